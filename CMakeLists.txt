@@ -1,0 +1,27 @@
+cmake_minimum_required(VERSION 3.22)
+project(commroof VERSION 0.1.0 LANGUAGES CXX)
+
+option(COMMROOF_CUDA "Build the GPU backends if a CUDA toolkit is found" ON)
+option(COMMROOF_TESTS "Build the tests" ON)
+option(COMMROOF_WERROR "Treat warnings as errors" ON)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_CXX_FLAGS_RELEASE "-O2")
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
+include(cmake/Dependencies.cmake)
+include(cmake/Layers.cmake)
+
+add_subdirectory(src)
+if(COMMROOF_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

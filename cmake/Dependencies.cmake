@@ -1,0 +1,38 @@
+# Libraries are linked statically where the system has an archive, so that the binary can be copied to a cluster.
+
+find_package(Threads REQUIRED)
+find_package(CLI11 REQUIRED)
+find_package(nlohmann_json 3.10 REQUIRED)
+find_path(FMT_INCLUDE_DIR fmt/format.h REQUIRED)
+find_library(ZLIB_ARCHIVE NAMES libz.a z REQUIRED)
+
+# Debian installs each MPI under a name of its own, and `mpicxx` may mean another.
+find_program(MPI_CXX_COMPILER NAMES mpicxx.openmpi mpicxx)
+set(MPI_CXX_SKIP_MPICXX ON)
+find_package(MPI COMPONENTS CXX)
+if(NOT MPI_FOUND)
+  message(STATUS "No MPI: commroof will need a GPU to measure anything")
+endif()
+
+set(COMMROOF_HAS_CUDA OFF)
+if(COMMROOF_CUDA)
+  find_program(CMAKE_CUDA_COMPILER nvcc HINTS ENV CUDA_HOME PATHS /usr/local/cuda PATH_SUFFIXES bin)
+endif()
+if(COMMROOF_CUDA AND CMAKE_CUDA_COMPILER)
+  set(COMMROOF_HAS_CUDA ON)
+  set(CMAKE_CUDA_STANDARD 17)
+  if(NOT CMAKE_CUDA_ARCHITECTURES)
+    # Machine code for each family that this nvcc knows, and PTX for those to come.
+    execute_process(COMMAND ${CMAKE_CUDA_COMPILER} --list-gpu-code OUTPUT_VARIABLE known_code)
+    foreach(family 60 70 75 80 90 100 120)
+      if(known_code MATCHES "sm_${family}\n")
+        list(APPEND CMAKE_CUDA_ARCHITECTURES ${family}-real)
+      endif()
+    endforeach()
+    list(APPEND CMAKE_CUDA_ARCHITECTURES 80-virtual)
+  endif()
+  enable_language(CUDA)
+  find_package(CUDAToolkit 12 REQUIRED)
+else()
+  message(STATUS "No CUDA toolkit: building without the GPU backends")
+endif()

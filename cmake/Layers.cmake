@@ -1,0 +1,17 @@
+add_library(commroof_options INTERFACE)
+target_include_directories(commroof_options INTERFACE ${PROJECT_SOURCE_DIR}/src)
+target_include_directories(commroof_options SYSTEM INTERFACE ${FMT_INCLUDE_DIR})
+target_compile_options(commroof_options INTERFACE
+  "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wconversion;$<$<BOOL:${COMMROOF_WERROR}>:-Werror>>"
+  "$<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=-Wall,-Wextra,-Wconversion;$<$<BOOL:${COMMROOF_WERROR}>:-Werror=all-warnings>>")
+
+# A folder under src/ as a library. USES names the layers that it may include; a test holds it to that.
+function(commroof_layer name)
+  cmake_parse_arguments(layer "" "" "SOURCES;USES;LIBRARIES" ${ARGN})
+  list(TRANSFORM layer_SOURCES PREPEND ${name}/)
+  add_library(commroof_${name} STATIC ${layer_SOURCES})
+  string(JOIN "," allowed ${name} ${layer_USES})
+  set_property(GLOBAL APPEND PROPERTY COMMROOF_LAYERS ${allowed})
+  list(TRANSFORM layer_USES PREPEND commroof_)
+  target_link_libraries(commroof_${name} PUBLIC commroof_options ${layer_USES} ${layer_LIBRARIES})
+endfunction()

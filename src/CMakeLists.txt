@@ -1,0 +1,56 @@
+commroof_layer(core
+  SOURCES environment.cpp files.cpp machine.cpp record.cpp result.cpp result_json.cpp shared_library.cpp sweep.cpp
+          text.cpp textf.cpp units.cpp
+  LIBRARIES nlohmann_json::nlohmann_json ${ZLIB_ARCHIVE} ${CMAKE_DL_LIBS})
+set_property(SOURCE core/result.cpp PROPERTY COMPILE_DEFINITIONS COMMROOF_VERSION="${PROJECT_VERSION}")
+
+commroof_layer(stats
+  SOURCES line_fit.cpp quantiles.cpp stopping_rule.cpp)
+
+commroof_layer(readers USES core
+  SOURCES nccl_selection.cpp)
+
+commroof_layer(system USES core
+  SOURCES gpu_state.cpp host_state.cpp settings.cpp)
+
+commroof_layer(job USES core
+  SOURCES folder_group.cpp job.cpp mpi.cpp threads.cpp
+  LIBRARIES Threads::Threads)
+
+commroof_layer(bench USES core stats job
+  SOURCES meter.cpp operation.cpp sweep_runner.cpp watchdog.cpp)
+
+if(COMMROOF_HAS_CUDA)
+  set(gpu_sources cuda/devices.cpp cuda/handles.cpp cuda/nccl_backend.cpp cuda/pattern_kernels.cu)
+  set(gpu_libraries CUDA::cudart_static)
+else()
+  set(gpu_sources no_cuda.cpp)
+endif()
+commroof_layer(backends USES core job bench
+  SOURCES gpu_sharing.cpp mpi_backend.cpp nccl_library.cpp ${gpu_sources}
+  LIBRARIES ${gpu_libraries})
+
+commroof_layer(analysis USES core stats
+  SOURCES budget.cpp finding.cpp rules_machine.cpp rules_measurement.cpp summary.cpp traffic.cpp)
+
+commroof_layer(study USES core stats system readers analysis
+  SOURCES child.cpp forecast.cpp interrupt.cpp layout.cpp supervisor.cpp survey.cpp survey_plan.cpp)
+
+commroof_layer(report USES core stats analysis
+  SOURCES analysis_json.cpp axis.cpp csv.cpp curve_charts.cpp curve_tables.cpp curves.cpp document.cpp escape.cpp
+          html.cpp machine_section.cpp markdown.cpp nccl_tests_table.cpp report.cpp svg.cpp terminal.cpp wording.cpp)
+
+commroof_layer(cli USES core stats readers system job bench backends analysis study report
+  SOURCES bench_command.cpp command.cpp console.cpp debug_log_tap.cpp hardware_options.cpp probe_command.cpp
+          progress_line.cpp run_command.cpp worker.cpp worker_output.cpp)
+
+add_executable(commroof cli/main.cpp)
+target_link_libraries(commroof PRIVATE commroof_cli CLI11::CLI11)
+target_link_options(commroof PRIVATE -static-libstdc++ -static-libgcc)
+
+if(MPI_FOUND)
+  add_library(commroof-openmpi MODULE mpi_module/mpi_module.cpp)
+  target_link_libraries(commroof-openmpi PRIVATE commroof_options MPI::MPI_CXX ${CMAKE_DL_LIBS})
+  add_dependencies(commroof commroof-openmpi)
+  set_property(GLOBAL APPEND PROPERTY COMMROOF_LAYERS mpi_module,core,job)
+endif()

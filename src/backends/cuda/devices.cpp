@@ -1,0 +1,99 @@
+#include "backends/cuda/devices.hpp"
+
+#include "backends/cuda/handles.hpp"
+#include "backends/cuda/pattern_kernels.hpp"
+#include "backends/gpu.hpp"
+#include "core/environment.hpp"
+#include "core/error.hpp"
+#include "core/text.hpp"
+
+namespace commroof::backends {
+namespace {
+
+/// As NVML and nvidia-smi spell it.
+std::string format_uuid(const cudaUUID_t& uuid) {
+  std::string text = "GPU";
+  int position = 0;
+  for (const char byte : uuid.bytes) {
+    const bool starts_group = position == 0 || (position >= 4 && position <= 10 && position % 2 == 0);
+    text += textf("{}{:02x}", starts_group ? "-" : "", static_cast<unsigned char>(byte));
+    ++position;
+  }
+  return text;
+}
+
+std::string explain_missing_gpus(cudaError_t status) {
+  if (status == cudaErrorInsufficientDriver) {
+    int driver = 0;
+    (void)cudaDriverGetVersion(&driver);  // Leaves 0 without a driver.
+    if (driver == 0) {
+      return "the NVIDIA driver's libcuda.so.1 cannot be loaded. Install the driver; in a container, pass --gpus all.";
+    }
+    return textf(
+        "the driver supports CUDA {}, and this commroof was built with CUDA {}. Update the driver, or run "
+        "scripts/quickstart on this machine: it builds with a toolkit that suits the driver.",
+        format_cuda_version(driver), format_cuda_version(CUDART_VERSION));
+  }
+  if (const auto visible = environment_value("CUDA_VISIBLE_DEVICES"); visible && status == cudaErrorNoDevice) {
+    return textf("CUDA_VISIBLE_DEVICES='{}' leaves no GPU visible. Unset it, or name a GPU of this machine.", *visible);
+  }
+  if (status == cudaErrorSystemNotReady) {
+    return "CUDA says that the system is not ready. With NVSwitches, start the nvidia-fabricmanager service.";
+  }
+  return textf("CUDA offers no GPU: {} ({}).", cudaGetErrorString(status), cudaGetErrorName(status));
+}
+
+cudaDeviceProp properties_of(int index) {
+  cudaDeviceProp properties{};
+  cuda::check(cudaGetDeviceProperties(&properties, index), textf("describing GPU {}", index));
+  return properties;
+}
+
+}  // namespace
+
+Device cuda::describe_gpu(int index) {
+  const cudaDeviceProp gpu = properties_of(index);
+  return {.index = index,
+          .name = gpu.name,
+          .bus_id = textf("{:04x}:{:02x}:{:02x}", gpu.pciDomainID, gpu.pciBusID, gpu.pciDeviceID),
+          .uuid = format_uuid(gpu.uuid)};
+}
+
+void cuda::use_gpu(int index) {
+  check(cudaSetDevice(index), textf("opening GPU {}", index));
+  check(load_pattern_kernels(), textf("loading kernels on GPU {}", index));
+}
+
+Bytes cuda::free_memory() {
+  std::size_t free = 0;
+  std::size_t total = 0;
+  check(cudaMemGetInfo(&free, &total), "reading the free memory");
+  return free;
+}
+
+std::vector<VisibleGpu> list_gpus() {
+  int count = 0;
+  const cudaError_t status = cudaGetDeviceCount(&count);
+  if (status != cudaSuccess) throw MeasurementError(explain_missing_gpus(status));
+  std::vector<VisibleGpu> gpus;
+  for (int index = 0; index < count; ++index) {
+    const Device gpu = cuda::describe_gpu(index);
+    gpus.push_back({.index = index, .name = gpu.name.value_or(""), .uuid = gpu.uuid.value_or("")});
+  }
+  return gpus;
+}
+
+Bytes try_gpu(int index) {
+  cuda::use_gpu(index);
+  const cuda::Stream stream = cuda::make_stream();
+  const auto element = cuda::make_device_object<float>();
+  const std::string doing = textf("running a kernel on GPU {}", index);
+  cuda::check(cuda::launch_fill(element.get(), 1, {.salt = 0, .ranks = 1, .rank = 0, .first_index = 0}, stream.get()),
+              doing);
+  cuda::check(cudaStreamSynchronize(stream.get()), doing);
+  return cuda::free_memory();
+}
+
+int multiprocessor_count(int index) { return properties_of(index).multiProcessorCount; }
+
+}  // namespace commroof::backends

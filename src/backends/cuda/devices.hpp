@@ -1,0 +1,13 @@
+#pragma once
+
+#include "core/result.hpp"
+
+namespace commroof::backends::cuda {
+
+Device describe_gpu(int index);
+/// Makes it the calling thread's GPU, with commroof's kernels loaded.
+void use_gpu(int index);
+/// Of the calling thread's GPU.
+Bytes free_memory();
+
+}  // namespace commroof::backends::cuda

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include <memory>
+#include <string_view>
+
+namespace commroof::backends::cuda {
+
+/// Throws MeasurementError unless the status means success.
+void check(cudaError_t status, std::string_view doing);
+
+template <auto Destroy>
+struct Destroyer {
+  // The status is dropped: this also runs while an earlier, more useful error unwinds.
+  void operator()(auto* handle) const noexcept { (void)Destroy(handle); }
+};
+
+template <class Handle, auto Destroy>
+using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, Destroyer<Destroy>>;
+
+using Stream = Owned<cudaStream_t, cudaStreamDestroy>;
+using Event = Owned<cudaEvent_t, cudaEventDestroy>;
+using Graph = Owned<cudaGraph_t, cudaGraphDestroy>;
+using GraphExec = Owned<cudaGraphExec_t, cudaGraphExecDestroy>;
+template <class T>
+using DeviceMemory = Owned<T*, cudaFree>;
+template <class T>
+using PinnedMemory = Owned<T*, cudaFreeHost>;
+
+/// Non-blocking, so that it never waits for another rank through the default stream.
+Stream make_stream();
+Event make_event();
+
+template <class T>
+DeviceMemory<T> make_device_object() {
+  void* memory = nullptr;
+  check(cudaMalloc(&memory, sizeof(T)), "allocating device memory");
+  return DeviceMemory<T>(static_cast<T*>(memory));
+}
+
+template <class T>
+PinnedMemory<T> make_pinned_object() {
+  void* memory = nullptr;
+  check(cudaMallocHost(&memory, sizeof(T)), "allocating pinned memory");
+  return PinnedMemory<T>(static_cast<T*>(memory));
+}
+
+}  // namespace commroof::backends::cuda

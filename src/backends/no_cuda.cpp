@@ -1,0 +1,23 @@
+#include "backends/gpu.hpp"
+#include "core/error.hpp"
+
+namespace commroof::backends {
+namespace {
+
+[[noreturn]] void refuse() {
+  throw MeasurementError(
+      "this commroof was built without a CUDA toolkit. Run scripts/quickstart on this machine: it installs one and "
+      "builds again.");
+}
+
+}  // namespace
+
+std::vector<VisibleGpu> list_gpus() { refuse(); }
+Bytes try_gpu(int /*index*/) { refuse(); }
+int multiprocessor_count(int /*index*/) { refuse(); }
+std::unique_ptr<bench::Backend> open_nccl_backend(const NcclLibrary& /*library*/, int /*gpu_index*/,
+                                                  job::Group& /*group*/) {
+  refuse();
+}
+
+}  // namespace commroof::backends

@@ -1,0 +1,52 @@
+#include "cli/command.hpp"
+
+#include <algorithm>
+
+namespace commroof::cli {
+
+Option flag(std::string names, std::string help, bool& target) {
+  return {.names = std::move(names),
+          .help = std::move(help),
+          .kind = Option::Kind::flag,
+          .take = [&target](const std::string& /*text*/) { target = true; }};
+}
+
+Option hidden(Option option) {
+  option.hidden = true;
+  return option;
+}
+
+std::string as_text(const std::string& text) {
+  if (text.empty()) throw InputError("the value is empty.");
+  return text;
+}
+
+Bytes as_size(const std::string& text) {
+  if (const auto size = parse_size(text)) return *size;
+  throw InputError(textf("'{}' is not a size such as 512, 64K, 16M or 8G.", text));
+}
+
+double as_real(const std::string& text) {
+  if (const auto number = parse_real(text); number >= 0) return *number;
+  throw InputError(textf("'{}' is not a number of 0 or more.", text));
+}
+
+std::function<int(const std::string&)> as_integer(int least, int most) {
+  return [=](const std::string& text) {
+    if (const auto number = parse_integer(text); number >= least && number <= most) return static_cast<int>(*number);
+    const bool open_ended = most == std::numeric_limits<int>::max();
+    throw InputError(textf("'{}' is not a whole number from {} {}.", text, least, open_ended ? "up" : textf("to {}", most)));
+  };
+}
+
+std::vector<int> as_devices(const std::string& text) {
+  std::vector<int> devices;
+  for (const std::string_view word : split(text, ',')) {
+    const int device = as_integer(0)(std::string(trim(word)));
+    if (std::ranges::find(devices, device) != devices.end()) throw InputError(textf("GPU {} is named twice.", device));
+    devices.push_back(device);
+  }
+  return devices;
+}
+
+}  // namespace commroof::cli

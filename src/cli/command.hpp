@@ -1,0 +1,78 @@
+#pragma once
+
+// Commands describe their options as data, so that only main.cpp pays for compiling CLI11.
+
+#include <functional>
+#include <limits>
+#include <optional>
+
+#include "core/enum_names.hpp"
+#include "core/error.hpp"
+#include "core/text.hpp"
+#include "core/units.hpp"
+
+namespace commroof::cli {
+
+struct Option {
+  enum class Kind : std::uint8_t { flag, value, repeated };
+
+  std::string names{};       ///< "-o,--output"; without dashes, a positional argument.
+  std::string value_name{};  ///< As in the help.
+  std::string help{};
+  Kind kind = Kind::value;
+  std::function<void(const std::string&)> take{};  ///< Throws InputError for a bad value.
+  bool hidden = false;
+};
+
+struct Command {
+  std::string name{};
+  std::string summary{};  ///< Empty for a command that only commroof itself runs.
+  std::string examples{};
+  std::vector<Option> options{};
+  std::function<ExitCode(const Strings& command_line)> run{};
+};
+
+Command run_command();
+Command bench_command();
+Command probe_command();
+
+Option flag(std::string names, std::string help, bool& target);
+Option hidden(Option option);
+
+template <class Target, class Parse>
+Option value(std::string names, std::string value_name, std::string help, Target& target, Parse parse) {
+  return {std::move(names), std::move(value_name), std::move(help), Option::Kind::value,
+          [&target, parse](const std::string& text) { target = parse(text); }};
+}
+
+template <class Item, class Parse>
+Option repeated(std::string names, std::string value_name, std::string help, std::vector<Item>& target, Parse parse) {
+  return {std::move(names), std::move(value_name), std::move(help), Option::Kind::repeated,
+          [&target, parse](const std::string& text) { target.push_back(parse(text)); }};
+}
+
+// Parsers for options' values.
+
+std::string as_text(const std::string& text);
+Bytes as_size(const std::string& text);
+/// Not negative.
+double as_real(const std::string& text);
+std::function<int(const std::string&)> as_integer(int least, int most = std::numeric_limits<int>::max());
+/// Distinct, comma-separated GPU indices.
+std::vector<int> as_devices(const std::string& text);
+
+template <class Enum>
+Enum as_name(const std::string& text) {
+  if (const auto known = parse_name<Enum>(text)) return *known;
+  const auto names = names_of(Enum{});
+  throw InputError(textf("'{}' is not one of {}.", text, join({names.begin(), names.end()}, ", ")));
+}
+
+template <class Enum>
+std::vector<Enum> as_names(const std::string& text) {
+  std::vector<Enum> values;
+  for (const std::string_view name : split(text, ',')) values.push_back(as_name<Enum>(std::string(name)));
+  return values;
+}
+
+}  // namespace commroof::cli

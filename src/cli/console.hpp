@@ -1,0 +1,18 @@
+#pragma once
+
+#include <unistd.h>
+
+#include "report/document.hpp"
+
+namespace commroof::cli {
+
+/// Results go to standard output. Throws InputError if they cannot be written.
+void print_result(std::string_view text, int descriptor = STDOUT_FILENO);
+/// Everything else goes to standard error.
+void print_diagnostic(std::string_view text);
+void print_error(std::string_view message);
+
+/// Colour only on a terminal, and never with NO_COLOR.
+report::TerminalStyle style_of(int descriptor);
+
+}  // namespace commroof::cli

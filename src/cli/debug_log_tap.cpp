@@ -1,0 +1,37 @@
+#include "cli/debug_log_tap.hpp"
+
+#include <sys/mman.h>
+
+#include "cli/console.hpp"
+#include "core/error.hpp"
+#include "readers/nccl_selection.hpp"
+
+namespace commroof::cli {
+
+// A file in memory needs no writable folder, and is gone however the process ends.
+DebugLogTap::DebugLogTap() : file_(memfd_create("nccl-debug", MFD_CLOEXEC)) {
+  if (!file_) throw MeasurementError(textf("cannot create a file for NCCL's log: {}.", errno_text(errno)));
+}
+
+std::vector<Variable> DebugLogTap::settings() const {
+  return {{"NCCL_DEBUG", "INFO"},
+          {"NCCL_DEBUG_SUBSYS", "INIT,ENV,GRAPH,TUNING"},
+          {"NCCL_DEBUG_FILE", textf("/proc/self/fd/{}", file_.get())}};
+}
+
+void DebugLogTap::forward() {
+  const std::scoped_lock lock(mutex_);
+  partial_line_ += read_rest(file_.get()).value_or("");
+  const std::string lines = partial_line_.substr(0, partial_line_.rfind('\n') + 1);
+  partial_line_.erase(0, lines.size());
+  print_diagnostic(lines);
+  if (Choice choice = readers::last_choice_in(lines); choice.algorithm) latest_ = std::move(choice);
+}
+
+Choice DebugLogTap::take_choice() {
+  forward();
+  const std::scoped_lock lock(mutex_);
+  return std::exchange(latest_, {});
+}
+
+}  // namespace commroof::cli

@@ -1,0 +1,78 @@
+#include <CLI/CLI.hpp>
+
+#include "cli/command.hpp"
+#include "cli/console.hpp"
+#include "core/result.hpp"
+
+namespace commroof::cli {
+namespace {
+
+void add_option(CLI::App& parser, const Option& option) {
+  const auto take_all = [&option](const Strings& values) {
+    try {
+      for (const std::string& value : values) option.take(value);
+    } catch (const InputError& error) {
+      throw InputError(textf("{}: {}", split(option.names, ',').back(), error.what()));
+    }
+    return true;
+  };
+  const bool positional = !option.names.starts_with('-');
+  CLI::Option* added = nullptr;
+  if (option.kind == Option::Kind::flag) {
+    added = parser.add_flag_callback(option.names, [&option] { option.take(""); }, option.help);
+  } else {
+    const bool repeats = option.kind == Option::Kind::repeated;
+    added = parser.add_option(option.names, take_all, option.help)->type_name(option.value_name)->required(positional);
+    added->multi_option_policy(repeats ? CLI::MultiOptionPolicy::TakeAll : CLI::MultiOptionPolicy::TakeLast);
+    if (repeats && positional) added->expected(1, -1)->allow_extra_args();
+  }
+  if (option.hidden) added->group("");
+}
+
+ExitCode dispatch(int argc, char** argv) {
+  const std::vector<Command> commands{run_command(), bench_command(), probe_command()};
+  CLI::App parser("Measures collective communication between GPUs, and says what the figures mean.", "commroof");
+  parser.set_version_flag("--version", std::string(product_version()));
+  parser.require_subcommand(0, 1);
+  parser.footer("Start with: commroof run");
+  for (const Command& command : commands) {
+    CLI::App* const subcommand = parser.add_subcommand(command.name, command.summary);
+    subcommand->footer("Examples:\n" + command.examples);
+    if (command.summary.empty()) subcommand->group("");
+    for (const Option& option : command.options) add_option(*subcommand, option);
+  }
+
+  try {
+    parser.parse(argc, argv);
+  } catch (const CLI::Success& help_or_version) {
+    parser.exit(help_or_version);
+    return ExitCode::fine;
+  } catch (const CLI::ParseError& error) {
+    const auto chosen = parser.get_subcommands();
+    throw InputError(textf("{}. See: commroof {}--help", error.what(), chosen.empty() ? "" : chosen.front()->get_name() + " "));
+  }
+
+  Strings command_line(argv, argv + argc);
+  command_line.front() = "commroof";
+  for (const Command& command : commands) {
+    if (parser.got_subcommand(command.name)) return command.run(command_line);
+  }
+  print_diagnostic(parser.help());
+  return ExitCode::bad_input;
+}
+
+}  // namespace
+}  // namespace commroof::cli
+
+int main(int argc, char** argv) {
+  using commroof::ExitCode;
+  try {
+    return static_cast<int>(commroof::cli::dispatch(argc, argv));
+  } catch (const commroof::Error& error) {
+    commroof::cli::print_error(error.what());
+    return static_cast<int>(error.code());
+  } catch (const std::exception& error) {
+    commroof::cli::print_error(error.what());
+    return static_cast<int>(ExitCode::cannot_measure);
+  }
+}

@@ -1,0 +1,22 @@
+#pragma once
+
+#include "study/survey.hpp"
+
+namespace commroof::cli {
+
+/// On a terminal, one line that is rewritten and finally erased; elsewhere a line per stage.
+class ProgressLine {
+ public:
+  ProgressLine();
+  ProgressLine(const ProgressLine&) = delete;
+  ProgressLine& operator=(const ProgressLine&) = delete;
+  ~ProgressLine();
+
+  void show(const study::Progress& progress);
+
+ private:
+  bool interactive_;
+  std::string stage_;
+};
+
+}  // namespace commroof::cli

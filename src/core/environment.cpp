@@ -1,0 +1,83 @@
+#include "core/environment.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdlib>
+#include <ctime>
+
+#include "core/files.hpp"
+#include "core/text.hpp"
+
+namespace commroof {
+namespace {
+
+// An allow list: whatever else is in an environment is none of a result's business.
+constexpr std::array<std::string_view, 11> kRecordedPrefixes{
+    "NCCL_", "CUDA_",   "RCCL_",         "MSCCL",         "UCX_",         "FI_",
+    "OFI_NCCL_", "MPIR_CVAR_", "OMPI_MCA_btl", "OMPI_MCA_pml", "OMPI_MCA_coll"};
+
+bool looks_secret(const Variable& variable) {
+  constexpr std::array<std::string_view, 7> kMarks{"TOKEN", "SECRET", "PASS", "CRED", "AUTH", "COOKIE", "PRIVATE"};
+  std::string name = uppercase(variable.name);
+  // Two harmless words that hold a mark: InfiniBand's partition key, and "bypass".
+  for (const std::string_view harmless : {"_PKEY", "BYPASS"}) {
+    if (const std::size_t at = name.find(harmless); at != std::string::npos) name.erase(at, harmless.size());
+  }
+  const bool is_url = contains(variable.value, "://");
+  return contains(name, "KEY") || std::ranges::any_of(kMarks, [&](auto mark) { return contains(name, mark); }) ||
+         (is_url && variable.value.find_first_of("@?") != std::string::npos);
+}
+
+}  // namespace
+
+std::optional<Variable> parse_variable(std::string_view assignment) {
+  const std::size_t equals = assignment.find('=');
+  if (equals == 0 || equals == std::string_view::npos) return std::nullopt;
+  return Variable{std::string(assignment.substr(0, equals)), std::string(assignment.substr(equals + 1))};
+}
+
+std::optional<std::string> environment_value(const std::string& name) {
+  const char* const value = std::getenv(name.c_str());
+  return value == nullptr ? std::nullopt : std::optional<std::string>(value);
+}
+
+std::vector<Variable> whole_environment() {
+  std::vector<Variable> variables;
+  for (char* const* entry = environ; *entry != nullptr; ++entry) {
+    if (auto variable = parse_variable(*entry)) variables.push_back(std::move(*variable));
+  }
+  return variables;
+}
+
+void set_environment_value(const Variable& variable) { setenv(variable.name.c_str(), variable.value.c_str(), 1); }
+
+bool is_recordable(const Variable& variable) {
+  const auto starts_name = [&](std::string_view prefix) { return variable.name.starts_with(prefix); };
+  return std::ranges::any_of(kRecordedPrefixes, starts_name) && !looks_secret(variable);
+}
+
+std::optional<std::string> find_on_path(const std::string& program) {
+  const std::string folders = environment_value("PATH").value_or("");
+  for (const std::string_view folder : split(folders, ':')) {
+    std::string path = textf("{}/{}", folder, program);
+    if (!folder.empty() && access(path.c_str(), X_OK) == 0 && !is_folder(path)) return path;
+  }
+  return std::nullopt;
+}
+
+std::string host_name() {
+  std::array<char, 256> name{};
+  return gethostname(name.data(), name.size() - 1) == 0 ? name.data() : "unknown";
+}
+
+std::string utc_now() {
+  const std::time_t now = std::time(nullptr);
+  std::tm parts{};
+  gmtime_r(&now, &parts);
+  std::array<char, 32> text{};
+  return {text.data(), std::strftime(text.data(), text.size(), "%FT%TZ", &parts)};
+}
+
+}  // namespace commroof

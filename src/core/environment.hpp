@@ -1,0 +1,30 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace commroof {
+
+struct Variable {
+  std::string name;
+  std::string value;
+};
+
+/// Splits NAME=VALUE.
+std::optional<Variable> parse_variable(std::string_view assignment);
+
+std::optional<std::string> environment_value(const std::string& name);
+std::vector<Variable> whole_environment();
+/// Only while no other thread reads the environment.
+void set_environment_value(const Variable& variable);
+
+/// Whether a variable may go into a result: it steers a collective library and does not look like a secret.
+bool is_recordable(const Variable& variable);
+
+std::optional<std::string> find_on_path(const std::string& program);
+std::string host_name();
+/// ISO 8601.
+std::string utc_now();
+
+}  // namespace commroof

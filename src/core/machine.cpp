@@ -1,0 +1,20 @@
+#include "core/machine.hpp"
+
+#include <algorithm>
+
+#include "core/text.hpp"
+
+namespace commroof {
+
+int nvlinks_to(const Gpu& gpu, std::string_view peer) {
+  const auto found = std::ranges::find(gpu.nvlinks, peer, &NvLinks::peer);
+  return found == gpu.nvlinks.end() || peer.empty() ? 0 : found->count;
+}
+
+int nvlinks_between(const Gpu& a, const Gpu& b) {
+  return nvlinks_to(a, b.bus_id) + std::min(nvlinks_to(a, kNvSwitch), nvlinks_to(b, kNvSwitch));
+}
+
+std::string format_cuda_version(int code) { return textf("{}.{}", code / 1000, code % 1000 / 10); }
+
+}  // namespace commroof

@@ -1,0 +1,81 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/units.hpp"
+
+namespace commroof {
+
+struct GpuProcess {
+  int pid = 0;
+  std::optional<Bytes> memory_bytes{};
+};
+
+inline constexpr std::string_view kNvSwitch = "switch";
+/// The one reason for throttling that is normal under load.
+inline constexpr std::string_view kPowerCapReason = "power cap";
+
+/// The active NVLinks of one GPU that lead to the same peer.
+struct NvLinks {
+  std::string peer{};  ///< A GPU's bus id, kNvSwitch, or empty if unknown.
+  int count = 0;
+  std::optional<double> signalling_gbs{};  ///< Per link and direction, as nvidia-smi prints it.
+};
+
+struct PcieLink {
+  int generation = 0;
+  int width = 0;
+};
+
+struct Gpu {
+  int index = 0;  ///< As nvidia-smi counts, which is not always how CUDA does.
+  std::string name{};
+  std::string uuid{};
+  std::string bus_id{};
+  std::optional<Bytes> memory_bytes{};
+  std::optional<Bytes> memory_used_bytes{};
+  std::optional<int> utilization_percent{};
+  std::optional<int> sm_clock_mhz{};
+  std::optional<int> sm_clock_max_mhz{};
+  std::optional<int> memory_clock_mhz{};
+  std::optional<int> temperature_c{};
+  std::optional<double> power_w{};
+  std::optional<double> power_limit_w{};
+  std::optional<std::vector<std::string>> throttling{};
+  std::optional<PcieLink> pcie{};
+  std::optional<PcieLink> pcie_max{};
+  std::vector<NvLinks> nvlinks{};
+  std::vector<std::string> paths{};  ///< To each GPU of the host, in the words of `nvidia-smi topo -m`.
+  std::optional<std::vector<GpuProcess>> processes{};
+};
+
+struct Snapshot {
+  std::string time{};
+  std::optional<double> load_average{};
+  std::optional<double> cpu_busy_percent{};
+  std::optional<Bytes> memory_available_bytes{};
+  std::vector<Gpu> gpus{};
+};
+
+struct Host {
+  std::string name{};
+  std::optional<std::string> kernel{};
+  std::optional<std::string> cpu{};
+  std::optional<int> cpus{};  ///< Those that the job may use.
+  std::optional<std::string> driver{};
+  std::optional<std::string> driver_cuda{};
+  std::optional<std::string> gpu_state_error{};  ///< Why the snapshots list no GPU.
+  Snapshot before{};
+  std::optional<Snapshot> after{};
+};
+
+int nvlinks_to(const Gpu& gpu, std::string_view peer);
+/// Directly, or through the switches.
+int nvlinks_between(const Gpu& a, const Gpu& b);
+
+/// 12040 is "12.4".
+std::string format_cuda_version(int code);
+
+}  // namespace commroof

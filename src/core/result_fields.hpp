@@ -1,0 +1,149 @@
+#pragma once
+
+// The JSON keys of a Result. They are a promise to users: add keys, never rename or remove one.
+
+#include "core/json.hpp"
+#include "core/result.hpp"
+
+namespace commroof {
+
+void describe_fields(auto& field, Is<GpuProcess> auto& process) {
+  field("pid", process.pid);
+  field("memory_bytes", process.memory_bytes);
+}
+
+void describe_fields(auto& field, Is<NvLinks> auto& links) {
+  field("peer", links.peer);
+  field("count", links.count);
+  field("signalling_gbs", links.signalling_gbs);
+}
+
+void describe_fields(auto& field, Is<PcieLink> auto& link) {
+  field("generation", link.generation);
+  field("width", link.width);
+}
+
+void describe_fields(auto& field, Is<Gpu> auto& gpu) {
+  field("index", gpu.index);
+  field("name", gpu.name);
+  field("uuid", gpu.uuid);
+  field("bus_id", gpu.bus_id);
+  field("memory_bytes", gpu.memory_bytes);
+  field("memory_used_bytes", gpu.memory_used_bytes);
+  field("utilization_percent", gpu.utilization_percent);
+  field("sm_clock_mhz", gpu.sm_clock_mhz);
+  field("sm_clock_max_mhz", gpu.sm_clock_max_mhz);
+  field("memory_clock_mhz", gpu.memory_clock_mhz);
+  field("temperature_c", gpu.temperature_c);
+  field("power_w", gpu.power_w);
+  field("power_limit_w", gpu.power_limit_w);
+  field("throttling", gpu.throttling);
+  field("pcie", gpu.pcie);
+  field("pcie_max", gpu.pcie_max);
+  field("nvlinks", gpu.nvlinks);
+  field("paths", gpu.paths);
+  field("processes", gpu.processes);
+}
+
+void describe_fields(auto& field, Is<Snapshot> auto& snapshot) {
+  field("time", snapshot.time);
+  field("load_average", snapshot.load_average);
+  field("cpu_busy_percent", snapshot.cpu_busy_percent);
+  field("memory_available_bytes", snapshot.memory_available_bytes);
+  field("gpus", snapshot.gpus);
+}
+
+void describe_fields(auto& field, Is<Host> auto& host) {
+  field("name", host.name);
+  field("kernel", host.kernel);
+  field("cpu", host.cpu);
+  field("cpus", host.cpus);
+  field("driver", host.driver);
+  field("driver_cuda", host.driver_cuda);
+  field("gpu_state_error", host.gpu_state_error);
+  field("before", host.before);
+  field("after", host.after);
+}
+
+void describe_fields(auto& field, Is<Mismatch> auto& mismatch) {
+  field("rank", mismatch.rank);
+  field("index", mismatch.index);
+  field("found", mismatch.found);
+  field("expected", mismatch.expected);
+}
+
+void describe_fields(auto& field, Is<Point> auto& point) {
+  field("bytes", point.bytes);
+  field("placement", point.placement);
+  field("time_us", point.time_us);
+  field("time_low_us", point.time_low_us);
+  field("time_high_us", point.time_high_us);
+  field("samples", point.samples);
+  field("operations_per_sample", point.operations_per_sample);
+  field("algbw_gbs", point.algbw_gbs);
+  field("busbw_gbs", point.busbw_gbs);
+  field("algorithm", point.choice.algorithm);
+  field("protocol", point.choice.protocol);
+  field("channels", point.choice.channels);
+  field("wrong", point.wrong);
+  field("first_wrong", point.first_wrong);
+}
+
+void describe_fields(auto& field, Is<Library> auto& library) {
+  field("name", library.name);
+  field("version", library.version);
+  field("path", library.path);
+}
+
+void describe_fields(auto& field, Is<Device> auto& device) {
+  field("rank", device.rank);
+  field("host", device.host);
+  field("pid", device.pid);
+  field("index", device.index);
+  field("name", device.name);
+  field("bus_id", device.bus_id);
+  field("uuid", device.uuid);
+}
+
+void describe_fields(auto& field, Is<Setting> auto& setting) {
+  field("name", setting.name);
+  field("value", setting.value);
+  field("origin", setting.origin);
+}
+
+void describe_fields(auto& field, Is<Run> auto& run) {
+  field("collective", run.collective);
+  field("ranks", run.ranks);
+  field("nodes", run.nodes);
+  field("launch", run.launch);
+  field("medium", run.medium);
+  field("datatype", run.datatype);
+  field("reduction", run.reduction);
+  field("library", run.library);
+  field("complete", run.complete);
+  field("devices", run.devices);
+  field("settings", run.settings);
+  field("points", run.points);
+}
+
+void describe_fields(auto& field, Is<Note> auto& note) {
+  field("id", note.id);
+  field("text", note.text);
+}
+
+void describe_fields(auto& field, Is<Result> auto& result) {
+  field("created_by", result.created_by);
+  field("command", result.command);
+  field("wall_time_s", result.wall_time_s);
+  field("notes", result.notes);
+  field("failures", result.failures);
+  field("hosts", result.hosts);
+  field("runs", result.runs);
+}
+
+/// With the `format` key in front.
+Json result_to_json_value(const Result& result);
+/// Throws InputError naming the key at fault.
+Result result_from_json_value(const Json& json);
+
+}  // namespace commroof

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <string>
+
+#include "core/result.hpp"
+
+namespace commroof {
+
+std::string result_to_json(const Result& result);
+/// Throws InputError naming the line or key at fault.
+Result result_from_json(std::string_view text);
+
+}  // namespace commroof

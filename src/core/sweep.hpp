@@ -1,0 +1,32 @@
+#pragma once
+
+#include <vector>
+
+#include "core/collective.hpp"
+#include "core/units.hpp"
+
+namespace commroof {
+
+/// The sizes that a sweep asks for, with the meaning of nccl-tests' -b, -e, -i and -f.
+struct SizeRange {
+  Bytes min = 32 * kMiB;
+  Bytes max = 32 * kMiB;
+  Bytes step = kMiB;
+  Bytes factor = 1;  ///< Above 1 it replaces the step.
+};
+
+inline constexpr std::size_t kMaxSweepSizes = 100'000;
+
+/// Ours are two; MPI takes as much again for its own.
+inline constexpr Bytes kHostBuffersPerRank = 4;
+
+/// Throws InputError for a range that is empty, endless or longer than kMaxSweepSizes.
+std::vector<Bytes> requested_sizes(const SizeRange& range);
+
+/// The size that is really sent. As in nccl-tests, a rank's share is a multiple of 16 bytes, so it can be 0.
+Bytes message_size(Collective collective, Bytes requested, int ranks, Bytes element_size);
+
+/// The distinct message sizes above 0 of a sweep.
+std::vector<Bytes> useful_sizes(const SizeRange& range, Collective collective, int ranks, Bytes element_size);
+
+}  // namespace commroof

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#if __has_include(<fmt/base.h>)
+#include <fmt/base.h>
+#else
+#include <fmt/core.h>
+#endif
+
+namespace commroof {
+
+std::string vtextf(fmt::string_view pattern, fmt::format_args arguments);
+
+/// fmt::format. Distributions ship no static fmt, so its heavy half is compiled once, behind this.
+template <class... Arguments>
+std::string textf(fmt::format_string<const Arguments&...> pattern, const Arguments&... arguments) {
+  return vtextf(pattern, fmt::make_format_args(arguments...));
+}
+
+using Strings = std::vector<std::string>;
+
+std::string join(const Strings& parts, std::string_view separator);
+/// For a command line: "0,1,2".
+template <class Range>
+std::string comma_list(const Range& values) {
+  Strings words;
+  for (const auto& value : values) {
+    if constexpr (requires { name_of(value); }) {
+      words.emplace_back(name_of(value));
+    } else {
+      words.push_back(textf("{}", value));
+    }
+  }
+  return join(words, ",");
+}
+/// "a", "a and b", "a, b and c".
+std::string join_in_prose(const Strings& parts);
+/// "1 rank", "4 ranks".
+std::string counted(std::uint64_t count, std::string_view noun);
+/// Keeps first occurrences in order.
+void add_unique(Strings& list, std::string_view item);
+
+std::vector<std::string_view> split(std::string_view text, char separator);
+std::vector<std::string_view> split_words(std::string_view text);
+std::string_view trim(std::string_view text);
+std::string lowercase(std::string_view text);
+std::string uppercase(std::string_view text);
+inline bool contains(std::string_view text, std::string_view part) {
+  return text.find(part) != std::string_view::npos;
+}
+
+/// The whole text as a number, or nothing. Reals are finite.
+std::optional<std::int64_t> parse_integer(std::string_view text);
+std::optional<double> parse_real(std::string_view text);
+
+/// Valid UTF-8 on one line, free of control characters: foreign text cannot steer a terminal.
+std::string printable(std::string_view text);
+/// Characters, not bytes.
+std::size_t display_width(std::string_view text);
+/// Words that a POSIX shell reads back unchanged.
+std::string shell_command(const Strings& words);
+
+}  // namespace commroof

@@ -1,0 +1,68 @@
+#include "report/analysis_json.hpp"
+
+#include "analysis/budget.hpp"
+#include "analysis/traffic.hpp"
+#include "core/result_fields.hpp"
+
+namespace commroof::analysis {
+
+void describe_fields(auto& field, const Finding& finding) {
+  field("id", finding.id);
+  field("level", finding.level);
+  field("message", finding.message);
+  field("remedy", finding.remedy);
+}
+
+void describe_fields(auto& field, const LinkBudget& budget) {
+  field("links", budget.links);
+  field("line_gbs", budget.line_gbs);
+  field("signalling_gbs", budget.signalling_gbs);
+  field("attainable_gbs", budget.attainable_gbs);
+}
+
+void describe_fields(auto& field, const CostModel& fit) {
+  field("alpha_us", fit.alpha_us);
+  field("algbw_gbs", fit.algbw_gbs);
+  field("median_error", fit.median_error);
+  field("worst_error", fit.worst_error);
+  field("worst_bytes", fit.worst_bytes);
+}
+
+void describe_fields(auto& field, const Summary& summary) {
+  const Point peak = summary.peak.value_or(Point{});
+  const auto if_any = [&](auto value) { return summary.peak ? std::optional(value) : std::nullopt; };
+  field("floor_us", summary.floor_us);
+  field("min_time_us", summary.min_time_us);
+  field("peak_bytes", if_any(peak.bytes));
+  field("peak_busbw_gbs", if_any(peak.busbw_gbs));
+  field("peak_algbw_gbs", if_any(peak.algbw_gbs));
+  field("peak_link_gbs", summary.peak_link_gbs);
+  field("algorithm", peak.choice.algorithm);
+  field("protocol", peak.choice.protocol);
+  field("half_peak_bytes", summary.half_peak_bytes);
+  field("fit", summary.fit);
+}
+
+}  // namespace commroof::analysis
+
+namespace commroof::report {
+
+std::string render_analysis_json(const Result& result, const analysis::Findings& findings, Bytes floor_limit) {
+  Json json = result_to_json_value(result);
+  for (std::size_t r = 0; r < result.runs.size(); ++r) {
+    const Run& run = result.runs[r];
+    Json& entry = json["runs"][r];
+    for (std::size_t p = 0; p < run.points.size(); ++p) {
+      entry["points"][p]["link_gbs"] = to_json_value(analysis::link_gbs(run, run.points[p]));
+    }
+    const analysis::Summary summary = analysis::summarize(run, floor_limit);
+    const auto budget = analysis::link_budget(result, run);
+    entry["budget"] = to_json_value(budget);
+    entry["summary"] = to_json_value(summary);
+    entry["summary"]["link_share"] = to_json_value(analysis::share_of(summary.peak_link_gbs, budget));
+  }
+  json["findings"] = to_json_value(findings);
+  return dump_json(json);
+}
+
+}  // namespace commroof::report

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <string>
+
+#include "analysis/finding.hpp"
+#include "analysis/summary.hpp"
+
+namespace commroof::report {
+
+/// The result's own JSON, with the analysis added to it.
+std::string render_analysis_json(const Result& result, const analysis::Findings& findings,
+                                 Bytes floor_limit = analysis::kDefaultFloorLimit);
+
+}  // namespace commroof::report

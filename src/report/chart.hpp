@@ -1,0 +1,60 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace commroof::report {
+
+/// A line chart over message size, on a logarithmic size axis.
+struct Chart {
+  enum class Scale : std::uint8_t { linear, log_time };
+  enum class Stroke : std::uint8_t { solid, dashed, dotted };
+
+  struct Mark {
+    double bytes = 0;
+    double value = 0;
+    std::optional<double> low{};
+    std::optional<double> high{};
+    std::string tooltip{};
+  };
+  struct Series {
+    std::string label{};
+    std::size_t colour = 0;  ///< An index into the palette.
+    Stroke stroke = Stroke::solid;
+    std::vector<Mark> marks{};
+  };
+  /// A horizontal line, such as a budget.
+  struct Rule {
+    std::string label{};
+    double value = 0;
+    Stroke stroke = Stroke::solid;
+  };
+  struct Span {
+    std::string label{};
+    double from_bytes = 0;
+    double to_bytes = 0;
+    bool operator==(const Span&) const = default;
+  };
+  /// A bar of labelled spans above the plot.
+  struct Strip {
+    std::string label{};
+    std::vector<Span> spans{};
+  };
+
+  std::string name{};  ///< Of its file, without the ending.
+  std::string title{};
+  std::string subtitle{};
+  std::string value_label{};
+  Scale scale = Scale::linear;
+  std::vector<Series> series{};
+  std::vector<Rule> rules{};
+  std::vector<Strip> strips{};
+  std::optional<Span> shade{};
+};
+
+/// Stands alone, on a white ground, so that it can be pasted anywhere.
+std::string render_svg(const Chart& chart);
+
+}  // namespace commroof::report

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "report/curves.hpp"
+#include "report/document.hpp"
+
+namespace commroof::report {
+
+/// One row per run, narrow enough for a terminal.
+Table headline_table(const std::vector<CurveGroup>& groups);
+/// Every point of a run in one placement.
+Table points_table(const Curve& curve, Placement placement);
+/// A run's summary in words.
+std::string describe_curve(const Curve& curve);
+
+}  // namespace commroof::report

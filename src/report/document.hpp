@@ -1,0 +1,66 @@
+#pragma once
+
+#include <variant>
+
+#include "analysis/finding.hpp"
+#include "core/text.hpp"
+#include "report/chart.hpp"
+
+namespace commroof::report {
+
+struct Heading {
+  std::string text;
+};
+
+struct Paragraph {
+  std::string text;
+};
+
+struct Bullets {
+  Strings items;
+};
+
+struct Table {
+  enum class Align : std::uint8_t { left, right };
+  struct Column {
+    std::string title{};
+    std::string unit{};
+    Align align = Align::right;
+  };
+
+  std::vector<Column> columns{};
+  std::vector<Strings> rows{};
+  std::string folded_under{};  ///< If set, the table starts out closed under this title.
+
+  /// Drops the columns in which no row has a value.
+  void drop_empty_columns();
+};
+
+/// What a table shows for an unknown value.
+inline constexpr const char* kUnknown = "-";
+
+using Block = std::variant<Heading, Paragraph, Bullets, Table, Chart, analysis::Finding>;
+
+/// All text is plain; each renderer escapes it.
+struct Document {
+  std::string title{};
+  std::vector<Block> blocks{};
+
+  void add(Block block) { blocks.push_back(std::move(block)); }
+};
+
+struct TerminalStyle {
+  std::size_t width = 80;
+  bool colour = false;
+};
+
+/// Leaves out charts and folded tables.
+std::string render_terminal(const Document& document, const TerminalStyle& style);
+/// Refers to each chart by chart_path().
+std::string render_markdown(const Document& document);
+/// One file that loads nothing and runs no script.
+std::string render_html(const Document& document);
+
+inline std::string chart_path(const Chart& chart) { return "charts/" + chart.name + ".svg"; }
+
+}  // namespace commroof::report

@@ -1,0 +1,53 @@
+#include "report/document.hpp"
+#include "report/escape.hpp"
+
+namespace commroof::report {
+namespace {
+
+std::string table_line(const Strings& cells) { return "| " + join(cells, " | ") + " |\n"; }
+
+std::string markdown(const Heading& heading) { return "## " + escape_markdown(heading.text) + "\n"; }
+
+std::string markdown(const Paragraph& paragraph) { return escape_markdown(paragraph.text) + "\n"; }
+
+std::string markdown(const Bullets& bullets) {
+  std::string list;
+  for (const std::string& item : bullets.items) list += "- " + escape_markdown(item) + "\n";
+  return list;
+}
+
+std::string markdown(const Table& table) {
+  Strings titles;
+  Strings alignments;
+  for (const Table::Column& column : table.columns) {
+    titles.push_back(escape_markdown(column.unit.empty() ? column.title : textf("{} ({})", column.title, column.unit)));
+    alignments.emplace_back(column.align == Table::Align::left ? "---" : "---:");
+  }
+  std::string lines = table_line(titles) + table_line(alignments);
+  for (Strings row : table.rows) {
+    for (std::string& cell : row) cell = escape_markdown(cell);
+    lines += table_line(row);
+  }
+  if (table.folded_under.empty()) return lines;
+  return textf("<details><summary>{}</summary>\n\n{}\n</details>\n", escape_xml(table.folded_under), lines);
+}
+
+std::string markdown(const Chart& chart) { return textf("![{}]({})\n", escape_markdown(chart.title), chart_path(chart)); }
+
+std::string markdown(const analysis::Finding& finding) {
+  std::string quote = textf("> **{}:** {}\n", name_of(finding.level), escape_markdown(finding.message));
+  if (finding.remedy) quote += ">\n> " + escape_markdown(*finding.remedy) + "\n";
+  return quote;
+}
+
+}  // namespace
+
+std::string render_markdown(const Document& document) {
+  std::string out = "# " + escape_markdown(document.title) + "\n";
+  for (const Block& block : document.blocks) {
+    out += "\n" + std::visit([](const auto& content) { return markdown(content); }, block);
+  }
+  return out;
+}
+
+}  // namespace commroof::report

@@ -1,0 +1,227 @@
+#include <algorithm>
+#include <array>
+#include <limits>
+
+#include "core/text.hpp"
+#include "report/axis.hpp"
+#include "report/chart.hpp"
+#include "report/escape.hpp"
+
+namespace commroof::report {
+namespace {
+
+constexpr double kWidth = 900;
+constexpr double kLeft = 76;
+constexpr double kRight = kWidth - 24;
+constexpr double kPlotHeight = 300;
+constexpr double kRowHeight = 20;
+
+// Okabe and Ito's palette, which colour-blind readers can tell apart.
+constexpr std::array kPalette{"#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#333333", "#8C6D31"};
+constexpr std::array kTints{"#DCE9F5", "#E2F1E4", "#FBEBD7", "#EBE3F3", "#F8E1E4", "#DFF1F1", "#ECECDD"};
+constexpr const char* kInk = "#1F2933";
+constexpr const char* kMutedInk = "#52606D";
+
+struct TextStyle {
+  double size = 12;
+  const char* colour = kMutedInk;
+  const char* anchor = "start";
+  const char* extra = "";
+};
+
+/// An estimate: the reader's font is not known.
+double text_width(std::string_view text, double size) { return static_cast<double>(display_width(text)) * size * 0.56; }
+
+const char* dashes(Chart::Stroke stroke) {
+  constexpr std::array kByStroke{"", R"( stroke-dasharray="7 4")", R"( stroke-dasharray="2 3")"};
+  return kByStroke.at(static_cast<std::size_t>(stroke));
+}
+
+const char* colour_of(const Chart::Series& series) { return kPalette.at(series.colour % kPalette.size()); }
+
+class SvgChart {
+ public:
+  explicit SvgChart(const Chart& chart) : chart_(chart) { choose_axes(); }
+
+  std::string render() {
+    text(kLeft, 26, chart_.title, {.size = 16, .colour = kInk, .extra = R"( font-weight="600")"});
+    text(kLeft, 45, chart_.subtitle, {});
+    top_ = draw_strips(draw_legend(68) + 14);
+    draw_shade();
+    draw_grid();
+    for (const Chart::Series& series : chart_.series) draw_series(series);
+    draw_rules();
+    const double height = bottom() + 50;
+    return textf(
+        R"(<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {0} {1}" width="{0}" height="{1}" role="img" )"
+        R"(aria-label="{2}" font-family="Helvetica, Arial, sans-serif">)"
+        "\n<rect width=\"{0}\" height=\"{1}\" fill=\"#fff\"/>\n{3}</svg>\n",
+        kWidth, height, escape_xml(chart_.title), body_);
+  }
+
+ private:
+  void choose_axes() {
+    double smallest = std::numeric_limits<double>::max();
+    double largest = 0;
+    double lowest = smallest;
+    double highest = 0;
+    for (const Chart::Series& series : chart_.series) {
+      for (const Chart::Mark& mark : series.marks) {
+        smallest = std::min(smallest, mark.bytes);
+        largest = std::max(largest, mark.bytes);
+        lowest = std::min(lowest, mark.value);
+        highest = std::max(highest, mark.value);
+      }
+    }
+    for (const Chart::Rule& rule : chart_.rules) highest = std::max(highest, rule.value);
+    sizes_ = size_axis(std::min(smallest, largest), largest);
+    values_ = chart_.scale == Chart::Scale::linear ? linear_axis(highest) : log_time_axis(std::min(lowest, highest), highest);
+  }
+
+  [[nodiscard]] double bottom() const { return top_ + kPlotHeight; }
+  [[nodiscard]] double x(double bytes) const { return kLeft + (sizes_.fraction(bytes) * (kRight - kLeft)); }
+  [[nodiscard]] double y(double value) const { return bottom() - (values_.fraction(value) * kPlotHeight); }
+
+  void text(double at_x, double at_y, std::string_view content, const TextStyle& style) {
+    body_ += textf(R"(<text x="{:.1f}" y="{:.1f}" font-size="{}" fill="{}" text-anchor="{}"{}>{}</text>)" "\n",
+                   at_x, at_y, style.size, style.colour, style.anchor, style.extra, escape_xml(content));
+  }
+
+  void path(std::string_view steps, const char* colour, double width, Chart::Stroke stroke = Chart::Stroke::solid) {
+    body_ += textf(R"(<path d="{}" fill="none" stroke="{}" stroke-width="{}" stroke-linejoin="round"{}/>)" "\n",
+                   steps, colour, width, dashes(stroke));
+  }
+
+  void horizontal(double from_x, double to_x, double at_y, const char* colour, double width, Chart::Stroke stroke = Chart::Stroke::solid) {
+    path(textf("M{:.1f} {:.1f}H{:.1f}", from_x, at_y, to_x), colour, width, stroke);
+  }
+
+  void box(const Chart::Span& span, double top, double height, const char* fill) {
+    body_ += textf(R"(<rect x="{:.1f}" y="{:.1f}" width="{:.1f}" height="{}" fill="{}" stroke="#fff"><title>{}</title></rect>)" "\n",
+                   x(span.from_bytes), top, x(span.to_bytes) - x(span.from_bytes), height, fill, escape_xml(span.label));
+  }
+
+  /// Returns the baseline of its last row.
+  double draw_legend(double baseline) {
+    double left = kLeft;
+    for (const Chart::Series& series : chart_.series) {
+      const double width = 30 + text_width(series.label, 12);
+      if (left > kLeft && left + width > kRight) {
+        left = kLeft;
+        baseline += kRowHeight;
+      }
+      horizontal(left, left + 24, baseline - 4, colour_of(series), 2, series.stroke);
+      text(left + 30, baseline, series.label, {.colour = kInk});
+      left += width + 14;
+    }
+    return baseline;
+  }
+
+  /// A label too wide for its span takes two lines. Returns the top of the plot.
+  double draw_strips(double top) {
+    constexpr double kHeight = 26;
+    Strings seen;
+    for (const Chart::Strip& strip : chart_.strips) {
+      text(kLeft - 8, top + 17, strip.label, {.size = 11, .anchor = "end"});
+      for (const Chart::Span& span : strip.spans) {
+        add_unique(seen, span.label);
+        const auto tint = static_cast<std::size_t>(std::ranges::find(seen, span.label) - seen.begin());
+        box(span, top, kHeight, kTints.at(tint % kTints.size()));
+        label_span(span, top);
+      }
+      top += kHeight + 2;
+    }
+    return top + 2;
+  }
+
+  void label_span(const Chart::Span& span, double top) {
+    const double middle = (x(span.from_bytes) + x(span.to_bytes)) / 2;
+    const double room = x(span.to_bytes) - x(span.from_bytes);
+    constexpr double kCapitals = 1.15;
+    if (text_width(span.label, 11) * kCapitals < room) {
+      text(middle, top + 17, span.label, {.size = 11, .colour = kInk, .anchor = "middle"});
+      return;
+    }
+    const auto words = split_words(span.label);
+    const auto fits = [&](std::string_view word) { return text_width(word, 8) * kCapitals < room + 2; };
+    if (words.size() != 2 || !std::ranges::all_of(words, fits)) return;
+    text(middle, top + 11, words[0], {.size = 8, .colour = kInk, .anchor = "middle"});
+    text(middle, top + 21, words[1], {.size = 8, .colour = kInk, .anchor = "middle"});
+  }
+
+  void draw_shade() {
+    if (!chart_.shade || x(chart_.shade->to_bytes) - x(chart_.shade->from_bytes) < 1) return;
+    box(*chart_.shade, top_, kPlotHeight, "#FDF6E3");
+    const double middle = (x(chart_.shade->from_bytes) + x(chart_.shade->to_bytes)) / 2;
+    const double half_label = text_width(chart_.shade->label, 11) / 2;
+    text(std::clamp(middle, kLeft + half_label, kRight - half_label), top_ + 16, chart_.shade->label,
+         {.size = 11, .colour = "#7A5C00", .anchor = "middle"});
+  }
+
+  void draw_grid() {
+    constexpr const char* kGridLine = "#E4E7EB";
+    for (const auto& [value, label] : values_.ticks) {
+      horizontal(kLeft, kRight, y(value), kGridLine, 1);
+      text(kLeft - 8, y(value) + 4, label, {.anchor = "end"});
+    }
+    for (const auto& [bytes, label] : sizes_.ticks) {
+      path(textf("M{:.1f} {:.1f}v5", x(bytes), bottom()), kMutedInk, 1);
+      text(x(bytes), bottom() + 19, label, {.anchor = "middle"});
+    }
+    if (!chart_.strips.empty()) {
+      for (const Chart::Span& span : chart_.strips.front().spans) {
+        if (x(span.from_bytes) > kLeft + 1) {
+          path(textf("M{:.1f} {:.1f}V{:.1f}", x(span.from_bytes), top_, bottom()), "#CBD2D9", 1, Chart::Stroke::dotted);
+        }
+      }
+    }
+    horizontal(kLeft, kRight, bottom(), kMutedInk, 1);
+    text((kLeft + kRight) / 2, bottom() + 39, "message size", {.anchor = "middle"});
+    text(-(top_ + (kPlotHeight / 2)), 17, chart_.value_label, {.anchor = "middle", .extra = R"svg( transform="rotate(-90)")svg"});
+  }
+
+  void draw_series(const Chart::Series& series) {
+    std::string line;
+    std::string upper;
+    std::string lower;
+    for (const Chart::Mark& mark : series.marks) {
+      const auto corner = [&](double value) { return textf("{:.1f},{:.1f} ", x(mark.bytes), y(value)); };
+      line += corner(mark.value);
+      if (!mark.low || !mark.high) continue;
+      upper += corner(*mark.high);
+      lower.insert(0, corner(*mark.low));
+    }
+    if (line.empty()) return;
+    if (!upper.empty()) {
+      body_ += textf(R"(<polygon points="{}{}" fill="{}" fill-opacity="0.18"/>)" "\n", upper, lower, colour_of(series));
+    }
+    const bool main_line = series.stroke == Chart::Stroke::solid;
+    path("M" + line, colour_of(series), main_line ? 2 : 1.4, series.stroke);
+    for (const Chart::Mark& mark : series.marks) {
+      if (mark.tooltip.empty()) continue;
+      body_ += textf(R"(<circle cx="{:.1f}" cy="{:.1f}" r="2.8" fill="{}"><title>{}</title></circle>)" "\n",
+                     x(mark.bytes), y(mark.value), colour_of(series), escape_xml(mark.tooltip));
+    }
+  }
+
+  /// Labels go on the left, where bandwidth curves are still low.
+  void draw_rules() {
+    for (const Chart::Rule& rule : chart_.rules) {
+      horizontal(kLeft, kRight, y(rule.value), kInk, 1.2, rule.stroke);
+      const double offset = &rule == &chart_.rules.front() ? -6 : 15;
+      text(kLeft + 8, y(rule.value) + offset, rule.label, {.colour = kInk});
+    }
+  }
+
+  const Chart& chart_;
+  Axis sizes_;
+  Axis values_;
+  double top_ = 0;
+  std::string body_;
+};
+
+}  // namespace
+
+std::string render_svg(const Chart& chart) { return SvgChart(chart).render(); }
+
+}  // namespace commroof::report

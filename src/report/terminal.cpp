@@ -1,0 +1,120 @@
+#include <algorithm>
+
+#include "report/document.hpp"
+
+namespace commroof::report {
+namespace {
+
+class TerminalWriter {
+ public:
+  explicit TerminalWriter(const TerminalStyle& style) : style_(style) {}
+
+  std::string render(const Document& document) {
+    if (!document.title.empty()) out_ = styled(wrapped(document.title, 0, 0), "1") + "\n";
+    for (const Block& block : document.blocks) {
+      std::visit([this](const auto& content) { write(content); }, block);
+    }
+    return out_;
+  }
+
+ private:
+  [[nodiscard]] std::string styled(const std::string& text, const char* code) const {
+    return style_.colour ? textf("\x1b[{}m{}\x1b[0m", code, text) : text;
+  }
+
+  /// The first line starts at `column`, and the others at `indent`.
+  [[nodiscard]] std::string wrapped(std::string_view text, std::size_t column, std::size_t indent) const {
+    const std::string clean = printable(text);
+    std::string lines;
+    for (const std::string_view word : split_words(clean)) {
+      if (!lines.empty()) {
+        const bool fits = column + 1 + display_width(word) <= style_.width;
+        lines += fits ? " " : "\n" + std::string(indent, ' ');
+        column = fits ? column + 1 : indent;
+      }
+      lines += word;
+      column += display_width(word);
+    }
+    return lines;
+  }
+
+  void start_block() {
+    if (!out_.empty() && !after_heading_) out_ += '\n';
+    after_heading_ = false;
+  }
+
+  void write(const Heading& heading) {
+    start_block();
+    out_ += styled(wrapped(heading.text, 0, 0), "1") + "\n";
+    after_heading_ = true;
+  }
+
+  void write(const Paragraph& paragraph) {
+    start_block();
+    out_ += wrapped(paragraph.text, 0, 0) + "\n";
+  }
+
+  void write(const Bullets& bullets) {
+    start_block();
+    for (const std::string& item : bullets.items) out_ += "- " + wrapped(item, 2, 2) + "\n";
+  }
+
+  void write(const Chart& /*chart*/) {}
+
+  void write(const analysis::Finding& finding) {
+    constexpr std::array kColourByLevel{"36", "1;33", "1;31"};
+    start_block();
+    const std::string level = textf("{}:", name_of(finding.level));
+    out_ += styled(level, kColourByLevel.at(static_cast<std::size_t>(finding.level))) + " ";
+    out_ += wrapped(finding.message, level.size() + 1, 2) + "\n";
+    if (finding.remedy) out_ += "  " + wrapped(*finding.remedy, 2, 2) + "\n";
+  }
+
+  void write(const Table& table) {
+    if (!table.folded_under.empty()) return;
+    start_block();
+    std::vector<Strings> lines(2);
+    for (const Table::Column& column : table.columns) {
+      lines[0].push_back(column.title);
+      lines[1].push_back(column.unit);
+    }
+    if (join(lines[1], "").empty()) lines.pop_back();
+    const std::size_t header_lines = lines.size();
+    lines.insert(lines.end(), table.rows.begin(), table.rows.end());
+
+    std::vector<std::size_t> widths(table.columns.size());
+    for (Strings& line : lines) {
+      for (std::size_t i = 0; i < widths.size(); ++i) {
+        line.at(i) = printable(line.at(i));
+        widths[i] = std::max(widths[i], display_width(line[i]));
+      }
+    }
+    for (std::size_t row = 0; row < lines.size(); ++row) {
+      const std::string line = aligned(table, lines[row], widths);
+      out_ += (row < header_lines ? styled(line, "2") : line) + "\n";
+    }
+  }
+
+  static std::string aligned(const Table& table, const Strings& cells, const std::vector<std::size_t>& widths) {
+    Strings padded;
+    for (std::size_t i = 0; i < widths.size(); ++i) {
+      const std::string padding(widths[i] - display_width(cells[i]), ' ');
+      padded.push_back(table.columns[i].align == Table::Align::left ? cells[i] + padding : padding + cells[i]);
+    }
+    std::string line = join(padded, "  ");
+    line.erase(line.find_last_not_of(' ') + 1);
+    return line;
+  }
+
+  TerminalStyle style_;
+  std::string out_;
+  bool after_heading_ = false;
+};
+
+}  // namespace
+
+std::string render_terminal(const Document& document, const TerminalStyle& style) {
+  return TerminalWriter(style).render(document);
+}
+
+}  // namespace commroof::report

@@ -1,0 +1,31 @@
+#include "report/wording.hpp"
+
+namespace commroof::report {
+namespace {
+
+std::string describe_ranks(const Run& run) {
+  const std::string ranks = run.ranks ? counted(static_cast<std::uint64_t>(*run.ranks), "rank") : "ranks";
+  Strings names;
+  for (const Device& device : run.devices) {
+    if (device.name) add_unique(names, *device.name);
+  }
+  const std::string gpu = names.empty() ? "GPU" : join_in_prose(names);
+  const std::string nodes = run.nodes > 1 ? textf(" on {} nodes", *run.nodes) : "";
+  if (run.medium == Medium::host_memory) return textf("{} in host memory{} (no GPU)", ranks, nodes);
+  if (run.medium == Medium::shared_gpu) return textf("{} sharing one {}", ranks, gpu);
+  if (run.medium == Medium::time_sliced_gpu) return textf("{} taking turns on one {} (timings mean nothing)", ranks, gpu);
+  return run.ranks && !names.empty() ? textf("{} × {}{}", *run.ranks, gpu, nodes) : ranks + nodes;
+}
+
+}  // namespace
+
+std::string describe_library(const Library& library) {
+  return std::string(trim(library.name.value_or("") + " " + library.version.value_or("")));
+}
+
+std::string describe_setup(const Run& run) {
+  const std::string library = describe_library(run.library);
+  return library.empty() ? describe_ranks(run) : describe_ranks(run) + ", " + library;
+}
+
+}  // namespace commroof::report

@@ -1,0 +1,26 @@
+#pragma once
+
+// Phrases and table cells that several parts of a report share.
+
+#include "core/result.hpp"
+#include "core/text.hpp"
+#include "report/document.hpp"
+
+namespace commroof::report {
+
+/// "NCCL 2.30.7", or empty.
+std::string describe_library(const Library& library);
+/// "4 ranks sharing one NVIDIA H200, NCCL 2.30.7".
+std::string describe_setup(const Run& run);
+
+template <class T, class Format>
+std::string cell(const std::optional<T>& value, Format format) {
+  return value ? std::string(format(*value)) : kUnknown;
+}
+
+template <class T>
+std::string cell(const std::optional<T>& value) {
+  return cell(value, [](const T& known) { return textf("{}", known); });
+}
+
+}  // namespace commroof::report

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <vector>
+
+namespace commroof::stats {
+
+/// Interpolates between order statistics. The values must not be empty.
+double quantile(std::vector<double> values, double probability);
+double median(std::vector<double> values);
+
+struct Interval {
+  double low;
+  double high;
+};
+
+/// With fewer, even the whole range misses the median more than 5% of the time.
+inline constexpr std::size_t kFewestSamplesForInterval = 6;
+
+/// A 95% interval of the median between two order statistics. It assumes no distribution, since timings
+/// have heavy tails, but does assume independent samples.
+std::optional<Interval> median_interval(std::vector<double> values);
+
+}  // namespace commroof::stats

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+
+#include "core/clock.hpp"
+#include "core/error.hpp"
+#include "core/record.hpp"
+#include "study/child.hpp"
+
+namespace commroof::study {
+
+struct Supervision {
+  Seconds timeout;  ///< The workers' own. They get a few seconds more, to say what they were doing.
+  std::function<void(const Record&)> on_record;
+  std::function<void(std::string_view)> on_line;  ///< All other output.
+};
+
+/// Runs the commands together until all have ended. A failure, silence or an interrupt ends the rest.
+/// Returns what went wrong, if anything.
+std::optional<Error> supervise(const std::vector<Command>& commands, const Supervision& supervision);
+
+}  // namespace commroof::study

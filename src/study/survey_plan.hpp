@@ -1,0 +1,20 @@
+#pragma once
+
+#include "study/layout.hpp"
+
+namespace commroof::study {
+
+inline constexpr std::array kSurveyCollectives{Collective::all_reduce, Collective::all_gather, Collective::reduce_scatter};
+
+/// What `commroof run` measures on a layout.
+struct SurveyPlan {
+  SizeRange sizes{};
+  std::vector<Launch> launches{};
+  Strings sampling_flags{};
+  std::vector<Note> notes{};  ///< Where it falls short of the full sweep, and why.
+};
+
+/// Throws MeasurementError if the host's memory is too short.
+SurveyPlan plan_survey(const Layout& layout, const Host& host, bool quick, std::optional<Bytes> max_bytes);
+
+}  // namespace commroof::study

@@ -1,0 +1,132 @@
+#include "system/host_state.hpp"
+
+#include <sched.h>
+#include <sys/utsname.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <thread>
+
+#include "core/environment.hpp"
+#include "core/files.hpp"
+#include "core/text.hpp"
+#include "system/gpu_state.hpp"
+
+namespace commroof::system {
+namespace {
+
+/// What follows the key on its line, in files such as /proc/meminfo.
+std::optional<std::string> value_in(const std::string& path, std::string_view key) {
+  const std::string content = read_file(path).value_or("");
+  for (std::string_view line : split(content, '\n')) {
+    if (!line.starts_with(key)) continue;
+    line.remove_prefix(std::min(line.find_first_not_of(" \t:", key.size()), line.size()));
+    return std::string(trim(line));
+  }
+  return std::nullopt;
+}
+
+std::optional<double> number_in(const std::string& path, std::string_view key = "") {
+  const std::string value = value_in(path, key).value_or("");
+  return parse_real(split(value, ' ').front());
+}
+
+/// The host's figure, or less if a container's or batch job's cgroup leaves less.
+std::optional<Bytes> available_memory() {
+  const auto kibibytes = number_in("/proc/meminfo", "MemAvailable");
+  if (!kibibytes) return std::nullopt;
+  double available = *kibibytes * kKiB;
+  std::string group = value_in("/proc/self/cgroup", "0::").value_or("");
+  while (true) {
+    const std::string folder = "/sys/fs/cgroup" + group;
+    if (const auto limit = number_in(folder + "/memory.max")) {
+      available = std::min(available, *limit - number_in(folder + "/memory.stat", "anon ").value_or(0));
+    }
+    if (!contains(group, "/")) return static_cast<Bytes>(std::max(available, 0.0));
+    group.resize(group.rfind('/'));
+  }
+}
+
+std::vector<int> allowed_cpus() {
+  cpu_set_t set;
+  std::vector<int> cpus;
+  if (sched_getaffinity(0, sizeof(set), &set) != 0) return cpus;
+  for (std::size_t cpu = 0; cpu < CPU_SETSIZE; ++cpu) {
+    if (CPU_ISSET(cpu, &set) != 0) cpus.push_back(static_cast<int>(cpu));
+  }
+  return cpus;
+}
+
+struct CpuTicks {
+  double idle = 0;
+  double total = 0;
+};
+
+CpuTicks read_ticks(const std::vector<int>& cpus) {
+  constexpr std::size_t kIdle = 4;
+  constexpr std::size_t kWaitingForDisk = 5;
+  constexpr std::size_t kLastColumn = 8;
+  const std::string content = read_file("/proc/stat").value_or("");
+  CpuTicks ticks;
+  for (const std::string_view line : split(content, '\n')) {
+    const auto words = split_words(line);
+    if (!line.starts_with("cpu") || words.size() <= kLastColumn) continue;
+    if (!std::ranges::binary_search(cpus, parse_integer(words[0].substr(3)).value_or(-1))) continue;
+    for (std::size_t column = 1; column <= kLastColumn; ++column) {
+      const double count = parse_real(words[column]).value_or(0);
+      ticks.total += count;
+      if (column == kIdle || column == kWaitingForDisk) ticks.idle += count;
+    }
+  }
+  return ticks;
+}
+
+/// The load average lags by a minute and would blame the previous run, so this looks at the present.
+std::optional<double> cpu_busy_percent() {
+  const std::vector<int> cpus = allowed_cpus();
+  const CpuTicks start = read_ticks(cpus);
+  std::this_thread::sleep_for(std::chrono::milliseconds(100));
+  const CpuTicks end = read_ticks(cpus);
+  if (end.total <= start.total) return std::nullopt;
+  return std::clamp(100 * (1 - (end.idle - start.idle) / (end.total - start.total)), 0.0, 100.0);
+}
+
+Snapshot snapshot_with(std::vector<Gpu> gpus) {
+  return {.time = utc_now(),
+          .load_average = number_in("/proc/loadavg"),
+          .cpu_busy_percent = cpu_busy_percent(),
+          .memory_available_bytes = available_memory(),
+          .gpus = std::move(gpus)};
+}
+
+bool is_nvidia_display_device(const std::filesystem::directory_entry& device) {
+  const std::string folder = device.path().string();
+  return value_in(folder + "/vendor", "0x10de") && value_in(folder + "/class", "0x03");
+}
+
+}  // namespace
+
+Host describe_host() {
+  GpuState state = read_gpu_state();
+  Host host{.name = host_name(),
+            .cpu = value_in("/proc/cpuinfo", "model name"),
+            .driver = state.driver,
+            .driver_cuda = state.driver_cuda,
+            .gpu_state_error = state.error,
+            .before = snapshot_with(std::move(state.gpus))};
+  if (const std::size_t cpus = allowed_cpus().size(); cpus > 0) host.cpus = static_cast<int>(cpus);
+  if (utsname system{}; uname(&system) == 0) host.kernel = join({system.sysname, system.release}, " ");
+  return host;
+}
+
+Snapshot take_snapshot() { return snapshot_with(read_gpu_state().gpus); }
+
+bool has_nvidia_gpu() {
+  // Tegra GPUs are on no PCI bus, and may have no NVML.
+  if (file_exists("/dev/nvidia0") || file_exists("/dev/nvgpu") || !read_gpu_state().gpus.empty()) return true;
+  std::error_code ignored;
+  return std::ranges::any_of(std::filesystem::directory_iterator("/sys/bus/pci/devices", ignored),
+                             is_nvidia_display_device);
+}
+
+}  // namespace commroof::system
