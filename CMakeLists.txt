@@ -3,7 +3,12 @@ project(commroof VERSION 0.1.0 LANGUAGES CXX)
 
 option(COMMROOF_CUDA "Build the GPU backends if a CUDA toolkit is found" ON)
 option(COMMROOF_TESTS "Build the tests" ON)
-option(COMMROOF_WERROR "Treat warnings as errors" ON)
+# On by default only with the compiler that CI uses: a newer one's new warning must not stop a user's build.
+set(ci_compiler OFF)
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION MATCHES "^12\\.")
+  set(ci_compiler ON)
+endif()
+option(COMMROOF_WERROR "Treat warnings as errors" ${ci_compiler})
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)

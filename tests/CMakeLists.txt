@@ -1,0 +1,55 @@
+find_package(GTest REQUIRED)
+find_library(RAPIDCHECK_LIBRARY rapidcheck REQUIRED)
+include(GoogleTest)
+
+add_library(test_support STATIC support/process.cpp support/samples.cpp)
+target_include_directories(test_support PUBLIC .)
+# Optimising GoogleTest's macros triples their build time.
+target_compile_options(test_support PUBLIC -O0)
+target_link_libraries(test_support PUBLIC commroof_cli GTest::gmock GTest::gtest_main ${RAPIDCHECK_LIBRARY})
+
+# Libraries that take the place of real ones, to cause what healthy hardware does not.
+add_custom_target(stand_ins)
+function(stand_in name source)
+  add_library(${name} MODULE stand_ins/${source})
+  target_link_libraries(${name} PRIVATE commroof_options ${CMAKE_DL_LIBS} ${ARGN})
+  set_target_properties(${name} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/stand_ins)
+  add_dependencies(stand_ins ${name})
+endfunction()
+stand_in(nvidia-ml nvml.cpp)
+set_target_properties(nvidia-ml PROPERTIES SUFFIX .so.1)
+stand_in(nccl_stand_in nccl.cpp)
+stand_in(nccl_partial nccl.cpp)
+target_compile_definitions(nccl_partial PRIVATE STAND_IN_LACKS_SYMBOLS)
+if(MPI_FOUND)
+  stand_in(mpi_faults mpi_faults.cpp MPI::MPI_CXX)
+endif()
+
+function(test_program name label)
+  add_executable(${name} ${ARGN})
+  target_link_libraries(${name} PRIVATE test_support)
+  target_link_options(${name} PRIVATE -static-libstdc++ -static-libgcc)
+  add_dependencies(${name} commroof stand_ins)
+  gtest_discover_tests(${name} NO_PRETTY_VALUES PROPERTIES LABELS ${label} TIMEOUT 300 ENVIRONMENT RC_PARAMS=seed=1)
+endfunction()
+test_program(commroof-tests cpu
+  analysis_test.cpp bench_test.cpp core_test.cpp readers_test.cpp report_test.cpp run_test.cpp stats_test.cpp
+  study_test.cpp)
+test_program(commroof-gpu-tests gpu gpu_test.cpp)
+
+get_property(layers GLOBAL PROPERTY COMMROOF_LAYERS)
+add_test(NAME Layers.IncludeOnlyWhatTheyMayUse
+         COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/check-layers ${PROJECT_SOURCE_DIR}/src ${layers})
+
+# Where a real header is installed, the build checks our own declarations against it.
+foreach(library nccl nvml)
+  string(TOUPPER ${library}_INCLUDE_DIR folder)
+  find_path(${folder} ${library}.h HINTS ${CUDAToolkit_INCLUDE_DIRS})
+  if(${folder} AND COMMROOF_HAS_CUDA)
+    add_library(${library}_abi OBJECT abi/${library}_abi.cpp)
+    target_include_directories(${library}_abi SYSTEM PRIVATE ${${folder}} ${CUDAToolkit_INCLUDE_DIRS})
+    target_link_libraries(${library}_abi PRIVATE commroof_options)
+  else()
+    message(STATUS "No ${library}.h: its ABI is not checked")
+  endif()
+endforeach()

@@ -45,7 +45,8 @@ std::optional<LinkBudget> nvlink_budget_of(const Gpu& gpu, const Gpus& gpus) {
 
 /// An idle GPU lowers its link's generation, but keeps its width.
 std::optional<LinkBudget> pcie_budget_of(const Gpu& gpu) {
-  const bool has_links_to_somewhere = std::ranges::any_of(gpu.nvlinks, [](const NvLinks& links) { return links.peer.empty(); });
+  const bool has_links_to_somewhere =
+      std::ranges::any_of(gpu.nvlinks, [](const NvLinks& links) { return links.peer.empty(); });
   if (!gpu.pcie || !gpu.pcie_max || has_links_to_somewhere) return std::nullopt;
   return pcie_budget({gpu.pcie_max->generation, gpu.pcie->width});
 }
@@ -54,7 +55,8 @@ std::optional<LinkBudget> pcie_budget_of(const Gpu& gpu) {
 
 LinkBudget nvlink_budget(int links, double signalling_gbs_per_link) {
   constexpr double kUsualPayloadShare = 0.8;
-  NvLinkRates rates{signalling_gbs_per_link, signalling_gbs_per_link, signalling_gbs_per_link * kUsualPayloadShare};
+  NvLinkRates rates{signalling_gbs_per_link, signalling_gbs_per_link,
+                    signalling_gbs_per_link * kUsualPayloadShare};
   for (const NvLinkRates& known : kNvLinkGenerations) {
     if (std::abs(known.signalling - signalling_gbs_per_link) < 0.01) rates = known;
   }
@@ -96,7 +98,8 @@ std::optional<LinkBudget> link_budget(const Result& result, const Run& run) {
 }
 
 std::optional<double> share_of(std::optional<double> link_gbs, const std::optional<LinkBudget>& budget) {
-  return link_gbs && budget && budget->line_gbs > 0 ? std::optional(*link_gbs / budget->line_gbs) : std::nullopt;
+  return link_gbs && budget && budget->line_gbs > 0 ? std::optional(*link_gbs / budget->line_gbs)
+                                                    : std::nullopt;
 }
 
 }  // namespace commroof::analysis

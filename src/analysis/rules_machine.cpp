@@ -23,7 +23,8 @@ void add_other_users(const Gpu& gpu, bool before, Strings& signs) {
     pids.push_back(textf("{}", process.pid));
   }
   if (!pids.empty()) {
-    add_unique(signs, textf("GPU {} was shared with process{} {}", gpu.index, pids.size() > 1 ? "es" : "", join_in_prose(pids)));
+    add_unique(signs, textf("GPU {} was shared with process{} {}", gpu.index, pids.size() > 1 ? "es" : "",
+                            join_in_prose(pids)));
     return;
   }
   // Another container's processes are not listed, but their work shows. Utilization alone lags, and would
@@ -69,10 +70,11 @@ void throttled(const Result& result, Findings& findings) {
     look_at(host.before);
     if (host.after) look_at(*host.after);
     if (signs.empty()) continue;
-    findings.push_back({.id = "throttled",
-                        .level = Level::warning,
-                        .message = textf("On {}, clocks were held down ({}).", host.name, join(signs, "; ")),
-                        .remedy = "Check cooling and power; nvidia-smi -q -d PERFORMANCE shows the reasons."});
+    findings.push_back(
+        {.id = "throttled",
+         .level = Level::warning,
+         .message = textf("On {}, clocks were held down ({}).", host.name, join(signs, "; ")),
+         .remedy = "Check cooling and power; nvidia-smi -q -d PERFORMANCE shows the reasons."});
   }
 }
 

@@ -24,21 +24,24 @@ std::optional<Bytes> half_peak_size(const std::vector<Point>& curve, std::size_t
   return std::nullopt;
 }
 
-/// Needs both ends of the curve: without a latency-bound part alpha is noise, and without a bandwidth-bound one B is.
+/// Needs both ends of the curve: without a latency-bound part alpha is noise, and without a bandwidth-bound
+/// one B is.
 std::optional<CostModel> fit_cost_model(const std::vector<Point>& curve) {
   constexpr std::size_t kFewestSizes = 4;
   std::vector<stats::Observation> observations;
   for (const Point& point : curve) {
     if (point.time_us > 0) observations.push_back({static_cast<double>(point.bytes), point.time_us});
   }
-  const auto line = observations.size() >= kFewestSizes ? stats::fit_line_relative(observations) : std::nullopt;
+  const auto line =
+      observations.size() >= kFewestSizes ? stats::fit_line_relative(observations) : std::nullopt;
   if (!line || line->intercept < line->slope * observations.front().x ||
       line->intercept > line->slope * observations.back().x || !(line->slope > 0)) {
     return std::nullopt;
   }
   std::vector<double> errors;
   errors.reserve(observations.size());
-  for (const auto& [bytes, time_us] : observations) errors.push_back(std::abs((line->at(bytes) / time_us) - 1));
+  for (const auto& [bytes, time_us] : observations)
+    errors.push_back(std::abs((line->at(bytes) / time_us) - 1));
   const auto worst = static_cast<std::size_t>(std::ranges::max_element(errors) - errors.begin());
   return CostModel{.alpha_us = line->intercept,
                    .algbw_gbs = bandwidth_gbs(1, line->slope),
@@ -50,7 +53,8 @@ std::optional<CostModel> fit_cost_model(const std::vector<Point>& curve) {
 }  // namespace
 
 std::vector<Point> curve_of(const Run& run) {
-  const bool has_out_of_place = std::ranges::find(run.points, Placement::out_of_place, &Point::placement) != run.points.end();
+  const bool has_out_of_place =
+      std::ranges::find(run.points, Placement::out_of_place, &Point::placement) != run.points.end();
   const Placement placement = has_out_of_place ? Placement::out_of_place : Placement::in_place;
   std::vector<Point> curve;
   for (const Point& point : run.points) {
@@ -64,7 +68,8 @@ Summary summarize(const Run& run, Bytes floor_limit) {
   const std::vector<Point> curve = curve_of(run);
   if (curve.empty() || run.medium == Medium::time_sliced_gpu) return {};
 
-  const auto peak = std::ranges::max_element(curve, {}, [](const Point& p) { return std::pair(p.busbw_gbs, p.algbw_gbs); });
+  const auto peak =
+      std::ranges::max_element(curve, {}, [](const Point& p) { return std::pair(p.busbw_gbs, p.algbw_gbs); });
   Summary summary{.min_time_us = std::ranges::min_element(curve, {}, &Point::time_us)->time_us,
                   .peak = *peak,
                   .peak_link_gbs = link_gbs(run, *peak),

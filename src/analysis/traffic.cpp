@@ -28,7 +28,8 @@ std::optional<double> within_node(Collective collective, std::string_view algori
   return std::nullopt;
 }
 
-std::optional<double> between_nodes(Collective collective, std::string_view algorithm, double ranks, double nodes) {
+std::optional<double> between_nodes(Collective collective, std::string_view algorithm, double ranks,
+                                    double nodes) {
   if (algorithm == "RING" || algorithm == "PAT") return traits(collective).bus_factor(ranks);
   // Two trees carry half of the data each.
   if (algorithm == "TREE" || algorithm == "NVLS_TREE") return std::min(nodes / 2, 2.0);
@@ -55,13 +56,15 @@ std::optional<double> traffic_multiple(Collective collective, const Choice& choi
   if (algorithm.starts_with(traits(collective).nccl_name)) {
     return nodes == 1 ? symmetric_kernel(collective, algorithm, ranks) : std::nullopt;
   }
-  const auto payload = nodes == 1 ? within_node(collective, algorithm, ranks) : between_nodes(collective, algorithm, ranks, nodes);
+  const auto payload = nodes == 1 ? within_node(collective, algorithm, ranks)
+                                  : between_nodes(collective, algorithm, ranks, nodes);
   const auto overhead = protocol_overhead(choice.protocol.value_or(""));
   return payload && overhead ? std::optional(*payload * *overhead) : std::nullopt;
 }
 
 std::optional<double> link_gbs(const Run& run, const Point& point) {
-  if (!run.collective || !run.ranks || !run.nodes || run.medium == Medium::time_sliced_gpu) return std::nullopt;
+  if (!run.collective || !run.ranks || !run.nodes || run.medium == Medium::time_sliced_gpu)
+    return std::nullopt;
   const auto multiple = traffic_multiple(*run.collective, point.choice, *run.ranks, *run.nodes);
   return multiple ? std::optional(*multiple * point.algbw_gbs) : std::nullopt;
 }

@@ -18,6 +18,7 @@ Bytes try_gpu(int index);
 int multiprocessor_count(int index);
 
 /// Collective over the group. The backend belongs to the calling thread.
-std::unique_ptr<bench::Backend> open_nccl_backend(const NcclLibrary& library, int gpu_index, job::Group& group);
+std::unique_ptr<bench::Backend> open_nccl_backend(const NcclLibrary& library, int gpu_index,
+                                                  job::Group& group);
 
 }  // namespace commroof::backends

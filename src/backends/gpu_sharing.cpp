@@ -23,8 +23,8 @@ void limit_blocks(std::vector<Variable>& settings, int threads, int multiprocess
   for (const char* name : {"NCCL_MAX_CTAS", "NCCL_MIN_CTAS"}) {
     if (const auto asked = integer_setting(name); asked && *asked > most) {
       throw MeasurementError(
-          textf("{}={} would deadlock {} ranks on a GPU with {} SMs. Unset it, or use at most {}.", name, *asked,
-                threads, multiprocessors, most));
+          textf("{}={} would deadlock {} ranks on a GPU with {} SMs. Unset it, or use at most {}.", name,
+                *asked, threads, multiprocessors, most));
     }
   }
   add_default(settings, {"NCCL_MAX_CTAS", textf("{}", std::clamp(most, 1, kUsualBlocks))});
@@ -55,7 +55,8 @@ std::vector<Variable> nccl_settings_for_sharing(const NcclLibrary& library, cons
   if (threads > 1) {
     if (!library.ranks_can_share_gpu()) {
       throw MeasurementError(
-          textf("threads can share a GPU from NCCL 2.30.3 on, and {} is {}. Name a newer one with --nccl-lib, or start "
+          textf("threads can share a GPU from NCCL 2.30.3 on, and {} is {}. Name a newer one with "
+                "--nccl-lib, or start "
                 "one process per rank.",
                 library.description().path.value_or(""), library.description().version.value_or("")));
     }

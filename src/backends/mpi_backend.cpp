@@ -22,9 +22,11 @@ class MpiBackend final : public bench::Backend {
   [[nodiscard]] Device device() const override { return {}; }
 
   Bytes largest_capacity(int sharers) override {
-    const Bytes memory = static_cast<Bytes>(sysconf(_SC_PHYS_PAGES)) * static_cast<Bytes>(sysconf(_SC_PAGESIZE));
+    const Bytes memory =
+        static_cast<Bytes>(sysconf(_SC_PHYS_PAGES)) * static_cast<Bytes>(sysconf(_SC_PAGESIZE));
     const Bytes largest_count = INT_MAX;
-    return std::min(memory / (kHostBuffersPerRank * static_cast<Bytes>(sharers)), largest_count * bench::kElementSize);
+    return std::min(memory / (kHostBuffersPerRank * static_cast<Bytes>(sharers)),
+                    largest_count * bench::kElementSize);
   }
 
   void allocate(Bytes capacity) override {
@@ -58,7 +60,8 @@ class MpiBackend final : public bench::Backend {
   /// In place, MPI leaves a rank's share at the front of the buffer; NCCL leaves it at the rank's position.
   [[nodiscard]] Region result_of(const Operation& operation) const override {
     Region result = operation.output;
-    if (operation.is_in_place() && result.count < operation.input.count) result.offset = operation.input.offset;
+    if (operation.is_in_place() && result.count < operation.input.count)
+      result.offset = operation.input.offset;
     return result;
   }
 

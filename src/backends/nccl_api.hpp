@@ -30,8 +30,10 @@ struct Api {
   Status (*get_unique_id)(UniqueId* id);
   Status (*comm_init_rank)(Comm* comm, int ranks, UniqueId id, int rank);
   Status (*comm_destroy)(Comm comm);
-  Status (*all_reduce)(const void* send, void* receive, std::size_t count, int type, int op, Comm comm, Stream stream);
-  Status (*all_gather)(const void* send, void* receive, std::size_t count, int type, Comm comm, Stream stream);
+  Status (*all_reduce)(const void* send, void* receive, std::size_t count, int type, int op, Comm comm,
+                       Stream stream);
+  Status (*all_gather)(const void* send, void* receive, std::size_t count, int type, Comm comm,
+                       Stream stream);
   Status (*reduce_scatter)(const void* send, void* receive, std::size_t count, int type, int op, Comm comm,
                            Stream stream);
 

@@ -19,7 +19,8 @@ Strings installation_prefixes() {
   for (const char* variable : {"NCCL_HOME", "VIRTUAL_ENV", "CONDA_PREFIX", "CUDA_HOME"}) {
     if (auto prefix = environment_value(variable); prefix && !prefix->empty()) prefixes.push_back(*prefix);
   }
-  if (const auto python = find_on_path("python3")) prefixes.push_back(python->substr(0, python->rfind('/')) + "/..");
+  if (const auto python = find_on_path("python3"))
+    prefixes.push_back(python->substr(0, python->rfind('/')) + "/..");
   if (const auto home = environment_value("HOME")) prefixes.push_back(*home + "/.local");
   prefixes.insert(prefixes.end(), {"/usr/local/cuda", "/usr/local", executable_folder() + "/nccl"});
   return prefixes;
@@ -29,7 +30,8 @@ Strings libraries_under(const std::string& prefix) {
   std::string literal;
   for (const char c : prefix) literal += c == '/' ? "/" : std::string{'\\', c};
   Strings paths;
-  for (const char* folder : {"", "lib/", "lib64/", "nvidia/nccl/lib/", "lib/python3*/*-packages/nvidia/nccl/lib/"}) {
+  for (const char* folder :
+       {"", "lib/", "lib64/", "nvidia/nccl/lib/", "lib/python3*/*-packages/nvidia/nccl/lib/"}) {
     glob_t matches{};
     if (glob(textf("{}/{}{}", literal, folder, kSoname).c_str(), 0, nullptr, &matches) == 0) {
       paths.insert(paths.end(), matches.gl_pathv, matches.gl_pathv + matches.gl_pathc);
@@ -57,10 +59,11 @@ SharedLibrary load_first_found() {
       unusable = textf(" One was found but does not load: {}.", library.error());
     }
   }
-  throw MeasurementError(textf(
-      "NCCL ({}) is not on the library path, nor in the active pip or conda environment.{} Name it with --nccl-lib, "
-      "or install it: pip install nvidia-nccl-cu12, or conda install -c conda-forge nccl.",
-      kSoname, unusable));
+  throw MeasurementError(
+      textf("NCCL ({}) is not on the library path, nor in the active pip or conda environment.{} Name it "
+            "with --nccl-lib, "
+            "or install it: pip install nvidia-nccl-cu12, or conda install -c conda-forge nccl.",
+            kSoname, unusable));
 }
 
 nccl::Api find_functions(const SharedLibrary& library) {
@@ -78,7 +81,8 @@ nccl::Api find_functions(const SharedLibrary& library) {
   require("ncclAllGather", api.all_gather);
   require("ncclReduceScatter", api.reduce_scatter);
   if (!missing.empty()) {
-    throw MeasurementError(textf("{} is not a usable NCCL: it lacks {}.", library.path(), join_in_prose(missing)));
+    throw MeasurementError(
+        textf("{} is not a usable NCCL: it lacks {}.", library.path(), join_in_prose(missing)));
   }
   library.find("ncclCommGetAsyncError", api.comm_get_async_error);
   library.find("ncclGetLastError", api.get_last_error);
@@ -108,8 +112,8 @@ void NcclLibrary::check(nccl::Status status, std::string_view doing) const {
   if (status == nccl::kSuccess) return;
   const char* const last = api_.get_last_error != nullptr ? api_.get_last_error(nullptr) : nullptr;
   const std::string_view detail = trim(last != nullptr ? last : "");
-  throw MeasurementError(
-      textf("NCCL failed {}: {}{}{}", doing, api_.get_error_string(status), detail.empty() ? "." : ": ", detail));
+  throw MeasurementError(textf("NCCL failed {}: {}{}{}", doing, api_.get_error_string(status),
+                               detail.empty() ? "." : ": ", detail));
 }
 
 }  // namespace commroof::backends

@@ -6,7 +6,8 @@ namespace {
 
 [[noreturn]] void refuse() {
   throw MeasurementError(
-      "this commroof was built without a CUDA toolkit. Run scripts/quickstart on this machine: it installs one and "
+      "this commroof was built without a CUDA toolkit. Run scripts/quickstart on this machine: it installs "
+      "one and "
       "builds again.");
 }
 

@@ -37,8 +37,8 @@ class Backend {
   /// Where the library leaves the result.
   [[nodiscard]] virtual Region result_of(const Operation& operation) const { return operation.output; }
 
-  /// Makes this the batch that `launch` runs. Like `unload` it may wait for the whole GPU, so ranks that share
-  /// one must all be idle.
+  /// Makes this the batch that `launch` runs. Like `unload` it may wait for the whole GPU, so ranks that
+  /// share one must all be idle.
   virtual void load(std::vector<Operation> batch, Launch launch) = 0;
   virtual void unload() = 0;
   virtual void launch() = 0;

@@ -17,11 +17,14 @@ constexpr double kMicrosecondsPerSecond = 1e6;
 int operations_per_batch(Seconds operation_time, Launch launch) {
   constexpr Seconds kBatchTime{1e-3};
   const double most = launch == Launch::graph ? 100 : 40;
-  return static_cast<int>(std::clamp(std::ceil(kBatchTime / std::max(operation_time, Seconds(1e-9))), 1.0, most));
+  return static_cast<int>(
+      std::clamp(std::ceil(kBatchTime / std::max(operation_time, Seconds(1e-9))), 1.0, most));
 }
 
 float expected_at(std::span<const Segment> segments, std::uint64_t offset) {
-  const auto holds = [&](const Segment& segment) { return offset < segment.region.offset + segment.region.count; };
+  const auto holds = [&](const Segment& segment) {
+    return offset < segment.region.offset + segment.region.count;
+  };
   const Segment& segment = *std::ranges::find_if(segments, holds);
   return segment.pattern.at(offset - segment.region.offset);
 }
@@ -74,11 +77,18 @@ std::vector<double> Meter::sample_round(int operations) {
   }
   const std::vector<Seconds> mine = backend_.wait();
   watchdog_.progress();
-  std::vector<double> slowest(mine.size());
+  // A batch ends when its slowest rank is done. The longest of the ranks' own laps would read high instead:
+  // a rank that finishes one batch early waits all the longer in the next.
+  std::vector<double> ends(mine.size());
   for (const std::vector<Seconds>& laps : job::all_gather_lists(group_, std::span(mine))) {
-    for (std::size_t i = 0; i < slowest.size(); ++i) slowest[i] = std::max(slowest[i], laps.at(i).count() / operations);
+    Seconds end{};
+    for (std::size_t i = 0; i < ends.size(); ++i) {
+      end += laps.at(i);
+      ends[i] = std::max(ends[i], end.count() / operations);
+    }
   }
-  return slowest;
+  std::adjacent_difference(ends.begin(), ends.end(), ends.begin());
+  return ends;
 }
 
 void Meter::compare_on_all_ranks(const Operation& operation, Verdict& verdict) {
@@ -98,7 +108,8 @@ void Meter::compare_on_all_ranks(const Operation& operation, Verdict& verdict) {
   for (const Report& report : job::all_gather_values(group_, mine)) {
     verdict.wrong = verdict.wrong.value_or(0) + report.count;
     if (report.count > 0 && !verdict.first_wrong) {
-      verdict.first_wrong = Mismatch{rank, report.index, textf("{}", report.found), textf("{}", report.expected)};
+      verdict.first_wrong =
+          Mismatch{rank, report.index, textf("{}", report.found), textf("{}", report.expected)};
     }
     ++rank;
   }
@@ -109,7 +120,8 @@ Meter::Verdict Meter::verify(const Workload& workload, int checks) {
   Verdict verdict;
   for (int check = 0; check < checks && !verdict.first_wrong; ++check) {
     ++salt_;
-    if (!operation.is_in_place() || operation.output.count > operation.input.count) backend_.poison(operation.output);
+    if (!operation.is_in_place() || operation.output.count > operation.input.count)
+      backend_.poison(operation.output);
     backend_.fill(input_of(operation, seat_, salt_));
     backend_.wait();
     verdict.time = slowest_single_operation(workload);
@@ -152,7 +164,8 @@ Point Meter::time_adaptive(const Workload& workload, const stats::StoppingRule& 
   // NCCL connects on first use, which should not happen during a capture.
   if (workload.launch == Launch::graph) warm_up(workload, 1);
   const Verdict verdict = verify(workload, checks);
-  int wanted = operations_per_batch(verdict.time ? *verdict.time : slowest_single_operation(workload), workload.launch);
+  int wanted = operations_per_batch(verdict.time ? *verdict.time : slowest_single_operation(workload),
+                                    workload.launch);
 
   int operations = 0;
   std::vector<double> samples;

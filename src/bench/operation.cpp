@@ -19,7 +19,10 @@ Operation make_operation(const Workload& workload, const Seat& seat, std::uint64
 }
 
 Pattern pattern_of(std::uint32_t rank, const Seat& seat, std::uint32_t salt, std::uint64_t first_index = 0) {
-  return {.salt = salt, .ranks = static_cast<std::uint32_t>(seat.ranks), .rank = rank, .first_index = first_index};
+  return {.salt = salt,
+          .ranks = static_cast<std::uint32_t>(seat.ranks),
+          .rank = rank,
+          .first_index = first_index};
 }
 
 }  // namespace
@@ -38,7 +41,8 @@ Segment input_of(const Operation& operation, const Seat& seat, std::uint32_t sal
   return {operation.input, pattern_of(static_cast<std::uint32_t>(seat.rank), seat, salt)};
 }
 
-std::vector<Segment> expected_in(const Region& output, Collective collective, const Seat& seat, std::uint32_t salt) {
+std::vector<Segment> expected_in(const Region& output, Collective collective, const Seat& seat,
+                                 std::uint32_t salt) {
   const CollectiveTraits& kind = traits(collective);
   if (kind.reduces) {
     const auto shares_before = static_cast<std::uint64_t>(kind.receive == Extent::one_share ? seat.rank : 0);
@@ -49,7 +53,8 @@ std::vector<Segment> expected_in(const Region& output, Collective collective, co
   std::vector<Segment> segments;
   segments.reserve(ranks);
   for (std::uint32_t source = 0; source < ranks; ++source) {
-    segments.push_back({{output.buffer, output.offset + (source * share), share}, pattern_of(source, seat, salt)});
+    segments.push_back(
+        {{output.buffer, output.offset + (source * share), share}, pattern_of(source, seat, salt)});
   }
   return segments;
 }

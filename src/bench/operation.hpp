@@ -32,7 +32,9 @@ struct Operation {
 
   [[nodiscard]] bool is_in_place() const { return input.buffer == output.buffer; }
   /// What NCCL and MPI call the count.
-  [[nodiscard]] std::uint64_t count() const { return input.count < output.count ? input.count : output.count; }
+  [[nodiscard]] std::uint64_t count() const {
+    return input.count < output.count ? input.count : output.count;
+  }
 };
 
 /// What one point of a sweep measures.
@@ -54,6 +56,7 @@ std::vector<Operation> make_batch(const Workload& workload, const Seat& seat, in
 
 Segment input_of(const Operation& operation, const Seat& seat, std::uint32_t salt);
 /// What `output` must hold after the operation.
-std::vector<Segment> expected_in(const Region& output, Collective collective, const Seat& seat, std::uint32_t salt);
+std::vector<Segment> expected_in(const Region& output, Collective collective, const Seat& seat,
+                                 std::uint32_t salt);
 
 }  // namespace commroof::bench

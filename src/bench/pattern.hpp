@@ -13,8 +13,8 @@
 
 namespace commroof::bench {
 
-/// Elements are whole numbers so small that a float holds every partial sum. The right result is then the same
-/// in any order of summation, and the comparison needs no tolerance.
+/// Elements are whole numbers so small that a float holds every partial sum. The right result is then the
+/// same in any order of summation, and the comparison needs no tolerance.
 struct Pattern {
   static constexpr std::uint32_t kSumOfAllRanks = ~0U;
 
@@ -27,7 +27,8 @@ struct Pattern {
     const std::uint32_t noise = hash(first_index + offset);
     const std::uint32_t base = 1 + (noise & base_mask());
     if (rank == kSumOfAllRanks) return static_cast<float>((ranks * base) + sum_of_turns());
-    // Ranks take turns in an order that changes with the element: no two look alike, and the sum has a closed form.
+    // Ranks take turns in an order that changes with the element: no two look alike, and the sum has a closed
+    // form.
     std::uint32_t turn = rank + static_cast<std::uint32_t>((std::uint64_t{noise} * ranks) >> 32U);
     if (turn >= ranks) turn -= ranks;
     return static_cast<float>(base + (turn % kTurns));
@@ -37,8 +38,8 @@ struct Pattern {
   static constexpr std::uint32_t kTurns = 64;
 
   [[nodiscard]] COMMROOF_ANYWHERE std::uint32_t hash(std::uint64_t index) const {
-    std::uint32_t x = static_cast<std::uint32_t>(index) + (static_cast<std::uint32_t>(index >> 32U) * 0x85EBCA6BU) +
-                      (salt * 0x9E3779B9U);
+    std::uint32_t x = static_cast<std::uint32_t>(index) +
+                      (static_cast<std::uint32_t>(index >> 32U) * 0x85EBCA6BU) + (salt * 0x9E3779B9U);
     x = (x ^ (x >> 16U)) * 0x7FEB352DU;
     x = (x ^ (x >> 15U)) * 0x846CA68BU;
     return x ^ (x >> 16U);

@@ -47,7 +47,8 @@ int count_hosts(const std::vector<Device>& devices) {
 
 class SweepRunner {
  public:
-  SweepRunner(const SweepPlan& plan, Backend& backend, job::Group& group, Watchdog& watchdog, const RecordSink& sink)
+  SweepRunner(const SweepPlan& plan, Backend& backend, job::Group& group, Watchdog& watchdog,
+              const RecordSink& sink)
       : plan_(plan),
         backend_(backend),
         group_(group),
@@ -72,20 +73,23 @@ class SweepRunner {
   SizeRange fit_to_memory() {
     watchdog_.begin("allocating buffers");
     const Device& mine = devices_.at(static_cast<std::size_t>(group_.rank()));
-    const auto sharers = std::ranges::count_if(devices_, [&](const Device& d) { return use_same_memory(d, mine); });
-    const Bytes room =
-        std::ranges::min(job::all_gather_values(group_, backend_.largest_capacity(static_cast<int>(sharers))));
+    const auto sharers =
+        std::ranges::count_if(devices_, [&](const Device& d) { return use_same_memory(d, mine); });
+    const Bytes room = std::ranges::min(
+        job::all_gather_values(group_, backend_.largest_capacity(static_cast<int>(sharers))));
     SizeRange fitted = plan_.sizes;
     if (fitted.max <= room) return fitted;
     if (fitted.min > room) {
-      throw MeasurementError(textf("there is room for messages of up to {}, and the smallest asked for is {}.",
-                                   format_size(room), format_size(fitted.min)));
+      throw MeasurementError(
+          textf("there is room for messages of up to {}, and the smallest asked for is {}.",
+                format_size(room), format_size(fitted.min)));
     }
     fitted.max = room;
     fitted.max = requested_sizes(fitted).back();
-    emit(Note{"sweep-limited",
-              textf("The sweep ends at {}, not {}: that is what fits in the free memory, at two buffers a rank.",
-                    format_size(fitted.max), format_size(plan_.sizes.max))});
+    emit(Note{
+        "sweep-limited",
+        textf("The sweep ends at {}, not {}: that is what fits in the free memory, at two buffers a rank.",
+              format_size(fitted.max), format_size(plan_.sizes.max))});
     return fitted;
   }
 
@@ -114,15 +118,17 @@ class SweepRunner {
 
   void warm_up(Collective collective, int operations) {
     watchdog_.begin(textf("warming up {}", name_of(collective)));
-    const SizeRange doubling{.min = std::max<Bytes>(sizes_.min, 1), .max = std::max<Bytes>(sizes_.max, 1), .factor = 2};
+    const SizeRange doubling{
+        .min = std::max<Bytes>(sizes_.min, 1), .max = std::max<Bytes>(sizes_.max, 1), .factor = 2};
     for (const Bytes bytes : useful_sizes(doubling, collective, group_.size(), kElementSize)) {
       meter_.warm_up({collective, bytes, Placement::out_of_place, Launch::eager}, operations);
     }
   }
 
   Point measure(const Workload& workload) {
-    watchdog_.begin(textf("measuring {} of {} ({}, {})", name_of(workload.collective), format_size(workload.bytes),
-                          name_of(workload.launch), in_prose(workload.placement)));
+    watchdog_.begin(textf("measuring {} of {} ({}, {})", name_of(workload.collective),
+                          format_size(workload.bytes), name_of(workload.launch),
+                          in_prose(workload.placement)));
     if (const auto* counts = std::get_if<FixedCounts>(&plan_.method)) {
       return meter_.time_fixed(workload, *counts, plan_.checks);
     }

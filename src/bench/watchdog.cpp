@@ -49,8 +49,8 @@ void Watchdog::watch(const std::stop_token& stop) {
   std::unique_lock lock(mutex_);
   while (!wake_.wait_for(lock, stop, std::chrono::seconds(1), [&] { return stop.stop_requested(); })) {
     if (timeout_ > Seconds::zero() && since_progress_.elapsed() > timeout_) {
-      abort_worker(textf("{}: no progress for {:g} s. If this is merely slow, raise --timeout.", whereabouts(),
-                         timeout_.count()));
+      abort_worker(textf("{}: no progress for {:g} s. If this is merely slow, raise --timeout.",
+                         whereabouts(), timeout_.count()));
     }
     heartbeat_();
   }

@@ -33,9 +33,11 @@ double as_real(const std::string& text) {
 
 std::function<int(const std::string&)> as_integer(int least, int most) {
   return [=](const std::string& text) {
-    if (const auto number = parse_integer(text); number >= least && number <= most) return static_cast<int>(*number);
+    if (const auto number = parse_integer(text); number >= least && number <= most)
+      return static_cast<int>(*number);
     const bool open_ended = most == std::numeric_limits<int>::max();
-    throw InputError(textf("'{}' is not a whole number from {} {}.", text, least, open_ended ? "up" : textf("to {}", most)));
+    throw InputError(textf("'{}' is not a whole number from {} {}.", text, least,
+                           open_ended ? "up" : textf("to {}", most)));
   };
 }
 
@@ -43,7 +45,8 @@ std::vector<int> as_devices(const std::string& text) {
   std::vector<int> devices;
   for (const std::string_view word : split(text, ',')) {
     const int device = as_integer(0)(std::string(trim(word)));
-    if (std::ranges::find(devices, device) != devices.end()) throw InputError(textf("GPU {} is named twice.", device));
+    if (std::ranges::find(devices, device) != devices.end())
+      throw InputError(textf("GPU {} is named twice.", device));
     devices.push_back(device);
   }
   return devices;

@@ -46,7 +46,8 @@ Option value(std::string names, std::string value_name, std::string help, Target
 }
 
 template <class Item, class Parse>
-Option repeated(std::string names, std::string value_name, std::string help, std::vector<Item>& target, Parse parse) {
+Option repeated(std::string names, std::string value_name, std::string help, std::vector<Item>& target,
+                Parse parse) {
   return {std::move(names), std::move(value_name), std::move(help), Option::Kind::repeated,
           [&target, parse](const std::string& text) { target.push_back(parse(text)); }};
 }

@@ -5,10 +5,12 @@
 namespace commroof::cli {
 
 void HardwareOptions::add_to(std::vector<Option>& options) {
-  options.insert(options.end(),
-                 {value("--devices", "LIST", "GPUs to use, such as 0,1, among those visible", devices, as_devices),
-                  value("--nccl-lib", "PATH", "The NCCL to measure: a file or its folder", nccl_lib, as_text),
-                  value("--backend", "NAME", "nccl, or mpi (the default without a GPU)", backend, as_name<BackendKind>)});
+  options.insert(
+      options.end(),
+      {value("--devices", "LIST", "GPUs to use, such as 0,1, among those visible", devices, as_devices),
+       value("--nccl-lib", "PATH", "The NCCL to measure: a file or its folder", nccl_lib, as_text),
+       value("--backend", "NAME", "nccl, or mpi (the default without a GPU)", backend,
+             as_name<BackendKind>)});
 }
 
 BackendKind HardwareOptions::choose_backend(const std::function<bool()>& has_gpu) const {
@@ -26,7 +28,8 @@ std::vector<VisibleGpu> HardwareOptions::select(const std::vector<VisibleGpu>& v
   for (const int index : devices) {
     if (static_cast<std::size_t>(index) >= visible.size()) {
       const auto narrowed = environment_value("CUDA_VISIBLE_DEVICES");
-      throw InputError(textf("--devices names GPU {}, but CUDA shows {}, numbered from 0{}.", index, counted(visible.size(), "GPU"),
+      throw InputError(textf("--devices names GPU {}, but CUDA shows {}, numbered from 0{}.", index,
+                             counted(visible.size(), "GPU"),
                              narrowed ? textf(" (CUDA_VISIBLE_DEVICES={})", *narrowed) : ""));
     }
     selected.push_back(visible[static_cast<std::size_t>(index)]);

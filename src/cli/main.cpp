@@ -22,7 +22,9 @@ void add_option(CLI::App& parser, const Option& option) {
     added = parser.add_flag_callback(option.names, [&option] { option.take(""); }, option.help);
   } else {
     const bool repeats = option.kind == Option::Kind::repeated;
-    added = parser.add_option(option.names, take_all, option.help)->type_name(option.value_name)->required(positional);
+    added = parser.add_option(option.names, take_all, option.help)
+                ->type_name(option.value_name)
+                ->required(positional);
     added->multi_option_policy(repeats ? CLI::MultiOptionPolicy::TakeAll : CLI::MultiOptionPolicy::TakeLast);
     if (repeats && positional) added->expected(1, -1)->allow_extra_args();
   }
@@ -31,7 +33,8 @@ void add_option(CLI::App& parser, const Option& option) {
 
 ExitCode dispatch(int argc, char** argv) {
   const std::vector<Command> commands{run_command(), bench_command(), probe_command()};
-  CLI::App parser("Measures collective communication between GPUs, and says what the figures mean.", "commroof");
+  CLI::App parser("Measures collective communication between GPUs, and says what the figures mean.",
+                  "commroof");
   parser.set_version_flag("--version", std::string(product_version()));
   parser.require_subcommand(0, 1);
   parser.footer("Start with: commroof run");
@@ -49,7 +52,8 @@ ExitCode dispatch(int argc, char** argv) {
     return ExitCode::fine;
   } catch (const CLI::ParseError& error) {
     const auto chosen = parser.get_subcommands();
-    throw InputError(textf("{}. See: commroof {}--help", error.what(), chosen.empty() ? "" : chosen.front()->get_name() + " "));
+    throw InputError(textf("{}. See: commroof {}--help", error.what(),
+                           chosen.empty() ? "" : chosen.front()->get_name() + " "));
   }
 
   Strings command_line(argv, argv + argc);

@@ -17,13 +17,15 @@ std::vector<VisibleGpu> visible_gpus() {
   try {
     return backends::list_gpus();
   } catch (const MeasurementError& error) {
-    throw MeasurementError(textf("no GPU can be used: {} To measure MPI in host memory instead, pass --backend mpi.", error.what()));
+    throw MeasurementError(textf(
+        "no GPU can be used: {} To measure MPI in host memory instead, pass --backend mpi.", error.what()));
   }
 }
 
 ExitCode probe(const ProbeOptions& options) {
   const std::optional<backends::NcclLibrary> named =
-      options.hardware.nccl_lib ? std::optional(backends::NcclLibrary(options.hardware.nccl_lib)) : std::nullopt;
+      options.hardware.nccl_lib ? std::optional(backends::NcclLibrary(options.hardware.nccl_lib))
+                                : std::nullopt;
   Inventory inventory{.gpus = options.hardware.select(visible_gpus())};
   const backends::NcclLibrary library = named ? *named : backends::NcclLibrary(std::nullopt);
   inventory.library = library.description();
@@ -44,9 +46,10 @@ ExitCode probe(const ProbeOptions& options) {
 /// Looks at the GPUs and NCCL for the supervisor, which never touches CUDA itself.
 Command probe_command() {
   auto options = std::make_shared<ProbeOptions>();
-  Command command{.name = "probe",
-                  .options = {value("--ranks", "N", "Try no more GPUs than this", options->ranks, as_integer(2))},
-                  .run = [options](const Strings& /*command_line*/) { return probe(*options); }};
+  Command command{
+      .name = "probe",
+      .options = {value("--ranks", "N", "Try no more GPUs than this", options->ranks, as_integer(2))},
+      .run = [options](const Strings& /*command_line*/) { return probe(*options); }};
   options->hardware.add_to(command.options);
   return command;
 }

@@ -16,7 +16,8 @@ std::string describe_time_left(Seconds left) {
 
 }  // namespace
 
-ProgressLine::ProgressLine() : interactive_(isatty(STDERR_FILENO) != 0 && environment_value("TERM") != "dumb") {}
+ProgressLine::ProgressLine()
+    : interactive_(isatty(STDERR_FILENO) != 0 && environment_value("TERM") != "dumb") {}
 
 ProgressLine::~ProgressLine() {
   if (interactive_) print_diagnostic(kEraseLine);
@@ -27,7 +28,8 @@ void ProgressLine::show(const study::Progress& progress) {
   std::string line = textf("[{:3.0f}%] {}", 100 * progress.fraction_done.value_or(0), progress.stage);
   if (interactive_ && !progress.detail.empty()) line += ", " + progress.detail;
   if (progress.time_left) line += describe_time_left(*progress.time_left);
-  print_diagnostic(interactive_ ? std::string(kEraseLine) + line.substr(0, style_of(STDERR_FILENO).width - 1) : line + "\n");
+  print_diagnostic(interactive_ ? std::string(kEraseLine) + line.substr(0, style_of(STDERR_FILENO).width - 1)
+                                : line + "\n");
 }
 
 }  // namespace commroof::cli

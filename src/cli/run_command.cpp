@@ -56,11 +56,14 @@ study::Layout choose_layout(const RunOptions& options, const Host& host) {
   }
   Strings arguments;
   if (options.ranks) arguments = {"--ranks", textf("{}", *options.ranks)};
-  if (!hardware.devices.empty()) arguments.insert(arguments.end(), {"--devices", comma_list(hardware.devices)});
+  if (!hardware.devices.empty())
+    arguments.insert(arguments.end(), {"--devices", comma_list(hardware.devices)});
   if (hardware.nccl_lib) arguments.insert(arguments.end(), {"--nccl-lib", *hardware.nccl_lib});
-  const study::Layout layout = study::lay_out_on_gpus(study::probe(arguments, Seconds(options.timeout_s)), options.ranks);
+  const study::Layout layout =
+      study::lay_out_on_gpus(study::probe(arguments, Seconds(options.timeout_s)), options.ranks);
   const std::string nccl = "NCCL " + layout.library.version.value_or("");
-  if (layout.medium == Medium::gpus) print_diagnostic(textf("Measuring {} on {} GPUs.\n", nccl, layout.ranks));
+  if (layout.medium == Medium::gpus)
+    print_diagnostic(textf("Measuring {} on {} GPUs.\n", nccl, layout.ranks));
   if (layout.medium != Medium::gpus) {
     print_diagnostic(textf("Measuring {} on one GPU, which {} ranks {}.\n", nccl, layout.ranks,
                            layout.medium == Medium::shared_gpu ? "share" : "use in turn"));
@@ -69,7 +72,8 @@ study::Layout choose_layout(const RunOptions& options, const Host& host) {
 }
 
 ExitCode exit_code(const Result& result, const analysis::Findings& findings, bool strict) {
-  if (std::ranges::find(findings, "wrong-results", &analysis::Finding::id) != findings.end()) return ExitCode::problem_found;
+  if (std::ranges::find(findings, "wrong-results", &analysis::Finding::id) != findings.end())
+    return ExitCode::problem_found;
   if (!result.failures.empty()) return ExitCode::cannot_measure;
   const bool has_warning = !findings.empty() && findings.front().level != analysis::Level::info;
   return strict && has_warning ? ExitCode::problem_found : ExitCode::fine;
@@ -78,11 +82,16 @@ ExitCode exit_code(const Result& result, const analysis::Findings& findings, boo
 ExitCode run(const RunOptions& options, const Strings& command_line) {
   const Stopwatch wall_clock;
   study::catch_interrupts();
-  Result result{.created_by = std::string(product_version()), .command = shell_command(command_line), .hosts = {system::describe_host()}};
+  Result result{.created_by = std::string(product_version()),
+                .command = shell_command(command_line),
+                .hosts = {system::describe_host()}};
   const study::Layout layout = choose_layout(options, result.hosts.front());
-  const study::SurveyPlan plan = study::plan_survey(layout, result.hosts.front(), options.quick, options.max_bytes);
+  const study::SurveyPlan plan =
+      study::plan_survey(layout, result.hosts.front(), options.quick, options.max_bytes);
   const std::string folder = prepare_folder(options);
-  const auto save = [&](const Result& so_far) { write_file_atomically(folder + "/result.json", result_to_json(so_far)); };
+  const auto save = [&](const Result& so_far) {
+    write_file_atomically(folder + "/result.json", result_to_json(so_far));
+  };
   {
     ProgressLine progress;
     study::run_survey({.layout = layout,
@@ -123,14 +132,19 @@ Command run_command() {
   Command command{
       .name = "run",
       .summary = "Measure this machine, print a summary and write a report",
-      .examples = "  commroof run\n"
-                  "  commroof run --quick --devices 0,1 -o two-gpus\n"
-                  "  commroof run --nccl-lib ./nccl --ranks 4\n",
-      .options = {value("-o,--output", "DIR", "Where to write (default: commroof-DATE-TIME)", o->output, as_text),
-                  value("--ranks", "N", "Default: one per GPU, or up to 4 that share one", o->ranks, as_integer(2, 1024)),
+      .examples =
+          "  commroof run\n"
+          "  commroof run --quick --devices 0,1 -o two-gpus\n"
+          "  commroof run --nccl-lib ./nccl --ranks 4\n",
+      .options = {value("-o,--output", "DIR", "Where to write (default: commroof-DATE-TIME)", o->output,
+                        as_text),
+                  value("--ranks", "N", "Default: one per GPU, or up to 4 that share one", o->ranks,
+                        as_integer(2, 1024)),
                   flag("--quick", "Fewer sizes, up to 512 MiB, and wider intervals", o->quick),
-                  value("--max-bytes", "SIZE", "The largest message (default: 8G on GPUs)", o->max_bytes, as_sweep_end),
-                  value("--timeout", "SECONDS", "Give up after this long without progress (120)", o->timeout_s, as_real),
+                  value("--max-bytes", "SIZE", "The largest message (default: 8G on GPUs)", o->max_bytes,
+                        as_sweep_end),
+                  value("--timeout", "SECONDS", "Give up after this long without progress (120)",
+                        o->timeout_s, as_real),
                   flag("--overwrite", "Replace a result that is already in the folder", o->overwrite),
                   flag("--strict", "Exit with 1 after any warning", o->strict),
                   flag("--json", "Print the result and its analysis as JSON", o->json)},

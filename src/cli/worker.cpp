@@ -24,8 +24,12 @@ class Worker {
   explicit Worker(const BenchOptions& options)
       : options_(options),
         output_(options),
-        uses_mpi_(options.hardware.choose_backend([&] { return options.share_gpu || system::has_nvidia_gpu(); }) == BackendKind::mpi),
-        plan_{.launches = options.launches, .collectives = options.collectives, .sizes = options.sizes, .checks = options.checks} {
+        uses_mpi_(options.hardware.choose_backend(
+                      [&] { return options.share_gpu || system::has_nvidia_gpu(); }) == BackendKind::mpi),
+        plan_{.launches = options.launches,
+              .collectives = options.collectives,
+              .sizes = options.sizes,
+              .checks = options.checks} {
     if (plan_.launches.empty()) plan_.launches = {options.graph_launches > 0 ? Launch::graph : Launch::eager};
     choose_method();
     refuse_what_cannot_work();
@@ -43,7 +47,8 @@ class Worker {
     plan_.settings = system::environment_settings(set_by_us_);
     if (!uses_mpi_) system::add_nccl_file_settings(plan_.settings);
 
-    job::run_threads(*job_.processes, options_.threads, [&](job::Group& ranks, int thread) { run_rank(ranks, thread, watchdog); });
+    job::run_threads(*job_.processes, options_.threads,
+                     [&](job::Group& ranks, int thread) { run_rank(ranks, thread, watchdog); });
     job_.processes->leave();
     if (tap_) tap_->forward();
     output_.finish();
@@ -59,11 +64,14 @@ class Worker {
     } else if (options_.adaptive) {
       plan_.method = options_.rule;
     } else {
-      plan_.method = bench::FixedCounts{options_.warmups, options_.iterations, std::max(options_.graph_launches, 1)};
+      plan_.method =
+          bench::FixedCounts{options_.warmups, options_.iterations, std::max(options_.graph_launches, 1)};
     }
   }
 
-  [[nodiscard]] bool wants_graphs() const { return std::ranges::find(plan_.launches, Launch::graph) != plan_.launches.end(); }
+  [[nodiscard]] bool wants_graphs() const {
+    return std::ranges::find(plan_.launches, Launch::graph) != plan_.launches.end();
+  }
 
   void refuse_what_cannot_work() const {
     requested_sizes(plan_.sizes);
@@ -81,28 +89,31 @@ class Worker {
 
   [[nodiscard]] std::string identity() const {
     const int first = job_.processes->rank() * options_.threads;
-    return options_.threads == 1 ? textf("rank {} on {}", first, host_name())
-                                 : textf("ranks {} to {} on {}", first, first + options_.threads - 1, host_name());
+    return options_.threads == 1
+               ? textf("rank {} on {}", first, host_name())
+               : textf("ranks {} to {} on {}", first, first + options_.threads - 1, host_name());
   }
 
   void prepare_gpus() {
     library_.emplace(options_.hardware.nccl_lib);
-    if (wants_graphs() && !library_->can_capture_graphs()) throw MeasurementError("CUDA graphs need NCCL 2.9 or later.");
+    if (wants_graphs() && !library_->can_capture_graphs())
+      throw MeasurementError("CUDA graphs need NCCL 2.9 or later.");
     gpus_ = options_.hardware.select(backends::list_gpus());
     const int local_ranks = job_.local_size * options_.threads;
     if (options_.share_gpu) {
       const int multiprocessors = backends::multiprocessor_count(gpus_.front().index);
       apply(backends::nccl_settings_for_sharing(*library_, job_, options_.threads, multiprocessors));
     } else if (std::cmp_greater(local_ranks, gpus_.size())) {
-      throw MeasurementError(textf("{} has {} ranks but {}. Use fewer, or pass --share-gpu.", host_name(), local_ranks,
-                                   counted(gpus_.size(), "GPU")));
+      throw MeasurementError(textf("{} has {} ranks but {}. Use fewer, or pass --share-gpu.", host_name(),
+                                   local_ranks, counted(gpus_.size(), "GPU")));
     }
   }
 
   std::unique_ptr<bench::Backend> open_backend(job::Group& ranks, int thread) {
     if (uses_mpi_) return backends::open_mpi_backend();
     const int place = options_.share_gpu ? 0 : (job_.local_rank * options_.threads) + thread;
-    return backends::open_nccl_backend(library_.value(), gpus_.at(static_cast<std::size_t>(place)).index, ranks);
+    return backends::open_nccl_backend(library_.value(), gpus_.at(static_cast<std::size_t>(place)).index,
+                                       ranks);
   }
 
   void run_rank(job::Group& ranks, int thread, bench::Watchdog& watchdog) {
@@ -110,7 +121,8 @@ class Worker {
     std::unique_ptr<bench::Backend> backend;
     try {
       backend = open_backend(ranks, thread);
-      if (!bench::run_sweep(plan_, *backend, ranks, watchdog, [this](const Record& record) { output_.take(record); })) {
+      if (!bench::run_sweep(plan_, *backend, ranks, watchdog,
+                            [this](const Record& record) { output_.take(record); })) {
         all_right_ = false;
       }
     } catch (const std::exception& error) {

@@ -13,18 +13,24 @@ std::string configuration_lines(const BenchOptions& options, const Run& run) {
   const SizeRange& sizes = options.sizes;
   const bool multiplies = sizes.factor > 1;
   return textf(
-      "# Collective test starting: {}_perf\n# nThread {} nGpus 1 minBytes {} maxBytes {} step: {}({}) warmup iters: {} "
+      "# Collective test starting: {}_perf\n# nThread {} nGpus 1 minBytes {} maxBytes {} step: {}({}) warmup "
+      "iters: {} "
       "iters: {} agg iters: 1 validation: {} graph: {}\n{}",
-      name_of(run.collective.value()), options.threads, sizes.min, sizes.max, multiplies ? sizes.factor : sizes.step,
-      multiplies ? "factor" : "bytes", options.warmups, options.iterations, options.checks,
+      name_of(run.collective.value()), options.threads, sizes.min, sizes.max,
+      multiplies ? sizes.factor : sizes.step, multiplies ? "factor" : "bytes", options.warmups,
+      options.iterations, options.checks,
       run.launch == Launch::graph ? std::max(options.graph_launches, 1) : 0,
-      options.adaptive ? "# Adaptive: times are medians, low and high their 95% interval; the counts above do not apply\n" : "");
+      options.adaptive
+          ? "# Adaptive: times are medians, low and high their 95% interval; the counts above do not apply\n"
+          : "");
 }
 
 }  // namespace
 
 WorkerOutput::WorkerOutput(const BenchOptions& options)
-    : options_(options), out_(fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0)), result_{.created_by = std::string(product_version())} {
+    : options_(options),
+      out_(fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0)),
+      result_{.created_by = std::string(product_version())} {
   // NCCL logs to standard output, which would break the JSON or a record.
   if (options.json || options.records) dup2(STDERR_FILENO, STDOUT_FILENO);
 }
@@ -48,7 +54,8 @@ std::string WorkerOutput::table_text(const Record& record) {
 
   const Run& run = result_.runs.back();
   std::string text;
-  if (std::exchange(header_is_due_, false)) text = configuration_lines(options_, run) + report::table_header(run, options_.adaptive);
+  if (std::exchange(header_is_due_, false))
+    text = configuration_lines(options_, run) + report::table_header(run, options_.adaptive);
   if (point == nullptr) return text + report::table_footer(run);
   if (point->placement == Placement::in_place) {
     text += report::table_row(run, run.points.at(run.points.size() - 2), *point, options_.adaptive);

@@ -29,9 +29,11 @@ constexpr double others_twice(double ranks) { return 2 * others(ranks); }
 
 /// In the order of `Collective`.
 inline constexpr std::array kCollectives{
-    CollectiveTraits{"all_reduce", "AllReduce", bus_factors::others_twice, Extent::whole, Extent::whole, true},
+    CollectiveTraits{"all_reduce", "AllReduce", bus_factors::others_twice, Extent::whole, Extent::whole,
+                     true},
     CollectiveTraits{"all_gather", "AllGather", bus_factors::others, Extent::one_share, Extent::whole, false},
-    CollectiveTraits{"reduce_scatter", "ReduceScatter", bus_factors::others, Extent::whole, Extent::one_share, true},
+    CollectiveTraits{"reduce_scatter", "ReduceScatter", bus_factors::others, Extent::whole, Extent::one_share,
+                     true},
 };
 
 constexpr const CollectiveTraits& traits(Collective collective) {

@@ -15,18 +15,20 @@ namespace {
 
 // An allow list: whatever else is in an environment is none of a result's business.
 constexpr std::array<std::string_view, 11> kRecordedPrefixes{
-    "NCCL_", "CUDA_",   "RCCL_",         "MSCCL",         "UCX_",         "FI_",
+    "NCCL_",     "CUDA_",      "RCCL_",        "MSCCL",        "UCX_",         "FI_",
     "OFI_NCCL_", "MPIR_CVAR_", "OMPI_MCA_btl", "OMPI_MCA_pml", "OMPI_MCA_coll"};
 
 bool looks_secret(const Variable& variable) {
-  constexpr std::array<std::string_view, 7> kMarks{"TOKEN", "SECRET", "PASS", "CRED", "AUTH", "COOKIE", "PRIVATE"};
+  constexpr std::array<std::string_view, 7> kMarks{"TOKEN", "SECRET", "PASS",   "CRED",
+                                                   "AUTH",  "COOKIE", "PRIVATE"};
   std::string name = uppercase(variable.name);
   // Two harmless words that hold a mark: InfiniBand's partition key, and "bypass".
   for (const std::string_view harmless : {"_PKEY", "BYPASS"}) {
     if (const std::size_t at = name.find(harmless); at != std::string::npos) name.erase(at, harmless.size());
   }
   const bool is_url = contains(variable.value, "://");
-  return contains(name, "KEY") || std::ranges::any_of(kMarks, [&](auto mark) { return contains(name, mark); }) ||
+  return contains(name, "KEY") ||
+         std::ranges::any_of(kMarks, [&](auto mark) { return contains(name, mark); }) ||
          (is_url && variable.value.find_first_of("@?") != std::string::npos);
 }
 
@@ -51,10 +53,14 @@ std::vector<Variable> whole_environment() {
   return variables;
 }
 
-void set_environment_value(const Variable& variable) { setenv(variable.name.c_str(), variable.value.c_str(), 1); }
+void set_environment_value(const Variable& variable) {
+  setenv(variable.name.c_str(), variable.value.c_str(), 1);
+}
 
 bool is_recordable(const Variable& variable) {
   const auto starts_name = [&](std::string_view prefix) { return variable.name.starts_with(prefix); };
+  // Container images label themselves with these, whatever library is really loaded.
+  if (variable.name == "NCCL_VERSION" || variable.name == "CUDA_VERSION") return false;
   return std::ranges::any_of(kRecordedPrefixes, starts_name) && !looks_secret(variable);
 }
 

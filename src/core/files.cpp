@@ -24,8 +24,8 @@ TemporaryFolder::TemporaryFolder() {
   const std::string parent = environment_value("TMPDIR").value_or("/tmp");
   path_ = parent + "/commroof.XXXXXX";
   if (mkdtemp(path_.data()) == nullptr) {
-    throw InputError(textf("cannot create a temporary folder in {}: {}. Point TMPDIR at a writable folder.", parent,
-                           errno_text(errno)));
+    throw InputError(textf("cannot create a temporary folder in {}: {}. Point TMPDIR at a writable folder.",
+                           parent, errno_text(errno)));
   }
 }
 
@@ -62,7 +62,8 @@ bool write_all(int descriptor, std::string_view text) {
 void write_file_atomically(const std::string& path, std::string_view content, Durability durability) {
   const std::string draft = textf("{}.{}.tmp", path, getpid());
   const Descriptor file(open(draft.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0666));
-  if (file && write_all(file.get(), content) && (durability == Durability::scratch || fsync(file.get()) == 0) &&
+  if (file && write_all(file.get(), content) &&
+      (durability == Durability::scratch || fsync(file.get()) == 0) &&
       rename(draft.c_str(), path.c_str()) == 0) {
     return;
   }
@@ -81,7 +82,9 @@ void make_writable_folder(const std::string& path) {
     if (!file || !write_all(file.get(), "trial")) error.assign(errno, std::generic_category());
     if (file) unlink(trial.c_str());
   }
-  if (error) throw InputError(textf("cannot write to the folder {}: {}. Choose another with -o.", path, error.message()));
+  if (error)
+    throw InputError(
+        textf("cannot write to the folder {}: {}. Choose another with -o.", path, error.message()));
 }
 
 bool file_exists(const std::string& path) { return access(path.c_str(), F_OK) == 0; }

@@ -13,9 +13,9 @@ bool uses_gpu(const Run& run, const Gpu& gpu) {
 std::string describe_mismatch(const Run& run, const Point& point) {
   const Mismatch& wrong = point.first_wrong.value();
   return textf("{} of {} ({}, {}) left {} on rank {} at index {}, where {} belongs; {} wrong in all",
-               run.collective ? name_of(*run.collective) : "a collective", format_size(point.bytes), name_of(run.launch),
-               in_prose(point.placement), wrong.found, wrong.rank, wrong.index, wrong.expected,
-               counted(point.wrong.value_or(1), "element"));
+               run.collective ? name_of(*run.collective) : "a collective", format_size(point.bytes),
+               name_of(run.launch), in_prose(point.placement), wrong.found, wrong.rank, wrong.index,
+               wrong.expected, counted(point.wrong.value_or(1), "element"));
 }
 
 std::string describe_choice(const Choice& choice) {

@@ -25,8 +25,8 @@ Result result_from_json_value(const Json& json) {
   require_json(json.contains("format"), ".format", "present");
   read_json(json["format"], format, ".format");
   if (format > kResultFormat) {
-    throw InputError(textf("this result has format {}, and {} reads up to format {}. Upgrade commroof.", format,
-                           product_version(), kResultFormat));
+    throw InputError(textf("this result has format {}, and {} reads up to format {}. Upgrade commroof.",
+                           format, product_version(), kResultFormat));
   }
   Result result;
   read_json(json, result, "");

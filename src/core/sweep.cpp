@@ -15,7 +15,8 @@ std::vector<Bytes> requested_sizes(const SizeRange& range) {
     const Bytes size = sizes.back();
     if (range.factor > 1 ? size > range.max / range.factor : range.step > range.max - size) break;
     const Bytes next = range.factor > 1 ? size * range.factor : size + range.step;
-    if (next == size) throw InputError(textf("the sweep never grows past {}: raise -b or -i.", format_size(size)));
+    if (next == size)
+      throw InputError(textf("the sweep never grows past {}: raise -b or -i.", format_size(size)));
     if (sizes.size() == kMaxSweepSizes) {
       throw InputError(textf("a sweep has at most {} sizes: raise -i, or use -f.", kMaxSweepSizes));
     }
@@ -26,11 +27,13 @@ std::vector<Bytes> requested_sizes(const SizeRange& range) {
 
 Bytes message_size(Collective collective, Bytes requested, int ranks, Bytes element_size) {
   constexpr Bytes kShareAlignment = 16;
-  const Bytes granule = is_shared_out(collective) ? kShareAlignment * static_cast<Bytes>(ranks) : element_size;
+  const Bytes granule =
+      is_shared_out(collective) ? kShareAlignment * static_cast<Bytes>(ranks) : element_size;
   return requested / granule * granule;
 }
 
-std::vector<Bytes> useful_sizes(const SizeRange& range, Collective collective, int ranks, Bytes element_size) {
+std::vector<Bytes> useful_sizes(const SizeRange& range, Collective collective, int ranks,
+                                Bytes element_size) {
   std::vector<Bytes> sizes;
   for (const Bytes requested : requested_sizes(range)) {
     const Bytes size = message_size(collective, requested, ranks, element_size);

@@ -50,7 +50,8 @@ bool is_control(char32_t c) {
 
 std::string shell_word(const std::string& word) {
   const auto is_plain = [](unsigned char c) {
-    return std::isalnum(c) != 0 || std::string_view("_-+=.,/:@%").find(static_cast<char>(c)) != std::string::npos;
+    return std::isalnum(c) != 0 ||
+           std::string_view("_-+=.,/:@%").find(static_cast<char>(c)) != std::string::npos;
   };
   if (!word.empty() && std::ranges::all_of(word, is_plain)) return word;
   std::string quoted = "'";

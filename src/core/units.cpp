@@ -37,7 +37,8 @@ std::string format_size(Bytes bytes) {
   Bytes unit = 1;
   for (; power + 1 < kUnits.size() && bytes / unit >= kKiB; ++power) unit *= kKiB;
   if (bytes % unit == 0) return textf("{} {}", bytes / unit, kUnits.at(power));
-  return textf("{} {}", format_number(static_cast<double>(bytes) / static_cast<double>(unit)), kUnits.at(power));
+  return textf("{} {}", format_number(static_cast<double>(bytes) / static_cast<double>(unit)),
+               kUnits.at(power));
 }
 
 std::string format_time(double microseconds) {

@@ -34,7 +34,8 @@ template <class T>
   requires std::is_trivially_copyable_v<T>
 std::vector<std::vector<T>> all_gather_lists(Group& group, std::span<const T> mine) {
   std::vector<std::vector<T>> lists;
-  for (const std::string& bytes : group.all_gather({reinterpret_cast<const char*>(mine.data()), mine.size_bytes()})) {
+  for (const std::string& bytes :
+       group.all_gather({reinterpret_cast<const char*>(mine.data()), mine.size_bytes()})) {
     std::vector<T>& list = lists.emplace_back(bytes.size() / sizeof(T));
     if (!list.empty()) std::memcpy(list.data(), bytes.data(), list.size() * sizeof(T));
   }
@@ -44,7 +45,8 @@ std::vector<std::vector<T>> all_gather_lists(Group& group, std::span<const T> mi
 template <class T>
 std::vector<T> all_gather_values(Group& group, const T& mine) {
   std::vector<T> values;
-  for (const std::vector<T>& list : all_gather_lists(group, std::span(&mine, 1))) values.push_back(list.at(0));
+  for (const std::vector<T>& list : all_gather_lists(group, std::span(&mine, 1)))
+    values.push_back(list.at(0));
   return values;
 }
 

@@ -13,9 +13,10 @@ namespace {
 const MpiModule& load_module() {
   const std::string path = executable_folder() + "/libcommroof-openmpi.so";
   if (!file_exists(path)) {
-    throw MeasurementError(textf(
-        "the MPI module {} is missing. Install Open MPI (apt install openmpi-bin libopenmpi-dev) and build again.",
-        path));
+    throw MeasurementError(
+        textf("the MPI module {} is missing. Install Open MPI (apt install openmpi-bin libopenmpi-dev) and "
+              "build again.",
+              path));
   }
   // Open MPI's own plugins look its symbols up globally.
   const SharedLibrary library(path, SharedLibrary::Scope::global);
@@ -40,7 +41,8 @@ class MpiGroup final : public Group {
     check_mpi(mpi_module().all_gather_int(length, lengths.data()), "exchanging lengths");
     std::vector<int> offsets(lengths.size());
     std::exclusive_scan(lengths.begin(), lengths.end(), offsets.begin(), 0);
-    std::string all(static_cast<std::size_t>(offsets.back()) + static_cast<std::size_t>(lengths.back()), '\0');
+    std::string all(static_cast<std::size_t>(offsets.back()) + static_cast<std::size_t>(lengths.back()),
+                    '\0');
     check_mpi(mpi_module().all_gather_bytes(mine.data(), length, all.data(), lengths.data(), offsets.data()),
               "exchanging data");
     std::vector<std::string> parts(lengths.size());
@@ -65,13 +67,15 @@ Library mpi_library() {
   // Such as "Open MPI v4.1.4, package: Debian OpenMPI, ...".
   const std::string_view banner = split(mpi_module().version(), ',').front();
   const std::size_t mark = banner.rfind(" v");
-  Library library{.name = std::string(banner.substr(0, mark)), .path = real_path(mpi_module().library_path())};
+  Library library{.name = std::string(banner.substr(0, mark)),
+                  .path = real_path(mpi_module().library_path())};
   if (mark != std::string_view::npos) library.version = banner.substr(mark + 2);
   return library;
 }
 
 void check_mpi(int code, std::string_view doing) {
-  if (code != 0) throw MeasurementError(textf("MPI failed while {}: {}.", doing, mpi_module().error_text(code)));
+  if (code != 0)
+    throw MeasurementError(textf("MPI failed while {}: {}.", doing, mpi_module().error_text(code)));
 }
 
 std::unique_ptr<Group> join_mpi_world() {

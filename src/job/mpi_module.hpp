@@ -1,6 +1,7 @@
 #pragma once
 
-// The boundary between commroof and an MPI module, which is built against one MPI's ABI and loaded at run time.
+// The boundary between commroof and an MPI module, which is built against one MPI's ABI and loaded at run
+// time.
 
 #include "core/collective.hpp"
 

@@ -54,7 +54,8 @@ class ThreadGroup final : public Group {
 }  // namespace
 
 void run_threads(Group& processes, int threads, const std::function<void(Group& ranks, int thread)>& body) {
-  Meeting meeting{processes, std::barrier<>(threads), std::vector<std::string>(static_cast<std::size_t>(threads))};
+  Meeting meeting{processes, std::barrier<>(threads),
+                  std::vector<std::string>(static_cast<std::size_t>(threads))};
   const auto run = [&](int thread) {
     ThreadGroup ranks(meeting, threads, thread);
     body(ranks, thread);

@@ -30,7 +30,8 @@ const char* error_text(int code) {
 
 int start(int* rank, int* size) {
   int provided = 0;
-  if (const int code = MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &provided); code != MPI_SUCCESS) {
+  if (const int code = MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &provided);
+      code != MPI_SUCCESS) {
     return code;
   }
   MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
@@ -40,7 +41,9 @@ int start(int* rank, int* size) {
 
 int barrier() { return MPI_Barrier(MPI_COMM_WORLD); }
 
-int all_gather_int(int mine, int* all) { return MPI_Allgather(&mine, 1, MPI_INT, all, 1, MPI_INT, MPI_COMM_WORLD); }
+int all_gather_int(int mine, int* all) {
+  return MPI_Allgather(&mine, 1, MPI_INT, all, 1, MPI_INT, MPI_COMM_WORLD);
+}
 
 int all_gather_bytes(const char* mine, int length, char* all, const int* lengths, const int* offsets) {
   return MPI_Allgatherv(mine, length, MPI_CHAR, all, lengths, offsets, MPI_CHAR, MPI_COMM_WORLD);
@@ -49,7 +52,8 @@ int all_gather_bytes(const char* mine, int length, char* all, const int* lengths
 int collective(Collective kind, const void* send, void* receive, int count) {
   const void* const input = send != nullptr ? send : MPI_IN_PLACE;
   switch (kind) {
-    case Collective::all_reduce: return MPI_Allreduce(input, receive, count, MPI_FLOAT, MPI_SUM, MPI_COMM_WORLD);
+    case Collective::all_reduce:
+      return MPI_Allreduce(input, receive, count, MPI_FLOAT, MPI_SUM, MPI_COMM_WORLD);
     case Collective::all_gather:
       return MPI_Allgather(input, count, MPI_FLOAT, receive, count, MPI_FLOAT, MPI_COMM_WORLD);
     case Collective::reduce_scatter:

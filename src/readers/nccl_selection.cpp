@@ -10,7 +10,8 @@ namespace {
 
 using Words = std::span<const std::string_view>;
 
-constexpr std::array<std::string_view, 7> kAlgorithms{"TREE", "RING", "COLLNET_DIRECT", "COLLNET_CHAIN", "NVLS", "NVLS_TREE", "PAT"};
+constexpr std::array<std::string_view, 7> kAlgorithms{
+    "TREE", "RING", "COLLNET_DIRECT", "COLLNET_CHAIN", "NVLS", "NVLS_TREE", "PAT"};
 constexpr std::array<std::string_view, 3> kProtocols{"LL", "LL128", "SIMPLE"};
 constexpr std::int64_t kMostChannels = 1024;
 
@@ -37,7 +38,8 @@ std::optional<int> parse_channel_range(std::string_view word) {
 /// A word counts only if another follows it, since a log can be cut anywhere.
 std::optional<Choice> parse_choice(Words words) {
   if (words.size() >= 5 && words[0] == "Algo" && words[2] == "proto") {
-    return Choice{name_or_id(words[1], kAlgorithms), name_or_id(words[3], kProtocols), parse_channel_range(words[4])};
+    return Choice{name_or_id(words[1], kAlgorithms), name_or_id(words[3], kProtocols),
+                  parse_channel_range(words[4])};
   }
   if (words.size() >= 5 && words[0] == "Kernel" && words[2] == "nchannels") {
     return Choice{.algorithm = std::string(words[1]), .channels = as_channel_count(parse_integer(words[3]))};
@@ -61,7 +63,8 @@ std::optional<Selection> parse_selection(std::string_view message) {
 
   Selection selection{.bytes = static_cast<Bytes>(bytes), .choice = std::move(*choice)};
   if (before.size() == 1) return selection;
-  const auto* const named = std::ranges::find(kCollectives, split(before.front(), ':').front(), &CollectiveTraits::nccl_name);
+  const auto* const named =
+      std::ranges::find(kCollectives, split(before.front(), ':').front(), &CollectiveTraits::nccl_name);
   if (named == kCollectives.end()) return std::nullopt;
   selection.collective = parse_name<Collective>(named->name);
   const bool numeric_form = after[0] == "Algo" && parse_integer(after[1]);
@@ -75,7 +78,8 @@ Choice last_choice_in(std::string_view log) {
   for (const std::string_view line : split(log, '\n')) {
     const std::size_t info = line.find(kInfo);
     if (info == std::string_view::npos) continue;
-    if (auto selection = parse_selection(line.substr(info + kInfo.size()))) choice = std::move(selection->choice);
+    if (auto selection = parse_selection(line.substr(info + kInfo.size())))
+      choice = std::move(selection->choice);
   }
   return choice;
 }

@@ -47,7 +47,8 @@ void describe_fields(auto& field, const Summary& summary) {
 
 namespace commroof::report {
 
-std::string render_analysis_json(const Result& result, const analysis::Findings& findings, Bytes floor_limit) {
+std::string render_analysis_json(const Result& result, const analysis::Findings& findings,
+                                 Bytes floor_limit) {
   Json json = result_to_json_value(result);
   for (std::size_t r = 0; r < result.runs.size(); ++r) {
     const Run& run = result.runs[r];

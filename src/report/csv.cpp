@@ -26,7 +26,8 @@ std::string cell(const std::optional<T>& value) {
 }
 
 /// Column names with one point's values.
-std::vector<std::pair<std::string_view, std::string>> columns_of(std::size_t number, const Run& run, const Point& point) {
+std::vector<std::pair<std::string_view, std::string>> columns_of(std::size_t number, const Run& run,
+                                                                 const Point& point) {
   return {{"run", cell(number)},
           {"collective", cell(run.collective)},
           {"ranks", cell(run.ranks)},
@@ -61,7 +62,8 @@ std::string render_csv(const Result& result) {
   for (std::size_t number = 0; number < result.runs.size(); ++number) {
     for (const Point& point : result.runs[number].points) {
       cells.clear();
-      for (auto& column : columns_of(number, result.runs[number], point)) cells.push_back(std::move(column.second));
+      for (auto& column : columns_of(number, result.runs[number], point))
+        cells.push_back(std::move(column.second));
       out += join(cells, ",") + "\n";
     }
   }

@@ -27,7 +27,8 @@ std::vector<Chart::Span> choice_spans(const std::vector<Point>& points) {
     const std::string label = describe_choice(points[i].choice);
     const double size = size_of(points[i]);
     const double from = i > 0 ? std::sqrt(size_of(points[i - 1]) * size) : size / std::sqrt(2.0);
-    const double to = i + 1 < points.size() ? std::sqrt(size * size_of(points[i + 1])) : size * std::sqrt(2.0);
+    const double to =
+        i + 1 < points.size() ? std::sqrt(size * size_of(points[i + 1])) : size * std::sqrt(2.0);
     if (spans.empty() || spans.back().label != label) spans.push_back({label, from, to});
     spans.back().to_bytes = to;
   }
@@ -39,7 +40,8 @@ std::vector<Chart::Span> choice_spans(const std::vector<Point>& points) {
 std::vector<Chart::Strip> choice_strips(const CurveGroup& group) {
   std::vector<Chart::Strip> strips;
   for (const Curve& curve : group.curves) {
-    if (auto spans = choice_spans(curve.points); !spans.empty()) strips.push_back({curve.label, std::move(spans)});
+    if (auto spans = choice_spans(curve.points); !spans.empty())
+      strips.push_back({curve.label, std::move(spans)});
   }
   const auto like_first = [&](const Chart::Strip& strip) { return strip.spans == strips.front().spans; };
   if (strips.size() == group.curves.size() && std::ranges::all_of(strips, like_first)) {
@@ -62,17 +64,20 @@ Chart::Series busbw_series(const Curve& curve, std::size_t colour) {
 }
 
 Chart::Series link_series(const Curve& curve, std::size_t colour) {
-  Chart::Series series{.label = curve.label + ", link traffic", .colour = colour, .stroke = Chart::Stroke::dashed};
+  Chart::Series series{
+      .label = curve.label + ", link traffic", .colour = colour, .stroke = Chart::Stroke::dashed};
   if (curve.run->medium != Medium::gpus) return series;
   for (const Point& point : curve.points) {
-    if (const auto link = analysis::link_gbs(*curve.run, point)) series.marks.push_back({size_of(point), *link});
+    if (const auto link = analysis::link_gbs(*curve.run, point))
+      series.marks.push_back({size_of(point), *link});
   }
   return series;
 }
 
 std::vector<Chart::Rule> budget_rules(const analysis::LinkBudget& budget) {
   return {{textf("line rate {} ({})", format_bandwidth(budget.line_gbs), budget.links), budget.line_gbs},
-          {"attainable, about " + format_bandwidth(budget.attainable_gbs), budget.attainable_gbs, Chart::Stroke::dotted}};
+          {"attainable, about " + format_bandwidth(budget.attainable_gbs), budget.attainable_gbs,
+           Chart::Stroke::dotted}};
 }
 
 Chart empty_chart(const CurveGroup& group, std::string_view subject) {
@@ -107,7 +112,8 @@ std::optional<Chart> latency_chart(const CurveGroup& group) {
   Chart chart = empty_chart(group, "latency");
   chart.value_label = "time per operation";
   chart.scale = Chart::Scale::log_time;
-  chart.shade = {textf("LLM decode messages, {} to {}", format_size(kSmallestDecodeMessage), format_size(kLargestDecodeMessage)),
+  chart.shade = {textf("LLM decode messages, {} to {}", format_size(kSmallestDecodeMessage),
+                       format_size(kLargestDecodeMessage)),
                  kSmallestDecodeMessage, kLargestDecodeMessage};
   for (std::size_t i = 0; i < group.curves.size(); ++i) {
     const Curve& curve = group.curves[i];
@@ -116,7 +122,8 @@ std::optional<Chart> latency_chart(const CurveGroup& group) {
     if (curve.summary.floor_us) series.label += ", floor " + format_time(*curve.summary.floor_us);
     for (const Point& point : curve.points) {
       if (point.bytes > kLargestShown) break;
-      series.marks.push_back({size_of(point), point.time_us, point.time_low_us, point.time_high_us, tooltip(curve, point)});
+      series.marks.push_back(
+          {size_of(point), point.time_us, point.time_low_us, point.time_high_us, tooltip(curve, point)});
     }
   }
   return chart.series.empty() ? std::nullopt : std::optional(std::move(chart));

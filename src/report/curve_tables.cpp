@@ -24,9 +24,9 @@ std::string describe_peak(const Curve& curve) {
 }
 
 std::string describe_fit(const CostModel& fit) {
-  return textf("T = {} + M / ({}) is off by {} at the median size, and by {} at worst ({})", format_time(fit.alpha_us),
-               format_bandwidth(fit.algbw_gbs), format_percent(fit.median_error), format_percent(fit.worst_error),
-               format_size(fit.worst_bytes));
+  return textf("The fit T = {} + M / ({}) is off by {} at the median size, and by {} at worst ({})",
+               format_time(fit.alpha_us), format_bandwidth(fit.algbw_gbs), format_percent(fit.median_error),
+               format_percent(fit.worst_error), format_size(fit.worst_bytes));
 }
 
 std::string describe_check(std::uint64_t wrong) { return wrong == 0 ? "ok" : textf("{} wrong", wrong); }
@@ -34,19 +34,27 @@ std::string describe_check(std::uint64_t wrong) { return wrong == 0 ? "ok" : tex
 }  // namespace
 
 Table headline_table(const std::vector<CurveGroup>& groups) {
-  Table table{.columns = {{"collective", "", kLeft}, {"launch", "", kLeft}, {"floor", "µs"}, {"peak", "GB/s"},
-                          {"link", "share"}, {"half peak", "at"}, {"alpha", "µs"}, {"B", "GB/s"}, {"fit", "error"}}};
+  Table table{.columns = {{"collective", "", kLeft},
+                          {"launch", "", kLeft},
+                          {"floor", "µs"},
+                          {"peak busbw", "GB/s"},
+                          {"link", "share"},
+                          {"half", "peak at"},
+                          {"alpha", "µs"},
+                          {"B", "GB/s"},
+                          {"fit", "error"}}};
   for (const CurveGroup& group : groups) {
     for (const Curve& curve : group.curves) {
       const analysis::Summary& summary = curve.summary;
       if (!summary.peak) continue;
-      table.rows.push_back({group.name, curve.label, cell(summary.floor_us, format_number),
-                            format_number(summary.peak->busbw_gbs),
-                            cell(analysis::share_of(summary.peak_link_gbs, curve.budget), format_percent),
-                            cell(summary.half_peak_bytes, format_size),
-                            cell(summary.fit, [](const CostModel& fit) { return format_number(fit.alpha_us); }),
-                            cell(summary.fit, [](const CostModel& fit) { return format_number(fit.algbw_gbs); }),
-                            cell(summary.fit, [](const CostModel& fit) { return format_percent(fit.median_error); })});
+      table.rows.push_back(
+          {group.name, curve.label, cell(summary.floor_us, format_number),
+           format_number(summary.peak->busbw_gbs),
+           cell(analysis::share_of(summary.peak_link_gbs, curve.budget), format_percent),
+           cell(summary.half_peak_bytes, format_size),
+           cell(summary.fit, [](const CostModel& fit) { return format_number(fit.alpha_us); }),
+           cell(summary.fit, [](const CostModel& fit) { return format_number(fit.algbw_gbs); }),
+           cell(summary.fit, [](const CostModel& fit) { return format_percent(fit.median_error); })});
     }
   }
   table.drop_empty_columns();
@@ -55,19 +63,28 @@ Table headline_table(const std::vector<CurveGroup>& groups) {
 
 Table points_table(const Curve& curve, Placement placement) {
   const Run& run = *curve.run;
-  Table table{.columns = {{"size"}, {"time", "µs"}, {"95% interval", "µs"}, {"samples"}, {"algbw", "GB/s"}, {"busbw", "GB/s"},
-                          {run.medium == Medium::gpus ? "link" : "traffic", "GB/s"}, {"algorithm", "", kLeft},
-                          {"protocol", "", kLeft}, {"channels"}, {"check"}},
+  Table table{.columns = {{"size"},
+                          {"time", "µs"},
+                          {"95% interval", "µs"},
+                          {"samples"},
+                          {"algbw", "GB/s"},
+                          {"busbw", "GB/s"},
+                          {run.medium == Medium::gpus ? "link" : "traffic", "GB/s"},
+                          {"algorithm", "", kLeft},
+                          {"protocol", "", kLeft},
+                          {"channels"},
+                          {"check"}},
               .folded_under = textf("Every size: {}, {}", curve.label, in_prose(placement))};
   const auto time = [](double us) { return textf("{:.{}f}", us, us < 100 ? 2 : 1); };
   for (const Point& point : run.points) {
     if (point.placement != placement) continue;
     const bool has_interval = point.time_low_us && point.time_high_us;
-    table.rows.push_back({format_size(point.bytes), time(point.time_us),
-                          has_interval ? textf("{} to {}", time(*point.time_low_us), time(*point.time_high_us)) : kUnknown,
-                          cell(point.samples), format_number(point.algbw_gbs), format_number(point.busbw_gbs),
-                          cell(analysis::link_gbs(run, point), format_number), cell(point.choice.algorithm),
-                          cell(point.choice.protocol), cell(point.choice.channels), cell(point.wrong, describe_check)});
+    table.rows.push_back(
+        {format_size(point.bytes), time(point.time_us),
+         has_interval ? textf("{} to {}", time(*point.time_low_us), time(*point.time_high_us)) : kUnknown,
+         cell(point.samples), format_number(point.algbw_gbs), format_number(point.busbw_gbs),
+         cell(analysis::link_gbs(run, point), format_number), cell(point.choice.algorithm),
+         cell(point.choice.protocol), cell(point.choice.channels), cell(point.wrong, describe_check)});
   }
   table.drop_empty_columns();
   return table;
@@ -78,8 +95,10 @@ std::string describe_curve(const Curve& curve) {
   Strings parts;
   if (summary.floor_us) parts.push_back("floor " + format_time(*summary.floor_us));
   parts.push_back(describe_peak(curve));
-  if (summary.half_peak_bytes) parts.push_back("half of the peak from " + format_size(*summary.half_peak_bytes));
-  return textf("{}: {}.{}", curve.label, join(parts, "; "), summary.fit ? " " + describe_fit(*summary.fit) + "." : "");
+  if (summary.half_peak_bytes)
+    parts.push_back("half of the peak from " + format_size(*summary.half_peak_bytes));
+  return textf("{}: {}.{}", curve.label, join(parts, "; "),
+               summary.fit ? " " + describe_fit(*summary.fit) + "." : "");
 }
 
 }  // namespace commroof::report

@@ -14,7 +14,7 @@ nav { margin-bottom: 16px; } nav a { color: #0b62a4; margin-right: 14px; text-de
 .scroll svg { display: block; width: 100%; min-width: 640px; height: auto; }
 table { border-collapse: collapse; font-size: 14px; font-variant-numeric: tabular-nums; }
 th, td { padding: 4px 11px; text-align: right; white-space: nowrap; vertical-align: top; }
-th { border-bottom: 1.5px solid #52606d; } th small { display: block; font-weight: 400; color: #52606d; }
+th { white-space: normal; border-bottom: 1.5px solid #52606d; } th small { display: block; font-weight: 400; color: #52606d; }
 tbody tr:nth-child(even) { background: #f5f7fa; }
 .left { text-align: left; } td.long { white-space: normal; min-width: 18em; overflow-wrap: anywhere; }
 summary { cursor: pointer; color: #0b62a4; margin: 6px 0; }
@@ -46,7 +46,8 @@ std::string_view cell_class(const Table::Column& column, std::string_view text) 
 std::string html(const Table& table) {
   std::string out = R"(<div class="scroll"><table><thead><tr>)";
   for (const Table::Column& column : table.columns) {
-    out += textf("<th{}>{}<small>{}</small></th>", cell_class(column, ""), escape_xml(column.title), escape_xml(column.unit));
+    out += textf("<th{}>{}<small>{}</small></th>", cell_class(column, ""), escape_xml(column.title),
+                 escape_xml(column.unit));
   }
   out += "</tr></thead><tbody>\n";
   for (const Strings& row : table.rows) {
@@ -64,8 +65,10 @@ std::string html(const Table& table) {
 std::string html(const Chart& chart) { return R"(<div class="scroll">)" + render_svg(chart) + "</div>\n"; }
 
 std::string html(const analysis::Finding& finding) {
-  return textf(R"(<div class="finding {0}"><p><b>{0}:</b> {1}</p>{2}</div>)" "\n", name_of(finding.level),
-               escape_xml(finding.message), finding.remedy ? element("p", *finding.remedy) : "");
+  return textf(R"(<div class="finding {0}"><p><b>{0}:</b> {1}</p>{2}</div>)"
+               "\n",
+               name_of(finding.level), escape_xml(finding.message),
+               finding.remedy ? element("p", *finding.remedy) : "");
 }
 
 }  // namespace
@@ -75,7 +78,9 @@ std::string render_html(const Document& document) {
   std::string body;
   const auto render = [&]<class Content>(const Content& content) {
     if constexpr (std::is_same_v<Content, Heading>) {
-      body += textf(R"(<h2 id="s{}">{}</h2>)" "\n", links.size(), escape_xml(content.text));
+      body += textf(R"(<h2 id="s{}">{}</h2>)"
+                    "\n",
+                    links.size(), escape_xml(content.text));
       links.push_back(textf(R"(<a href="#s{}">{}</a>)", links.size(), escape_xml(content.text)));
     } else {
       body += html(content);

@@ -30,7 +30,8 @@ std::string list_or_none(const Strings& items) { return items.empty() ? "none" :
 std::string describe_processes(const std::vector<GpuProcess>& processes) {
   Strings items;
   for (const GpuProcess& process : processes) {
-    items.push_back(process.memory_bytes ? textf("{} ({})", process.pid, format_size(*process.memory_bytes)) : textf("{}", process.pid));
+    items.push_back(process.memory_bytes ? textf("{} ({})", process.pid, format_size(*process.memory_bytes))
+                                         : textf("{}", process.pid));
   }
   return list_or_none(items);
 }
@@ -46,8 +47,10 @@ Table host_table(const Result& result, const Host& host) {
       {"CPU", textf("{} × {}", cell(host.cpus), host.cpu.value_or("unknown"))},
       {"CPUs busy (%)", both([](const Snapshot& s) { return cell(s.cpu_busy_percent, whole); })},
       {"load average", both([](const Snapshot& s) { return cell(s.load_average); })},
-      {"memory available", both([](const Snapshot& s) { return cell(s.memory_available_bytes, format_size); })},
-      {"driver", host.driver ? textf("{}, for CUDA {}", *host.driver, cell(host.driver_cuda)) : cell(host.gpu_state_error)},
+      {"memory available",
+       both([](const Snapshot& s) { return cell(s.memory_available_bytes, format_size); })},
+      {"driver", host.driver ? textf("{}, for CUDA {}", *host.driver, cell(host.driver_cuda))
+                             : cell(host.gpu_state_error)},
   };
   if (!result.runs.empty()) {
     const Library& library = result.runs.front().library;
@@ -67,24 +70,46 @@ std::string ranks_on(const Gpu& gpu, const Result& result) {
 }
 
 Table gpu_table(const Result& result, const Host& host) {
-  Table table{.columns = {{"GPU"}, {"name", "", kLeft}, {"ranks", "", kLeft}, {"bus id", "", kLeft}, {"memory"},
-                          {"NVLinks", "signalling", kLeft}, {"PCIe", "at most", kLeft}, {"SM clock", "MHz at most"}, {"power limit", "W"}}};
+  Table table{.columns = {{"GPU"},
+                          {"name", "", kLeft},
+                          {"ranks", "", kLeft},
+                          {"bus id", "", kLeft},
+                          {"memory"},
+                          {"NVLinks", "signalling", kLeft},
+                          {"PCIe", "at most", kLeft},
+                          {"SM clock", "MHz at most"},
+                          {"power limit", "W"}}};
   for (const Gpu& gpu : host.before.gpus) {
-    table.rows.push_back({textf("{}", gpu.index), gpu.name, ranks_on(gpu, result), gpu.bus_id, cell(gpu.memory_bytes, format_size),
-                          describe_nvlinks(gpu), cell(gpu.pcie_max, describe_pcie), cell(gpu.sm_clock_max_mhz), cell(gpu.power_limit_w, whole)});
+    table.rows.push_back({textf("{}", gpu.index), gpu.name, ranks_on(gpu, result), gpu.bus_id,
+                          cell(gpu.memory_bytes, format_size), describe_nvlinks(gpu),
+                          cell(gpu.pcie_max, describe_pcie), cell(gpu.sm_clock_max_mhz),
+                          cell(gpu.power_limit_w, whole)});
   }
   return table;
 }
 
 Strings state_cells(const Gpu& gpu) {
-  return {textf("{}", gpu.index), cell(gpu.sm_clock_mhz), cell(gpu.memory_clock_mhz), cell(gpu.temperature_c),
-          cell(gpu.power_w, whole), cell(gpu.memory_used_bytes, format_size), cell(gpu.pcie, describe_pcie),
-          cell(gpu.throttling, list_or_none), cell(gpu.processes, describe_processes)};
+  return {textf("{}", gpu.index),
+          cell(gpu.sm_clock_mhz),
+          cell(gpu.memory_clock_mhz),
+          cell(gpu.temperature_c),
+          cell(gpu.power_w, whole),
+          cell(gpu.memory_used_bytes, format_size),
+          cell(gpu.pcie, describe_pcie),
+          cell(gpu.throttling, list_or_none),
+          cell(gpu.processes, describe_processes)};
 }
 
 Table gpu_state_table(const Host& host) {
-  Table table{.columns = {{"GPU"}, {"SM clock", "MHz"}, {"memory clock", "MHz"}, {"temperature", "°C"}, {"power", "W"}, {"memory used"},
-                          {"PCIe", "", kLeft}, {"throttling", "", kLeft}, {"other processes", "", kLeft}}};
+  Table table{.columns = {{"GPU"},
+                          {"SM clock", "MHz"},
+                          {"memory clock", "MHz"},
+                          {"temperature", "°C"},
+                          {"power", "W"},
+                          {"memory used"},
+                          {"PCIe", "", kLeft},
+                          {"throttling", "", kLeft},
+                          {"other processes", "", kLeft}}};
   const std::vector<Gpu>& later = host.after ? host.after->gpus : host.before.gpus;
   for (const Gpu& gpu : host.before.gpus) {
     Strings& row = table.rows.emplace_back(state_cells(gpu));

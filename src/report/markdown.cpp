@@ -20,7 +20,8 @@ std::string markdown(const Table& table) {
   Strings titles;
   Strings alignments;
   for (const Table::Column& column : table.columns) {
-    titles.push_back(escape_markdown(column.unit.empty() ? column.title : textf("{} ({})", column.title, column.unit)));
+    titles.push_back(
+        escape_markdown(column.unit.empty() ? column.title : textf("{} ({})", column.title, column.unit)));
     alignments.emplace_back(column.align == Table::Align::left ? "---" : "---:");
   }
   std::string lines = table_line(titles) + table_line(alignments);
@@ -32,7 +33,9 @@ std::string markdown(const Table& table) {
   return textf("<details><summary>{}</summary>\n\n{}\n</details>\n", escape_xml(table.folded_under), lines);
 }
 
-std::string markdown(const Chart& chart) { return textf("![{}]({})\n", escape_markdown(chart.title), chart_path(chart)); }
+std::string markdown(const Chart& chart) {
+  return textf("![{}]({})\n", escape_markdown(chart.title), chart_path(chart));
+}
 
 std::string markdown(const analysis::Finding& finding) {
   std::string quote = textf("> **{}:** {}\n", name_of(finding.level), escape_markdown(finding.message));

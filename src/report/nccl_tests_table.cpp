@@ -15,7 +15,9 @@ std::string fitted(double value, std::size_t width) {
   return textf("{:{}.{}e}", value, width, width >= 7 ? 1 : 0);
 }
 
-std::string leading_cells(const Strings& c) { return textf("{:>10}  {:>12}  {:>8}  {:>6}  {:>6}", c[0], c[1], c[2], c[3], c[4]); }
+std::string leading_cells(const Strings& c) {
+  return textf("{:>10}  {:>12}  {:>8}  {:>6}  {:>6}", c[0], c[1], c[2], c[3], c[4]);
+}
 
 std::string placement_cells(const Strings& c, bool details) {
   const std::string usual = textf("  {:>7}  {:>6}  {:>6}  {:>6}", c[0], c[1], c[2], c[3]);
@@ -35,21 +37,24 @@ std::string figures(const Point& point, bool details) {
 std::string table_header(const Run& run, bool details) {
   std::string out = textf("# {}\n# Using devices\n", printable(describe_setup(run)));
   for (const Device& device : run.devices) {
-    out += textf("#  Rank {:2} Group  0 Pid {:6} on {:>10} device {:2} [{}] {}\n", device.rank, device.pid.value_or(0),
-                 printable(device.host), device.index.value_or(0), device.bus_id.value_or("host"),
-                 printable(device.name.value_or("CPU")));
+    out += textf("#  Rank {:2} Group  0 Pid {:6} on {:>10} device {:2} [{}] {}\n", device.rank,
+                 device.pid.value_or(0), printable(device.host), device.index.value_or(0),
+                 device.bus_id.value_or("host"), printable(device.name.value_or("CPU")));
   }
-  const std::string names = placement_cells({"time", "algbw", "busbw", "#wrong", "low", "high", "samples"}, details);
+  const std::string names =
+      placement_cells({"time", "algbw", "busbw", "#wrong", "low", "high", "samples"}, details);
   const std::string units = placement_cells({"(us)", "(GB/s)", "(GB/s)", "", "(us)", "(us)", ""}, details);
-  out += textf("#\n# {0}{1:^{3}}{2:^{3}}\n", leading_cells(Strings(5)), "out-of-place", "in-place", names.size());
+  out += textf("#\n# {0}{1:^{3}}{2:^{3}}\n", leading_cells(Strings(5)), "out-of-place", "in-place",
+               names.size());
   out += textf("# {0}{1}{1}\n", leading_cells({"size", "count", "type", "redop", "root"}), names);
   return out + textf("# {0}{1}{1}\n", leading_cells({"(B)", "(elements)", "", "", ""}), units);
 }
 
 std::string table_row(const Run& run, const Point& out_of_place, const Point& in_place, bool details) {
   const Bytes shares = is_shared_out(run.collective.value()) ? static_cast<Bytes>(run.ranks.value()) : 1;
-  return textf("{:12}  {:12}  {:>8}  {:>6}  {:6}{}{}\n", in_place.bytes, in_place.bytes / shares / sizeof(float),
-               run.datatype.value(), run.reduction.value(), -1, figures(out_of_place, details), figures(in_place, details));
+  return textf("{:12}  {:12}  {:>8}  {:>6}  {:6}{}{}\n", in_place.bytes,
+               in_place.bytes / shares / sizeof(float), run.datatype.value(), run.reduction.value(), -1,
+               figures(out_of_place, details), figures(in_place, details));
 }
 
 std::string table_footer(const Run& run) {
@@ -59,9 +64,12 @@ std::string table_footer(const Run& run) {
     failed_checks += point.wrong > 0U ? 1 : 0;
     busbw_sum += point.busbw_gbs;
   }
-  return textf("# Out of bounds values : {} {}\n# Avg bus bandwidth    : {:g} \n#\n# Collective test concluded: {}_perf\n\n",
-               failed_checks, failed_checks > 0 ? "FAILED" : "OK",
-               run.points.empty() ? 0 : busbw_sum / static_cast<double>(run.points.size()), name_of(run.collective.value()));
+  return textf(
+      "# Out of bounds values : {} {}\n# Avg bus bandwidth    : {:g} \n#\n# Collective test concluded: "
+      "{}_perf\n\n",
+      failed_checks, failed_checks > 0 ? "FAILED" : "OK",
+      run.points.empty() ? 0 : busbw_sum / static_cast<double>(run.points.size()),
+      name_of(run.collective.value()));
 }
 
 }  // namespace commroof::report

@@ -21,23 +21,29 @@ std::string describe_checks(const Result& result) {
     }
   }
   if (checked == 0) return "No result was verified.";
-  return wrong == 0 ? textf("All {} results were verified.", checked) : textf("{} of {} results were wrong.", wrong, checked);
+  return wrong == 0 ? textf("All {} results were verified.", checked)
+                    : textf("{} of {} results were wrong.", wrong, checked);
 }
 
 std::string describe_budget(const analysis::LinkBudget& budget) {
-  const std::string signalling = budget.signalling_gbs ? textf("{} signalling, ", format_number(*budget.signalling_gbs)) : "";
-  return textf("Link share is the peak's link traffic over the line rate of {} each way ({}; {}about {} attainable).",
-               format_bandwidth(budget.line_gbs), budget.links, signalling, format_number(budget.attainable_gbs));
+  const std::string signalling =
+      budget.signalling_gbs ? textf("{} signalling, ", format_number(*budget.signalling_gbs)) : "";
+  return textf(
+      "Link share is the peak's link traffic over the line rate of {} each way ({}; {}about {} attainable).",
+      format_bandwidth(budget.line_gbs), budget.links, signalling, format_number(budget.attainable_gbs));
 }
 
-Document headline(const Result& result, const analysis::Findings& findings, const std::vector<CurveGroup>& groups) {
-  Document document{.title = result.runs.empty() ? "Nothing was measured" : describe_setup(result.runs.front())};
+Document headline(const Result& result, const analysis::Findings& findings,
+                  const std::vector<CurveGroup>& groups) {
+  Document document{.title =
+                        result.runs.empty() ? "Nothing was measured" : describe_setup(result.runs.front())};
   for (const analysis::Finding& finding : findings) document.add(finding);
   Strings remarks;
   if (Table table = headline_table(groups); !table.rows.empty()) {
     document.add(std::move(table));
-    remarks.emplace_back("Peak is busbw. The fit is T = alpha + M/B, with its median error.");
-    if (const auto& budget = groups.front().curves.front().budget) remarks.push_back(describe_budget(*budget));
+    remarks.emplace_back("The fit is T = alpha + M/B, with its median error.");
+    if (const auto& budget = groups.front().curves.front().budget)
+      remarks.push_back(describe_budget(*budget));
   }
   remarks.push_back(describe_checks(result));
   document.add(Paragraph{join(remarks, " ")});
@@ -66,15 +72,22 @@ void add_collective_section(Document& document, const CurveGroup& group) {
 void add_method_section(Document& document, const Result& result, Bytes floor_limit) {
   document.add(Heading{"How to read this"});
   document.add(Bullets{{
-      "Time is per operation, with operations queued back to back as in nccl-tests. It is the median over batches, "
-      "each as long as its slowest rank took. Its 95% interval, the band in the charts, holds within one process: "
+      "Time is per operation, with operations queued back to back as in nccl-tests. It is the median over "
+      "batches, "
+      "each as long as its slowest rank took. Its 95% interval, the band in the charts, holds within one "
+      "process: "
       "another run can differ by more.",
-      textf("The floor is the median time of the sizes up to {}. Summaries and charts use the out-of-place figures.",
+      textf("The floor is the median time of the sizes up to {}. Summaries and charts use the out-of-place "
+            "figures.",
             format_size(floor_limit)),
-      "algbw is size over time. busbw is algbw times nccl-tests' factor for the collective: a convention, which equals "
-      "the traffic on a link only for the Ring algorithm with the Simple protocol. GB/s is 10^9 bytes a second.",
-      "Link traffic is what one GPU sends or receives, whichever is more. It is derived from the algorithm and protocol "
-      "that NCCL logged in a separate, untimed pass; it is not counted. Between ranks that share a GPU the same "
+      "algbw is size over time. busbw is algbw times nccl-tests' factor for the collective: a convention, "
+      "which equals "
+      "the traffic on a link only for the Ring algorithm with the Simple protocol. GB/s is 10^9 bytes a "
+      "second.",
+      "Link traffic is what one GPU sends or receives, whichever is more. It is derived from the algorithm "
+      "and protocol "
+      "that NCCL logged in a separate, untimed pass; it is not counted. Between ranks that share a GPU the "
+      "same "
       "traffic stays in the GPU's memory.",
       "The fit T = alpha + M/B minimises the relative error over all sizes. B is an algbw.",
   }});

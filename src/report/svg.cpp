@@ -17,7 +17,8 @@ constexpr double kPlotHeight = 300;
 constexpr double kRowHeight = 20;
 
 // Okabe and Ito's palette, which colour-blind readers can tell apart.
-constexpr std::array kPalette{"#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#333333", "#8C6D31"};
+constexpr std::array kPalette{"#0072B2", "#D55E00", "#009E73", "#CC79A7",
+                              "#E69F00", "#56B4E9", "#333333", "#8C6D31"};
 constexpr std::array kTints{"#DCE9F5", "#E2F1E4", "#FBEBD7", "#EBE3F3", "#F8E1E4", "#DFF1F1", "#ECECDD"};
 constexpr const char* kInk = "#1F2933";
 constexpr const char* kMutedInk = "#52606D";
@@ -30,7 +31,9 @@ struct TextStyle {
 };
 
 /// An estimate: the reader's font is not known.
-double text_width(std::string_view text, double size) { return static_cast<double>(display_width(text)) * size * 0.56; }
+double text_width(std::string_view text, double size) {
+  return static_cast<double>(display_width(text)) * size * 0.56;
+}
 
 const char* dashes(Chart::Stroke stroke) {
   constexpr std::array kByStroke{"", R"( stroke-dasharray="7 4")", R"( stroke-dasharray="2 3")"};
@@ -75,7 +78,8 @@ class SvgChart {
     }
     for (const Chart::Rule& rule : chart_.rules) highest = std::max(highest, rule.value);
     sizes_ = size_axis(std::min(smallest, largest), largest);
-    values_ = chart_.scale == Chart::Scale::linear ? linear_axis(highest) : log_time_axis(std::min(lowest, highest), highest);
+    values_ = chart_.scale == Chart::Scale::linear ? linear_axis(highest)
+                                                   : log_time_axis(std::min(lowest, highest), highest);
   }
 
   [[nodiscard]] double bottom() const { return top_ + kPlotHeight; }
@@ -83,22 +87,28 @@ class SvgChart {
   [[nodiscard]] double y(double value) const { return bottom() - (values_.fraction(value) * kPlotHeight); }
 
   void text(double at_x, double at_y, std::string_view content, const TextStyle& style) {
-    body_ += textf(R"(<text x="{:.1f}" y="{:.1f}" font-size="{}" fill="{}" text-anchor="{}"{}>{}</text>)" "\n",
+    body_ += textf(R"(<text x="{:.1f}" y="{:.1f}" font-size="{}" fill="{}" text-anchor="{}"{}>{}</text>)"
+                   "\n",
                    at_x, at_y, style.size, style.colour, style.anchor, style.extra, escape_xml(content));
   }
 
-  void path(std::string_view steps, const char* colour, double width, Chart::Stroke stroke = Chart::Stroke::solid) {
-    body_ += textf(R"(<path d="{}" fill="none" stroke="{}" stroke-width="{}" stroke-linejoin="round"{}/>)" "\n",
+  void path(std::string_view steps, const char* colour, double width,
+            Chart::Stroke stroke = Chart::Stroke::solid) {
+    body_ += textf(R"(<path d="{}" fill="none" stroke="{}" stroke-width="{}" stroke-linejoin="round"{}/>)"
+                   "\n",
                    steps, colour, width, dashes(stroke));
   }
 
-  void horizontal(double from_x, double to_x, double at_y, const char* colour, double width, Chart::Stroke stroke = Chart::Stroke::solid) {
+  void horizontal(double from_x, double to_x, double at_y, const char* colour, double width,
+                  Chart::Stroke stroke = Chart::Stroke::solid) {
     path(textf("M{:.1f} {:.1f}H{:.1f}", from_x, at_y, to_x), colour, width, stroke);
   }
 
   void box(const Chart::Span& span, double top, double height, const char* fill) {
-    body_ += textf(R"(<rect x="{:.1f}" y="{:.1f}" width="{:.1f}" height="{}" fill="{}" stroke="#fff"><title>{}</title></rect>)" "\n",
-                   x(span.from_bytes), top, x(span.to_bytes) - x(span.from_bytes), height, fill, escape_xml(span.label));
+    body_ += textf(
+        R"(<rect x="{:.1f}" y="{:.1f}" width="{:.1f}" height="{}" fill="{}" stroke="#fff"><title>{}</title></rect>)"
+        "\n",
+        x(span.from_bytes), top, x(span.to_bytes) - x(span.from_bytes), height, fill, escape_xml(span.label));
   }
 
   /// Returns the baseline of its last row.
@@ -171,13 +181,15 @@ class SvgChart {
     if (!chart_.strips.empty()) {
       for (const Chart::Span& span : chart_.strips.front().spans) {
         if (x(span.from_bytes) > kLeft + 1) {
-          path(textf("M{:.1f} {:.1f}V{:.1f}", x(span.from_bytes), top_, bottom()), "#CBD2D9", 1, Chart::Stroke::dotted);
+          path(textf("M{:.1f} {:.1f}V{:.1f}", x(span.from_bytes), top_, bottom()), "#CBD2D9", 1,
+               Chart::Stroke::dotted);
         }
       }
     }
     horizontal(kLeft, kRight, bottom(), kMutedInk, 1);
     text((kLeft + kRight) / 2, bottom() + 39, "message size", {.anchor = "middle"});
-    text(-(top_ + (kPlotHeight / 2)), 17, chart_.value_label, {.anchor = "middle", .extra = R"svg( transform="rotate(-90)")svg"});
+    text(-(top_ + (kPlotHeight / 2)), 17, chart_.value_label,
+         {.anchor = "middle", .extra = R"svg( transform="rotate(-90)")svg"});
   }
 
   void draw_series(const Chart::Series& series) {
@@ -193,13 +205,16 @@ class SvgChart {
     }
     if (line.empty()) return;
     if (!upper.empty()) {
-      body_ += textf(R"(<polygon points="{}{}" fill="{}" fill-opacity="0.18"/>)" "\n", upper, lower, colour_of(series));
+      body_ += textf(R"(<polygon points="{}{}" fill="{}" fill-opacity="0.18"/>)"
+                     "\n",
+                     upper, lower, colour_of(series));
     }
     const bool main_line = series.stroke == Chart::Stroke::solid;
     path("M" + line, colour_of(series), main_line ? 2 : 1.4, series.stroke);
     for (const Chart::Mark& mark : series.marks) {
       if (mark.tooltip.empty()) continue;
-      body_ += textf(R"(<circle cx="{:.1f}" cy="{:.1f}" r="2.8" fill="{}"><title>{}</title></circle>)" "\n",
+      body_ += textf(R"(<circle cx="{:.1f}" cy="{:.1f}" r="2.8" fill="{}"><title>{}</title></circle>)"
+                     "\n",
                      x(mark.bytes), y(mark.value), colour_of(series), escape_xml(mark.tooltip));
     }
   }

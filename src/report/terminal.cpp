@@ -95,11 +95,13 @@ class TerminalWriter {
     }
   }
 
-  static std::string aligned(const Table& table, const Strings& cells, const std::vector<std::size_t>& widths) {
+  static std::string aligned(const Table& table, const Strings& cells,
+                             const std::vector<std::size_t>& widths) {
     Strings padded;
     for (std::size_t i = 0; i < widths.size(); ++i) {
       const std::string padding(widths[i] - display_width(cells[i]), ' ');
-      padded.push_back(table.columns[i].align == Table::Align::left ? cells[i] + padding : padding + cells[i]);
+      padded.push_back(table.columns[i].align == Table::Align::left ? cells[i] + padding
+                                                                    : padding + cells[i]);
     }
     std::string line = join(padded, "  ");
     line.erase(line.find_last_not_of(' ') + 1);

@@ -6,12 +6,13 @@
 
 namespace commroof::stats {
 
-bool StoppingRule::is_met(const std::vector<double>& samples, double seconds_per_unit) const {
+bool StoppingRule::is_met(const std::vector<double>& samples, int operations_per_sample) const {
   const auto interval = median_interval(samples);
   if (!interval) return false;
   if (interval->high - interval->low <= precision * median(samples)) return true;
-  const double spent_s = std::accumulate(samples.begin(), samples.end(), 0.0) * seconds_per_unit;
-  return spent_s >= budget_s && samples.size() >= patience;
+  const double spent_s = std::accumulate(samples.begin(), samples.end(), 0.0) * operations_per_sample;
+  const double operations = static_cast<double>(samples.size()) * operations_per_sample;
+  return (spent_s >= budget_s || operations >= most_operations) && samples.size() >= patience;
 }
 
 }  // namespace commroof::stats

@@ -8,14 +8,16 @@ namespace commroof::stats {
 /// Sample until the median's interval is tight, or time is up.
 struct StoppingRule {
   double precision = 0.01;  ///< The interval's whole width over the median.
-  double budget_s = 0.05;
+  double budget_s = 0.5;
+  /// Short operations drift between processes by far more than the interval, so more would be false
+  /// precision.
+  double most_operations = 1500;
   /// Slow operations get this many samples to tighten, however long they take: 12 is the fewest whose
   /// interval leaves out two outliers on each side.
   std::size_t patience = 12;
 
-  /// Depends on the samples alone, so ranks that share them decide alike. A sample is `seconds_per_unit`
-  /// times its value long.
-  [[nodiscard]] bool is_met(const std::vector<double>& samples, double seconds_per_unit) const;
+  /// Samples are in seconds per operation. The answer depends on them alone, so ranks decide alike.
+  [[nodiscard]] bool is_met(const std::vector<double>& samples, int operations_per_sample) const;
 };
 
 }  // namespace commroof::stats

@@ -28,7 +28,8 @@ namespace {
   for (std::string& word : command.words) arguments.push_back(word.data());
   arguments.push_back(nullptr);
   execv(arguments[0], arguments.data());
-  (void)write_all(STDERR_FILENO, textf("{}cannot start {}: {}.\n", kErrorPrefix, command.words[0], errno_text(errno)));
+  (void)write_all(STDERR_FILENO,
+                  textf("{}cannot start {}: {}.\n", kErrorPrefix, command.words[0], errno_text(errno)));
   _exit(static_cast<int>(ExitCode::cannot_measure));
 }
 
@@ -87,7 +88,8 @@ void Child::signal(int number) {
 }
 
 std::string describe_status(int status) {
-  if (WIFSIGNALED(status)) return textf("was killed by signal {} ({})", WTERMSIG(status), strsignal(WTERMSIG(status)));
+  if (WIFSIGNALED(status))
+    return textf("was killed by signal {} ({})", WTERMSIG(status), strsignal(WTERMSIG(status)));
   return textf("exited with code {}", WEXITSTATUS(status));
 }
 

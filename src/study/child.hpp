@@ -17,7 +17,8 @@ struct Command {
   std::vector<Variable> environment{};  ///< Beyond the supervisor's own.
 };
 
-/// A child process in a process group of its own, whose output is read line by line. It does not outlive this.
+/// A child process in a process group of its own, whose output is read line by line. It does not outlive
+/// this.
 class Child {
  public:
   explicit Child(const Command& command);
@@ -26,7 +27,9 @@ class Child {
   ~Child();
 
   /// For poll(); -1 once a stream has ended.
-  [[nodiscard]] std::array<int, 2> descriptors() const { return {streams_[0].pipe.get(), streams_[1].pipe.get()}; }
+  [[nodiscard]] std::array<int, 2> descriptors() const {
+    return {streams_[0].pipe.get(), streams_[1].pipe.get()};
+  }
   /// Passes on the whole lines that have arrived. Never waits.
   void read_lines(const std::function<void(std::string_view)>& on_line);
 

@@ -12,7 +12,7 @@ volatile std::sig_atomic_t interrupted = 0;
 
 void catch_interrupts() {
   for (const int number : {SIGINT, SIGTERM, SIGHUP}) {
-    struct sigaction action {};
+    struct sigaction action{};
     sigaction(number, nullptr, &action);
     if (number == SIGHUP && action.sa_handler == SIG_IGN) continue;  // Under nohup.
     action.sa_handler = [](int /*number*/) { interrupted = 1; };

@@ -20,7 +20,8 @@ Layout lay_out_on_gpus(const Inventory& inventory, std::optional<int> ranks);
 Layout lay_out_on_cpus(const Host& host, std::optional<int> ranks, const Library& mpi);
 
 /// The commands that run `commroof bench` with these arguments on every rank. `folder` is private to them.
-std::vector<Command> worker_commands(const Layout& layout, const Strings& bench_arguments, const std::string& folder);
+std::vector<Command> worker_commands(const Layout& layout, const Strings& bench_arguments,
+                                     const std::string& folder);
 
 /// Throws MeasurementError if there is none.
 std::string find_mpirun();

@@ -77,7 +77,8 @@ class Supervisor {
         code_ = ExitCode::bad_input;
       }
       const std::string& program = commands_[i].words.front();
-      const std::string who = children_.size() > 1 ? textf("rank {}", i) : program.substr(program.rfind('/') + 1);
+      const std::string who =
+          children_.size() > 1 ? textf("rank {}", i) : program.substr(program.rfind('/') + 1);
       failure_ = last_words_.value_or(textf("{} {}.", who, describe_status(status)));
     }
     if (failure_) return;

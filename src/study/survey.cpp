@@ -15,7 +15,7 @@ namespace {
 
 /// Rough costs, for the estimate of the time left alone.
 Seconds expected_point_time(Seconds operation_time) {
-  constexpr Seconds kSmallPoint{0.04};
+  constexpr Seconds kSmallPoint{0.03};
   return std::max(kSmallPoint, operation_time * (stats::kFewestSamplesForInterval + 3));
 }
 
@@ -35,11 +35,12 @@ class Survey {
   }
 
  private:
-  void run_arm(const std::string& name, Strings arguments, const std::function<void(const Record&)>& on_record) {
+  void run_arm(const std::string& name, Strings arguments,
+               const std::function<void(const Record&)>& on_record) {
     const SizeRange& sizes = setup_.plan.sizes;
-    arguments.insert(arguments.begin(),
-                     {comma_list(kSurveyCollectives), "-b", textf("{}", sizes.min), "-e", textf("{}", sizes.max), "-f",
-                      textf("{}", sizes.factor), "-T", textf("{}", setup_.timeout.count()), "--records"});
+    arguments.insert(arguments.begin(), {comma_list(kSurveyCollectives), "-b", textf("{}", sizes.min), "-e",
+                                         textf("{}", sizes.max), "-f", textf("{}", sizes.factor), "-T",
+                                         textf("{}", setup_.timeout.count()), "--records"});
     const std::string log_path = textf("{}/{}.log", setup_.log_folder, name);
     const Descriptor log(open(log_path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666));
     const auto on_line = [&](std::string_view line) {
@@ -58,24 +59,29 @@ class Survey {
     const std::string stage = "asking NCCL for its algorithms";
     setup_.on_progress({.stage = stage});
     const Stopwatch starting;
-    run_arm("attribution", {"--attribute", "--launch", comma_list(setup_.plan.launches)}, [&](const Record& record) {
-      if (choices_.runs.empty()) start_up_ = starting.elapsed();
-      apply_record(record, choices_);
-      if (const auto* point = std::get_if<Point>(&record)) {
-        setup_.on_progress({.stage = stage, .detail = format_size(point->bytes)});
-      }
-    });
+    run_arm("attribution", {"--attribute", "--launch", comma_list(setup_.plan.launches)},
+            [&](const Record& record) {
+              if (choices_.runs.empty()) start_up_ = starting.elapsed();
+              apply_record(record, choices_);
+              if (const auto* point = std::get_if<Point>(&record)) {
+                setup_.on_progress({.stage = stage, .detail = format_size(point->bytes)});
+              }
+            });
     // A library that could not even start would only fail again, in the same way.
     if (choices_.runs.empty() && !result_.failures.empty()) throw MeasurementError(result_.failures.front());
-    const auto names_a_choice = [](const Run& run) { return !run.points.empty() && run.points.front().choice.algorithm; };
+    const auto names_a_choice = [](const Run& run) {
+      return !run.points.empty() && run.points.front().choice.algorithm;
+    };
     if (result_.failures.empty() && std::ranges::none_of(choices_.runs, names_a_choice)) {
-      result_.notes.push_back({"no-attribution",
-                               "The library logged no choice of algorithm, so link traffic is unknown. NCCL logs its "
-                               "choices from 2.20 on."});
+      result_.notes.push_back(
+          {"no-attribution",
+           "The library logged no choice of algorithm, so link traffic is unknown. NCCL logs its "
+           "choices from 2.20 on."});
     }
   }
 
-  [[nodiscard]] const Point* traced(Collective collective, Launch launch, Bytes bytes, Placement placement) const {
+  [[nodiscard]] const Point* traced(Collective collective, Launch launch, Bytes bytes,
+                                    Placement placement) const {
     for (const Run& run : choices_.runs) {
       if (run.collective != collective || run.launch != launch) continue;
       for (const Point& point : run.points) {
@@ -89,7 +95,8 @@ class Survey {
   [[nodiscard]] std::vector<Seconds> expected_steps() const {
     constexpr double kGuessedBytesPerSecond = 2e9;
     SizeRange sizes = setup_.plan.sizes;
-    if (!choices_.runs.empty() && choices_.runs.front().complete) sizes.max = choices_.runs.front().points.back().bytes;
+    if (!choices_.runs.empty() && choices_.runs.front().complete)
+      sizes.max = choices_.runs.front().points.back().bytes;
     std::vector<Seconds> steps;
     for (const Launch launch : setup_.plan.launches) {
       Seconds start_up = start_up_;
@@ -97,7 +104,8 @@ class Survey {
         for (const Bytes bytes : useful_sizes(sizes, collective, setup_.layout.ranks, sizeof(float))) {
           // In place, because it comes second: the first operation of an algorithm includes connecting.
           const Point* const point = traced(collective, launch, bytes, Placement::in_place);
-          const Seconds operation(point != nullptr ? point->time_us / 1e6 : static_cast<double>(bytes) / kGuessedBytesPerSecond);
+          const Seconds operation(point != nullptr ? point->time_us / 1e6
+                                                   : static_cast<double>(bytes) / kGuessedBytesPerSecond);
           steps.insert(steps.end(), kPlacements.size(), expected_point_time(operation));
           steps[steps.size() - kPlacements.size()] += std::exchange(start_up, {});
         }
@@ -110,7 +118,8 @@ class Survey {
     Strings arguments{"--adaptive", "--launch", std::string(name_of(launch))};
     arguments.insert(arguments.end(), setup_.plan.sampling_flags.begin(), setup_.plan.sampling_flags.end());
     // Overrides a louder level from the environment or nccl.conf, since logging slows every operation.
-    if (setup_.layout.medium != Medium::host_memory) arguments.insert(arguments.end(), {"--env", "NCCL_DEBUG=WARN"});
+    if (setup_.layout.medium != Medium::host_memory)
+      arguments.insert(arguments.end(), {"--env", "NCCL_DEBUG=WARN"});
 
     run_arm(std::string(name_of(launch)), arguments, [&](const Record& record) {
       apply_record(record, result_);
@@ -118,7 +127,8 @@ class Survey {
       if (!std::holds_alternative<Point>(record)) return;
       const Collective collective = result_.runs.back().collective.value();
       Point& point = result_.runs.back().points.back();
-      if (const Point* const twin = traced(collective, launch, point.bytes, point.placement)) point.choice = twin->choice;
+      if (const Point* const twin = traced(collective, launch, point.bytes, point.placement))
+        point.choice = twin->choice;
       forecast.finish_step(timing.elapsed());
       setup_.on_progress({textf("{}, {}", name_of(collective), name_of(launch)), format_size(point.bytes),
                           forecast.fraction_done(), forecast.time_left()});

@@ -11,7 +11,8 @@ constexpr Bytes kFullSweepEnd = 8 * kGiB;
 
 void end_at(SurveyPlan& plan, Bytes end, std::string_view reason) {
   plan.sizes.max = end;
-  plan.notes = {{"sweep-limited", textf("The sweep ends at {}, not {}: {}.", format_size(end), format_size(kFullSweepEnd), reason)}};
+  plan.notes = {{"sweep-limited", textf("The sweep ends at {}, not {}: {}.", format_size(end),
+                                        format_size(kFullSweepEnd), reason)}};
 }
 
 void fit_host_memory(SurveyPlan& plan, const Host& host, int ranks) {
@@ -21,8 +22,9 @@ void fit_host_memory(SurveyPlan& plan, const Host& host, int ranks) {
   const Bytes per_rank = available / static_cast<Bytes>(ranks);
   const Bytes room = per_rank > kPerProcess ? (per_rank - kPerProcess) / kHostBuffersPerRank : 0;
   if (room < kMiB) {
-    throw MeasurementError(textf("{} of available memory is too little for {} ranks. Free some, or lower --ranks.",
-                                 format_size(available), ranks));
+    throw MeasurementError(
+        textf("{} of available memory is too little for {} ranks. Free some, or lower --ranks.",
+              format_size(available), ranks));
   }
   if (room < plan.sizes.max) end_at(plan, std::bit_floor(room), "that is what fits in the available memory");
 }
@@ -49,13 +51,16 @@ SurveyPlan plan_survey(const Layout& layout, const Host& host, bool quick, std::
   if (max_bytes >= kFullSweepEnd) plan.notes.clear();
   if (on_cpus) fit_host_memory(plan, host, layout.ranks);
   if (quick) {
-    plan.notes = {{"quick-sweep", textf("A quick sweep: fewer sizes, up to {}, and wider intervals. The true peak may be higher.",
-                                        format_size(requested_sizes(plan.sizes).back()))}};
+    plan.notes = {
+        {"quick-sweep",
+         textf("A quick sweep: fewer sizes, up to {}, and wider intervals. The true peak may be higher.",
+               format_size(requested_sizes(plan.sizes).back()))}};
   }
   if (layout.can_capture_graphs) {
     plan.launches.push_back(Launch::graph);
   } else if (!on_cpus) {
-    plan.notes.push_back({"no-graphs", "Nothing was measured under CUDA graphs: they need NCCL 2.9 or later."});
+    plan.notes.push_back(
+        {"no-graphs", "Nothing was measured under CUDA graphs: they need NCCL 2.9 or later."});
   }
   return plan;
 }

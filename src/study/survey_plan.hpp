@@ -4,7 +4,8 @@
 
 namespace commroof::study {
 
-inline constexpr std::array kSurveyCollectives{Collective::all_reduce, Collective::all_gather, Collective::reduce_scatter};
+inline constexpr std::array kSurveyCollectives{Collective::all_reduce, Collective::all_gather,
+                                               Collective::reduce_scatter};
 
 /// What `commroof run` measures on a layout.
 struct SurveyPlan {

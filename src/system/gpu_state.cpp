@@ -46,7 +46,8 @@ class Nvml {
 
   std::optional<unsigned> field(Handle gpu, unsigned id, unsigned link = 0) const {
     nvml::Field field{.id = id, .scope = link};
-    const bool known = call("nvmlDeviceGetFieldValues", gpu, 1, &field) == nvml::kSuccess && field.status == nvml::kSuccess;
+    const bool known =
+        call("nvmlDeviceGetFieldValues", gpu, 1, &field) == nvml::kSuccess && field.status == nvml::kSuccess;
     return known ? std::optional(field.value) : std::nullopt;
   }
 
@@ -59,7 +60,9 @@ class Nvml {
   const SharedLibrary& library_;
 };
 
-std::string bus_id_of(const nvml::PciInfo& pci) { return textf("{:04x}:{:02x}:{:02x}", pci.domain, pci.bus, pci.device); }
+std::string bus_id_of(const nvml::PciInfo& pci) {
+  return textf("{:04x}:{:02x}:{:02x}", pci.domain, pci.bus, pci.device);
+}
 
 std::optional<Strings> read_throttling(const Nvml& nvml, Handle gpu) {
   constexpr std::array<std::pair<std::uint64_t, std::string_view>, 5> kReasons{{
@@ -94,14 +97,16 @@ std::optional<std::vector<GpuProcess>> read_processes(const Nvml& nvml, Handle g
   return processes;
 }
 
-std::optional<PcieLink> read_pcie(const Nvml& nvml, Handle gpu, const char* generation_symbol, const char* width_symbol) {
+std::optional<PcieLink> read_pcie(const Nvml& nvml, Handle gpu, const char* generation_symbol,
+                                  const char* width_symbol) {
   const auto generation = nvml.get_int(generation_symbol, gpu);
   const auto width = nvml.get_int(width_symbol, gpu);
   return generation && width ? std::optional(PcieLink{*generation, *width}) : std::nullopt;
 }
 
 std::string read_link_peer(const Nvml& nvml, Handle gpu, unsigned link) {
-  if (nvml.get_int("nvmlDeviceGetNvLinkRemoteDeviceType", gpu, link) == nvml::kLinkToSwitch) return std::string(kNvSwitch);
+  if (nvml.get_int("nvmlDeviceGetNvLinkRemoteDeviceType", gpu, link) == nvml::kLinkToSwitch)
+    return std::string(kNvSwitch);
   const auto pci = nvml.get<nvml::PciInfo>("nvmlDeviceGetNvLinkRemotePciInfo_v2", gpu, link);
   if (!pci) return "";
   // A switch that a virtual machine cannot see has an address of all ones; NCCL reads it the same way.
@@ -145,12 +150,15 @@ Gpu read_gpu(const Nvml& nvml, Handle handle, int index) {
       .power_w = read_watts(nvml, "nvmlDeviceGetPowerUsage", handle),
       .power_limit_w = read_watts(nvml, "nvmlDeviceGetEnforcedPowerLimit", handle),
       .throttling = read_throttling(nvml, handle),
-      .pcie = read_pcie(nvml, handle, "nvmlDeviceGetCurrPcieLinkGeneration", "nvmlDeviceGetCurrPcieLinkWidth"),
-      .pcie_max = read_pcie(nvml, handle, "nvmlDeviceGetMaxPcieLinkGeneration", "nvmlDeviceGetMaxPcieLinkWidth"),
+      .pcie =
+          read_pcie(nvml, handle, "nvmlDeviceGetCurrPcieLinkGeneration", "nvmlDeviceGetCurrPcieLinkWidth"),
+      .pcie_max =
+          read_pcie(nvml, handle, "nvmlDeviceGetMaxPcieLinkGeneration", "nvmlDeviceGetMaxPcieLinkWidth"),
       .nvlinks = read_nvlinks(nvml, handle),
       .processes = read_processes(nvml, handle),
   };
-  if (const auto pci = nvml.get<nvml::PciInfo>("nvmlDeviceGetPciInfo_v3", handle)) gpu.bus_id = bus_id_of(*pci);
+  if (const auto pci = nvml.get<nvml::PciInfo>("nvmlDeviceGetPciInfo_v3", handle))
+    gpu.bus_id = bus_id_of(*pci);
   if (const auto memory = nvml.get<nvml::Memory>("nvmlDeviceGetMemoryInfo_v2", handle)) {
     gpu.memory_bytes = memory->total;
     gpu.memory_used_bytes = memory->used;
@@ -173,8 +181,9 @@ void add_paths(const Nvml& nvml, const std::vector<Handle>& handles, std::vector
       std::string& path = gpus[from].paths.emplace_back("X");
       if (from == to) continue;
       const int links = nvlinks_between(gpus[from], gpus[to]);
-      path = links > 0 ? textf("NV{}", links)
-                       : pcie_path(nvml.get_int("nvmlDeviceGetTopologyCommonAncestor", handles[from], handles[to]));
+      path = links > 0
+                 ? textf("NV{}", links)
+                 : pcie_path(nvml.get_int("nvmlDeviceGetTopologyCommonAncestor", handles[from], handles[to]));
     }
   }
 }
@@ -190,7 +199,8 @@ GpuState read_gpu_state() {
   }
 
   GpuState state{.driver = nvml.get_text("nvmlSystemGetDriverVersion")};
-  if (const auto cuda = nvml.get_int("nvmlSystemGetCudaDriverVersion")) state.driver_cuda = format_cuda_version(*cuda);
+  if (const auto cuda = nvml.get_int("nvmlSystemGetCudaDriverVersion"))
+    state.driver_cuda = format_cuda_version(*cuda);
   std::vector<Handle> handles;
   const int count = nvml.get_int("nvmlDeviceGetCount_v2").value_or(0);
   for (int index = 0; index < count; ++index) {

@@ -5,8 +5,8 @@
 
 namespace commroof::system {
 
-/// The variables that steer this process's collectives, by name, without secrets. `set_by_us` names those that
-/// commroof put into the environment.
+/// The variables that steer this process's collectives, by name, without secrets. `set_by_us` names those
+/// that commroof put into the environment.
 std::vector<Setting> environment_settings(const Strings& set_by_us);
 
 /// Adds what NCCL will take from its configuration files.

@@ -27,15 +27,18 @@ std::string explain_missing_gpus(cudaError_t status) {
     int driver = 0;
     (void)cudaDriverGetVersion(&driver);  // Leaves 0 without a driver.
     if (driver == 0) {
-      return "the NVIDIA driver's libcuda.so.1 cannot be loaded. Install the driver; in a container, pass --gpus all.";
+      return "the NVIDIA driver's libcuda.so.1 cannot be loaded. Install the driver; in a container, pass "
+             "--gpus all.";
     }
     return textf(
         "the driver supports CUDA {}, and this commroof was built with CUDA {}. Update the driver, or run "
         "scripts/quickstart on this machine: it builds with a toolkit that suits the driver.",
         format_cuda_version(driver), format_cuda_version(CUDART_VERSION));
   }
-  if (const auto visible = environment_value("CUDA_VISIBLE_DEVICES"); visible && status == cudaErrorNoDevice) {
-    return textf("CUDA_VISIBLE_DEVICES='{}' leaves no GPU visible. Unset it, or name a GPU of this machine.", *visible);
+  if (const auto visible = environment_value("CUDA_VISIBLE_DEVICES");
+      visible && status == cudaErrorNoDevice) {
+    return textf("CUDA_VISIBLE_DEVICES='{}' leaves no GPU visible. Unset it, or name a GPU of this machine.",
+                 *visible);
   }
   if (status == cudaErrorSystemNotReady) {
     return "CUDA says that the system is not ready. With NVSwitches, start the nvidia-fabricmanager service.";
@@ -88,8 +91,9 @@ Bytes try_gpu(int index) {
   const cuda::Stream stream = cuda::make_stream();
   const auto element = cuda::make_device_object<float>();
   const std::string doing = textf("running a kernel on GPU {}", index);
-  cuda::check(cuda::launch_fill(element.get(), 1, {.salt = 0, .ranks = 1, .rank = 0, .first_index = 0}, stream.get()),
-              doing);
+  cuda::check(
+      cuda::launch_fill(element.get(), 1, {.salt = 0, .ranks = 1, .rank = 0, .first_index = 0}, stream.get()),
+      doing);
   cuda::check(cudaStreamSynchronize(stream.get()), doing);
   return cuda::free_memory();
 }

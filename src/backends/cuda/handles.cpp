@@ -7,7 +7,8 @@ namespace commroof::backends::cuda {
 
 void check(cudaError_t status, std::string_view doing) {
   if (status == cudaSuccess) return;
-  throw MeasurementError(textf("CUDA failed {}: {} ({}).", doing, cudaGetErrorString(status), cudaGetErrorName(status)));
+  throw MeasurementError(
+      textf("CUDA failed {}: {} ({}).", doing, cudaGetErrorString(status), cudaGetErrorName(status)));
 }
 
 Stream make_stream() {

@@ -51,11 +51,13 @@ class NcclBackend final : public bench::Backend {
   Bytes largest_capacity(int sharers) override {
     constexpr Bytes kKeptForLaterConnections = kGiB;
     const Bytes free = cuda::free_memory();
-    return (free - std::min(kKeptForLaterConnections, free / 2)) / static_cast<Bytes>(sharers) / buffers_.size();
+    return (free - std::min(kKeptForLaterConnections, free / 2)) / static_cast<Bytes>(sharers) /
+           buffers_.size();
   }
 
   void allocate(Bytes capacity) override {
-    for (MessageBuffer& buffer : buffers_) buffer = allocate_buffer(library_, std::max(capacity, bench::kElementSize));
+    for (MessageBuffer& buffer : buffers_)
+      buffer = allocate_buffer(library_, std::max(capacity, bench::kElementSize));
   }
 
   void fill(const Segment& segment) override {
@@ -64,7 +66,8 @@ class NcclBackend final : public bench::Backend {
   }
 
   void poison(const Region& region) override {
-    check(cudaMemsetAsync(address(region), bench::kPoisonByte, region.count * bench::kElementSize, stream_.get()),
+    check(cudaMemsetAsync(address(region), bench::kPoisonByte, region.count * bench::kElementSize,
+                          stream_.get()),
           "poisoning a buffer");
   }
 
@@ -134,7 +137,8 @@ class NcclBackend final : public bench::Backend {
 
   template <class T>
   void copy(T* to, const T* from) {
-    check(cudaMemcpyAsync(to, from, sizeof(T), cudaMemcpyDefault, stream_.get()), "copying a check's outcome");
+    check(cudaMemcpyAsync(to, from, sizeof(T), cudaMemcpyDefault, stream_.get()),
+          "copying a check's outcome");
   }
 
   void check_communicator() const {
@@ -153,7 +157,8 @@ class NcclBackend final : public bench::Backend {
       case Collective::all_gather:
         return api.all_gather(send, receive, count, nccl::kFloat32, comm_.get(), stream_.get());
       case Collective::reduce_scatter:
-        return api.reduce_scatter(send, receive, count, nccl::kFloat32, nccl::kSum, comm_.get(), stream_.get());
+        return api.reduce_scatter(send, receive, count, nccl::kFloat32, nccl::kSum, comm_.get(),
+                                  stream_.get());
       case Collective::all_reduce: break;
     }
     return api.all_reduce(send, receive, count, nccl::kFloat32, nccl::kSum, comm_.get(), stream_.get());
@@ -193,7 +198,8 @@ class NcclBackend final : public bench::Backend {
 
 }  // namespace
 
-std::unique_ptr<bench::Backend> open_nccl_backend(const NcclLibrary& library, int gpu_index, job::Group& group) {
+std::unique_ptr<bench::Backend> open_nccl_backend(const NcclLibrary& library, int gpu_index,
+                                                  job::Group& group) {
   cuda::use_gpu(gpu_index);
   return std::make_unique<NcclBackend>(library, gpu_index, group);
 }

@@ -40,7 +40,8 @@ __global__ void compare(const float* __restrict__ data, std::uint64_t count, ben
 }
 
 template <class... Parameters, class... Arguments>
-cudaError_t launch(void (*kernel)(Parameters...), std::uint64_t count, cudaStream_t stream, Arguments... arguments) {
+cudaError_t launch(void (*kernel)(Parameters...), std::uint64_t count, cudaStream_t stream,
+                   Arguments... arguments) {
   if (count == 0) return cudaSuccess;
   cudaLaunchConfig_t config{};
   config.gridDim = static_cast<unsigned>((count + kElementsPerBlock - 1) / kElementsPerBlock);
@@ -61,8 +62,8 @@ cudaError_t launch_fill(float* data, std::uint64_t count, bench::Pattern pattern
   return launch(fill, count, stream, data, count, pattern);
 }
 
-cudaError_t launch_compare(const float* data, std::uint64_t count, bench::Pattern pattern, std::uint64_t offset,
-                           Tally* tally, cudaStream_t stream) {
+cudaError_t launch_compare(const float* data, std::uint64_t count, bench::Pattern pattern,
+                           std::uint64_t offset, Tally* tally, cudaStream_t stream) {
   return launch(compare, count, stream, data, count, pattern, offset, tally);
 }
 

@@ -1,0 +1,112 @@
+#include "analysis/budget.hpp"
+#include "analysis/finding.hpp"
+#include "analysis/summary.hpp"
+#include "analysis/traffic.hpp"
+#include "support/process.hpp"
+#include "support/samples.hpp"
+
+namespace commroof::test {
+namespace {
+
+using namespace analysis;
+
+TEST(Traffic, FollowsTheAlgorithmAndProtocol) {
+  const auto all_reduce = [](const Choice& choice, int ranks, int nodes = 1) {
+    return traffic_multiple(Collective::all_reduce, choice, ranks, nodes).value_or(-1);
+  };
+  EXPECT_DOUBLE_EQ(all_reduce({"RING", "SIMPLE"}, 4), 1.5);
+  EXPECT_DOUBLE_EQ(all_reduce({"RING", "LL"}, 4), 3);
+  EXPECT_DOUBLE_EQ(all_reduce({"RING", "LL128"}, 4), 1.6);
+  EXPECT_DOUBLE_EQ(all_reduce({"NVLS", "SIMPLE"}, 4), 1.25);
+  EXPECT_DOUBLE_EQ(all_reduce({"TREE", "SIMPLE"}, 2), 1);
+  EXPECT_DOUBLE_EQ(all_reduce({"TREE", "SIMPLE"}, 8), 2);
+  EXPECT_DOUBLE_EQ(all_reduce({"TREE", "SIMPLE"}, 24, 3), 1.5);
+  EXPECT_DOUBLE_EQ(all_reduce({"AllReduce_AGxLL_R"}, 4), 6);
+  EXPECT_DOUBLE_EQ(all_reduce({"AllReduce_RSxLDMC_AGxSTMC"}, 8), 1.125);
+  EXPECT_EQ(traffic_multiple(Collective::all_gather, {"RING", "SIMPLE"}, 4, 1), 0.75);
+  EXPECT_EQ(all_reduce({}, 4), -1);
+  EXPECT_EQ(all_reduce({"NEWFANGLED", "SIMPLE"}, 4), -1);
+}
+
+TEST(Summary, RecoversAnIdealCurve) {
+  const Summary summary = summarize(ideal_result().runs[0]);
+  EXPECT_NEAR(summary.floor_us.value(), 20.0032, 1e-4);  // Between 512 B and 1 KiB.
+  EXPECT_NEAR(summary.peak->busbw_gbs, 359.8, 0.01);
+  EXPECT_NEAR(summary.peak_link_gbs.value(), 359.8, 0.01);
+  EXPECT_NEAR(static_cast<double>(summary.half_peak_bytes.value()), 20 * 240e3, 0.01 * 20 * 240e3);
+  EXPECT_NEAR(summary.fit->alpha_us, 20, 1e-6);
+  EXPECT_NEAR(summary.fit->algbw_gbs, 240, 1e-6);
+  EXPECT_LT(summary.fit->worst_error, 1e-9);
+}
+
+TEST(Summary, TheFitNamesItsWorstSize) {
+  commroof::Run run = ideal_result().runs[0];
+  run.points[17].time_us *= 2;
+  const CostModel fit = summarize(run).fit.value();
+  EXPECT_EQ(fit.worst_bytes, kMiB);
+  EXPECT_NEAR(fit.worst_error, 0.5, 0.02);
+}
+
+TEST(Summary, ClaimsNothingAboutAnEndOfTheCurveThatWasNotMeasured) {
+  commroof::Run run = ideal_result().runs[0];
+  std::erase_if(run.points, [](const Point& point) { return point.bytes < 256 * kMiB; });
+  const Summary summary = summarize(run);
+  EXPECT_FALSE(summary.floor_us || summary.half_peak_bytes || summary.fit);
+  run.medium = Medium::time_sliced_gpu;
+  EXPECT_FALSE(summarize(run).peak.has_value());
+}
+
+TEST(Budget, OfAnH100IsItsLineRateNotWhatNvidiaSmiPrints) {
+  const Result result = ideal_result();
+  const LinkBudget budget = link_budget(result, result.runs[0]).value();
+  EXPECT_EQ(budget.line_gbs, 450);
+  EXPECT_NEAR(budget.signalling_gbs.value(), 478.1, 0.1);
+  EXPECT_NEAR(budget.attainable_gbs, 371, 0.5);
+}
+
+TEST(Budget, IsNvLinkOnlyIfThatJoinsAllGpusOfTheRun) {
+  Host host = switched_host(4);
+  std::vector<Gpu>& gpus = host.before.gpus;
+  for (std::size_t i = 0; i < 4; ++i) gpus[i].nvlinks = {{gpus[i ^ 1U].bus_id, 12, 25.0}};
+  const Result bridged{.hosts = {host}};
+  EXPECT_EQ(link_budget(bridged, ideal_run(host, 2, 20, 200))->line_gbs, 300);
+  EXPECT_EQ(link_budget(bridged, ideal_run(host, 4, 20, 20))->links, "PCIe Gen5 x16");
+}
+
+TEST(Budget, DoesNotExistWhereNoLinkWasCrossed) {
+  Result result = ideal_result();
+  result.runs[0].medium = Medium::shared_gpu;
+  EXPECT_FALSE(link_budget(result, result.runs[0]).has_value());
+}
+
+Strings alarms(const Result& result) {
+  Strings messages;
+  for (const Finding& finding : diagnose(result)) {
+    if (finding.level != Level::info) messages.push_back(finding.id + ": " + finding.message);
+  }
+  return messages;
+}
+
+TEST(Findings, AnotherUserCountsOnlyOnGpusOfTheRun) {
+  Host host = switched_host(4);
+  host.after = host.before;
+  host.after->gpus[3].processes = {{{.pid = 4117}}};
+  EXPECT_THAT(alarms({.hosts = {host}, .runs = {ideal_run(host, 2, 20, 360)}}), IsEmpty());
+  EXPECT_THAT(alarms({.hosts = {host}, .runs = {ideal_run(host, 4, 20, 240)}}),
+              ElementsAre(AllOf(HasSubstr("busy-machine"), HasSubstr("GPU 3 was shared with process 4117"))));
+}
+
+TEST(Findings, TheTraceOfAFinishedRunAndAPowerCapRaiseNoAlarm) {
+  Result result = ideal_result();
+  Gpu& gpu = result.hosts[0].before.gpus[0];
+  gpu.utilization_percent = 100;
+  gpu.memory_used_bytes = kMiB;
+  gpu.throttling = Strings{std::string(kPowerCapReason)};
+  EXPECT_THAT(alarms(result), IsEmpty());
+  gpu.memory_used_bytes = 40 * kGiB;
+  gpu.throttling = Strings{"power brake"};
+  EXPECT_THAT(alarms(result), ElementsAre(HasSubstr("100% busy"), HasSubstr("GPU 0: power brake")));
+}
+
+}  // namespace
+}  // namespace commroof::test

@@ -1,0 +1,98 @@
+#include "core/environment.hpp"
+#include "core/error.hpp"
+#include "core/record.hpp"
+#include "core/result_json.hpp"
+#include "core/sweep.hpp"
+#include "support/process.hpp"
+#include "support/property.hpp"
+#include "support/samples.hpp"
+
+namespace commroof::test {
+namespace {
+
+using ::testing::ThrowsMessage;
+
+TEST(Sizes, SuffixesArePowersOf1024InAnySpelling) {
+  EXPECT_EQ(parse_size("8"), 8U);
+  EXPECT_EQ(parse_size("64k"), 65536U);
+  EXPECT_EQ(parse_size("1.5GiB"), 1610612736U);
+  EXPECT_EQ(parse_size("2 MB"), 2097152U);
+  for (const char* bad : {"", "K", "-1", "1T", "1e3", "1.2.3", "8 cats", "99999999999G"})
+    EXPECT_EQ(parse_size(bad), std::nullopt) << bad;
+}
+
+TEST(Units, PrintThreeSignificantDigits) {
+  EXPECT_EQ(format_number(366.37), "366");
+  EXPECT_EQ(format_number(99.96), "100");
+  EXPECT_EQ(format_number(0.012345), "0.0123");
+  EXPECT_EQ(format_time(2422), "2.42 ms");
+  EXPECT_EQ(format_size(8 * kGiB), "8 GiB");
+  EXPECT_EQ(format_size(1536), "1.50 KiB");
+}
+
+RC_GTEST_PROP(Text, PrintableLeavesNoControlByteAndIsStable, (const std::string& text)) {
+  const std::string clean = printable(text);
+  for (const char c : clean) RC_ASSERT(static_cast<unsigned char>(c) >= 0x20 && c != 0x7F);
+  RC_ASSERT(printable(clean) == clean);
+}
+
+using Shell = InFolder;
+
+TEST_F(Shell, ReadsQuotedWordsBackUnchanged) {
+  EXPECT_EQ(shell(shell_command({"printf", "[%s]", "a b", "", "$(id)", "it's", "*"})).out,
+            "[a b][][$(id)][it's][*]");
+}
+
+TEST(Sweep, SharesAreRoundedDownTo16BytesAsInNcclTests) {
+  EXPECT_EQ(message_size(Collective::all_gather, 32, 4, 4), 0U);
+  EXPECT_EQ(message_size(Collective::reduce_scatter, 1024, 3, 4), 1008U);
+  EXPECT_EQ(message_size(Collective::all_reduce, 10, 3, 4), 8U);
+  EXPECT_THAT(useful_sizes({.min = 8, .max = 256, .factor = 2}, Collective::all_gather, 4, 4),
+              ElementsAre(64, 128, 256));
+}
+
+TEST(Sweep, EndlessAndEmptyRangesAreRefused) {
+  EXPECT_THROW(requested_sizes({.min = 0, .max = 8, .factor = 2}), InputError);
+  EXPECT_THROW(requested_sizes({.min = 8, .max = 16, .step = 0}), InputError);
+  EXPECT_THROW(requested_sizes({.min = 8, .max = kGiB, .step = 1}), InputError);
+  EXPECT_THROW(requested_sizes({.min = 16, .max = 8}), InputError);
+}
+
+TEST(Environment, SecretsAndStrangersAreNotRecordable) {
+  EXPECT_TRUE(is_recordable({"NCCL_ALGO", "Ring"}));
+  EXPECT_TRUE(is_recordable({"NCCL_IB_PKEY", "1"}));
+  EXPECT_FALSE(is_recordable({"HOME", "/home/me"}));
+  EXPECT_FALSE(is_recordable({"NCCL_PLUGIN_APIKEY", "x"}));
+  EXPECT_FALSE(is_recordable({"CUDA_REPO_TOKEN", "x"}));
+  EXPECT_FALSE(is_recordable({"NCCL_METRICS", "https://me:x@example.org"}));
+}
+
+TEST(ResultJson, SurvivesARoundTrip) {
+  const std::string json = result_to_json(ideal_result());
+  EXPECT_EQ(result_to_json(result_from_json(json)), json);
+  EXPECT_EQ(result_from_json(json).runs.at(0).points.at(30).bytes, 8 * kGiB);
+}
+
+TEST(ResultJson, AFaultIsNamedByItsKey) {
+  const auto reading = [](const char* json) { return [json] { result_from_json(json); }; };
+  EXPECT_THAT(reading(R"({"format": 2})"), ThrowsMessage<InputError>(HasSubstr("Upgrade commroof")));
+  EXPECT_THAT(reading(R"({"format": 1, "runs": [{"launch": "lazy"}]})"),
+              ThrowsMessage<InputError>(HasSubstr(".runs[0].launch must be one of eager, graph")));
+}
+
+TEST(Records, AreFoundBehindALaunchersPrefix) {
+  const auto record =
+      decode_record("[1,0]<stdout>:" + encode_record(Point{.bytes = 64, .time_us = 1.5}) + "\r");
+  EXPECT_EQ(std::get<Point>(record.value()).time_us, 1.5);
+  EXPECT_FALSE(decode_record("NCCL version 2.30.7").has_value());
+}
+
+RC_GTEST_PROP(Records, AreNeverMisreadAfterACutOrASplice, ()) {
+  const std::string line = encode_record(Point{.bytes = 1048576, .time_us = 34.9});
+  const auto at = *rc::gen::inRange<std::size_t>(line.find(' ') + 1, line.size());
+  RC_ASSERT_THROWS_AS(decode_record(line.substr(0, at)), MeasurementError);
+  RC_ASSERT_THROWS_AS(decode_record(line.substr(0, at) + "7" + line.substr(at)), MeasurementError);
+}
+
+}  // namespace
+}  // namespace commroof::test

@@ -1,0 +1,80 @@
+#include "report/report.hpp"
+
+#include <cmath>
+
+#include "report/axis.hpp"
+#include "report/csv.hpp"
+#include "support/process.hpp"
+#include "support/property.hpp"
+#include "support/samples.hpp"
+
+namespace commroof::test {
+namespace {
+
+using namespace report;
+
+Document report_of(const Result& result) { return build_report(result, analysis::diagnose(result)); }
+
+TEST(Summary, OfFourH100sReadsAsExpected) {
+  EXPECT_EQ(render_terminal(build_summary(ideal_result(), {}), {}), R"(4 × NVIDIA H100 80GB HBM3, NCCL 2.30.7
+
+collective  launch  floor  peak busbw   link      half  alpha     B    fit
+                       µs        GB/s  share   peak at     µs  GB/s  error
+all_reduce  eager    20.0         360    80%  4.58 MiB   20.0   240   0.0%
+
+The fit is T = alpha + M/B, with its median error. Link share is the peak's link
+traffic over the line rate of 450 GB/s each way (18 NVLinks per GPU; 478
+signalling, about 371 attainable). All 31 results were verified.
+)");
+}
+
+TEST(Charts, ShowTheBudgetTheAlgorithmsAndTheDecodeSizes) {
+  EXPECT_THAT(
+      render_html(report_of(ideal_result())),
+      AllOf(HasSubstr(">line rate 450 GB/s"), HasSubstr(">RING LL</text>"), HasSubstr(">RING SIMPLE</text>"),
+            HasSubstr("eager, link traffic"), HasSubstr("LLM decode messages")));
+}
+
+TEST(Charts, OfASharedGpuSaySoAndDrawNoBudget) {
+  Result result = ideal_result();
+  result.runs[0].medium = Medium::shared_gpu;
+  for (const Block& block : report_of(result).blocks) {
+    if (const auto* chart = std::get_if<Chart>(&block)) {
+      EXPECT_THAT(render_svg(*chart), AllOf(HasSubstr("no link was crossed"), Not(HasSubstr("line rate"))));
+    }
+  }
+  result.runs[0].medium = Medium::time_sliced_gpu;
+  EXPECT_THAT(render_html(report_of(result)),
+              AllOf(Not(HasSubstr("<svg")), HasSubstr("timings mean nothing")));
+}
+
+TEST(ForeignText, StaysTextInEveryFormat) {
+  const std::string hostile = "=cmd() <script>|[a](b)\x1b[2J\n\xff";
+  Result result = ideal_result();
+  result.hosts[0].name = hostile;
+  result.failures = {hostile};
+  commroof::Run& run = result.runs[0];
+  run.library.version = run.devices[0].name = hostile;
+  run.settings = {{hostile, hostile, hostile}};
+  for (Point& point : run.points) point.choice.algorithm = hostile;
+
+  const Document document = report_of(result);
+  EXPECT_THAT(render_html(document),
+              AllOf(HasSubstr("&lt;script&gt;"), Not(HasSubstr("<script")), Not(HasSubstr("\xff"))));
+  EXPECT_THAT(render_markdown(document),
+              AllOf(HasSubstr(R"(&lt;script&gt;\|\[a\](b))"), Not(HasSubstr("<script"))));
+  EXPECT_THAT(render_terminal(document, {}), AllOf(HasSubstr("<script>"), Not(HasSubstr("\x1b"))));
+  EXPECT_THAT(render_csv(result), AllOf(HasSubstr(",'=cmd()"), Not(HasSubstr(",=cmd"))));
+}
+
+RC_GTEST_PROP(Axes, HoldTheirDataWithAHandfulOfTicks, ()) {
+  const double low = std::pow(10.0, *rc::gen::inRange(-300, 500) / 100.0);
+  const double high = low * std::pow(10.0, *rc::gen::inRange(0, 700) / 100.0);
+  for (const Axis& axis : {linear_axis(high), log_time_axis(low, high)}) {
+    RC_ASSERT(axis.low <= low && high <= axis.high);
+    RC_ASSERT(axis.ticks.size() >= 2U && axis.ticks.size() <= 13U);
+  }
+}
+
+}  // namespace
+}  // namespace commroof::test

@@ -1,0 +1,210 @@
+// The whole pipeline through the real binary, over MPI.
+
+#include <nlohmann/json.hpp>
+
+#include "core/result_json.hpp"
+#include "support/process.hpp"
+#include "system/host_state.hpp"
+
+namespace commroof::test {
+namespace {
+
+constexpr const char* kShortRun = "commroof run --backend mpi --ranks 2 --quick --max-bytes 128K -o out";
+
+class RunCommand : public WithMpi {
+ protected:
+  Outcome run_with_fault(const std::string& fault, const std::string& flags = "") {
+    return shell(textf("MPI_FAULT={} LD_PRELOAD={} {} {}", fault, built("stand_ins/libmpi_faults.so"),
+                       kShortRun, flags));
+  }
+
+  /// The fault strikes at 8 KiB, after five sizes in two placements.
+  void expect_clean_end(const Outcome& outcome) {
+    EXPECT_EQ(outcome.code, 3);
+    const Result result = result_in("out");
+    EXPECT_EQ(result.runs.at(0).points.size(), 10U);
+    EXPECT_FALSE(result.runs.at(0).complete);
+    EXPECT_THAT(read("out/report.html"), HasSubstr("ended early"));
+    EXPECT_THAT(survivors(), IsEmpty());
+  }
+};
+
+TEST_F(RunCommand, WithoutAGpuSaysSoFirstAndWritesTheWholeFolder) {
+  if (system::has_nvidia_gpu()) GTEST_SKIP() << "this machine has a GPU";
+  const Outcome outcome = shell("commroof run --quick && mv commroof-2* out");
+  ASSERT_EQ(outcome.code, 0) << outcome.err;
+  EXPECT_THAT(outcome.err, AllOf(::testing::StartsWith("No NVIDIA GPU was found"), HasSubstr("s left")));
+  EXPECT_THAT(outcome.out, AllOf(HasSubstr("in host memory (no GPU)"), HasSubstr("results were verified")));
+  EXPECT_LE(split(outcome.out, '\n').size(), 24U);
+  for (const std::string_view line : split(outcome.out, '\n')) EXPECT_LE(display_width(line), 80U) << line;
+
+  const Result result = result_in("out");
+  ASSERT_EQ(result.runs.size(), 3U);
+  std::size_t points = 0;
+  for (const commroof::Run& run : result.runs) {
+    EXPECT_TRUE(run.complete && run.medium == Medium::host_memory);
+    for (const Point& point : run.points) {
+      EXPECT_EQ(point.wrong, 0U);
+      EXPECT_TRUE(point.time_low_us <= point.time_us && point.time_us <= point.time_high_us &&
+                  point.samples >= 6);
+      ++points;
+    }
+  }
+  EXPECT_EQ(result.runs[0].points.front().bytes, 8U);
+  EXPECT_EQ(split(trim(read("out/result.csv")), '\n').size(), points + 1);
+  EXPECT_THAT(read("out/report.md"), HasSubstr("(charts/all_gather-latency.svg)"));
+  EXPECT_THAT(read("out/charts/all_gather-latency.svg"), HasSubstr("no GPU"));
+  EXPECT_THAT(read("out/report.html"),
+              AllOf(HasSubstr("<svg"), Not(HasSubstr("src=")), Not(HasSubstr("<script"))));
+  EXPECT_THAT(read("out/logs/eager.log"), HasSubstr("Out of bounds values : 0 OK"));
+}
+
+TEST_F(RunCommand, JsonHasThePromisedKeysAndNoSecrets) {
+  const Outcome outcome =
+      shell(textf("NCCL_PROTO=LL NCCL_API_TOKEN=hunter2 MY_DATA=hunter2 {} --ranks 3 --json", kShortRun));
+  ASSERT_EQ(outcome.code, 0) << outcome.err;
+  const auto json = nlohmann::json::parse(outcome.out);
+  const auto& run = json.at("runs").at(0);
+  EXPECT_EQ(json.at("format"), 1);
+  EXPECT_EQ(run.at("collective"), "all_reduce");
+  EXPECT_EQ(run.at("ranks"), 3);
+  EXPECT_EQ(run.at("launch"), "eager");
+  EXPECT_TRUE(run.at("library").at("version").is_string());
+  EXPECT_TRUE(run.at("summary").at("floor_us").is_number());
+  EXPECT_TRUE(run.at("summary").at("peak_link_gbs").is_null());
+  const auto& point = run.at("points").back();
+  EXPECT_EQ(point.at("placement"), "in_place");
+  EXPECT_TRUE(point.at("algorithm").is_null() && point.at("protocol").is_null());
+  const double algbw = point.at("bytes").get<double>() / point.at("time_us").get<double>() / 1e3;
+  EXPECT_NEAR(point.at("algbw_gbs"), algbw, 1e-9);
+  EXPECT_NEAR(point.at("busbw_gbs"), algbw * 4 / 3, 1e-9);
+
+  EXPECT_THAT(read("out/report.md"), HasSubstr("| NCCL_PROTO | LL | environment |"));
+  EXPECT_EQ(shell("grep -r hunter2 out").code, 1);
+  EXPECT_THAT(outcome.out, Not(HasSubstr("hunter2")));
+}
+
+TEST_F(RunCommand, OneCorruptElementFailsTheRunAndIsNamed) {
+  const Outcome outcome = run_with_fault("corrupt");
+  EXPECT_EQ(outcome.code, 1);
+  EXPECT_THAT(unwrapped(outcome.out),
+              AllOf(HasSubstr("all_reduce of 8 KiB"), HasSubstr("on rank 1 at index 1234"),
+                    HasSubstr("1 element wrong")));
+}
+
+TEST_F(RunCommand, AnElementThatWasNeverWrittenIsCaughtByThePoison) {
+  const Outcome outcome = run_with_fault("unwritten");
+  EXPECT_EQ(outcome.code, 1);
+  EXPECT_THAT(unwrapped(outcome.out), HasSubstr("nan on rank 1 at index 1234"));
+}
+
+TEST_F(RunCommand, ARankThatDiesEndsTheRunAndKeepsFinishedPoints) { expect_clean_end(run_with_fault("die")); }
+
+TEST_F(RunCommand, ALibraryErrorNamesTheRankAndOperation) {
+  const Outcome outcome = run_with_fault("error");
+  expect_clean_end(outcome);
+  EXPECT_THAT(unwrapped(outcome.out),
+              AllOf(HasSubstr("rank 1 on "), HasSubstr("all_reduce of 8 KiB"), HasSubstr("MPI_ERR_INTERN")));
+}
+
+TEST_F(RunCommand, AHangEndsAtTheTimeout) {
+  const Outcome outcome = run_with_fault("hang", "--timeout 3");
+  expect_clean_end(outcome);
+  EXPECT_THAT(unwrapped(outcome.out),
+              AllOf(HasSubstr("all_reduce of 8 KiB"), HasSubstr("no progress for 3 s")));
+}
+
+TEST_F(RunCommand, SigtermKeepsFinishedPoints) {
+  const Outcome outcome = run_with_fault(
+      "hang", "& until grep -qs '^ *2048 ' out/logs/eager.log; do sleep 0.1; done; kill -TERM $!; wait $!");
+  expect_clean_end(outcome);
+  EXPECT_THAT(outcome.out, HasSubstr("interrupted"));
+}
+
+TEST_F(RunCommand, ABusyMachineGetsAWarningWhichStrictMakesAFailure) {
+  const Outcome outcome =
+      shell(textf("taskset -cp \"$(taskset -cp $$ | grep -oE '[0-9]+$')\" $$; (while :; do :; done) & {} "
+                  "--strict; code=$?; kill $!; exit $code",
+                  kShortRun));
+  EXPECT_EQ(outcome.code, 1);
+  EXPECT_THAT(unwrapped(outcome.out), AllOf(HasSubstr("warning:"), HasSubstr("other work kept the CPUs")));
+}
+
+TEST_F(RunCommand, RecordsTheGpusThatNvmlReports) {
+  ASSERT_EQ(shell(textf("LD_LIBRARY_PATH={} {}", built("stand_ins"), kShortRun)).code, 0);
+  const Host host = result_in("out").hosts.at(0);
+  const Gpu& gpu = host.after.value().gpus.at(1);
+  EXPECT_EQ(nvlinks_to(gpu, kNvSwitch), 17);
+  EXPECT_EQ(gpu.nvlinks.at(0).signalling_gbs, 26.562);
+  EXPECT_THAT(host.before.gpus.at(0).paths, ElementsAre("X", "NV17", "NV18"));
+  EXPECT_THAT(gpu.throttling.value(), ElementsAre("thermal (hardware)"));
+  EXPECT_EQ(gpu.processes.value().at(0).pid, 4117);
+  EXPECT_FALSE(gpu.processes.value().at(0).memory_bytes || gpu.sm_clock_mhz);
+}
+
+struct Refusal {
+  const char* name;
+  const char* script;
+  int code;
+  const char* message;
+};
+
+class RunRefuses : public WithMpi, public ::testing::WithParamInterface<Refusal> {};
+
+TEST_P(RunRefuses, WithOneMessageBeforeMeasuring) {
+  const Refusal& refusal = GetParam();
+  const Outcome outcome = shell(textf("export STAND_INS={}; {}", built("stand_ins"), refusal.script));
+  EXPECT_EQ(outcome.code, refusal.code);
+  EXPECT_THAT(outcome.err, AllOf(HasSubstr(refusal.message), Not(HasSubstr("%]"))));
+  EXPECT_EQ(outcome.err.find("error: "), outcome.err.rfind("error: "));
+  EXPECT_EQ(outcome.out, "");
+  EXPECT_EQ(shell("ls -d commroof-*").out, "");
+}
+
+INSTANTIATE_TEST_SUITE_P(
+    Cases, RunRefuses,
+    ::testing::Values(
+        Refusal{"UnwritableFolder", "commroof run --backend mpi -o /proc/out", 2,
+                "cannot write to the folder /proc/out"},
+        Refusal{"EarlierResult", "touch result.json; commroof run --backend mpi -o .", 2,
+                "already holds a result"},
+        Refusal{"NoMpirun", "PATH=${PATH%%:*} commroof run --backend mpi", 3, "mpirun is not on the PATH"},
+        Refusal{"NoMpiModule", "cp \"$(command -v commroof)\" . && ./commroof run --backend mpi", 3,
+                "MPI module"},
+        Refusal{"MissingNccl", "commroof run --nccl-lib /no/libnccl.so.2", 3,
+                "/no/libnccl.so.2: cannot open"},
+        Refusal{"NotAnNccl", "commroof run --nccl-lib $STAND_INS/libnccl_partial.so", 3,
+                "lacks ncclGetErrorString"},
+        Refusal{"UnusableGpu", "CUDA_VISIBLE_DEVICES= LD_LIBRARY_PATH=$STAND_INS commroof run", 3,
+                "no GPU can be used: "},
+        Refusal{"OneRank", "commroof run --ranks 1", 2, "--ranks: '1' is not a whole number from 2"},
+        Refusal{"DeviceTwice", "commroof run --devices 1,1", 2, "GPU 1 is named twice"},
+        Refusal{"UnknownFlag", "commroof run --fast", 2, "--fast"}),
+    [](const auto& instance) { return instance.param.name; });
+
+using BenchCommand = WithMpi;
+
+TEST_F(BenchCommand, PrintsNcclTestsTableOnceUnderMpirun) {
+  const Outcome outcome = shell("mpirun -np 3 commroof bench reduce_scatter --backend mpi -b 16 -e 1K -f 8");
+  ASSERT_EQ(outcome.code, 0) << outcome.err;
+  Strings rows;
+  for (const std::string_view line : split(outcome.out, '\n')) {
+    const auto cells = split_words(line);
+    if (cells.size() == 13 && cells[0] != "#")
+      rows.push_back(textf("{} {} {} {}", cells[0], cells[1], cells[8], cells[12]));
+  }
+  EXPECT_THAT(rows, ElementsAre("0 0 0 0", "96 8 0 0", "1008 84 0 0"));
+}
+
+TEST_F(BenchCommand, WrongDataExitsWith1) {
+  const Outcome outcome =
+      shell(textf("mpirun -np 2 -x MPI_FAULT=corrupt -x LD_PRELOAD={} commroof bench all_reduce --backend "
+                  "mpi -b 8K -e 8K --json",
+                  built("stand_ins/libmpi_faults.so")));
+  EXPECT_EQ(outcome.code, 1);
+  EXPECT_THAT(outcome.err, HasSubstr("on rank 1 at index 1234"));
+  EXPECT_EQ(result_from_json(outcome.out).runs.at(0).points.at(0).wrong, 1U);
+}
+
+}  // namespace
+}  // namespace commroof::test

@@ -1,0 +1,35 @@
+// Preloaded into an MPI job, this makes rank 1 misbehave in all-reduces of 2048 elements, in the way that
+// MPI_FAULT names.
+
+#include <mpi.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <cstdlib>
+#include <string_view>
+
+namespace {
+
+bool fault_is(std::string_view kind) {
+  int rank = 0;
+  PMPI_Comm_rank(MPI_COMM_WORLD, &rank);
+  const char* const asked = std::getenv("MPI_FAULT");
+  return rank == 1 && asked != nullptr && kind == asked;
+}
+
+}  // namespace
+
+int MPI_Allreduce(const void* sendbuf, void* recvbuf, int count, MPI_Datatype datatype, MPI_Op op,
+                  MPI_Comm comm) {
+  const bool due = count == 2048;
+  if (due && fault_is("die")) (void)raise(SIGKILL);
+  if (due && fault_is("hang")) sleep(600);
+  if (due && fault_is("error")) return MPI_ERR_INTERN;
+
+  auto* const result = static_cast<float*>(recvbuf);
+  const float before = due ? result[1234] : 0;
+  const int code = PMPI_Allreduce(sendbuf, recvbuf, count, datatype, op, comm);
+  if (due && fault_is("corrupt")) result[1234] += 1;
+  if (due && fault_is("unwritten")) result[1234] = before;
+  return code;
+}

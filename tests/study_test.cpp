@@ -1,0 +1,86 @@
+#include "core/error.hpp"
+#include "study/forecast.hpp"
+#include "study/supervisor.hpp"
+#include "study/survey_plan.hpp"
+#include "support/process.hpp"
+
+namespace commroof::test {
+namespace {
+
+using namespace study;
+using ::testing::ThrowsMessage;
+
+Inventory inventory_of(const std::vector<int>& indices, bool can_share = true) {
+  Inventory inventory{.library = {.path = "/lib/libnccl.so.2"}, .ranks_can_share_gpu = can_share};
+  for (const int index : indices) inventory.gpus.push_back({.index = index, .free_bytes = 80 * kGiB});
+  return inventory;
+}
+
+TEST(Layout, SeveralGpusGetOneWorkerEachAndSeeAllDevices) {
+  const Layout layout = lay_out_on_gpus(inventory_of({5, 2, 7}), 2);
+  const auto commands = worker_commands(layout, {"all_reduce"}, "/meet");
+  ASSERT_EQ(commands.size(), 2U);
+  EXPECT_THAT(join(commands[1].words, " "),
+              AllOf(HasSubstr("--devices 5,2 --rendezvous /meet"), Not(HasSubstr("--share-gpu"))));
+  ASSERT_EQ(commands[1].environment.size(), 2U);
+  EXPECT_EQ(commands[1].environment[0].value, "1");
+}
+
+TEST(Layout, OneGpuIsSharedInTheBestWayTheLibraryAllows) {
+  const auto threads = worker_commands(lay_out_on_gpus(inventory_of({0}), std::nullopt), {}, "");
+  ASSERT_EQ(threads.size(), 1U);
+  EXPECT_THAT(join(threads[0].words, " "), HasSubstr("--share-gpu -t 4"));
+
+  const Layout old = lay_out_on_gpus(inventory_of({0}, false), std::nullopt);
+  EXPECT_EQ(old.medium, Medium::time_sliced_gpu);
+  EXPECT_EQ(worker_commands(old, {}, "").size(), 2U);
+  EXPECT_EQ(plan_survey(old, {}, false, std::nullopt).sizes.max, 16 * kMiB);
+}
+
+TEST(Layout, WhatCannotWorkIsRefusedWithTheReason) {
+  EXPECT_THAT([] { lay_out_on_gpus(inventory_of({0, 1}), 4); },
+              ThrowsMessage<InputError>(HasSubstr("more than the 2 GPUs")));
+  Inventory full = inventory_of({0, 1});
+  full.gpus[1].free_bytes = 100 * kMiB;
+  EXPECT_THAT([&] { lay_out_on_gpus(full, std::nullopt); },
+              ThrowsMessage<MeasurementError>(HasSubstr("GPU 1 has 100 MiB of free memory")));
+}
+
+TEST(SurveyPlan, ShortHostMemoryEndsTheSweepEarlyAndSaysSo) {
+  const Layout layout = lay_out_on_cpus({}, 4, {});
+  Host host{.before = {.memory_available_bytes = 512 * kMiB}};
+  const SurveyPlan plan = plan_survey(layout, host, false, std::nullopt);
+  EXPECT_EQ(plan.sizes.max, 16 * kMiB);
+  EXPECT_THAT(plan.notes.at(0).text, HasSubstr("ends at 16 MiB, not 8 GiB: that is what fits"));
+  host.before.memory_available_bytes = 64 * kMiB;
+  EXPECT_THROW(plan_survey(layout, host, false, std::nullopt), MeasurementError);
+}
+
+TEST(Forecast, LearnsThatStepsTakeLongerThanExpected) {
+  Forecast forecast(std::vector(10, Seconds(1)));
+  EXPECT_DOUBLE_EQ(forecast.time_left().count(), 10);
+  for (int step = 1; step <= 8; ++step) forecast.finish_step(Seconds(3 * step));
+  EXPECT_DOUBLE_EQ(forecast.fraction_done(), 0.8);
+  EXPECT_NEAR(forecast.time_left().count(), 6, 1);
+}
+
+std::string failure_of(const Strings& scripts, Seconds timeout = Seconds(60)) {
+  std::vector<Command> commands;
+  for (const std::string& script : scripts) commands.push_back({.words = {"/bin/sh", "-c", script}});
+  const auto failure = supervise(commands, {timeout, [](const Record&) {}, [](std::string_view) {}});
+  return failure ? failure->what() : "";
+}
+
+TEST(Supervisor, EndsTheOthersAndNamesTheRankThatFailed) {
+  EXPECT_EQ(failure_of({"true", "true"}), "");
+  EXPECT_THAT(failure_of({"sleep 600", "kill -SEGV $$"}), HasSubstr("rank 1 was killed by signal 11"));
+  EXPECT_EQ(failure_of({"sleep 600", "printf 'error: no luck.' >&2; exit 3"}), "no luck.");
+  EXPECT_THAT(failure_of({"echo '@commroof 00000000 [1,{}]'; sleep 600"}), HasSubstr("damaged"));
+}
+
+TEST(Supervisor, KillsASilentWorkerThatIgnoresSigterm) {
+  EXPECT_THAT(failure_of({"trap '' TERM; sleep 600"}, Seconds(0.01)), HasSubstr("silent"));
+}
+
+}  // namespace
+}  // namespace commroof::test

@@ -1,0 +1,62 @@
+#include "support/process.hpp"
+
+#include <sys/wait.h>
+
+#include <cstdlib>
+#include <filesystem>
+
+#include "core/result_json.hpp"
+
+namespace commroof::test {
+
+std::string built(const std::string& name) { return executable_folder() + "/" + name; }
+
+std::string unwrapped(const std::string& text) {
+  const auto words = split_words(text);
+  return join({words.begin(), words.end()}, " ");
+}
+
+Outcome InFolder::shell(const std::string& script) const {
+  const std::string prelude = textf(
+      "cd {0} && export PATH={1}:$PATH TEST_FOLDER={0} OMPI_ALLOW_RUN_AS_ROOT=1 "
+      "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 "
+      "OMPI_MCA_rmaps_base_oversubscribe=1 OMPI_MCA_oob_tcp_if_include=lo OMPI_MCA_btl_tcp_if_include=lo "
+      "OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,vader,tcp OMPI_MCA_osc=^ucx",
+      shell_command({folder_.path()}), shell_command({executable_folder()}));
+  const std::string command = textf("{} && {} </dev/null >.out 2>.err", prelude,
+                                    shell_command({"timeout", "-k", "5", "150", "bash", "-c", script}));
+  const int status = std::system(command.c_str());
+  return {WEXITSTATUS(status), read(".out"), read(".err")};
+}
+
+std::string InFolder::read(const std::string& name) const {
+  const auto content = read_file(path(name));
+  EXPECT_TRUE(content.has_value()) << name << " is missing";
+  return content.value_or("");
+}
+
+void InFolder::write(const std::string& name, std::string_view content) const {
+  std::filesystem::create_directories(std::filesystem::path(path(name)).parent_path());
+  write_file_atomically(path(name), content, Durability::scratch);
+}
+
+Result InFolder::result_in(const std::string& folder) const {
+  return result_from_json(read(folder + "/result.json"));
+}
+
+Strings InFolder::survivors() const {
+  Strings commands;
+  for (const auto& process : std::filesystem::directory_iterator("/proc")) {
+    const std::string folder = process.path().string();
+    if (contains(read_file(folder + "/environ").value_or(""), "TEST_FOLDER=" + folder_.path())) {
+      commands.push_back(printable(read_file(folder + "/cmdline").value_or("")));
+    }
+  }
+  return commands;
+}
+
+void WithMpi::SetUp() {
+  if (!file_exists(built("libcommroof-openmpi.so"))) GTEST_SKIP() << "built without MPI";
+}
+
+}  // namespace commroof::test

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include "core/files.hpp"
+#include "core/result.hpp"
+#include "core/text.hpp"
+
+namespace commroof::test {
+
+using ::testing::AllOf;
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+using ::testing::IsEmpty;
+using ::testing::Not;
+
+struct Outcome {
+  int code;
+  std::string out;
+  std::string err;
+};
+
+/// A file that the build put beside the test program.
+std::string built(const std::string& name);
+
+/// Joins wrapped lines, so that a test need not know where they break.
+std::string unwrapped(const std::string& text);
+
+/// Runs shell commands in a folder of its own, with the real `commroof` on the PATH.
+class InFolder : public ::testing::Test {
+ protected:
+  Outcome shell(const std::string& script) const;
+  [[nodiscard]] std::string path(const std::string& name) const { return folder_.path() + "/" + name; }
+  /// Fails the test if there is no such file.
+  [[nodiscard]] std::string read(const std::string& name) const;
+  void write(const std::string& name, std::string_view content) const;
+  [[nodiscard]] Result result_in(const std::string& folder) const;
+  /// Processes that were started by `shell` and still run.
+  [[nodiscard]] Strings survivors() const;
+
+ private:
+  TemporaryFolder folder_;
+};
+
+/// Skips where commroof was built without MPI.
+class WithMpi : public InFolder {
+ protected:
+  void SetUp() override;
+};
+
+}  // namespace commroof::test
