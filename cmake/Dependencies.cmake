@@ -5,6 +5,15 @@ find_package(CLI11 REQUIRED)
 find_package(nlohmann_json 3.10 REQUIRED)
 find_path(FMT_INCLUDE_DIR fmt/format.h REQUIRED)
 find_library(ZLIB_ARCHIVE NAMES libz.a z REQUIRED)
+find_library(PUGIXML_ARCHIVE NAMES libpugixml.a pugixml REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(RE2 REQUIRED IMPORTED_TARGET re2)
+# Newer RE2 needs dozens of Abseil libraries, and is then linked as the system offers it.
+if(RE2_STATIC_LIBRARIES MATCHES "absl|icu")
+  set(RE2_LIBRARY PkgConfig::RE2)
+else()
+  find_library(RE2_LIBRARY NAMES libre2.a re2 REQUIRED)
+endif()
 
 # Debian installs each MPI under a name of its own, and `mpicxx` may mean another.
 find_program(MPI_CXX_COMPILER NAMES mpicxx.openmpi mpicxx)

@@ -1,6 +1,6 @@
 commroof_layer(core
-  SOURCES environment.cpp files.cpp machine.cpp record.cpp result.cpp result_json.cpp shared_library.cpp sweep.cpp
-          text.cpp textf.cpp units.cpp
+  SOURCES collective.cpp datatype.cpp environment.cpp evidence.cpp files.cpp machine.cpp record.cpp result.cpp
+          result_json.cpp shared_library.cpp sweep.cpp text.cpp textf.cpp units.cpp
   LIBRARIES nlohmann_json::nlohmann_json ${ZLIB_ARCHIVE} ${CMAKE_DL_LIBS})
 set_property(SOURCE core/result.cpp PROPERTY COMPILE_DEFINITIONS COMMROOF_VERSION="${PROJECT_VERSION}")
 
@@ -8,7 +8,10 @@ commroof_layer(stats
   SOURCES line_fit.cpp quantiles.cpp stopping_rule.cpp)
 
 commroof_layer(readers USES core
-  SOURCES nccl_selection.cpp)
+  SOURCES command_hints.cpp csv.cpp debug_facts.cpp debug_line.cpp inference.cpp inputs.cpp json_formats.cpp
+          line_prefix.cpp nccl_selection.cpp nvidia_smi.cpp osu.cpp reading.cpp regex.cpp system_log.cpp table_row.cpp
+          test_log.cpp test_table.cpp text_input.cpp topology_xml.cpp
+  LIBRARIES ${RE2_LIBRARY} ${PUGIXML_ARCHIVE} Threads::Threads)
 
 commroof_layer(system USES core
   SOURCES gpu_state.cpp host_state.cpp settings.cpp)
@@ -31,18 +34,21 @@ commroof_layer(backends USES core job bench
   LIBRARIES ${gpu_libraries})
 
 commroof_layer(analysis USES core stats
-  SOURCES budget.cpp finding.cpp rules_machine.cpp rules_measurement.cpp summary.cpp traffic.cpp)
+  SOURCES budget.cpp consolidate.cpp expectation.cpp factors.cpp finding.cpp known_hardware.cpp rules_bandwidth.cpp
+          rules_machine.cpp rules_measurement.cpp rules_transport.cpp summary.cpp traffic.cpp)
 
 commroof_layer(study USES core stats system readers analysis
   SOURCES child.cpp forecast.cpp interrupt.cpp layout.cpp supervisor.cpp survey.cpp survey_plan.cpp)
 
 commroof_layer(report USES core stats analysis
-  SOURCES analysis_json.cpp axis.cpp csv.cpp curve_charts.cpp curve_tables.cpp curves.cpp document.cpp escape.cpp
-          html.cpp machine_section.cpp markdown.cpp nccl_tests_table.cpp report.cpp svg.cpp terminal.cpp wording.cpp)
+  SOURCES analysis_json.cpp axis.cpp comparisons.cpp csv.cpp curve_charts.cpp curve_tables.cpp curves.cpp document.cpp
+          escape.cpp headline.cpp html.cpp log_section.cpp machine_section.cpp markdown.cpp nccl_tests_table.cpp
+          report.cpp svg.cpp terminal.cpp wording.cpp)
 
 commroof_layer(cli USES core stats readers system job bench backends analysis study report
-  SOURCES bench_command.cpp command.cpp console.cpp debug_log_tap.cpp hardware_options.cpp probe_command.cpp
-          progress_line.cpp run_command.cpp worker.cpp worker_output.cpp)
+  SOURCES bench_command.cpp check_command.cpp command.cpp console.cpp debug_log_tap.cpp hardware_options.cpp
+          import_command.cpp input_options.cpp probe_command.cpp progress_line.cpp report_command.cpp run_command.cpp
+          worker.cpp worker_output.cpp)
 
 add_executable(commroof cli/main.cpp)
 target_link_libraries(commroof PRIVATE commroof_cli CLI11::CLI11)

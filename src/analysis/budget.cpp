@@ -1,7 +1,7 @@
 #include "analysis/budget.hpp"
 
 #include <algorithm>
-#include <cmath>
+#include <utility>
 
 #include "core/text.hpp"
 
@@ -10,37 +10,50 @@ namespace {
 
 using Gpus = std::vector<const Gpu*>;
 
-/// Per link and direction.
-struct NvLinkRates {
-  double signalling;
-  double line;
-  double attainable;
-};
-constexpr std::array kNvLinkGenerations{
-    NvLinkRates{25.781, 25, 20.0},  // V100
-    NvLinkRates{25.0, 25, 20.0},    // A100
-    NvLinkRates{26.562, 25, 20.6},  // H100, H200
-    NvLinkRates{53.125, 50, 40.1},  // B200, B300
-};
+/// A matrix from `nvidia-smi topo -m` says it; so do the peers of the links.
+int links_between(const Gpu& from, const Gpu& to) {
+  const auto column = static_cast<std::size_t>(to.index);
+  if (from.bus_id.empty() && column < from.paths.size() && from.paths[column].starts_with("NV")) {
+    return parse_count(std::string_view(from.paths[column]).substr(2)).value_or(0);
+  }
+  return &from == &to ? 0 : nvlinks_between(from, to);
+}
 
 bool are_joined_by_nvlink(const Gpus& gpus) {
   Gpus reached{gpus.front()};
   for (std::size_t i = 0; i < reached.size(); ++i) {
     for (const Gpu* gpu : gpus) {
-      if (nvlinks_between(*reached[i], *gpu) > 0 && std::ranges::find(reached, gpu) == reached.end()) {
+      if (links_between(*reached[i], *gpu) > 0 && std::ranges::find(reached, gpu) == reached.end())
         reached.push_back(gpu);
-      }
     }
   }
   return reached.size() == gpus.size();
 }
 
-/// Links to GPUs outside the run carry none of its data.
-std::optional<LinkBudget> nvlink_budget_of(const Gpu& gpu, const Gpus& gpus) {
-  int links = nvlinks_to(gpu, kNvSwitch);
-  for (const Gpu* peer : gpus) links += nvlinks_to(gpu, peer->bus_id);
-  const auto rate = gpu.nvlinks.empty() ? std::nullopt : gpu.nvlinks.front().signalling_gbs;
-  return rate ? std::optional(nvlink_budget(links, *rate)) : std::nullopt;
+/// What is known of one GPU's NVLinks in all.
+struct OwnLinks {
+  int count = 0;
+  std::optional<double> signalling_gbs{};
+};
+
+OwnLinks own_links(const Gpu& gpu) {
+  OwnLinks own;
+  for (const NvLinks& links : gpu.nvlinks) own = {own.count + links.count, links.signalling_gbs};
+  return own;
+}
+
+/// Links to GPUs outside the run carry none of its data. Through a switch every peer shows all of a GPU's
+/// links, so their sum is capped.
+std::optional<LinkBudget> nvlink_budget_of(const Gpu& gpu, const Gpus& gpus, const OwnLinks& usual) {
+  const OwnLinks own = gpu.nvlinks.empty() ? usual : own_links(gpu);
+  int sum = 0;
+  int most = 0;
+  for (const Gpu* peer : gpus) {
+    sum += links_between(gpu, *peer);
+    most = std::max(most, links_between(gpu, *peer));
+  }
+  if (!own.signalling_gbs) return std::nullopt;
+  return nvlink_budget(std::min(sum, std::max(own.count, most)), *own.signalling_gbs);
 }
 
 /// An idle GPU lowers its link's generation, but keeps its width.
@@ -51,50 +64,148 @@ std::optional<LinkBudget> pcie_budget_of(const Gpu& gpu) {
   return pcie_budget({gpu.pcie_max->generation, gpu.pcie->width});
 }
 
-}  // namespace
-
-LinkBudget nvlink_budget(int links, double signalling_gbs_per_link) {
-  constexpr double kUsualPayloadShare = 0.8;
-  NvLinkRates rates{signalling_gbs_per_link, signalling_gbs_per_link,
-                    signalling_gbs_per_link * kUsualPayloadShare};
-  for (const NvLinkRates& known : kNvLinkGenerations) {
-    if (std::abs(known.signalling - signalling_gbs_per_link) < 0.01) rates = known;
-  }
-  return {.links = counted(static_cast<std::uint64_t>(links), "NVLink") + " per GPU",
-          .line_gbs = links * rates.line,
-          .signalling_gbs = links * rates.signalling,
-          .attainable_gbs = links * rates.attainable};
-}
-
-std::optional<LinkBudget> pcie_budget(PcieLink link) {
-  constexpr std::array kLineRateOfX16{4.0, 8.0, 15.75, 31.5, 63.0, 121.0};
-  constexpr std::array kSignallingOfX16{5.0, 10.0, 16.0, 32.0, 64.0, 128.0};
-  constexpr double kPayloadShare = 12 / 15.75;
-  const auto row = static_cast<std::size_t>(link.generation - 1);
-  if (row >= kLineRateOfX16.size() || link.width < 1) return std::nullopt;
-  const double lanes = link.width / 16.0;
-  return LinkBudget{.links = textf("PCIe Gen{} x{}", link.generation, link.width),
-                    .line_gbs = kLineRateOfX16.at(row) * lanes,
-                    .signalling_gbs = kSignallingOfX16.at(row) * lanes,
-                    .attainable_gbs = kLineRateOfX16.at(row) * lanes * kPayloadShare};
-}
-
-std::optional<LinkBudget> link_budget(const Result& result, const Run& run) {
-  if (run.medium != Medium::gpus || run.nodes != 1 || result.hosts.empty()) return std::nullopt;
-  Gpus gpus;
-  for (const Gpu& gpu : result.hosts.front().before.gpus) {
-    if (uses_gpu(run, gpu)) gpus.push_back(&gpu);
-  }
-  if (gpus.size() < 2 || gpus.size() != run.devices.size()) return std::nullopt;
-
+std::optional<LinkBudget> worst_budget(const Gpus& gpus, const OwnLinks& usual, const std::string& basis) {
+  if (gpus.size() < 2) return std::nullopt;
   const bool nvlink = are_joined_by_nvlink(gpus);
   std::optional<LinkBudget> worst;
   for (const Gpu* gpu : gpus) {
-    const auto budget = nvlink ? nvlink_budget_of(*gpu, gpus) : pcie_budget_of(*gpu);
+    const auto budget = nvlink ? nvlink_budget_of(*gpu, gpus, usual) : pcie_budget_of(*gpu);
     if (!budget) return std::nullopt;
     if (!worst || budget->line_gbs < worst->line_gbs) worst = budget;
   }
+  worst->basis = basis;
   return worst;
+}
+
+std::optional<LinkBudget> measured_budget(const Result& result, const Run& run) {
+  for (const Host& host : result.hosts) {
+    if (run.devices.empty() || host.name != run.devices.front().host) continue;
+    Gpus gpus;
+    for (const Gpu& gpu : host.before.gpus) {
+      if (uses_gpu(run, gpu)) gpus.push_back(&gpu);
+    }
+    if (!gpus.empty()) return worst_budget(gpus, {}, "NVML");
+  }
+  return std::nullopt;
+}
+
+/// Other tools number GPUs as they see them, so the run is taken to have used the first ones.
+Gpus first_gpus(const Topology& topology, const Run& run) {
+  const std::size_t count =
+      std::min(static_cast<std::size_t>(std::max(ranks_per_node(run).value_or(2), 2)), topology.gpus.size());
+  Gpus gpus;
+  for (std::size_t i = 0; i < count; ++i) gpus.push_back(&topology.gpus[i]);
+  return gpus;
+}
+
+std::optional<LinkBudget> budget_by_name(const KnownGpu& known, const std::string& name, bool nvlink) {
+  auto budget = nvlink ? nvlink_budget(known.nvlinks, known.nvlink_signalling_gbs)
+                       : pcie_budget({known.pcie_generation, 16});
+  if (budget) {
+    budget->basis = "assumed for " + name;
+    budget->assumed = true;
+  }
+  return budget;
+}
+
+std::optional<LinkBudget> imported_budget(const Result& result, const Run& run) {
+  const std::string name = gpu_name(result, run).value_or("");
+  const KnownGpu* const known = find_known_gpu(name);
+  const std::vector<const Topology*> topologies = topologies_for(result, run);
+
+  OwnLinks usual;
+  if (known != nullptr && known->nvlinks > 0) usual = {known->nvlinks, known->nvlink_signalling_gbs};
+  const Topology* status = nullptr;
+  for (const Topology* topology : topologies) {
+    if (topology->gpus.empty() || topology->gpus.front().uuid.empty() ||
+        topology->gpus.front().nvlinks.empty())
+      continue;
+    status = topology;
+    usual = own_links(*std::ranges::min(first_gpus(*topology, run), {},
+                                        [](const Gpu* gpu) { return own_links(*gpu).count; }));
+  }
+  for (const Topology* topology : topologies) {
+    if (!topology->shows_links || topology->gpus.size() < 2) continue;
+    const Gpus gpus = first_gpus(*topology, run);
+    if (auto budget = worst_budget(gpus, usual, describe_source(topology->source))) return budget;
+    if (!are_joined_by_nvlink(gpus))
+      return known != nullptr ? budget_by_name(*known, name, false) : std::nullopt;
+  }
+  if (status != nullptr && usual.signalling_gbs) {
+    LinkBudget budget = nvlink_budget(usual.count, *usual.signalling_gbs);
+    budget.basis = describe_source(status->source) + ", assuming that all links reach the other GPUs";
+    budget.assumed = true;
+    return budget;
+  }
+  return known != nullptr ? budget_by_name(*known, name, known->nvlinks > 0) : std::nullopt;
+}
+
+std::optional<LinkBudget> nic_budget(const Result& result, const Run& run) {
+  std::optional<Nics> nics = parse_nics(run.given_nics.value_or(""));
+  std::string basis = "--nics";
+  for (const Topology* topology : topologies_for(result, run)) {
+    const auto fastest = std::ranges::max_element(topology->nics, {}, &Nic::gigabits);
+    if (nics || fastest == topology->nics.end() || !(fastest->gigabits > 0)) continue;
+    nics = Nics{static_cast<int>(std::ranges::count(topology->nics, fastest->gigabits, &Nic::gigabits)),
+                *fastest->gigabits};
+    basis = describe_source(topology->source);
+  }
+  if (!nics) return std::nullopt;
+  // A GPU uses the NICs beside it. More than eight NICs are taken to be spread over eight GPUs.
+  const int usable = ranks_per_node(run).value_or(nics->count) * std::max(nics->count / 8, 1);
+  LinkBudget budget = network_budget(std::min(nics->count, usable), nics->gigabits);
+  budget.basis = usable < nics->count
+                     ? textf("{}, of whose {} NICs these ranks reach {}", basis, nics->count, usable)
+                     : basis;
+  return budget;
+}
+
+}  // namespace
+
+std::vector<const Topology*> topologies_for(const Result& result, const Run& run) {
+  std::vector<const Topology*> own;
+  std::vector<const Topology*> loose;
+  const auto name = run.devices.empty() ? std::nullopt : run.devices.front().name;
+  for (const Topology& topology : result.topologies) {
+    const auto is_from_there = [&](const Run& other) {
+      return other.source && other.source->file == topology.source.file;
+    };
+    const bool is_other_gpu = name && !topology.gpus.empty() && !topology.gpus.front().uuid.empty() &&
+                              topology.gpus.front().name != name;
+    if (is_from_there(run)) own.push_back(&topology);
+    if (!is_other_gpu && std::ranges::none_of(result.runs, is_from_there)) loose.push_back(&topology);
+  }
+  return own.empty() ? loose : own;
+}
+
+std::optional<std::string> gpu_name(const Result& result, const Run& run) {
+  Strings names;
+  for (const Device& device : run.devices) {
+    if (device.name) add_unique(names, *device.name);
+  }
+  if (!names.empty()) return names.size() == 1 ? std::optional(names.front()) : std::nullopt;
+  for (const Topology* topology : topologies_for(result, run)) {
+    if (!topology->gpus.empty() && !topology->gpus.front().uuid.empty()) return topology->gpus.front().name;
+  }
+  return std::nullopt;
+}
+
+std::optional<int> ranks_per_node(const Run& run) {
+  return run.ranks && run.nodes > 0 ? std::optional(((*run.ranks - 1) / *run.nodes) + 1) : std::nullopt;
+}
+
+std::optional<LinkBudget> gpu_link_budget(const Result& result, const Run& run) {
+  if (auto given = parse_link(run.given_link.value_or(""))) {
+    given->basis = "--link";
+    return given;
+  }
+  auto budget = measured_budget(result, run);
+  return budget ? budget : imported_budget(result, run);
+}
+
+std::optional<LinkBudget> link_budget(const Result& result, const Run& run) {
+  if (run.medium.value_or(Medium::gpus) != Medium::gpus || !run.nodes || run.ranks == 1) return std::nullopt;
+  return run.nodes == 1 ? gpu_link_budget(result, run) : nic_budget(result, run);
 }
 
 std::optional<double> share_of(std::optional<double> link_gbs, const std::optional<LinkBudget>& budget) {

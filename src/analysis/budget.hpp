@@ -1,24 +1,24 @@
 #pragma once
 
-#include <optional>
-#include <string>
-
+#include "analysis/known_hardware.hpp"
 #include "core/result.hpp"
 
 namespace commroof::analysis {
 
-/// What a GPU's links can carry, in GB/s in one direction.
-struct LinkBudget {
-  std::string links{};  ///< Such as "18 NVLinks per GPU".
-  double line_gbs = 0;
-  std::optional<double> signalling_gbs{};  ///< With the encoding's overhead, as nvidia-smi prints it.
-  double attainable_gbs = 0;               ///< Less packet overhead, by NCCL's own model.
-};
+/// The topologies that describe the run's machine: those in its own file, or else those that came without
+/// runs.
+std::vector<const Topology*> topologies_for(const Result& result, const Run& run);
+/// The name of the run's GPUs, if they have one name.
+std::optional<std::string> gpu_name(const Result& result, const Run& run);
+/// Rounded up.
+std::optional<int> ranks_per_node(const Run& run);
 
-LinkBudget nvlink_budget(int links, double signalling_gbs_per_link);
-std::optional<LinkBudget> pcie_budget(PcieLink link);
+/// The links between the GPUs of a node. From --link, the machine's own state, a topology or the GPU's name,
+/// in that order.
+std::optional<LinkBudget> gpu_link_budget(const Result& result, const Run& run);
 
-/// That of the run's worst-connected GPU. Nothing unless data crossed links whose rates are known.
+/// What limits the run: the GPUs' links on one node, and the NICs on several. Nothing unless data crossed
+/// links whose rates are known.
 std::optional<LinkBudget> link_budget(const Result& result, const Run& run);
 
 /// Link traffic over the line rate.

@@ -1,18 +1,140 @@
 #include "analysis/finding.hpp"
 
 #include <algorithm>
+#include <tuple>
 
 #include "analysis/rules.hpp"
+#include "core/text.hpp"
 
 namespace commroof::analysis {
+namespace {
+
+using namespace rules;
+
+struct Rule {
+  Outcome (*on_run)(const Subject&) = nullptr;
+  Findings (*on_result)(const Result&) = nullptr;
+};
+
+constexpr std::array<Rule, 26> kRules{{
+    {wrong_results},
+    {single_rank},
+    {run_aborted},
+    {nullptr, worker_failures},
+    {socket_fallback},
+    {gdr_off},
+    {p2p_disabled},
+    {shm_fallback},
+    {protocol_pinned},
+    {nics_underused},
+    {nullptr, acs_iommu_on},
+    {nullptr, pcie_downgraded},
+    {nullptr, nvlinks_inactive},
+    {cpu_affinity},
+    {nullptr, ranks_on_one_core},
+    {nullptr, slow_node},
+    {nullptr, busy_machine},
+    {nullptr, throttled},
+    {not_saturated},
+    {below_expected},
+    {medium_without_links},
+    {as_expected},
+    {busbw_not_physical},
+    {symmetric_unproven},
+    {cannot_tell},
+    {nullptr, notes},
+}};
+
+/// Findings with the same expectation and remedy are one finding, with the evidence of each.
+Findings apply_to_runs(const Rule& rule, std::vector<Subject>& subjects) {
+  constexpr std::size_t kMostEvidence = 8;
+  Findings findings;
+  std::vector<std::uint64_t> differing;
+  for (Subject& subject : subjects) {
+    Outcome found = rule.on_run(subject);
+    if (!found) continue;
+    subject.has_cause = subject.has_cause || found->level != Level::info;
+    const auto same = std::ranges::find_if(findings, [&](const Finding& other) {
+      return std::tie(other.id, other.level, other.remedy, other.expected) ==
+                 std::tie(found->id, found->level, found->remedy, found->expected) &&
+             (other.id != "cannot-tell" || other.message == found->message);
+    });
+    if (same == findings.end()) {
+      findings.push_back(std::move(*found));
+      differing.push_back(0);
+      continue;
+    }
+    const bool is_dropped = same->evidence.size() >= kMostEvidence && !found->evidence.empty();
+    if (same->message != found->message || is_dropped)
+      ++differing[static_cast<std::size_t>(same - findings.begin())];
+    const auto is_known = [&](const Quote& quote) { return quote.text == found->evidence.front().text; };
+    if (!is_dropped && !found->evidence.empty() && std::ranges::none_of(same->evidence, is_known))
+      same->evidence.push_back(found->evidence.front());
+  }
+  for (std::size_t i = 0; i < findings.size(); ++i) {
+    if (differing[i] > 0)
+      findings[i].message += textf(" The like holds for {} more.", counted(differing[i], "run"));
+  }
+  return findings;
+}
+
+}  // namespace
+
+Quote Subject::peak_row() const {
+  const Point& peak = summary.peak.value();
+  const std::string what = run.collective ? std::string(name_of(*run.collective)) : "the run";
+  const auto* const expected = std::get_if<Expectation>(&expectation);
+  return {{run.source ? run.source->file : "", peak.line},
+          textf("{}{} peaks at {} {}, at {}{}", what, run.launch == Launch::graph ? " under graphs" : "",
+                peak.busbw_gbs ? "busbw" : "algbw", format_bandwidth(peak.busbw_gbs.value_or(peak.algbw_gbs)),
+                format_size(peak.bytes),
+                expected != nullptr ? textf(": {} of healthy",
+                                            format_percent(peak.busbw_gbs.value_or(0) / expected->busbw_gbs))
+                                    : "")};
+}
+
+std::optional<std::string> Subject::expected_text() const {
+  const auto* const expected = std::get_if<Expectation>(&expectation);
+  if (expected == nullptr) return std::nullopt;
+  return textf("about {} ({})", format_bandwidth(expected->busbw_gbs), expected->source);
+}
+
+Quote rules::quote_setting(const Run& run, const Setting& setting) {
+  return {setting.source.value_or(run.source.value_or(Source{})),
+          textf("{}={}, set by {}", setting.name, setting.value, setting.origin)};
+}
 
 Findings diagnose(const Result& result) {
-  constexpr std::array kRules{rules::wrong_results, rules::run_aborted,          rules::busy_machine,
-                              rules::throttled,     rules::medium_without_links, rules::chosen_conditions};
+  std::vector<Subject> subjects;
+  subjects.reserve(result.runs.size());
+  for (const Run& run : result.runs) subjects.push_back({result, run, summarize(run), expect(result, run)});
   Findings findings;
-  for (const auto rule : kRules) rule(result, findings);
+  for (const Rule& rule : kRules) {
+    const Findings found = rule.on_run != nullptr ? apply_to_runs(rule, subjects) : rule.on_result(result);
+    findings.insert(findings.end(), found.begin(), found.end());
+  }
   std::ranges::stable_sort(findings, std::greater{}, &Finding::level);
   return findings;
+}
+
+Verdict verdict_of(const Findings& findings) {
+  const auto has = [&](std::string_view id) {
+    return std::ranges::find(findings, id, &Finding::id) != findings.end();
+  };
+  Strings alarms;
+  for (const Finding& finding : findings) {
+    if (finding.level != Level::info) add_unique(alarms, finding.id);
+  }
+  if (alarms == Strings{"not-saturated"})
+    return {Verdict::Kind::problem, "Too short a sweep to judge the hardware."};
+  if (!alarms.empty()) return {Verdict::Kind::problem, textf("Not normal: {}.", join(alarms, ", "))};
+  if (has("as-expected")) {
+    return {Verdict::Kind::normal,
+            has("cannot-tell") ? "Normal, where there is a figure to judge by." : "Normal."};
+  }
+  if (has("shared-gpu") || has("time-sliced") || has("host-memory"))
+    return {Verdict::Kind::unknown, "No fault found, and no GPU link to judge."};
+  return {Verdict::Kind::unknown, "No fault found, but too little is known to call it normal."};
 }
 
 }  // namespace commroof::analysis

@@ -16,12 +16,26 @@ struct Finding {
   std::string id{};
   Level level = Level::info;
   std::string message{};
+  std::vector<Quote> evidence{};
+  std::optional<std::string> expected{};  ///< The healthy figure, with its source.
   std::optional<std::string> remedy{};
+  std::optional<std::string> confirm{};  ///< A command whose output would settle it.
 };
 
 using Findings = std::vector<Finding>;
 
-/// Gravest first.
+/// Gravest first, and causes before symptoms. What holds for several runs is one finding.
 Findings diagnose(const Result& result);
+
+struct Verdict {
+  enum class Kind : std::uint8_t { normal, problem, unknown };
+  Kind kind;
+  std::string text;
+};
+constexpr std::array<std::string_view, 3> names_of(Verdict::Kind /*tag*/) {
+  return {"normal", "problem", "unknown"};
+}
+
+Verdict verdict_of(const Findings& findings);
 
 }  // namespace commroof::analysis

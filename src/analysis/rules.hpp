@@ -1,15 +1,67 @@
 #pragma once
 
+#include "analysis/expectation.hpp"
 #include "analysis/finding.hpp"
+#include "analysis/summary.hpp"
 
-/// Each rule adds what it finds. finding.cpp lists them in the order in which they rank.
+/// A rule looks at one run, or at a whole result. finding.cpp lists the rules in the order in which they
+/// rank.
 namespace commroof::analysis::rules {
 
-void wrong_results(const Result& result, Findings& findings);
-void run_aborted(const Result& result, Findings& findings);
-void busy_machine(const Result& result, Findings& findings);
-void throttled(const Result& result, Findings& findings);
-void medium_without_links(const Result& result, Findings& findings);
-void chosen_conditions(const Result& result, Findings& findings);
+struct Subject {
+  const Result& result;
+  const Run& run;
+  Summary summary;
+  std::variant<Expectation, MissingFact> expectation;
+  bool has_cause = false;  ///< An earlier rule raised an alarm about this run.
+
+  /// The row with the highest busbw, in words.
+  [[nodiscard]] Quote peak_row() const;
+  [[nodiscard]] std::optional<std::string> expected_text() const;
+  [[nodiscard]] const Clue* clue(Clue::Kind kind) const { return find_clue(run.clues, kind); }
+};
+
+using Outcome = std::optional<Finding>;
+
+/// What confirms most findings.
+inline constexpr const char* kDebugRun =
+    "NCCL_DEBUG=INFO NCCL_DEBUG_SUBSYS=INIT,ENV,GRAPH,NET all_reduce_perf -b 1G -e 8G -f 2";
+
+Quote quote_setting(const Run& run, const Setting& setting);
+
+// rules_measurement.cpp: whether a run can be trusted, and what it measured.
+Outcome wrong_results(const Subject& subject);
+Outcome single_rank(const Subject& subject);
+Outcome run_aborted(const Subject& subject);
+Outcome medium_without_links(const Subject& subject);
+Outcome symmetric_unproven(const Subject& subject);
+Findings worker_failures(const Result& result);
+Findings notes(const Result& result);
+
+// rules_transport.cpp: the paths that NCCL took.
+Outcome socket_fallback(const Subject& subject);
+Outcome gdr_off(const Subject& subject);
+Outcome p2p_disabled(const Subject& subject);
+Outcome shm_fallback(const Subject& subject);
+Outcome protocol_pinned(const Subject& subject);
+Outcome nics_underused(const Subject& subject);
+Outcome cpu_affinity(const Subject& subject);
+
+// rules_machine.cpp: the state of the hardware.
+Finding bound_to_one_core(const Quote& evidence);
+Findings acs_iommu_on(const Result& result);
+Findings pcie_downgraded(const Result& result);
+Findings nvlinks_inactive(const Result& result);
+Findings ranks_on_one_core(const Result& result);
+Findings busy_machine(const Result& result);
+Findings throttled(const Result& result);
+
+// rules_bandwidth.cpp: the figures themselves.
+Findings slow_node(const Result& result);
+Outcome busbw_not_physical(const Subject& subject);
+Outcome not_saturated(const Subject& subject);
+Outcome below_expected(const Subject& subject);
+Outcome as_expected(const Subject& subject);
+Outcome cannot_tell(const Subject& subject);
 
 }  // namespace commroof::analysis::rules

@@ -1,21 +1,63 @@
-// Findings from the snapshots of the machine around a measurement.
-
 #include <algorithm>
+#include <set>
 
+#include "analysis/known_hardware.hpp"
 #include "analysis/rules.hpp"
 #include "core/text.hpp"
 
 namespace commroof::analysis::rules {
 namespace {
 
-std::vector<const Gpu*> relevant_gpus(const Result& result, const Snapshot& snapshot) {
-  std::vector<const Gpu*> gpus;
-  for (const Gpu& gpu : snapshot.gpus) {
-    const auto uses_it = [&](const Run& run) { return uses_gpu(run, gpu); };
-    if (std::ranges::any_of(result.runs, uses_it)) gpus.push_back(&gpu);
+constexpr std::size_t kMostQuotes = 6;
+
+std::vector<Quote> quotes_of(const Result& result, const std::vector<Clue::Kind>& kinds) {
+  std::vector<Quote> quotes;
+  for (const Topology& topology : result.topologies) {
+    for (const Clue& clue : topology.clues) {
+      if (std::ranges::find(kinds, clue.kind) != kinds.end() && quotes.size() < kMostQuotes)
+        quotes.push_back(clue.quote);
+    }
   }
-  return gpus;
+  return quotes;
 }
+
+Findings if_evident(Finding finding) {
+  return finding.evidence.empty() ? Findings{} : Findings{std::move(finding)};
+}
+
+/// One finding per host would bury the rest on a cluster.
+Findings at_most_a_few(Findings findings) {
+  constexpr std::size_t kMostHosts = 3;
+  if (findings.size() > kMostHosts) {
+    findings[kMostHosts - 1].message +=
+        textf(" The like holds for {} more.", counted(findings.size() - kMostHosts, "host"));
+    findings.resize(kMostHosts);
+  }
+  return findings;
+}
+
+/// Tells the GPUs that any run used from the others.
+class UsedGpus {
+ public:
+  explicit UsedGpus(const Result& result) {
+    for (const Run& run : result.runs) {
+      for (const Device& device : run.devices) {
+        if (device.uuid) uuids_.insert(*device.uuid);
+      }
+    }
+  }
+
+  [[nodiscard]] std::vector<const Gpu*> in(const Snapshot& snapshot) const {
+    std::vector<const Gpu*> gpus;
+    for (const Gpu& gpu : snapshot.gpus) {
+      if (uuids_.contains(gpu.uuid)) gpus.push_back(&gpu);
+    }
+    return gpus;
+  }
+
+ private:
+  std::set<std::string_view> uuids_;
+};
 
 void add_other_users(const Gpu& gpu, bool before, Strings& signs) {
   Strings pids;
@@ -38,13 +80,82 @@ void add_other_users(const Gpu& gpu, bool before, Strings& signs) {
 
 }  // namespace
 
-void busy_machine(const Result& result, Findings& findings) {
+Finding bound_to_one_core(const Quote& evidence) {
+  return {
+      .id = "cpu-affinity",
+      .level = Level::warning,
+      .message = "A rank is bound to one core, which it must share with NCCL's network thread.",
+      .evidence = {evidence},
+      .remedy = "Launch with mpirun --bind-to numa or --bind-to none; under Slurm, give each task more CPUs.",
+      .confirm = "mpirun --report-bindings -np 2 true"};
+}
+
+Findings ranks_on_one_core(const Result& result) {
+  const std::vector<Quote> evidence = quotes_of(result, {Clue::Kind::one_core});
+  return evidence.empty() ? Findings{} : Findings{bound_to_one_core(evidence.front())};
+}
+
+Findings acs_iommu_on(const Result& result) {
+  return if_evident({.id = "acs-iommu-on",
+                     .level = Level::warning,
+                     .message = "ACS or a translating IOMMU sends peer-to-peer PCIe traffic through the CPU, "
+                                "which slows or hangs it.",
+                     .evidence = quotes_of(result, {Clue::Kind::acs_on, Clue::Kind::iommu_translating}),
+                     .remedy = "On bare metal, turn ACS off and boot with iommu=pt. In a virtual machine, "
+                               "enable ATS on the NICs.",
+                     .confirm = "sudo lspci -vvv | grep ACSCtl; cat /proc/cmdline"});
+}
+
+Findings pcie_downgraded(const Result& result) {
+  std::vector<Quote> evidence = quotes_of(result, {Clue::Kind::pcie_downgraded});
+  const UsedGpus used(result);
+  for (const Host& host : result.hosts) {
+    for (const Gpu* gpu : used.in(host.after ? *host.after : host.before)) {
+      if (!gpu->pcie || !gpu->pcie_max || gpu->pcie->width >= gpu->pcie_max->width ||
+          evidence.size() >= kMostQuotes)
+        continue;
+      evidence.push_back({.text = textf("GPU {} on {} uses {} of its {} lanes", gpu->index, host.name,
+                                        gpu->pcie->width, gpu->pcie_max->width)});
+    }
+  }
+  return if_evident(
+      {.id = "pcie-downgraded",
+       .level = Level::warning,
+       .message = "A PCIe link runs below what its device can do.",
+       .evidence = std::move(evidence),
+       .remedy = "Reseat the card, and check the slot, the riser and the BIOS.",
+       .confirm = "nvidia-smi --query-gpu=index,pcie.link.width.current,pcie.link.width.max --format=csv"});
+}
+
+Findings nvlinks_inactive(const Result& result) {
+  std::vector<Quote> evidence;
+  for (const Topology& topology : result.topologies) {
+    for (const Clue& clue : topology.clues) {
+      // A PCIe card without a bridge says the same, and is healthy.
+      const auto gpu = std::ranges::find(topology.gpus, clue.value, &Gpu::index);
+      const KnownGpu* const known = gpu == topology.gpus.end() ? nullptr : find_known_gpu(gpu->name);
+      if (clue.kind == Clue::Kind::nvlinks_inactive && known != nullptr && known->nvlinks > 0)
+        evidence.push_back(clue.quote);
+    }
+  }
+  return if_evident({.id = "nvlink-inactive",
+                     .level = Level::warning,
+                     .message = "A GPU that is built for NVLink has no active link.",
+                     .evidence = std::move(evidence),
+                     .remedy = "Check that the fabric manager runs and that MIG is off. A virtual machine "
+                               "with one GPU has no links.",
+                     .confirm = "systemctl status nvidia-fabricmanager"});
+}
+
+Findings busy_machine(const Result& result) {
+  Findings findings;
   constexpr double kBusyCpuPercent = 50;
+  const UsedGpus used(result);
   for (const Host& host : result.hosts) {
     Strings signs;
-    for (const Gpu* gpu : relevant_gpus(result, host.before)) add_other_users(*gpu, true, signs);
+    for (const Gpu* gpu : used.in(host.before)) add_other_users(*gpu, true, signs);
     if (host.after) {
-      for (const Gpu* gpu : relevant_gpus(result, *host.after)) add_other_users(*gpu, false, signs);
+      for (const Gpu* gpu : used.in(*host.after)) add_other_users(*gpu, false, signs);
     }
     const double busy = std::max(host.before.cpu_busy_percent.value_or(0),
                                  host.after ? host.after->cpu_busy_percent.value_or(0) : 0);
@@ -55,13 +166,16 @@ void busy_machine(const Result& result, Findings& findings) {
                         .message = textf("On {}, {}, so times may read high.", host.name, join(signs, "; ")),
                         .remedy = "Run again when it is idle, or choose idle GPUs with --devices."});
   }
+  return at_most_a_few(std::move(findings));
 }
 
-void throttled(const Result& result, Findings& findings) {
+Findings throttled(const Result& result) {
+  Findings findings;
+  const UsedGpus used(result);
   for (const Host& host : result.hosts) {
     Strings signs;
     const auto look_at = [&](const Snapshot& snapshot) {
-      for (const Gpu* gpu : relevant_gpus(result, snapshot)) {
+      for (const Gpu* gpu : used.in(snapshot)) {
         for (const std::string& reason : gpu->throttling.value_or(Strings{})) {
           if (reason != kPowerCapReason) add_unique(signs, textf("GPU {}: {}", gpu->index, reason));
         }
@@ -76,6 +190,7 @@ void throttled(const Result& result, Findings& findings) {
          .message = textf("On {}, clocks were held down ({}).", host.name, join(signs, "; ")),
          .remedy = "Check cooling and power; nvidia-smi -q -d PERFORMANCE shows the reasons."});
   }
+  return at_most_a_few(std::move(findings));
 }
 
 }  // namespace commroof::analysis::rules

@@ -1,28 +1,149 @@
-// Findings about the measurement itself: whether it can be trusted, and what it was a measurement of.
+#include <algorithm>
 
 #include "analysis/rules.hpp"
+#include "core/datatype.hpp"
 #include "core/text.hpp"
 
 namespace commroof::analysis::rules {
+namespace {
 
-void wrong_results(const Result& result, Findings& findings) {
-  std::uint64_t wrong_points = 0;
-  std::string first;
-  for (const Run& run : result.runs) {
-    for (const Point& point : run.points) {
-      if (point.first_wrong && wrong_points++ == 0) first = describe_mismatch(run, point);
-    }
-  }
-  if (wrong_points == 0) return;
-  findings.push_back(
-      {.id = "wrong-results",
-       .level = Level::error,
-       .message = textf("Wrong data in {}. The first: {}.", counted(wrong_points, "result"), first),
-       .remedy = "Do not trust these timings. Unset any forced NCCL_PROTO, try another version of the "
-                 "library, and check the hardware for errors."});
+/// What rounding can leave in the `error` column of older nccl-tests, by their own limits.
+double rounding_error(const Run& run) {
+  const Datatype type = find_datatype(run.datatype.value_or("")).value_or(Datatype::float32);
+  const double per_rank = size_of(type) <= 2 ? 1e-2 : 1e-5;
+  return std::min(per_rank * std::max(run.ranks.value_or(16) - 1, 1), 0.5);
 }
 
-void run_aborted(const Result& result, Findings& findings) {
+struct KnownFailure {
+  std::string_view words;
+  bool is_fatal;  ///< Even as a warning in a log that shows no other sign of an end.
+  std::string_view remedy;
+};
+
+constexpr std::string_view kRetriesExceeded =
+    "A NIC gave up reaching its peer. On RoCE, check NCCL_IB_GID_INDEX and that all hosts and switches use "
+    "one MTU; on InfiniBand, the cables and the subnet manager.";
+constexpr std::string_view kSharedMemory =
+    "Give the container a larger /dev/shm, as with docker run --shm-size=1g.";
+constexpr std::array<KnownFailure, 14> kKnownFailures{{
+    {"error 12", true, kRetriesExceeded},
+    {"status=12", true, kRetriesExceeded},
+    {"RETRY_EXC_ERR", true, kRetriesExceeded},
+    {"Got completion", true,
+     "A NIC reported an error. Check that ACS is off and the memory-lock limit is unlimited."},
+    {"shared memory segment", true, kSharedMemory},
+    {"failed to extend /dev/shm", true, kSharedMemory},
+    {"ibv_reg_mr", true,
+     "Raise the memory-lock limit: ulimit -l unlimited, or docker run --ulimit memlock=-1."},
+    {"Duplicate GPU", true, "Give each rank a GPU of its own."},
+    {"algorithm/protocol available", true,
+     "NCCL_ALGO or NCCL_PROTO leaves nothing that can run this operation. Unset them."},
+    {"any NET plugin", true,
+     "The network that NCCL_NET names cannot be loaded. Install its plugin, or unset the variable."},
+    {"Error: network", true,
+     "The network that NCCL_NET names cannot be loaded. Install its plugin, or unset the variable."},
+    {"out of memory", false, "Lower -e, or free the GPUs' memory."},
+    {"remote process exited", false,
+     "Another rank failed first, or the network did. Its own message tells which."},
+    {"Ctrl-C", false, "Someone interrupted the run, perhaps because it hung."},
+}};
+
+const KnownFailure* known_failure(const Clue& clue) {
+  const auto* const found = std::ranges::find_if(
+      kKnownFailures, [&](const KnownFailure& known) { return contains(clue.quote.text, known.words); });
+  return found == kKnownFailures.end() ? nullptr : found;
+}
+
+}  // namespace
+
+Outcome wrong_results(const Subject& subject) {
+  const Run& run = subject.run;
+  const bool tool_passed_it = subject.clue(Clue::Kind::passed_checks) != nullptr;
+  const auto is_wrong = [&](const Point& point) {
+    return point.wrong > 0U || (!tool_passed_it && point.max_error > rounding_error(run));
+  };
+  const auto first = std::ranges::find_if(run.points, is_wrong);
+  const Clue* const footer = subject.clue(Clue::Kind::failed_checks);
+  if (first == run.points.end() && footer == nullptr) return std::nullopt;
+
+  Finding finding{.id = "wrong-results",
+                  .level = Level::error,
+                  .message = "The collective gave wrong data.",
+                  .remedy =
+                      "Do not trust these timings. Unset any forced NCCL_PROTO (LL128 above all), try a "
+                      "newer NCCL, and check the hardware for errors.",
+                  .confirm = "all_reduce_perf -b 8 -e 1G -f 2 -c 10"};
+  if (first != run.points.end()) {
+    const std::string what = first->wrong ? counted(*first->wrong, "wrong element")
+                                          : textf("an error of {:g}", first->max_error.value_or(0));
+    finding.message =
+        textf("Wrong data in {}.",
+              counted(static_cast<std::uint64_t>(std::ranges::count_if(run.points, is_wrong)), "result"));
+    finding.evidence.push_back({{run.source ? run.source->file : "", first->line},
+                                first->first_wrong ? describe_mismatch(run, *first)
+                                                   : textf("{} at {}, {}", what, format_size(first->bytes),
+                                                           in_prose(first->placement))});
+  }
+  if (footer != nullptr) finding.evidence.push_back(footer->quote);
+  return finding;
+}
+
+Outcome single_rank(const Subject& subject) {
+  const Clue* const copies = subject.clue(Clue::Kind::separate_copies);
+  // An application makes one-rank communicators in the normal course of things.
+  if (copies == nullptr && (subject.run.ranks != 1 || subject.run.points.empty())) return std::nullopt;
+  Finding finding{
+      .id = "single-rank",
+      .level = Level::error,
+      .message =
+          copies != nullptr
+              ? "The launcher started separate copies that did not join one job, so nothing passed between "
+                "them."
+              : "The run had one rank, so nothing crossed a link: its figures are copies within one GPU.",
+      .remedy = copies != nullptr
+                    ? "Run make clean, build with MPI=1 on every node, and launch with that same MPI."
+                    : "Use several GPUs with -g, or start one process per GPU from a build with MPI=1.",
+      .confirm = "ldd all_reduce_perf | grep libmpi"};
+  finding.evidence.push_back(copies != nullptr ? copies->quote
+                                               : Quote{subject.run.source.value_or(Source{}), "one rank"});
+  return finding;
+}
+
+Outcome run_aborted(const Subject& subject) {
+  const Run& run = subject.run;
+  Finding finding{.id = "run-aborted",
+                  .level = Level::error,
+                  .message = "The run failed before its end.",
+                  .confirm = kDebugRun};
+  const bool may_have_died = !run.complete || run.points.empty();
+  for (const Clue& clue : run.clues) {
+    const KnownFailure* const known = known_failure(clue);
+    const bool fatal_warning = clue.kind == Clue::Kind::warning && may_have_died && known != nullptr &&
+                               (known->is_fatal || !run.complete);
+    if (clue.kind != Clue::Kind::failure && !fatal_warning) continue;
+    if (finding.evidence.size() < 3) finding.evidence.push_back(clue.quote);
+    if (known != nullptr && (!finding.remedy || fatal_warning)) finding.remedy = known->remedy;
+  }
+  const Clue* const cut = subject.clue(Clue::Kind::cut_short);
+  if (finding.evidence.empty() && cut == nullptr) return std::nullopt;
+  if (finding.evidence.empty()) {
+    finding.message = "The run stops early with no error line. A hang and a file that was cut look alike.";
+    finding.remedy = "If the file is whole, the run hung or was killed.";
+  }
+  const bool hung = !finding.remedy || finding.evidence.empty();
+  if (hung && run.points.empty() && !run.devices.empty()) {
+    finding.remedy =
+        finding.remedy.value_or("") +
+        " A hang before the first row is often ACS or an IOMMU in the way of peer-to-peer traffic.";
+  }
+  if (!finding.remedy)
+    finding.remedy = "NCCL's own warning names the cause; it is printed with NCCL_DEBUG=WARN.";
+  if (cut != nullptr) finding.evidence.push_back(cut->quote);
+  return finding;
+}
+
+Findings worker_failures(const Result& result) {
+  Findings findings;
   for (const std::string& failure : result.failures) {
     findings.push_back(
         {.id = "run-aborted",
@@ -30,36 +151,64 @@ void run_aborted(const Result& result, Findings& findings) {
          .message = "The measurement ended early: " + failure,
          .remedy = "The points that finished are kept. The raw logs have the workers' whole output."});
   }
+  return findings;
 }
 
-void medium_without_links(const Result& result, Findings& findings) {
-  if (result.runs.empty()) return;
-  const Run& run = result.runs.front();
-  if (run.medium == Medium::host_memory) {
-    findings.push_back(
-        {.id = "host-memory",
-         .message = "These are MPI collectives in host memory. They say nothing about GPUs or their links."});
+Outcome medium_without_links(const Subject& subject) {
+  const std::optional<Medium> medium = subject.run.medium;
+  if (medium == Medium::host_memory) {
+    return Finding{
+        .id = "host-memory",
+        .message = "These are MPI collectives in host memory. They say nothing about GPUs or their links."};
   }
-  if (run.medium == Medium::shared_gpu) {
-    findings.push_back({.id = "shared-gpu",
-                        .message =
-                            "The ranks shared one GPU and talked through its memory. The figures show NCCL's "
-                            "kernels and launch path, not a link."});
+  if (medium == Medium::shared_gpu) {
+    return Finding{.id = "shared-gpu",
+                   .message =
+                       "The ranks shared one GPU and talked through its memory. The figures show NCCL's "
+                       "kernels and launch path, not a link."};
   }
-  if (run.medium == Medium::time_sliced_gpu) {
-    findings.push_back(
-        {.id = "time-sliced",
-         .message =
-             "The ranks were processes that took turns on one GPU, so the timings mean nothing: they are the "
-             "GPU's time slices. The run shows only whether NCCL works and gives right results.",
-         .remedy = "NCCL 2.30.3 or later runs ranks on one GPU at the same time. Get it with \"conda create "
-                   "-p ./nccl "
-                   "-c conda-forge 'nccl>=2.30.3'\" and pass --nccl-lib ./nccl."});
-  }
+  if (medium != Medium::time_sliced_gpu) return std::nullopt;
+  return Finding{
+      .id = "time-sliced",
+      .message =
+          "The ranks were processes that took turns on one GPU, so the timings mean nothing: they are the "
+          "GPU's time slices. The run shows only whether NCCL works and gives right results.",
+      .remedy =
+          "NCCL 2.30.3 or later runs ranks on one GPU at the same time. Get it with \"conda create -p ./nccl "
+          "-c conda-forge 'nccl>=2.30.3'\" and pass --nccl-lib ./nccl."};
 }
 
-void chosen_conditions(const Result& result, Findings& findings) {
+Outcome symmetric_unproven(const Subject& subject) {
+  const Run& run = subject.run;
+  const auto has_choice = [](const Point& point) { return point.choice.algorithm.has_value(); };
+  if (label_value(run, "reg") != "2" || std::ranges::any_of(run.points, has_choice)) return std::nullopt;
+  const bool ranks_share_process = run.devices.size() > 1 && run.devices[0].pid == run.devices[1].pid;
+  const bool skips_small_kernels =
+      ranks_share_process && (run.library.version == "2.29.2" || run.library.version == "2.29.3");
+  return Finding{
+      .id = "symmetric-unproven",
+      .message =
+          textf("Symmetric memory was asked for, but no log shows that its kernels ran, and NCCL falls back "
+                "silently.{}",
+                skips_small_kernels
+                    ? " With several ranks in one process, this version never uses them for small messages, "
+                      "so the floor says nothing about them."
+                    : ""),
+      .evidence = {{run.source.value_or(Source{}), "reg=2"}},
+      .confirm =
+          "NCCL_DEBUG=INFO NCCL_DEBUG_SUBSYS=TUNING all_reduce_perf -R 2 -b 1K -e 16M -f 4 | grep Symmetric"};
+}
+
+Findings notes(const Result& result) {
+  Findings findings;
+  if (result.runs.empty() && result.failures.empty()) {
+    findings.push_back({.id = "cannot-tell",
+                        .message = "To judge the bandwidth, this is missing: a measurement, since the inputs "
+                                   "only describe a machine.",
+                        .remedy = "Name a log of nccl-tests beside them, or measure with commroof run."});
+  }
   for (const Note& note : result.notes) findings.push_back({.id = note.id, .message = note.text});
+  return findings;
 }
 
 }  // namespace commroof::analysis::rules

@@ -48,10 +48,22 @@ std::optional<double> symmetric_kernel(Collective collective, std::string_view k
   return 2 * (multicast ? ranks : ranks - 1);
 }
 
+std::optional<double> direct_sends(Collective collective, double ranks, double nodes) {
+  const CollectiveTraits& kind = traits(collective);
+  if (collective == Collective::alltoallv) return std::nullopt;
+  if (nodes == 1) return kind.bus_factor(ranks);
+  const double per_node = ranks / nodes;
+  if (collective == Collective::alltoall) return per_node * (ranks - per_node) / ranks;
+  if (kind.rooted) return (ranks - per_node) / ranks;
+  return collective == Collective::sendrecv ? std::optional(1.0) : std::nullopt;
+}
+
 }  // namespace
 
 std::optional<double> traffic_multiple(Collective collective, const Choice& choice, int ranks, int nodes) {
-  if (!choice.algorithm || ranks < 2) return std::nullopt;
+  if (ranks < 2) return std::nullopt;
+  if (traits(collective).point_to_point) return direct_sends(collective, ranks, nodes);
+  if (!choice.algorithm) return std::nullopt;
   const std::string_view algorithm = *choice.algorithm;
   if (algorithm.starts_with(traits(collective).nccl_name)) {
     return nodes == 1 ? symmetric_kernel(collective, algorithm, ranks) : std::nullopt;
@@ -63,8 +75,11 @@ std::optional<double> traffic_multiple(Collective collective, const Choice& choi
 }
 
 std::optional<double> link_gbs(const Run& run, const Point& point) {
-  if (!run.collective || !run.ranks || !run.nodes || run.medium == Medium::time_sliced_gpu)
+  if (!run.collective || !run.ranks || !run.nodes ||
+      (run.medium != Medium::gpus && run.medium != Medium::shared_gpu))
     return std::nullopt;
+  // MSCCL++'s kernels move data in ways of their own.
+  if (run.library.name == "MSCCL++") return std::nullopt;
   const auto multiple = traffic_multiple(*run.collective, point.choice, *run.ranks, *run.nodes);
   return multiple ? std::optional(*multiple * point.algbw_gbs) : std::nullopt;
 }

@@ -90,11 +90,6 @@ nccl::Api find_functions(const SharedLibrary& library) {
   return api;
 }
 
-NcclVersion decode_version(int code) {
-  const int scale = code < 10000 ? 1000 : 10000;  // The scheme changed with 2.9.
-  return {code / scale, code % scale / 100, code % 100};
-}
-
 }  // namespace
 
 NcclLibrary::NcclLibrary(const std::optional<std::string>& location) {
@@ -102,10 +97,8 @@ NcclLibrary::NcclLibrary(const std::optional<std::string>& location) {
   api_ = find_functions(library);
   int code = 0;
   check(api_.get_version(&code), "reading its version");
-  version_ = decode_version(code);
-  description_ = {.name = "NCCL",
-                  .version = textf("{}.{}.{}", version_.release, version_.feature, version_.patch),
-                  .path = library.path()};
+  version_ = NcclVersion::from_code(code);
+  description_ = {.name = "NCCL", .version = version_.text(), .path = library.path()};
 }
 
 void NcclLibrary::check(nccl::Status status, std::string_view doing) const {

@@ -1,20 +1,13 @@
 #pragma once
 
-#include <compare>
 #include <optional>
 #include <string>
 
 #include "backends/nccl_api.hpp"
+#include "core/nccl_version.hpp"
 #include "core/result.hpp"
 
 namespace commroof::backends {
-
-struct NcclVersion {
-  int release;
-  int feature;
-  int patch;
-  auto operator<=>(const NcclVersion&) const = default;
-};
 
 /// A loaded NCCL, or any library with its ABI.
 class NcclLibrary {

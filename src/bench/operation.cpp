@@ -8,7 +8,7 @@ Operation make_operation(const Workload& workload, const Seat& seat, std::uint64
   const std::uint64_t share = whole / static_cast<std::uint64_t>(seat.ranks);
   const bool in_place = workload.placement == Placement::in_place;
   const auto region = [&](Buffer buffer, Extent extent) {
-    if (extent == Extent::whole) return Region{buffer, start, whole};
+    if (extent != Extent::one_share) return Region{buffer, start, whole};
     // In place, a rank's share sits at its own position within the whole.
     return Region{buffer, start + (in_place ? share * static_cast<std::uint64_t>(seat.rank) : 0), share};
   };

@@ -39,12 +39,6 @@ Medium medium_of(const std::vector<Device>& devices) {
   return devices.size() > gpus.size() ? Medium::shared_gpu : Medium::gpus;
 }
 
-int count_hosts(const std::vector<Device>& devices) {
-  std::set<std::string> hosts;
-  for (const Device& device : devices) hosts.insert(device.host);
-  return static_cast<int>(hosts.size());
-}
-
 class SweepRunner {
  public:
   SweepRunner(const SweepPlan& plan, Backend& backend, job::Group& group, Watchdog& watchdog,
@@ -96,7 +90,7 @@ class SweepRunner {
   void announce(Collective collective, Launch launch) const {
     emit(Run{.collective = collective,
              .ranks = group_.size(),
-             .nodes = count_hosts(devices_),
+             .nodes = static_cast<int>(hosts_of({.devices = devices_}).size()),
              .launch = launch,
              .medium = medium_of(devices_),
              .datatype = "float",

@@ -34,20 +34,24 @@ struct Command {
 
 Command run_command();
 Command bench_command();
+Command import_command();
+Command report_command();
+Command check_command();
 Command probe_command();
 
 Option flag(std::string names, std::string help, bool& target);
 Option hidden(Option option);
 
 template <class Target, class Parse>
-Option value(std::string names, std::string value_name, std::string help, Target& target, Parse parse) {
+Option value(std::string names, std::string value_name, std::string help, Target& target,
+             const Parse& parse) {
   return {std::move(names), std::move(value_name), std::move(help), Option::Kind::value,
           [&target, parse](const std::string& text) { target = parse(text); }};
 }
 
 template <class Item, class Parse>
 Option repeated(std::string names, std::string value_name, std::string help, std::vector<Item>& target,
-                Parse parse) {
+                const Parse& parse) {
   return {std::move(names), std::move(value_name), std::move(help), Option::Kind::repeated,
           [&target, parse](const std::string& text) { target.push_back(parse(text)); }};
 }

@@ -32,7 +32,8 @@ void add_option(CLI::App& parser, const Option& option) {
 }
 
 ExitCode dispatch(int argc, char** argv) {
-  const std::vector<Command> commands{run_command(), bench_command(), probe_command()};
+  const std::vector<Command> commands{run_command(),    bench_command(), import_command(),
+                                      report_command(), check_command(), probe_command()};
   CLI::App parser("Measures collective communication between GPUs, and says what the figures mean.",
                   "commroof");
   parser.set_version_flag("--version", std::string(product_version()));

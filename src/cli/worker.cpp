@@ -75,6 +75,10 @@ class Worker {
 
   void refuse_what_cannot_work() const {
     requested_sizes(plan_.sizes);
+    for (const Collective collective : plan_.collectives) {
+      if (collective > Collective::reduce_scatter)
+        throw InputError(textf("{} cannot be measured yet.", name_of(collective)));
+    }
     if (uses_mpi_ && (wants_graphs() || options_.threads > 1 || options_.share_gpu)) {
       throw InputError("graphs, -t and --share-gpu need GPUs, and this would measure MPI in host memory.");
     }

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "core/evidence.hpp"
 #include "core/units.hpp"
 
 namespace commroof {
@@ -69,6 +70,22 @@ struct Host {
   std::optional<std::string> gpu_state_error{};  ///< Why the snapshots list no GPU.
   Snapshot before{};
   std::optional<Snapshot> after{};
+};
+
+struct Nic {
+  std::string name{};
+  std::optional<double> gigabits{};
+  std::vector<std::string> paths{};  ///< From each GPU.
+};
+
+/// What another tool's output says about a machine.
+struct Topology {
+  Source source{};
+  /// Whether it tells which GPUs NVLink joins. A cloud's XML file may list the PCI tree alone.
+  bool shows_links = false;
+  std::vector<Gpu> gpus{};
+  std::vector<Nic> nics{};
+  std::vector<Clue> clues{};
 };
 
 int nvlinks_to(const Gpu& gpu, std::string_view peer);

@@ -1,10 +1,35 @@
 #include "core/result.hpp"
 
 #include <algorithm>
+#include <set>
 
 #include "core/text.hpp"
 
 namespace commroof {
+
+const Setting* find_setting(const Run& run, std::string_view name) {
+  const auto found = std::ranges::find(run.settings, name, &Setting::name);
+  return found == run.settings.end() ? nullptr : &*found;
+}
+
+std::optional<std::string> label_value(const Run& run, std::string_view key) {
+  const auto found = std::ranges::find(run.labels, key, &Label::key);
+  return found == run.labels.end() ? std::nullopt : std::optional(found->value);
+}
+
+void set_label(Run& run, Label label) {
+  std::erase_if(run.labels, [&](const Label& other) { return other.key == label.key; });
+  run.labels.push_back(std::move(label));
+}
+
+Strings hosts_of(const Run& run) {
+  Strings hosts;
+  std::set<std::string_view> seen;
+  for (const Device& device : run.devices) {
+    if (!device.host.empty() && seen.insert(device.host).second) hosts.push_back(device.host);
+  }
+  return hosts;
+}
 
 bool uses_gpu(const Run& run, const Gpu& gpu) {
   return std::ranges::any_of(run.devices, [&](const Device& device) { return device.uuid == gpu.uuid; });

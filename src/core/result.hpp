@@ -54,10 +54,13 @@ struct Point {
   std::optional<int> samples{};
   std::optional<int> operations_per_sample{};
   double algbw_gbs = 0;
-  double busbw_gbs = 0;
+  std::optional<double> busbw_gbs{};  ///< Unknown if a tool prints none and the rank count is unknown.
   Choice choice{};
   std::optional<std::uint64_t> wrong{};  ///< Elements, over all ranks. Unset means unchecked.
   std::optional<Mismatch> first_wrong{};
+  std::optional<double>
+      max_error{};  ///< The largest deviation, which older nccl-tests print in place of a count.
+  std::optional<std::int64_t> line{};  ///< In the run's source.
 };
 
 struct Library {
@@ -80,10 +83,37 @@ struct Device {
 struct Setting {
   std::string name{};
   std::string value{};
-  std::string origin{};  ///< kFromEnvironment, kFromCommroof, or the path of a configuration file.
+  std::string origin{};  ///< One of the constants below, or the path of a configuration file.
+  std::optional<Source> source{};
 };
 inline constexpr std::string_view kFromEnvironment = "environment";
 inline constexpr std::string_view kFromCommroof = "commroof";
+inline constexpr std::string_view kFromPlugin = "network plugin";
+
+/// What tells runs apart that their configuration does not, such as reg=2.
+struct Label {
+  std::string key{};
+  std::string value{};
+  bool operator==(const Label&) const = default;
+};
+
+/// One line in which NCCL says how it will run an operation.
+struct Selection {
+  std::optional<Collective> collective{};  ///< Not named before NCCL 2.23.
+  Bytes bytes = 0;
+  bool bytes_are_per_rank = false;  ///< From 2.24, for all-gather and reduce-scatter.
+  Choice choice{};
+};
+
+/// The connections of one kind in a debug log.
+struct Transport {
+  std::string via{};         ///< "P2P", "SHM", "NET/IB", "NET/Socket" ...
+  std::optional<int> nic{};  ///< An index into the run's `nics`.
+  bool gpu_direct = false;
+  std::vector<int> channels{};
+  std::vector<int> gpus{};  ///< As CUDA counts on their hosts.
+  Quote first{};
+};
 
 /// One sweep of one collective in one configuration.
 struct Run {
@@ -95,18 +125,33 @@ struct Run {
   std::optional<std::string> datatype{};
   std::optional<std::string> reduction{};
   Library library{};
-  bool complete = false;
+  bool complete = false;  ///< False if it is known to have ended early.
+  std::optional<int> root{};
+  std::optional<std::string> tool{};  ///< Which printed it, for an import.
+  std::optional<Source> source{};
+  std::vector<std::string> inferred{};  ///< The keys above whose values the source does not state.
+  std::vector<Label> labels{};
+  std::optional<std::string> given_link{};  ///< From --link.
+  std::optional<std::string> given_nics{};  ///< From --nics.
   std::vector<Device> devices{};
   std::vector<Setting> settings{};
+  std::vector<std::string> nics{};  ///< The RDMA devices that NCCL found.
+  std::vector<Transport> transports{};
+  std::vector<Clue> clues{};
+  std::vector<Selection> selections{};  ///< Only where there are no points to carry them.
   std::vector<Point> points{};
 };
 
-/// A condition that commroof chose for a measurement, such as a shorter sweep.
+/// A condition that commroof chose, such as a shorter sweep, or a part of an input that it could not use.
 struct Note {
   std::string id{};
   std::string text{};
   bool operator==(const Note&) const = default;
 };
+
+inline constexpr std::string_view kUnreadInput = "unread-input";
+/// The `tool` of a run that is a debug log without a table.
+inline constexpr std::string_view kDebugLogTool = "NCCL debug log";
 
 struct Result {
   std::optional<std::string> created_by{};
@@ -115,8 +160,16 @@ struct Result {
   std::vector<Note> notes{};
   std::vector<std::string> failures{};  ///< Why parts of the measurement are missing.
   std::vector<Host> hosts{};
+  std::vector<Topology> topologies{};
   std::vector<Run> runs{};
 };
+
+const Setting* find_setting(const Run& run, std::string_view name);
+std::optional<std::string> label_value(const Run& run, std::string_view key);
+/// Replaces a label of the same key.
+void set_label(Run& run, Label label);
+/// Distinct, in rank order.
+std::vector<std::string> hosts_of(const Run& run);
 
 /// Matched by UUID: CUDA and NVML number GPUs differently.
 bool uses_gpu(const Run& run, const Gpu& gpu);

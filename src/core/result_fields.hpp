@@ -7,6 +7,22 @@
 
 namespace commroof {
 
+void describe_fields(auto& field, Is<Source> auto& source) {
+  field("file", source.file);
+  field("line", source.line);
+}
+
+void describe_fields(auto& field, Is<Quote> auto& quote) {
+  describe_fields(field, quote.source);
+  field("text", quote.text);
+}
+
+void describe_fields(auto& field, Is<Clue> auto& clue) {
+  field("kind", clue.kind);
+  field("value", clue.value);
+  describe_fields(field, clue.quote);
+}
+
 void describe_fields(auto& field, Is<GpuProcess> auto& process) {
   field("pid", process.pid);
   field("memory_bytes", process.memory_bytes);
@@ -65,6 +81,26 @@ void describe_fields(auto& field, Is<Host> auto& host) {
   field("after", host.after);
 }
 
+void describe_fields(auto& field, Is<Nic> auto& nic) {
+  field("name", nic.name);
+  field("gigabits", nic.gigabits);
+  field("paths", nic.paths);
+}
+
+void describe_fields(auto& field, Is<Topology> auto& topology) {
+  field("source", topology.source);
+  field("shows_links", topology.shows_links);
+  field("gpus", topology.gpus);
+  field("nics", topology.nics);
+  field("clues", topology.clues);
+}
+
+void describe_fields(auto& field, Is<Choice> auto& choice) {
+  field("algorithm", choice.algorithm);
+  field("protocol", choice.protocol);
+  field("channels", choice.channels);
+}
+
 void describe_fields(auto& field, Is<Mismatch> auto& mismatch) {
   field("rank", mismatch.rank);
   field("index", mismatch.index);
@@ -82,11 +118,11 @@ void describe_fields(auto& field, Is<Point> auto& point) {
   field("operations_per_sample", point.operations_per_sample);
   field("algbw_gbs", point.algbw_gbs);
   field("busbw_gbs", point.busbw_gbs);
-  field("algorithm", point.choice.algorithm);
-  field("protocol", point.choice.protocol);
-  field("channels", point.choice.channels);
+  describe_fields(field, point.choice);
   field("wrong", point.wrong);
   field("first_wrong", point.first_wrong);
+  field("max_error", point.max_error);
+  field("line", point.line);
 }
 
 void describe_fields(auto& field, Is<Library> auto& library) {
@@ -109,6 +145,28 @@ void describe_fields(auto& field, Is<Setting> auto& setting) {
   field("name", setting.name);
   field("value", setting.value);
   field("origin", setting.origin);
+  field("source", setting.source);
+}
+
+void describe_fields(auto& field, Is<Label> auto& label) {
+  field("key", label.key);
+  field("value", label.value);
+}
+
+void describe_fields(auto& field, Is<Selection> auto& selection) {
+  field("collective", selection.collective);
+  field("bytes", selection.bytes);
+  field("bytes_are_per_rank", selection.bytes_are_per_rank);
+  describe_fields(field, selection.choice);
+}
+
+void describe_fields(auto& field, Is<Transport> auto& transport) {
+  field("via", transport.via);
+  field("nic", transport.nic);
+  field("gpu_direct", transport.gpu_direct);
+  field("channels", transport.channels);
+  field("gpus", transport.gpus);
+  field("first", transport.first);
 }
 
 void describe_fields(auto& field, Is<Run> auto& run) {
@@ -121,8 +179,19 @@ void describe_fields(auto& field, Is<Run> auto& run) {
   field("reduction", run.reduction);
   field("library", run.library);
   field("complete", run.complete);
+  field("root", run.root);
+  field("tool", run.tool);
+  field("source", run.source);
+  field("inferred", run.inferred);
+  field("labels", run.labels);
+  field("given_link", run.given_link);
+  field("given_nics", run.given_nics);
   field("devices", run.devices);
   field("settings", run.settings);
+  field("nics", run.nics);
+  field("transports", run.transports);
+  field("clues", run.clues);
+  field("selections", run.selections);
   field("points", run.points);
 }
 
@@ -138,6 +207,7 @@ void describe_fields(auto& field, Is<Result> auto& result) {
   field("notes", result.notes);
   field("failures", result.failures);
   field("hosts", result.hosts);
+  field("topologies", result.topologies);
   field("runs", result.runs);
 }
 

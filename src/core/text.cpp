@@ -129,17 +129,23 @@ std::optional<double> parse_real(std::string_view text) {
   return value && std::isfinite(*value) ? value : std::nullopt;
 }
 
+std::optional<int> parse_count(std::string_view text) {
+  const auto count = parse_whole<int>(text);
+  return count >= 0 ? count : std::nullopt;
+}
+
+std::size_t printable_length(std::string_view text) {
+  const auto point = first_code_point(text);
+  return point && !is_control(point->value) ? point->length : 0;
+}
+
 std::string printable(std::string_view text) {
   std::string clean;
   while (!text.empty()) {
-    const auto point = first_code_point(text);
-    const std::size_t length = point ? point->length : 1;
-    if (is_blank(text.front())) {
-      clean += ' ';
-    } else {
-      clean += point && !is_control(point->value) ? text.substr(0, length) : "\uFFFD";
-    }
-    text.remove_prefix(length);
+    const std::size_t length = printable_length(text);
+    if (length > 0) clean += text.substr(0, length);
+    if (length == 0) clean += is_blank(text.front()) ? " " : "\uFFFD";
+    text.remove_prefix(std::max<std::size_t>(length, 1));
   }
   return clean;
 }

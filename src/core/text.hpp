@@ -58,6 +58,12 @@ inline bool contains(std::string_view text, std::string_view part) {
 std::optional<std::int64_t> parse_integer(std::string_view text);
 std::optional<double> parse_real(std::string_view text);
 
+/// A whole number from 0 to 2^31 - 1.
+std::optional<int> parse_count(std::string_view text);
+inline bool is_digit(char c) { return c >= '0' && c <= '9'; }
+
+/// The length of the UTF-8 character that the text starts with; 0 for a control character or a stray byte.
+std::size_t printable_length(std::string_view text);
 /// Valid UTF-8 on one line, free of control characters: foreign text cannot steer a terminal.
 std::string printable(std::string_view text);
 /// Characters, not bytes.

@@ -58,8 +58,8 @@ int collective(Collective kind, const void* send, void* receive, int count) {
       return MPI_Allgather(input, count, MPI_FLOAT, receive, count, MPI_FLOAT, MPI_COMM_WORLD);
     case Collective::reduce_scatter:
       return MPI_Reduce_scatter_block(input, receive, count, MPI_FLOAT, MPI_SUM, MPI_COMM_WORLD);
+    default: return MPI_ERR_UNSUPPORTED_OPERATION;
   }
-  return MPI_ERR_UNSUPPORTED_OPERATION;
 }
 
 }  // namespace

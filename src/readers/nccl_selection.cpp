@@ -63,10 +63,8 @@ std::optional<Selection> parse_selection(std::string_view message) {
 
   Selection selection{.bytes = static_cast<Bytes>(bytes), .choice = std::move(*choice)};
   if (before.size() == 1) return selection;
-  const auto* const named =
-      std::ranges::find(kCollectives, split(before.front(), ':').front(), &CollectiveTraits::nccl_name);
-  if (named == kCollectives.end()) return std::nullopt;
-  selection.collective = parse_name<Collective>(named->name);
+  selection.collective = find_collective(split(before.front(), ':').front());
+  if (!selection.collective) return std::nullopt;
   const bool numeric_form = after[0] == "Algo" && parse_integer(after[1]);
   selection.bytes_are_per_rank = !numeric_form && is_shared_out(*selection.collective);
   return selection;

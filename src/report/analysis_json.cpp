@@ -10,7 +10,10 @@ void describe_fields(auto& field, const Finding& finding) {
   field("id", finding.id);
   field("level", finding.level);
   field("message", finding.message);
+  field("evidence", finding.evidence);
+  field("expected", finding.expected);
   field("remedy", finding.remedy);
+  field("confirm", finding.confirm);
 }
 
 void describe_fields(auto& field, const LinkBudget& budget) {
@@ -18,6 +21,8 @@ void describe_fields(auto& field, const LinkBudget& budget) {
   field("line_gbs", budget.line_gbs);
   field("signalling_gbs", budget.signalling_gbs);
   field("attainable_gbs", budget.attainable_gbs);
+  field("basis", budget.basis);
+  field("assumed", budget.assumed);
 }
 
 void describe_fields(auto& field, const CostModel& fit) {
@@ -34,7 +39,7 @@ void describe_fields(auto& field, const Summary& summary) {
   field("floor_us", summary.floor_us);
   field("min_time_us", summary.min_time_us);
   field("peak_bytes", if_any(peak.bytes));
-  field("peak_busbw_gbs", if_any(peak.busbw_gbs));
+  field("peak_busbw_gbs", peak.busbw_gbs);
   field("peak_algbw_gbs", if_any(peak.algbw_gbs));
   field("peak_link_gbs", summary.peak_link_gbs);
   field("algorithm", peak.choice.algorithm);
@@ -46,6 +51,21 @@ void describe_fields(auto& field, const Summary& summary) {
 }  // namespace commroof::analysis
 
 namespace commroof::report {
+
+namespace {
+
+Json diagnosis_json(const analysis::Findings& findings) {
+  const analysis::Verdict verdict = analysis::verdict_of(findings);
+  return {{"verdict", to_json_value(verdict.kind)},
+          {"verdict_text", verdict.text},
+          {"findings", to_json_value(findings)}};
+}
+
+}  // namespace
+
+std::string render_diagnosis_json(const analysis::Findings& findings) {
+  return dump_json(diagnosis_json(findings));
+}
 
 std::string render_analysis_json(const Result& result, const analysis::Findings& findings,
                                  Bytes floor_limit) {
@@ -62,7 +82,7 @@ std::string render_analysis_json(const Result& result, const analysis::Findings&
     entry["summary"] = to_json_value(summary);
     entry["summary"]["link_share"] = to_json_value(analysis::share_of(summary.peak_link_gbs, budget));
   }
-  json["findings"] = to_json_value(findings);
+  json.update(diagnosis_json(findings));
   return dump_json(json);
 }
 

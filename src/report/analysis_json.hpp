@@ -7,6 +7,8 @@
 
 namespace commroof::report {
 
+std::string render_diagnosis_json(const analysis::Findings& findings);
+
 /// The result's own JSON, with the analysis added to it.
 std::string render_analysis_json(const Result& result, const analysis::Findings& findings,
                                  Bytes floor_limit = analysis::kDefaultFloorLimit);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numbers>
 
 #include "core/text.hpp"
 #include "core/units.hpp"
@@ -39,7 +40,7 @@ double Axis::fraction(double value) const {
 }
 
 Axis size_axis(double smallest_bytes, double largest_bytes) {
-  const double margin = std::sqrt(2.0);
+  const double margin = std::numbers::sqrt2;
   Axis axis{.low = std::clamp(smallest_bytes, 1.0, kLargest) / margin,
             .high = std::clamp(largest_bytes, 1.0, kLargest) * margin,
             .logarithmic = true};

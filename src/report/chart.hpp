@@ -39,7 +39,8 @@ struct Chart {
   };
   /// A bar of labelled spans above the plot.
   struct Strip {
-    std::string label{};
+    std::string label{};  ///< If empty, a line in the colour shows which series it belongs to.
+    std::size_t colour = 0;
     std::vector<Span> spans{};
   };
 

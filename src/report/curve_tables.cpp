@@ -7,15 +7,18 @@ namespace commroof::report {
 namespace {
 
 using analysis::CostModel;
-constexpr auto kLeft = Table::Align::left;
 
 std::string describe_peak(const Curve& curve) {
   const Point& peak = curve.summary.peak.value();
-  std::string text = textf("peak busbw {} (algbw {}) at {}", format_bandwidth(peak.busbw_gbs),
-                           format_number(peak.algbw_gbs), format_size(peak.bytes));
+  const std::string bandwidth =
+      peak.busbw_gbs
+          ? textf("busbw {} (algbw {})", format_bandwidth(*peak.busbw_gbs), format_number(peak.algbw_gbs))
+          : "algbw " + format_bandwidth(peak.algbw_gbs);
+  std::string text = textf("peak {} at {}", bandwidth, format_size(peak.bytes));
   if (peak.choice.algorithm) text += " with " + describe_choice(peak.choice);
   if (curve.summary.peak_link_gbs && curve.run->medium == Medium::gpus) {
-    text += ", which puts " + format_bandwidth(*curve.summary.peak_link_gbs) + " on the links";
+    text += ", which puts " + format_bandwidth(*curve.summary.peak_link_gbs) +
+            (curve.run->nodes > 1 ? " on a node's NICs" : " on a GPU's links");
   }
   if (const auto share = analysis::share_of(curve.summary.peak_link_gbs, curve.budget)) {
     text += textf(", {} of their line rate", format_percent(*share));
@@ -35,21 +38,24 @@ std::string describe_check(std::uint64_t wrong) { return wrong == 0 ? "ok" : tex
 
 Table headline_table(const std::vector<CurveGroup>& groups) {
   Table table{.columns = {{"collective", "", kLeft},
-                          {"launch", "", kLeft},
+                          {"run", "", kLeft},
                           {"floor", "µs"},
                           {"peak busbw", "GB/s"},
+                          {"peak algbw", "GB/s"},
                           {"link", "share"},
                           {"half", "peak at"},
                           {"alpha", "µs"},
                           {"B", "GB/s"},
                           {"fit", "error"}}};
   for (const CurveGroup& group : groups) {
-    for (const Curve& curve : group.curves) {
+    for (std::size_t i = 0; i < group.curves.size(); ++i) {
+      const Curve& curve = *group.curves[i];
       const analysis::Summary& summary = curve.summary;
       if (!summary.peak) continue;
       table.rows.push_back(
-          {group.name, curve.label, cell(summary.floor_us, format_number),
-           format_number(summary.peak->busbw_gbs),
+          {group.collective, group.labels[i], cell(summary.floor_us, format_number),
+           cell(summary.peak->busbw_gbs, format_number),
+           summary.peak->busbw_gbs ? kUnknown : format_number(summary.peak->algbw_gbs),
            cell(analysis::share_of(summary.peak_link_gbs, curve.budget), format_percent),
            cell(summary.half_peak_bytes, format_size),
            cell(summary.fit, [](const CostModel& fit) { return format_number(fit.alpha_us); }),
@@ -61,7 +67,7 @@ Table headline_table(const std::vector<CurveGroup>& groups) {
   return table;
 }
 
-Table points_table(const Curve& curve, Placement placement) {
+Table points_table(const Curve& curve, const std::string& label, Placement placement) {
   const Run& run = *curve.run;
   Table table{.columns = {{"size"},
                           {"time", "µs"},
@@ -74,30 +80,36 @@ Table points_table(const Curve& curve, Placement placement) {
                           {"protocol", "", kLeft},
                           {"channels"},
                           {"check"}},
-              .folded_under = textf("Every size: {}, {}", curve.label, in_prose(placement))};
+              .folded_under = textf("Every size: {}, {}", label, in_prose(placement))};
   const auto time = [](double us) { return textf("{:.{}f}", us, us < 100 ? 2 : 1); };
   for (const Point& point : run.points) {
+    constexpr std::size_t kMostRows = 300;
     if (point.placement != placement) continue;
+    if (table.rows.size() == kMostRows) {
+      table.caption = textf("The first {} rows; result.csv has all.", kMostRows);
+      break;
+    }
     const bool has_interval = point.time_low_us && point.time_high_us;
     table.rows.push_back(
         {format_size(point.bytes), time(point.time_us),
          has_interval ? textf("{} to {}", time(*point.time_low_us), time(*point.time_high_us)) : kUnknown,
-         cell(point.samples), format_number(point.algbw_gbs), format_number(point.busbw_gbs),
+         cell(point.samples), format_number(point.algbw_gbs), cell(point.busbw_gbs, format_number),
          cell(analysis::link_gbs(run, point), format_number), cell(point.choice.algorithm),
-         cell(point.choice.protocol), cell(point.choice.channels), cell(point.wrong, describe_check)});
+         cell(point.choice.protocol), cell(point.choice.channels),
+         point.max_error ? textf("error {:g}", *point.max_error) : cell(point.wrong, describe_check)});
   }
   table.drop_empty_columns();
   return table;
 }
 
-std::string describe_curve(const Curve& curve) {
+std::string describe_curve(const Curve& curve, const std::string& label) {
   const analysis::Summary& summary = curve.summary;
   Strings parts;
   if (summary.floor_us) parts.push_back("floor " + format_time(*summary.floor_us));
   parts.push_back(describe_peak(curve));
   if (summary.half_peak_bytes)
     parts.push_back("half of the peak from " + format_size(*summary.half_peak_bytes));
-  return textf("{}: {}.{}", curve.label, join(parts, "; "),
+  return textf("{}: {}.{}", label, join(parts, "; "),
                summary.fit ? " " + describe_fit(*summary.fit) + "." : "");
 }
 

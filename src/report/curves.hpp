@@ -1,6 +1,7 @@
 #pragma once
 
 #include "analysis/budget.hpp"
+#include "analysis/factors.hpp"
 #include "analysis/summary.hpp"
 #include "report/chart.hpp"
 
@@ -9,23 +10,36 @@ namespace commroof::report {
 /// A run as the report shows it.
 struct Curve {
   const Run* run = nullptr;
-  std::string label{};  ///< What tells it from the others of its collective.
+  std::string collective{};
+  analysis::Factors factors{};
   std::vector<Point> points{};
   analysis::Summary summary{};
   std::optional<analysis::LinkBudget> budget{};
 };
 
-/// The runs of one collective, which share their charts.
+/// Leaves out runs without points. The result must outlive them.
+std::vector<Curve> curves_of(const Result& result, Bytes floor_limit);
+
+/// Curves that are shown together, each with what tells it from the others.
 struct CurveGroup {
-  std::string name{};
-  std::vector<Curve> curves{};
+  std::string collective{};
+  std::string family{};  ///< Empty unless all of them are of one family among several.
+  std::vector<const Curve*> curves{};
+  std::vector<std::string> labels{};
 };
 
-/// Leaves out runs without points. The result must outlive them.
-std::vector<CurveGroup> group_curves(const Result& result, Bytes floor_limit);
+/// One group for each collective of each family.
+std::vector<CurveGroup> group_by_family(const std::vector<Curve>& curves);
+/// The same, but all of a collective's curves together if one chart can hold them.
+std::vector<CurveGroup> group_for_charts(const std::vector<Curve>& curves);
 
-Chart bandwidth_chart(const CurveGroup& group);
+inline constexpr std::size_t kMostCurvesInChart = 10;
+/// At most that many, spread evenly from the slowest to the fastest.
+CurveGroup thin_out(const CurveGroup& group, std::size_t most);
+
+/// `name` starts the chart's file name.
+Chart bandwidth_chart(const CurveGroup& group, const std::string& name);
 /// Nothing if there are no small sizes.
-std::optional<Chart> latency_chart(const CurveGroup& group);
+std::optional<Chart> latency_chart(const CurveGroup& group, const std::string& name);
 
 }  // namespace commroof::report

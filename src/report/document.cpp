@@ -4,6 +4,18 @@
 
 namespace commroof::report {
 
+std::vector<FindingDetail> details_of(const analysis::Finding& finding) {
+  std::vector<FindingDetail> details;
+  for (const auto& [source, text] : finding.evidence) {
+    details.push_back({details.empty() ? "evidence" : "",
+                       source.file.empty() ? text : textf("{}: {}", describe_source(source), text)});
+  }
+  if (finding.expected) details.push_back({"expected", *finding.expected});
+  if (finding.remedy) details.push_back({"remedy", *finding.remedy});
+  if (finding.confirm) details.push_back({"confirm", *finding.confirm, true});
+  return details;
+}
+
 void Table::drop_empty_columns() {
   for (std::size_t column = columns.size(); column-- > 0;) {
     if (!std::ranges::all_of(rows, [&](const Strings& row) { return row.at(column) == kUnknown; })) continue;

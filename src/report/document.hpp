@@ -28,6 +28,7 @@ struct Table {
     Align align = Align::right;
   };
 
+  std::string caption{};
   std::vector<Column> columns{};
   std::vector<Strings> rows{};
   std::string folded_under{};  ///< If set, the table starts out closed under this title.
@@ -35,6 +36,16 @@ struct Table {
   /// Drops the columns in which no row has a value.
   void drop_empty_columns();
 };
+
+inline constexpr auto kLeft = Table::Align::left;
+
+/// A finding's lines after its message, each with a caption. The command, if any, is the last.
+struct FindingDetail {
+  std::string caption;
+  std::string text;
+  bool is_command = false;
+};
+std::vector<FindingDetail> details_of(const analysis::Finding& finding);
 
 /// What a table shows for an unknown value.
 inline constexpr const char* kUnknown = "-";

@@ -22,6 +22,9 @@ summary { cursor: pointer; color: #0b62a4; margin: 6px 0; }
 .finding.warning { border-color: #e69f00; background: #fff8e6; }
 .finding.error { border-color: #c62828; background: #fdeeee; }
 .finding p { margin: 3px 0; }
+.finding dl { display: grid; grid-template-columns: 5.5em minmax(0, 1fr); margin: 0; font-size: 14px; }
+.finding dt { color: #52606d; } .finding dd { margin: 0; }
+caption { text-align: left; font-weight: 600; padding: 10px 0 4px; }
 @media print { nav { display: none; } .scroll { break-inside: avoid; overflow: visible; } }
 )css";
 
@@ -44,7 +47,8 @@ std::string_view cell_class(const Table::Column& column, std::string_view text) 
 }
 
 std::string html(const Table& table) {
-  std::string out = R"(<div class="scroll"><table><thead><tr>)";
+  std::string out = R"(<div class="scroll"><table>)";
+  out += (table.caption.empty() ? "" : element("caption", table.caption)) + "<thead><tr>";
   for (const Table::Column& column : table.columns) {
     out += textf("<th{}>{}<small>{}</small></th>", cell_class(column, ""), escape_xml(column.title),
                  escape_xml(column.unit));
@@ -65,10 +69,13 @@ std::string html(const Table& table) {
 std::string html(const Chart& chart) { return R"(<div class="scroll">)" + render_svg(chart) + "</div>\n"; }
 
 std::string html(const analysis::Finding& finding) {
-  return textf(R"(<div class="finding {0}"><p><b>{0}:</b> {1}</p>{2}</div>)"
+  std::string details;
+  for (const auto& [caption, text, is_command] : details_of(finding)) {
+    details += element("dt", caption) + "<dd>" + element(is_command ? "code" : "span", text) + "</dd>";
+  }
+  return textf(R"(<div class="finding {0}"><p><b>{0} ({1}):</b> {2}</p><dl>{3}</dl></div>)"
                "\n",
-               name_of(finding.level), escape_xml(finding.message),
-               finding.remedy ? element("p", *finding.remedy) : "");
+               name_of(finding.level), escape_xml(finding.id), escape_xml(finding.message), details);
 }
 
 }  // namespace

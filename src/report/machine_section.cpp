@@ -7,23 +7,11 @@
 namespace commroof::report {
 namespace {
 
-constexpr auto kLeft = Table::Align::left;
-
 std::string before_and_after(const std::string& before, const std::string& after) {
   return before == after ? before : textf("{} → {}", before, after);
 }
 
 std::string whole(double value) { return textf("{:.0f}", value); }
-
-std::string describe_pcie(PcieLink link) { return textf("Gen{} x{}", link.generation, link.width); }
-
-std::string describe_nvlinks(const Gpu& gpu) {
-  int count = 0;
-  for (const NvLinks& links : gpu.nvlinks) count += links.count;
-  if (count == 0) return "none";
-  const auto rate = gpu.nvlinks.front().signalling_gbs;
-  return rate ? textf("{} × {:g} GB/s", count, *rate) : textf("{}", count);
-}
 
 std::string list_or_none(const Strings& items) { return items.empty() ? "none" : join(items, ", "); }
 
@@ -145,9 +133,10 @@ Table settings_table(const Result& result) {
 }  // namespace
 
 void add_machine_section(Document& document, const Result& result) {
-  if (result.hosts.empty()) return;
+  if (result.hosts.empty() && settings_table(result).rows.empty()) return;
   document.add(Heading{"Machine"});
-  document.add(Paragraph{"An arrow shows what changed from before the measurement to after it."});
+  if (!result.hosts.empty())
+    document.add(Paragraph{"An arrow shows what changed from before the measurement to after it."});
   for (const Host& host : result.hosts) {
     document.add(host_table(result, host));
     if (host.before.gpus.empty()) continue;

@@ -24,7 +24,8 @@ std::string markdown(const Table& table) {
         escape_markdown(column.unit.empty() ? column.title : textf("{} ({})", column.title, column.unit)));
     alignments.emplace_back(column.align == Table::Align::left ? "---" : "---:");
   }
-  std::string lines = table_line(titles) + table_line(alignments);
+  std::string lines = (table.caption.empty() ? "" : "**" + escape_markdown(table.caption) + "**\n\n") +
+                      table_line(titles) + table_line(alignments);
   for (Strings row : table.rows) {
     for (std::string& cell : row) cell = escape_markdown(cell);
     lines += table_line(row);
@@ -38,8 +39,12 @@ std::string markdown(const Chart& chart) {
 }
 
 std::string markdown(const analysis::Finding& finding) {
-  std::string quote = textf("> **{}:** {}\n", name_of(finding.level), escape_markdown(finding.message));
-  if (finding.remedy) quote += ">\n> " + escape_markdown(*finding.remedy) + "\n";
+  std::string quote = textf("> **{} ({}):** {}\n", name_of(finding.level), escape_markdown(finding.id),
+                            escape_markdown(finding.message));
+  for (const auto& [caption, text, is_command] : details_of(finding)) {
+    quote += textf("> - {}: {}\n", caption.empty() ? "evidence" : caption,
+                   is_command ? "`" + text + "`" : escape_markdown(text));
+  }
   return quote;
 }
 

@@ -25,11 +25,12 @@ std::string placement_cells(const Strings& c, bool details) {
 }
 
 std::string figures(const Point& point, bool details) {
-  return placement_cells({fitted(point.time_us, 7), fitted(point.algbw_gbs, 6), fitted(point.busbw_gbs, 6),
-                          point.wrong ? textf("{:g}", static_cast<double>(*point.wrong)) : "N/A",
-                          fitted(point.time_low_us.value_or(0), 7), fitted(point.time_high_us.value_or(0), 7),
-                          textf("{}", point.samples.value_or(0))},
-                         details);
+  return placement_cells(
+      {fitted(point.time_us, 7), fitted(point.algbw_gbs, 6), fitted(point.busbw_gbs.value_or(0), 6),
+       point.wrong ? textf("{:g}", static_cast<double>(*point.wrong)) : "N/A",
+       fitted(point.time_low_us.value_or(0), 7), fitted(point.time_high_us.value_or(0), 7),
+       textf("{}", point.samples.value_or(0))},
+      details);
 }
 
 }  // namespace
@@ -62,7 +63,7 @@ std::string table_footer(const Run& run) {
   double busbw_sum = 0;
   for (const Point& point : run.points) {
     failed_checks += point.wrong > 0U ? 1 : 0;
-    busbw_sum += point.busbw_gbs;
+    busbw_sum += point.busbw_gbs.value_or(0);
   }
   return textf(
       "# Out of bounds values : {} {}\n# Avg bus bandwidth    : {:g} \n#\n# Collective test concluded: "

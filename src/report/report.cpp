@@ -3,94 +3,98 @@
 #include <algorithm>
 
 #include "core/files.hpp"
+#include "report/comparisons.hpp"
 #include "report/csv.hpp"
 #include "report/curve_tables.hpp"
+#include "report/headline.hpp"
+#include "report/log_section.hpp"
 #include "report/machine_section.hpp"
-#include "report/wording.hpp"
 
 namespace commroof::report {
 namespace {
 
-std::string describe_checks(const Result& result) {
-  std::uint64_t checked = 0;
-  std::uint64_t wrong = 0;
-  for (const Run& run : result.runs) {
-    for (const Point& point : run.points) {
-      checked += point.wrong ? 1U : 0U;
-      wrong += point.wrong > 0U ? 1U : 0U;
-    }
+void add_curves(Document& document, const CurveGroup& all, const std::string& name) {
+  const CurveGroup group = thin_out(all, kMostCurvesInChart);
+  if (!group.family.empty()) document.add(Paragraph{"In " + group.family + ":"});
+  if (group.curves.size() < all.curves.size()) {
+    document.add(Paragraph{textf("These are {} of {} runs, spread from the slowest to the fastest.",
+                                 group.curves.size(), all.curves.size())});
   }
-  if (checked == 0) return "No result was verified.";
-  return wrong == 0 ? textf("All {} results were verified.", checked)
-                    : textf("{} of {} results were wrong.", wrong, checked);
-}
-
-std::string describe_budget(const analysis::LinkBudget& budget) {
-  const std::string signalling =
-      budget.signalling_gbs ? textf("{} signalling, ", format_number(*budget.signalling_gbs)) : "";
-  return textf(
-      "Link share is the peak's link traffic over the line rate of {} each way ({}; {}about {} attainable).",
-      format_bandwidth(budget.line_gbs), budget.links, signalling, format_number(budget.attainable_gbs));
-}
-
-Document headline(const Result& result, const analysis::Findings& findings,
-                  const std::vector<CurveGroup>& groups) {
-  Document document{.title =
-                        result.runs.empty() ? "Nothing was measured" : describe_setup(result.runs.front())};
-  for (const analysis::Finding& finding : findings) document.add(finding);
-  Strings remarks;
-  if (Table table = headline_table(groups); !table.rows.empty()) {
-    document.add(std::move(table));
-    remarks.emplace_back("The fit is T = alpha + M/B, with its median error.");
-    if (const auto& budget = groups.front().curves.front().budget)
-      remarks.push_back(describe_budget(*budget));
-  }
-  remarks.push_back(describe_checks(result));
-  document.add(Paragraph{join(remarks, " ")});
-  return document;
-}
-
-void add_collective_section(Document& document, const CurveGroup& group) {
-  document.add(Heading{group.name});
   Bullets summaries;
-  for (const Curve& curve : group.curves) {
-    if (curve.summary.peak) summaries.items.push_back(describe_curve(curve));
+  for (std::size_t i = 0; i < group.curves.size(); ++i) {
+    if (group.curves[i]->summary.peak)
+      summaries.items.push_back(describe_curve(*group.curves[i], group.labels[i]));
   }
   // A run without a summary has timings that mean nothing, and a chart would lend them weight.
   if (!summaries.items.empty()) {
     document.add(std::move(summaries));
-    document.add(bandwidth_chart(group));
-    if (auto latency = latency_chart(group)) document.add(std::move(*latency));
+    if (std::ranges::any_of(group.curves, [](const Curve* curve) { return curve->points.size() > 1; })) {
+      document.add(bandwidth_chart(group, name));
+      if (auto latency = latency_chart(group, name)) document.add(std::move(*latency));
+    }
   }
-  for (const Curve& curve : group.curves) {
+  constexpr std::size_t kMostCurvesInBothPlacements = 4;
+  for (std::size_t i = 0; i < group.curves.size(); ++i) {
     for (const Placement placement : kPlacements) {
-      if (Table table = points_table(curve, placement); !table.rows.empty()) document.add(std::move(table));
+      if (group.curves.size() > kMostCurvesInBothPlacements &&
+          placement != group.curves[i]->points.front().placement)
+        continue;
+      if (Table table = points_table(*group.curves[i], group.labels[i], placement); !table.rows.empty())
+        document.add(std::move(table));
     }
   }
 }
 
+void add_collective_sections(Document& document, const std::vector<CurveGroup>& groups) {
+  constexpr int kMostGroupsShown = 10;
+  Strings collectives;
+  for (const CurveGroup& group : groups) add_unique(collectives, group.collective);
+  for (const std::string& collective : collectives) {
+    document.add(Heading{collective});
+    int shown = 0;
+    for (const CurveGroup& group : groups) {
+      if (group.collective != collective || ++shown > kMostGroupsShown) continue;
+      add_curves(document, group, shown == 1 ? collective : textf("{}-{}", collective, shown));
+    }
+    if (shown > kMostGroupsShown)
+      document.add(Paragraph{
+          textf("{} more sets of runs are not charted; result.csv has them.", shown - kMostGroupsShown)});
+  }
+}
+
 void add_method_section(Document& document, const Result& result, Bytes floor_limit) {
+  Bullets method;
+  const auto has_intervals = [](const Run& run) {
+    return !run.points.empty() && run.points.front().time_low_us;
+  };
+  if (std::ranges::any_of(result.runs, has_intervals)) {
+    method.items.emplace_back(
+        "A time with an interval is the median over batches of operations queued back to back, each batch as "
+        "long as its slowest rank "
+        "took. The 95% interval, the band in the charts, holds within one process: another run can differ by "
+        "more.");
+  }
+  if (!std::ranges::all_of(result.runs, has_intervals)) {
+    method.items.emplace_back(
+        "A time without an interval is as its tool printed it: a mean over operations, with no spread "
+        "known.");
+  }
+  method.items.insert(
+      method.items.end(),
+      {textf("The floor is the median time of the sizes up to {}. Summaries and charts use the out-of-place "
+             "figures where there are any.",
+             format_size(floor_limit)),
+       "algbw is size over time. busbw is algbw times nccl-tests' factor for the collective: a convention, "
+       "which equals "
+       "the traffic on a link only for the Ring algorithm with the Simple protocol. GB/s is 10^9 bytes a "
+       "second.",
+       "Link traffic is what one GPU sends or receives, whichever is more; across nodes, what one node does. "
+       "It is derived from the "
+       "algorithm and protocol that NCCL logged, not counted. Between ranks that share a GPU the same "
+       "traffic stays in the GPU's memory.",
+       "The fit T = alpha + M/B minimises the relative error over all sizes. B is an algbw."});
   document.add(Heading{"How to read this"});
-  document.add(Bullets{{
-      "Time is per operation, with operations queued back to back as in nccl-tests. It is the median over "
-      "batches, "
-      "each as long as its slowest rank took. Its 95% interval, the band in the charts, holds within one "
-      "process: "
-      "another run can differ by more.",
-      textf("The floor is the median time of the sizes up to {}. Summaries and charts use the out-of-place "
-            "figures.",
-            format_size(floor_limit)),
-      "algbw is size over time. busbw is algbw times nccl-tests' factor for the collective: a convention, "
-      "which equals "
-      "the traffic on a link only for the Ring algorithm with the Simple protocol. GB/s is 10^9 bytes a "
-      "second.",
-      "Link traffic is what one GPU sends or receives, whichever is more. It is derived from the algorithm "
-      "and protocol "
-      "that NCCL logged in a separate, untimed pass; it is not counted. Between ranks that share a GPU the "
-      "same "
-      "traffic stays in the GPU's memory.",
-      "The fit T = alpha + M/B minimises the relative error over all sizes. B is an algbw.",
-  }});
+  document.add(std::move(method));
   if (result.command) {
     document.add(Paragraph{textf("Measured by {} in {:.0f} s: {}", result.created_by.value_or("commroof"),
                                  result.wall_time_s.value_or(0), *result.command)});
@@ -99,15 +103,31 @@ void add_method_section(Document& document, const Result& result, Bytes floor_li
 
 }  // namespace
 
+Document build_diagnosis(const analysis::Findings& findings) {
+  Document document{.title = "Verdict: " + analysis::verdict_of(findings).text};
+  for (const analysis::Finding& finding : findings) document.add(finding);
+  return document;
+}
+
 Document build_summary(const Result& result, const analysis::Findings& findings, Bytes floor_limit) {
-  return headline(result, findings, group_curves(result, floor_limit));
+  return headline(result, findings, curves_of(result, floor_limit), Detail::brief);
+}
+
+Document build_overview(const Result& result, const analysis::Findings& findings, Bytes floor_limit) {
+  const std::vector<Curve> curves = curves_of(result, floor_limit);
+  Document document = headline(result, findings, curves, Detail::brief);
+  add_comparisons(document, group_by_family(curves));
+  add_log_section(document, result);
+  return document;
 }
 
 Document build_report(const Result& result, const analysis::Findings& findings, Bytes floor_limit) {
-  const std::vector<CurveGroup> groups = group_curves(result, floor_limit);
-  Document document = headline(result, findings, groups);
-  for (const CurveGroup& group : groups) add_collective_section(document, group);
+  const std::vector<Curve> curves = curves_of(result, floor_limit);
+  Document document = headline(result, findings, curves, Detail::full);
+  add_collective_sections(document, group_for_charts(curves));
+  add_comparisons(document, group_by_family(curves));
   add_machine_section(document, result);
+  add_log_section(document, result);
   add_method_section(document, result, floor_limit);
   return document;
 }

@@ -5,9 +5,14 @@
 
 namespace commroof::report {
 
-/// Fits one screen.
+/// The verdict, and every finding with its evidence.
+Document build_diagnosis(const analysis::Findings& findings);
+
+/// Fits one screen, for one machine's result.
 Document build_summary(const Result& result, const analysis::Findings& findings,
                        Bytes floor_limit = analysis::kDefaultFloorLimit);
+/// The summary with the comparisons between runs.
+Document build_overview(const Result& result, const analysis::Findings& findings, Bytes floor_limit);
 Document build_report(const Result& result, const analysis::Findings& findings,
                       Bytes floor_limit = analysis::kDefaultFloorLimit);
 

@@ -11,14 +11,14 @@ namespace commroof::report {
 namespace {
 
 constexpr double kWidth = 900;
-constexpr double kLeft = 76;
-constexpr double kRight = kWidth - 24;
+constexpr double kPlotLeft = 76;
+constexpr double kPlotRight = kWidth - 24;
 constexpr double kPlotHeight = 300;
 constexpr double kRowHeight = 20;
 
-// Okabe and Ito's palette, which colour-blind readers can tell apart.
-constexpr std::array kPalette{"#0072B2", "#D55E00", "#009E73", "#CC79A7",
-                              "#E69F00", "#56B4E9", "#333333", "#8C6D31"};
+// The first six are Okabe and Ito's, which colour-blind readers can tell apart.
+constexpr std::array kPalette{"#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00",
+                              "#56B4E9", "#333333", "#8C6D31", "#6A3D9A", "#999999"};
 constexpr std::array kTints{"#DCE9F5", "#E2F1E4", "#FBEBD7", "#EBE3F3", "#F8E1E4", "#DFF1F1", "#ECECDD"};
 constexpr const char* kInk = "#1F2933";
 constexpr const char* kMutedInk = "#52606D";
@@ -40,15 +40,15 @@ const char* dashes(Chart::Stroke stroke) {
   return kByStroke.at(static_cast<std::size_t>(stroke));
 }
 
-const char* colour_of(const Chart::Series& series) { return kPalette.at(series.colour % kPalette.size()); }
+const char* colour_at(std::size_t index) { return kPalette.at(index % kPalette.size()); }
 
 class SvgChart {
  public:
   explicit SvgChart(const Chart& chart) : chart_(chart) { choose_axes(); }
 
   std::string render() {
-    text(kLeft, 26, chart_.title, {.size = 16, .colour = kInk, .extra = R"( font-weight="600")"});
-    text(kLeft, 45, chart_.subtitle, {});
+    text(kPlotLeft, 26, chart_.title, {.size = 16, .colour = kInk, .extra = R"( font-weight="600")"});
+    text(kPlotLeft, 45, chart_.subtitle, {});
     top_ = draw_strips(draw_legend(68) + 14);
     draw_shade();
     draw_grid();
@@ -83,7 +83,9 @@ class SvgChart {
   }
 
   [[nodiscard]] double bottom() const { return top_ + kPlotHeight; }
-  [[nodiscard]] double x(double bytes) const { return kLeft + (sizes_.fraction(bytes) * (kRight - kLeft)); }
+  [[nodiscard]] double x(double bytes) const {
+    return kPlotLeft + (sizes_.fraction(bytes) * (kPlotRight - kPlotLeft));
+  }
   [[nodiscard]] double y(double value) const { return bottom() - (values_.fraction(value) * kPlotHeight); }
 
   void text(double at_x, double at_y, std::string_view content, const TextStyle& style) {
@@ -113,14 +115,14 @@ class SvgChart {
 
   /// Returns the baseline of its last row.
   double draw_legend(double baseline) {
-    double left = kLeft;
+    double left = kPlotLeft;
     for (const Chart::Series& series : chart_.series) {
       const double width = 30 + text_width(series.label, 12);
-      if (left > kLeft && left + width > kRight) {
-        left = kLeft;
+      if (left > kPlotLeft && left + width > kPlotRight) {
+        left = kPlotLeft;
         baseline += kRowHeight;
       }
-      horizontal(left, left + 24, baseline - 4, colour_of(series), 2, series.stroke);
+      horizontal(left, left + 24, baseline - 4, colour_at(series.colour), 2, series.stroke);
       text(left + 30, baseline, series.label, {.colour = kInk});
       left += width + 14;
     }
@@ -132,7 +134,9 @@ class SvgChart {
     constexpr double kHeight = 26;
     Strings seen;
     for (const Chart::Strip& strip : chart_.strips) {
-      text(kLeft - 8, top + 17, strip.label, {.size = 11, .anchor = "end"});
+      text(kPlotLeft - 8, top + 17, strip.label, {.size = 11, .anchor = "end"});
+      if (strip.label.empty())
+        horizontal(kPlotLeft - 32, kPlotLeft - 8, top + (kHeight / 2), colour_at(strip.colour), 2);
       for (const Chart::Span& span : strip.spans) {
         add_unique(seen, span.label);
         const auto tint = static_cast<std::size_t>(std::ranges::find(seen, span.label) - seen.begin());
@@ -164,15 +168,15 @@ class SvgChart {
     box(*chart_.shade, top_, kPlotHeight, "#FDF6E3");
     const double middle = (x(chart_.shade->from_bytes) + x(chart_.shade->to_bytes)) / 2;
     const double half_label = text_width(chart_.shade->label, 11) / 2;
-    text(std::clamp(middle, kLeft + half_label, kRight - half_label), top_ + 16, chart_.shade->label,
+    text(std::clamp(middle, kPlotLeft + half_label, kPlotRight - half_label), top_ + 16, chart_.shade->label,
          {.size = 11, .colour = "#7A5C00", .anchor = "middle"});
   }
 
   void draw_grid() {
     constexpr const char* kGridLine = "#E4E7EB";
     for (const auto& [value, label] : values_.ticks) {
-      horizontal(kLeft, kRight, y(value), kGridLine, 1);
-      text(kLeft - 8, y(value) + 4, label, {.anchor = "end"});
+      horizontal(kPlotLeft, kPlotRight, y(value), kGridLine, 1);
+      text(kPlotLeft - 8, y(value) + 4, label, {.anchor = "end"});
     }
     for (const auto& [bytes, label] : sizes_.ticks) {
       path(textf("M{:.1f} {:.1f}v5", x(bytes), bottom()), kMutedInk, 1);
@@ -180,14 +184,14 @@ class SvgChart {
     }
     if (!chart_.strips.empty()) {
       for (const Chart::Span& span : chart_.strips.front().spans) {
-        if (x(span.from_bytes) > kLeft + 1) {
+        if (x(span.from_bytes) > kPlotLeft + 1) {
           path(textf("M{:.1f} {:.1f}V{:.1f}", x(span.from_bytes), top_, bottom()), "#CBD2D9", 1,
                Chart::Stroke::dotted);
         }
       }
     }
-    horizontal(kLeft, kRight, bottom(), kMutedInk, 1);
-    text((kLeft + kRight) / 2, bottom() + 39, "message size", {.anchor = "middle"});
+    horizontal(kPlotLeft, kPlotRight, bottom(), kMutedInk, 1);
+    text((kPlotLeft + kPlotRight) / 2, bottom() + 39, "message size", {.anchor = "middle"});
     text(-(top_ + (kPlotHeight / 2)), 17, chart_.value_label,
          {.anchor = "middle", .extra = R"svg( transform="rotate(-90)")svg"});
   }
@@ -207,24 +211,24 @@ class SvgChart {
     if (!upper.empty()) {
       body_ += textf(R"(<polygon points="{}{}" fill="{}" fill-opacity="0.18"/>)"
                      "\n",
-                     upper, lower, colour_of(series));
+                     upper, lower, colour_at(series.colour));
     }
     const bool main_line = series.stroke == Chart::Stroke::solid;
-    path("M" + line, colour_of(series), main_line ? 2 : 1.4, series.stroke);
+    path("M" + line, colour_at(series.colour), main_line ? 2 : 1.4, series.stroke);
     for (const Chart::Mark& mark : series.marks) {
       if (mark.tooltip.empty()) continue;
       body_ += textf(R"(<circle cx="{:.1f}" cy="{:.1f}" r="2.8" fill="{}"><title>{}</title></circle>)"
                      "\n",
-                     x(mark.bytes), y(mark.value), colour_of(series), escape_xml(mark.tooltip));
+                     x(mark.bytes), y(mark.value), colour_at(series.colour), escape_xml(mark.tooltip));
     }
   }
 
   /// Labels go on the left, where bandwidth curves are still low.
   void draw_rules() {
     for (const Chart::Rule& rule : chart_.rules) {
-      horizontal(kLeft, kRight, y(rule.value), kInk, 1.2, rule.stroke);
+      horizontal(kPlotLeft, kPlotRight, y(rule.value), kInk, 1.2, rule.stroke);
       const double offset = &rule == &chart_.rules.front() ? -6 : 15;
-      text(kLeft + 8, y(rule.value) + offset, rule.label, {.colour = kInk});
+      text(kPlotLeft + 8, y(rule.value) + offset, rule.label, {.colour = kInk});
     }
   }
 

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <utility>
 
 #include "report/document.hpp"
 
@@ -38,16 +39,13 @@ class TerminalWriter {
     return lines;
   }
 
+  /// A heading waits for something to stand under it.
   void start_block() {
-    if (!out_.empty() && !after_heading_) out_ += '\n';
-    after_heading_ = false;
+    if (!out_.empty()) out_ += '\n';
+    if (!heading_.empty()) out_ += styled(wrapped(std::exchange(heading_, {}), 0, 0), "1") + "\n";
   }
 
-  void write(const Heading& heading) {
-    start_block();
-    out_ += styled(wrapped(heading.text, 0, 0), "1") + "\n";
-    after_heading_ = true;
-  }
+  void write(const Heading& heading) { heading_ = heading.text; }
 
   void write(const Paragraph& paragraph) {
     start_block();
@@ -64,15 +62,21 @@ class TerminalWriter {
   void write(const analysis::Finding& finding) {
     constexpr std::array kColourByLevel{"36", "1;33", "1;31"};
     start_block();
-    const std::string level = textf("{}:", name_of(finding.level));
+    const std::string level = textf("{} [{}]:", name_of(finding.level), printable(finding.id));
     out_ += styled(level, kColourByLevel.at(static_cast<std::size_t>(finding.level))) + " ";
     out_ += wrapped(finding.message, level.size() + 1, 2) + "\n";
-    if (finding.remedy) out_ += "  " + wrapped(*finding.remedy, 2, 2) + "\n";
+    constexpr std::size_t kIndent = 12;
+    for (const auto& [caption, text, is_command] : details_of(finding)) {
+      // A command stays on one line, so that it can be copied.
+      out_ += styled(textf("  {:<10}", caption), "2") +
+              (is_command ? printable(text) : wrapped(text, kIndent, kIndent + 2)) + "\n";
+    }
   }
 
   void write(const Table& table) {
     if (!table.folded_under.empty()) return;
     start_block();
+    if (!table.caption.empty()) out_ += wrapped(table.caption, 0, 0) + "\n";
     std::vector<Strings> lines(2);
     for (const Table::Column& column : table.columns) {
       lines[0].push_back(column.title);
@@ -110,7 +114,7 @@ class TerminalWriter {
 
   TerminalStyle style_;
   std::string out_;
-  bool after_heading_ = false;
+  std::string heading_;
 };
 
 }  // namespace

@@ -4,7 +4,8 @@ namespace commroof::report {
 namespace {
 
 std::string describe_ranks(const Run& run) {
-  const std::string ranks = run.ranks ? counted(static_cast<std::uint64_t>(*run.ranks), "rank") : "ranks";
+  const std::string ranks =
+      run.ranks ? counted(static_cast<std::uint64_t>(*run.ranks), "rank") : "an unknown number of ranks";
   Strings names;
   for (const Device& device : run.devices) {
     if (device.name) add_unique(names, *device.name);
@@ -19,6 +20,16 @@ std::string describe_ranks(const Run& run) {
 }
 
 }  // namespace
+
+std::string describe_pcie(PcieLink link) { return textf("Gen{} x{}", link.generation, link.width); }
+
+std::string describe_nvlinks(const Gpu& gpu) {
+  std::int64_t count = 0;
+  for (const NvLinks& links : gpu.nvlinks) count += links.count;
+  if (count == 0) return "none";
+  const auto rate = gpu.nvlinks.front().signalling_gbs;
+  return rate ? textf("{} × {:g} GB/s", count, *rate) : textf("{}", count);
+}
 
 std::string describe_library(const Library& library) {
   return std::string(trim(library.name.value_or("") + " " + library.version.value_or("")));

@@ -13,6 +13,11 @@ std::string describe_library(const Library& library);
 /// "4 ranks sharing one NVIDIA H200, NCCL 2.30.7".
 std::string describe_setup(const Run& run);
 
+/// "Gen5 x16".
+std::string describe_pcie(PcieLink link);
+/// "18 × 26.562 GB/s".
+std::string describe_nvlinks(const Gpu& gpu);
+
 template <class T, class Format>
 std::string cell(const std::optional<T>& value, Format format) {
   return value ? std::string(format(*value)) : kUnknown;

@@ -20,7 +20,7 @@ namespace {
   setpgid(0, 0);
   prctl(PR_SET_PDEATHSIG, SIGTERM);
   if (getppid() != parent) _exit(1);
-  dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
+  if (const int nothing = open("/dev/null", O_RDONLY | O_CLOEXEC); nothing >= 0) dup2(nothing, STDIN_FILENO);
   dup2(outputs[0].get(), STDOUT_FILENO);
   dup2(outputs[1].get(), STDERR_FILENO);
   for (const Variable& variable : command.environment) set_environment_value(variable);

@@ -17,9 +17,20 @@ Result forward(const char* symbol, Arguments... arguments) {
   return reinterpret_cast<Result (*)(Arguments...)>(dlsym(real, symbol))(arguments...);
 }
 
+void* driver() { return dlopen("libcuda.so.1", RTLD_NOW); }
+
+/// Of captured operations only the first after an eager one, which is the one that gets verified: a long
+/// graph with extra nodes on one rank deadlocks ranks that share a GPU.
+bool is_checked_operation(Stream stream) {
+  thread_local int captures_in_a_row = 0;
+  int capturing = 0;
+  reinterpret_cast<int (*)(Stream, int*)>(dlsym(driver(), "cuStreamIsCapturing"))(stream, &capturing);
+  captures_in_a_row = capturing != 0 ? captures_in_a_row + 1 : 0;
+  return captures_in_a_row <= 1;
+}
+
 void overwrite(float* element, Stream stream) {
-  static void* const driver = dlopen("libcuda.so.1", RTLD_NOW);
-  reinterpret_cast<int (*)(void*, unsigned, std::size_t, Stream)>(dlsym(driver, "cuMemsetD32Async"))(
+  reinterpret_cast<int (*)(void*, unsigned, std::size_t, Stream)>(dlsym(driver(), "cuMemsetD32Async"))(
       element, 0, 1, stream);
 }
 
@@ -52,7 +63,8 @@ Status ncclAllReduce(const void* send, void* receive, std::size_t count, int typ
   const Status status = forward(__func__, send, receive, count, type, op, comm, stream);
   int rank = 0;
   forward("ncclCommUserRank", comm, &rank);
-  if (rank == 1 && count == 8192) overwrite(static_cast<float*>(receive) + 1234, stream);
+  if (rank == 1 && count == 8192 && is_checked_operation(stream))
+    overwrite(static_cast<float*>(receive) + 1234, stream);
   return status;
 }
 }

@@ -159,7 +159,7 @@ class NcclBackend final : public bench::Backend {
       case Collective::reduce_scatter:
         return api.reduce_scatter(send, receive, count, nccl::kFloat32, nccl::kSum, comm_.get(),
                                   stream_.get());
-      case Collective::all_reduce: break;
+      default: break;
     }
     return api.all_reduce(send, receive, count, nccl::kFloat32, nccl::kSum, comm_.get(), stream_.get());
   }

@@ -1,0 +1,115 @@
+#include "analysis/expectation.hpp"
+
+#include "analysis/budget.hpp"
+#include "analysis/summary.hpp"
+#include "core/text.hpp"
+
+namespace commroof::analysis {
+namespace {
+
+constexpr double kHintShare = 0.55;
+
+std::optional<Expectation> ring_estimate(const Run& run) {
+  const Clue* const clue = find_clue(run.clues, Clue::Kind::ring_estimate);
+  if (clue == nullptr || !(clue->value > 0)) return std::nullopt;
+  return Expectation{*clue->value,
+                     "NCCL's own estimate for its rings, " + describe_source(clue->quote.source)};
+}
+
+Expectation over_nvlink(const Result& result, const Run& run, const LinkBudget& budget) {
+  Expectation expected{
+      budget.attainable_gbs,
+      textf("about 80% of the line rate, as in NCCL's model; {}, {}", budget.links, budget.basis),
+      run.given_link ? kNormalShare : kHintShare};
+  const KnownGpu* const known = find_known_gpu(gpu_name(result, run).value_or(""));
+  const bool has_all_links =
+      known != nullptr &&
+      budget.line_gbs == nvlink_budget(known->nvlinks, known->nvlink_signalling_gbs).line_gbs;
+  if (has_all_links && known->healthy_gbs > 0) {
+    expected = {known->healthy_gbs, textf("{}; {}, {}", known->healthy_source, budget.links, budget.basis)};
+    const auto peak = summarize(run).peak;
+    constexpr double kEightHoppersWithNvls = 480;
+    if (peak && peak->choice.algorithm == "NVLS" && run.collective == Collective::all_reduce &&
+        known->nvlinks == 18) {
+      // The traffic on the links is the same at any rank count.
+      const double ranks = run.ranks.value_or(8);
+      expected.busbw_gbs = kEightHoppersWithNvls * (9.0 / 14) * 2 * (ranks - 1) / (ranks + 1);
+      expected.source = textf("NVLS, scaled from 480 on 8 GPUs; {}", expected.source);
+    }
+  }
+  // A board with four GPUs has no switch, and gives each peer a third of the links.
+  if (budget.assumed && run.ranks < 4) expected.fault_share *= (run.ranks.value_or(2) - 1) / 3.0;
+  return expected;
+}
+
+/// The NICs that would give this rate, as a question back to the user.
+std::string matching_nics(const Run& run) {
+  const auto peak = summarize(run).peak;
+  Strings matches;
+  for (const int gigabits : {100, 200, 400}) {
+    for (const int count : {1, 2, 4, 8}) {
+      const double share =
+          peak ? peak->busbw_gbs.value_or(0) / network_budget(count, gigabits).attainable_gbs : 0;
+      if (share > 0.9 && share < 1.06 && count <= ranks_per_node(run).value_or(8))
+        matches.push_back(textf("{}x{}", count, gigabits));
+    }
+  }
+  return matches.empty() ? "" : textf(" The peak is what healthy NICs of {} give.", join(matches, " or "));
+}
+
+std::variant<Expectation, MissingFact> over_network(const Result& result, const Run& run) {
+  if (const auto nics = link_budget(result, run)) {
+    Expectation expected{
+        nics->attainable_gbs,
+        textf("NCCL's maintainers, NVIDIA/nccl-tests issues 119 and 290; {}, {}", nics->links, nics->basis)};
+    // NIC rates add up only as far as the links between a node's GPUs carry them.
+    const auto inside = ranks_per_node(run) > 1 ? gpu_link_budget(result, run) : std::nullopt;
+    if (inside && inside->attainable_gbs < expected.busbw_gbs) {
+      expected = {inside->attainable_gbs,
+                  textf("the links inside a node, which are slower than the NICs; {}, {}", inside->links,
+                        inside->basis),
+                  kHintShare};
+    }
+    return expected;
+  }
+  if (const auto estimate = ring_estimate(run)) return *estimate;
+  return MissingFact{"the NICs of a node: across nodes they set the limit, not NVLink",
+                     "Give them with --nics, as in --nics 8x400." + matching_nics(run)};
+}
+
+std::optional<MissingFact> missing_basics(const Run& run) {
+  if (!run.collective) return MissingFact{"which collective this is", "Name it with --collective."};
+  if (!run.ranks) return MissingFact{"the number of ranks", "Give it with --ranks."};
+  if (traits(*run.collective).point_to_point) {
+    return MissingFact{"a published healthy figure for collectives made of sends and receives",
+                       "Run all_reduce to judge the hardware."};
+  }
+  if (run.medium != Medium::gpus || run.library.name == "MSCCL++" || run.tool == "tp_latency") {
+    return MissingFact{textf("a healthy figure for {}: those at hand are for NCCL's bandwidth tests",
+                             run.tool.value_or("this tool"))};
+  }
+  if (label_value(run, "algo") || label_value(run, "proto"))
+    return MissingFact{"a healthy figure for a pinned algorithm or protocol"};
+  if (!run.nodes)
+    return MissingFact{"the number of nodes", "Give it with --nodes, or keep the device list in the log."};
+  return std::nullopt;
+}
+
+}  // namespace
+
+std::variant<Expectation, MissingFact> expect(const Result& result, const Run& run) {
+  if (const auto missing = missing_basics(run)) return *missing;
+  if (run.nodes > 1) return over_network(result, run);
+  const auto budget = link_budget(result, run);
+  if (budget && budget->kind != LinkBudget::Kind::pcie) return over_nvlink(result, run, *budget);
+  if (const auto estimate = ring_estimate(run)) return *estimate;
+  if (budget) {
+    return MissingFact{
+        "a healthy figure for this PCIe machine, where the CPU and its memory set the limit",
+        "Run again with NCCL_DEBUG=INFO NCCL_DEBUG_SUBSYS=INIT,ENV,GRAPH, which logs NCCL's own estimate."};
+  }
+  return MissingFact{"the links between the GPUs",
+                     "Add the output of nvidia-smi topo -m and nvidia-smi nvlink --status, or pass --link."};
+}
+
+}  // namespace commroof::analysis

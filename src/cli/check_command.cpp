@@ -1,0 +1,36 @@
+#include <memory>
+
+#include "analysis/consolidate.hpp"
+#include "cli/console.hpp"
+#include "cli/input_options.hpp"
+#include "report/analysis_json.hpp"
+#include "report/report.hpp"
+
+namespace commroof::cli {
+namespace {
+
+ExitCode check_inputs(const InputOptions& options) {
+  const analysis::Findings findings = analysis::diagnose(analysis::consolidate(options.read()));
+  print_result(options.json
+                   ? report::render_diagnosis_json(findings)
+                   : report::render_terminal(report::build_diagnosis(findings), style_of(STDOUT_FILENO)));
+  return analysis::verdict_of(findings).kind == analysis::Verdict::Kind::problem ? ExitCode::problem_found
+                                                                                 : ExitCode::fine;
+}
+
+}  // namespace
+
+Command check_command() {
+  auto o = std::make_shared<InputOptions>();
+  Command command{.name = "check",
+                  .summary = "Say whether results and logs are normal, and if not, why",
+                  .examples =
+                      "  commroof check all_reduce.log\n"
+                      "  commroof check two-nodes.log --nics 8x400\n"
+                      "  commroof check pair-tests/\n",
+                  .run = [o](const Strings& /*command_line*/) { return check_inputs(*o); }};
+  o->add_to(command.options);
+  return command;
+}
+
+}  // namespace commroof::cli

@@ -1,0 +1,80 @@
+#include <memory>
+
+#include "cli/console.hpp"
+#include "cli/input_options.hpp"
+#include "core/files.hpp"
+#include "core/result_json.hpp"
+#include "report/csv.hpp"
+#include "report/log_section.hpp"
+
+namespace commroof::cli {
+namespace {
+
+struct ImportOptions {
+  InputOptions inputs;
+  std::optional<std::string> output;
+  bool csv = false;
+};
+
+/// Zero rows is never a silent success.
+bool warn_of_gaps(const Result& result) {
+  const auto warn = [](const std::string& text) {
+    print_diagnostic(textf("warning: {}\n", printable(text)));
+  };
+  for (const Note& note : result.notes) {
+    if (note.id == kUnreadInput) warn(note.text);
+  }
+  bool lacks_rows = result.runs.empty();
+  if (lacks_rows) warn("the inputs describe a machine, but hold no run.");
+  for (const Run& run : result.runs) {
+    if (!run.points.empty()) continue;
+    lacks_rows = true;
+    warn(textf("{}: this {} has no rows. commroof check reads what else it says.",
+               describe_source(run.source.value_or(Source{})),
+               run.tool == kDebugLogTool ? "debug log" : "run"));
+  }
+  return lacks_rows;
+}
+
+ExitCode import_inputs(const ImportOptions& options) {
+  if (options.csv && options.inputs.json) throw InputError("choose one of --json and --csv.");
+  const Result result = options.inputs.read();
+  if (options.output) {
+    options.inputs.protect_inputs(result, *options.output);
+    const bool as_csv = options.csv || (!options.inputs.json && options.output->ends_with(".csv"));
+    write_file_atomically(*options.output, as_csv ? report::render_csv(result) : result_to_json(result));
+  }
+  if (options.inputs.json) {
+    print_result(result_to_json(result));
+  } else if (options.csv && !options.output) {
+    print_result(report::render_csv(result));
+  } else {
+    report::Document listing;
+    report::Table table = report::inputs_table(result);
+    table.drop_empty_columns();
+    if (!table.rows.empty()) listing.add(std::move(table));
+    report::add_log_section(listing, result);
+    print_result(report::render_terminal(listing, style_of(STDOUT_FILENO)));
+  }
+  return warn_of_gaps(result) ? ExitCode::problem_found : ExitCode::fine;
+}
+
+}  // namespace
+
+Command import_command() {
+  auto o = std::make_shared<ImportOptions>();
+  Command command{.name = "import",
+                  .summary = "Convert other tools' output into JSON or CSV",
+                  .examples =
+                      "  commroof import all_reduce.log\n"
+                      "  commroof import logs/ -o cluster.json\n"
+                      "  kubectl logs launcher | commroof import - --csv\n",
+                  .options = {value("-o,--output", "FILE", "Write a result file; CSV if it ends in .csv",
+                                    o->output, as_text),
+                              flag("--csv", "Print CSV, one row per point", o->csv)},
+                  .run = [o](const Strings& /*command_line*/) { return import_inputs(*o); }};
+  o->inputs.add_to(command.options);
+  return command;
+}
+
+}  // namespace commroof::cli

@@ -1,0 +1,66 @@
+#include <algorithm>
+#include <memory>
+
+#include "analysis/consolidate.hpp"
+#include "cli/console.hpp"
+#include "cli/input_options.hpp"
+#include "core/files.hpp"
+#include "report/analysis_json.hpp"
+#include "report/report.hpp"
+
+namespace commroof::cli {
+namespace {
+
+struct ReportOptions {
+  InputOptions inputs;
+  std::optional<std::string> output;
+  Bytes floor_limit = analysis::kDefaultFloorLimit;
+};
+
+ExitCode report_on(const ReportOptions& options) {
+  Result inputs = options.inputs.read();
+  for (const char* name : {"/result.csv", "/report.md", "/report.html"}) {
+    if (options.output) options.inputs.protect_inputs(inputs, *options.output + name);
+  }
+  const Result result = analysis::consolidate(std::move(inputs));
+  const analysis::Findings findings = analysis::diagnose(result);
+  if (options.output) {
+    make_writable_folder(*options.output);
+    report::write_report_files(*options.output, result,
+                               report::build_report(result, findings, options.floor_limit));
+  }
+  const bool has_rows = std::ranges::any_of(result.runs, [](const Run& run) { return !run.points.empty(); });
+  if (!has_rows) print_diagnostic("warning: the inputs hold no rows.\n");
+  if (options.inputs.json) {
+    print_result(report::render_analysis_json(result, findings, options.floor_limit));
+    return ExitCode::fine;
+  }
+  report::Document overview = report::build_overview(result, findings, options.floor_limit);
+  overview.add(report::Heading{""});
+  overview.add(report::Paragraph{options.output ? textf("Report: {}/report.html", *options.output)
+                                                : "For charts and every row, add -o DIR."});
+  print_result(report::render_terminal(overview, style_of(STDOUT_FILENO)));
+  return ExitCode::fine;
+}
+
+}  // namespace
+
+Command report_command() {
+  auto o = std::make_shared<ReportOptions>();
+  Command command{
+      .name = "report",
+      .summary = "Analyse and chart results and logs, one over the other",
+      .examples =
+          "  commroof report all_reduce.log topo.txt -o report\n"
+          "  commroof report before.log after.log -o report\n"
+          "  commroof report study/ --label reg0:reg=0 --label reg2:reg=2\n",
+      .options = {value("-o,--output", "DIR", "Write report.html, report.md and result.csv", o->output,
+                        as_text),
+                  value("--floor-max-bytes", "SIZE", "The floor is the median up to this size (64K)",
+                        o->floor_limit, as_size)},
+      .run = [o](const Strings& /*command_line*/) { return report_on(*o); }};
+  o->inputs.add_to(command.options);
+  return command;
+}
+
+}  // namespace commroof::cli

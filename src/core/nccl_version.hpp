@@ -1,0 +1,24 @@
+#pragma once
+
+#include <compare>
+
+#include "core/text.hpp"
+
+namespace commroof {
+
+struct NcclVersion {
+  int release;
+  int feature;
+  int patch;
+
+  /// As from ncclGetVersion, whose scheme changed with 2.9.
+  static constexpr NcclVersion from_code(int code) {
+    const int scale = code < 10000 ? 1000 : 10000;
+    return {code / scale, code % scale / 100, code % 100};
+  }
+
+  [[nodiscard]] std::string text() const { return textf("{}.{}.{}", release, feature, patch); }
+  auto operator<=>(const NcclVersion&) const = default;
+};
+
+}  // namespace commroof

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <optional>
+#include <set>
+#include <string>
+
+namespace commroof::readers {
+
+/// A line of NCCL's log, and whatever stood before it.
+struct DebugLine {
+  std::string_view before{};  ///< A launcher's prefix, or a piece of a table row.
+  std::string_view host{};
+  std::optional<int> pid{};
+  std::optional<int> gpu{};
+  std::string_view level{};  ///< INFO, WARN, TRACE or CALL.
+  std::string_view message{};
+};
+
+/// NCCL's lines land inside table rows with no separator, so "-138dcf:1469:1469 [0] NCCL INFO" is root -1 and
+/// host 38dcf. Only knowing the hosts tells them apart.
+class DebugLineSplitter {
+ public:
+  void learn_host(std::string_view host);
+  /// Of several messages that were written over each other, gives the last, which alone is whole.
+  std::optional<DebugLine> split(std::string_view line);
+
+ private:
+  std::size_t host_length(std::string_view word, std::string_view before_word);
+
+  std::set<std::string, std::less<>> hosts_;
+};
+
+}  // namespace commroof::readers

@@ -1,0 +1,29 @@
+#pragma once
+
+// The readers of formats other than the tests' own text, one file each.
+
+#include <memory>
+
+#include "readers/command_hints.hpp"
+#include "readers/reading.hpp"
+
+namespace commroof::readers {
+
+std::unique_ptr<LineReader> osu_reader(Reading& reading, CommandHints& commands);
+/// commroof's own CSV, and any other with columns for size and time.
+std::unique_ptr<LineReader> csv_reader(Reading& reading);
+std::unique_ptr<LineReader> mscclpp_jsonl_reader(Reading& reading);
+/// `nvidia-smi topo -m` and `nvidia-smi nvlink --status`.
+std::unique_ptr<LineReader> nvidia_smi_reader(Reading& reading);
+std::unique_ptr<LineReader> topology_xml_reader(Reading& reading);
+/// lspci, the kernel's log, `nvidia-smi -q` and mpirun's bindings.
+std::unique_ptr<LineReader> system_log_reader(Reading& reading);
+
+inline constexpr std::size_t kDeepestNesting = 64;
+
+/// Whether an input that starts like this is one JSON document of a known kind.
+bool starts_json_document(std::string_view start);
+/// A result of commroof's, nccl-tests' JSON, or the reference study's tp_latency.json.
+void read_json_document(std::string_view text, Reading& reading);
+
+}  // namespace commroof::readers

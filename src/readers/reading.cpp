@@ -1,0 +1,77 @@
+#include "readers/reading.hpp"
+
+#include "core/environment.hpp"
+#include "core/error.hpp"
+#include "core/text.hpp"
+
+namespace commroof::readers {
+
+Draft& Reading::add_draft(std::string_view tool, std::optional<std::int64_t> line) {
+  if (drafts.size() == kMostRunsPerFile) {
+    throw InputError(textf("{}: a file may hold at most {} runs. Split it.", describe_source({file, line}),
+                           kMostRunsPerFile));
+  }
+  return drafts.emplace_back(
+      Draft{.run = {.complete = true, .tool = std::string(tool), .source = Source{file, line}}});
+}
+
+void Reading::add_point(Draft& draft, Point point) {
+  if (++points_ > kMostPointsPerFile) {
+    throw InputError(textf("{}: a file may hold at most {} points. Split it.",
+                           describe_source({file, point.line}), kMostPointsPerFile));
+  }
+  draft.run.points.push_back(std::move(point));
+}
+
+void Reading::complain(std::optional<std::int64_t> line, std::string_view problem) {
+  constexpr std::size_t kMostComplaints = 20;
+  if (++complaints_ <= kMostComplaints) {
+    rest.notes.push_back(
+        {std::string(kUnreadInput), textf("{}: {}", describe_source({file, line}), problem)});
+    return;
+  }
+  if (complaints_ == kMostComplaints + 1) rest.notes.push_back({.id = std::string(kUnreadInput)});
+  rest.notes.back().text = textf("{}: and {} more like these.", file, complaints_ - kMostComplaints);
+}
+
+bool Reading::has_topology() const {
+  return !topology.gpus.empty() || !topology.nics.empty() || topology.source.line;
+}
+
+Quote quote_of(const std::string& file, std::int64_t line, std::string_view text) {
+  constexpr std::size_t kLongestQuote = 300;
+  text = trim(text);
+  if (text.size() <= kLongestQuote) return {{file, line}, std::string(text)};
+  return {{file, line}, printable(text.substr(0, kLongestQuote)) + "…"};
+}
+
+void add_setting(Run& run, Setting setting) {
+  if (is_recordable({setting.name, setting.value}) && find_setting(run, setting.name) == nullptr) {
+    run.settings.push_back(std::move(setting));
+  }
+}
+
+std::optional<int> parse_ranks(std::string_view text) {
+  const auto count = parse_count(text);
+  return count > 0 && count <= 1'000'000 ? count : std::nullopt;
+}
+
+std::optional<double> parse_figure(std::string_view text) {
+  const auto figure = parse_real(text);
+  return figure >= 0 && figure <= 1e15 && !text.starts_with('-') ? figure : std::nullopt;
+}
+
+std::optional<Bytes> parse_bytes(std::string_view text) {
+  const auto bytes = parse_integer(text);
+  return bytes && parse_figure(text) ? std::optional(static_cast<Bytes>(*bytes)) : std::nullopt;
+}
+
+std::string_view trusted_text(const Line& line) {
+  return line.unfinished ? line.text.substr(0, line.text.find_last_of(" \t") + 1) : line.text;
+}
+
+bool has_two_decimals(std::string_view number) {
+  return number.size() > 3 && number[number.size() - 3] == '.';
+}
+
+}  // namespace commroof::readers

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+namespace re2 {
+class RE2;
+}
+
+namespace commroof::readers {
+
+/// A regular expression that runs in linear time on any input.
+class Regex {
+ public:
+  explicit Regex(const char* pattern);
+
+  [[nodiscard]] bool matches(std::string_view text) const;
+  /// The groups of the first match, numbered from 1; 0 is the match itself.
+  [[nodiscard]] std::optional<std::vector<std::string_view>> search(std::string_view text) const;
+
+ private:
+  std::shared_ptr<const re2::RE2> compiled_;
+};
+
+/// What stands before a part of the text.
+inline std::string_view text_before(std::string_view text, std::string_view part) {
+  return text.substr(0, static_cast<std::size_t>(part.data() - text.data()));
+}
+
+inline std::string_view text_after(std::string_view text, std::string_view part) {
+  return text.substr(text_before(text, part).size() + part.size());
+}
+
+}  // namespace commroof::readers

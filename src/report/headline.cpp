@@ -1,0 +1,132 @@
+#include "report/headline.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "report/curve_tables.hpp"
+#include "report/wording.hpp"
+
+namespace commroof::report {
+namespace {
+
+std::string describe_checks(const Result& result) {
+  std::uint64_t points = 0;
+  std::uint64_t checked = 0;
+  std::uint64_t wrong = 0;
+  for (const Run& run : result.runs) {
+    for (const Point& point : run.points) {
+      ++points;
+      checked += point.wrong ? 1U : 0U;
+      wrong += point.wrong > 0U ? 1U : 0U;
+    }
+  }
+  if (checked == 0) return "";
+  if (wrong > 0) return textf("{} of {} results were wrong.", wrong, checked);
+  return checked == points ? textf("All {} results were verified.", checked)
+                           : textf("{} of {} results were verified.", checked, points);
+}
+
+std::string describe_budget(const analysis::LinkBudget& budget) {
+  const std::string signalling =
+      budget.signalling_gbs ? textf("{} signalling, ", format_number(*budget.signalling_gbs)) : "";
+  return textf("a line rate of {} each way ({}; {}about {} attainable{})", format_bandwidth(budget.line_gbs),
+               budget.links, signalling, format_number(budget.attainable_gbs),
+               budget.basis == "NVML" ? "" : "; " + budget.basis);
+}
+
+std::string title_for(const Result& result) {
+  std::set<std::string> setups;
+  std::set<std::string> files;
+  for (const Run& run : result.runs) {
+    setups.insert(describe_setup(run));
+    if (run.source) files.insert(run.source->file);
+  }
+  if (setups.size() == 1) return *setups.begin();
+  if (setups.empty()) return "No measurements";
+  return counted(result.runs.size(), "run") + (files.size() > 1 ? textf(" from {} files", files.size()) : "");
+}
+
+std::string remarks_on(const Result& result, const std::vector<Curve>& curves) {
+  constexpr std::size_t kMostBudgets = 3;
+  Strings remarks;
+  Strings budgets;
+  for (const Curve& curve : curves) {
+    if (curve.summary.fit) remarks = {"The fit is T = alpha + M/B, with its median error."};
+    if (curve.budget && budgets.size() < kMostBudgets) add_unique(budgets, describe_budget(*curve.budget));
+  }
+  const auto has_share = [](const Curve& curve) { return curve.budget && curve.summary.peak_link_gbs; };
+  if (std::ranges::any_of(curves, has_share)) {
+    remarks.push_back(textf("Link share is the peak's link traffic over {}.", join(budgets, ", or ")));
+  } else if (!budgets.empty()) {
+    remarks.push_back(
+        textf("The links have {}. No log names the algorithm, so their traffic is unknown; it equals busbw "
+              "if that was Ring.",
+              join(budgets, ", or ")));
+  }
+  if (std::ranges::any_of(result.runs, [](const Run& run) { return !run.inferred.empty(); })) {
+    remarks.emplace_back(
+        "Some collectives or counts are inferred from the rows; commroof import shows which.");
+  }
+  remarks.push_back(describe_checks(result));
+  return std::string(trim(join(remarks, " ")));
+}
+
+/// One table for each family.
+void add_headline_tables(Document& document, const std::vector<CurveGroup>& groups) {
+  constexpr std::size_t kMostRunsListed = 24;
+  constexpr std::size_t kMostFamilies = 24;
+  Strings families;
+  for (const CurveGroup& group : groups) add_unique(families, group.family);
+  for (std::size_t i = 0; i < std::min(families.size(), kMostFamilies); ++i) {
+    std::vector<CurveGroup> members;
+    bool thinned = false;
+    for (const CurveGroup& group : groups) {
+      if (group.family != families[i]) continue;
+      members.push_back(thin_out(group, kMostRunsListed));
+      thinned = thinned || group.curves.size() > kMostRunsListed;
+    }
+    Table table = headline_table(members);
+    table.caption =
+        thinned
+            ? std::string(trim(families[i] + " A selection from the slowest to the fastest; --json has all."))
+            : families[i];
+    if (!table.rows.empty()) document.add(std::move(table));
+  }
+  if (families.size() > kMostFamilies)
+    document.add(Paragraph{textf("And {} more; --json has all.", families.size() - kMostFamilies)});
+}
+
+/// What is only good to know shrinks to its message, and what is wrong keeps its first evidence.
+analysis::Finding in_brief(analysis::Finding finding) {
+  const bool info = finding.level == analysis::Level::info;
+  finding.evidence.resize(std::min<std::size_t>(finding.evidence.size(), info ? 0 : 1));
+  if (info && finding.id != "time-sliced" && finding.id != "cannot-tell") finding.remedy.reset();
+  if (info) finding.expected.reset();
+  finding.confirm.reset();
+  return finding;
+}
+
+}  // namespace
+
+Document headline(const Result& result, const analysis::Findings& findings, const std::vector<Curve>& curves,
+                  Detail detail) {
+  Document document{.title = title_for(result)};
+  document.add(Paragraph{"Verdict: " + analysis::verdict_of(findings).text});
+  const auto add_findings = [&](bool alarms) {
+    for (const analysis::Finding& finding : findings) {
+      const bool qualifies_figures = finding.evidence.empty();
+      if ((finding.level != analysis::Level::info || qualifies_figures) != alarms) continue;
+      // In brief, the verdict has said it.
+      if (detail == Detail::full || finding.id != "as-expected")
+        document.add(detail == Detail::full ? finding : in_brief(finding));
+    }
+  };
+  add_findings(true);
+  add_headline_tables(document, group_by_family(curves));
+  if (std::string remarks = remarks_on(result, curves); !remarks.empty())
+    document.add(Paragraph{std::move(remarks)});
+  add_findings(false);
+  return document;
+}
+
+}  // namespace commroof::report
