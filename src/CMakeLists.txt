@@ -3,6 +3,7 @@ commroof_layer(core
           result_json.cpp shared_library.cpp sweep.cpp text.cpp textf.cpp units.cpp
   LIBRARIES nlohmann_json::nlohmann_json ${ZLIB_ARCHIVE} ${CMAKE_DL_LIBS})
 set_property(SOURCE core/result.cpp PROPERTY COMPILE_DEFINITIONS COMMROOF_VERSION="${PROJECT_VERSION}")
+set_property(SOURCE core/textf.cpp PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
 
 commroof_layer(stats
   SOURCES line_fit.cpp quantiles.cpp stopping_rule.cpp)

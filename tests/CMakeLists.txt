@@ -6,6 +6,7 @@ add_library(test_support STATIC support/process.cpp support/samples.cpp)
 target_include_directories(test_support PUBLIC .)
 # Optimising GoogleTest's macros triples their build time.
 target_compile_options(test_support PUBLIC -O0)
+target_compile_definitions(test_support PRIVATE COMMROOF_SAMPLES="${CMAKE_CURRENT_SOURCE_DIR}/samples")
 target_link_libraries(test_support PUBLIC commroof_cli GTest::gmock GTest::gtest_main ${RAPIDCHECK_LIBRARY})
 
 # Libraries that take the place of real ones, to cause what healthy hardware does not.
@@ -33,9 +34,18 @@ function(test_program name label)
   gtest_discover_tests(${name} NO_PRETTY_VALUES PROPERTIES LABELS ${label} TIMEOUT 300 ENVIRONMENT RC_PARAMS=seed=1)
 endfunction()
 test_program(commroof-tests cpu
-  analysis_test.cpp bench_test.cpp core_test.cpp readers_test.cpp report_test.cpp run_test.cpp stats_test.cpp
+  analysis_test.cpp check_test.cpp reading_commands_test.cpp reading_properties_test.cpp
+  bench_test.cpp core_test.cpp readers_test.cpp report_test.cpp run_test.cpp stats_test.cpp
   study_test.cpp)
 test_program(commroof-gpu-tests gpu gpu_test.cpp)
+
+# Always compiled, so that it cannot rot; linked only with libFuzzer.
+add_library(fuzz_targets OBJECT fuzz/targets.cpp)
+target_link_libraries(fuzz_targets PUBLIC commroof_readers commroof_report)
+if(COMMROOF_FUZZ)
+  add_executable(commroof-fuzz)
+  target_link_libraries(commroof-fuzz PRIVATE fuzz_targets -fsanitize=fuzzer)
+endif()
 
 get_property(layers GLOBAL PROPERTY COMMROOF_LAYERS)
 add_test(NAME Layers.IncludeOnlyWhatTheyMayUse

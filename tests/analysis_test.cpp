@@ -31,7 +31,7 @@ TEST(Traffic, FollowsTheAlgorithmAndProtocol) {
 TEST(Summary, RecoversAnIdealCurve) {
   const Summary summary = summarize(ideal_result().runs[0]);
   EXPECT_NEAR(summary.floor_us.value(), 20.0032, 1e-4);  // Between 512 B and 1 KiB.
-  EXPECT_NEAR(summary.peak->busbw_gbs, 359.8, 0.01);
+  EXPECT_NEAR(summary.peak->busbw_gbs.value(), 359.8, 0.01);
   EXPECT_NEAR(summary.peak_link_gbs.value(), 359.8, 0.01);
   EXPECT_NEAR(static_cast<double>(summary.half_peak_bytes.value()), 20 * 240e3, 0.01 * 20 * 240e3);
   EXPECT_NEAR(summary.fit->alpha_us, 20, 1e-6);

@@ -87,6 +87,10 @@ TEST(Records, AreFoundBehindALaunchersPrefix) {
   EXPECT_FALSE(decode_record("NCCL version 2.30.7").has_value());
 }
 
+TEST(Records, ARightChecksumOverSomethingElseIsStillDamage) {
+  EXPECT_THROW(decode_record("@commroof 8cdc1683 x"), MeasurementError);
+}
+
 RC_GTEST_PROP(Records, AreNeverMisreadAfterACutOrASplice, ()) {
   const std::string line = encode_record(Point{.bytes = 1048576, .time_us = 34.9});
   const auto at = *rc::gen::inRange<std::size_t>(line.find(' ') + 1, line.size());

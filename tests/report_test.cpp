@@ -16,14 +16,17 @@ using namespace report;
 Document report_of(const Result& result) { return build_report(result, analysis::diagnose(result)); }
 
 TEST(Summary, OfFourH100sReadsAsExpected) {
-  EXPECT_EQ(render_terminal(build_summary(ideal_result(), {}), {}), R"(4 × NVIDIA H100 80GB HBM3, NCCL 2.30.7
+  EXPECT_EQ(render_terminal(build_summary(ideal_result(), analysis::diagnose(ideal_result())), {}),
+            R"(4 × NVIDIA H100 80GB HBM3, NCCL 2.30.7
 
-collective  launch  floor  peak busbw   link      half  alpha     B    fit
-                       µs        GB/s  share   peak at     µs  GB/s  error
-all_reduce  eager    20.0         360    80%  4.58 MiB   20.0   240   0.0%
+Verdict: Normal.
+
+collective  run    floor  peak busbw   link      half  alpha     B    fit
+                      µs        GB/s  share   peak at     µs  GB/s  error
+all_reduce  eager   20.0         360    80%  4.58 MiB   20.0   240   0.0%
 
 The fit is T = alpha + M/B, with its median error. Link share is the peak's link
-traffic over the line rate of 450 GB/s each way (18 NVLinks per GPU; 478
+traffic over a line rate of 450 GB/s each way (18 NVLinks per GPU; 478
 signalling, about 371 attainable). All 31 results were verified.
 )");
 }

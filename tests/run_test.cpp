@@ -127,7 +127,8 @@ TEST_F(RunCommand, ABusyMachineGetsAWarningWhichStrictMakesAFailure) {
                   "--strict; code=$?; kill $!; exit $code",
                   kShortRun));
   EXPECT_EQ(outcome.code, 1);
-  EXPECT_THAT(unwrapped(outcome.out), AllOf(HasSubstr("warning:"), HasSubstr("other work kept the CPUs")));
+  EXPECT_THAT(unwrapped(outcome.out),
+              AllOf(HasSubstr("warning [busy-machine]"), HasSubstr("other work kept the CPUs")));
 }
 
 TEST_F(RunCommand, RecordsTheGpusThatNvmlReports) {

@@ -121,8 +121,10 @@ std::optional<LinkBudget> imported_budget(const Result& result, const Run& run) 
         topology->gpus.front().nvlinks.empty())
       continue;
     status = topology;
-    usual = own_links(*std::ranges::min(first_gpus(*topology, run), {},
-                                        [](const Gpu* gpu) { return own_links(*gpu).count; }));
+    usual = own_links(topology->gpus.front());
+    for (const Gpu* gpu : first_gpus(*topology, run)) {
+      if (!gpu->nvlinks.empty()) usual.count = std::min(usual.count, own_links(*gpu).count);
+    }
   }
   for (const Topology* topology : topologies) {
     if (!topology->shows_links || topology->gpus.size() < 2) continue;

@@ -29,14 +29,17 @@ Expectation over_nvlink(const Result& result, const Run& run, const LinkBudget& 
     expected = {known->healthy_gbs, textf("{}; {}, {}", known->healthy_source, budget.links, budget.basis)};
     const auto peak = summarize(run).peak;
     constexpr double kEightHoppersWithNvls = 480;
-    if (peak && peak->choice.algorithm == "NVLS" && run.collective == Collective::all_reduce &&
-        known->nvlinks == 18) {
+    const bool used_switch = peak && (peak->choice.algorithm ? peak->choice.algorithm == "NVLS"
+                                                             : peak->busbw_gbs > budget.line_gbs);
+    if (used_switch && run.collective == Collective::all_reduce && known->nvlinks == 18) {
       // The traffic on the links is the same at any rank count.
       const double ranks = run.ranks.value_or(8);
       expected.busbw_gbs = kEightHoppersWithNvls * (9.0 / 14) * 2 * (ranks - 1) / (ranks + 1);
       expected.source = textf("NVLS, scaled from 480 on 8 GPUs; {}", expected.source);
     }
   }
+  // Sends and receives that fill the links are healthy; those that do not may be too.
+  if (traits(run.collective.value()).point_to_point) expected.fault_share = 0;
   // A board with four GPUs has no switch, and gives each peer a third of the links.
   if (budget.assumed && run.ranks < 4) expected.fault_share *= (run.ranks.value_or(2) - 1) / 3.0;
   return expected;
@@ -78,16 +81,12 @@ std::variant<Expectation, MissingFact> over_network(const Result& result, const 
 }
 
 std::optional<MissingFact> missing_basics(const Run& run) {
-  if (!run.collective) return MissingFact{"which collective this is", "Name it with --collective."};
-  if (!run.ranks) return MissingFact{"the number of ranks", "Give it with --ranks."};
-  if (traits(*run.collective).point_to_point) {
-    return MissingFact{"a published healthy figure for collectives made of sends and receives",
-                       "Run all_reduce to judge the hardware."};
-  }
   if (run.medium != Medium::gpus || run.library.name == "MSCCL++" || run.tool == "tp_latency") {
     return MissingFact{textf("a healthy figure for {}: those at hand are for NCCL's bandwidth tests",
                              run.tool.value_or("this tool"))};
   }
+  if (!run.collective) return MissingFact{"which collective this is", "Name it with --collective."};
+  if (!run.ranks) return MissingFact{"the number of ranks", "Give it with --ranks."};
   if (label_value(run, "algo") || label_value(run, "proto"))
     return MissingFact{"a healthy figure for a pinned algorithm or protocol"};
   if (!run.nodes)
@@ -99,9 +98,14 @@ std::optional<MissingFact> missing_basics(const Run& run) {
 
 std::variant<Expectation, MissingFact> expect(const Result& result, const Run& run) {
   if (const auto missing = missing_basics(run)) return *missing;
-  if (run.nodes > 1) return over_network(result, run);
   const auto budget = link_budget(result, run);
-  if (budget && budget->kind != LinkBudget::Kind::pcie) return over_nvlink(result, run, *budget);
+  if (run.nodes == 1 && budget && budget->kind != LinkBudget::Kind::pcie)
+    return over_nvlink(result, run, *budget);
+  if (traits(*run.collective).point_to_point) {
+    return MissingFact{"a published healthy figure for collectives made of sends and receives",
+                       "Run all_reduce to judge the hardware."};
+  }
+  if (run.nodes > 1) return over_network(result, run);
   if (const auto estimate = ring_estimate(run)) return *estimate;
   if (budget) {
     return MissingFact{

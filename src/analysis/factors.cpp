@@ -50,6 +50,15 @@ bool repeats_a_value(const std::string& part, const Factors& factors) {
 /// The parts of the files' names that differ and say something new.
 void add_file_values(const Result& result, const std::vector<std::size_t>& members,
                      std::vector<Factors>& factors) {
+  // Labels that tell all runs apart say what the names meant.
+  std::set<std::string> labelled;
+  for (const std::size_t run : members) {
+    std::string values;
+    for (const Label& value : factors[run].values) values += value.value + " ";
+    if (!result.runs[run].labels.empty()) labelled.insert(values);
+  }
+  if (labelled.size() == members.size()) return;
+
   std::vector<Strings> names;
   names.reserve(members.size());
   for (const std::size_t run : members) names.push_back(name_parts(result.runs[run]));

@@ -27,7 +27,9 @@ std::optional<double> last_growth(const std::vector<Point>& curve) {
   const auto earlier = std::find_if(curve.rbegin(), curve.rend(), [&](const Point& point) {
     return point.bytes <= curve.back().bytes / 2 + 4096 && point.bytes < curve.back().bytes;
   });
-  if (earlier == curve.rend() || !(earlier->time_us > 0) || !(curve.back().time_us > 0)) return std::nullopt;
+  if (earlier == curve.rend() || earlier->bytes < curve.back().bytes / 16 || !(earlier->time_us > 0) ||
+      !(curve.back().time_us > 0))
+    return std::nullopt;
   return (bandwidth_gbs(curve.back().bytes, curve.back().time_us) /
           bandwidth_gbs(earlier->bytes, earlier->time_us)) -
          1;
@@ -47,7 +49,8 @@ std::optional<std::string> sign_of_short_sweep(const Subject& subject) {
     return textf("the bandwidth still grew {} on the last step, to {}", format_percent(*growth),
                  format_size(last));
   }
-  if (share && share < kNormalShare && last < (growth ? 16 * kMiB : kGiB))
+  if (share && share < kNormalShare && !traits(*subject.run.collective).point_to_point &&
+      last < (growth ? 16 * kMiB : kGiB))
     return textf("its largest size is {}", format_size(last));
   return std::nullopt;
 }
@@ -143,7 +146,7 @@ Outcome busbw_not_physical(const Subject& subject) {
   const auto link = subject.summary.peak_link_gbs;
   const bool above_line_rate =
       budget && budget->kind != LinkBudget::Kind::pcie && peak.busbw_gbs > budget->line_gbs;
-  const bool above_traffic = link && peak.choice.algorithm && peak.busbw_gbs > *link * 1.1;
+  const bool above_traffic = link >= 1 && peak.choice.algorithm && peak.busbw_gbs > *link * 1.1;
   if (!above_line_rate && !above_traffic) return std::nullopt;
   std::string message =
       above_traffic
@@ -221,14 +224,18 @@ Outcome cannot_tell(const Subject& subject) {
                    .expected = subject.expected_text(),
                    .remedy = std::move(remedy)};
   };
+  if (subject.has_cause) return std::nullopt;
   if (run.tool == kDebugLogTool)
     return unknown("a measurement, since a debug log holds no times",
                    "Measure with commroof run, or with nccl-tests.");
   if (!can_be_judged(subject)) return std::nullopt;
   if (const auto* missing = std::get_if<MissingFact>(&subject.expectation))
     return unknown(missing->fact, missing->remedy);
-  if (subject.has_cause || share_of_healthy(subject) >= kNormalShare || sign_of_short_sweep(subject))
-    return std::nullopt;
+  if (share_of_healthy(subject) >= kNormalShare || sign_of_short_sweep(subject)) return std::nullopt;
+  if (traits(run.collective.value()).point_to_point) {
+    return unknown("a healthy figure for sends and receives, which may use only some of the links",
+                   "Run all_reduce to judge the hardware.");
+  }
   return unknown(
       "a firm healthy figure. The peak is under the one at hand, but that is only a hint for these GPUs, "
       "whose wiring may differ",

@@ -128,7 +128,8 @@ Outcome run_aborted(const Subject& subject) {
   if (finding.evidence.empty() && cut == nullptr) return std::nullopt;
   if (finding.evidence.empty()) {
     finding.message = "The run stops early with no error line. A hang and a file that was cut look alike.";
-    finding.remedy = "If the file is whole, the run hung or was killed.";
+    finding.remedy =
+        "If the file is whole, the run hung, was killed, or failed with a message that was not kept.";
   }
   const bool hung = !finding.remedy || finding.evidence.empty();
   if (hung && run.points.empty() && !run.devices.empty()) {
@@ -136,7 +137,8 @@ Outcome run_aborted(const Subject& subject) {
         finding.remedy.value_or("") +
         " A hang before the first row is often ACS or an IOMMU in the way of peer-to-peer traffic.";
   }
-  if (!finding.remedy)
+  if (run.library.name == "MPI") finding.confirm.reset();
+  if (!finding.remedy && finding.confirm)
     finding.remedy = "NCCL's own warning names the cause; it is printed with NCCL_DEBUG=WARN.";
   if (cut != nullptr) finding.evidence.push_back(cut->quote);
   return finding;

@@ -164,8 +164,9 @@ Outcome protocol_pinned(const Subject& subject) {
       textf("{} limit{} what NCCL may choose.", join_in_prose(pins), pins.size() == 1 ? "s" : "");
   if (uppercase(pins.front()) == "NCCL_PROTO=LL") finding.message += " LL tops out at half of the peak.";
   if (finding.level == Level::info) {
-    finding.message +=
-        " That is on purpose here: a plugin set it, or it makes busbw the rate of the network.";
+    finding.message += run.nodes == 2 && uppercase(pins.back()) == "NCCL_ALGO=RING"
+                           ? " On two nodes that is the right way to measure the network."
+                           : " That is on purpose.";
     finding.remedy.reset();
     return finding;
   }

@@ -81,7 +81,11 @@ std::optional<double> link_gbs(const Run& run, const Point& point) {
   // MSCCL++'s kernels move data in ways of their own.
   if (run.library.name == "MSCCL++") return std::nullopt;
   const auto multiple = traffic_multiple(*run.collective, point.choice, *run.ranks, *run.nodes);
-  return multiple ? std::optional(*multiple * point.algbw_gbs) : std::nullopt;
+  // Tools print too few decimals for small sizes.
+  const double algbw = point.algbw_gbs >= 1 ? point.algbw_gbs
+                                            : bandwidth_gbs(point.bytes, point.time_us) *
+                                                  traits(*run.collective).algorithm_factor(*run.ranks);
+  return multiple ? std::optional(*multiple * algbw) : std::nullopt;
 }
 
 }  // namespace commroof::analysis

@@ -56,11 +56,11 @@ std::optional<Record> decode_record(std::string_view line) {
   if (tag == std::string_view::npos) return std::nullopt;
   const std::string_view rest = trim(line.substr(tag + kTag.size()));
   const std::string_view payload = rest.substr(std::min(rest.size(), checksum("").size()));
-  if (!rest.starts_with(checksum(payload))) {
+  const Json parsed = rest.starts_with(checksum(payload)) ? Json::parse(payload, nullptr, false) : Json();
+  if (!parsed.is_array() || parsed.size() != 2 || !parsed[0].is_number_unsigned()) {
     throw MeasurementError("a worker's record arrived damaged; other output was mixed into it.");
   }
-  const Json parsed = Json::parse(payload);
-  return read_record(parsed.at(0).get<std::size_t>(), parsed.at(1));
+  return read_record(parsed[0].get<std::size_t>(), parsed[1]);
 }
 
 void apply_record(const Record& record, Result& result) {

@@ -23,6 +23,7 @@ void CommandHints::take(const Line& line, const std::string& file) {
 void CommandHints::hand_over(Draft& draft, std::int64_t line) {
   static const Regex kAssignment(R"(^(?:.*[,=])?([A-Z]+_[A-Z0-9_]+)=["']?([^"']*)["']?$)");
   static const Regex kProcesses(R"(\s(?:-np|-n|--ntasks)[ =]?(\d+)\s.*osu_)");
+  static const Regex kNodes(R"(\s(?:-N|--nodes)[ =]?(\d+)\s.*--ntasks-per-node[ =](\d+)\s.*osu_)");
   constexpr std::int64_t kFarthestAbove = 60;
   const Source source = std::exchange(source_, {});
   if (!source.line || line - *source.line > kFarthestAbove) return;
@@ -35,6 +36,11 @@ void CommandHints::hand_over(Draft& draft, std::int64_t line) {
     }
   }
   label_registration(draft.run, words);
+  if (const auto nodes = kNodes.search(command_)) {
+    draft.run.nodes = parse_ranks((*nodes)[1]);
+    draft.listed_ranks = parse_ranks(
+        textf("{}", std::int64_t{draft.run.nodes.value_or(0)} * parse_ranks((*nodes)[2]).value_or(0)));
+  }
   if (const auto processes = kProcesses.search(command_)) draft.listed_ranks = parse_ranks((*processes)[1]);
 }
 

@@ -155,6 +155,8 @@ class CsvReader final : public LineReader {
     run.nodes = parse_ranks(text("nodes").value_or(""));
     run.launch = parse_name<Launch>(lowercase(text("launch").value_or(""))).value_or(Launch::eager);
     run.medium = parse_name<Medium>(lowercase(text("medium").value_or("")));
+    // A table with busbw and no word on its medium is one of nccl-tests'.
+    if (!columns_.contains("medium") && columns_.contains("busbwgbs")) run.medium = Medium::gpus;
     run.datatype = text("datatype");
     run.reduction = text("reduction");
     run.library = {text("library"), text("libraryversion")};

@@ -143,8 +143,13 @@ bool TableRow::is_full(const std::optional<TableLayout>& layout) const {
 
 TableRow::Content TableRow::read_as(const TableLayout& layout, bool check_arithmetic) const {
   std::vector<std::string_view> words = split_words(cells_);
-  const bool cut = unfinished_ && !words.empty() && words.back() != "0" && words.back() != "N/A" &&
-                   !has_two_decimals(words.back());
+  // No count starts with a zero, so a lone one is whole; a bandwidth may well start with one.
+  const auto figures = static_cast<std::size_t>(std::ranges::count_if(words, is_figure_cell));
+  const bool ends_in_count =
+      layout.counts_wrong &&
+      figures % layout.cells_per_placement == (layout.has_root ? 5 : 4) % layout.cells_per_placement;
+  const bool cut = unfinished_ && !words.empty() && !(ends_in_count && words.back() == "0") &&
+                   words.back() != "N/A" && !has_two_decimals(words.back());
   if (cut) words.pop_back();
 
   Content content;

@@ -135,7 +135,9 @@ void TestTable::judge_end(Draft& last) {
     sign = "the last row is incomplete";
     line = cut_row_;
   } else if (run.points.empty() && !has_footer_) {
-    sign = "the run has no rows";
+    sign = run.labels.empty()
+               ? "the run has no rows"
+               : textf("the run with {}={} has no rows", run.labels[0].key, run.labels[0].value);
   } else if (!has_footer_ && largest_size_ && !run.points.empty()) {
     const auto size = static_cast<double>(run.points.back().bytes);
     const auto step = static_cast<double>(step_);

@@ -13,7 +13,7 @@
 namespace commroof::readers {
 namespace {
 
-constexpr std::size_t kChunk = 256 * kKiB;
+constexpr std::size_t kChunk = 64 * kKiB;
 constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 
 /// Eight bytes at a time, since nearly every line of a large log passes.

@@ -8,6 +8,7 @@
 #include "core/error.hpp"
 #include "core/text.hpp"
 #include "readers/formats.hpp"
+#include "readers/line_prefix.hpp"
 
 namespace commroof::readers {
 namespace {
@@ -78,14 +79,13 @@ class TopologyXmlReader final : public LineReader {
   explicit TopologyXmlReader(Reading& reading) : reading_(reading) {}
 
   bool take(const Line& line) override {
-    const std::size_t start = first_line_ ? line.text.find('<') : line.text.find("<system version");
-    if (!first_line_ && start == std::string_view::npos) return false;
-    if (!first_line_) first_line_ = line.number;
-    // Whatever stands before the first bracket is a launcher's prefix, or the rest of a tag.
-    const std::string_view text = line.text.substr(inside_tag_ ? 0 : std::min(start, line.text.size()));
-    if (const std::size_t last = text.find_last_of("<>"); last != std::string_view::npos)
-      inside_tag_ = text[last] == '<';
-    xml_ += text;
+    if (!first_line_) {
+      const std::size_t start = line.text.find("<system version");
+      if (start == std::string_view::npos) return false;
+      first_line_ = line.number;
+      prefix_ = LinePrefix(line.text.substr(0, start));
+    }
+    xml_ += prefix_.strip(line.text);
     xml_ += '\n';
     if (xml_.size() > kLargestXml)
       fail(line.number, textf("a topology may be at most {}", format_size(kLargestXml)));
@@ -124,7 +124,7 @@ class TopologyXmlReader final : public LineReader {
   Reading& reading_;
   std::optional<std::int64_t> first_line_;
   std::string xml_;
-  bool inside_tag_ = false;
+  LinePrefix prefix_;
 };
 
 }  // namespace

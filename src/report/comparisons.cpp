@@ -1,6 +1,7 @@
 #include "report/comparisons.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "report/wording.hpp"
 
@@ -20,7 +21,9 @@ std::vector<Contrast> contrasts_in(const CurveGroup& group, const std::string& k
   const Strings contexts = analysis::distinguish(factors, key);
   std::vector<Contrast> contrasts;
   for (std::size_t i = 0; i < contexts.size(); ++i) {
-    if (!group.curves[i]->summary.peak || factors[i]->value(key).empty()) continue;
+    if (!group.curves[i]->summary.peak || factors[i]->value(key).empty() ||
+        !factors[i]->value("sizes").empty())
+      continue;
     auto contrast = std::ranges::find(contrasts, contexts[i], &Contrast::context);
     if (contrast == contrasts.end()) contrast = contrasts.insert(contrast, {contexts[i], {}});
     contrast->curves.push_back(group.curves[i]);
@@ -39,7 +42,7 @@ std::vector<Contrast> contrasts_in(const CurveGroup& group, const std::string& k
 }
 
 std::string change(double from, double to) {
-  return from > 0 ? textf("{:+.1f}%", 100 * ((to / from) - 1)) : kUnknown;
+  return from > 0 ? textf("{:+.1f}%", (std::round(1000 * ((to / from) - 1)) / 10) + 0.0) : kUnknown;
 }
 
 std::string describe_scaling(const std::string& context, const Curve& from, const Curve& to) {
@@ -99,7 +102,9 @@ Strings against_first(const Curve& first, const Curve& curve) {
     if (&first == &curve || twin == first.points.end() || twin->bytes != point.bytes || !(point.time_us > 0))
       continue;
     cells[0] = textf("{} at {}", change(point.time_us, twin->time_us), format_size(point.bytes));
-    if (twin->time_us / point.time_us < best) continue;
+    // A time above that of the next larger size is a spike, and beating it is no gain.
+    const bool is_spike = twin + 1 != first.points.end() && twin->time_us > 1.1 * (twin + 1)->time_us;
+    if (is_spike || twin->time_us / point.time_us < best) continue;
     best = twin->time_us / point.time_us;
     cells[1] = textf("{:.2f}× at {}", best, format_size(point.bytes));
   }
@@ -155,7 +160,7 @@ void add_comparisons(Document& document, const std::vector<CurveGroup>& families
     }
     for (const std::string& key : keys) {
       const std::vector<Contrast> contrasts = contrasts_in(group, key);
-      if (contrasts.empty() || key == "sizes") continue;
+      if (contrasts.empty()) continue;
       const std::string caption = textf("{}: {}{}{}", title_of(key), group.collective,
                                         group.family.empty() ? "" : " in ", group.family);
       if (key == "ranks") {

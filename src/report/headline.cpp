@@ -37,13 +37,17 @@ std::string describe_budget(const analysis::LinkBudget& budget) {
 std::string title_for(const Result& result) {
   std::set<std::string> setups;
   std::set<std::string> files;
+  Strings libraries;
   for (const Run& run : result.runs) {
     setups.insert(describe_setup(run));
+    if (run.library.version) add_unique(libraries, describe_library(run.library));
     if (run.source) files.insert(run.source->file);
   }
   if (setups.size() == 1) return *setups.begin();
   if (setups.empty()) return "No measurements";
-  return counted(result.runs.size(), "run") + (files.size() > 1 ? textf(" from {} files", files.size()) : "");
+  return counted(result.runs.size(), "run") +
+         (files.size() > 1 ? textf(" from {} files", files.size()) : "") +
+         (libraries.size() == 1 ? textf(" ({} wherever a version is given)", libraries.front()) : "");
 }
 
 std::string remarks_on(const Result& result, const std::vector<Curve>& curves) {
@@ -77,6 +81,7 @@ void add_headline_tables(Document& document, const std::vector<CurveGroup>& grou
   constexpr std::size_t kMostFamilies = 24;
   Strings families;
   for (const CurveGroup& group : groups) add_unique(families, group.family);
+  std::ranges::stable_partition(families, [](const std::string& family) { return family == "./"; });
   for (std::size_t i = 0; i < std::min(families.size(), kMostFamilies); ++i) {
     std::vector<CurveGroup> members;
     bool thinned = false;

@@ -6,6 +6,22 @@
 namespace commroof::report {
 namespace {
 
+/// Words, but a figure stays with its unit.
+Strings unbreakable_parts(std::string_view text) {
+  Strings parts;
+  for (const std::string_view word : split_words(text)) {
+    const std::string_view bare = word.substr(0, word.find_first_of(",.;:)"));
+    const bool is_unit =
+        bare == "B" || bare.ends_with("iB") || bare == "GB/s" || bare == "µs" || bare == "ms" || bare == "s";
+    if (is_unit && !parts.empty() && is_digit(parts.back().back())) {
+      parts.back() += textf(" {}", word);
+    } else {
+      parts.emplace_back(word);
+    }
+  }
+  return parts;
+}
+
 class TerminalWriter {
  public:
   explicit TerminalWriter(const TerminalStyle& style) : style_(style) {}
@@ -27,7 +43,7 @@ class TerminalWriter {
   [[nodiscard]] std::string wrapped(std::string_view text, std::size_t column, std::size_t indent) const {
     const std::string clean = printable(text);
     std::string lines;
-    for (const std::string_view word : split_words(clean)) {
+    for (const std::string& word : unbreakable_parts(clean)) {
       if (!lines.empty()) {
         const bool fits = column + 1 + display_width(word) <= style_.width;
         lines += fits ? " " : "\n" + std::string(indent, ' ');

@@ -11,6 +11,8 @@ namespace commroof::test {
 
 std::string built(const std::string& name) { return executable_folder() + "/" + name; }
 
+std::string sample(const std::string& name) { return read_file(COMMROOF_SAMPLES "/" + name).value(); }
+
 std::string unwrapped(const std::string& text) {
   const auto words = split_words(text);
   return join({words.begin(), words.end()}, " ");

@@ -24,6 +24,9 @@ struct Outcome {
 /// A file that the build put beside the test program.
 std::string built(const std::string& name);
 
+/// A file of tests/samples.
+std::string sample(const std::string& name);
+
 /// Joins wrapped lines, so that a test need not know where they break.
 std::string unwrapped(const std::string& text);
 

@@ -1,0 +1,108 @@
+// libFuzzer targets, one for each hand-written parser. FUZZ_TARGET picks one; scripts/fuzz runs them.
+
+#include <cstdlib>
+#include <map>
+
+#include "analysis/consolidate.hpp"
+#include "analysis/known_hardware.hpp"
+#include "core/environment.hpp"
+#include "core/error.hpp"
+#include "core/record.hpp"
+#include "core/result_json.hpp"
+#include "readers/formats.hpp"
+#include "readers/inputs.hpp"
+#include "readers/nccl_selection.hpp"
+#include "report/csv.hpp"
+#include "report/report.hpp"
+
+namespace {
+
+using namespace commroof;
+using namespace commroof::readers;
+
+void require(bool holds) {
+  if (!holds) std::abort();
+}
+
+/// Whatever was read must survive everything that a command does with it.
+void use(Reading reading, std::string_view input) {
+  std::vector<Reading> readings;
+  readings.push_back(std::move(reading));
+  const Result read = combine(std::move(readings), {});
+  // This takes far longer than parsing, so one input in eight gets it.
+  if (input.size() % 8 != 0) return;
+  const std::string json = result_to_json(read);
+  try {
+    result_from_json(json);
+  } catch (const InputError&) {
+    std::abort();
+  }
+  const Result result = analysis::consolidate(read);
+  const report::Document document = report::build_report(result, analysis::diagnose(result));
+  require(!contains(report::render_html(document), "<script"));
+  require(!contains(
+      report::render_terminal(document, {}) + report::render_markdown(document) + report::render_csv(result),
+      "\x1b"));
+}
+
+template <class... MakeReader>
+void read_with(std::string_view data, MakeReader... make_reader) {
+  Reading reading("input");
+  const std::array readers{make_reader(reading)...};
+  TextInput input("input", bytes_of(data));
+  while (const auto line = input.next_line()) {
+    for (const auto& reader : readers) reader->take(*line);
+  }
+  for (const auto& reader : readers) reader->finish();
+  use(std::move(reading), data);
+}
+
+void fuzz_text(std::string_view data) {
+  TextInput input("input", bytes_of(data));
+  while (const auto line = input.next_line())
+    require(line->text.find_first_of("\r\n\x1b") == std::string_view::npos);
+}
+
+void fuzz_log(std::string_view data) { use(read_input("input", bytes_of(data)), data); }
+
+void fuzz_osu(std::string_view data) {
+  CommandHints commands;
+  read_with(data, [&](Reading& reading) { return osu_reader(reading, commands); });
+}
+
+void fuzz_csv(std::string_view data) { read_with(data, csv_reader); }
+
+void fuzz_json(std::string_view data) {
+  read_with(data, mscclpp_jsonl_reader);
+  Reading reading("input");
+  read_json_document(data, reading);
+  use(std::move(reading), data);
+}
+
+void fuzz_machine(std::string_view data) {
+  read_with(data, nvidia_smi_reader, topology_xml_reader, system_log_reader);
+}
+
+void fuzz_values(std::string_view data) {
+  parse_size(data);
+  parse_selection(data);
+  analysis::parse_link(data);
+  analysis::parse_nics(data);
+  require(printable(printable(data)) == printable(data));
+  decode_record(data);
+}
+
+}  // namespace
+
+extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
+  static const std::map<std::string, void (*)(std::string_view)> kTargets{
+      {"text", fuzz_text}, {"log", fuzz_log},         {"osu", fuzz_osu},      {"csv", fuzz_csv},
+      {"json", fuzz_json}, {"machine", fuzz_machine}, {"values", fuzz_values}};
+  static const auto kTarget = kTargets.at(environment_value("FUZZ_TARGET").value_or("log"));
+  try {
+    kTarget({data, size});
+  } catch (const Error&) {
+    return 0;  // A clear refusal is a right answer.
+  }
+  return 0;
+}
