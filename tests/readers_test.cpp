@@ -187,6 +187,11 @@ TEST(OtherFormats, NcclTestsJsonKeepsSettingsButNoSecrets) {
               Not(HasSubstr("hunter2")));
 }
 
+TEST(OtherFormats, RewrittenJsonKeepsItsRowsAndAMissingHostLeavesTheNodesUnknown) {
+  const commroof::Run run = read_text(replaced(replaced(sample("nccl-tests.json"), "4194304,", "4194304.0,"), "host0", "")).runs.at(0);
+  EXPECT_EQ(std::tuple(run.points.size(), run.nodes), std::tuple(6U, std::nullopt));
+}
+
 TEST(OtherFormats, MscclppTextAndJsonl) {
   const commroof::Run text = read_text(sample("mscclpp.log")).runs.at(0);
   EXPECT_EQ(std::tuple(text.collective, text.launch, text.points.size()),

@@ -89,7 +89,7 @@ void shorten_families(std::vector<Factors>& factors) {
   for (Factors& each : factors) {
     each.family.erase(0, first.family == last.family ? std::string::npos : folder);
     if (each.family.ends_with("/result.json")) each.family = folder_of(each.family);
-    if (each.family.empty() && first.family != last.family) each.family = "./";
+    if (each.family.empty() && first.family != last.family) each.family = kTopFolder;
   }
 }
 

@@ -4,6 +4,8 @@
 
 namespace commroof::analysis {
 
+inline constexpr std::string_view kTopFolder = "./";
+
 /// What sets a run apart from the others.
 struct Factors {
   /// The runs that were made together: those of one file, or of the one-run files in one folder. Empty if

@@ -67,7 +67,8 @@ Findings apply_to_runs(const Rule& rule, std::vector<Subject>& subjects) {
     const bool is_dropped = same->evidence.size() >= kMostEvidence && !found->evidence.empty();
     if (same->message != found->message || is_dropped)
       ++differing[static_cast<std::size_t>(same - findings.begin())];
-    const auto is_known = [&](const Quote& quote) { return quote.text == found->evidence.front().text; };
+    const auto is_known = [&](const Quote& quote) { const Quote& added = found->evidence.front();
+ return quote.text == added.text && quote.source.file == added.source.file; };
     if (!is_dropped && !found->evidence.empty() && std::ranges::none_of(same->evidence, is_known))
       same->evidence.push_back(found->evidence.front());
   }

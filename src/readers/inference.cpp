@@ -169,6 +169,8 @@ int hosts_with_first_name(const Run& run) {
 void count_nodes(Run& run) {
   const Strings hosts = hosts_of(run);
   if (run.nodes || !run.ranks || run.devices.empty()) return;
+  const auto lacks_host = [](const Device& device) { return device.host.empty(); };
+  if (!hosts.empty() && std::ranges::any_of(run.devices, lacks_host)) return;
   std::set<int> listed;
   for (const Device& device : run.devices) listed.insert(device.rank);
   // The first tests ran in one process and named no host; each separate copy is one process too.

@@ -60,7 +60,10 @@ const Json& list_at(const Json& object, const char* key) {
 std::string text_at(const Json& object, const char* key) {
   const Json& value = member(object, key);
   if (value.is_string()) return std::string(trim(value.get_ref<const std::string&>()));
-  return value.is_number() ? value.dump() : "";
+  // A tool that passed the file through floating point writes 1024 as 1024.0.
+  std::string number = value.is_number() ? value.dump() : "";
+  if (number.ends_with(".0")) number.resize(number.size() - 2);
+  return number;
 }
 
 std::optional<std::string> name_at(const Json& object, const char* key) {

@@ -81,7 +81,6 @@ void add_headline_tables(Document& document, const std::vector<CurveGroup>& grou
   constexpr std::size_t kMostFamilies = 24;
   Strings families;
   for (const CurveGroup& group : groups) add_unique(families, group.family);
-  std::ranges::stable_partition(families, [](const std::string& family) { return family == "./"; });
   for (std::size_t i = 0; i < std::min(families.size(), kMostFamilies); ++i) {
     std::vector<CurveGroup> members;
     bool thinned = false;
@@ -113,24 +112,23 @@ analysis::Finding in_brief(analysis::Finding finding) {
 
 }  // namespace
 
+bool is_background(const analysis::Finding& finding) {
+  return finding.level == analysis::Level::info && !finding.evidence.empty();
+}
+
 Document headline(const Result& result, const analysis::Findings& findings, const std::vector<Curve>& curves,
                   Detail detail) {
   Document document{.title = title_for(result)};
   document.add(Paragraph{"Verdict: " + analysis::verdict_of(findings).text});
-  const auto add_findings = [&](bool alarms) {
-    for (const analysis::Finding& finding : findings) {
-      const bool qualifies_figures = finding.evidence.empty();
-      if ((finding.level != analysis::Level::info || qualifies_figures) != alarms) continue;
-      // In brief, the verdict has said it.
-      if (detail == Detail::full || finding.id != "as-expected")
-        document.add(detail == Detail::full ? finding : in_brief(finding));
-    }
-  };
-  add_findings(true);
+  for (const analysis::Finding& finding : findings) {
+    if (!is_background(finding)) document.add(detail == Detail::full ? finding : in_brief(finding));
+  }
   add_headline_tables(document, group_by_family(curves));
-  if (std::string remarks = remarks_on(result, curves); !remarks.empty())
-    document.add(Paragraph{std::move(remarks)});
-  add_findings(false);
+  if (std::string remarks = remarks_on(result, curves); !remarks.empty()) document.add(Paragraph{std::move(remarks)});
+  for (const analysis::Finding& finding : findings) {
+    // The verdict has said what is as expected.
+    if (detail == Detail::brief && is_background(finding) && finding.id != "as-expected") document.add(in_brief(finding));
+  }
   return document;
 }
 

@@ -7,7 +7,11 @@ namespace commroof::report {
 
 enum class Detail : std::uint8_t { brief, full };
 
-/// The top of every report: title, verdict, findings and one row per run.
+/// Information about particular runs, which need not be read before their figures.
+bool is_background(const analysis::Finding& finding);
+
+/// The top of every report: title, verdict, findings and one row per run. In full, it leaves the background
+/// for a section of its own.
 Document headline(const Result& result, const analysis::Findings& findings, const std::vector<Curve>& curves,
                   Detail detail);
 

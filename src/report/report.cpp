@@ -124,8 +124,15 @@ Document build_overview(const Result& result, const analysis::Findings& findings
 Document build_report(const Result& result, const analysis::Findings& findings, Bytes floor_limit) {
   const std::vector<Curve> curves = curves_of(result, floor_limit);
   Document document = headline(result, findings, curves, Detail::full);
+  // Among many runs the comparisons are the story; among few, the charts are.
+  const bool many = curves.size() > kMostCurvesInChart;
+  if (many) add_comparisons(document, group_by_family(curves));
   add_collective_sections(document, group_for_charts(curves));
-  add_comparisons(document, group_by_family(curves));
+  if (!many) add_comparisons(document, group_by_family(curves));
+  if (std::ranges::any_of(findings, is_background)) document.add(Heading{"Basis of the verdict"});
+  for (const analysis::Finding& finding : findings) {
+    if (is_background(finding)) document.add(finding);
+  }
   add_machine_section(document, result);
   add_log_section(document, result);
   add_method_section(document, result, floor_limit);
