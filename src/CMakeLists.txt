@@ -36,7 +36,7 @@ commroof_layer(backends USES core job bench
 
 commroof_layer(analysis USES core stats
   SOURCES budget.cpp consolidate.cpp expectation.cpp factors.cpp finding.cpp known_hardware.cpp rules_bandwidth.cpp
-          rules_machine.cpp rules_measurement.cpp rules_transport.cpp summary.cpp traffic.cpp)
+          rules_machine.cpp rules_measurement.cpp rules_slow_node.cpp rules_transport.cpp summary.cpp traffic.cpp)
 
 commroof_layer(study USES core stats system readers analysis
   SOURCES child.cpp forecast.cpp interrupt.cpp layout.cpp supervisor.cpp survey.cpp survey_plan.cpp)

@@ -149,6 +149,42 @@ TEST(Check, TheHostCommonToTheSlowPairsIsNamed) {
   EXPECT_EQ(top.message, "3 of 6 like runs are slow, and no fast run has n3.");
 }
 
+TEST(Check, AFatalWarningAfterTheLastRowCountsIfNoFooterFollows) {
+  EXPECT_EQ(answer_to(replaced(two_nodes(24).text(), "# Out of bounds values : 0 OK",
+                               "a:100:9 [0] ib.cc:1 NCCL WARN Got completion with status=12")),
+            "run-aborted");
+  EXPECT_EQ(answer_to(std::string("[rank3]:[E] Watchdog caught collective operation timeout: WorkNCCL\n")),
+            "run-aborted");
+}
+
+TEST(Check, AHealthyPeakDoesNotHideACollapseOrAnImpossibleFigure) {
+  Result result = read_text(MadeUpLog{}.text());
+  for (Point& point : result.runs[0].points) {
+    if (point.bytes == 4 * kGiB) point.algbw_gbs /= 8;
+  }
+  EXPECT_EQ(answer_to(result), "bandwidth-drop");
+  EXPECT_EQ(answer_to(MadeUpLog{.busbw_gbs = 519}), "info: cannot-tell");
+}
+
+TEST(Check, HostsInOneNvLinkDomainAreOneNode) {
+  const Strings debug{"comm 0x1 rank 0 nRanks 8 nNodes 1 localRanks 8 localRank 0 MNNVL 1",
+                      "NET/IB : GPU Direct RDMA Disabled for HCA 0"};
+  EXPECT_EQ(
+      answer_to(MadeUpLog{
+          .hosts = {"a", "b"}, .gpus_per_host = 4, .gpu = "NVIDIA GB200", .busbw_gbs = 829, .debug = debug}),
+      "info: as-expected");
+}
+
+TEST(Check, ASettingThatLimitsBandwidthIsQuotedAndNotBlamedOnItsHost) {
+  const MadeUpLog limited{
+      .hosts = {"c"}, .busbw_gbs = 40, .debug = {"NCCL_MAX_NCHANNELS set by environment to 2."}};
+  const auto findings = analysis::diagnose(read_texts({{"a", MadeUpLog{.hosts = {"a"}}.text()},
+                                                       {"b", MadeUpLog{.hosts = {"b"}}.text()},
+                                                       {"c", limited.text()}}));
+  EXPECT_EQ(findings.at(0).id, "below-expected");
+  EXPECT_THAT(findings.at(0).evidence.at(1).text, HasSubstr("NCCL_MAX_NCHANNELS=2"));
+}
+
 TEST(Budgets, ComeFromATopologyBeforeTheGpusName) {
   const auto budget = [](const MadeUpLog& log, const char* topology) {
     const Result result =

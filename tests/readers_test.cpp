@@ -188,7 +188,9 @@ TEST(OtherFormats, NcclTestsJsonKeepsSettingsButNoSecrets) {
 }
 
 TEST(OtherFormats, RewrittenJsonKeepsItsRowsAndAMissingHostLeavesTheNodesUnknown) {
-  const commroof::Run run = read_text(replaced(replaced(sample("nccl-tests.json"), "4194304,", "4194304.0,"), "host0", "")).runs.at(0);
+  const commroof::Run run =
+      read_text(replaced(replaced(sample("nccl-tests.json"), "4194304,", "4194304.0,"), "host0", ""))
+          .runs.at(0);
   EXPECT_EQ(std::tuple(run.points.size(), run.nodes), std::tuple(6U, std::nullopt));
 }
 
@@ -236,6 +238,15 @@ TEST(BadInput, ADamagedRowIsNamedAndTheRestIsKept) {
   const Result result = read_text(replaced(sample("all_reduce.log"), "4464.79", "44xx.79"));
   EXPECT_EQ(result.runs.at(0).points.size(), 11U);
   EXPECT_THAT(result.notes.at(0).text, HasSubstr("log:19: half of this row was left out"));
+}
+
+TEST(BadInput, ARowThatAnotherLibraryInterruptsIsJoinedOrNamed) {
+  const std::string start = "1000000 250000 float sum -1";
+  const std::string rest = "\n 10.00 100.00 150.00 0 10.00 100.00 150.00 0\n";
+  EXPECT_EQ(read_text(start + "[1700.1] [n1:1:0] ucp.c:1 UCX WARN no device" + rest).runs.at(0).points.size(),
+            2U);
+  EXPECT_THAT(read_text(start + "libfoo: no device" + rest).notes.at(0).text,
+              HasSubstr("log:1: this row was left out"));
 }
 
 TEST(BadInput, PastALimitIsRefusedWithItsLine) {

@@ -69,7 +69,7 @@ TEST_F(ReadingCommands, HostileNamesStayTextInEveryOutput) {
         .hosts = {name},
         .gpu = name,
         .busbw_gbs = 100,
-        .debug = {"NCCL_ALGO set by environment to " +
+        .debug = {"NCCL_SOCKET_IFNAME set by environment to " +
                   name}}.text();
     write("in/" + name, log);
     write("in/b", MadeUpLog{.gpu = name}.text());

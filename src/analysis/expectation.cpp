@@ -38,6 +38,9 @@ Expectation over_nvlink(const Result& result, const Run& run, const LinkBudget& 
       expected.source = textf("NVLS, scaled from 480 on 8 GPUs; {}", expected.source);
     }
   }
+  const bool is_ring_figure = !expected.source.starts_with("NVLS");
+  if (is_ring_figure && can_use_nvls(run, budget) && run.ranks > 4)
+    expected.source += "; this is Ring's figure, and NVLS gives up to 30% more";
   // Sends and receives that fill the links are healthy; those that do not may be too.
   if (traits(run.collective.value()).point_to_point) expected.fault_share = 0;
   // A board with four GPUs has no switch, and gives each peer a third of the links.
@@ -96,6 +99,14 @@ std::optional<MissingFact> missing_basics(const Run& run) {
 
 }  // namespace
 
+bool can_use_nvls(const Run& run, const LinkBudget& budget) {
+  // From NVLink 4 on, whose encoding adds a sixteenth. A rate given by hand does not tell.
+  const bool is_recent =
+      budget.kind == LinkBudget::Kind::other ||
+      (budget.kind == LinkBudget::Kind::nvlink && budget.signalling_gbs > budget.line_gbs * 1.05);
+  return is_recent && run.collective == Collective::all_reduce;
+}
+
 std::variant<Expectation, MissingFact> expect(const Result& result, const Run& run) {
   if (const auto missing = missing_basics(run)) return *missing;
   const auto budget = link_budget(result, run);
@@ -111,6 +122,10 @@ std::variant<Expectation, MissingFact> expect(const Result& result, const Run& r
     return MissingFact{
         "a healthy figure for this PCIe machine, where the CPU and its memory set the limit",
         "Run again with NCCL_DEBUG=INFO NCCL_DEBUG_SUBSYS=INIT,ENV,GRAPH, which logs NCCL's own estimate."};
+  }
+  if (run.library.name == "RCCL" || contains(gpu_name(result, run).value_or(""), "AMD")) {
+    return MissingFact{"the links between the GPUs",
+                       "Give one GPU's line rate in GB/s, in one direction, with --link."};
   }
   return MissingFact{"the links between the GPUs",
                      "Add the output of nvidia-smi topo -m and nvidia-smi nvlink --status, or pass --link."};

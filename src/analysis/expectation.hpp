@@ -2,6 +2,7 @@
 
 #include <variant>
 
+#include "analysis/known_hardware.hpp"
 #include "core/result.hpp"
 
 namespace commroof::analysis {
@@ -22,6 +23,8 @@ struct MissingFact {
   std::string fact{};
   std::optional<std::string> remedy{};
 };
+
+bool can_use_nvls(const Run& run, const LinkBudget& budget);
 
 std::variant<Expectation, MissingFact> expect(const Result& result, const Run& run);
 

@@ -16,7 +16,7 @@ struct Rule {
   Findings (*on_result)(const Result&) = nullptr;
 };
 
-constexpr std::array<Rule, 26> kRules{{
+constexpr std::array<Rule, 27> kRules{{
     {wrong_results},
     {single_rank},
     {run_aborted},
@@ -35,6 +35,7 @@ constexpr std::array<Rule, 26> kRules{{
     {nullptr, slow_node},
     {nullptr, busy_machine},
     {nullptr, throttled},
+    {bandwidth_drop},
     {not_saturated},
     {below_expected},
     {medium_without_links},
@@ -67,8 +68,10 @@ Findings apply_to_runs(const Rule& rule, std::vector<Subject>& subjects) {
     const bool is_dropped = same->evidence.size() >= kMostEvidence && !found->evidence.empty();
     if (same->message != found->message || is_dropped)
       ++differing[static_cast<std::size_t>(same - findings.begin())];
-    const auto is_known = [&](const Quote& quote) { const Quote& added = found->evidence.front();
- return quote.text == added.text && quote.source.file == added.source.file; };
+    const auto is_known = [&](const Quote& quote) {
+      const Quote& added = found->evidence.front();
+      return quote.text == added.text && quote.source.file == added.source.file;
+    };
     if (!is_dropped && !found->evidence.empty() && std::ranges::none_of(same->evidence, is_known))
       same->evidence.push_back(found->evidence.front());
   }

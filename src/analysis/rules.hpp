@@ -56,8 +56,12 @@ Findings ranks_on_one_core(const Result& result);
 Findings busy_machine(const Result& result);
 Findings throttled(const Result& result);
 
-// rules_bandwidth.cpp: the figures themselves.
+// rules_slow_node.cpp: like runs on different hosts.
 Findings slow_node(const Result& result);
+
+// rules_bandwidth.cpp: the figures themselves.
+bool limits_bandwidth(const Setting& setting);
+Outcome bandwidth_drop(const Subject& subject);
 Outcome busbw_not_physical(const Subject& subject);
 Outcome not_saturated(const Subject& subject);
 Outcome below_expected(const Subject& subject);

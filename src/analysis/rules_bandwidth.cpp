@@ -1,10 +1,8 @@
 #include <algorithm>
-#include <map>
 
 #include "analysis/budget.hpp"
 #include "analysis/rules.hpp"
 #include "core/text.hpp"
-#include "stats/quantiles.hpp"
 
 namespace commroof::analysis::rules {
 namespace {
@@ -55,97 +53,74 @@ std::optional<std::string> sign_of_short_sweep(const Subject& subject) {
   return std::nullopt;
 }
 
-struct TimedHosts {
-  const Run* run;
-  Strings hosts;
-  Point peak;
-};
+/// No algorithm explains the peak, so the links must be faster than commroof was told or assumed.
+bool exceeds_the_links(const Subject& subject) {
+  const Run& run = subject.run;
+  const auto budget = can_be_judged(subject) ? link_budget(subject.result, run) : std::nullopt;
+  if (!budget || budget->kind == LinkBudget::Kind::pcie) return false;
+  const Setting* const pin = find_setting(run, "NCCL_ALGO");
+  const bool is_ring =
+      subject.summary.peak->choice.algorithm == "RING" || (pin != nullptr && lowercase(pin->value) == "ring");
+  const bool can_save_bytes =
+      !is_ring && (run.nodes > 1 ? run.collective == Collective::all_reduce : can_use_nvls(run, *budget));
+  return subject.summary.peak->busbw_gbs > budget->line_gbs * (can_save_bytes ? 2 : 1.02);
+}
 
-/// Among runs of one shape: the hosts that are in slow runs and in no fast one.
-std::optional<Finding> find_slow_hosts(const std::vector<TimedHosts>& runs) {
-  constexpr double kSlowShare = 0.85;
-  std::vector<double> peaks;
-  peaks.reserve(runs.size());
-  for (const TimedHosts& run : runs) peaks.push_back(run.peak.algbw_gbs);
-  // One bad host among four spoils half of all pairs, so the median would not do.
-  const double usual = stats::quantile(peaks, 0.75);
-  std::vector<const TimedHosts*> slow;
-  std::map<std::string, bool> cleared;
-  for (const TimedHosts& run : runs) {
-    const bool is_slow = run.peak.algbw_gbs < kSlowShare * usual;
-    if (is_slow) slow.push_back(&run);
-    for (const std::string& host : run.hosts) cleared[host] = cleared[host] || !is_slow;
+/// Lines that prove nothing alone, but are the first place to look once a run is slow.
+std::vector<Quote> leads_in(const Run& run) {
+  std::vector<Quote> leads;
+  for (const Setting& setting : run.settings) {
+    if (limits_bandwidth(setting)) leads.push_back(quote_setting(run, setting));
   }
-
-  Finding finding{.id = "slow-node", .level = Level::warning};
-  Strings suspects;
-  std::uint64_t explained = 0;
-  while (true) {
-    std::map<std::string, int> slow_runs;
-    int most = 0;
-    for (const TimedHosts* run : slow) {
-      for (const std::string& host : run->hosts)
-        most = cleared[host] ? most : std::max(most, ++slow_runs[host]);
-    }
-    if (most == 0) break;
-    const auto has_most = [&](const std::string& host) { return !cleared[host] && slow_runs[host] == most; };
-    const TimedHosts& witness = **std::ranges::find_if(
-        slow, [&](const TimedHosts* run) { return std::ranges::any_of(run->hosts, has_most); });
-    Strings inseparable;
-    std::ranges::copy_if(witness.hosts, std::back_inserter(inseparable), has_most);
-    if (suspects.size() < 12) {
-      suspects.push_back(inseparable.size() > 4
-                             ? textf("one of {} hosts from {} on", inseparable.size(), inseparable.front())
-                             : join(inseparable, " or "));
-      finding.evidence.push_back({{witness.run->source.value_or(Source{}).file, witness.peak.line},
-                                  textf("{} of the usual rate, with {}",
-                                        format_percent(witness.peak.algbw_gbs / usual), suspects.back())});
-    }
-    explained += std::erase_if(slow, [&](const TimedHosts* run) {
-      return std::ranges::find(run->hosts, inseparable.front()) != run->hosts.end();
-    });
-  }
-  if (suspects.empty()) return std::nullopt;
-  finding.message = textf("{} of {} like runs {} slow, and no fast run has {}.", explained, runs.size(),
-                          explained == 1 ? "is" : "are", join(suspects, ", or "));
-  finding.expected =
-      textf("an algbw of about {} (the upper quartile of these runs)", format_bandwidth(usual));
-  finding.remedy = "Drain it. Test it alone, and then each of its NICs.";
-  finding.confirm = "commroof run";
-  return finding;
+  const auto odd = std::ranges::find_if(run.transports, [](const Transport& transport) {
+    return transport.via == "NET/Socket" || (transport.via.starts_with("NET/IB") && !transport.gpu_direct);
+  });
+  if (odd != run.transports.end()) leads.push_back(odd->first);
+  return leads;
 }
 
 }  // namespace
 
-Findings slow_node(const Result& result) {
-  constexpr std::size_t kFewestRuns = 3;
-  std::map<std::string, std::vector<TimedHosts>> by_shape;
-  for (const Run& run : result.runs) {
-    const auto peak = summarize(run).peak;
-    if (!peak || !run.complete || run.devices.empty() || run.medium == Medium::shared_gpu) continue;
-    std::string shape = textf("{} {} {} {} {} {} {} {}", run.collective ? name_of(*run.collective) : "",
-                              run.ranks.value_or(0), run.nodes.value_or(0), name_of(run.launch),
-                              run.datatype.value_or(""), run.devices.front().name.value_or(""),
-                              curve_of(run).back().bytes, run.library.version.value_or(""));
-    for (const Label& label : run.labels) shape += label.key == "pair" ? "" : label.value;
-    by_shape[shape].push_back({&run, hosts_of(run), *peak});
+bool limits_bandwidth(const Setting& setting) {
+  constexpr std::array<std::string_view, 8> kNames{"NCCL_MAX_NCHANNELS", "NCCL_MAX_CTAS",    "NCCL_NTHREADS",
+                                                   "NCCL_BUFFSIZE",      "NCCL_NVLS_ENABLE", "NCCL_ALGO",
+                                                   "NCCL_PROTO",         "NCCL_SHM_DISABLE"};
+  const bool measures_network = setting.name == "NCCL_ALGO" && lowercase(setting.value) == "ring";
+  return !measures_network && std::ranges::find(kNames, setting.name) != kNames.end();
+}
+
+Outcome bandwidth_drop(const Subject& subject) {
+  constexpr double kDropShare = 0.6;
+  // Changes of algorithm make dips at smaller sizes, and a slow run has its own finding.
+  if (!(share_of_healthy(subject) >= kNormalShare)) return std::nullopt;
+  double best = 0;
+  for (const Point& point : curve_of(subject.run)) {
+    best = std::max(best, point.algbw_gbs);
+    if (point.bytes < 256 * kMiB || point.algbw_gbs >= kDropShare * best) continue;
+    const Quote row{{subject.peak_row().source.file, point.line},
+                    textf("{} of that of a smaller size, at {}", format_percent(point.algbw_gbs / best),
+                          format_size(point.bytes))};
+    return Finding{.id = "bandwidth-drop",
+                   .level = Level::warning,
+                   .message = "The peak is healthy, but the bandwidth falls far below it at a large size.",
+                   .evidence = {row, subject.peak_row()},
+                   .expected = subject.expected_text(),
+                   .remedy =
+                       "Run again. If the drop moves, another job or throttling interferes; if it stays, try "
+                       "another NCCL version.",
+                   .confirm = "all_reduce_perf -b 256M -e 8G -f 2 -N 3"};
   }
-  Findings findings;
-  for (const auto& [shape, runs] : by_shape) {
-    const auto finding = runs.size() >= kFewestRuns ? find_slow_hosts(runs) : std::nullopt;
-    if (finding && std::ranges::find(findings, finding->message, &Finding::message) == findings.end())
-      findings.push_back(*finding);
-  }
-  return findings;
+  return std::nullopt;
 }
 
 Outcome busbw_not_physical(const Subject& subject) {
-  if (!can_be_judged(subject)) return std::nullopt;
+  if (!can_be_judged(subject) || exceeds_the_links(subject)) return std::nullopt;
   const Point& peak = *subject.summary.peak;
   const auto budget = link_budget(subject.result, subject.run);
   const auto link = subject.summary.peak_link_gbs;
-  const bool above_line_rate =
-      budget && budget->kind != LinkBudget::Kind::pcie && peak.busbw_gbs > budget->line_gbs;
+  const bool above_line_rate = budget && budget->kind != LinkBudget::Kind::pcie &&
+                               peak.busbw_gbs > budget->line_gbs &&
+                               (subject.run.nodes > 1 || can_use_nvls(subject.run, *budget));
   const bool above_traffic = link >= 1 && peak.choice.algorithm && peak.busbw_gbs > *link * 1.1;
   if (!above_line_rate && !above_traffic) return std::nullopt;
   std::string message =
@@ -191,12 +166,18 @@ Outcome below_expected(const Subject& subject) {
       *share >= std::get<Expectation>(subject.expectation).fault_share)
     return std::nullopt;
   const bool network = subject.run.nodes > 1;
+  std::vector<Quote> evidence = leads_in(subject.run);
+  const char* const cause =
+      evidence.empty() ? "this run's log shows no cause" : "the lines quoted may be why";
+  evidence.insert(evidence.begin(), subject.peak_row());
+  if (const Strings hosts = hosts_of(subject.run); hosts.size() == 1)
+    evidence.front().text += ", on " + hosts.front();
   return Finding{
       .id = "below-expected",
       .level = Level::warning,
-      .message = textf("The curve levels off at {} of the healthy figure, and this run's log shows no cause.",
-                       format_percent(*share)),
-      .evidence = {subject.peak_row()},
+      .message =
+          textf("Large messages reach only {} of the healthy figure, and {}.", format_percent(*share), cause),
+      .evidence = std::move(evidence),
       .expected = subject.expected_text(),
       .remedy = network ? "Check ACS (ATS in a virtual machine) on the path from GPU to NIC, then the PCIe "
                           "link widths, then each NIC alone."
@@ -207,7 +188,8 @@ Outcome below_expected(const Subject& subject) {
 }
 
 Outcome as_expected(const Subject& subject) {
-  if (!(share_of_healthy(subject) >= kNormalShare) || subject.has_cause) return std::nullopt;
+  if (!(share_of_healthy(subject) >= kNormalShare) || subject.has_cause || exceeds_the_links(subject))
+    return std::nullopt;
   return Finding{.id = "as-expected",
                  .message = "The peak is what healthy hardware gives.",
                  .evidence = {subject.peak_row()},
@@ -231,6 +213,10 @@ Outcome cannot_tell(const Subject& subject) {
   if (!can_be_judged(subject)) return std::nullopt;
   if (const auto* missing = std::get_if<MissingFact>(&subject.expectation))
     return unknown(missing->fact, missing->remedy);
+  if (exceeds_the_links(subject)) {
+    return unknown("the real links, since the peak is more than the given or assumed ones can carry",
+                   "Check --link and --nics, and that the log is unedited.");
+  }
   if (share_of_healthy(subject) >= kNormalShare || sign_of_short_sweep(subject)) return std::nullopt;
   if (traits(run.collective.value()).point_to_point) {
     return unknown("a healthy figure for sends and receives, which may use only some of the links",

@@ -25,7 +25,7 @@ constexpr std::string_view kRetriesExceeded =
     "one MTU; on InfiniBand, the cables and the subnet manager.";
 constexpr std::string_view kSharedMemory =
     "Give the container a larger /dev/shm, as with docker run --shm-size=1g.";
-constexpr std::array<KnownFailure, 14> kKnownFailures{{
+constexpr std::array<KnownFailure, 15> kKnownFailures{{
     {"error 12", true, kRetriesExceeded},
     {"status=12", true, kRetriesExceeded},
     {"RETRY_EXC_ERR", true, kRetriesExceeded},
@@ -45,6 +45,9 @@ constexpr std::array<KnownFailure, 14> kKnownFailures{{
     {"out of memory", false, "Lower -e, or free the GPUs' memory."},
     {"remote process exited", false,
      "Another rank failed first, or the network did. Its own message tells which."},
+    {"Watchdog caught", false,
+     "A collective timed out: a rank died, hung, or made other calls than its peers. Find the first rank to "
+     "report an error."},
     {"Ctrl-C", false, "Someone interrupted the run, perhaps because it hung."},
 }};
 
@@ -115,7 +118,9 @@ Outcome run_aborted(const Subject& subject) {
                   .level = Level::error,
                   .message = "The run failed before its end.",
                   .confirm = kDebugRun};
-  const bool may_have_died = !run.complete || run.points.empty();
+  const bool lacks_footer = run.tool && subject.clue(Clue::Kind::passed_checks) == nullptr &&
+                            subject.clue(Clue::Kind::failed_checks) == nullptr;
+  const bool may_have_died = !run.complete || run.points.empty() || lacks_footer;
   for (const Clue& clue : run.clues) {
     const KnownFailure* const known = known_failure(clue);
     const bool fatal_warning = clue.kind == Clue::Kind::warning && may_have_died && known != nullptr &&

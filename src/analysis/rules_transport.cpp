@@ -15,7 +15,8 @@ const Transport* find_transport(const Run& run, std::string_view via) {
   return found == run.transports.end() ? nullptr : &*found;
 }
 
-bool spans_nodes(const Run& run) { return run.nodes > 1 || hosts_of(run).size() > 1; }
+/// Hosts that share an NVLink domain are one node to NCCL.
+bool spans_nodes(const Run& run) { return run.nodes ? run.nodes > 1 : hosts_of(run).size() > 1; }
 
 bool has_nvlink(const Subject& subject) {
   const auto budget = gpu_link_budget(subject.result, subject.run);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <tuple>
 
 #include "analysis/traffic.hpp"
 #include "stats/line_fit.hpp"
@@ -68,8 +69,9 @@ Summary summarize(const Run& run, Bytes floor_limit) {
   const std::vector<Point> curve = curve_of(run);
   if (curve.empty() || run.medium == Medium::time_sliced_gpu) return {};
 
-  const auto peak =
-      std::ranges::max_element(curve, {}, [](const Point& p) { return std::pair(p.busbw_gbs, p.algbw_gbs); });
+  const auto peak = std::ranges::max_element(curve, {}, [](const Point& p) {
+    return std::tuple(p.busbw_gbs, p.algbw_gbs, bandwidth_gbs(p.bytes, p.time_us));
+  });
   Summary summary{.min_time_us = std::ranges::min_element(curve, {}, &Point::time_us)->time_us,
                   .peak = *peak,
                   .peak_link_gbs = link_gbs(run, *peak),

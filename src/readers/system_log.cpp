@@ -29,6 +29,7 @@ class SystemLogReader final : public LineReader {
       matters_ = is_gpu_ ? contains(text, "NVIDIA")
                          : contains((*device)[1], "Infiniband") || contains(text, "Mellanox");
       capability_.reset();
+      device_ = quote_of(reading_.file, line.number, (*device)[0]).text;
       return false;
     }
     return take_lspci_link(line) || take_smi_width(line);
@@ -60,7 +61,10 @@ class SystemLogReader final : public LineReader {
     const bool narrow = !(*match)[5].empty() || (capability_ && link.width < capability_->width);
     const bool slow = !(*match)[3].empty() || (capability_ && link.speed < capability_->speed);
     const bool may_be_idle = is_gpu_ && link.speed <= 5;
-    return found(line, matters_ && link.width > 0 && (narrow || (slow && !may_be_idle)),
+    const std::string text =
+        textf("{}{}{}{}", device_, device_.empty() ? "" : ": ", trim(line.text),
+              capability_ ? textf("; it can do {:g}GT/s x{}", capability_->speed, capability_->width) : "");
+    return found({text, line.number}, matters_ && link.width > 0 && (narrow || (slow && !may_be_idle)),
                  Clue::Kind::pcie_downgraded);
   }
 
@@ -77,6 +81,7 @@ class SystemLogReader final : public LineReader {
   // Until a device is named, the lines are taken to be a GPU's, picked out with grep.
   bool matters_ = true;
   bool is_gpu_ = true;
+  std::string device_;
   std::optional<Link> capability_;
   std::optional<int> widest_;
 };

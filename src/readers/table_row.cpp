@@ -5,6 +5,7 @@
 #include <span>
 
 #include "core/datatype.hpp"
+#include "core/enum_names.hpp"
 #include "readers/regex.hpp"
 
 namespace commroof::readers {
@@ -94,11 +95,13 @@ std::optional<TableRow> TableRow::start(const Line& line, bool interrupted) {
   const auto count = parse_bytes((*match)[2]);
   const std::string_view prefix = text_before(line.text, (*match)[0]);
   const std::string_view rest = text_after(line.text, (*match)[3]);
-  // Prose such as "8 4 float values" has no figure after the type.
-  const auto following = split_words(rest);
-  if (!size || !count || *count > *size ||
-      (following.size() > 1 && std::ranges::none_of(following, is_figure_cell)))
-    return std::nullopt;
+  // Prose such as "8 4 float values" has neither a figure nor a reduction after the type.
+  const std::string cells = cells_in(rest);
+  const auto following = split_words(cells);
+  const bool is_prose = following.size() > 1 && following[0] != "none" &&
+                        !parse_name<Reduction>(following[0]) &&
+                        std::ranges::none_of(following, is_figure_cell);
+  if (!size || !count || *count > *size || is_prose) return std::nullopt;
 
   TableRow row;
   row.line_number = line.number;
@@ -107,7 +110,7 @@ std::optional<TableRow> TableRow::start(const Line& line, bool interrupted) {
   row.prefix_ = LinePrefix(prefix);
   row.size_ = *size;
   row.count_ = *count;
-  row.append(cells_in(rest), line, interrupted);
+  row.append(cells, line, interrupted);
   return row;
 }
 

@@ -194,7 +194,7 @@ void TestLogReader::note_second_footer(TestTable& table, const Quote& quote) {
 bool TestLogReader::take_ending(const Line& line, std::string_view text) {
   static const Regex kFooter("Out of bounds values|Avg bus bandwidth");
   static const Regex kFailure(
-      R"(Test (NCCL|RCCL|CUDA|HIP) failure|Test timeout|Ctrl-C caught|exited on signal|DUE TO TIME LIMIT|Segmentation fault)");
+      R"(Test (NCCL|RCCL|CUDA|HIP) failure|Test timeout|Watchdog caught|Ctrl-C caught|exited on signal|DUE TO TIME LIMIT|Segmentation fault)");
   if (const auto footer = kFooter.search(text)) {
     TestTable* const table = table_of(stream_of(text_before(text, (*footer)[0])));
     if (table == nullptr) return false;
@@ -215,7 +215,8 @@ bool TestLogReader::take_ending(const Line& line, std::string_view text) {
       before.substr(0, before.size() - std::min<std::size_t>(before.size(), 1)).rfind(' ') + 1;
   take_row({before.substr(0, host_start), line.number}, false);
   const Clue clue{Clue::Kind::failure, quote_of(reading_.file, line.number, text.substr(host_start))};
-  if (tables_.empty() && (*failure)[0].starts_with("Test")) add_clue(loose_failures_, clue);
+  if (tables_.empty() && ((*failure)[0].starts_with("Test") || (*failure)[0].starts_with("Watchdog")))
+    add_clue(loose_failures_, clue);
   if (!tables_.empty() && tables_.back().stage() != Stage::ended)
     add_clue(tables_.back().common().run.clues, clue);
   return !tables_.empty();
@@ -243,7 +244,7 @@ bool TestLogReader::take_marker(const Line& line, std::string_view text) {
 bool TestLogReader::take(const Line& line) {
   static const Regex kOfInterest(
       "CCL version|ccl-tests|test starting|maxBytes|[dD]evice|algbw|Out of bounds|Avg bus|Test "
-      "|Ctrl-C|signal|LIMIT|fault|###|taking turns");
+      "|Ctrl-C|Watchdog|signal|LIMIT|fault|###|taking turns");
   const std::string_view text = trusted_text(line);
   if (kOfInterest.matches(text) &&
       (take_ending(line, text) || take_banner(line, text) || take_device(line, text) ||

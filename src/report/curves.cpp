@@ -40,7 +40,8 @@ std::vector<CurveGroup> group_curves(const std::vector<Curve>& curves, IsApart k
     groups[place->second].curves.push_back(&curve);
   }
   for (CurveGroup& group : groups) label_curves(group);
-  std::ranges::stable_partition(groups, [](const CurveGroup& group) { return group.family == analysis::kTopFolder; });
+  std::ranges::stable_partition(groups,
+                                [](const CurveGroup& group) { return group.family == analysis::kTopFolder; });
   return groups;
 }
 

@@ -124,10 +124,12 @@ Document headline(const Result& result, const analysis::Findings& findings, cons
     if (!is_background(finding)) document.add(detail == Detail::full ? finding : in_brief(finding));
   }
   add_headline_tables(document, group_by_family(curves));
-  if (std::string remarks = remarks_on(result, curves); !remarks.empty()) document.add(Paragraph{std::move(remarks)});
+  if (std::string remarks = remarks_on(result, curves); !remarks.empty())
+    document.add(Paragraph{std::move(remarks)});
   for (const analysis::Finding& finding : findings) {
     // The verdict has said what is as expected.
-    if (detail == Detail::brief && is_background(finding) && finding.id != "as-expected") document.add(in_brief(finding));
+    if (detail == Detail::brief && is_background(finding) && finding.id != "as-expected")
+      document.add(in_brief(finding));
   }
   return document;
 }
