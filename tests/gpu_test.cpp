@@ -49,6 +49,7 @@ TEST_F(OnGpu, RunVerifiesAndAttributesEveryPointEagerAndUnderGraphs) {
   ASSERT_EQ(result.runs.size(), 6U);
   EXPECT_EQ(result.runs[3].launch, Launch::graph);
   for (const commroof::Run& run : result.runs) {
+    EXPECT_FALSE(run.transports.empty() && inventory().gpus.size() == 1);
     EXPECT_EQ(run.medium == Medium::gpus, inventory().gpus.size() > 1);
     EXPECT_TRUE(
         std::ranges::any_of(result.hosts[0].before.gpus, [&](const Gpu& gpu) { return uses_gpu(run, gpu); }));

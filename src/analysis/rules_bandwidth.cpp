@@ -22,12 +22,13 @@ std::optional<double> share_of_healthy(const Subject& subject) {
 
 /// How much the bandwidth grew since half of the last size, or the nearest size below that.
 std::optional<double> last_growth(const std::vector<Point>& curve) {
-  const auto earlier = std::find_if(curve.rbegin(), curve.rend(), [&](const Point& point) {
-    return point.bytes <= curve.back().bytes / 2 + 4096 && point.bytes < curve.back().bytes;
-  });
-  if (earlier == curve.rend() || earlier->bytes < curve.back().bytes / 16 || !(earlier->time_us > 0) ||
-      !(curve.back().time_us > 0))
-    return std::nullopt;
+  const Bytes last = curve.back().bytes;
+  const Point* earlier = nullptr;
+  for (const Point& point : curve) {
+    // Shares are rounded, so half of the size can be a little more than half.
+    if (point.bytes >= last / 16 && point.bytes <= (last / 2) + 4096 && point.bytes < last) earlier = &point;
+  }
+  if (earlier == nullptr || !(earlier->time_us > 0) || !(curve.back().time_us > 0)) return std::nullopt;
   return (bandwidth_gbs(curve.back().bytes, curve.back().time_us) /
           bandwidth_gbs(earlier->bytes, earlier->time_us)) -
          1;

@@ -14,6 +14,30 @@ struct TimedHosts {
   Point peak;
 };
 
+struct Suspects {
+  const TimedHosts* witness = nullptr;  ///< A slow run that has them all.
+  Strings hosts{};
+};
+
+/// The hosts, not cleared by a fast run, that are in the most slow runs.
+Suspects most_suspect(const std::vector<const TimedHosts*>& slow,
+                      const std::map<std::string, bool>& cleared) {
+  std::map<std::string, int> slow_runs;
+  int most = 0;
+  for (const TimedHosts* run : slow) {
+    for (const std::string& host : run->hosts) {
+      if (!cleared.at(host)) most = std::max(most, ++slow_runs[host]);
+    }
+  }
+  for (const TimedHosts* run : slow) {
+    Strings hosts;
+    std::ranges::copy_if(run->hosts, std::back_inserter(hosts),
+                         [&](const std::string& host) { return most > 0 && slow_runs[host] == most; });
+    if (!hosts.empty()) return {run, hosts};
+  }
+  return {};
+}
+
 /// Among runs of one shape: the hosts that are in slow runs and in no fast one.
 std::optional<Finding> find_slow_hosts(const std::vector<TimedHosts>& runs) {
   constexpr double kSlowShare = 0.85;
@@ -34,25 +58,17 @@ std::optional<Finding> find_slow_hosts(const std::vector<TimedHosts>& runs) {
   Strings suspects;
   std::uint64_t explained = 0;
   while (true) {
-    std::map<std::string, int> slow_runs;
-    int most = 0;
-    for (const TimedHosts* run : slow) {
-      for (const std::string& host : run->hosts)
-        most = cleared[host] ? most : std::max(most, ++slow_runs[host]);
-    }
-    if (most == 0) break;
-    const auto has_most = [&](const std::string& host) { return !cleared[host] && slow_runs[host] == most; };
-    const TimedHosts& witness = **std::ranges::find_if(
-        slow, [&](const TimedHosts* run) { return std::ranges::any_of(run->hosts, has_most); });
-    Strings inseparable;
-    std::ranges::copy_if(witness.hosts, std::back_inserter(inseparable), has_most);
+    const Suspects suspect = most_suspect(slow, cleared);
+    const TimedHosts* const witness = suspect.witness;
+    const Strings& inseparable = suspect.hosts;
+    if (witness == nullptr) break;
     if (suspects.size() < 12) {
       suspects.push_back(inseparable.size() > 4
                              ? textf("one of {} hosts from {} on", inseparable.size(), inseparable.front())
                              : join(inseparable, " or "));
-      finding.evidence.push_back({{witness.run->source.value_or(Source{}).file, witness.peak.line},
+      finding.evidence.push_back({{witness->run->source.value_or(Source{}).file, witness->peak.line},
                                   textf("{} of the usual rate, with {}",
-                                        format_percent(witness.peak.algbw_gbs / usual), suspects.back())});
+                                        format_percent(witness->peak.algbw_gbs / usual), suspects.back())});
     }
     explained += std::erase_if(slow, [&](const TimedHosts* run) {
       return std::ranges::find(run->hosts, inseparable.front()) != run->hosts.end();

@@ -7,22 +7,22 @@
 
 namespace commroof {
 
-void describe_fields(auto& field, Is<VisibleGpu> auto& gpu) {
+static void describe_fields(auto& field, Is<VisibleGpu> auto& gpu) {
   field("index", gpu.index);
   field("name", gpu.name);
   field("uuid", gpu.uuid);
   field("free_bytes", gpu.free_bytes);
 }
 
-void describe_fields(auto& field, Is<Inventory> auto& inventory) {
+static void describe_fields(auto& field, Is<Inventory> auto& inventory) {
   field("gpus", inventory.gpus);
   field("library", inventory.library);
   field("can_capture_graphs", inventory.can_capture_graphs);
   field("ranks_can_share_gpu", inventory.ranks_can_share_gpu);
 }
 
-void describe_fields(auto& /*field*/, Is<Heartbeat> auto& /*record*/) {}
-void describe_fields(auto& /*field*/, Is<RunEnd> auto& /*record*/) {}
+static void describe_fields(auto& /*field*/, Is<Heartbeat> auto& /*record*/) {}
+static void describe_fields(auto& /*field*/, Is<RunEnd> auto& /*record*/) {}
 
 namespace {
 

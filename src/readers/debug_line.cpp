@@ -99,7 +99,8 @@ std::optional<DebugLine> DebugLineSplitter::split(std::string_view line) {
       std::string_view word = pop_word(text);
       if (word.starts_with('[') && word.ends_with(']'))
         debug.gpu = parse_count(word.substr(1, word.size() - 2));
-      if (!pop_number(word) || !(debug.pid = pop_number(word))) continue;
+      if (pop_number(word)) debug.pid = pop_number(word);
+      if (!debug.pid) continue;
       debug.host = word.substr(word.size() - host_length(word, text));
       debug.before = without_timestamp(line.substr(0, text.size() + word.size() - debug.host.size()));
     }

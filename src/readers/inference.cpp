@@ -103,6 +103,7 @@ std::vector<Candidate> candidates_for(const Draft& draft, std::optional<Collecti
 /// Names in debug lines, in a command or in the file's name choose only among what the rows allow.
 void prefer_mentioned(std::vector<Candidate>& candidates, const Draft& draft) {
   std::vector<std::optional<Collective>> mentions;
+  mentions.reserve(draft.debug.size());
   for (const auto& debug : draft.debug) mentions.push_back(debug->only_collective());
   mentions.insert(mentions.end(), {draft.mentioned, collective_in_name(draft.run.source->file)});
   for (const std::optional<Collective> mentioned : mentions) {

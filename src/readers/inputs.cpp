@@ -16,9 +16,12 @@ namespace fs = std::filesystem;
 void read_lines(TextInput& input, Reading& reading) {
   CommandHints commands;
   TestLogReader tests(reading, commands);
-  const std::array others{topology_xml_reader(reading),  osu_reader(reading, commands),
-                          mscclpp_jsonl_reader(reading), csv_reader(reading),
-                          nvidia_smi_reader(reading),    system_log_reader(reading)};
+  std::vector<std::unique_ptr<LineReader>> others;
+  others.push_back(osu_reader(reading, commands));
+  for (const auto make :
+       {topology_xml_reader, mscclpp_jsonl_reader, csv_reader, nvidia_smi_reader, system_log_reader}) {
+    others.push_back(make(reading));
+  }
   while (const auto line = input.next_line()) {
     if (tests.take_debug_line(*line) || trim(line->text).empty()) continue;
     commands.take(*line, reading.file);

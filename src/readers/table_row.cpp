@@ -44,6 +44,16 @@ bool adds_up(const Point& point) {
   return point.algbw_gbs <= highest + kRounding && point.algbw_gbs >= lowest - kRounding;
 }
 
+/// No count starts with a zero, so a lone one is whole; a bandwidth may well start with one.
+bool ends_in_whole_cell(Cells cells, const TableLayout& layout) {
+  const auto figures = static_cast<std::size_t>(std::ranges::count_if(cells, is_figure_cell));
+  const bool is_count = layout.counts_wrong && figures % layout.cells_per_placement ==
+                                                   (layout.has_root ? 5 : 4) % layout.cells_per_placement;
+  return (is_count && cells.back() == "0") || cells.back() == "N/A" || has_two_decimals(cells.back());
+}
+
+bool is_checked(const Point& point) { return point.wrong || point.max_error; }
+
 void read_check(Point& point, std::string_view cell, bool counts_wrong) {
   const auto figure = is_special_figure(cell) ? std::optional(1e15) : parse_figure(without_asterisk(cell));
   if (figure && counts_wrong) point.wrong = static_cast<std::uint64_t>(*figure);
@@ -146,13 +156,7 @@ bool TableRow::is_full(const std::optional<TableLayout>& layout) const {
 
 TableRow::Content TableRow::read_as(const TableLayout& layout, bool check_arithmetic) const {
   std::vector<std::string_view> words = split_words(cells_);
-  // No count starts with a zero, so a lone one is whole; a bandwidth may well start with one.
-  const auto figures = static_cast<std::size_t>(std::ranges::count_if(words, is_figure_cell));
-  const bool ends_in_count =
-      layout.counts_wrong &&
-      figures % layout.cells_per_placement == (layout.has_root ? 5 : 4) % layout.cells_per_placement;
-  const bool cut = unfinished_ && !words.empty() && !(ends_in_count && words.back() == "0") &&
-                   words.back() != "N/A" && !has_two_decimals(words.back());
+  const bool cut = unfinished_ && !words.empty() && !ends_in_whole_cell(words, layout);
   if (cut) words.pop_back();
 
   Content content;
@@ -183,10 +187,8 @@ TableRow::Content TableRow::read_as(const TableLayout& layout, bool check_arithm
     }
     point->placement = placement;
     point->line = line_number;
-    const bool checked = point->wrong || point->max_error;
-    const bool earlier_checked =
-        !content.points.empty() && (content.points[0].wrong || content.points[0].max_error);
-    if (earlier_checked && own.size() > 3) content.hints.checked_in_place = checked;
+    if (!content.points.empty() && is_checked(content.points[0]) && own.size() > 3)
+      content.hints.checked_in_place = is_checked(*point);
     content.points.push_back(std::move(*point));
   }
   return content;

@@ -112,7 +112,6 @@ bool TestLogReader::take_banner(const Line& line, std::string_view text) {
   static const Regex kVersion(R"(([nr]ccl)-tests version \S+ .*ccl-library=(\d+))");
   static const Regex kName(R"(Collective test starting: (\S+))");
   static const Regex kConfiguration(R"((nThreads?:? \d+ nGpus:? \d+ .*)?minBytes:? \d+ maxBytes)");
-  static const Regex kReduced(R"(Reducing maxBytes to (\d+) )");
   if (const auto match = kVersion.search(text)) {
     Run& run = table_at(Stage::version, text_before(text, (*match)[0]), line).common().run;
     run.tool = textf("{}-tests", (*match)[1]);
@@ -123,9 +122,15 @@ bool TestLogReader::take_banner(const Line& line, std::string_view text) {
         collective_in_name((*named)[1]);
   } else if (const auto configuration = kConfiguration.search(text)) {
     table_at(Stage::configuration, text_before(text, (*configuration)[0]), line).take_configuration(text);
-  } else if (tables_.empty()) {
-    return false;
-  } else if (const auto reduced = kReduced.search(text)) {
+  } else {
+    return !tables_.empty() && take_remark(text);
+  }
+  return true;
+}
+
+bool TestLogReader::take_remark(std::string_view text) {
+  static const Regex kReduced(R"(Reducing maxBytes to (\d+) )");
+  if (const auto reduced = kReduced.search(text)) {
     tables_.back().limit_size(parse_bytes((*reduced)[1]).value_or(0));
   } else if (contains(text, " ranks taking turns on one ")) {
     tables_.back().common().run.medium = Medium::time_sliced_gpu;

@@ -30,6 +30,7 @@ class TestLogReader final : public LineReader {
   bool take_row(const Line& line, bool interrupted);
   bool take_mscclpp_row(const Line& line);
   bool take_banner(const Line& line, std::string_view text);
+  bool take_remark(std::string_view text);
   bool take_device(const Line& line, std::string_view text);
   bool take_columns(const Line& line, std::string_view text);
   bool take_ending(const Line& line, std::string_view text);

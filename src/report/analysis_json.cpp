@@ -6,7 +6,7 @@
 
 namespace commroof::analysis {
 
-void describe_fields(auto& field, const Finding& finding) {
+static void describe_fields(auto& field, const Finding& finding) {
   field("id", finding.id);
   field("level", finding.level);
   field("message", finding.message);
@@ -16,7 +16,7 @@ void describe_fields(auto& field, const Finding& finding) {
   field("confirm", finding.confirm);
 }
 
-void describe_fields(auto& field, const LinkBudget& budget) {
+static void describe_fields(auto& field, const LinkBudget& budget) {
   field("links", budget.links);
   field("line_gbs", budget.line_gbs);
   field("signalling_gbs", budget.signalling_gbs);
@@ -25,7 +25,7 @@ void describe_fields(auto& field, const LinkBudget& budget) {
   field("assumed", budget.assumed);
 }
 
-void describe_fields(auto& field, const CostModel& fit) {
+static void describe_fields(auto& field, const CostModel& fit) {
   field("alpha_us", fit.alpha_us);
   field("algbw_gbs", fit.algbw_gbs);
   field("median_error", fit.median_error);
@@ -33,7 +33,7 @@ void describe_fields(auto& field, const CostModel& fit) {
   field("worst_bytes", fit.worst_bytes);
 }
 
-void describe_fields(auto& field, const Summary& summary) {
+static void describe_fields(auto& field, const Summary& summary) {
   const Point peak = summary.peak.value_or(Point{});
   const auto if_any = [&](auto value) { return summary.peak ? std::optional(value) : std::nullopt; };
   field("floor_us", summary.floor_us);

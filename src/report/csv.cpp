@@ -8,7 +8,7 @@ namespace commroof::report {
 namespace {
 
 template <class T>
-std::string cell(const T& value) {
+std::string csv_cell(const T& value) {
   if constexpr (NamedEnum<T>) {
     return std::string(name_of(value));
   } else if constexpr (std::is_same_v<T, std::string>) {
@@ -21,36 +21,36 @@ std::string cell(const T& value) {
 }
 
 template <class T>
-std::string cell(const std::optional<T>& value) {
-  return value ? cell(*value) : "";
+std::string csv_cell(const std::optional<T>& value) {
+  return value ? csv_cell(*value) : "";
 }
 
 /// Column names with one point's values.
 std::vector<std::pair<std::string_view, std::string>> columns_of(std::size_t number, const Run& run,
                                                                  const Point& point) {
-  return {{"run", cell(number)},
-          {"collective", cell(run.collective)},
-          {"ranks", cell(run.ranks)},
-          {"nodes", cell(run.nodes)},
-          {"launch", cell(run.launch)},
-          {"medium", cell(run.medium)},
-          {"datatype", cell(run.datatype)},
-          {"reduction", cell(run.reduction)},
-          {"library", cell(run.library.name)},
-          {"library_version", cell(run.library.version)},
-          {"bytes", cell(point.bytes)},
-          {"placement", cell(point.placement)},
-          {"time_us", cell(point.time_us)},
-          {"time_low_us", cell(point.time_low_us)},
-          {"time_high_us", cell(point.time_high_us)},
-          {"samples", cell(point.samples)},
-          {"algbw_gbs", cell(point.algbw_gbs)},
-          {"busbw_gbs", cell(point.busbw_gbs)},
-          {"link_gbs", cell(analysis::link_gbs(run, point))},
-          {"algorithm", cell(point.choice.algorithm)},
-          {"protocol", cell(point.choice.protocol)},
-          {"channels", cell(point.choice.channels)},
-          {"wrong", cell(point.wrong)}};
+  return {{"run", csv_cell(number)},
+          {"collective", csv_cell(run.collective)},
+          {"ranks", csv_cell(run.ranks)},
+          {"nodes", csv_cell(run.nodes)},
+          {"launch", csv_cell(run.launch)},
+          {"medium", csv_cell(run.medium)},
+          {"datatype", csv_cell(run.datatype)},
+          {"reduction", csv_cell(run.reduction)},
+          {"library", csv_cell(run.library.name)},
+          {"library_version", csv_cell(run.library.version)},
+          {"bytes", csv_cell(point.bytes)},
+          {"placement", csv_cell(point.placement)},
+          {"time_us", csv_cell(point.time_us)},
+          {"time_low_us", csv_cell(point.time_low_us)},
+          {"time_high_us", csv_cell(point.time_high_us)},
+          {"samples", csv_cell(point.samples)},
+          {"algbw_gbs", csv_cell(point.algbw_gbs)},
+          {"busbw_gbs", csv_cell(point.busbw_gbs)},
+          {"link_gbs", csv_cell(analysis::link_gbs(run, point))},
+          {"algorithm", csv_cell(point.choice.algorithm)},
+          {"protocol", csv_cell(point.choice.protocol)},
+          {"channels", csv_cell(point.choice.channels)},
+          {"wrong", csv_cell(point.wrong)}};
 }
 
 }  // namespace

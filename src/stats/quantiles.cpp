@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numbers>
 
 namespace commroof::stats {
 namespace {
@@ -9,7 +10,7 @@ namespace {
 /// The largest k for which at most 2.5% of fair trials have fewer than k successes.
 std::size_t lower_order(std::size_t trials) {
   const auto n = static_cast<double>(trials);
-  double log_term = -n * std::log(2.0);
+  double log_term = -n * std::numbers::ln2;
   double tail = 0;
   for (std::size_t k = 0;; ++k) {
     tail += std::exp(log_term);

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "core/error.hpp"
+#include "readers/debug_facts.hpp"
 #include "stats/quantiles.hpp"
 #include "study/forecast.hpp"
 #include "study/interrupt.hpp"
@@ -32,6 +33,7 @@ class Survey {
       if (was_interrupted()) break;
       time_arm(launch, forecast, timing);
     }
+    add_log_evidence();
   }
 
  private:
@@ -43,7 +45,10 @@ class Survey {
                                          textf("{}", setup_.timeout.count()), "--records"});
     const std::string log_path = textf("{}/{}.log", setup_.log_folder, name);
     const Descriptor log(open(log_path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666));
+    std::int64_t lines = 0;
     const auto on_line = [&](std::string_view line) {
+      ++lines;
+      if (const auto debug = splitter_.split(line)) debug_.take(*debug, log_path, lines);
       if (!write_all(log.get(), textf("{}\n", line))) {
         throw InputError(textf("cannot write {}: {}.", log_path, errno_text(errno)));
       }
@@ -52,6 +57,17 @@ class Survey {
     const auto commands = worker_commands(setup_.layout, arguments, rendezvous.path());
     if (const auto failure = supervise(commands, {setup_.timeout, on_record, on_line})) {
       add_unique(result_.failures, failure->what());
+    }
+  }
+
+  /// So that the verdict can name a cause, as it does for an imported log.
+  void add_log_evidence() {
+    Run logged;
+    debug_.describe(logged);
+    for (Run& run : result_.runs) {
+      run.nics = logged.nics;
+      run.transports = logged.transports;
+      run.clues = logged.clues;
     }
   }
 
@@ -138,6 +154,8 @@ class Survey {
   const SurveySetup& setup_;
   Result& result_;
   Result choices_;
+  readers::DebugLineSplitter splitter_;
+  readers::DebugFacts debug_;
   Seconds start_up_{0.5};
 };
 

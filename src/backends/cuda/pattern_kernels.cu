@@ -54,8 +54,9 @@ cudaError_t launch(void (*kernel)(Parameters...), std::uint64_t count, cudaStrea
 
 cudaError_t load_pattern_kernels() {
   cudaFuncAttributes attributes{};
-  const cudaError_t status = cudaFuncGetAttributes(&attributes, fill);
-  return status != cudaSuccess ? status : cudaFuncGetAttributes(&attributes, compare);
+  const cudaError_t status = cudaFuncGetAttributes(&attributes, reinterpret_cast<const void*>(fill));
+  return status != cudaSuccess ? status
+                               : cudaFuncGetAttributes(&attributes, reinterpret_cast<const void*>(compare));
 }
 
 cudaError_t launch_fill(float* data, std::uint64_t count, bench::Pattern pattern, cudaStream_t stream) {
