@@ -7,6 +7,7 @@
 
 namespace commroof {
 
+// Static, because argument-dependent lookup does not see into an unnamed namespace.
 static void describe_fields(auto& field, Is<VisibleGpu> auto& gpu) {
   field("index", gpu.index);
   field("name", gpu.name);

@@ -6,6 +6,7 @@ namespace commroof::report {
 
 std::vector<FindingDetail> details_of(const analysis::Finding& finding) {
   std::vector<FindingDetail> details;
+  details.reserve(finding.evidence.size() + 3);
   for (const auto& [source, text] : finding.evidence) {
     details.push_back({details.empty() ? "evidence" : "",
                        source.file.empty() ? text : textf("{}: {}", describe_source(source), text)});
