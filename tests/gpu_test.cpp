@@ -69,8 +69,13 @@ TEST_F(OnGpu, OneCorruptElementFailsTheRunAndIsNamed) {
                   "--nccl-lib {} -o out",
                   library(), built("stand_ins/libnccl_stand_in.so")));
   EXPECT_EQ(outcome.code, 1) << outcome.err;
-  EXPECT_THAT(unwrapped(outcome.out),
-              AllOf(HasSubstr("left 0 on rank 1 at index 1234"), HasSubstr("Wrong data in 4 results")));
+  EXPECT_THAT(unwrapped(outcome.out), HasSubstr("left 0 on rank 1 at index 1234"));
+  for (const commroof::Run& run : result_in("out").runs) {
+    for (const Point& point : run.points) {
+      const bool corrupted = run.collective == Collective::all_reduce && point.bytes == 32 * kKiB;
+      EXPECT_EQ(point.wrong, corrupted ? 1U : 0U) << name_of(run.launch) << " " << point.bytes;
+    }
+  }
 }
 
 TEST_F(OnGpu, ADeviceThatIsNotVisibleIsRefused) {

@@ -79,13 +79,12 @@ Outcome wrong_results(const Subject& subject) {
   if (first != run.points.end()) {
     const std::string what = first->wrong ? counted(*first->wrong, "wrong element")
                                           : textf("an error of {:g}", first->max_error.value_or(0));
-    finding.message =
-        textf("Wrong data in {}.",
-              counted(static_cast<std::uint64_t>(std::ranges::count_if(run.points, is_wrong)), "result"));
+    const std::string where = first->first_wrong ? describe_mismatch(run, *first)
+                                                 : textf("{} at {}, {}", what, format_size(first->bytes),
+                                                         in_prose(first->placement));
+    const auto count = static_cast<std::uint64_t>(std::ranges::count_if(run.points, is_wrong));
     finding.evidence.push_back({{run.source ? run.source->file : "", first->line},
-                                first->first_wrong ? describe_mismatch(run, *first)
-                                                   : textf("{} at {}, {}", what, format_size(first->bytes),
-                                                           in_prose(first->placement))});
+                                textf("{} (this run has {})", where, counted(count, "wrong result"))});
   }
   if (footer != nullptr) finding.evidence.push_back(footer->quote);
   return finding;
