@@ -27,7 +27,7 @@ std::string describe_peak(const Curve& curve) {
 }
 
 std::string describe_fit(const CostModel& fit) {
-  return textf("The fit T = {} + M / ({}) is off by {} at the median size, and by {} at worst ({})",
+  return textf("The fit T = {} + M / ({}) has a median error of {}, and is off by {} at worst ({})",
                format_time(fit.alpha_us), format_bandwidth(fit.algbw_gbs), format_percent(fit.median_error),
                format_percent(fit.worst_error), format_size(fit.worst_bytes));
 }
