@@ -15,17 +15,17 @@ commroof_layer(readers USES core
   LIBRARIES ${RE2_LIBRARY} ${PUGIXML_ARCHIVE} Threads::Threads)
 
 commroof_layer(system USES core
-  SOURCES gpu_state.cpp host_state.cpp settings.cpp)
+  SOURCES gpu_state.cpp host_state.cpp nics.cpp settings.cpp)
 
 commroof_layer(job USES core
-  SOURCES folder_group.cpp job.cpp mpi.cpp threads.cpp
+  SOURCES agreement.cpp folder_group.cpp job.cpp launcher.cpp mpi.cpp split.cpp threads.cpp
   LIBRARIES Threads::Threads)
 
 commroof_layer(bench USES core stats job
-  SOURCES meter.cpp operation.cpp sweep_runner.cpp watchdog.cpp)
+  SOURCES driver.cpp operation.cpp sweep_runner.cpp test_data.cpp timing.cpp transfers.cpp verifier.cpp watchdog.cpp)
 
 if(COMMROOF_HAS_CUDA)
-  set(gpu_sources cuda/devices.cpp cuda/handles.cpp cuda/nccl_backend.cpp cuda/pattern_kernels.cu)
+  set(gpu_sources cuda/cuda_backend.cpp cuda/devices.cpp cuda/handles.cpp cuda/nccl_backend.cpp cuda/pattern_kernels.cu)
   set(gpu_libraries CUDA::cudart_static)
 else()
   set(gpu_sources no_cuda.cpp)
@@ -35,29 +35,33 @@ commroof_layer(backends USES core job bench
   LIBRARIES ${gpu_libraries})
 
 commroof_layer(analysis USES core stats
-  SOURCES budget.cpp consolidate.cpp expectation.cpp factors.cpp finding.cpp known_hardware.cpp rules_bandwidth.cpp
-          rules_machine.cpp rules_measurement.cpp rules_slow_node.cpp rules_transport.cpp summary.cpp traffic.cpp)
+  SOURCES budget.cpp consolidate.cpp expectation.cpp factors.cpp finding.cpp known_hardware.cpp pairs.cpp
+          rules_bandwidth.cpp rules_machine.cpp rules_measurement.cpp rules_ranks.cpp rules_slow_node.cpp
+          rules_transport.cpp summary.cpp traffic.cpp)
 
 commroof_layer(study USES core stats system readers analysis
-  SOURCES child.cpp forecast.cpp interrupt.cpp layout.cpp supervisor.cpp survey.cpp survey_plan.cpp)
+  SOURCES arm.cpp child.cpp cluster.cpp forecast.cpp hang.cpp interrupt.cpp layout.cpp pairs.cpp probe.cpp
+          supervisor.cpp survey.cpp survey_plan.cpp)
 
 commroof_layer(report USES core stats analysis
   SOURCES analysis_json.cpp axis.cpp comparisons.cpp csv.cpp curve_charts.cpp curve_tables.cpp curves.cpp document.cpp
-          escape.cpp headline.cpp html.cpp log_section.cpp machine_section.cpp markdown.cpp nccl_tests_table.cpp
-          report.cpp svg.cpp terminal.cpp wording.cpp)
+          escape.cpp headline.cpp html.cpp log_section.cpp machine_section.cpp markdown.cpp nccl_tests_json.cpp
+          nccl_tests_table.cpp pair_section.cpp rank_section.cpp report.cpp svg.cpp svg_matrix.cpp svg_parts.cpp
+          terminal.cpp wording.cpp)
 
 commroof_layer(cli USES core stats readers system job bench backends analysis study report
-  SOURCES bench_command.cpp check_command.cpp command.cpp console.cpp debug_log_tap.cpp hardware_options.cpp
-          import_command.cpp input_options.cpp probe_command.cpp progress_line.cpp report_command.cpp run_command.cpp
-          worker.cpp worker_output.cpp)
+  SOURCES bench_command.cpp bench_options.cpp check_command.cpp command.cpp console.cpp debug_log_tap.cpp gpu_choice.cpp
+          hardware_options.cpp host_records.cpp import_command.cpp input_options.cpp job_member.cpp job_options.cpp
+          keeper.cpp placement_options.cpp probe_command.cpp progress_line.cpp report_command.cpp result_folder.cpp
+          run_command.cpp worker.cpp worker_output.cpp)
 
 add_executable(commroof cli/main.cpp)
 target_link_libraries(commroof PRIVATE commroof_cli CLI11::CLI11)
 target_link_options(commroof PRIVATE -static-libstdc++ -static-libgcc)
 
-if(MPI_FOUND)
-  add_library(commroof-openmpi MODULE mpi_module/mpi_module.cpp)
-  target_link_libraries(commroof-openmpi PRIVATE commroof_options MPI::MPI_CXX ${CMAKE_DL_LIBS})
-  add_dependencies(commroof commroof-openmpi)
-  set_property(GLOBAL APPEND PROPERTY COMMROOF_LAYERS mpi_module,core,job)
-endif()
+foreach(mpi IN LISTS COMMROOF_MPIS)
+  add_library(commroof-${mpi} MODULE mpi_module/mpi_module.cpp)
+  target_link_libraries(commroof-${mpi} PRIVATE commroof_options ${COMMROOF_MPI_${mpi}} ${CMAKE_DL_LIBS})
+  add_dependencies(commroof commroof-${mpi})
+endforeach()
+set_property(GLOBAL APPEND PROPERTY COMMROOF_LAYERS mpi_module,core,job)

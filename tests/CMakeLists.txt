@@ -19,9 +19,12 @@ function(stand_in name source)
 endfunction()
 stand_in(nvidia-ml nvml.cpp)
 set_target_properties(nvidia-ml PROPERTIES SUFFIX .so.1)
-stand_in(nccl_stand_in nccl.cpp)
-stand_in(nccl_partial nccl.cpp)
-target_compile_definitions(nccl_partial PRIVATE STAND_IN_LACKS_SYMBOLS)
+set(calls 0)
+foreach(name nccl_partial nccl_all_reduce_only nccl_stand_in)
+  stand_in(${name} nccl.cpp)
+  target_compile_definitions(${name} PRIVATE STAND_IN_CALLS=${calls})
+  math(EXPR calls "${calls} + 1")
+endforeach()
 if(MPI_FOUND)
   stand_in(mpi_faults mpi_faults.cpp MPI::MPI_CXX)
 endif()
@@ -35,6 +38,7 @@ function(test_program name label)
 endfunction()
 test_program(commroof-tests cpu
   analysis_test.cpp check_test.cpp reading_commands_test.cpp reading_properties_test.cpp
+  bench_command_test.cpp cluster_test.cpp fault_test.cpp job_test.cpp
   bench_test.cpp core_test.cpp readers_test.cpp report_test.cpp run_test.cpp stats_test.cpp
   study_test.cpp)
 test_program(commroof-gpu-tests gpu gpu_test.cpp)

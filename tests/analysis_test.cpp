@@ -108,5 +108,19 @@ TEST(Findings, TheTraceOfAFinishedRunAndAPowerCapRaiseNoAlarm) {
   EXPECT_THAT(alarms(result), ElementsAre(HasSubstr("100% busy"), HasSubstr("GPU 0: power brake")));
 }
 
+TEST(Findings, AResultIsLaunchBoundOnlyWhereTheHostSetsThePace) {
+  const auto is_found = [](double enqueue_us, int queued) {
+    const Result result{
+        .runs = {
+            {.points = {
+                 {.bytes = 8, .time_us = 10, .operations_per_sample = queued, .enqueue_us = enqueue_us}}}}};
+    const analysis::Findings findings = analysis::diagnose(result);
+    return std::ranges::find(findings, "launch-bound", &analysis::Finding::id) != findings.end();
+  };
+  EXPECT_TRUE(is_found(9.8, 40));
+  EXPECT_FALSE(is_found(4, 40));
+  EXPECT_FALSE(is_found(9.8, 10'000));
+}
+
 }  // namespace
 }  // namespace commroof::test

@@ -1,8 +1,10 @@
+#include <cmath>
+#include <numeric>
+#include <random>
 #include <set>
-#include <thread>
 
-#include "bench/meter.hpp"
-#include "job/folder_group.hpp"
+#include "bench/timing.hpp"
+#include "bench/transfers.hpp"
 #include "job/job.hpp"
 #include "job/threads.hpp"
 #include "support/process.hpp"
@@ -11,101 +13,263 @@
 namespace commroof::test {
 namespace {
 
+using bench::Format;
 using bench::Pattern;
+using bench::Workload;
 
-RC_GTEST_PROP(Patterns, TheClosedFormIsTheExactFloatSumOfAllRanks,
+TEST(Formats, AgreeWithTheStandards) {
+  const auto half = bench::format_of(Datatype::float16);
+  EXPECT_EQ(half.encode<std::uint16_t>(0U - 2047), 0xE7FF);
+  EXPECT_EQ(half.decode<std::uint16_t>(1), 0x1p-24);
+  EXPECT_EQ(bench::format_of(Datatype::bfloat16).encode<std::uint16_t>(255U), 0x437F);
+  EXPECT_EQ(bench::format_of(Datatype::f8e4m3).decode<std::uint8_t>(0x7E), 448);
+  EXPECT_EQ(bench::format_of(Datatype::f8e5m2).decode<std::uint8_t>(0xFB), -57344);
+  EXPECT_EQ(bench::format_of(Datatype::float64).encode<std::uint64_t>(std::uint64_t{1}), 0x3FF0000000000000U);
+}
+
+/// A type's arithmetic, with its rounding and its overflow. A long double holds any 64-bit integer.
+template <class Bits>
+struct Arithmetic {
+  Format format;
+
+  [[nodiscard]] long double value(Bits bits) const {
+    if (format.exponent_bits > 0) return format.decode(bits);
+    return format.is_signed ? static_cast<long double>(static_cast<std::make_signed_t<Bits>>(bits)) : bits;
+  }
+
+  [[nodiscard]] long double rounded(long double exact) const {
+    if (format.exponent_bits == 0)
+      return std::abs(exact) < std::ldexp(1.0L, static_cast<int>(format.digits)) ? std::trunc(exact) : NAN;
+    if (exact == 0) return 0;
+    const int unit = std::max(std::ilogb(exact), 1 - static_cast<int>(format.bias())) -
+                     static_cast<int>(format.digits) + 1;
+    return std::ldexp(std::nearbyint(std::ldexp(exact, -unit)), unit);
+  }
+
+  /// As NCCL does, over the ranks in that order.
+  [[nodiscard]] long double reduce(Pattern pattern, const std::vector<std::uint32_t>& order,
+                                   std::uint64_t index) const {
+    std::optional<long double> result;
+    const bool scales_first = pattern.reduction == Reduction::avg && format.exponent_bits > 0;
+    for (const std::uint32_t rank : order) {
+      pattern.rank = rank;
+      long double x = value(pattern.bits_at<Bits>(index));
+      if (scales_first) x = rounded(x * rounded(1.0L / pattern.ranks));
+      if (pattern.reduction == Reduction::mulsum) x = rounded(x * bench::mulsum_factor(rank));
+      result = result ? rounded(combine(pattern.reduction, *result, x)) : x;
+    }
+    return pattern.reduction == Reduction::avg && !scales_first ? rounded(*result / pattern.ranks) : *result;
+  }
+
+  static long double combine(Reduction reduction, long double a, long double b) {
+    if (reduction == Reduction::max) return std::max(a, b);
+    if (reduction == Reduction::min) return std::min(a, b);
+    return reduction == Reduction::prod ? a * b : a + b;
+  }
+
+  [[nodiscard]] Bits bits_of(long double number) const {
+    if (format.exponent_bits == 0)
+      return number < 0 ? static_cast<Bits>(static_cast<std::int64_t>(number)) : static_cast<Bits>(number);
+    // Positive numbers' bits ascend with them.
+    const Bits sign = Bits{1} << (8 * sizeof(Bits) - 1);
+    Bits bits = 0;
+    for (Bits bit = sign / 2; bit != 0; bit /= 2) {
+      if (value(bits | bit) <= std::abs(number)) bits |= bit;
+    }
+    return number < 0 ? bits | sign : bits;
+  }
+
+  [[nodiscard]] bool passes(Pattern pattern, const std::vector<std::uint32_t>& order,
+                            std::uint64_t index) const {
+    const long double result = reduce(pattern, order, index);
+    pattern.rank = Pattern::kAllRanks;
+    return !std::isnan(result) && pattern.accepts(bits_of(result), index);
+  }
+};
+
+/// Calls `visit(arithmetic, pattern)` for every type and operator.
+template <class Visit>
+void for_each_reduction(int ranks, std::uint32_t salt, Visit visit) {
+  for (std::size_t type = 0; type < names_of(Datatype{}).size(); ++type) {
+    for (std::size_t op = 0; op < names_of(Reduction{}).size(); ++op) {
+      const Pattern pattern = bench::pattern_for(
+          {Collective::all_reduce, static_cast<Datatype>(type), static_cast<Reduction>(op)}, ranks, salt);
+      bench::with_bits_type(pattern.format.bytes, [&]<class Bits>(Bits /*tag*/) {
+        visit(Arithmetic<Bits>{pattern.format}, pattern);
+      });
+    }
+  }
+}
+
+std::vector<std::uint32_t> shuffled_ranks(int ranks, std::uint32_t seed) {
+  std::vector<std::uint32_t> order(static_cast<std::size_t>(ranks));
+  std::iota(order.begin(), order.end(), 0);
+  std::shuffle(order.begin(), order.end(), std::mt19937(seed));
+  return order;
+}
+
+RC_GTEST_PROP(Patterns, ARightResultPassesInAnyOrderTypeAndOperator,
               (std::uint32_t salt, std::uint64_t index)) {
-  const auto ranks = *rc::gen::oneOf(rc::gen::inRange(1U, 70U), rc::gen::element(2048U, 4096U, 131072U));
-  float sum = 0;
-  for (std::uint32_t rank = 0; rank < ranks; ++rank) sum += Pattern{salt, ranks, rank, 0}.at(index);
-  RC_ASSERT(sum == (Pattern{salt, ranks, Pattern::kSumOfAllRanks, 0}.at(index)));
+  const int ranks =
+      *rc::gen::weightedOneOf<int>({{20, rc::gen::inRange(1, 80)}, {1, rc::gen::element(300, 1024, 4096)}});
+  const auto order = shuffled_ranks(ranks, salt);
+  for_each_reduction(ranks, salt, [&](const auto& arithmetic, const Pattern& pattern) {
+    RC_ASSERT(arithmetic.passes(pattern, order, index));
+  });
+}
+
+TEST(Patterns, AResultThatLacksAnyOneRankFailsSomewhere) {
+  for (const int ranks : {2, 3, 8}) {
+    for (std::uint32_t lost = 0; std::cmp_less(lost, ranks); ++lost) {
+      auto order = shuffled_ranks(ranks, 1);
+      std::erase(order, lost);
+      for_each_reduction(ranks, 1, [&](const auto& arithmetic, const Pattern& pattern) {
+        std::uint64_t index = 0;
+        while (index < 200 && arithmetic.passes(pattern, order, index)) ++index;
+        EXPECT_LT(index, 200U) << name_of(pattern.reduction) << ", " << pattern.format.digits << " digits, "
+                               << ranks << " ranks";
+      });
+    }
+  }
+}
+
+RC_GTEST_PROP(Patterns, ThePoisonNeverPasses, (std::uint32_t salt, std::uint64_t index)) {
+  for_each_reduction(*rc::gen::inRange(1, 64), salt,
+                     [&]<class Bits>(const Arithmetic<Bits>& /*arithmetic*/, Pattern pattern) {
+                       pattern.rank = Pattern::kAllRanks;
+                       Pattern poison = pattern;
+                       poison.is_poison = true;
+                       RC_ASSERT(!pattern.accepts(poison.bits_at<Bits>(index), index));
+                     });
 }
 
 RC_GTEST_PROP(Patterns, DifferByRankPositionAndSalt, (std::uint32_t salt, std::uint32_t index)) {
+  const Call call{*rc::gen::element(Collective::all_reduce, Collective::all_gather)};
   const auto stretch = [&](std::uint32_t new_salt, std::uint32_t rank, std::uint64_t shift) {
-    const Pattern pattern{new_salt, 8, rank, index + shift};
-    return std::vector{pattern.at(0), pattern.at(1), pattern.at(2), pattern.at(3)};
+    Pattern pattern = bench::pattern_for(call, 8, new_salt);
+    pattern.rank = rank;
+    return std::pair{pattern.bits_at<std::uint32_t>(index + shift),
+                     pattern.bits_at<std::uint32_t>(index + shift + 1)};
   };
   std::set stretches{stretch(salt + 1, 0, 0), stretch(salt, 0, 1), stretch(salt, 0, std::uint64_t{1} << 32U)};
   for (std::uint32_t rank = 0; rank < 8; ++rank) stretches.insert(stretch(salt, rank, 0));
   RC_ASSERT(stretches.size() == 11U);
 }
 
-TEST(Batches, RotateThroughTheBuffersAndPlaceSharesByRank) {
-  const auto batch = bench::make_batch({Collective::all_gather, 1024, Placement::in_place, Launch::eager},
-                                       {.rank = 3, .ranks = 4, .capacity = 2500}, 3);
-  EXPECT_EQ(batch[0].input.offset, 192U);
-  EXPECT_EQ(batch[0].count(), 64U);
-  EXPECT_EQ(batch[1].output.offset, 256U);
-  EXPECT_EQ(batch[2].output.offset, 0U);
-}
-
-TEST(Groups, ThreadsOfProcessesThatMeetInAFolderSeeEveryoneInRankOrder) {
-  const TemporaryFolder folder;
-  const auto process = [&](int rank) {
-    job::FolderGroup processes(folder.path(), rank, 2);
-    job::run_threads(processes, 3, [](job::Group& ranks, int /*thread*/) {
-      for (int round = 0; round < 20; ++round) {
-        ranks.barrier();
-        EXPECT_THAT(job::all_gather_values(ranks, round + ranks.rank()),
-                    ElementsAre(round, round + 1, round + 2, round + 3, round + 4, round + 5));
-      }
-    });
+TEST(Operations, RotateThroughTheBuffersAndPlaceSharesByRank) {
+  const auto operation = [](std::uint64_t number) {
+    return bench::make_operation({{Collective::all_gather}, 1024, Placement::in_place, Launch::eager},
+                                 {2, 2, 4}, {2500, 1}, 1, number);
   };
-  const std::jthread other(process, 1);
-  process(0);
+  EXPECT_EQ(operation(0).input, (bench::Region{bench::Buffer::receive, 4 + 768, 256}));
+  EXPECT_EQ(operation(1).output.offset, 4U + 1024);
+  EXPECT_EQ(operation(2).output.offset, 4U);
 }
 
-/// Reports the laps that it is told to, whatever it is asked to run.
+RC_GTEST_PROP(Transfers, AHypercubeOfAnySizeLeavesEveryShareEverywhere, ()) {
+  const int ranks = *rc::gen::inRange(1, 40);
+  const Workload workload{
+      {Collective::hypercube, Datatype::int8}, static_cast<Bytes>(ranks), Placement::in_place, Launch::eager};
+  std::vector<std::set<Bytes>> shares;
+  for (Bytes rank = 0; rank < workload.bytes; ++rank) shares.push_back({rank});
+  for (int step = 0; step < bench::transfer_steps(Collective::hypercube, ranks); ++step) {
+    std::array<std::set<std::tuple<int, int, Bytes, Bytes>>, 2> posted;
+    auto next = shares;
+    for (int rank = 0; rank < ranks; ++rank) {
+      const auto operation = bench::make_operation(workload, {rank, 1, ranks}, {workload.bytes}, 0, 0);
+      for (const auto& [sends, peer, region] : bench::transfers_of(workload.call, operation, ranks, step)) {
+        posted.at(sends ? 0 : 1)
+            .emplace(sends ? rank : peer, sends ? peer : rank, region.offset, region.bytes);
+        for (Bytes share = region.offset; sends && share < region.offset + region.bytes; ++share) {
+          RC_ASSERT(shares.at(static_cast<std::size_t>(rank)).contains(share));
+          next.at(static_cast<std::size_t>(peer)).insert(share);
+        }
+      }
+    }
+    RC_ASSERT(posted[0] == posted[1]);
+    shares = next;
+  }
+  for (const auto& own : shares) RC_ASSERT(own.size() == workload.bytes);
+}
+
+/// Each operation takes as long as its script says, on a clock of its own, and each mark `mark_us`.
 class ScriptedBackend final : public bench::Backend {
  public:
-  explicit ScriptedBackend(std::vector<Seconds> laps) : laps_(std::move(laps)) {}
+  ScriptedBackend(std::function<double(int marks, int operation)> script, double mark_us)
+      : script_(std::move(script)), mark_us_(mark_us) {}
   [[nodiscard]] Library library() const override { return {}; }
-  [[nodiscard]] Device device() const override { return {}; }
+  [[nodiscard]] Device device(int /*member*/) const override { return {}; }
+  [[nodiscard]] bool is_asynchronous() const override { return true; }
   Bytes largest_capacity(int /*sharers*/) override { return kGiB; }
   void allocate(Bytes /*capacity*/) override {}
-  void fill(const bench::Segment& /*segment*/) override {}
-  void poison(const bench::Region& /*region*/) override {}
-  bench::Differences compare(std::span<const bench::Segment> /*segments*/) override { return {}; }
-  void load(std::vector<bench::Operation> batch, Launch /*launch*/) override {
-    operations_ = static_cast<double>(batch.size());
+  void fill(int /*member*/, const bench::Segment& /*segment*/) override {}
+  bench::Differences compare(int /*member*/, const bench::Segment& /*segment*/) override { return {}; }
+  void enqueue(const Call& /*call*/, std::span<const bench::Operation> /*operations*/) override {
+    now_us_ += script_(static_cast<int>(marks_us_.size()), operations_++);
   }
-  void unload() override {}
-  void launch() override {}
-  void mark() override {}
-  std::vector<Seconds> wait() override {
-    std::vector<Seconds> laps = laps_;
-    for (Seconds& lap : laps) lap *= operations_;
+  void mark() override { marks_us_.push_back(now_us_ += mark_us_); }
+  void wait() override {}
+  std::vector<Seconds> take_laps() override {
+    std::vector<Seconds> laps;
+    for (std::size_t i = 1; i < marks_us_.size(); ++i)
+      laps.emplace_back((marks_us_[i] - marks_us_[i - 1]) / 1e6);
+    marks_us_.clear();
     return laps;
   }
+  void capture(const std::function<void()>& /*enqueue_all*/) override {}
+  void replay() override {}
+  void drop_graph() override {}
 
  private:
-  std::vector<Seconds> laps_;
-  double operations_ = 1;
+  std::function<double(int, int)> script_;
+  double mark_us_;
+  double now_us_ = 0;
+  int operations_ = 0;
+  std::vector<double> marks_us_;
 };
 
-double adaptive_time_us(const std::array<std::vector<double>, 2>& lap_us_by_rank) {
-  bench::Watchdog watchdog(Seconds(0), [] {});
-  const job::Job solo = job::join({});
-  double time_us = 0;
-  job::run_threads(*solo.processes, 2, [&](job::Group& ranks, int thread) {
-    std::vector<Seconds> laps;
-    for (const double us : lap_us_by_rank.at(static_cast<std::size_t>(thread))) laps.emplace_back(us / 1e6);
-    ScriptedBackend backend(laps);
-    const Point point =
-        bench::Meter(backend, ranks, watchdog, kMiB)
-            .time_adaptive({Collective::all_reduce, kKiB, Placement::in_place, Launch::eager}, {}, 1);
-    if (thread == 0) time_us = point.time_us;
+/// Two ranks; the script is given the rank first.
+Point scripted_point(const std::function<double(int rank, int marks, int operation)>& script,
+                     double mark_us = 0) {
+  bench::Watchdog watchdog(Seconds(100), false, {});
+  const job::Job solo = job::join({}, {});
+  Point first;
+  job::run_threads(*solo.processes, 2, [&](job::Group& threads, int rank) {
+    ScriptedBackend backend([&](int marks, int operation) { return script(rank, marks, operation); },
+                            mark_us);
+    bench::Driver driver(backend, {rank, 1, 2}, threads, watchdog.add_post());
+    driver.allocate({kMiB});
+    const Workload workload{{}, kKiB, Placement::in_place, Launch::eager};
+    Point point;
+    bench::time_adaptive(driver, workload, {}, Seconds(1e-5), point);
+    point.single = bench::time_singles(driver, workload, 1000);
+    if (rank == 0) first = point;
   });
-  return time_us;
+  return first;
 }
 
-TEST(Meter, ABatchTakesAsLongAsItsSlowestRank) {
-  EXPECT_NEAR(adaptive_time_us({std::vector(6, 10.0), std::vector(6, 30.0)}), 30, 1e-6);
+TEST(Timing, ABatchTakesAsLongAsItsSlowestRank) {
+  EXPECT_NEAR(
+      scripted_point([](int rank, int /*marks*/, int /*operation*/) { return rank == 0 ? 10 : 30; }).time_us,
+      30, 1e-6);
 }
 
-TEST(Meter, RanksThatTakeTurnsAtFinishingFirstDoNotReadSlow) {
-  EXPECT_NEAR(adaptive_time_us({{{21, 18, 22, 18, 22, 18}, {19, 22, 18, 22, 18, 22}}}), 20, 1e-6);
+TEST(Timing, RanksThatTakeTurnsAtFinishingFirstDoNotReadSlow) {
+  const auto script = [](int rank, int marks, int /*operation*/) {
+    return 20 + (((marks + rank) % 2 == 1 ? 1 : -1) * (marks == 1 ? 1 : 2));
+  };
+  EXPECT_NEAR(scripted_point(script).time_us, 20, 1e-6);
+}
+
+TEST(Timing, TailsShowARareSpikeOnOneRankAndTheCostOfTheMarks) {
+  const auto script = [](int rank, int /*marks*/, int operation) {
+    return rank == 1 && operation % 500 == 250 ? 900 : 10;
+  };
+  const Tails tails = scripted_point(script, 2).single.value();
+  EXPECT_NEAR(tails.p50_us, 12, 1e-6);
+  EXPECT_NEAR(tails.p99_us.value(), 12, 1e-6);
+  EXPECT_NEAR(tails.max_us, 902, 1e-6);
+  EXPECT_NEAR(tails.cost_us, 2, 0.06);
 }
 
 }  // namespace

@@ -44,9 +44,9 @@ TEST_F(Shell, ReadsQuotedWordsBackUnchanged) {
 }
 
 TEST(Sweep, SharesAreRoundedDownTo16BytesAsInNcclTests) {
-  EXPECT_EQ(message_size(Collective::all_gather, 32, 4, 4), 0U);
-  EXPECT_EQ(message_size(Collective::reduce_scatter, 1024, 3, 4), 1008U);
-  EXPECT_EQ(message_size(Collective::all_reduce, 10, 3, 4), 8U);
+  EXPECT_EQ(message_sizes({32, 32}, Collective::all_gather, 4, 4).at(0), 0U);
+  EXPECT_EQ(message_sizes({1024, 1024}, Collective::reduce_scatter, 3, 4).at(0), 1008U);
+  EXPECT_EQ(message_sizes({10, 10}, Collective::all_reduce, 3, 4).at(0), 8U);
   EXPECT_THAT(useful_sizes({.min = 8, .max = 256, .factor = 2}, Collective::all_gather, 4, 4),
               ElementsAre(64, 128, 256));
 }

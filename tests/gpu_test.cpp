@@ -28,6 +28,10 @@ class OnGpu : public InFolder {
   Outcome commroof(const std::string& arguments, const std::string& variables = "") {
     return shell(textf("{} commroof {} --timeout 15 --nccl-lib {}", variables, arguments, library()));
   }
+  Outcome through_stand_in(const std::string& arguments, const std::string& fault = "none") {
+    return shell(textf("STAND_IN_FAULT={} STAND_IN_REAL_NCCL={} commroof {} --nccl-lib {}", fault, library(),
+                       arguments, built("stand_ins/libnccl_stand_in.so")));
+  }
 
  private:
   Inventory inventory_;
@@ -65,7 +69,8 @@ TEST_F(OnGpu, RunVerifiesAndAttributesEveryPointEagerAndUnderGraphs) {
 
 TEST_F(OnGpu, OneCorruptElementFailsTheRunAndIsNamed) {
   const Outcome outcome =
-      shell(textf("STAND_IN_REAL_NCCL={} commroof run --ranks 2 --quick --max-bytes 64K --timeout 15 "
+      shell(textf("STAND_IN_FAULT=corrupt STAND_IN_REAL_NCCL={} commroof run --ranks 2 --quick --max-bytes "
+                  "64K --timeout 15 "
                   "--nccl-lib {} -o out",
                   library(), built("stand_ins/libnccl_stand_in.so")));
   EXPECT_EQ(outcome.code, 1) << outcome.err;
@@ -97,6 +102,107 @@ TEST_F(OnSharedGpu, ASettingThatWouldDeadlockIsRefused) {
   EXPECT_EQ(outcome.code, 3);
   EXPECT_THAT(outcome.err, HasSubstr("NCCL_MAX_CTAS=64 would deadlock 8 ranks"));
 }
+
+class VerifiesOnGpu : public OnSharedGpu,
+                      public ::testing::WithParamInterface<std::pair<const char*, std::size_t>> {};
+
+TEST_P(VerifiesOnGpu, EveryCollective) {
+  const Outcome outcome =
+      commroof(textf("bench {} --share-gpu --json -n 2 {}", kEveryCollective, GetParam().first));
+  ASSERT_EQ(outcome.code, 0) << outcome.err.substr(0, 2000);
+  expect_verified(result_from_json(outcome.out), GetParam().second);
+}
+
+// Three collectives reduce, in 12 types with 6 operators; four have a root.
+INSTANTIATE_TEST_SUITE_P(
+    Ways, VerifiesOnGpu,
+    ::testing::Values(std::pair{"-t 2 -d all -o all -r -1 -b 1000 -e 16M -f 128", (4 * 72) + (10 * 12)},
+                      std::pair{"-t 4 -d all -o all -r 3 -b 1000 -e 16M -f 128", (3 * 72) + (7 * 12)},
+                      std::pair{"-t 3 -d all -o all -r 1 -b 27 -e 16M -f 83 --exact-sizes -u 1",
+                                (3 * 72) + (7 * 12)},
+                      std::pair{"-t 2 -d int8 -b 4500M -e 4500M -n 1", 10},
+                      std::pair{"-t 4 -G 2 -I 1 -d bfloat16 -o mulsum -b 1K -e 16M -f 128", 10},
+                      std::pair{"-g 4 -m 3 -b 1K -e 16M -f 128", 10},
+                      std::pair{"-t 2 -g 2 -p 1 -G 1 -R 1 -b 1K -e 16M -f 128", 10},
+                      std::pair{"-t 4 -R 2 -z 3 -I 1 -b 1K -e 16M -f 128", 10}));
+
+TEST_F(OnSharedGpu, SendsAndReceivesStandInForMissingCalls) {
+  const Outcome outcome =
+      through_stand_in("bench alltoall,gather,scatter -t 3 --share-gpu -T 15 -r -1 -b 1K -e 4M -f 64 --json");
+  ASSERT_EQ(outcome.code, 0) << outcome.err;
+  expect_verified(result_from_json(outcome.out), 7);
+}
+
+TEST_F(OnSharedGpu, SingleOperationsAreTimedEagerAndUnderGraphs) {
+  const Outcome outcome = commroof(
+      "bench all_reduce -t 2 --share-gpu -b 16K -e 16K --adaptive --launch eager,graph --tails --json");
+  ASSERT_EQ(outcome.code, 0) << outcome.err;
+  const Result result = result_from_json(outcome.out);
+  ASSERT_EQ(result.runs.size(), 2U);
+  for (const commroof::Run& run : result.runs) {
+    const Tails tails = run.points.at(0).single.value();
+    EXPECT_TRUE(tails.samples == 1000 && 0 < tails.p50_us && tails.p50_us <= tails.p99_us &&
+                tails.p99_us <= tails.max_us);
+    EXPECT_GT(run.points.at(0).enqueue_us, 0);
+  }
+}
+
+TEST_F(OnSharedGpu, ARankThatStartsLateIsNamed) {
+  const Outcome outcome =
+      through_stand_in("bench all_reduce -t 4 --share-gpu -T 15 -b 32K -e 32K --per-rank", "slow");
+  EXPECT_THAT(unwrapped(outcome.err), HasSubstr("A straggler: rank 1 on ")) << outcome.out;
+}
+
+TEST_F(OnSharedGpu, AHangOrAnErrorNamesTheRankAndTheOperation) {
+  for (const char* fault : {"hang", "error"}) {
+    const Outcome outcome =
+        through_stand_in("bench all_reduce -t 4 --share-gpu -T 3 -b 8K -e 32K -f 2 --adaptive --json", fault);
+    EXPECT_EQ(outcome.code, 3);
+    EXPECT_THAT(outcome.err, AllOf(HasSubstr("error: rank 1 on "), HasSubstr("all_reduce of 32 KiB")));
+    EXPECT_EQ(result_from_json(outcome.out).runs.at(0).points.size(), 4U);
+  }
+  EXPECT_THAT(survivors(), IsEmpty());
+}
+
+/// Two processes with an NCCL_HOSTID each, which NCCL takes for two nodes.
+class TwoNodesOnGpu : public OnGpu,
+                      public ::testing::WithParamInterface<std::pair<const char*, const char*>> {
+ protected:
+  void SetUp() override {
+    OnGpu::SetUp();
+    if (!IsSkipped() && !find_on_path(GetParam().first)) GTEST_SKIP() << "not on the PATH";
+  }
+};
+
+TEST_P(TwoNodesOnGpu, BenchRunsDirectlyAndPrintsOneTable) {
+  const Outcome outcome =
+      shell(textf("{} {} \"$(command -v commroof)\" bench all_reduce --share-gpu -T 30 -n 2 -b 1K -e 1M -f "
+                  "32 --nccl-lib {} "
+                  ">table && commroof import table --json",
+                  GetParam().first, GetParam().second, library()));
+  ASSERT_EQ(outcome.code, 0) << outcome.err;
+  const Result result = result_from_json(outcome.out);
+  expect_verified(result, 1);
+  EXPECT_EQ(result.runs.at(0).ranks, 2);
+}
+
+TEST_P(TwoNodesOnGpu, CheckFindsTheSocketsInOurOwnRun) {
+  const Outcome outcome = shell(textf(
+      "commroof run --launcher {} --devices 0 --max-bytes 64K --timeout 30 --nccl-lib {} -o out >summary && "
+      "commroof check out/result.json",
+      GetParam().first, library()));
+  ASSERT_EQ(outcome.code, 0) << outcome.out << outcome.err;
+  EXPECT_THAT(unwrapped(outcome.out), AllOf(HasSubstr("socket-fallback"), HasSubstr("via NET/Socket")));
+  expect_verified(result_in("out"), 6);
+  EXPECT_EQ(result_in("out").runs.at(0).nodes, 2);
+  EXPECT_THAT(survivors(), IsEmpty());
+}
+
+INSTANTIATE_TEST_SUITE_P(
+    Launchers, TwoNodesOnGpu,
+    ::testing::Values(std::pair{"mpirun", "-np 2"},
+                      std::pair{"torchrun",
+                                "--standalone --local-addr 127.0.0.1 --nproc-per-node 2 --no-python"}));
 
 }  // namespace
 }  // namespace commroof::test

@@ -13,19 +13,9 @@ constexpr const char* kShortRun = "commroof run --backend mpi --ranks 2 --quick 
 
 class RunCommand : public WithMpi {
  protected:
-  Outcome run_with_fault(const std::string& fault, const std::string& flags = "") {
-    return shell(textf("MPI_FAULT={} LD_PRELOAD={} {} {}", fault, built("stand_ins/libmpi_faults.so"),
-                       kShortRun, flags));
-  }
-
-  /// The fault strikes at 8 KiB, after five sizes in two placements.
-  void expect_clean_end(const Outcome& outcome) {
-    EXPECT_EQ(outcome.code, 3);
-    const Result result = result_in("out");
-    EXPECT_EQ(result.runs.at(0).points.size(), 10U);
-    EXPECT_FALSE(result.runs.at(0).complete);
-    EXPECT_THAT(read("out/report.html"), HasSubstr("ended early"));
-    EXPECT_THAT(survivors(), IsEmpty());
+  Outcome run_with_fault(const std::string& fault) {
+    return shell(
+        textf("MPI_FAULT={} LD_PRELOAD={} {}", fault, built("stand_ins/libmpi_faults.so"), kShortRun));
   }
 };
 
@@ -95,30 +85,7 @@ TEST_F(RunCommand, OneCorruptElementFailsTheRunAndIsNamed) {
 TEST_F(RunCommand, AnElementThatWasNeverWrittenIsCaughtByThePoison) {
   const Outcome outcome = run_with_fault("unwritten");
   EXPECT_EQ(outcome.code, 1);
-  EXPECT_THAT(unwrapped(outcome.out), HasSubstr("nan on rank 1 at index 1234"));
-}
-
-TEST_F(RunCommand, ARankThatDiesEndsTheRunAndKeepsFinishedPoints) { expect_clean_end(run_with_fault("die")); }
-
-TEST_F(RunCommand, ALibraryErrorNamesTheRankAndOperation) {
-  const Outcome outcome = run_with_fault("error");
-  expect_clean_end(outcome);
-  EXPECT_THAT(unwrapped(outcome.out),
-              AllOf(HasSubstr("rank 1 on "), HasSubstr("all_reduce of 8 KiB"), HasSubstr("MPI_ERR_INTERN")));
-}
-
-TEST_F(RunCommand, AHangEndsAtTheTimeout) {
-  const Outcome outcome = run_with_fault("hang", "--timeout 3");
-  expect_clean_end(outcome);
-  EXPECT_THAT(unwrapped(outcome.out),
-              AllOf(HasSubstr("all_reduce of 8 KiB"), HasSubstr("no progress for 3 s")));
-}
-
-TEST_F(RunCommand, SigtermKeepsFinishedPoints) {
-  const Outcome outcome = run_with_fault(
-      "hang", "& until grep -qs '^ *2048 ' out/logs/eager.log; do sleep 0.1; done; kill -TERM $!; wait $!");
-  expect_clean_end(outcome);
-  EXPECT_THAT(outcome.out, HasSubstr("interrupted"));
+  EXPECT_THAT(unwrapped(outcome.out), HasSubstr("left nothing on rank 1 at index 1234"));
 }
 
 TEST_F(RunCommand, ABusyMachineGetsAWarningWhichStrictMakesAFailure) {
@@ -143,16 +110,7 @@ TEST_F(RunCommand, RecordsTheGpusThatNvmlReports) {
   EXPECT_FALSE(gpu.processes.value().at(0).memory_bytes || gpu.sm_clock_mhz);
 }
 
-struct Refusal {
-  const char* name;
-  const char* script;
-  int code;
-  const char* message;
-};
-
-class RunRefuses : public WithMpi, public ::testing::WithParamInterface<Refusal> {};
-
-TEST_P(RunRefuses, WithOneMessageBeforeMeasuring) {
+TEST_P(Refuses, WithOneMessageBeforeMeasuring) {
   const Refusal& refusal = GetParam();
   const Outcome outcome = shell(textf("export STAND_INS={}; {}", built("stand_ins"), refusal.script));
   EXPECT_EQ(outcome.code, refusal.code);
@@ -163,7 +121,7 @@ TEST_P(RunRefuses, WithOneMessageBeforeMeasuring) {
 }
 
 INSTANTIATE_TEST_SUITE_P(
-    Cases, RunRefuses,
+    Run, Refuses,
     ::testing::Values(
         Refusal{"UnwritableFolder", "commroof run --backend mpi -o /proc/out", 2,
                 "cannot write to the folder /proc/out"},
@@ -180,32 +138,12 @@ INSTANTIATE_TEST_SUITE_P(
                 "no GPU can be used: "},
         Refusal{"OneRank", "commroof run --ranks 1", 2, "--ranks: '1' is not a whole number from 2"},
         Refusal{"DeviceTwice", "commroof run --devices 1,1", 2, "GPU 1 is named twice"},
+        Refusal{"PairsOfNothing", "commroof run --backend mpi --pairs", 2, "--pairs needs several hosts"},
+        Refusal{"NoSuchLauncher", "commroof run --launcher 'qrun -n {ranks}'", 3, "qrun is not on the PATH"},
+        Refusal{"LauncherThatFails", "commroof run --launcher \"sh -c 'echo no queue; exit 9'\"", 3,
+                "exited with code 9. It said: no queue"},
         Refusal{"UnknownFlag", "commroof run --fast", 2, "--fast"}),
     [](const auto& instance) { return instance.param.name; });
-
-using BenchCommand = WithMpi;
-
-TEST_F(BenchCommand, PrintsNcclTestsTableOnceUnderMpirun) {
-  const Outcome outcome = shell("mpirun -np 3 commroof bench reduce_scatter --backend mpi -b 16 -e 1K -f 8");
-  ASSERT_EQ(outcome.code, 0) << outcome.err;
-  Strings rows;
-  for (const std::string_view line : split(outcome.out, '\n')) {
-    const auto cells = split_words(line);
-    if (cells.size() == 13 && cells[0] != "#")
-      rows.push_back(textf("{} {} {} {}", cells[0], cells[1], cells[8], cells[12]));
-  }
-  EXPECT_THAT(rows, ElementsAre("0 0 0 0", "96 8 0 0", "1008 84 0 0"));
-}
-
-TEST_F(BenchCommand, WrongDataExitsWith1) {
-  const Outcome outcome =
-      shell(textf("mpirun -np 2 -x MPI_FAULT=corrupt -x LD_PRELOAD={} commroof bench all_reduce --backend "
-                  "mpi -b 8K -e 8K --json",
-                  built("stand_ins/libmpi_faults.so")));
-  EXPECT_EQ(outcome.code, 1);
-  EXPECT_THAT(outcome.err, HasSubstr("on rank 1 at index 1234"));
-  EXPECT_EQ(result_from_json(outcome.out).runs.at(0).points.at(0).wrong, 1U);
-}
 
 }  // namespace
 }  // namespace commroof::test

@@ -1,5 +1,6 @@
 #include "core/error.hpp"
 #include "study/forecast.hpp"
+#include "study/hang.hpp"
 #include "study/supervisor.hpp"
 #include "study/survey_plan.hpp"
 #include "support/process.hpp"
@@ -18,10 +19,10 @@ Inventory inventory_of(const std::vector<int>& indices, bool can_share = true) {
 
 TEST(Layout, SeveralGpusGetOneWorkerEachAndSeeAllDevices) {
   const Layout layout = lay_out_on_gpus(inventory_of({5, 2, 7}), 2);
-  const auto commands = worker_commands(layout, {"all_reduce"}, "/meet");
+  const auto commands = worker_commands(layout, {"bench"}, "/meet");
   ASSERT_EQ(commands.size(), 2U);
-  EXPECT_THAT(join(commands[1].words, " "),
-              AllOf(HasSubstr("--devices 5,2 --rendezvous /meet"), Not(HasSubstr("--share-gpu"))));
+  EXPECT_THAT(join(commands[1].words, " "), AllOf(HasSubstr("--devices 5,2"), HasSubstr("--rendezvous /meet"),
+                                                  Not(HasSubstr("--share-gpu"))));
   ASSERT_EQ(commands[1].environment.size(), 2U);
   EXPECT_EQ(commands[1].environment[0].value, "1");
 }
@@ -29,7 +30,7 @@ TEST(Layout, SeveralGpusGetOneWorkerEachAndSeeAllDevices) {
 TEST(Layout, OneGpuIsSharedInTheBestWayTheLibraryAllows) {
   const auto threads = worker_commands(lay_out_on_gpus(inventory_of({0}), std::nullopt), {}, "");
   ASSERT_EQ(threads.size(), 1U);
-  EXPECT_THAT(join(threads[0].words, " "), HasSubstr("--share-gpu -t 4"));
+  EXPECT_THAT(join(threads[0].words, " "), AllOf(HasSubstr("--share-gpu"), HasSubstr("-t 4")));
 
   const Layout old = lay_out_on_gpus(inventory_of({0}, false), std::nullopt);
   EXPECT_EQ(old.medium, Medium::time_sliced_gpu);
@@ -47,7 +48,7 @@ TEST(Layout, WhatCannotWorkIsRefusedWithTheReason) {
 }
 
 TEST(SurveyPlan, ShortHostMemoryEndsTheSweepEarlyAndSaysSo) {
-  const Layout layout = lay_out_on_cpus({}, 4, {});
+  const Layout layout = {.medium = Medium::host_memory, .ranks = 4};
   Host host{.before = {.memory_available_bytes = 512 * kMiB}};
   const SurveyPlan plan = plan_survey(layout, host, false, std::nullopt);
   EXPECT_EQ(plan.sizes.max, 16 * kMiB);
@@ -73,9 +74,24 @@ std::string failure_of(const Strings& scripts, Seconds timeout = Seconds(60)) {
 
 TEST(Supervisor, EndsTheOthersAndNamesTheRankThatFailed) {
   EXPECT_EQ(failure_of({"true", "true"}), "");
-  EXPECT_THAT(failure_of({"sleep 600", "kill -SEGV $$"}), HasSubstr("rank 1 was killed by signal 11"));
+  EXPECT_THAT(failure_of({"sleep 600", "kill -SEGV $$"}),
+              ::testing::ContainsRegex("rank 1 on .* was killed by signal 11"));
   EXPECT_EQ(failure_of({"sleep 600", "printf 'error: no luck.' >&2; exit 3"}), "no luck.");
   EXPECT_THAT(failure_of({"echo '@commroof 00000000 [1,{}]'; sleep 600"}), HasSubstr("damaged"));
+}
+
+TEST(Supervisor, EndsAJobWhoseLauncherOutlivesAFailedRank) {
+  EXPECT_EQ(failure_of({"echo ' 3: error: no luck.'; sleep 600"}), "no luck.");
+}
+
+TEST(Hangs, NoRankIsBlamedWhenAllWaitAlike) {
+  const auto stall = [](int rank, Phase phase) {
+    return Stall{rank, 2, textf("h{}", rank / 2), "measuring", phase, 4};
+  };
+  EXPECT_THAT(explain_hang({stall(2, Phase::polling), stall(0, Phase::polling)}, {}, Seconds(5)),
+              AllOf(HasSubstr("ranks 0 to 3 on h0 and h1"), HasSubstr("No rank stands out")));
+  EXPECT_THAT(explain_hang({stall(2, Phase::polling), stall(0, Phase::meeting)}, {}, Seconds(5)),
+              ::testing::StartsWith("ranks 2 and 3 on h1, while measuring"));
 }
 
 TEST(Supervisor, KillsASilentWorkerThatIgnoresSigterm) {

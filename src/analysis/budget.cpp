@@ -1,6 +1,7 @@
 #include "analysis/budget.hpp"
 
 #include <algorithm>
+#include <set>
 #include <utility>
 
 #include "core/text.hpp"
@@ -142,14 +143,51 @@ std::optional<LinkBudget> imported_budget(const Result& result, const Run& run) 
   return known != nullptr ? budget_by_name(*known, name, known->nvlinks > 0) : std::nullopt;
 }
 
+std::optional<Nics> fastest_nics(const std::vector<Nic>& nics) {
+  const auto fastest = std::ranges::max_element(nics, {}, &Nic::gigabits);
+  if (fastest == nics.end() || !(fastest->gigabits > 0)) return std::nullopt;
+  return Nics{static_cast<int>(std::ranges::count(nics, fastest->gigabits, &Nic::gigabits)),
+              *fastest->gigabits};
+}
+
+/// Those of its RDMA NICs that NCCL found, or else one Ethernet port.
+std::optional<Nics> nics_of(const Host& host, const Run& run) {
+  std::vector<Nic> rdma;
+  std::ranges::copy_if(host.nics, std::back_inserter(rdma),
+                       [](const Nic& nic) { return nic.kind != kPlainEthernet; });
+  if (rdma.empty()) {
+    const auto ethernet = fastest_nics(host.nics);
+    return ethernet ? std::optional(Nics{1, ethernet->gigabits}) : std::nullopt;
+  }
+  std::vector<Nic> found = rdma;
+  std::erase_if(found, [&](const Nic& nic) {
+    return std::ranges::find(run.nics, split(nic.name, ':').front()) == run.nics.end();
+  });
+  return fastest_nics(found.empty() ? rdma : found);
+}
+
+/// The median host's, so that one whose NIC is down does not lower what is expected.
+std::optional<Nics> usual_nics(const Result& result, const Run& run) {
+  constexpr std::size_t kEnoughHosts = 9;
+  std::vector<Nics> all;
+  for (const Host& host : result.hosts) {
+    if (all.size() == kEnoughHosts) break;
+    if (const auto nics = run.tool ? std::nullopt : nics_of(host, run)) all.push_back(*nics);
+  }
+  std::ranges::sort(all, {}, [](const Nics& nics) { return nics.count * nics.gigabits; });
+  return all.empty() ? std::nullopt : std::optional(all[all.size() / 2]);
+}
+
 std::optional<LinkBudget> nic_budget(const Result& result, const Run& run) {
   std::optional<Nics> nics = parse_nics(run.given_nics.value_or(""));
   std::string basis = "--nics";
+  if (!nics) {
+    nics = usual_nics(result, run);
+    basis = "as the hosts list them";
+  }
   for (const Topology* topology : topologies_for(result, run)) {
-    const auto fastest = std::ranges::max_element(topology->nics, {}, &Nic::gigabits);
-    if (nics || fastest == topology->nics.end() || !(fastest->gigabits > 0)) continue;
-    nics = Nics{static_cast<int>(std::ranges::count(topology->nics, fastest->gigabits, &Nic::gigabits)),
-                *fastest->gigabits};
+    if (nics) break;
+    nics = fastest_nics(topology->nics);
     basis = describe_source(topology->source);
   }
   if (!nics) return std::nullopt;
@@ -165,17 +203,19 @@ std::optional<LinkBudget> nic_budget(const Result& result, const Run& run) {
 }  // namespace
 
 std::vector<const Topology*> topologies_for(const Result& result, const Run& run) {
+  if (result.topologies.empty()) return {};
   std::vector<const Topology*> own;
   std::vector<const Topology*> loose;
   const auto name = run.devices.empty() ? std::nullopt : run.devices.front().name;
+  std::set<std::string_view> files_with_runs;
+  for (const Run& other : result.runs) {
+    if (other.source) files_with_runs.insert(other.source->file);
+  }
   for (const Topology& topology : result.topologies) {
-    const auto is_from_there = [&](const Run& other) {
-      return other.source && other.source->file == topology.source.file;
-    };
     const bool is_other_gpu = name && !topology.gpus.empty() && !topology.gpus.front().uuid.empty() &&
                               topology.gpus.front().name != name;
-    if (is_from_there(run)) own.push_back(&topology);
-    if (!is_other_gpu && std::ranges::none_of(result.runs, is_from_there)) loose.push_back(&topology);
+    if (run.source && run.source->file == topology.source.file) own.push_back(&topology);
+    if (!is_other_gpu && !files_with_runs.contains(topology.source.file)) loose.push_back(&topology);
   }
   return own.empty() ? loose : own;
 }

@@ -125,11 +125,21 @@ Strings distinguish(const std::vector<const Factors*>& all, std::string_view exc
   for (const Factors* factors : all) {
     for (const Label& value : factors->values) add_unique(keys, value.key);
   }
+  const auto is_constant = [&](std::string_view key) {
+    return std::ranges::all_of(
+        all, [&](const Factors* other) { return other->value(key) == all.front()->value(key); });
+  };
+  const bool scope_tells_size =
+      !is_constant(kScopeLabel) && std::ranges::all_of(all, [&](const Factors* one) {
+        return std::ranges::all_of(all, [&](const Factors* other) {
+          return one->value(kScopeLabel) != other->value(kScopeLabel) ||
+                 one->value("ranks") == other->value("ranks");
+        });
+      });
   std::erase_if(keys, [&](const std::string& key) {
-    const bool goes_with_ranks = key == "nodes" && except == "ranks";
-    return key == except || goes_with_ranks || std::ranges::all_of(all, [&](const Factors* other) {
-             return other->value(key) == all.front()->value(key);
-           });
+    const bool is_implied =
+        (key == "nodes" && except == "ranks") || (scope_tells_size && (key == "ranks" || key == "nodes"));
+    return key == except || is_implied || is_constant(key);
   });
   Strings descriptions;
   for (const Factors* factors : all) {
@@ -148,7 +158,8 @@ std::string describe_factor(const Label& factor) {
     return counted(static_cast<std::uint64_t>(parse_count(factor.value).value_or(0)),
                    factor.key.substr(0, 4));
   }
-  for (const std::string_view plain : {"launch", "gpu", "version", "datatype", "reduction", "file"}) {
+  for (const std::string_view plain :
+       {"launch", "gpu", "version", "datatype", "reduction", "file", "scope"}) {
     if (factor.key == plain) return factor.value;
   }
   return factor.key + "=" + factor.value;

@@ -16,7 +16,7 @@ struct Rule {
   Findings (*on_result)(const Result&) = nullptr;
 };
 
-constexpr std::array<Rule, 27> kRules{{
+constexpr std::array<Rule, 30> kRules{{
     {wrong_results},
     {single_rank},
     {run_aborted},
@@ -30,9 +30,11 @@ constexpr std::array<Rule, 27> kRules{{
     {nullptr, acs_iommu_on},
     {nullptr, pcie_downgraded},
     {nullptr, nvlinks_inactive},
+    {nullptr, nics_degraded},
     {cpu_affinity},
     {nullptr, ranks_on_one_core},
     {nullptr, slow_node},
+    {straggler},
     {nullptr, busy_machine},
     {nullptr, throttled},
     {bandwidth_drop},
@@ -42,6 +44,7 @@ constexpr std::array<Rule, 27> kRules{{
     {as_expected},
     {busbw_not_physical},
     {symmetric_unproven},
+    {launch_bound},
     {cannot_tell},
     {nullptr, notes},
 }};
@@ -106,6 +109,10 @@ std::optional<std::string> Subject::expected_text() const {
 Quote rules::quote_setting(const Run& run, const Setting& setting) {
   return {setting.source.value_or(run.source.value_or(Source{})),
           textf("{}={}, set by {}", setting.name, setting.value, setting.origin)};
+}
+
+bool rules::pins_ring(const Setting& setting) {
+  return setting.name == "NCCL_ALGO" && lowercase(setting.value) == "ring";
 }
 
 Findings diagnose(const Result& result) {

@@ -28,6 +28,7 @@ inline constexpr const char* kDebugRun =
     "NCCL_DEBUG=INFO NCCL_DEBUG_SUBSYS=INIT,ENV,GRAPH,NET all_reduce_perf -b 1G -e 8G -f 2";
 
 Quote quote_setting(const Run& run, const Setting& setting);
+bool pins_ring(const Setting& setting);
 
 // rules_measurement.cpp: whether a run can be trusted, and what it measured.
 Outcome wrong_results(const Subject& subject);
@@ -52,12 +53,17 @@ Finding bound_to_one_core(const Quote& evidence);
 Findings acs_iommu_on(const Result& result);
 Findings pcie_downgraded(const Result& result);
 Findings nvlinks_inactive(const Result& result);
+Findings nics_degraded(const Result& result);
 Findings ranks_on_one_core(const Result& result);
 Findings busy_machine(const Result& result);
 Findings throttled(const Result& result);
 
-// rules_slow_node.cpp: like runs on different hosts.
+// rules_slow_node.cpp: like runs on different hosts or GPUs.
 Findings slow_node(const Result& result);
+
+// rules_ranks.cpp: single ranks and their hosts.
+Outcome straggler(const Subject& subject);
+Outcome launch_bound(const Subject& subject);
 
 // rules_bandwidth.cpp: the figures themselves.
 bool limits_bandwidth(const Setting& setting);

@@ -61,7 +61,7 @@ bool exceeds_the_links(const Subject& subject) {
   if (!budget || budget->kind == LinkBudget::Kind::pcie) return false;
   const Setting* const pin = find_setting(run, "NCCL_ALGO");
   const bool is_ring =
-      subject.summary.peak->choice.algorithm == "RING" || (pin != nullptr && lowercase(pin->value) == "ring");
+      subject.summary.peak->choice.algorithm == "RING" || (pin != nullptr && pins_ring(*pin));
   const bool can_save_bytes =
       !is_ring && (run.nodes > 1 ? run.collective == Collective::all_reduce : can_use_nvls(run, *budget));
   return subject.summary.peak->busbw_gbs > budget->line_gbs * (can_save_bytes ? 2 : 1.02);
@@ -86,8 +86,7 @@ bool limits_bandwidth(const Setting& setting) {
   constexpr std::array<std::string_view, 8> kNames{"NCCL_MAX_NCHANNELS", "NCCL_MAX_CTAS",    "NCCL_NTHREADS",
                                                    "NCCL_BUFFSIZE",      "NCCL_NVLS_ENABLE", "NCCL_ALGO",
                                                    "NCCL_PROTO",         "NCCL_SHM_DISABLE"};
-  const bool measures_network = setting.name == "NCCL_ALGO" && lowercase(setting.value) == "ring";
-  return !measures_network && std::ranges::find(kNames, setting.name) != kNames.end();
+  return !pins_ring(setting) && std::ranges::find(kNames, setting.name) != kNames.end();
 }
 
 Outcome bandwidth_drop(const Subject& subject) {

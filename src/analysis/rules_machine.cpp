@@ -147,6 +147,34 @@ Findings nvlinks_inactive(const Result& result) {
                      .confirm = "systemctl status nvidia-fabricmanager"});
 }
 
+Findings nics_degraded(const Result& result) {
+  const auto rdma_gigabits = [](const Host& host) {
+    double sum = 0;
+    for (const Nic& nic : host.nics) sum += nic.kind != kPlainEthernet ? nic.gigabits.value_or(0) : 0;
+    return sum;
+  };
+  std::vector<double> sums;
+  std::ranges::transform(result.hosts, std::back_inserter(sums), rdma_gigabits);
+  std::ranges::sort(sums);
+  const double usual = sums.empty() ? 0 : sums[sums.size() / 2];
+  const auto count = static_cast<std::uint64_t>(std::ranges::lower_bound(sums, usual) - sums.begin());
+  std::vector<Quote> evidence;
+  for (const Host& host : result.hosts) {
+    if (rdma_gigabits(host) < usual && evidence.size() < kMostQuotes)
+      evidence.push_back({.text = textf("{} has {:g} Gb/s in all", host.name, rdma_gigabits(host))});
+  }
+  // Results of separate runs may well be of different machines.
+  if (std::ranges::none_of(result.runs, [](const Run& run) { return !run.tool && run.nodes > 1; })) return {};
+  return if_evident(
+      {.id = "nic-degraded",
+       .level = Level::warning,
+       .message = textf("On {}, an RDMA port is down or slower than on the others.", counted(count, "host")),
+       .evidence = std::move(evidence),
+       .expected = textf("{:g} Gb/s, as on the median host", usual),
+       .remedy = "Check the cable, the transceiver and the switch's port.",
+       .confirm = "ibstat | grep -E \"^CA|State|Rate\""});
+}
+
 Findings busy_machine(const Result& result) {
   Findings findings;
   constexpr double kBusyCpuPercent = 50;

@@ -1,9 +1,10 @@
 #include <algorithm>
 #include <map>
+#include <span>
 
+#include "analysis/pairs.hpp"
 #include "analysis/rules.hpp"
 #include "core/text.hpp"
-#include "stats/quantiles.hpp"
 
 namespace commroof::analysis::rules {
 namespace {
@@ -38,14 +39,33 @@ Suspects most_suspect(const std::vector<const TimedHosts*>& slow,
   return {};
 }
 
+/// GPUs of one host are often wired unequally on purpose; hosts seldom are.
+Finding lone_slow_pairs(const std::vector<const TimedHosts*>& slow, double usual, bool of_gpus) {
+  constexpr std::size_t kMostQuoted = 6;
+  Finding finding{
+      .id = "slow-pair",
+      .level = of_gpus ? Level::info : Level::warning,
+      .message =
+          textf("{} slow although both members are fast with others, which points at the path between them.",
+                slow.size() == 1 ? "One pair is" : textf("{} pairs are", slow.size())),
+      .remedy = of_gpus ? "Compare with the topology: a longer path is slower."
+                        : "Run again. If it stays, check the switches and cables between them; pairs that "
+                          "run at once also share uplinks."};
+  for (const TimedHosts* run : std::span(slow).first(std::min(slow.size(), kMostQuoted))) {
+    finding.evidence.push_back({.text = textf("{}: {} of the usual rate", join_in_prose(run->hosts),
+                                              format_percent(run->peak.algbw_gbs / usual))});
+  }
+  return finding;
+}
+
 /// Among runs of one shape: the hosts that are in slow runs and in no fast one.
-std::optional<Finding> find_slow_hosts(const std::vector<TimedHosts>& runs) {
-  constexpr double kSlowShare = 0.85;
+Findings find_slow_hosts(const std::vector<TimedHosts>& runs) {
+  const auto pair_kind = label_value(*runs.front().run, kPairLabel);
+  const bool of_gpus = pair_kind == "gpus";
   std::vector<double> peaks;
   peaks.reserve(runs.size());
   for (const TimedHosts& run : runs) peaks.push_back(run.peak.algbw_gbs);
-  // One bad host among four spoils half of all pairs, so the median would not do.
-  const double usual = stats::quantile(peaks, 0.75);
+  const double usual = usual_rate(peaks);
   std::vector<const TimedHosts*> slow;
   std::map<std::string, bool> cleared;
   for (const TimedHosts& run : runs) {
@@ -54,7 +74,7 @@ std::optional<Finding> find_slow_hosts(const std::vector<TimedHosts>& runs) {
     for (const std::string& host : run.hosts) cleared[host] = cleared[host] || !is_slow;
   }
 
-  Finding finding{.id = "slow-node", .level = Level::warning};
+  Finding finding{.id = of_gpus ? "slow-gpu" : "slow-node", .level = Level::warning};
   Strings suspects;
   std::uint64_t explained = 0;
   while (true) {
@@ -74,14 +94,19 @@ std::optional<Finding> find_slow_hosts(const std::vector<TimedHosts>& runs) {
       return std::ranges::find(run->hosts, inseparable.front()) != run->hosts.end();
     });
   }
-  if (suspects.empty()) return std::nullopt;
-  finding.message = textf("{} of {} like runs {} slow, and no fast run has {}.", explained, runs.size(),
-                          explained == 1 ? "is" : "are", join(suspects, ", or "));
+  Findings findings;
+  if (pair_kind && !slow.empty()) findings.push_back(lone_slow_pairs(slow, usual, of_gpus));
+  if (suspects.empty()) return findings;
+  finding.message = textf("{0} of {1} {2}{3}s {4} slow, and no fast {3} has {5}.", explained, runs.size(),
+                          pair_kind ? "" : "like ", pair_kind ? "pair" : "run", explained == 1 ? "is" : "are",
+                          join(suspects, ", or "));
   finding.expected =
       textf("an algbw of about {} (the upper quartile of these runs)", format_bandwidth(usual));
-  finding.remedy = "Drain it. Test it alone, and then each of its NICs.";
-  finding.confirm = "commroof run";
-  return finding;
+  finding.remedy = of_gpus ? "Check its NVLinks, its PCIe link and its clocks."
+                           : "Drain it. Test it alone, and then each of its NICs.";
+  finding.confirm = of_gpus ? "nvidia-smi nvlink --status; nvidia-smi -q -d PERFORMANCE" : "commroof run";
+  findings.insert(findings.begin(), std::move(finding));
+  return findings;
 }
 
 }  // namespace
@@ -100,13 +125,14 @@ Findings slow_node(const Result& result) {
     for (const Setting& setting : run.settings) {
       if (limits_bandwidth(setting) || setting.name == "NCCL_ALGO") shape += setting.name + setting.value;
     }
-    by_shape[shape].push_back({&run, hosts_of(run), *peak});
+    by_shape[shape].push_back({&run, members_of(run), *peak});
   }
   Findings findings;
   for (const auto& [shape, runs] : by_shape) {
-    const auto finding = runs.size() >= kFewestRuns ? find_slow_hosts(runs) : std::nullopt;
-    if (finding && std::ranges::find(findings, finding->message, &Finding::message) == findings.end())
-      findings.push_back(*finding);
+    for (const Finding& finding : runs.size() >= kFewestRuns ? find_slow_hosts(runs) : Findings{}) {
+      if (std::ranges::find(findings, finding.message, &Finding::message) == findings.end())
+        findings.push_back(finding);
+    }
   }
   return findings;
 }

@@ -153,8 +153,7 @@ Outcome protocol_pinned(const Subject& subject) {
     const Setting* const setting = find_setting(run, name);
     if (setting == nullptr || setting->value.empty() || run.medium == Medium::host_memory) continue;
     // On two nodes, only Ring makes busbw the network's rate.
-    const bool measures_network =
-        setting->name == "NCCL_ALGO" && lowercase(setting->value) == "ring" && run.nodes == 2;
+    const bool measures_network = pins_ring(*setting) && run.nodes == 2;
     if (!measures_network && setting->origin != kFromPlugin && setting->origin != kFromCommroof)
       finding.level = Level::warning;
     pins.push_back(textf("{}={}", name, setting->value));

@@ -54,7 +54,7 @@ std::optional<double> direct_sends(Collective collective, double ranks, double n
   if (nodes == 1) return kind.bus_factor(ranks);
   const double per_node = ranks / nodes;
   if (collective == Collective::alltoall) return per_node * (ranks - per_node) / ranks;
-  if (kind.rooted) return (ranks - per_node) / ranks;
+  if (kind.is_rooted()) return (ranks - per_node) / ranks;
   return collective == Collective::sendrecv ? std::optional(1.0) : std::nullopt;
 }
 

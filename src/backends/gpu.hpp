@@ -7,7 +7,6 @@
 #include "backends/nccl_library.hpp"
 #include "bench/backend.hpp"
 #include "core/record.hpp"
-#include "job/group.hpp"
 
 namespace commroof::backends {
 
@@ -16,9 +15,22 @@ std::vector<VisibleGpu> list_gpus();
 /// Runs a kernel on the GPU to prove that it works, and gives its free memory.
 Bytes try_gpu(int index);
 int multiprocessor_count(int index);
+/// 90 for sm_90.
+int compute_capability(int index);
 
-/// Collective over the group. The backend belongs to the calling thread.
-std::unique_ptr<bench::Backend> open_nccl_backend(const NcclLibrary& library, int gpu_index,
-                                                  job::Group& group);
+/// One rank's end of a communicator.
+struct Connection {
+  int gpu = 0;
+  std::unique_ptr<ncclComm, nccl::Status (*)(nccl::Comm)> comm;
+};
+
+/// Collective over the communicator. The seat's members take the GPUs in order.
+std::vector<Connection> connect(const NcclLibrary& library, const nccl::UniqueId& id, const bench::Seat& seat,
+                                std::span<const int> gpus);
+
+/// The backend belongs to the calling thread.
+std::unique_ptr<bench::Backend> open_nccl_backend(const NcclLibrary& library, const bench::Seat& seat,
+                                                  std::vector<Connection> connections,
+                                                  Registration registration);
 
 }  // namespace commroof::backends

@@ -44,7 +44,7 @@ std::vector<Variable> cuda_settings_for_sharing(int threads) {
 std::vector<Variable> nccl_settings_for_sharing(const NcclLibrary& library, const job::Job& job, int threads,
                                                 int multiprocessors) {
   std::vector<Variable> settings;
-  if (job.local_size == job.processes->size()) {
+  if (std::ranges::count(job.hosts, host_name()) == job.processes->size()) {
     add_default(settings, {"NCCL_SOCKET_IFNAME", "lo"});
     add_default(settings, {"NCCL_IB_DISABLE", "1"});
     add_default(settings, {"NCCL_RAS_ENABLE", "0"});

@@ -6,7 +6,10 @@
 #include <climits>
 #include <cstring>
 
+#include "bench/transfers.hpp"
+#include "core/error.hpp"
 #include "core/sweep.hpp"
+#include "core/text.hpp"
 #include "job/mpi.hpp"
 
 namespace commroof::backends {
@@ -16,89 +19,125 @@ using bench::Operation;
 using bench::Region;
 using bench::Segment;
 
+/// Calls `visit(element, its index in the segment, pattern, its offset in the pattern)`.
+template <class Visit>
+void for_each_element(std::byte* data, const Segment& segment, Visit visit) {
+  bench::with_bits_type(segment.pattern.format.bytes, [&]<class Bits>(Bits /*tag*/) {
+    auto* const elements = reinterpret_cast<Bits*>(data);
+    const std::uint64_t count = segment.elements_per_share();
+    bench::Pattern pattern = segment.pattern;
+    for (std::uint64_t share = 0; share < segment.shares; ++share, ++pattern.rank) {
+      for (std::uint64_t i = 0; i < count; ++i)
+        visit(elements[(share * count) + i], (share * count) + i, pattern, i);
+    }
+  });
+}
+
 class MpiBackend final : public bench::Backend {
  public:
+  explicit MpiBackend(const bench::Seat& seat) : ranks_(seat.ranks) {}
+
   [[nodiscard]] Library library() const override { return job::mpi_library(); }
-  [[nodiscard]] Device device() const override { return {}; }
+  [[nodiscard]] Device device(int /*member*/) const override { return {}; }
+  [[nodiscard]] bool is_asynchronous() const override { return false; }
 
   Bytes largest_capacity(int sharers) override {
     const Bytes memory =
         static_cast<Bytes>(sysconf(_SC_PHYS_PAGES)) * static_cast<Bytes>(sysconf(_SC_PAGESIZE));
     const Bytes largest_count = INT_MAX;
-    return std::min(memory / (kHostBuffersPerRank * static_cast<Bytes>(sharers)),
-                    largest_count * bench::kElementSize);
+    return std::min(memory / (kHostBuffersPerRank * static_cast<Bytes>(sharers)), largest_count);
   }
 
   void allocate(Bytes capacity) override {
-    // One element more, so that even an empty buffer has an address.
-    for (std::vector<float>& buffer : buffers_) buffer.resize((capacity / bench::kElementSize) + 1);
+    for (std::vector<std::byte>& buffer : buffers_) buffer.resize(capacity);
   }
 
-  void fill(const Segment& segment) override {
-    float* const data = address(segment.region);
-    const bench::Pattern pattern = segment.pattern;
-    for (std::uint64_t i = 0; i < segment.region.count; ++i) data[i] = pattern.at(i);
+  void fill(int /*member*/, const Segment& segment) override {
+    for_each_element(address(segment.region), segment,
+                     []<class Bits>(Bits& element, auto /*index*/, const bench::Pattern& pattern,
+                                    auto offset) { element = pattern.bits_at<Bits>(offset); });
   }
 
-  void poison(const Region& region) override {
-    std::memset(address(region), bench::kPoisonByte, region.count * bench::kElementSize);
-  }
-
-  bench::Differences compare(std::span<const Segment> segments) override {
+  bench::Differences compare(int /*member*/, const Segment& segment) override {
     bench::Differences wrong;
-    for (const auto& [region, pattern] : segments) {
-      const float* const data = address(region);
-      for (std::uint64_t i = 0; i < region.count; ++i) {
-        if (data[i] == pattern.at(i)) continue;
-        if (wrong.count == 0) wrong = {.first = region.offset + i, .found = data[i]};
-        ++wrong.count;
-      }
-    }
+    for_each_element(address(segment.region), segment,
+                     [&](auto element, auto index, const bench::Pattern& pattern, auto offset) {
+                       if (!pattern.accepts(element, offset) && wrong.count++ == 0)
+                         wrong = {1, index, element};
+                     });
     return wrong;
   }
 
-  /// In place, MPI leaves a rank's share at the front of the buffer; NCCL leaves it at the rank's position.
-  [[nodiscard]] Region result_of(const Operation& operation) const override {
-    Region result = operation.output;
-    if (operation.is_in_place() && result.count < operation.input.count)
-      result.offset = operation.input.offset;
-    return result;
+  [[nodiscard]] Region result_of(const Call& call, const Operation& operation) const override {
+    const bool at_front = call.collective == Collective::reduce_scatter && operation.is_in_place();
+    return at_front ? operation.input.part(operation.share, 0) : operation.output;
   }
 
-  void load(std::vector<Operation> batch, Launch /*launch*/) override { batch_ = std::move(batch); }
-  void unload() override { batch_.clear(); }
-
-  void launch() override {
-    for (const Operation& operation : batch_) {
-      const void* const send = operation.is_in_place() ? nullptr : address(operation.input);
-      job::check_mpi(mpi_.collective(operation.collective, send, address(result_of(operation)),
-                                     static_cast<int>(operation.count())),
-                     "running the collective");
+  void enqueue(const Call& call, std::span<const Operation> operations) override {
+    for (const Operation& operation : operations) {
+      if (call.collective == Collective::hypercube) {
+        run_hypercube(call, operation);
+        continue;
+      }
+      job::check_mpi(
+          mpi_.collective(&call, address(operation.input), address(operation.output), operation.is_in_place(),
+                          static_cast<int>(operation.share / size_of(call.datatype))),
+          "running the collective");
     }
   }
 
   void mark() override { marks_.push_back(Clock::now()); }
+  void wait() override {}
 
-  std::vector<Seconds> wait() override {
+  std::vector<Seconds> take_laps() override {
     std::vector<Seconds> laps;
     for (std::size_t i = 1; i < marks_.size(); ++i) laps.emplace_back(marks_[i] - marks_[i - 1]);
     marks_.clear();
     return laps;
   }
 
+  void capture(const std::function<void()>& /*enqueue_all*/) override { refuse_graphs(); }
+  void replay() override { refuse_graphs(); }
+  void drop_graph() override { refuse_graphs(); }
+
  private:
-  float* address(const Region& region) {
+  static void refuse_graphs() { throw InputError("MPI in host memory has no graphs."); }
+
+  std::byte* address(const Region& region) {
     return buffers_.at(static_cast<std::size_t>(region.buffer)).data() + region.offset;
   }
 
+  void run_hypercube(const Call& call, const Operation& operation) {
+    if (!operation.is_in_place())
+      std::memcpy(address(operation.output.part(operation.share, operation.rank)), address(operation.input),
+                  operation.share);
+    for (int step = 0; step < bench::transfer_steps(call.collective, ranks_); ++step) {
+      std::vector<job::MpiTransfer> transfers;
+      for (const auto& [sends, peer, region] : bench::transfers_of(call, operation, ranks_, step))
+        transfers.push_back({sends, peer, address(region), static_cast<int>(region.bytes)});
+      job::check_mpi(mpi_.transfer(transfers.data(), static_cast<int>(transfers.size())),
+                     "sending and receiving");
+    }
+  }
+
   const job::MpiModule& mpi_ = job::mpi_module();
-  std::array<std::vector<float>, 2> buffers_;
-  std::vector<Operation> batch_;
+  int ranks_;
+  std::array<std::vector<std::byte>, 2> buffers_;
   std::vector<Clock::time_point> marks_;
 };
 
 }  // namespace
 
-std::unique_ptr<bench::Backend> open_mpi_backend() { return std::make_unique<MpiBackend>(); }
+std::optional<std::string> why_mpi_cannot(const Call& call) {
+  if (bench::format_of(call.datatype).exponent_bits > 0 && size_of(call.datatype) < sizeof(float))
+    return textf("MPI has no type {}", name_of(call.datatype));
+  if (call.reduction > Reduction::min) return textf("MPI has no operator {}", name_of(call.reduction));
+  return std::nullopt;
+}
+
+std::unique_ptr<bench::Backend> open_mpi_backend(const bench::Seat& seat, int group) {
+  job::check_mpi(job::mpi_module().split(group), "forming groups");
+  return std::make_unique<MpiBackend>(seat);
+}
 
 }  // namespace commroof::backends

@@ -6,7 +6,11 @@
 
 namespace commroof::backends {
 
-/// MPI's collectives in host memory. MPI must have been started.
-std::unique_ptr<bench::Backend> open_mpi_backend();
+/// Why MPI cannot run this, if it cannot.
+std::optional<std::string> why_mpi_cannot(const Call& call);
+
+/// MPI's collectives in host memory, within one group of the processes. Collective; MPI must have been
+/// started.
+std::unique_ptr<bench::Backend> open_mpi_backend(const bench::Seat& seat, int group);
 
 }  // namespace commroof::backends

@@ -77,13 +77,28 @@ nccl::Api find_functions(const SharedLibrary& library) {
   require("ncclGetUniqueId", api.get_unique_id);
   require("ncclCommInitRank", api.comm_init_rank);
   require("ncclCommDestroy", api.comm_destroy);
-  require("ncclAllReduce", api.all_reduce);
-  require("ncclAllGather", api.all_gather);
-  require("ncclReduceScatter", api.reduce_scatter);
+  require("ncclGroupStart", api.group_start);
+  require("ncclGroupEnd", api.group_end);
   if (!missing.empty()) {
     throw MeasurementError(
         textf("{} is not a usable NCCL: it lacks {}.", library.path(), join_in_prose(missing)));
   }
+  library.find("ncclAllReduce", api.all_reduce);
+  library.find("ncclAllGather", api.all_gather);
+  library.find("ncclReduceScatter", api.reduce_scatter);
+  library.find("ncclBroadcast", api.broadcast);
+  library.find("ncclReduce", api.reduce);
+  library.find("ncclAlltoAll", api.alltoall);
+  library.find("ncclGather", api.gather);
+  library.find("ncclScatter", api.scatter);
+  // Each of a pair is of no use without the other.
+  if (library.find("ncclRecv", api.receive)) library.find("ncclSend", api.send);
+  if (library.find("ncclRedOpDestroy", api.destroy_operator))
+    library.find("ncclRedOpCreatePreMulSum", api.create_mulsum);
+  if (library.find("ncclCommDeregister", api.deregister_buffer))
+    library.find("ncclCommRegister", api.register_buffer);
+  if (library.find("ncclCommWindowDeregister", api.deregister_window))
+    library.find("ncclCommWindowRegister", api.register_window);
   library.find("ncclCommGetAsyncError", api.comm_get_async_error);
   library.find("ncclGetLastError", api.get_last_error);
   if (library.find("ncclMemFree", api.mem_free)) library.find("ncclMemAlloc", api.mem_alloc);
@@ -99,6 +114,57 @@ NcclLibrary::NcclLibrary(const std::optional<std::string>& location) {
   check(api_.get_version(&code), "reading its version");
   version_ = NcclVersion::from_code(code);
   description_ = {.name = "NCCL", .version = version_.text(), .path = library.path()};
+}
+
+bool NcclLibrary::has_call_for(Collective collective) const {
+  switch (collective) {
+    case Collective::all_reduce: return api_.all_reduce != nullptr;
+    case Collective::all_gather: return api_.all_gather != nullptr;
+    case Collective::reduce_scatter: return api_.reduce_scatter != nullptr;
+    case Collective::broadcast: return api_.broadcast != nullptr;
+    case Collective::reduce: return api_.reduce != nullptr;
+    case Collective::alltoall: return api_.alltoall != nullptr;
+    case Collective::gather: return api_.gather != nullptr;
+    case Collective::scatter: return api_.scatter != nullptr;
+    default: return false;
+  }
+}
+
+std::optional<std::string> NcclLibrary::lack(std::string_view feature, NcclVersion since,
+                                             std::string_view symbol, bool has_symbol) const {
+  const std::string& path = description_.path.value();
+  // Other libraries with this ABI count their own versions, from 0.
+  if (version_ >= NcclVersion{2, 0, 0} && version_ < since)
+    return textf("{} needs NCCL {}.{} or later, and {} is {}", feature, since.release, since.feature, path,
+                 version_.text());
+  if (!has_symbol) return textf("{} needs {}, which {} lacks", feature, symbol, path);
+  return std::nullopt;
+}
+
+std::optional<std::string> NcclLibrary::why_not(const Call& call) const {
+  const CollectiveTraits& kind = traits(call.collective);
+  std::optional<std::string> reason;
+  if (!has_call_for(call.collective)) {
+    reason = kind.point_to_point ? lack(kind.name, {2, 7, 0}, "ncclSend and ncclRecv", api_.send != nullptr)
+                                 : lack(kind.name, {}, textf("nccl{}", kind.nccl_name), false);
+  }
+  if (!reason && call.datatype >= Datatype::bfloat16)
+    reason = lack(name_of(call.datatype), {2, call.datatype == Datatype::bfloat16 ? 10 : 24, 0});
+  if (!reason && call.reduction == Reduction::avg) reason = lack("avg", {2, 10, 0});
+  if (!reason && call.reduction == Reduction::mulsum)
+    reason = lack("mulsum", {2, 11, 0}, "ncclRedOpCreatePreMulSum", api_.create_mulsum != nullptr);
+  return reason;
+}
+
+std::optional<std::string> NcclLibrary::why_not(Launch launch) const {
+  return launch == Launch::graph ? lack("a CUDA graph", {2, 9, 0}) : std::nullopt;
+}
+
+std::optional<std::string> NcclLibrary::why_not(Registration registration) const {
+  if (registration == Registration::none) return std::nullopt;
+  return registration == Registration::local
+             ? lack("-R 1", {2, 19, 0}, "ncclCommRegister", api_.register_buffer != nullptr)
+             : lack("-R 2", {2, 27, 0}, "ncclCommWindowRegister", api_.register_window != nullptr);
 }
 
 void NcclLibrary::check(nccl::Status status, std::string_view doing) const {

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "backends/nccl_api.hpp"
+#include "core/call.hpp"
 #include "core/nccl_version.hpp"
 #include "core/result.hpp"
 
@@ -17,13 +18,31 @@ class NcclLibrary {
 
   [[nodiscard]] const nccl::Api& api() const { return api_; }
   [[nodiscard]] const Library& description() const { return description_; }
-  [[nodiscard]] bool can_capture_graphs() const { return version_ >= NcclVersion{2, 9, 0}; }
   [[nodiscard]] bool ranks_can_share_gpu() const { return version_ >= NcclVersion{2, 30, 3}; }
+  /// If not, the collective is made of sends and receives.
+  [[nodiscard]] bool has_call_for(Collective collective) const;
+
+  // Why it cannot do this, if it cannot.
+  [[nodiscard]] std::optional<std::string> why_not(const Call& call) const;
+  [[nodiscard]] std::optional<std::string> why_not(Launch launch) const;
+  [[nodiscard]] std::optional<std::string> why_not(Registration registration) const;
 
   /// Throws MeasurementError with NCCL's own explanation unless the status means success.
   void check(nccl::Status status, std::string_view doing) const;
 
+  /// Within a group if there is more than one call.
+  template <class Calls>
+  void together(bool are_several, std::string_view doing, Calls calls) const {
+    if (are_several) check(api_.group_start(), doing);
+    calls();
+    if (are_several) check(api_.group_end(), doing);
+  }
+
  private:
+  /// `symbol` is empty for a feature that has none.
+  [[nodiscard]] std::optional<std::string> lack(std::string_view feature, NcclVersion since,
+                                                std::string_view symbol = "", bool has_symbol = true) const;
+
   nccl::Api api_{};
   NcclVersion version_{};
   Library description_;

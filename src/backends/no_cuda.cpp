@@ -16,8 +16,16 @@ namespace {
 std::vector<VisibleGpu> list_gpus() { refuse(); }
 Bytes try_gpu(int /*index*/) { refuse(); }
 int multiprocessor_count(int /*index*/) { refuse(); }
-std::unique_ptr<bench::Backend> open_nccl_backend(const NcclLibrary& /*library*/, int /*gpu_index*/,
-                                                  job::Group& /*group*/) {
+int compute_capability(int /*index*/) { refuse(); }
+
+std::vector<Connection> connect(const NcclLibrary& /*library*/, const nccl::UniqueId& /*id*/,
+                                const bench::Seat& /*seat*/, std::span<const int> /*gpus*/) {
+  refuse();
+}
+
+std::unique_ptr<bench::Backend> open_nccl_backend(const NcclLibrary& /*library*/, const bench::Seat& /*seat*/,
+                                                  std::vector<Connection> /*connections*/,
+                                                  Registration /*registration*/) {
   refuse();
 }
 

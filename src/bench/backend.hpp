@@ -1,20 +1,22 @@
 #pragma once
 
+#include <functional>
 #include <span>
 #include <vector>
 
-#include "bench/operation.hpp"
+#include "bench/test_data.hpp"
 #include "core/clock.hpp"
 
 namespace commroof::bench {
 
 struct Differences {
   std::uint64_t count = 0;
-  std::uint64_t first = 0;  ///< An offset in the receive buffer.
-  float found = 0;          ///< At `first`.
+  std::uint64_t first = 0;       ///< An element of the segment.
+  std::uint64_t found_bits = 0;  ///< At `first`.
 };
 
-/// One rank's end of a collective library. Calls queue work in order; only `wait` and `compare` wait for it.
+/// One thread's end of a collective library, for the members of its Seat. Calls queue work in order; only
+/// `wait` and `compare` wait for it.
 class Backend {
  public:
   Backend() = default;
@@ -24,28 +26,39 @@ class Backend {
 
   [[nodiscard]] virtual Library library() const = 0;
   /// The GPU's part of the description; empty for a CPU.
-  [[nodiscard]] virtual Device device() const = 0;
+  [[nodiscard]] virtual Device device(int member) const = 0;
+  /// If not, `enqueue` does the whole work.
+  [[nodiscard]] virtual bool is_asynchronous() const = 0;
 
-  /// The largest capacity that fits, when that many ranks draw on the same memory.
+  /// The largest buffers that fit, when that many ranks draw on the same memory.
   virtual Bytes largest_capacity(int sharers) = 0;
+  /// Collective.
   virtual void allocate(Bytes capacity) = 0;
 
-  virtual void fill(const Segment& segment) = 0;
-  virtual void poison(const Region& region) = 0;
-  /// Compares segments of the receive buffer, given in ascending order, with their patterns.
-  virtual Differences compare(std::span<const Segment> segments) = 0;
+  virtual void fill(int member, const Segment& segment) = 0;
+  virtual Differences compare(int member, const Segment& segment) = 0;
   /// Where the library leaves the result.
-  [[nodiscard]] virtual Region result_of(const Operation& operation) const { return operation.output; }
+  [[nodiscard]] virtual Region result_of(const Call& /*call*/, const Operation& operation) const {
+    return operation.output;
+  }
 
-  /// Makes this the batch that `launch` runs. Like `unload` it may wait for the whole GPU, so ranks that
-  /// share one must all be idle.
-  virtual void load(std::vector<Operation> batch, Launch launch) = 0;
-  virtual void unload() = 0;
-  virtual void launch() = 0;
-  /// Notes the moment when the work queued so far is done.
+  /// Starts the operations as one group.
+  virtual void enqueue(const Call& call, std::span<const Operation> operations) = 0;
+  /// Notes the moment when each member's work so far is done.
   virtual void mark() = 0;
-  /// Waits for all queued work, and gives the times between the marks since the last wait.
-  virtual std::vector<Seconds> wait() = 0;
+  virtual void wait() = 0;
+  /// After `wait`: the times between the marks since the last call, one member's after the other's.
+  virtual std::vector<Seconds> take_laps() = 0;
+
+  /// Makes a graph of what `enqueue_all` queues and marks. Like `drop_graph` it may wait for the whole GPU,
+  /// so ranks that share one must all be idle.
+  virtual void capture(const std::function<void()>& enqueue_all) = 0;
+  /// Of a graph with marks of its own, only the last replay's laps are kept.
+  virtual void replay() = 0;
+  virtual void drop_graph() = 0;
 };
+
+/// The most marks in one graph.
+inline constexpr int kMostGraphMarks = 1 << 14;
 
 }  // namespace commroof::bench

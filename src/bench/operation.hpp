@@ -1,62 +1,58 @@
 #pragma once
 
-#include <vector>
-
-#include "bench/pattern.hpp"
+#include "core/call.hpp"
 #include "core/result.hpp"
 
 namespace commroof::bench {
 
-inline constexpr Bytes kElementSize = sizeof(float);
-
 enum class Buffer : std::uint8_t { send, receive };
 
-/// In elements.
 struct Region {
   Buffer buffer;
-  std::uint64_t offset;
-  std::uint64_t count;
-};
+  Bytes offset;
+  Bytes bytes;
 
-/// A region with what it should hold.
-struct Segment {
-  Region region;
-  Pattern pattern;
+  /// `count` shares of that size, from the `first` on.
+  [[nodiscard]] Region part(Bytes share, int first, int count = 1) const {
+    return {buffer, offset + (share * static_cast<Bytes>(first)), share * static_cast<Bytes>(count)};
+  }
+  bool operator==(const Region&) const = default;
 };
 
 /// One rank's call of a collective.
 struct Operation {
-  Collective collective;
+  int member;  ///< Which of its thread's ranks.
+  int rank;
   Region input;
   Region output;
+  Bytes share;  ///< What NCCL and MPI call the count, in bytes.
 
   [[nodiscard]] bool is_in_place() const { return input.buffer == output.buffer; }
-  /// What NCCL and MPI call the count.
-  [[nodiscard]] std::uint64_t count() const {
-    return input.count < output.count ? input.count : output.count;
-  }
 };
 
 /// What one point of a sweep measures.
 struct Workload {
-  Collective collective;
+  Call call;
   Bytes bytes;
   Placement placement;
   Launch launch;
 };
 
+/// The consecutive ranks that one thread drives, within their communicator.
 struct Seat {
-  int rank;
-  int ranks;
-  Bytes capacity;  ///< Of each of the two buffers.
+  int first_rank = 0;
+  int members = 1;
+  int ranks = 1;
+};
+
+/// The part of each buffer that operations use.
+struct Arena {
+  Bytes capacity = 0;
+  std::uint64_t skipped_elements = 0;  ///< In front, to misalign them.
 };
 
 /// Like nccl-tests, successive operations move through the buffers, so that they do not run from the cache.
-std::vector<Operation> make_batch(const Workload& workload, const Seat& seat, int operations);
-
-Segment input_of(const Operation& operation, const Seat& seat, std::uint32_t salt);
-/// What `output` must hold after the operation.
-std::vector<Segment> expected_in(const Region& output, Collective collective, const Seat& seat,
-                                 std::uint32_t salt);
+Operation make_operation(const Workload& workload, const Seat& seat, const Arena& arena, int member,
+                         std::uint64_t number);
 
 }  // namespace commroof::bench

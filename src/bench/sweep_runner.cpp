@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <set>
 
+#include "bench/verifier.hpp"
 #include "core/environment.hpp"
 #include "core/error.hpp"
 #include "core/text.hpp"
@@ -12,159 +13,212 @@
 namespace commroof::bench {
 namespace {
 
-std::vector<Device> gather_devices(const Backend& backend, job::Group& group) {
-  Device mine = backend.device();
-  mine.rank = group.rank();
-  mine.host = host_name();
-  mine.pid = getpid();
+std::vector<Device> gather_devices(Driver& driver, std::optional<int> group) {
+  std::string lines;
+  for (int member = 0; member < driver.seat().members; ++member) {
+    Device mine = driver.backend().device(member);
+    mine.rank = (driver.threads().rank() * driver.seat().members) + member;
+    mine.host = host_name();
+    mine.pid = getpid();
+    mine.group = group;
+    lines += encode_record(mine) + "\n";
+  }
   std::vector<Device> devices;
-  for (const std::string& line : group.all_gather(encode_record(mine))) {
-    devices.push_back(std::get<Device>(decode_record(line).value()));
+  for (const std::vector<char>& text : driver.gather(std::vector(lines.begin(), lines.end()))) {
+    for (const std::string_view line : split(trim({text.data(), text.size()}), '\n'))
+      devices.push_back(std::get<Device>(decode_record(line).value()));
   }
   return devices;
 }
-
-bool use_same_memory(const Device& a, const Device& b) { return a.host == b.host && a.uuid == b.uuid; }
 
 /// Read off where the ranks really are, not off what was asked for.
 Medium medium_of(const std::vector<Device>& devices) {
   if (!devices.front().uuid) return Medium::host_memory;
   std::set<std::string> gpus;
-  std::set<std::pair<std::string, int>> contexts;
+  std::set<std::tuple<std::string, std::string, int>> contexts;
   for (const Device& device : devices) {
     gpus.insert(device.uuid.value_or(""));
-    contexts.emplace(device.uuid.value_or(""), device.pid.value_or(0));
+    contexts.emplace(device.uuid.value_or(""), device.host, device.pid.value_or(0));
   }
   if (contexts.size() > gpus.size()) return Medium::time_sliced_gpu;
   return devices.size() > gpus.size() ? Medium::shared_gpu : Medium::gpus;
 }
 
+std::string describe_workload(const Workload& workload) {
+  const Call& call = workload.call;
+  const CollectiveTraits& kind = traits(call.collective);
+  return textf("{} of {} ({}{}{}, {}, {})", kind.name, format_size(workload.bytes), name_of(call.datatype),
+               kind.reduces ? textf(" {}", name_of(call.reduction)) : "",
+               kind.is_rooted() ? textf(", root {}", call.root) : "", name_of(workload.launch),
+               in_prose(workload.placement));
+}
+
 class SweepRunner {
  public:
-  SweepRunner(const SweepPlan& plan, Backend& backend, job::Group& group, Watchdog& watchdog,
-              const RecordSink& sink)
+  SweepRunner(const SweepPlan& plan, Driver& driver, const RecordSink& sink)
       : plan_(plan),
-        backend_(backend),
-        group_(group),
-        watchdog_(watchdog),
+        driver_(driver),
         sink_(sink),
-        devices_(gather_devices(backend, group)),
-        sizes_(fit_to_memory()),
-        meter_(backend, group, watchdog, sizes_.max) {}
+        devices_(gather_devices(driver, plan.group)),
+        sizes_(plan.sizes) {}
 
   bool run() {
+    driver_.post().begin("allocating buffers");
+    fit_to_memory();
+    driver_.allocate({sizes_.max, plan_.skipped_elements});
     for (const Launch launch : plan_.launches) {
-      for (const Collective collective : plan_.collectives) run_one(collective, launch);
+      for (const Call& call : plan_.calls) {
+        prepare(call);
+        for (std::int64_t cycle = 1; cycle <= plan_.cycles || plan_.cycles == 0; ++cycle)
+          run_one(call, launch, cycle);
+      }
     }
     return all_right_;
   }
 
  private:
+  [[nodiscard]] bool leads() const { return driver_.threads().rank() == 0; }
+  [[nodiscard]] int ranks() const { return plan_.common.ranks.value(); }
+  [[nodiscard]] const FixedCounts* fixed_counts() const { return std::get_if<FixedCounts>(&plan_.method); }
+
   void emit(const Record& record) const {
-    if (group_.rank() == 0) sink_(record);
+    if (leads()) sink_(record);
   }
 
-  SizeRange fit_to_memory() {
-    watchdog_.begin("allocating buffers");
-    const Device& mine = devices_.at(static_cast<std::size_t>(group_.rank()));
-    const auto sharers =
-        std::ranges::count_if(devices_, [&](const Device& d) { return use_same_memory(d, mine); });
-    const Bytes room = std::ranges::min(
-        job::all_gather_values(group_, backend_.largest_capacity(static_cast<int>(sharers))));
-    SizeRange fitted = plan_.sizes;
-    if (fitted.max <= room) return fitted;
-    if (fitted.min > room) {
+  void fit_to_memory() {
+    const Device mine = driver_.backend().device(0);
+    const std::string host = host_name();
+    const auto sharers = std::ranges::count_if(devices_, [&](const Device& other) {
+      return mine.uuid ? other.uuid == mine.uuid : other.host == host;
+    });
+    const Bytes room =
+        std::ranges::min(driver_.gather_one(driver_.backend().largest_capacity(static_cast<int>(sharers))));
+    if (sizes_.max <= room) return;
+    if (sizes_.min > room) {
       throw MeasurementError(
           textf("there is room for messages of up to {}, and the smallest asked for is {}.",
-                format_size(room), format_size(fitted.min)));
+                format_size(room), format_size(sizes_.min)));
     }
-    fitted.max = room;
-    fitted.max = requested_sizes(fitted).back();
-    emit(Note{
-        "sweep-limited",
-        textf("The sweep ends at {}, not {}: that is what fits in the free memory, at two buffers a rank.",
-              format_size(fitted.max), format_size(plan_.sizes.max))});
-    return fitted;
+    sizes_.max = room;
+    sizes_.max = requested_sizes(sizes_).back();
+    emit(SizeLimit{plan_.sizes.max, sizes_.max});
   }
 
-  void announce(Collective collective, Launch launch) const {
-    emit(Run{.collective = collective,
-             .ranks = group_.size(),
-             .nodes = static_cast<int>(hosts_of({.devices = devices_}).size()),
-             .launch = launch,
-             .medium = medium_of(devices_),
-             .datatype = "float",
-             .reduction = traits(collective).reduces ? "sum" : "none",
-             .library = backend_.library()});
-    for (const Device& device : devices_) emit(device);
-    for (const Setting& setting : plan_.settings) emit(setting);
-  }
-
-  /// nccl-tests' method keeps its rows of size 0, for those who parse the table.
-  [[nodiscard]] std::vector<Bytes> sizes_of(Collective collective) const {
-    if (!std::holds_alternative<FixedCounts>(plan_.method)) {
-      return useful_sizes(sizes_, collective, group_.size(), kElementSize);
+  void prepare(const Call& call) {
+    driver_.post().begin("filling buffers");
+    // Zeros can run faster than real data, and another type's bits slower.
+    const Bytes element = size_of(call.datatype);
+    for (int member = 0; member < driver_.seat().members; ++member) {
+      for (const Buffer buffer : {Buffer::send, Buffer::receive}) {
+        const Region all{buffer, plan_.skipped_elements * element, sizes_.max / element * element};
+        driver_.backend().fill(member, {all, pattern_for(call, ranks(), salt_)});
+      }
     }
-    std::vector<Bytes> sizes = requested_sizes(sizes_);
-    for (Bytes& size : sizes) size = message_size(collective, size, group_.size(), kElementSize);
-    return sizes;
-  }
-
-  void warm_up(Collective collective, int operations) {
-    watchdog_.begin(textf("warming up {}", name_of(collective)));
+    driver_.wait();
+    if (fixed_counts() == nullptr) return;
     const SizeRange doubling{
         .min = std::max<Bytes>(sizes_.min, 1), .max = std::max<Bytes>(sizes_.max, 1), .factor = 2};
-    for (const Bytes bytes : useful_sizes(doubling, collective, group_.size(), kElementSize)) {
-      meter_.warm_up({collective, bytes, Placement::out_of_place, Launch::eager}, operations);
+    for (const Bytes bytes : useful_sizes(doubling, call.collective, ranks(), element)) {
+      const Workload workload{call, bytes, Placement::out_of_place, Launch::eager};
+      driver_.post().begin("warming up " + describe_workload(workload));
+      warm_up(driver_, workload, fixed_counts()->warmups);
     }
+  }
+
+  void announce(const Call& call, Launch launch, std::int64_t cycle) const {
+    if (!leads()) return;
+    const CollectiveTraits& kind = traits(call.collective);
+    Run run = plan_.common;
+    run.collective = call.collective;
+    run.launch = launch;
+    run.medium = medium_of(devices_);
+    run.datatype = name_of(call.datatype);
+    run.reduction = kind.reduces ? name_of(call.reduction) : "none";
+    run.library = driver_.backend().library();
+    if (kind.is_rooted()) run.root = call.root;
+    if (plan_.cycles != 1) set_label(run, {"cycle", textf("{}", cycle)});
+    run.settings.clear();
+    emit(run);
+    for (const Device& device : devices_) emit(device);
+    for (const Setting& setting : plan_.common.settings) emit(setting);
+    emit(RunBegin{});
+  }
+
+  Verdict time(const Workload& workload, Point& point) {
+    if (const auto* attribution = std::get_if<Attribution>(&plan_.method)) {
+      point.time_us = time_lone_operation(driver_, workload).count() * 1e6;
+      if (leads()) point.choice = attribution->latest_choice();
+      return {};
+    }
+    if (const FixedCounts* counts = fixed_counts()) {
+      warm_up(driver_, workload, 1);
+      time_fixed(driver_, workload, *counts, point);
+      if (counts->times_iterations)
+        emit(time_iterations(driver_, workload, counts->loop, plan_.threads_per_process));
+      return verify(driver_, workload, plan_.checks, salt_);
+    }
+    // NCCL connects on first use, which should not happen during a capture.
+    if (workload.launch == Launch::graph) warm_up(driver_, workload, 1);
+    Verdict verdict = verify(driver_, workload, plan_.checks, salt_);
+    const Seconds guess = verdict.time ? *verdict.time : time_lone_operation(driver_, workload);
+    time_adaptive(driver_, workload, std::get<stats::StoppingRule>(plan_.method), guess, point);
+    return verdict;
   }
 
   Point measure(const Workload& workload) {
-    watchdog_.begin(textf("measuring {} of {} ({}, {})", name_of(workload.collective),
-                          format_size(workload.bytes), name_of(workload.launch),
-                          in_prose(workload.placement)));
-    if (const auto* counts = std::get_if<FixedCounts>(&plan_.method)) {
-      return meter_.time_fixed(workload, *counts, plan_.checks);
+    driver_.post().begin("measuring " + describe_workload(workload));
+    Point point{.bytes = workload.bytes, .placement = workload.placement};
+    const Verdict verdict = time(workload, point);
+    point.wrong = verdict.wrong;
+    point.first_wrong = verdict.first_wrong;
+    derive_bandwidths(point, workload.call.collective, ranks());
+    const Extras& extras = plan_.extras;
+    if (extras.tail_samples > 0 && workload.bytes <= extras.tail_max_bytes) {
+      constexpr double kFewestSingles = 10;
+      const double affordable =
+          std::max(extras.tail_budget.count() * 1e6 / std::max(point.time_us, 1e-3), kFewestSingles);
+      point.single = time_singles(driver_, workload,
+                                  static_cast<int>(std::min<double>(extras.tail_samples, affordable)));
     }
-    if (const auto* rule = std::get_if<stats::StoppingRule>(&plan_.method)) {
-      return meter_.time_adaptive(workload, *rule, plan_.checks);
-    }
-    Point point = meter_.time_once(workload);
-    if (group_.rank() == 0) point.choice = std::get<Attribution>(plan_.method).latest_choice();
     return point;
   }
 
-  void run_one(Collective collective, Launch launch) {
-    announce(collective, launch);
-    if (const auto* counts = std::get_if<FixedCounts>(&plan_.method)) warm_up(collective, counts->warmups);
-    for (const Bytes bytes : sizes_of(collective)) {
-      for (const Placement placement : kPlacements) {
-        const Point point = measure({collective, bytes, placement, launch});
+  void run_one(const Call& call, Launch launch, std::int64_t cycle) {
+    announce(call, launch, cycle);
+    // nccl-tests' method keeps its rows of size 0, for those who parse the table.
+    const std::vector<Bytes> sizes = (fixed_counts() != nullptr ? message_sizes : useful_sizes)(
+        sizes_, call.collective, ranks(), size_of(call.datatype));
+    for (const Bytes bytes : sizes) {
+      for (const Placement placement : plan_.placements) {
+        const Point point = measure({call, bytes, placement, launch});
         all_right_ = all_right_ && !point.first_wrong;
         emit(point);
       }
+    }
+    const auto above = std::ranges::upper_bound(sizes, plan_.extras.by_rank_max_bytes.value_or(0));
+    if (plan_.extras.by_rank_max_bytes && above != sizes.begin()) {
+      const Workload workload{call, *(above - 1), plan_.placements.front(), Launch::eager};
+      driver_.post().begin("timing each rank in " + describe_workload(workload));
+      for (const RankTime& time : time_by_rank(driver_, workload)) emit(time);
     }
     emit(RunEnd{});
   }
 
   const SweepPlan& plan_;
-  Backend& backend_;
-  job::Group& group_;
-  Watchdog& watchdog_;
+  Driver& driver_;
   const RecordSink& sink_;
   std::vector<Device> devices_;
   SizeRange sizes_;
-  Meter meter_;
+  std::uint32_t salt_ = 0;
   bool all_right_ = true;
 };
 
 }  // namespace
 
-bool run_sweep(const SweepPlan& plan, Backend& backend, job::Group& group, Watchdog& watchdog,
-               const RecordSink& sink) {
-  const bool all_right = SweepRunner(plan, backend, group, watchdog, sink).run();
-  watchdog.begin("shutting down");
-  group.barrier();
+bool run_sweep(const SweepPlan& plan, Driver& driver, const RecordSink& sink) {
+  const bool all_right = SweepRunner(plan, driver, sink).run();
+  driver.post().begin("shutting down");
+  driver.barrier();
   return all_right;
 }
 

@@ -3,7 +3,7 @@
 #include <functional>
 #include <variant>
 
-#include "bench/meter.hpp"
+#include "bench/timing.hpp"
 #include "core/record.hpp"
 #include "core/sweep.hpp"
 
@@ -14,20 +14,34 @@ struct Attribution {
   std::function<Choice()> latest_choice;  ///< Called on rank 0 after each operation.
 };
 
+/// What is measured beside each point's time.
+struct Extras {
+  int tail_samples = 0;  ///< 0 for no tails.
+  Bytes tail_max_bytes = ~Bytes{0};
+  Seconds tail_budget{};                     ///< Slow operations get fewer samples.
+  std::optional<Bytes> by_rank_max_bytes{};  ///< Ranks are timed apart at the largest size up to this.
+};
+
 struct SweepPlan {
   std::vector<Launch> launches{};
-  std::vector<Collective> collectives{};
+  std::vector<Call> calls{};
   SizeRange sizes{};
+  std::vector<Placement> placements{kPlacements.begin(), kPlacements.end()};
+  std::uint64_t skipped_elements = 0;
+  int cycles = 1;  ///< Of each call's sweep; 0 for no end.
   int checks = 1;
   std::variant<FixedCounts, stats::StoppingRule, Attribution> method{};
-  std::vector<Setting> settings{};  ///< For the record.
+  Extras extras{};
+
+  int threads_per_process = 1;
+  std::optional<int> group{};  ///< This process's, if the job is split.
+  Run common{};  ///< What all runs share: the ranks and nodes of rank 0's group, labels and settings.
 };
 
 using RecordSink = std::function<void(const Record&)>;
 
-/// One rank's part in a sweep over launches x collectives x sizes x placements. Only rank 0 feeds the sink.
-/// Returns false, on every rank, if any result was wrong.
-bool run_sweep(const SweepPlan& plan, Backend& backend, job::Group& group, Watchdog& watchdog,
-               const RecordSink& sink);
+/// One thread's part in a sweep over launches x calls x cycles x sizes x placements. Only the first thread of
+/// the job feeds the sink. Returns false, on every thread, if any result was wrong.
+bool run_sweep(const SweepPlan& plan, Driver& driver, const RecordSink& sink);
 
 }  // namespace commroof::bench

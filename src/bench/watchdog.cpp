@@ -1,59 +1,108 @@
 #include "bench/watchdog.hpp"
 
-#include <unistd.h>
+#include <pthread.h>
+
+#include <algorithm>
+#include <utility>
 
 #include "core/environment.hpp"
-#include "core/error.hpp"
-#include "core/files.hpp"
-#include "core/record.hpp"
 #include "core/text.hpp"
 
 namespace commroof::bench {
+namespace {
 
-void abort_worker(const std::string& message) {
-  // Never unlocked: of several threads that fail together, the first one speaks.
-  static std::mutex first;
-  first.lock();
-  (void)write_all(STDERR_FILENO, textf("{}{}\n", kErrorPrefix, printable(message)));
-  _exit(static_cast<int>(ExitCode::cannot_measure));
+Seconds cpu_time(clockid_t clock) {
+  timespec time{};
+  clock_gettime(clock, &time);  // Leaves 0 for a thread that has ended.
+  return std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec);
 }
 
-Watchdog::Watchdog(Seconds timeout, std::function<void()> heartbeat)
+}  // namespace
+
+Watchdog::Post::Post(Watchdog& watchdog)
+    : watchdog_(watchdog), position_{.host = host_name(), .activity = "starting"} {
+  pthread_getcpuclockid(pthread_self(), &cpu_clock_);
+}
+
+void Watchdog::Post::set_ranks(int first_rank, int ranks) {
+  const std::scoped_lock lock(watchdog_.mutex_);
+  position_.first_rank = first_rank;
+  position_.ranks = ranks;
+}
+
+void Watchdog::Post::begin(std::string activity, Phase phase) {
+  {
+    const std::scoped_lock lock(watchdog_.mutex_);
+    position_.activity = std::move(activity);
+  }
+  enter(phase);
+  watchdog_.listener_.on_activity(position());
+}
+
+Stall Watchdog::Post::position() const {
+  const std::scoped_lock lock(watchdog_.mutex_);
+  return position_;
+}
+
+Watchdog::Watchdog(Seconds timeout, bool causes_first, Listener listener)
     : timeout_(timeout),
-      heartbeat_(std::move(heartbeat)),
-      identity_("a worker on " + host_name()),
+      causes_first_(causes_first),
+      listener_(std::move(listener)),
       thread_([this](const std::stop_token& stop) { watch(stop); }) {}
 
-void Watchdog::set_identity(std::string identity) {
+Watchdog::Post& Watchdog::add_post() {
   const std::scoped_lock lock(mutex_);
-  identity_ = std::move(identity);
+  return posts_.emplace_back(*this);
 }
 
-void Watchdog::begin(std::string activity) {
-  const std::scoped_lock lock(mutex_);
-  activity_ = std::move(activity);
-  since_progress_.restart();
-}
-
-void Watchdog::progress() {
-  const std::scoped_lock lock(mutex_);
-  since_progress_.restart();
-}
-
-std::string Watchdog::whereabouts() const {
-  const std::scoped_lock lock(mutex_);
-  return textf("{}, while {}", identity_, activity_);
+std::vector<Stall> Watchdog::positions(Seconds stalled_for) const {
+  constexpr double kPollingShare = 0.05;
+  std::vector<Stall> stalls;
+  for (const Post& post : posts_) {
+    Stall& stall = stalls.emplace_back(post.position_);
+    stall.phase = post.phase_.load();
+    // MPI waits for its peers inside the call, by polling. A call that hangs on its own mostly sleeps.
+    if (stall.phase == Phase::blocked &&
+        cpu_time(post.cpu_clock_) - post.cpu_at_last_step_ > kPollingShare * stalled_for)
+      stall.phase = Phase::polling;
+  }
+  std::ranges::stable_sort(stalls, {}, &Stall::phase);
+  return stalls;
 }
 
 void Watchdog::watch(const std::stop_token& stop) {
+  constexpr Seconds kTick{0.1};
+  constexpr Seconds kHeadStart{1};
+  std::uint64_t seen_steps = 0;
+  // Counted in ticks, so that a job that was suspended does not wake up to a timeout.
+  Seconds stalled_for{};
+  bool reported = false;
   std::unique_lock lock(mutex_);
-  while (!wake_.wait_for(lock, stop, std::chrono::seconds(1), [&] { return stop.stop_requested(); })) {
-    if (timeout_ > Seconds::zero() && since_progress_.elapsed() > timeout_) {
-      abort_worker(textf("{}: no progress for {:g} s. If this is merely slow, raise --timeout.",
-                         whereabouts(), timeout_.count()));
+  while (!wake_.wait_for(lock, stop, kTick, [&] { return stop.stop_requested(); })) {
+    std::uint64_t steps = 0;
+    for (const Post& post : posts_) steps += post.steps_.load();
+    stalled_for += kTick;
+    if (std::exchange(seen_steps, steps) != steps) {
+      for (Post& post : posts_) post.cpu_at_last_step_ = cpu_time(post.cpu_clock_);
+      stalled_for = {};
+      reported = false;
     }
-    heartbeat_();
+    const std::vector<Stall> stalls =
+        !reported && stalled_for >= timeout_ ? positions(stalled_for) : std::vector<Stall>{};
+    lock.unlock();
+    listener_.on_tick();
+    if (!stalls.empty() &&
+        (!causes_first_ || stalled_for >= timeout_ + (kHeadStart * static_cast<int>(stalls.front().phase)))) {
+      listener_.on_stall(stalls);
+      reported = true;
+    }
+    lock.lock();
   }
+}
+
+std::string whereabouts(const Stall& position) {
+  return textf("{}, while {}", describe_ranks_on(position.first_rank, position.ranks, position.host),
+               position.activity);
 }
 
 }  // namespace commroof::bench

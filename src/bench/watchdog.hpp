@@ -1,42 +1,76 @@
 #pragma once
 
+#include <atomic>
 #include <condition_variable>
+#include <ctime>
+#include <deque>
 #include <functional>
 #include <mutex>
-#include <string>
 #include <thread>
 
 #include "core/clock.hpp"
+#include "core/record.hpp"
 
 namespace commroof::bench {
 
-/// Prints the error and ends the process at once. Unwinding would wait for collectives that may never finish.
-[[noreturn]] void abort_worker(const std::string& message);
-
-/// Ends the process, saying what it was doing, when it makes no progress within the timeout.
+/// Notices threads that make no progress, and tells what they were doing.
 class Watchdog {
  public:
-  /// A timeout of 0 never expires. `heartbeat` is called about once a second from another thread.
-  Watchdog(Seconds timeout, std::function<void()> heartbeat);
+  /// Called from any thread.
+  struct Listener {
+    std::function<void(const Stall& position)> on_activity = [](const Stall&) {};
+    std::function<void()> on_tick = [] {};  ///< Ten times a second.
+    /// Once for each stall, with all threads of the process, the likeliest cause first.
+    std::function<void(const std::vector<Stall>&)> on_stall = [](const std::vector<Stall>&) {};
+  };
 
-  void set_identity(std::string identity);
-  /// Counts as progress.
-  void begin(std::string activity);
-  void progress();
-  /// Such as "rank 1 on node7, while measuring all_reduce of 16 MiB".
-  [[nodiscard]] std::string whereabouts() const;
+  /// Where one thread reports.
+  class Post {
+   public:
+    explicit Post(Watchdog& watchdog);
+
+    void set_ranks(int first_rank, int ranks);
+    /// Like `enter`, this counts as progress.
+    void begin(std::string activity, Phase phase = Phase::blocked);
+    /// Cheap enough for a timed loop.
+    void enter(Phase phase) {
+      phase_.store(phase, std::memory_order_relaxed);
+      steps_.store(steps_.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
+    }
+    [[nodiscard]] Stall position() const;
+
+   private:
+    friend class Watchdog;
+
+    Watchdog& watchdog_;
+    Stall position_;
+    std::atomic<Phase> phase_ = Phase::blocked;
+    std::atomic<std::uint64_t> steps_ = 0;
+    clockid_t cpu_clock_{};
+    Seconds cpu_at_last_step_{};
+  };
+
+  /// With `causes_first`, a process that only waits for others lets their time run out first, so that the
+  /// first to speak is the likeliest cause.
+  Watchdog(Seconds timeout, bool causes_first, Listener listener);
+
+  /// For the calling thread.
+  Post& add_post();
 
  private:
   void watch(const std::stop_token& stop);
+  [[nodiscard]] std::vector<Stall> positions(Seconds stalled_for) const;
 
   Seconds timeout_;
-  std::function<void()> heartbeat_;
-  mutable std::recursive_mutex mutex_;
+  bool causes_first_;
+  Listener listener_;
+  mutable std::mutex mutex_;
   std::condition_variable_any wake_;
-  std::string identity_;
-  std::string activity_ = "starting";
-  Stopwatch since_progress_;
+  std::deque<Post> posts_;
   std::jthread thread_;  // Last, so that it stops before the rest goes.
 };
+
+/// "rank 1 on node7, while measuring all_reduce of 16 MiB".
+std::string whereabouts(const Stall& position);
 
 }  // namespace commroof::bench

@@ -33,8 +33,9 @@ double as_real(const std::string& text) {
 
 std::function<int(const std::string&)> as_integer(int least, int most) {
   return [=](const std::string& text) {
-    if (const auto number = parse_integer(text); number >= least && number <= most)
-      return static_cast<int>(*number);
+    const auto number =
+        text.starts_with('-') ? parse_integer(text) : std::optional<std::int64_t>(parse_c_count(text));
+    if (number >= least && number <= most) return static_cast<int>(*number);
     const bool open_ended = most == std::numeric_limits<int>::max();
     throw InputError(textf("'{}' is not a whole number from {} {}.", text, least,
                            open_ended ? "up" : textf("to {}", most)));

@@ -16,11 +16,6 @@ std::string as_link(const std::string& text) {
       textf("'{}' is not a link such as nvlink4, nvlink3x4, pcie5, pcie4x8, or a line rate in GB/s.", text));
 }
 
-std::string as_nics(const std::string& text) {
-  if (analysis::parse_nics(text)) return text;
-  throw InputError(textf("'{}' is not a count and a rate in Gb/s, such as 8x400.", text));
-}
-
 InputOptions::FileLabel as_file_label(const std::string& text) {
   const std::size_t colon = text.substr(0, text.find('=')).rfind(':');
   const auto pair = parse_variable(text.substr(colon + 1));
@@ -34,6 +29,11 @@ Collective as_collective(const std::string& text) {
 }
 
 }  // namespace
+
+std::string as_nics(const std::string& text) {
+  if (analysis::parse_nics(text)) return text;
+  throw InputError(textf("'{}' is not a count and a rate in Gb/s, such as 8x400.", text));
+}
 
 void InputOptions::add_to(std::vector<Option>& options) {
   constexpr int kMostRanks = 1'000'000;

@@ -25,4 +25,6 @@ struct InputOptions {
   void protect_inputs(const Result& result, const std::string& output) const;
 };
 
+std::string as_nics(const std::string& text);
+
 }  // namespace commroof::cli

@@ -31,7 +31,18 @@ void add_option(CLI::App& parser, const Option& option) {
   if (option.hidden) added->group("");
 }
 
-ExitCode dispatch(int argc, char** argv) {
+/// Through a link named like one of nccl-tests' programs, commroof is that program.
+Strings command_line_of(int argc, char** argv) {
+  Strings words{"commroof"};
+  const std::string_view program = argc > 0 ? split(argv[0], '/').back() : "";
+  if (const std::size_t end = program.find("_perf");
+      end != std::string_view::npos && parse_name<Collective>(program.substr(0, end)))
+    words.insert(words.end(), {"bench", std::string(program.substr(0, end))});
+  words.insert(words.end(), argv + std::min(argc, 1), argv + argc);
+  return words;
+}
+
+ExitCode dispatch(const Strings& command_line) {
   const std::vector<Command> commands{run_command(),    bench_command(), import_command(),
                                       report_command(), check_command(), probe_command()};
   CLI::App parser("Measures collective communication between GPUs, and says what the figures mean.",
@@ -47,7 +58,7 @@ ExitCode dispatch(int argc, char** argv) {
   }
 
   try {
-    parser.parse(argc, argv);
+    parser.parse(Strings(command_line.rbegin(), command_line.rend() - 1));
   } catch (const CLI::Success& help_or_version) {
     parser.exit(help_or_version);
     return ExitCode::fine;
@@ -57,8 +68,6 @@ ExitCode dispatch(int argc, char** argv) {
                            chosen.empty() ? "" : chosen.front()->get_name() + " "));
   }
 
-  Strings command_line(argv, argv + argc);
-  command_line.front() = "commroof";
   for (const Command& command : commands) {
     if (parser.got_subcommand(command.name)) return command.run(command_line);
   }
@@ -72,7 +81,7 @@ ExitCode dispatch(int argc, char** argv) {
 int main(int argc, char** argv) {
   using commroof::ExitCode;
   try {
-    return static_cast<int>(commroof::cli::dispatch(argc, argv));
+    return static_cast<int>(commroof::cli::dispatch(commroof::cli::command_line_of(argc, argv)));
   } catch (const commroof::Error& error) {
     commroof::cli::print_error(error.what());
     return static_cast<int>(error.code());

@@ -1,16 +1,25 @@
 #include <memory>
+#include <set>
 #include <utility>
 
 #include "backends/gpu.hpp"
 #include "cli/console.hpp"
+#include "cli/gpu_choice.hpp"
 #include "cli/hardware_options.hpp"
+#include "cli/host_records.hpp"
+#include "job/agreement.hpp"
+#include "report/wording.hpp"
+#include "system/host_state.hpp"
 
 namespace commroof::cli {
 namespace {
 
 struct ProbeOptions {
   HardwareOptions hardware;
+  JobOptions job;
   std::optional<int> ranks;
+  bool hosts = false;
+  bool hosts_only = false;
 };
 
 std::vector<VisibleGpu> visible_gpus() {
@@ -22,35 +31,69 @@ std::vector<VisibleGpu> visible_gpus() {
   }
 }
 
-ExitCode probe(const ProbeOptions& options) {
+void look_at_gpus(const ProbeOptions& options, const job::Job& job, Inventory& inventory) {
   const std::optional<backends::NcclLibrary> named =
       options.hardware.nccl_lib ? std::optional(backends::NcclLibrary(options.hardware.nccl_lib))
                                 : std::nullopt;
-  Inventory inventory{.gpus = options.hardware.select(visible_gpus())};
+  inventory.gpus = options.hardware.select(visible_gpus());
   const backends::NcclLibrary library = named ? *named : backends::NcclLibrary(std::nullopt);
   inventory.library = library.description();
-  inventory.can_capture_graphs = library.can_capture_graphs();
+  inventory.can_capture_graphs = !library.why_not(Launch::graph);
   inventory.ranks_can_share_gpu = library.ranks_can_share_gpu();
 
   // GPUs that will get no rank may be someone else's, and are left alone.
   if (options.ranks && std::cmp_less(*options.ranks, inventory.gpus.size())) {
     inventory.gpus.resize(static_cast<std::size_t>(*options.ranks));
   }
+  if (job.local_size > 1) inventory.gpus = gpus_by_local_rank(inventory.gpus, job, 1);
   for (VisibleGpu& gpu : inventory.gpus) gpu.free_bytes = backends::try_gpu(gpu.index);
-  print_result(encode_record(inventory) + "\n");
+}
+
+Inventory take_stock(const ProbeOptions& options, JobMember& member) {
+  job::Job& job = member.job();
+  Inventory inventory{.can_capture_graphs = false,
+                      .processes = job.processes->size(),
+                      .nodes = static_cast<int>(std::set(job.nodes.begin(), job.nodes.end()).size())};
+  member.together("looking for GPUs", [&] {
+    if (options.hardware.choose_backend(system::has_nvidia_gpu) == BackendKind::nccl) {
+      look_at_gpus(options, job, inventory);
+      return;
+    }
+    job::load_mpi_module(member.launcher().mpi.value_or(job::usual_mpi_abi()));
+    inventory.library = job::mpi_library();
+  });
+  member.together("comparing the hosts", [&] {
+    job::require_agreement(job, {{"the library", report::describe_library(inventory.library)},
+                                 {"the number of GPUs", textf("{}", inventory.gpus.size())}});
+  });
+  inventory.gpus_are_shared = find_overlap(inventory.gpus, job).anywhere;
+  return inventory;
+}
+
+ExitCode probe(const ProbeOptions& options) {
+  const auto sink = [](const Record& record) { print_result(encode_record(record) + "\n"); };
+  JobMember member(options.job, 1, {sink});
+  member.take_part(false, [&] {
+    if (options.hosts || options.hosts_only) report_hosts(member, sink);
+    if (options.hosts_only) return;
+    const Inventory inventory = take_stock(options, member);
+    if (member.leads()) sink(inventory);
+  });
   return ExitCode::fine;
 }
 
 }  // namespace
 
-/// Looks at the GPUs and NCCL for the supervisor, which never touches CUDA itself.
+/// Looks at the hosts, their GPUs and the library for the supervisor, which never touches CUDA itself.
 Command probe_command() {
-  auto options = std::make_shared<ProbeOptions>();
-  Command command{
-      .name = "probe",
-      .options = {value("--ranks", "N", "Try no more GPUs than this", options->ranks, as_integer(2))},
-      .run = [options](const Strings& /*command_line*/) { return probe(*options); }};
-  options->hardware.add_to(command.options);
+  auto o = std::make_shared<ProbeOptions>();
+  Command command{.name = "probe",
+                  .options = {value("--ranks", "N", "Try no more GPUs than this", o->ranks, as_integer(1)),
+                              flag("--hosts", "Describe every host first", o->hosts),
+                              flag("--hosts-only", "Describe every host, and no more", o->hosts_only)},
+                  .run = [o](const Strings& /*command_line*/) { return probe(*o); }};
+  o->hardware.add_to(command.options);
+  o->job.add_to(command.options);
   return command;
 }
 

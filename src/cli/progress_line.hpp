@@ -1,6 +1,6 @@
 #pragma once
 
-#include "study/survey.hpp"
+#include "study/arm.hpp"
 
 namespace commroof::cli {
 

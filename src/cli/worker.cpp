@@ -1,164 +1,250 @@
-#include <sys/prctl.h>
-
 #include <algorithm>
 #include <atomic>
-#include <csignal>
+#include <set>
 
 #include "backends/gpu.hpp"
 #include "backends/gpu_sharing.hpp"
 #include "backends/mpi_backend.hpp"
-#include "bench/sweep_runner.hpp"
-#include "cli/bench_options.hpp"
 #include "cli/debug_log_tap.hpp"
+#include "cli/gpu_choice.hpp"
+#include "cli/host_records.hpp"
 #include "cli/worker_output.hpp"
-#include "job/job.hpp"
+#include "job/agreement.hpp"
 #include "job/threads.hpp"
+#include "report/wording.hpp"
 #include "system/host_state.hpp"
 #include "system/settings.hpp"
 
 namespace commroof::cli {
 namespace {
 
+bool measures_mpi(const BenchOptions& options) {
+  const bool asks_for_gpus = options.share_gpu || options.ranks_each() > 1 ||
+                             options.registration != Registration::none ||
+                             options.launches != std::vector{Launch::eager};
+  if (options.hardware.choose_backend([&] { return options.share_gpu || system::has_nvidia_gpu(); }) ==
+      BackendKind::nccl)
+    return false;
+  if (asks_for_gpus) {
+    throw InputError(textf("graphs, -t, -g, -R and --share-gpu need GPUs, and {}.",
+                           options.hardware.backend ? "--backend mpi uses none" : "no NVIDIA GPU was found"));
+  }
+  return true;
+}
+
 class Worker {
  public:
   explicit Worker(const BenchOptions& options)
       : options_(options),
+        uses_mpi_(measures_mpi(options)),
         output_(options),
-        uses_mpi_(options.hardware.choose_backend(
-                      [&] { return options.share_gpu || system::has_nvidia_gpu(); }) == BackendKind::mpi),
-        plan_{.launches = options.launches,
-              .collectives = options.collectives,
-              .sizes = options.sizes,
-              .checks = options.checks} {
-    if (plan_.launches.empty()) plan_.launches = {options.graph_launches > 0 ? Launch::graph : Launch::eager};
-    choose_method();
-    refuse_what_cannot_work();
-  }
+        tap_(options.attribute ? std::make_unique<DebugLogTap>() : nullptr),
+        member_(options.job, options.ranks_each(),
+                {.sink = sink_,
+                 .on_tick = [this] { forward_log(false); },
+                 .on_failure =
+                     [this](const std::string& message) {
+                       forward_log(true);
+                       output_.finish(message);
+                     }}) {}
 
-  ExitCode run() {
-    apply(options_.environment);
-    if (tap_) apply(tap_->settings());
-    if (options_.share_gpu) apply(backends::cuda_settings_for_sharing(options_.threads));
-    bench::Watchdog watchdog(Seconds(options_.timeout_s), [this] { keep_in_touch(); });
-    job_ = job::join({.rendezvous = options_.rendezvous, .needs_mpi = uses_mpi_});
-    leads_ = job_.processes->rank() == 0;
-    watchdog.set_identity(identity());
-    if (!uses_mpi_) prepare_gpus();
-    plan_.settings = system::environment_settings(set_by_us_);
-    if (!uses_mpi_) system::add_nccl_file_settings(plan_.settings);
-
-    job::run_threads(*job_.processes, options_.threads,
-                     [&](job::Group& ranks, int thread) { run_rank(ranks, thread, watchdog); });
-    job_.processes->leave();
-    if (tap_) tap_->forward();
-    output_.finish();
+  ExitCode run(const Strings& remarks) {
+    if (tap_) member_.apply(tap_->settings());
+    if (options_.share_gpu) member_.apply(backends::cuda_settings_for_sharing(options_.ranks_each()));
+    member_.take_part(uses_mpi_, [&] {
+      member_.together("opening the output", [&] {
+        if (member_.leads()) output_.open(remarks);
+      });
+      if (options_.json) report_hosts(member_, sink_);
+      prepare();
+      if (!uses_mpi_) connect_gpus();
+      job::run_threads(*member_.job().processes, options_.threads,
+                       [&](job::Group& threads, int thread) { run_thread(threads, thread); });
+    });
+    forward_log(false);
+    const bool is_fast_enough = output_.finish();
     // A supervisor learns of wrong results from the records; a failing exit would make mpirun kill the job.
-    return all_right_ || options_.records ? ExitCode::fine : ExitCode::problem_found;
+    return (all_right_ && is_fast_enough) || options_.job.records ? ExitCode::fine : ExitCode::problem_found;
   }
 
  private:
-  void choose_method() {
-    if (options_.attribute) {
-      tap_.emplace();
-      plan_.method = bench::Attribution{[this] { return tap_->take_choice(); }};
-    } else if (options_.adaptive) {
-      plan_.method = options_.rule;
+  /// Thousands of ranks' logs would say the same at great length, so only a few pass theirs on.
+  void forward_log(bool has_failed) {
+    constexpr int kMostLoggingProcesses = 16;
+    if (tap_ && (has_failed || member_.launcher().rank < kMostLoggingProcesses)) tap_->forward();
+  }
+
+  [[nodiscard]] int ranks_in(int group) const {
+    return static_cast<int>(std::ranges::count(groups_, group)) * options_.ranks_each();
+  }
+
+  [[nodiscard]] bench::Seat seat_of(int thread, int members) {
+    const auto own = groups_.begin() + member_.job().processes->rank();
+    const auto processes_before = static_cast<int>(std::count(groups_.begin(), own, *own));
+    return {(processes_before * options_.ranks_each()) + (thread * options_.gpus), members, ranks_in(*own)};
+  }
+
+  void prepare() {
+    job::Job& job = member_.job();
+    groups_ = job::groups_of(options_.split, job.nodes);
+    Strings left_out;
+    member_.together("loading the library", [&] {
+      if (!uses_mpi_) library_.emplace(options_.hardware.nccl_lib);
+      choose_calls(left_out);
+      if (uses_mpi_) return;
+      // Only now, so that an unfit library is named even where CUDA does not work.
+      choose_gpus();
+      choose_calls(left_out);
+    });
+    plan_.common.settings = system::environment_settings(member_.set_by_us());
+    if (!uses_mpi_) system::add_nccl_file_settings(plan_.common.settings);
+    member_.together("comparing the ranks' settings", [&] { require_one_job(); });
+    complete_plan();
+    if (member_.leads() && !left_out.empty())
+      sink_(Note{"left-out", textf("Left out: {}.", join(left_out, "; "))});
+  }
+
+  [[nodiscard]] std::optional<std::string> why_not(const Call& call) const {
+    if (uses_mpi_) return backends::why_mpi_cannot(call);
+    constexpr int kFirstWithFp8 = 90;
+    const bool reduces_fp8 = call.datatype >= Datatype::f8e4m3 && traits(call.collective).reduces;
+    if (reduces_fp8 && !gpus_.empty() && backends::compute_capability(gpus_.front().index) < kFirstWithFp8)
+      return textf("reducing {} needs a GPU of compute capability 9.0 or later", name_of(call.datatype));
+    return library_->why_not(call);
+  }
+
+  void choose_calls(Strings& left_out) {
+    int fewest_ranks = ranks_in(groups_.front());
+    for (const int group : std::set(groups_.begin(), groups_.end()))
+      fewest_ranks = std::min(fewest_ranks, ranks_in(group));
+    plan_.calls =
+        calls_of(options_, fewest_ranks, [this](const Call& call) { return why_not(call); }, left_out);
+    if (!library_) return;
+    auto reason = library_->why_not(options_.registration);
+    for (const Launch launch : options_.launches) reason = reason ? reason : library_->why_not(launch);
+    if (reason) throw MeasurementError(*reason + ".");
+  }
+
+  void choose_gpus() {
+    const std::vector<VisibleGpu> visible = options_.hardware.select(backends::list_gpus());
+    if (!options_.share_gpu) {
+      gpus_ = gpus_by_local_rank(visible, member_.job(), options_.ranks_each());
+      return;
+    }
+    gpus_.assign(static_cast<std::size_t>(options_.ranks_each()), visible.front());
+    member_.apply(backends::nccl_settings_for_sharing(*library_, member_.job(), options_.ranks_each(),
+                                                      backends::multiprocessor_count(visible.front().index)));
+  }
+
+  void require_one_job() {
+    std::vector<Variable> facts{
+        {"the command", describe_request(options_)},
+        {"the library", report::describe_library(uses_mpi_ ? job::mpi_library() : library_->description())},
+        {"the number of calls that can run", textf("{}", plan_.calls.size())},
+        {"the version", std::string(product_version())}};
+    for (const Setting& setting : plan_.common.settings) {
+      if (job::must_agree(setting.name)) facts.push_back({setting.name, setting.value});
+    }
+    job::require_agreement(member_.job(), facts);
+    if (!options_.share_gpu && find_overlap(gpus_, member_.job()).within_a_node)
+      throw MeasurementError("a host has more ranks than GPUs. Use fewer, or pass --share-gpu.");
+  }
+
+  void complete_plan() {
+    job::Job& job = member_.job();
+    // Processes that share a GPU have come to pose as nodes since they joined.
+    const Strings nodes = job.processes->all_gather(job::node_identity());
+    std::set<std::string_view> nodes_of_first_group;
+    for (std::size_t process = 0; process < nodes.size(); ++process) {
+      if (groups_[process] == groups_.front()) nodes_of_first_group.insert(nodes[process]);
+    }
+    Run& common = plan_.common;
+    common.ranks = ranks_in(groups_.front());
+    common.nodes = static_cast<int>(nodes_of_first_group.size());
+    if (options_.registration != Registration::none)
+      set_label(common, {"reg", textf("{}", static_cast<int>(options_.registration))});
+    if (options_.split) plan_.group = groups_.at(static_cast<std::size_t>(job.processes->rank()));
+    plan_.launches = options_.launches;
+    plan_.sizes = options_.sizes;
+    plan_.placements = options_.placements;
+    plan_.skipped_elements = static_cast<std::uint64_t>(options_.skipped_elements);
+    plan_.cycles = options_.cycles;
+    plan_.checks = options_.checks;
+    plan_.threads_per_process = options_.threads;
+    if (options_.tails)
+      plan_.extras = {options_.tail_samples, options_.tail_max_bytes, Seconds(options_.rule.budget_s)};
+    if (options_.per_rank) plan_.extras.by_rank_max_bytes = options_.per_rank_max_bytes;
+    plan_.method = options_.counts;
+    if (options_.adaptive) plan_.method = options_.rule;
+    if (tap_) plan_.method = bench::Attribution{[this] { return tap_->take_choice(); }};
+  }
+
+  std::vector<backends::Connection> connect(int thread, int members) {
+    std::vector<int> indices;
+    for (int i = 0; i < members; ++i)
+      indices.push_back(gpus_.at(static_cast<std::size_t>((thread * options_.gpus) + i)).index);
+    return backends::connect(*library_, id_, seat_of(thread, members), indices);
+  }
+
+  /// Without -p 1 the main thread connects all ranks of the process, as in nccl-tests.
+  void connect_gpus() {
+    member_.together("connecting the ranks", [&] {
+      if (seat_of(0, 1).first_rank == 0)
+        library_->check(library_->api().get_unique_id(&id_), "creating the job's id");
+    });
+    const auto first_of_group = std::ranges::find(groups_, plan_.group.value_or(0)) - groups_.begin();
+    id_ = job::all_gather_values(*member_.job().processes, id_).at(static_cast<std::size_t>(first_of_group));
+    if (!options_.parallel_init) connections_ = connect(0, options_.ranks_each());
+  }
+
+  std::unique_ptr<bench::Backend> open_backend(const bench::Seat& seat, int thread) {
+    if (uses_mpi_) return backends::open_mpi_backend(seat, plan_.group.value_or(0));
+    std::vector<backends::Connection> own;
+    if (options_.parallel_init) {
+      own = connect(thread, options_.gpus);
     } else {
-      plan_.method =
-          bench::FixedCounts{options_.warmups, options_.iterations, std::max(options_.graph_launches, 1)};
+      std::copy_n(std::move_iterator(connections_.begin() + (std::ptrdiff_t{thread} * options_.gpus)),
+                  options_.gpus, std::back_inserter(own));
     }
+    return backends::open_nccl_backend(*library_, seat, std::move(own), options_.registration);
   }
 
-  [[nodiscard]] bool wants_graphs() const {
-    return std::ranges::find(plan_.launches, Launch::graph) != plan_.launches.end();
-  }
-
-  void refuse_what_cannot_work() const {
-    requested_sizes(plan_.sizes);
-    for (const Collective collective : plan_.collectives) {
-      if (collective > Collective::reduce_scatter)
-        throw InputError(textf("{} cannot be measured yet.", name_of(collective)));
-    }
-    if (uses_mpi_ && (wants_graphs() || options_.threads > 1 || options_.share_gpu)) {
-      throw InputError("graphs, -t and --share-gpu need GPUs, and this would measure MPI in host memory.");
-    }
-  }
-
-  void apply(const std::vector<Variable>& variables) {
-    for (const Variable& variable : variables) {
-      set_environment_value(variable);
-      set_by_us_.push_back(variable.name);
-    }
-  }
-
-  [[nodiscard]] std::string identity() const {
-    const int first = job_.processes->rank() * options_.threads;
-    return options_.threads == 1
-               ? textf("rank {} on {}", first, host_name())
-               : textf("ranks {} to {} on {}", first, first + options_.threads - 1, host_name());
-  }
-
-  void prepare_gpus() {
-    library_.emplace(options_.hardware.nccl_lib);
-    if (wants_graphs() && !library_->can_capture_graphs())
-      throw MeasurementError("CUDA graphs need NCCL 2.9 or later.");
-    gpus_ = options_.hardware.select(backends::list_gpus());
-    const int local_ranks = job_.local_size * options_.threads;
-    if (options_.share_gpu) {
-      const int multiprocessors = backends::multiprocessor_count(gpus_.front().index);
-      apply(backends::nccl_settings_for_sharing(*library_, job_, options_.threads, multiprocessors));
-    } else if (std::cmp_greater(local_ranks, gpus_.size())) {
-      throw MeasurementError(textf("{} has {} ranks but {}. Use fewer, or pass --share-gpu.", host_name(),
-                                   local_ranks, counted(gpus_.size(), "GPU")));
-    }
-  }
-
-  std::unique_ptr<bench::Backend> open_backend(job::Group& ranks, int thread) {
-    if (uses_mpi_) return backends::open_mpi_backend();
-    const int place = options_.share_gpu ? 0 : (job_.local_rank * options_.threads) + thread;
-    return backends::open_nccl_backend(library_.value(), gpus_.at(static_cast<std::size_t>(place)).index,
-                                       ranks);
-  }
-
-  void run_rank(job::Group& ranks, int thread, bench::Watchdog& watchdog) {
+  void run_thread(job::Group& threads, int thread) {
+    bench::Watchdog::Post& post = thread == 0 ? member_.post() : member_.watchdog().add_post();
+    post.set_ranks(threads.rank() * options_.gpus, options_.gpus);
     // Outside the try, so that a failure does not destroy it: that would wait for the other ranks.
     std::unique_ptr<bench::Backend> backend;
     try {
-      backend = open_backend(ranks, thread);
-      if (!bench::run_sweep(plan_, *backend, ranks, watchdog,
-                            [this](const Record& record) { output_.take(record); })) {
-        all_right_ = false;
-      }
+      post.begin("connecting the ranks", Phase::meeting);
+      const bench::Seat seat = seat_of(thread, options_.gpus);
+      backend = open_backend(seat, thread);
+      bench::Driver driver(*backend, seat, threads, post);
+      if (!bench::run_sweep(plan_, driver, sink_)) all_right_ = false;
     } catch (const std::exception& error) {
-      if (tap_) tap_->forward();
-      bench::abort_worker(textf("{}: {}", watchdog.whereabouts(), error.what()));
+      member_.fail(post, error);
     }
   }
 
-  void keep_in_touch() {
-    if (tap_) tap_->forward();
-    if (leads_ && options_.records) output_.take(Heartbeat{});
-  }
-
   const BenchOptions& options_;
-  WorkerOutput output_;
   bool uses_mpi_;
+  WorkerOutput output_;
+  bench::RecordSink sink_ = [this](const Record& record) { output_.take(record); };
+  std::unique_ptr<DebugLogTap> tap_;
+  JobMember member_;
+  std::vector<int> groups_;  ///< Of each process.
   bench::SweepPlan plan_;
-  std::optional<DebugLogTap> tap_;
-  Strings set_by_us_;
-  job::Job job_;
   std::optional<backends::NcclLibrary> library_;
-  std::vector<VisibleGpu> gpus_;
-  std::atomic<bool> leads_ = false;
+  std::vector<VisibleGpu> gpus_;  ///< Of each rank of this process.
+  backends::nccl::UniqueId id_{};
+  std::vector<backends::Connection> connections_;
   std::atomic<bool> all_right_ = true;
 };
 
 }  // namespace
 
-ExitCode run_worker(const BenchOptions& options) {
-  // Even if the launcher is killed outright, no worker stays behind on a GPU.
-  if (options.records) prctl(PR_SET_PDEATHSIG, SIGKILL);
-  return Worker(options).run();
+ExitCode run_worker(BenchOptions options) {
+  const Strings remarks = settle(options);
+  return Worker(options).run(remarks);
 }
 
 }  // namespace commroof::cli

@@ -25,6 +25,8 @@ enum class Collective : std::uint8_t {
 /// How much of the message, whose size is the `size` column of nccl-tests, one rank's buffer holds.
 enum class Extent : std::uint8_t { whole, one_share, all_shares };
 
+enum class Flow : std::uint8_t { among_all, from_root, to_root };
+
 namespace factors {
 constexpr double one(double /*ranks*/) { return 1; }
 constexpr double others(double ranks) { return (ranks - 1) / ranks; }
@@ -40,9 +42,11 @@ struct CollectiveTraits {
   double (*algorithm_factor)(double ranks) =
       factors::one;  ///< Turns size over time into algorithm bandwidth.
   bool reduces = false;
-  bool rooted = false;
+  Flow flow = Flow::among_all;
   bool point_to_point = false;  ///< Made of sends and receives, for which NCCL chooses no algorithm.
   bool works_in_place = true;   ///< If not, nccl-tests times it in place all the same, unchecked.
+
+  [[nodiscard]] constexpr bool is_rooted() const { return flow != Flow::among_all; }
 };
 
 /// In the order of `Collective`.
@@ -55,8 +59,8 @@ inline constexpr std::array<CollectiveTraits, 11> kCollectives{{
      .receive = Extent::one_share,
      .bus_factor = factors::others,
      .reduces = true},
-    {.name = "broadcast", .nccl_name = "Broadcast", .rooted = true},
-    {.name = "reduce", .nccl_name = "Reduce", .reduces = true, .rooted = true},
+    {.name = "broadcast", .nccl_name = "Broadcast", .flow = Flow::from_root},
+    {.name = "reduce", .nccl_name = "Reduce", .reduces = true, .flow = Flow::to_root},
     {.name = "alltoall",
      .nccl_name = "AlltoAll",
      .send = Extent::all_shares,
@@ -69,14 +73,14 @@ inline constexpr std::array<CollectiveTraits, 11> kCollectives{{
      .send = Extent::one_share,
      .receive = Extent::all_shares,
      .bus_factor = factors::others,
-     .rooted = true,
+     .flow = Flow::to_root,
      .point_to_point = true},
     {.name = "scatter",
      .nccl_name = "Scatter",
      .send = Extent::all_shares,
      .receive = Extent::one_share,
      .bus_factor = factors::others,
-     .rooted = true,
+     .flow = Flow::from_root,
      .point_to_point = true},
     {.name = "sendrecv", .nccl_name = "SendRecv", .point_to_point = true, .works_in_place = false},
     {.name = "hypercube",

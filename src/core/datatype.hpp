@@ -43,4 +43,10 @@ constexpr std::array<std::string_view, 6> names_of(Reduction /*tag*/) {
   return {"sum", "prod", "max", "min", "avg", "mulsum"};
 }
 
+/// How buffers are made known to the library, in the order of nccl-tests' -R.
+enum class Registration : std::uint8_t { none, local, symmetric };
+constexpr std::array<std::string_view, 3> names_of(Registration /*tag*/) {
+  return {"none", "local", "symmetric"};
+}
+
 }  // namespace commroof

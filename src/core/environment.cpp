@@ -32,6 +32,32 @@ bool looks_secret(const Variable& variable) {
          (is_url && variable.value.find_first_of("@?") != std::string::npos);
 }
 
+std::string time_now(std::tm* (*convert)(const std::time_t*, std::tm*), const char* form) {
+  const std::time_t now = std::time(nullptr);
+  std::tm parts{};
+  convert(&now, &parts);
+  std::array<char, 32> text{};
+  return {text.data(), std::strftime(text.data(), text.size(), form, &parts)};
+}
+
+/// Also within a launcher's template, and after an option's own equals sign.
+std::string hide_secrets_in(std::string_view text) {
+  Strings parts;
+  bool hides = false;
+  for (const std::string_view part : split(text, ' ')) {
+    // A value may hold spaces, so whatever follows a secret goes too, up to the next option.
+    if (hides && !part.starts_with('-')) continue;
+    const std::size_t equals = part.find('=');
+    const std::size_t start =
+        part.starts_with('-') && part.find('=', equals + 1) != std::string_view::npos ? equals + 1 : 0;
+    const auto variable = parse_variable(part.substr(start));
+    hides =
+        variable && (variable->name.starts_with('-') ? looks_secret(*variable) : !is_recordable(*variable));
+    parts.push_back(hides ? textf("{}{}=...", part.substr(0, start), variable->name) : std::string(part));
+  }
+  return join(parts, " ");
+}
+
 }  // namespace
 
 std::optional<Variable> parse_variable(std::string_view assignment) {
@@ -64,6 +90,11 @@ bool is_recordable(const Variable& variable) {
   return std::ranges::any_of(kRecordedPrefixes, starts_name) && !looks_secret(variable);
 }
 
+Strings without_secrets(Strings words) {
+  for (std::string& word : words) word = hide_secrets_in(word);
+  return words;
+}
+
 std::optional<std::string> find_on_path(const std::string& program) {
   const std::string folders = environment_value("PATH").value_or("");
   for (const std::string_view folder : split(folders, ':')) {
@@ -78,12 +109,7 @@ std::string host_name() {
   return gethostname(name.data(), name.size() - 1) == 0 ? name.data() : "unknown";
 }
 
-std::string utc_now() {
-  const std::time_t now = std::time(nullptr);
-  std::tm parts{};
-  gmtime_r(&now, &parts);
-  std::array<char, 32> text{};
-  return {text.data(), std::strftime(text.data(), text.size(), "%FT%TZ", &parts)};
-}
+std::string utc_now() { return time_now(gmtime_r, "%FT%TZ"); }
+std::string local_time() { return time_now(localtime_r, "%F %T"); }
 
 }  // namespace commroof

@@ -21,10 +21,14 @@ void set_environment_value(const Variable& variable);
 
 /// Whether a variable may go into a result: it steers a collective library and does not look like a secret.
 bool is_recordable(const Variable& variable);
+/// A command line for the record: the value of any NAME=VALUE in it that may not be recorded is left out.
+std::vector<std::string> without_secrets(std::vector<std::string> words);
 
 std::optional<std::string> find_on_path(const std::string& program);
 std::string host_name();
 /// ISO 8601.
 std::string utc_now();
+/// "2025-01-31 23:59:59", as nccl-tests prints it.
+std::string local_time();
 
 }  // namespace commroof

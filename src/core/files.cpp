@@ -20,18 +20,19 @@ Descriptor::~Descriptor() {
   if (number_ >= 0) close(number_);
 }
 
-TemporaryFolder::TemporaryFolder() {
-  const std::string parent = environment_value("TMPDIR").value_or("/tmp");
+TemporaryFolder::TemporaryFolder(std::string parent) {
+  const bool is_default = parent.empty();
+  if (is_default) parent = environment_value("TMPDIR").value_or("/tmp");
   path_ = parent + "/commroof.XXXXXX";
   if (mkdtemp(path_.data()) == nullptr) {
-    throw InputError(textf("cannot create a temporary folder in {}: {}. Point TMPDIR at a writable folder.",
-                           parent, errno_text(errno)));
+    throw InputError(textf("cannot create a temporary folder in {}: {}.{}", parent, errno_text(errno),
+                           is_default ? " Point TMPDIR at a writable folder." : ""));
   }
 }
 
 TemporaryFolder::~TemporaryFolder() {
   std::error_code ignored;
-  fs::remove_all(path_, ignored);
+  if (!path_.empty()) fs::remove_all(path_, ignored);
 }
 
 std::optional<std::string> read_rest(int descriptor) {
@@ -83,8 +84,7 @@ void make_writable_folder(const std::string& path) {
     if (file) unlink(trial.c_str());
   }
   if (error)
-    throw InputError(
-        textf("cannot write to the folder {}: {}. Choose another with -o.", path, error.message()));
+    throw InputError(textf("cannot write to the folder {}: {}. Choose another.", path, error.message()));
 }
 
 bool file_exists(const std::string& path) { return access(path.c_str(), F_OK) == 0; }

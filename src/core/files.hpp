@@ -28,12 +28,15 @@ class Descriptor {
 /// A private folder that is removed with its contents.
 class TemporaryFolder {
  public:
-  TemporaryFolder();
+  /// In TMPDIR if `parent` is empty.
+  explicit TemporaryFolder(std::string parent = "");
   TemporaryFolder(const TemporaryFolder&) = delete;
   TemporaryFolder& operator=(const TemporaryFolder&) = delete;
   ~TemporaryFolder();
 
   [[nodiscard]] const std::string& path() const { return path_; }
+  /// Gives it up, so that it stays.
+  std::string keep() { return std::exchange(path_, {}); }
 
  private:
   std::string path_;

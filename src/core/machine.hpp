@@ -60,6 +60,15 @@ struct Snapshot {
   std::vector<Gpu> gpus{};
 };
 
+inline constexpr std::string_view kPlainEthernet = "Ethernet";
+
+struct Nic {
+  std::string name{};
+  std::optional<double> gigabits{};
+  std::vector<std::string> paths{};   ///< From each GPU.
+  std::optional<std::string> kind{};  ///< InfiniBand, RoCE, EFA, or kPlainEthernet, which has no RDMA.
+};
+
 struct Host {
   std::string name{};
   std::optional<std::string> kernel{};
@@ -68,14 +77,9 @@ struct Host {
   std::optional<std::string> driver{};
   std::optional<std::string> driver_cuda{};
   std::optional<std::string> gpu_state_error{};  ///< Why the snapshots list no GPU.
+  std::vector<Nic> nics{};                       ///< Those whose link is up.
   Snapshot before{};
   std::optional<Snapshot> after{};
-};
-
-struct Nic {
-  std::string name{};
-  std::optional<double> gigabits{};
-  std::vector<std::string> paths{};  ///< From each GPU.
 };
 
 /// What another tool's output says about a machine.

@@ -17,6 +17,10 @@ struct NcclVersion {
     return {code / scale, code % scale / 100, code % 100};
   }
 
+  [[nodiscard]] constexpr int code() const {
+    return (release * (release <= 2 && feature < 9 ? 1000 : 10000)) + (feature * 100) + patch;
+  }
+
   [[nodiscard]] std::string text() const { return textf("{}.{}.{}", release, feature, patch); }
   auto operator<=>(const NcclVersion&) const = default;
 };

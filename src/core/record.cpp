@@ -20,9 +20,30 @@ static void describe_fields(auto& field, Is<Inventory> auto& inventory) {
   field("library", inventory.library);
   field("can_capture_graphs", inventory.can_capture_graphs);
   field("ranks_can_share_gpu", inventory.ranks_can_share_gpu);
+  field("processes", inventory.processes);
+  field("nodes", inventory.nodes);
+  field("gpus_are_shared", inventory.gpus_are_shared);
 }
 
-static void describe_fields(auto& /*field*/, Is<Heartbeat> auto& /*record*/) {}
+static void describe_fields(auto& field, Is<SizeLimit> auto& limit) {
+  field("asked", limit.asked);
+  field("fitted", limit.fitted);
+}
+
+static void describe_fields(auto& field, Is<Stall> auto& stall) {
+  field("first_rank", stall.first_rank);
+  field("ranks", stall.ranks);
+  field("host", stall.host);
+  field("activity", stall.activity);
+  field("phase", stall.phase);
+  field("job_ranks", stall.job_ranks);
+}
+
+static void describe_fields(auto& field, Is<Heartbeat> auto& beat) { field("activity", beat.activity); }
+static void describe_fields(auto& field, Is<IterationTimes> auto& times) {
+  field("by_process", times.by_process);
+}
+static void describe_fields(auto& /*field*/, Is<RunBegin> auto& /*record*/) {}
 static void describe_fields(auto& /*field*/, Is<RunEnd> auto& /*record*/) {}
 
 namespace {
@@ -65,19 +86,35 @@ std::optional<Record> decode_record(std::string_view line) {
 }
 
 void apply_record(const Record& record, Result& result) {
-  std::vector<Run>& runs = result.runs;
-  const auto open_run = [&]() -> Run& {
-    if (runs.empty()) throw MeasurementError("a worker's records arrived out of order.");
-    return runs.back();
+  const auto last_of = [](auto& list) -> auto& {
+    if (list.empty()) throw MeasurementError("a worker's records arrived out of order.");
+    return list.back();
   };
-  if (const auto* note = std::get_if<Note>(&record)) {
-    if (std::ranges::find(result.notes, *note) == result.notes.end()) result.notes.push_back(*note);
+  if (const auto* note = std::get_if<Note>(&record)) add_note(result, *note);
+  if (const auto* limit = std::get_if<SizeLimit>(&record)) {
+    add_note(result, {"sweep-limited",
+                      textf("The sweep ends at {}, not {}: that is what fits, at two buffers a rank.",
+                            format_size(limit->fitted), format_size(limit->asked))});
   }
-  if (const auto* run = std::get_if<Run>(&record)) runs.push_back(*run);
-  if (const auto* device = std::get_if<Device>(&record)) open_run().devices.push_back(*device);
-  if (const auto* setting = std::get_if<Setting>(&record)) open_run().settings.push_back(*setting);
-  if (const auto* point = std::get_if<Point>(&record)) open_run().points.push_back(*point);
-  if (std::holds_alternative<RunEnd>(record)) open_run().complete = true;
+  if (const auto* host = std::get_if<Host>(&record)) result.hosts.push_back(*host);
+  if (const auto* gpu = std::get_if<Gpu>(&record)) last_of(result.hosts).before.gpus.push_back(*gpu);
+  if (const auto* run = std::get_if<Run>(&record)) result.runs.push_back(*run);
+  if (const auto* device = std::get_if<Device>(&record)) last_of(result.runs).devices.push_back(*device);
+  if (const auto* setting = std::get_if<Setting>(&record)) last_of(result.runs).settings.push_back(*setting);
+  if (const auto* point = std::get_if<Point>(&record)) last_of(result.runs).points.push_back(*point);
+  if (const auto* time = std::get_if<RankTime>(&record)) last_of(result.runs).rank_times.push_back(*time);
+  if (std::holds_alternative<RunEnd>(record)) last_of(result.runs).complete = true;
+}
+
+std::string describe_ranks_on(int first_rank, int ranks, std::string_view host) {
+  return ranks == 1 ? textf("rank {} on {}", first_rank, host)
+                    : textf("ranks {} to {} on {}", first_rank, first_rank + ranks - 1, host);
+}
+
+std::string_view describe_phase(Phase phase) {
+  constexpr std::array<std::string_view, 3> kWords{"blocked in a call", "polling for the operation to end",
+                                                   "waiting for the other ranks"};
+  return kWords.at(static_cast<std::size_t>(phase));
 }
 
 }  // namespace commroof

@@ -17,20 +17,62 @@ struct VisibleGpu {
   std::optional<Bytes> free_bytes{};  ///< Set once the GPU has proved usable.
 };
 
-/// What a probe worker found.
+/// What a probe worker found. The GPUs are those of rank 0; there are none for MPI in host memory.
 struct Inventory {
   std::vector<VisibleGpu> gpus{};
   Library library{};
   bool can_capture_graphs = true;
   bool ranks_can_share_gpu = false;  ///< As threads whose kernels run at the same time.
+  int processes = 1;                 ///< Those that the probe was started as.
+  int nodes = 1;
+  bool gpus_are_shared = false;  ///< A host has more processes than GPUs.
 };
 
-struct Heartbeat {};
+struct Heartbeat {
+  std::string activity{};  ///< Of rank 0, such as "measuring all_reduce of 16 MiB".
+};
+
+/// The sweep ends early, for lack of memory.
+struct SizeLimit {
+  Bytes asked = 0;
+  Bytes fitted = 0;
+};
+
+/// The iterations of the next point, in microseconds, for each process.
+struct IterationTimes {
+  std::vector<std::vector<double>> by_process{};
+};
+
+/// The run is described, and its points follow.
+struct RunBegin {};
 struct RunEnd {};
 
-/// What a worker tells its supervisor. A Run opens a run, and what follows belongs to it. Its lists come
-/// as records of their own, because launchers break long lines.
-using Record = std::variant<Inventory, Heartbeat, Note, Run, Device, Setting, Point, RunEnd>;
+/// What a thread is doing, from the likeliest cause of a stall to its likeliest victim.
+enum class Phase : std::uint8_t { blocked, polling, meeting };
+constexpr std::array<std::string_view, 3> names_of(Phase /*tag*/) {
+  return {"blocked", "polling", "meeting"};
+}
+
+/// A thread's report that it has made no progress within the timeout.
+struct Stall {
+  int first_rank = 0;
+  int ranks = 1;
+  std::string host{};
+  std::string activity{};
+  Phase phase = Phase::blocked;
+  int job_ranks = 1;
+};
+
+/// What a worker tells its supervisor. A Run opens a run and a Host a host, and what follows belongs to it.
+/// Their lists come as records of their own, because launchers break long lines. Only a Stall comes from
+/// other ranks than 0.
+using Record = std::variant<Inventory, Heartbeat, Note, SizeLimit, Host, Gpu, Run, Device, Setting, RunBegin,
+                            IterationTimes, Point, RankTime, RunEnd, Stall>;
+
+/// "rank 1 on node7", "ranks 4 to 7 on node7".
+std::string describe_ranks_on(int first_rank, int ranks, std::string_view host);
+/// "was blocked in a call".
+std::string_view describe_phase(Phase phase);
 
 /// One tagged and checksummed line, without its line end.
 std::string encode_record(const Record& record);

@@ -22,6 +22,10 @@ void set_label(Run& run, Label label) {
   run.labels.push_back(std::move(label));
 }
 
+void add_note(Result& result, Note note) {
+  if (std::ranges::find(result.notes, note) == result.notes.end()) result.notes.push_back(std::move(note));
+}
+
 Strings hosts_of(const Run& run) {
   Strings hosts;
   std::set<std::string_view> seen;
@@ -31,16 +35,27 @@ Strings hosts_of(const Run& run) {
   return hosts;
 }
 
+void derive_bandwidths(Point& point, Collective collective, int ranks) {
+  point.algbw_gbs = bandwidth_gbs(point.bytes, point.time_us) * traits(collective).algorithm_factor(ranks);
+  point.busbw_gbs = point.algbw_gbs * traits(collective).bus_factor(ranks);
+}
+
 bool uses_gpu(const Run& run, const Gpu& gpu) {
   return std::ranges::any_of(run.devices, [&](const Device& device) { return device.uuid == gpu.uuid; });
 }
 
 std::string describe_mismatch(const Run& run, const Point& point) {
   const Mismatch& wrong = point.first_wrong.value();
-  return textf("{} of {} ({}, {}) left {} on rank {} at index {}, where {} belongs; {} wrong in all",
-               run.collective ? name_of(*run.collective) : "a collective", format_size(point.bytes),
+  const bool is_usual =
+      run.datatype.value_or("float") == "float" && (run.reduction == "sum" || run.reduction == "none");
+  const std::string data =
+      is_usual ? "" : textf("{} {}, ", run.datatype.value_or(""), run.reduction.value_or(""));
+  const auto device = std::ranges::find(run.devices, wrong.rank, &Device::rank);
+  return textf("{} of {} ({}{}, {}) left {} on rank {} at index {}, where {} belongs; {} wrong in all{}",
+               run.collective ? name_of(*run.collective) : "a collective", format_size(point.bytes), data,
                name_of(run.launch), in_prose(point.placement), wrong.found, wrong.rank, wrong.index,
-               wrong.expected, counted(point.wrong.value_or(1), "element"));
+               wrong.expected, counted(point.wrong.value_or(1), "element"),
+               device == run.devices.end() ? "" : textf("; that rank ran on {}", device->host));
 }
 
 std::string describe_choice(const Choice& choice) {

@@ -29,6 +29,9 @@ constexpr std::array<std::string_view, 4> names_of(Medium /*tag*/) {
   return {"gpus", "shared_gpu", "time_sliced_gpu", "host_memory"};
 }
 
+/// How a table of commroof's own tells of time slices, which its device lines cannot.
+inline constexpr std::string_view kTakingTurns = " taking turns on one ";
+
 /// The first wrong element of a result, on the lowest rank that had one.
 struct Mismatch {
   int rank = 0;
@@ -45,6 +48,15 @@ struct Choice {
   bool operator==(const Choice&) const = default;
 };
 
+/// The times of single operations, each as long as its slowest rank took.
+struct Tails {
+  int samples = 0;
+  double p50_us = 0;
+  std::optional<double> p99_us{};  ///< From 100 samples on.
+  double max_us = 0;
+  double cost_us = 0;  ///< What timing each operation added to it.
+};
+
 struct Point {
   Bytes bytes = 0;
   Placement placement = Placement::out_of_place;
@@ -53,6 +65,8 @@ struct Point {
   std::optional<double> time_high_us{};
   std::optional<int> samples{};
   std::optional<int> operations_per_sample{};
+  std::optional<double> enqueue_us{};  ///< The host's time to start one operation, on the slowest rank.
+  std::optional<Tails> single{};
   double algbw_gbs = 0;
   std::optional<double> busbw_gbs{};  ///< Unknown if a tool prints none and the rank count is unknown.
   Choice choice{};
@@ -78,6 +92,17 @@ struct Device {
   std::optional<std::string> name{};
   std::optional<std::string> bus_id{};
   std::optional<std::string> uuid{};
+  std::optional<int> group{};  ///< If the job was split into groups that ran side by side.
+};
+
+/// How long one rank took for an operation that all ranks began together.
+struct RankTime {
+  int rank = 0;
+  Bytes bytes = 0;
+  double time_us = 0;  ///< The median of `samples`.
+  double fastest_us = 0;
+  int samples = 0;
+  std::optional<double> enqueue_us{};
 };
 
 struct Setting {
@@ -118,7 +143,7 @@ struct Transport {
 /// One sweep of one collective in one configuration.
 struct Run {
   std::optional<Collective> collective{};
-  std::optional<int> ranks{};
+  std::optional<int> ranks{};  ///< With `nodes`, those of rank 0's group if the job was split.
   std::optional<int> nodes{};
   Launch launch = Launch::eager;
   std::optional<Medium> medium{};
@@ -140,6 +165,7 @@ struct Run {
   std::vector<Clue> clues{};
   std::vector<Selection> selections{};  ///< Only where there are no points to carry them.
   std::vector<Point> points{};
+  std::vector<RankTime> rank_times{};
 };
 
 /// A condition that commroof chose, such as a shorter sweep, or a part of an input that it could not use.
@@ -150,6 +176,10 @@ struct Note {
 };
 
 inline constexpr std::string_view kUnreadInput = "unread-input";
+/// The label that tells a cluster's runs within its nodes from those across them.
+inline constexpr std::string_view kScopeLabel = "scope";
+/// The label of a run between two hosts or GPUs, of `run --pairs`. Its value is the kind of the two.
+inline constexpr std::string_view kPairLabel = "pair";
 /// The `tool` of a run that is a debug log without a table.
 inline constexpr std::string_view kDebugLogTool = "NCCL debug log";
 
@@ -168,8 +198,13 @@ const Setting* find_setting(const Run& run, std::string_view name);
 std::optional<std::string> label_value(const Run& run, std::string_view key);
 /// Replaces a label of the same key.
 void set_label(Run& run, Label label);
+/// Unless the result has it already.
+void add_note(Result& result, Note note);
 /// Distinct, in rank order.
 std::vector<std::string> hosts_of(const Run& run);
+
+/// Sets algbw and busbw from the size and the time, by nccl-tests' formulas.
+void derive_bandwidths(Point& point, Collective collective, int ranks);
 
 /// Matched by UUID: CUDA and NVML number GPUs differently.
 bool uses_gpu(const Run& run, const Gpu& gpu);

@@ -69,6 +69,13 @@ void describe_fields(auto& field, Is<Snapshot> auto& snapshot) {
   field("gpus", snapshot.gpus);
 }
 
+void describe_fields(auto& field, Is<Nic> auto& nic) {
+  field("name", nic.name);
+  field("gigabits", nic.gigabits);
+  field("kind", nic.kind);
+  field("paths", nic.paths);
+}
+
 void describe_fields(auto& field, Is<Host> auto& host) {
   field("name", host.name);
   field("kernel", host.kernel);
@@ -77,14 +84,9 @@ void describe_fields(auto& field, Is<Host> auto& host) {
   field("driver", host.driver);
   field("driver_cuda", host.driver_cuda);
   field("gpu_state_error", host.gpu_state_error);
+  field("nics", host.nics);
   field("before", host.before);
   field("after", host.after);
-}
-
-void describe_fields(auto& field, Is<Nic> auto& nic) {
-  field("name", nic.name);
-  field("gigabits", nic.gigabits);
-  field("paths", nic.paths);
 }
 
 void describe_fields(auto& field, Is<Topology> auto& topology) {
@@ -108,6 +110,23 @@ void describe_fields(auto& field, Is<Mismatch> auto& mismatch) {
   field("expected", mismatch.expected);
 }
 
+void describe_fields(auto& field, Is<Tails> auto& tails) {
+  field("samples", tails.samples);
+  field("p50_us", tails.p50_us);
+  field("p99_us", tails.p99_us);
+  field("max_us", tails.max_us);
+  field("cost_us", tails.cost_us);
+}
+
+void describe_fields(auto& field, Is<RankTime> auto& time) {
+  field("rank", time.rank);
+  field("bytes", time.bytes);
+  field("time_us", time.time_us);
+  field("fastest_us", time.fastest_us);
+  field("samples", time.samples);
+  field("enqueue_us", time.enqueue_us);
+}
+
 void describe_fields(auto& field, Is<Point> auto& point) {
   field("bytes", point.bytes);
   field("placement", point.placement);
@@ -116,6 +135,8 @@ void describe_fields(auto& field, Is<Point> auto& point) {
   field("time_high_us", point.time_high_us);
   field("samples", point.samples);
   field("operations_per_sample", point.operations_per_sample);
+  field("enqueue_us", point.enqueue_us);
+  field("single", point.single);
   field("algbw_gbs", point.algbw_gbs);
   field("busbw_gbs", point.busbw_gbs);
   describe_fields(field, point.choice);
@@ -139,6 +160,7 @@ void describe_fields(auto& field, Is<Device> auto& device) {
   field("name", device.name);
   field("bus_id", device.bus_id);
   field("uuid", device.uuid);
+  field("group", device.group);
 }
 
 void describe_fields(auto& field, Is<Setting> auto& setting) {
@@ -193,6 +215,7 @@ void describe_fields(auto& field, Is<Run> auto& run) {
   field("clues", run.clues);
   field("selections", run.selections);
   field("points", run.points);
+  field("rank_times", run.rank_times);
 }
 
 void describe_fields(auto& field, Is<Note> auto& note) {

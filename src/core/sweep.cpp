@@ -1,5 +1,7 @@
 #include "core/sweep.hpp"
 
+#include <algorithm>
+
 #include "core/error.hpp"
 #include "core/text.hpp"
 
@@ -25,20 +27,21 @@ std::vector<Bytes> requested_sizes(const SizeRange& range) {
   return sizes;
 }
 
-Bytes message_size(Collective collective, Bytes requested, int ranks, Bytes element_size) {
+std::vector<Bytes> message_sizes(const SizeRange& range, Collective collective, int ranks,
+                                 Bytes element_size) {
   constexpr Bytes kShareAlignment = 16;
-  const Bytes granule =
-      is_shared_out(collective) ? kShareAlignment * static_cast<Bytes>(ranks) : element_size;
-  return requested / granule * granule;
+  const Bytes share = range.exact ? element_size : kShareAlignment;
+  const Bytes granule = is_shared_out(collective) ? share * static_cast<Bytes>(ranks) : element_size;
+  std::vector<Bytes> sizes = requested_sizes(range);
+  for (Bytes& size : sizes) size -= size % granule;
+  return sizes;
 }
 
 std::vector<Bytes> useful_sizes(const SizeRange& range, Collective collective, int ranks,
                                 Bytes element_size) {
-  std::vector<Bytes> sizes;
-  for (const Bytes requested : requested_sizes(range)) {
-    const Bytes size = message_size(collective, requested, ranks, element_size);
-    if (size > (sizes.empty() ? 0 : sizes.back())) sizes.push_back(size);
-  }
+  std::vector<Bytes> sizes = message_sizes(range, collective, ranks, element_size);
+  sizes.erase(std::ranges::unique(sizes).begin(), sizes.end());
+  std::erase(sizes, 0);
   return sizes;
 }
 

@@ -12,7 +12,8 @@ struct SizeRange {
   Bytes min = 32 * kMiB;
   Bytes max = 32 * kMiB;
   Bytes step = kMiB;
-  Bytes factor = 1;  ///< Above 1 it replaces the step.
+  Bytes factor = 1;    ///< Above 1 it replaces the step.
+  bool exact = false;  ///< A rank's share is any number of elements, not a multiple of 16 bytes.
 };
 
 inline constexpr std::size_t kMaxSweepSizes = 100'000;
@@ -23,8 +24,9 @@ inline constexpr Bytes kHostBuffersPerRank = 4;
 /// Throws InputError for a range that is empty, endless or longer than kMaxSweepSizes.
 std::vector<Bytes> requested_sizes(const SizeRange& range);
 
-/// The size that is really sent. As in nccl-tests, a rank's share is a multiple of 16 bytes, so it can be 0.
-Bytes message_size(Collective collective, Bytes requested, int ranks, Bytes element_size);
+/// The sizes that are really sent. A rank's share is rounded down, so they can repeat or be 0.
+std::vector<Bytes> message_sizes(const SizeRange& range, Collective collective, int ranks,
+                                 Bytes element_size);
 
 /// The distinct message sizes above 0 of a sweep.
 std::vector<Bytes> useful_sizes(const SizeRange& range, Collective collective, int ranks, Bytes element_size);

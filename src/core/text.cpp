@@ -75,9 +75,27 @@ std::string join_in_prose(const Strings& parts) {
   return join({parts.begin(), parts.end() - 1}, ", ") + " and " + parts.back();
 }
 
+static std::string plural_of(std::string_view noun) {
+  return textf("{}{}", noun, noun.ends_with('s') ? "es" : "s");
+}
+
 std::string counted(std::uint64_t count, std::string_view noun) {
-  if (count == 1) return textf("1 {}", noun);
-  return textf("{} {}{}", count, noun, noun.ends_with('s') ? "es" : "s");
+  return textf("{} {}", count, count == 1 ? std::string(noun) : plural_of(noun));
+}
+
+std::string describe_numbers(std::string_view noun, const std::vector<int>& numbers) {
+  constexpr std::size_t kMostParts = 6;
+  Strings parts;
+  std::size_t next = 0;
+  while (next < numbers.size() && parts.size() < kMostParts) {
+    const std::size_t first = next++;
+    while (next < numbers.size() && numbers[next] == numbers[next - 1] + 1) ++next;
+    if (next - first == 2) --next;
+    parts.push_back(next - first == 1 ? textf("{}", numbers[first])
+                                      : textf("{} to {}", numbers[first], numbers[next - 1]));
+  }
+  if (next < numbers.size()) parts.push_back(textf("{} more", numbers.size() - next));
+  return textf("{} {}", numbers.size() == 1 ? std::string(noun) : plural_of(noun), join_in_prose(parts));
 }
 
 void add_unique(Strings& list, std::string_view item) {
@@ -132,6 +150,15 @@ std::optional<double> parse_real(std::string_view text) {
 std::optional<int> parse_count(std::string_view text) {
   const auto count = parse_whole<int>(text);
   return count >= 0 ? count : std::nullopt;
+}
+
+std::optional<int> parse_c_count(std::string_view text) {
+  const std::string prefix = lowercase(text.substr(0, 2));
+  if (prefix != "0x" && prefix != "0b") return parse_count(text);
+  int number = 0;
+  const char* const end = text.data() + text.size();
+  const auto [stop, error] = std::from_chars(text.data() + 2, end, number, prefix == "0x" ? 16 : 2);
+  return error == std::errc{} && stop == end && number >= 0 ? std::optional(number) : std::nullopt;
 }
 
 std::size_t printable_length(std::string_view text) {

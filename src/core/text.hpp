@@ -42,6 +42,8 @@ std::string comma_list(const Range& values) {
 std::string join_in_prose(const Strings& parts);
 /// "1 rank", "4 ranks".
 std::string counted(std::uint64_t count, std::string_view noun);
+/// "rank 3", "ranks 0 to 7 and 12". They ascend; a long list is cut short.
+std::string describe_numbers(std::string_view noun, const std::vector<int>& numbers);
 /// Keeps first occurrences in order.
 void add_unique(Strings& list, std::string_view item);
 
@@ -60,6 +62,8 @@ std::optional<double> parse_real(std::string_view text);
 
 /// A whole number from 0 to 2^31 - 1.
 std::optional<int> parse_count(std::string_view text);
+/// The same, also in hexadecimal after 0x and in binary after 0b.
+std::optional<int> parse_c_count(std::string_view text);
 inline bool is_digit(char c) { return c >= '0' && c <= '9'; }
 
 /// The length of the UTF-8 character that the text starts with; 0 for a control character or a stray byte.

@@ -22,6 +22,8 @@ class Group {
   /// Every member's bytes, in rank order.
   virtual std::vector<std::string> all_gather(std::string_view mine) = 0;
   virtual void barrier() { all_gather({}); }
+  /// Whether the members leave a barrier within microseconds of each other.
+  [[nodiscard]] virtual bool has_sharp_barrier() const { return true; }
   /// Ends the membership after success. A failing member just exits: leaving could wait forever.
   virtual void leave() {}
 

@@ -3,23 +3,33 @@
 #include <memory>
 #include <optional>
 
+#include "core/clock.hpp"
+#include "core/text.hpp"
 #include "job/group.hpp"
+#include "job/launcher.hpp"
 
 namespace commroof::job {
 
 /// This process's place among those that were started together.
 struct Job {
   std::unique_ptr<Group> processes;
-  int local_rank = 0;  ///< Among the processes of this host.
+  Strings hosts{};     ///< Of each process.
+  Strings nodes{};     ///< Of each process: its `node_identity`.
+  int local_rank = 0;  ///< Among the processes of this node.
   int local_size = 1;
 };
 
 struct JoinOptions {
-  std::optional<std::string> rendezvous{};  ///< A folder to meet in.
+  std::optional<std::string> rendezvous{};  ///< A folder that all processes see.
   bool needs_mpi = false;
+  Seconds patience{300};  ///< For all to come to a folder.
 };
 
-/// Joins through the folder if there is one, through MPI under mpirun, and otherwise stands alone.
-Job join(const JoinOptions& options);
+/// Joins through MPI under an mpirun; else through the given folder, the launcher's MPI, or a private folder
+/// if all are on one host. Throws if the processes cannot meet, or come to see themselves as separate jobs.
+Job join(const Launcher& launcher, const JoinOptions& options);
+
+/// Equal for processes that NCCL takes to be on one node.
+std::string node_identity();
 
 }  // namespace commroof::job

@@ -10,25 +10,21 @@
 namespace commroof::job {
 namespace {
 
-const MpiModule& load_module() {
-  const std::string path = executable_folder() + "/libcommroof-openmpi.so";
-  if (!file_exists(path)) {
-    throw MeasurementError(
-        textf("the MPI module {} is missing. Install Open MPI (apt install openmpi-bin libopenmpi-dev) and "
-              "build again.",
-              path));
-  }
-  // Open MPI's own plugins look its symbols up globally.
-  const SharedLibrary library(path, SharedLibrary::Scope::global);
-  if (!library) {
-    throw MeasurementError(
-        textf("Open MPI cannot be loaded: {}. Install it (apt install openmpi-bin).", library.error()));
-  }
-  const MpiModule* (*entry)() = nullptr;
-  if (!library.find(kMpiModuleSymbol, entry) || entry()->abi != kMpiModuleAbi) {
-    throw MeasurementError(textf("{} belongs to another version of commroof. Build both again.", path));
-  }
-  return *entry();
+const MpiModule* loaded_module = nullptr;
+
+struct Flavour {
+  std::string_view name;
+  std::string_view module;
+  std::string_view packages;
+};
+
+Flavour flavour_of(MpiAbi abi) {
+  return abi == MpiAbi::open_mpi ? Flavour{"Open MPI", "openmpi", "openmpi-bin libopenmpi-dev"}
+                                 : Flavour{"MPICH", "mpich", "mpich libmpich-dev"};
+}
+
+std::string module_path(MpiAbi abi) {
+  return textf("{}/libcommroof-{}.so", executable_folder(), flavour_of(abi).module);
 }
 
 class MpiGroup final : public Group {
@@ -58,18 +54,49 @@ class MpiGroup final : public Group {
 
 }  // namespace
 
-const MpiModule& mpi_module() {
-  static const MpiModule& module = load_module();
-  return module;
+MpiAbi usual_mpi_abi() {
+  const bool only_mpich =
+      !file_exists(module_path(MpiAbi::open_mpi)) && file_exists(module_path(MpiAbi::mpich));
+  return only_mpich ? MpiAbi::mpich : MpiAbi::open_mpi;
 }
 
+void load_mpi_module(MpiAbi abi) {
+  const std::string path = module_path(abi);
+  const Flavour flavour = flavour_of(abi);
+  if (!file_exists(path)) {
+    throw MeasurementError(textf("the MPI module {} is missing. Install {} (apt install {}) and build again.",
+                                 path, flavour.name, flavour.packages));
+  }
+  // Open MPI's own plugins look its symbols up globally.
+  const SharedLibrary library(path, SharedLibrary::Scope::global);
+  if (!library) {
+    throw MeasurementError(
+        textf("{} cannot be loaded: {}. Put the one that commroof was built with on the library path.",
+              flavour.name, library.error()));
+  }
+  const MpiModule* (*entry)() = nullptr;
+  if (!library.find(kMpiModuleSymbol, entry) || entry()->abi != kMpiModuleAbi) {
+    throw MeasurementError(textf("{} belongs to another version of commroof. Build both again.", path));
+  }
+  loaded_module = entry();
+}
+
+const MpiModule& mpi_module() { return *loaded_module; }
+
 Library mpi_library() {
-  // Such as "Open MPI v4.1.4, package: Debian OpenMPI, ...".
-  const std::string_view banner = split(mpi_module().version(), ',').front();
-  const std::size_t mark = banner.rfind(" v");
-  Library library{.name = std::string(banner.substr(0, mark)),
-                  .path = real_path(mpi_module().library_path())};
-  if (mark != std::string_view::npos) library.version = banner.substr(mark + 2);
+  // Such as "Open MPI v4.1.4, package: ...", or "MPICH Version:\t4.0.2" on the first of several lines.
+  const auto words = split_words(split(split(mpi_module().version(), '\n').front(), ',').front());
+  Library library{.path = real_path(mpi_module().library_path())};
+  Strings name;
+  for (std::string_view word : words) {
+    if (word.size() > 1 && word.front() == 'v' && is_digit(word[1])) word.remove_prefix(1);
+    if (is_digit(word.front())) {
+      library.version = word;
+      break;
+    }
+    if (!word.starts_with("Version") && word != ":") name.emplace_back(word);
+  }
+  library.name = join(name, " ");
   return library;
 }
 

@@ -8,7 +8,14 @@
 
 namespace commroof::job {
 
-/// Loads the module on first use, without starting MPI. Throws MeasurementError.
+/// MPICH's is also that of Intel MPI, MVAPICH and Cray's.
+enum class MpiAbi : std::uint8_t { open_mpi, mpich };
+
+/// Open MPI's, unless only MPICH's module is there.
+MpiAbi usual_mpi_abi();
+/// Does not start MPI. Throws MeasurementError.
+void load_mpi_module(MpiAbi abi);
+/// The one that was loaded.
 const MpiModule& mpi_module();
 Library mpi_library();
 

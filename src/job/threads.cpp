@@ -35,6 +35,8 @@ class ThreadGroup final : public Group {
     meeting_.barrier.arrive_and_wait();
   }
 
+  [[nodiscard]] bool has_sharp_barrier() const override { return meeting_.processes.has_sharp_barrier(); }
+
  private:
   void exchange_between_processes() {
     const std::size_t threads = meeting_.offered.size();

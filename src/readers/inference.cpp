@@ -44,7 +44,7 @@ bool columns_allow(const ColumnHints& columns, Collective collective) {
                                     : columns.has_reduction == false && must_name_reduction)
     return false;
   if (columns.lacks_reduction_column && collective == Collective::alltoall) return false;
-  return columns.has_root.value_or(kind.rooted) == kind.rooted &&
+  return columns.has_root.value_or(kind.is_rooted()) == kind.is_rooted() &&
          columns.checked_in_place.value_or(kind.works_in_place) == kind.works_in_place;
 }
 

@@ -96,7 +96,7 @@ void describe_nccl_tests(const Json& json, Draft& draft) {
       add_setting(run, {variable->name, variable->value, std::string(kFromEnvironment), run.source});
     }
   }
-  if (const auto code = parse_count(text_at(json, "nccl_version")))
+  if (const auto code = parse_count(text_at(json, "nccl_version")); code > 0)
     run.library = {"NCCL", NcclVersion::from_code(*code).text()};
 
   const Json& config = member(json, "config");

@@ -109,14 +109,14 @@ bool TestLogReader::take_mscclpp_row(const Line& line) {
 }
 
 bool TestLogReader::take_banner(const Line& line, std::string_view text) {
-  static const Regex kVersion(R"(([nr]ccl)-tests version \S+ .*ccl-library=(\d+))");
+  static const Regex kVersion(R"((?:([nr]ccl)-tests version|# commroof) \S+ .*ccl-library=(\d+))");
   static const Regex kName(R"(Collective test starting: (\S+))");
   static const Regex kConfiguration(R"((nThreads?:? \d+ nGpus:? \d+ .*)?minBytes:? \d+ maxBytes)");
   if (const auto match = kVersion.search(text)) {
     Run& run = table_at(Stage::version, text_before(text, (*match)[0]), line).common().run;
-    run.tool = textf("{}-tests", (*match)[1]);
-    run.library = {uppercase((*match)[1]),
-                   NcclVersion::from_code(parse_count((*match)[2]).value_or(0)).text()};
+    const std::string_view library = (*match)[1].empty() ? "nccl" : (*match)[1];
+    run.tool = textf("{}-tests", library);
+    run.library = {uppercase(library), NcclVersion::from_code(parse_count((*match)[2]).value_or(0)).text()};
   } else if (const auto named = kName.search(text)) {
     table_at(Stage::name, text_before(text, (*named)[0]), line).common().run.collective =
         collective_in_name((*named)[1]);
@@ -132,7 +132,7 @@ bool TestLogReader::take_remark(std::string_view text) {
   static const Regex kReduced(R"(Reducing maxBytes to (\d+) )");
   if (const auto reduced = kReduced.search(text)) {
     tables_.back().limit_size(parse_bytes((*reduced)[1]).value_or(0));
-  } else if (contains(text, " ranks taking turns on one ")) {
+  } else if (contains(text, kTakingTurns)) {
     tables_.back().common().run.medium = Medium::time_sliced_gpu;
   } else if (contains(text, "rccl-tests: Version")) {
     tables_.back().common().run.tool = "rccl-tests";

@@ -55,7 +55,25 @@ struct Chart {
   std::optional<Span> shade{};
 };
 
-/// Stands alone, on a white ground, so that it can be pasted anywhere.
+/// A figure for pairs of members, shaded by how far it falls short of the usual one.
+struct Matrix {
+  struct Cell {
+    std::size_t row = 0;
+    std::size_t column = 0;
+    std::string text{};
+    double share_of_usual = 1;
+    std::string tooltip{};
+  };
+
+  std::string name{};
+  std::string title{};
+  std::string subtitle{};
+  std::vector<std::string> members{};
+  std::vector<Cell> cells{};
+};
+
+// These stand alone, on a white ground, so that they can be pasted anywhere.
 std::string render_svg(const Chart& chart);
+std::string render_svg(const Matrix& matrix);
 
 }  // namespace commroof::report

@@ -62,7 +62,8 @@ std::string describe_scaling(const std::string& context, const Curve& from, cons
   return text + ".";
 }
 
-void add_scaling(Document& document, const std::string& caption, const std::vector<Contrast>& contrasts) {
+void add_scaling(Document& document, const std::string& caption, const std::vector<Contrast>& contrasts,
+                 bool explains) {
   Table table{.caption = caption,
               .columns = {{"runs", "", kLeft},
                           {"ranks"},
@@ -84,7 +85,8 @@ void add_scaling(Document& document, const std::string& caption, const std::vect
            cell(analysis::share_of(summary.peak_link_gbs, curve->budget), format_percent)});
     }
     const Curve& from = *curves[curves.size() - 2];
-    if (from.run->collective && from.run->ranks > 1 && from.run->ranks != curves.back()->run->ranks) {
+    if (explains && from.run->collective && from.run->ranks > 1 &&
+        from.run->ranks != curves.back()->run->ranks) {
       readings.items.push_back(describe_scaling(context, from, *curves.back()));
     }
   }
@@ -137,6 +139,7 @@ void add_side_by_side(Document& document, const std::string& caption, const std:
 std::string title_of(const std::string& key) {
   for (const auto& [known, title] : {std::pair{"ranks", "Scaling"},
                                      {"launch", "Eager against graph"},
+                                     {"scope", "Intra-node beside inter-node"},
                                      {"algo", "Algorithms"},
                                      {"proto", "Protocols"},
                                      {"reg", "Buffer registration (2 is symmetric memory)"},
@@ -154,7 +157,7 @@ void add_comparisons(Document& document, const std::vector<CurveGroup>& families
   Document section;
   for (const CurveGroup& group : families) {
     if (group.curves.size() > kMostRunsCompared || section.blocks.size() > kMostBlocks) continue;
-    Strings keys{"ranks"};
+    Strings keys{std::string(kScopeLabel), "ranks"};
     for (const Curve* curve : group.curves) {
       for (const Label& value : curve->factors.values) add_unique(keys, value.key);
     }
@@ -163,8 +166,8 @@ void add_comparisons(Document& document, const std::vector<CurveGroup>& families
       if (contrasts.empty()) continue;
       const std::string caption = textf("{}: {}{}{}", title_of(key), group.collective,
                                         group.family.empty() ? "" : " in ", group.family);
-      if (key == "ranks") {
-        add_scaling(section, caption, contrasts);
+      if (key == "ranks" || key == kScopeLabel) {
+        add_scaling(section, caption, contrasts, key == "ranks");
       } else {
         add_side_by_side(section, caption, key, contrasts);
       }

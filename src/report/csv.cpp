@@ -1,5 +1,6 @@
 #include "report/csv.hpp"
 
+#include "analysis/pairs.hpp"
 #include "analysis/traffic.hpp"
 #include "core/text.hpp"
 #include "report/escape.hpp"
@@ -50,7 +51,13 @@ std::vector<std::pair<std::string_view, std::string>> columns_of(std::size_t num
           {"algorithm", csv_cell(point.choice.algorithm)},
           {"protocol", csv_cell(point.choice.protocol)},
           {"channels", csv_cell(point.choice.channels)},
-          {"wrong", csv_cell(point.wrong)}};
+          {"wrong", csv_cell(point.wrong)},
+          {"root", csv_cell(run.root)},
+          {"enqueue_us", csv_cell(point.enqueue_us)},
+          {"p50_us", point.single ? csv_cell(point.single->p50_us) : ""},
+          {"p99_us", point.single ? csv_cell(point.single->p99_us) : ""},
+          {"max_us", point.single ? csv_cell(point.single->max_us) : ""},
+          {"pair", label_value(run, kPairLabel) ? csv_cell(join(analysis::members_of(run), " and ")) : ""}};
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <numbers>
 
 #include "analysis/traffic.hpp"
@@ -77,16 +78,25 @@ Chart::Series link_series(const Curve& curve, const std::string& label, std::siz
   return series;
 }
 
-/// Only if it is the same for every curve.
+Chart::Rule line_rate_rule(const analysis::LinkBudget& budget) {
+  return {textf("line rate {} ({}{})", format_bandwidth(budget.line_gbs), budget.links,
+                budget.assumed ? ", assumed" : ""),
+          budget.line_gbs};
+}
+
+/// Only if it is the same for every curve, or there is one within the nodes and one across them.
 std::vector<Chart::Rule> budget_rules(const CurveGroup& group) {
-  const auto& budget = group.curves.front()->budget;
-  const auto shares_it = [&](const Curve* curve) {
-    return curve->budget && curve->budget->line_gbs == budget->line_gbs;
-  };
-  if (!budget || !std::ranges::all_of(group.curves, shares_it)) return {};
-  return {{textf("line rate {} ({}{})", format_bandwidth(budget->line_gbs), budget->links,
-                 budget->assumed ? ", assumed" : ""),
-           budget->line_gbs},
+  std::map<std::pair<double, bool>, const analysis::LinkBudget*, std::greater<>> budgets;
+  for (const Curve* curve : group.curves) {
+    if (!curve->budget) return {};
+    budgets.try_emplace({curve->budget->line_gbs, curve->run->nodes > 1}, &*curve->budget);
+  }
+  const auto& [first, budget] = *budgets.begin();
+  const auto& [last, other] = *budgets.rbegin();
+  if (budgets.size() == 2 && first.second != last.second)
+    return {line_rate_rule(*budget), line_rate_rule(*other)};
+  if (budgets.size() > 1) return {};
+  return {line_rate_rule(*budget),
           {"attainable, about " + format_bandwidth(budget->attainable_gbs), budget->attainable_gbs,
            Chart::Stroke::dotted}};
 }

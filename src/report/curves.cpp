@@ -53,7 +53,7 @@ std::vector<Curve> curves_of(const Result& result, Bytes floor_limit) {
   for (std::size_t i = 0; i < result.runs.size(); ++i) {
     const Run& run = result.runs[i];
     std::vector<Point> points = analysis::curve_of(run);
-    if (points.empty()) continue;
+    if (points.empty() || label_value(run, kPairLabel)) continue;
     curves.push_back({.run = &run,
                       .collective = std::string(run.collective ? name_of(*run.collective) : "unknown"),
                       .factors = std::move(factors[i]),

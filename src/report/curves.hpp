@@ -17,7 +17,7 @@ struct Curve {
   std::optional<analysis::LinkBudget> budget{};
 };
 
-/// Leaves out runs without points. The result must outlive them.
+/// Leaves out runs without points, and pairs. The result must outlive them.
 std::vector<Curve> curves_of(const Result& result, Bytes floor_limit);
 
 /// Curves that are shown together, each with what tells it from the others.

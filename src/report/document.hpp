@@ -50,7 +50,7 @@ std::vector<FindingDetail> details_of(const analysis::Finding& finding);
 /// What a table shows for an unknown value.
 inline constexpr const char* kUnknown = "-";
 
-using Block = std::variant<Heading, Paragraph, Bullets, Table, Chart, analysis::Finding>;
+using Block = std::variant<Heading, Paragraph, Bullets, Table, Chart, Matrix, analysis::Finding>;
 
 /// All text is plain; each renderer escapes it.
 struct Document {
@@ -72,6 +72,10 @@ std::string render_markdown(const Document& document);
 /// One file that loads nothing and runs no script.
 std::string render_html(const Document& document);
 
-inline std::string chart_path(const Chart& chart) { return "charts/" + chart.name + ".svg"; }
+/// A block that is drawn.
+template <class T>
+concept Figure = requires(const T& figure) { render_svg(figure); };
+
+std::string chart_path(const Figure auto& figure) { return "charts/" + figure.name + ".svg"; }
 
 }  // namespace commroof::report

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "report/curve_tables.hpp"
+#include "report/pair_section.hpp"
 #include "report/wording.hpp"
 
 namespace commroof::report {
@@ -43,7 +44,11 @@ std::string title_for(const Result& result) {
     if (run.library.version) add_unique(libraries, describe_library(run.library));
     if (run.source) files.insert(run.source->file);
   }
+  if (const auto pairs = analysis::pairs_of(result); !pairs.empty() && pairs.size() == result.runs.size())
+    return describe_pairs(pairs);
   if (setups.size() == 1) return *setups.begin();
+  if (setups.size() == 2 && label_value(result.runs.back(), kScopeLabel))
+    return describe_setup(result.runs.back());
   if (setups.empty()) return "No measurements";
   return counted(result.runs.size(), "run") +
          (files.size() > 1 ? textf(" from {} files", files.size()) : "") +
@@ -67,6 +72,9 @@ std::string remarks_on(const Result& result, const std::vector<Curve>& curves) {
               "if that was Ring.",
               join(budgets, ", or ")));
   }
+  if (std::ranges::any_of(result.runs,
+                          [](const Run& run) { return label_value(run, kScopeLabel) == "intra-node"; }))
+    remarks.emplace_back("Intra-node, all hosts ran at once, and the slowest counts.");
   if (std::ranges::any_of(result.runs, [](const Run& run) { return !run.inferred.empty(); })) {
     remarks.emplace_back(
         "Some collectives or counts are inferred from the rows; commroof import shows which.");
@@ -124,6 +132,7 @@ Document headline(const Result& result, const analysis::Findings& findings, cons
     if (!is_background(finding)) document.add(detail == Detail::full ? finding : in_brief(finding));
   }
   add_headline_tables(document, group_by_family(curves));
+  add_pair_section(document, result, detail == Detail::full);
   if (std::string remarks = remarks_on(result, curves); !remarks.empty())
     document.add(Paragraph{std::move(remarks)});
   for (const analysis::Finding& finding : findings) {

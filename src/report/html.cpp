@@ -66,7 +66,9 @@ std::string html(const Table& table) {
   return "<details>" + element("summary", table.folded_under) + out + "</details>\n";
 }
 
-std::string html(const Chart& chart) { return R"(<div class="scroll">)" + render_svg(chart) + "</div>\n"; }
+std::string html(const Figure auto& chart) {
+  return R"(<div class="scroll">)" + render_svg(chart) + "</div>\n";
+}
 
 std::string html(const analysis::Finding& finding) {
   std::string details;

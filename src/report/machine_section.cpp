@@ -1,6 +1,8 @@
 #include "report/machine_section.hpp"
 
 #include <algorithm>
+#include <map>
+#include <span>
 
 #include "report/wording.hpp"
 
@@ -24,6 +26,17 @@ std::string describe_processes(const std::vector<GpuProcess>& processes) {
   return list_or_none(items);
 }
 
+/// "8 × 400 Gb/s InfiniBand, 1 × 100 Gb/s Ethernet".
+std::string describe_nics(const Host& host) {
+  std::map<std::pair<std::optional<double>, std::string>, int, std::greater<>> counts;
+  for (const Nic& nic : host.nics) ++counts[{nic.gigabits, nic.kind.value_or("")}];
+  Strings parts;
+  for (const auto& [kind, count] : counts)
+    parts.push_back(
+        textf("{} × {}{}", count, kind.first ? textf("{:g} Gb/s ", *kind.first) : "", kind.second));
+  return list_or_none(parts);
+}
+
 Table host_table(const Result& result, const Host& host) {
   const auto both = [&](auto describe) {
     return before_and_after(describe(host.before), describe(host.after.value_or(host.before)));
@@ -40,6 +53,7 @@ Table host_table(const Result& result, const Host& host) {
       {"driver", host.driver ? textf("{}, for CUDA {}", *host.driver, cell(host.driver_cuda))
                              : cell(host.gpu_state_error)},
   };
+  if (!host.nics.empty()) table.rows.push_back({"NICs", describe_nics(host)});
   if (!result.runs.empty()) {
     const Library& library = result.runs.front().library;
     table.rows.push_back({"library", textf("{}, {}", describe_library(library), cell(library.path))});
@@ -51,10 +65,11 @@ std::string ranks_on(const Gpu& gpu, const Result& result) {
   Strings ranks;
   for (const Run& run : result.runs) {
     for (const Device& device : run.devices) {
-      if (device.uuid == gpu.uuid) add_unique(ranks, textf("{}", device.rank));
+      if (device.uuid == gpu.uuid && !label_value(run, kPairLabel))
+        add_unique(ranks, textf("{}", device.rank));
     }
   }
-  return list_or_none(ranks);
+  return ranks.empty() ? kUnknown : join(ranks, ", ");
 }
 
 Table gpu_table(const Result& result, const Host& host) {
@@ -119,6 +134,75 @@ Table topology_table(const Host& host) {
   return table;
 }
 
+Strings make_of(const Host& host) {
+  std::map<std::string, int> gpus;
+  int nvlinks = 0;
+  for (const Gpu& gpu : host.before.gpus) {
+    ++gpus[gpu.name];
+    for (const NvLinks& links : gpu.nvlinks) nvlinks += links.count;
+  }
+  Strings names;
+  for (const auto& [name, count] : gpus) names.push_back(textf("{} × {}", count, name));
+  return {list_or_none(names), textf("{}", nvlinks), describe_nics(host), cell(host.driver),
+          cell(host.kernel)};
+}
+
+/// Hosts that are alike share a row, so that the odd ones stand out.
+Table kinds_table(const Result& result) {
+  constexpr std::size_t kMostKinds = 20;
+  constexpr std::size_t kMostNames = 3;
+  std::map<Strings, Strings> names_by_make;
+  for (const Host& host : result.hosts) names_by_make[make_of(host)].push_back(host.name);
+  std::vector<std::pair<Strings, Strings>> kinds(names_by_make.begin(), names_by_make.end());
+  std::ranges::stable_sort(kinds, std::greater{}, [](const auto& kind) { return kind.second.size(); });
+  Table table{.caption = kinds.size() > kMostKinds
+                             ? textf("The {} commonest of {} kinds of host", kMostKinds, kinds.size())
+                             : counted(result.hosts.size(), "host") +
+                                   (kinds.size() == 1 ? ", all alike" : ", by kind"),
+              .columns = {{"hosts", "", kLeft},
+                          {"GPUs", "", kLeft},
+                          {"NVLinks", "in all"},
+                          {"NICs", "", kLeft},
+                          {"driver", "", kLeft},
+                          {"system", "", kLeft}}};
+  kinds.resize(std::min(kinds.size(), kMostKinds));
+  for (const auto& [make, names] : kinds) {
+    Strings& row = table.rows.emplace_back(make);
+    row.insert(row.begin(), names.size() > kMostNames
+                                ? textf("{} and {} more", names.front(), names.size() - 1)
+                                : join(names, ", "));
+  }
+  return table;
+}
+
+Table every_host_table(const Result& result) {
+  Table table{.columns = {{"host", "", kLeft},
+                          {"CPUs busy", "%"},
+                          {"hottest GPU", "°C"},
+                          {"lowest SM clock", "MHz"},
+                          {"throttling", "", kLeft},
+                          {"other processes"}},
+              .folded_under = "The state of every host, at the end"};
+  for (const Host& host : result.hosts) {
+    const Snapshot& last = host.after ? *host.after : host.before;
+    std::optional<int> hottest;
+    std::optional<int> slowest;
+    Strings reasons;
+    std::size_t processes = 0;
+    for (const Gpu& gpu : last.gpus) {
+      hottest = std::max(hottest, gpu.temperature_c);
+      slowest = slowest ? std::min(*slowest, gpu.sm_clock_mhz.value_or(*slowest)) : gpu.sm_clock_mhz;
+      for (const std::string& reason : gpu.throttling.value_or(Strings{})) add_unique(reasons, reason);
+      processes += gpu.processes ? gpu.processes->size() : 0;
+    }
+    table.rows.push_back({host.name, cell(last.cpu_busy_percent, whole), cell(hottest), cell(slowest),
+                          last.gpus.empty() ? kUnknown : list_or_none(reasons),
+                          last.gpus.empty() ? kUnknown : textf("{}", processes)});
+  }
+  table.drop_empty_columns();
+  return table;
+}
+
 Table settings_table(const Result& result) {
   Table table{.columns = {{"setting", "", kLeft}, {"value", "", kLeft}, {"set by", "", kLeft}}};
   for (const Run& run : result.runs) {
@@ -137,7 +221,14 @@ void add_machine_section(Document& document, const Result& result) {
   document.add(Heading{"Machine"});
   if (!result.hosts.empty())
     document.add(Paragraph{"An arrow shows what changed from before the measurement to after it."});
-  for (const Host& host : result.hosts) {
+  constexpr std::size_t kMostHostsInFull = 2;
+  const bool is_cluster = result.hosts.size() > kMostHostsInFull;
+  if (is_cluster) {
+    document.add(kinds_table(result));
+    document.add(every_host_table(result));
+    document.add(Paragraph{"The first host follows in full; result.json has all of them."});
+  }
+  for (const Host& host : std::span(result.hosts).first(is_cluster ? 1 : result.hosts.size())) {
     document.add(host_table(result, host));
     if (host.before.gpus.empty()) continue;
     document.add(gpu_table(result, host));

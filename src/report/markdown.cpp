@@ -34,7 +34,7 @@ std::string markdown(const Table& table) {
   return textf("<details><summary>{}</summary>\n\n{}\n</details>\n", escape_xml(table.folded_under), lines);
 }
 
-std::string markdown(const Chart& chart) {
+std::string markdown(const Figure auto& chart) {
   return textf("![{}]({})\n", escape_markdown(chart.title), chart_path(chart));
 }
 

@@ -9,6 +9,7 @@
 #include "report/headline.hpp"
 #include "report/log_section.hpp"
 #include "report/machine_section.hpp"
+#include "report/rank_section.hpp"
 
 namespace commroof::report {
 namespace {
@@ -74,7 +75,10 @@ void add_method_section(Document& document, const Result& result, Bytes floor_li
         "took. The 95% interval, the band in the charts, holds within one process: another run can differ by "
         "more.");
   }
-  if (!std::ranges::all_of(result.runs, has_intervals)) {
+  const auto is_mean = [&](const Run& run) {
+    return !run.points.empty() && !has_intervals(run) && !label_value(run, kPairLabel);
+  };
+  if (std::ranges::any_of(result.runs, is_mean)) {
     method.items.emplace_back(
         "A time without an interval is as its tool printed it: a mean over operations, with no spread "
         "known.");
@@ -129,6 +133,8 @@ Document build_report(const Result& result, const analysis::Findings& findings, 
   if (many) add_comparisons(document, group_by_family(curves));
   add_collective_sections(document, group_for_charts(curves));
   if (!many) add_comparisons(document, group_by_family(curves));
+  add_tail_section(document, group_for_charts(curves));
+  add_rank_section(document, group_for_charts(curves));
   if (std::ranges::any_of(findings, is_background)) document.add(Heading{"Basis of the verdict"});
   for (const analysis::Finding& finding : findings) {
     if (is_background(finding)) document.add(finding);
@@ -141,12 +147,13 @@ Document build_report(const Result& result, const analysis::Findings& findings, 
 
 void write_report_files(const std::string& folder, const Result& result, const Document& report) {
   write_file_atomically(folder + "/result.csv", render_csv(result));
-  for (const Block& block : report.blocks) {
-    if (const auto* chart = std::get_if<Chart>(&block)) {
+  const auto write_figure = [&]<class Content>(const Content& content) {
+    if constexpr (Figure<Content>) {
       make_writable_folder(folder + "/charts");
-      write_file_atomically(folder + "/" + chart_path(*chart), render_svg(*chart));
+      write_file_atomically(folder + "/" + chart_path(content), render_svg(content));
     }
-  }
+  };
+  for (const Block& block : report.blocks) std::visit(write_figure, block);
   write_file_atomically(folder + "/report.md", render_markdown(report));
   write_file_atomically(folder + "/report.html", render_html(report));
 }

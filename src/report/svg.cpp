@@ -6,13 +6,13 @@
 #include "report/axis.hpp"
 #include "report/chart.hpp"
 #include "report/escape.hpp"
+#include "report/svg_parts.hpp"
 
 namespace commroof::report {
 namespace {
 
-constexpr double kWidth = 900;
-constexpr double kPlotLeft = 76;
-constexpr double kPlotRight = kWidth - 24;
+constexpr double kPlotLeft = kSvgMargin;
+constexpr double kPlotRight = kSvgWidth - 24;
 constexpr double kPlotHeight = 300;
 constexpr double kRowHeight = 20;
 
@@ -20,20 +20,6 @@ constexpr double kRowHeight = 20;
 constexpr std::array kPalette{"#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00",
                               "#56B4E9", "#333333", "#8C6D31", "#6A3D9A", "#999999"};
 constexpr std::array kTints{"#DCE9F5", "#E2F1E4", "#FBEBD7", "#EBE3F3", "#F8E1E4", "#DFF1F1", "#ECECDD"};
-constexpr const char* kInk = "#1F2933";
-constexpr const char* kMutedInk = "#52606D";
-
-struct TextStyle {
-  double size = 12;
-  const char* colour = kMutedInk;
-  const char* anchor = "start";
-  const char* extra = "";
-};
-
-/// An estimate: the reader's font is not known.
-double text_width(std::string_view text, double size) {
-  return static_cast<double>(display_width(text)) * size * 0.56;
-}
 
 const char* dashes(Chart::Stroke stroke) {
   constexpr std::array kByStroke{"", R"( stroke-dasharray="7 4")", R"( stroke-dasharray="2 3")"};
@@ -47,19 +33,12 @@ class SvgChart {
   explicit SvgChart(const Chart& chart) : chart_(chart) { choose_axes(); }
 
   std::string render() {
-    text(kPlotLeft, 26, chart_.title, {.size = 16, .colour = kInk, .extra = R"( font-weight="600")"});
-    text(kPlotLeft, 45, chart_.subtitle, {});
     top_ = draw_strips(draw_legend(68) + 14);
     draw_shade();
     draw_grid();
     for (const Chart::Series& series : chart_.series) draw_series(series);
     draw_rules();
-    const double height = bottom() + 50;
-    return textf(
-        R"(<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {0} {1}" width="{0}" height="{1}" role="img" )"
-        R"(aria-label="{2}" font-family="Helvetica, Arial, sans-serif">)"
-        "\n<rect width=\"{0}\" height=\"{1}\" fill=\"#fff\"/>\n{3}</svg>\n",
-        kWidth, height, escape_xml(chart_.title), body_);
+    return svg_document(chart_.title, chart_.subtitle, bottom() + 50, body_);
   }
 
  private:
@@ -89,9 +68,7 @@ class SvgChart {
   [[nodiscard]] double y(double value) const { return bottom() - (values_.fraction(value) * kPlotHeight); }
 
   void text(double at_x, double at_y, std::string_view content, const TextStyle& style) {
-    body_ += textf(R"(<text x="{:.1f}" y="{:.1f}" font-size="{}" fill="{}" text-anchor="{}"{}>{}</text>)"
-                   "\n",
-                   at_x, at_y, style.size, style.colour, style.anchor, style.extra, escape_xml(content));
+    body_ += svg_text(at_x, at_y, content, style);
   }
 
   void path(std::string_view steps, const char* colour, double width,

@@ -73,7 +73,7 @@ class TerminalWriter {
     for (const std::string& item : bullets.items) out_ += "- " + wrapped(item, 2, 2) + "\n";
   }
 
-  void write(const Chart& /*chart*/) {}
+  void write(const Figure auto& /*figure*/) {}
 
   void write(const analysis::Finding& finding) {
     constexpr std::array kColourByLevel{"36", "1;33", "1;31"};

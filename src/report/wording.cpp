@@ -15,7 +15,7 @@ std::string describe_ranks(const Run& run) {
   if (run.medium == Medium::host_memory) return textf("{} in host memory{} (no GPU)", ranks, nodes);
   if (run.medium == Medium::shared_gpu) return textf("{} sharing one {}", ranks, gpu);
   if (run.medium == Medium::time_sliced_gpu)
-    return textf("{} taking turns on one {} (timings mean nothing)", ranks, gpu);
+    return textf("{}{}{} (timings mean nothing)", ranks, kTakingTurns, gpu);
   return run.ranks && !names.empty() ? textf("{} × {}{}", *run.ranks, gpu, nodes) : ranks + nodes;
 }
 

@@ -1,12 +1,13 @@
 #include "study/interrupt.hpp"
 
+#include <atomic>
 #include <csignal>
 #include <initializer_list>
 
 namespace commroof::study {
 namespace {
 
-volatile std::sig_atomic_t interrupted = 0;
+std::atomic<int> interrupted = 0;
 
 }  // namespace
 
@@ -15,11 +16,12 @@ void catch_interrupts() {
     struct sigaction action{};
     sigaction(number, nullptr, &action);
     if (number == SIGHUP && action.sa_handler == SIG_IGN) continue;  // Under nohup.
-    action.sa_handler = [](int /*number*/) { interrupted = 1; };
+    action.sa_handler = [](int caught) { interrupted = caught; };
+    action.sa_flags = SA_RESTART;
     sigaction(number, &action, nullptr);
   }
 }
 
-bool was_interrupted() { return interrupted != 0; }
+int interrupting_signal() { return interrupted; }
 
 }  // namespace commroof::study

@@ -4,6 +4,8 @@ namespace commroof::study {
 
 /// From here on Ctrl-C, SIGTERM and SIGHUP only set a flag, so that finished points can be saved.
 void catch_interrupts();
-bool was_interrupted();
+/// 0 if there was none.
+int interrupting_signal();
+inline bool was_interrupted() { return interrupting_signal() != 0; }
 
 }  // namespace commroof::study

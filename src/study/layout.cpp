@@ -1,7 +1,5 @@
 #include "study/layout.hpp"
 
-#include <unistd.h>
-
 #include <algorithm>
 
 #include "core/error.hpp"
@@ -21,16 +19,6 @@ void require_memory(const Layout& layout) {
               "fewer --ranks.",
               gpu.index, format_size(gpu.free_bytes.value_or(0)), format_size(needed)));
   }
-}
-
-Command under_mpirun(int ranks, const Strings& worker) {
-  Command command{
-      .words = {find_mpirun(), "-np", textf("{}", ranks), "--bind-to", "none", "--oversubscribe"}};
-  if (geteuid() == 0) command.words.emplace_back("--allow-run-as-root");
-  // All ranks are on this host, even inside a batch allocation of many.
-  command.words.insert(command.words.end(), {"--host", "localhost"});
-  command.words.insert(command.words.end(), worker.begin(), worker.end());
-  return command;
 }
 
 }  // namespace
@@ -61,47 +49,55 @@ Layout lay_out_on_gpus(const Inventory& inventory, std::optional<int> ranks) {
   return layout;
 }
 
-Layout lay_out_on_cpus(const Host& host, std::optional<int> ranks, const Library& mpi) {
-  return {.medium = Medium::host_memory,
-          .ranks = ranks.value_or(std::clamp(host.cpus.value_or(2), 2, 4)),
-          .library = mpi};
+Layout lay_out_on_cpus(const Host& host, std::optional<int> ranks, const Library& mpi,
+                       const std::string& mpirun) {
+  // All ranks are on this host, even inside a batch allocation of many.
+  Cluster cluster = make_cluster(mpirun, {"localhost"});
+  cluster.per_node = ranks.value_or(std::clamp(host.cpus.value_or(2), 2, 4));
+  // Ranks that spin on a busy or small machine would wait out each other's time slices.
+  cluster.environment = {
+      {"OMPI_MCA_mpi_yield_when_idle", environment_value("OMPI_MCA_mpi_yield_when_idle").value_or("1")}};
+  return {.medium = Medium::host_memory, .ranks = cluster.per_node, .library = mpi, .cluster = cluster};
 }
 
-std::vector<Command> worker_commands(const Layout& layout, const Strings& bench_arguments,
+std::vector<Command> worker_commands(const Layout& layout, const Strings& arguments,
                                      const std::string& folder) {
-  Strings worker{executable_path(), "bench"};
+  Strings worker{executable_path()};
   const auto add = [&](const Strings& words) { worker.insert(worker.end(), words.begin(), words.end()); };
-  add(bench_arguments);
-  if (layout.medium == Medium::host_memory) {
-    add({"--backend", "mpi"});
-    return {under_mpirun(layout.ranks, worker)};
+  add(arguments);
+  add(layout.worker_flags);
+  add({"--rendezvous", folder});
+  if (layout.medium == Medium::host_memory) add({"--backend", "mpi"});
+  if (layout.medium == Medium::shared_gpu || layout.medium == Medium::time_sliced_gpu) add({"--share-gpu"});
+  if (layout.cluster) {
+    if (const auto processes = layout.ranks > 0 ? std::optional(layout.ranks) : layout.cluster->processes())
+      add({"--processes", textf("{}", *processes)});
+    return {layout.cluster->command(worker)};
   }
 
   Strings devices;
   for (const VisibleGpu& gpu : layout.gpus) devices.push_back(textf("{}", gpu.index));
   add({"--nccl-lib", layout.library.path.value_or(""), "--devices", join(devices, ",")});
-  if (layout.medium != Medium::gpus) add({"--share-gpu"});
-  if (layout.medium == Medium::shared_gpu) {
-    add({"-t", textf("{}", layout.ranks)});
-    return {{.words = worker}};
-  }
-
-  add({"--rendezvous", folder});
+  if (layout.medium == Medium::shared_gpu) add({"-t", textf("{}", layout.ranks)});
+  const int processes = layout.medium == Medium::shared_gpu ? 1 : layout.ranks;
   std::vector<Command> commands;
-  commands.reserve(static_cast<std::size_t>(layout.ranks));
-  for (int rank = 0; rank < layout.ranks; ++rank) {
+  commands.reserve(static_cast<std::size_t>(processes));
+  for (int rank = 0; rank < processes; ++rank)
     commands.push_back(
-        {worker, {{kRankVariable, textf("{}", rank)}, {kSizeVariable, textf("{}", layout.ranks)}}});
-  }
+        {worker, {{kRankVariable, textf("{}", rank)}, {kSizeVariable, textf("{}", processes)}}});
   return commands;
 }
 
-std::string find_mpirun() {
-  // Debian lets `mpirun` mean MPICH, and keeps Open MPI's under the longer name.
-  for (const char* name : {"mpirun.openmpi", "mpirun"}) {
-    if (auto path = find_on_path(name)) return *path;
+Strings inheritance_flags() {
+  Strings flags;
+  for (const Variable& variable : whole_environment()) {
+    // These name this host or its GPUs, or come too late once an MPI has started the worker.
+    const bool is_local = variable.name == "NCCL_HOSTID" || contains(variable.name, "VISIBLE_DEVICES") ||
+                          variable.name.starts_with("OMPI_");
+    if (is_recordable(variable) && !is_local)
+      flags.insert(flags.end(), {"--inherit", variable.name + "=" + variable.value});
   }
-  throw MeasurementError("mpirun is not on the PATH. Install Open MPI (apt install openmpi-bin).");
+  return flags;
 }
 
 }  // namespace commroof::study

@@ -2,7 +2,7 @@
 
 #include "core/record.hpp"
 #include "core/sweep.hpp"
-#include "study/child.hpp"
+#include "study/cluster.hpp"
 
 namespace commroof::study {
 
@@ -10,20 +10,26 @@ namespace commroof::study {
 struct Layout {
   Medium medium = Medium::gpus;
   int ranks = 0;
-  std::vector<VisibleGpu> gpus{};
+  int nodes = 1;
+  std::vector<VisibleGpu> gpus{};  ///< Unless there is a cluster: its workers choose their own.
   Library library{};
   bool can_capture_graphs = false;
+  std::optional<Cluster> cluster{};  ///< Without one, the supervisor starts the workers itself.
+  Strings worker_flags{};            ///< For every worker and probe that the cluster starts.
+  std::string shared_folder{};       ///< Where a cluster's workers meet if they have no MPI.
 };
 
 /// One rank per GPU; on one GPU, the best sharing that the library allows. Throws if that cannot work.
 Layout lay_out_on_gpus(const Inventory& inventory, std::optional<int> ranks);
-Layout lay_out_on_cpus(const Host& host, std::optional<int> ranks, const Library& mpi);
+/// On this host, under that mpirun.
+Layout lay_out_on_cpus(const Host& host, std::optional<int> ranks, const Library& mpi,
+                       const std::string& mpirun);
 
-/// The commands that run `commroof bench` with these arguments on every rank. `folder` is private to them.
-std::vector<Command> worker_commands(const Layout& layout, const Strings& bench_arguments,
+/// The commands that run commroof with these arguments on every rank. `folder` is private to them.
+std::vector<Command> worker_commands(const Layout& layout, const Strings& arguments,
                                      const std::string& folder);
 
-/// Throws MeasurementError if there is none.
-std::string find_mpirun();
+/// Flags that give workers on other hosts the settings of this environment.
+Strings inheritance_flags();
 
 }  // namespace commroof::study

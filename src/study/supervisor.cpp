@@ -8,6 +8,7 @@
 #include <deque>
 
 #include "core/error.hpp"
+#include "study/hang.hpp"
 #include "study/interrupt.hpp"
 
 namespace commroof::study {
@@ -18,9 +19,9 @@ constexpr Seconds kGrace{3};
 class Supervisor {
  public:
   Supervisor(const std::vector<Command>& commands, const Supervision& supervision)
-      : commands_(commands), supervision_(supervision) {
+      : commands_(commands), supervision_(supervision), hosts_by_rank_(supervision.hosts_by_rank) {
     for (const Command& command : commands) {
-      supervision_.on_line("$ " + shell_command(command.words));
+      supervision_.on_line("$ " + shell_command(without_secrets(command.words)));
       children_.emplace_back(command);
     }
   }
@@ -32,7 +33,7 @@ class Supervisor {
     // A launcher passes SIGTERM on to its ranks, which SIGKILL would orphan.
     end_all(SIGTERM);
     end_all(SIGKILL);
-    return Error(code_, *failure_);
+    return failure_;
   }
 
  private:
@@ -55,36 +56,94 @@ class Supervisor {
   void handle(std::string_view line) {
     try {
       if (const auto record = decode_record(line)) {
-        silence_.restart();
-        if (!records_broken_) supervision_.on_record(*record);
+        take(*record);
         return;
       }
-      if (line.starts_with(kErrorPrefix) && !last_words_) last_words_ = line.substr(kErrorPrefix.size());
+      note_words(line);
       supervision_.on_line(line);
     } catch (const Error& error) {
       // After a lost record, later ones could land in the wrong run.
       records_broken_ = true;
-      if (!failure_) failure_ = error.what();
+      if (!failure_) failure_ = Error(error.code(), error.what() + where_it_stood());
     }
   }
 
-  void look_for_trouble() {
-    for (std::size_t i = 0; i < children_.size() && !failure_; ++i) {
-      const int status = children_[i].status().value_or(0);
-      if (status == 0) continue;
-      read_output();
-      if (last_words_ && WIFEXITED(status) && WEXITSTATUS(status) == static_cast<int>(ExitCode::bad_input)) {
-        code_ = ExitCode::bad_input;
-      }
-      const std::string& program = commands_[i].words.front();
-      const std::string who =
-          children_.size() > 1 ? textf("rank {}", i) : program.substr(program.rfind('/') + 1);
-      failure_ = last_words_.value_or(textf("{} {}.", who, describe_status(status)));
+  void take(const Record& record) {
+    silence_.restart();
+    if (const auto* beat = std::get_if<Heartbeat>(&record)) activity_ = beat->activity;
+    if (const auto* stall = std::get_if<Stall>(&record)) {
+      if (stalls_.empty()) since_first_stall_.restart();
+      stalls_.push_back(*stall);
     }
-    if (failure_) return;
-    if (was_interrupted()) failure_ = "it was interrupted.";
+    if (const auto* device = std::get_if<Device>(&record)) {
+      const auto rank = static_cast<std::size_t>(device->rank);
+      hosts_by_rank_.resize(std::max(hosts_by_rank_.size(), rank + 1));
+      hosts_by_rank_[rank] = device->host;
+    }
+    if (!records_broken_) supervision_.on_record(record);
+  }
+
+  /// Keeps a worker's last words, and the first of the launcher's own in case no worker has any.
+  void note_words(std::string_view line) {
+    constexpr std::size_t kMostLauncherLines = 4;
+    // A launcher's tag may stand in front, as in "[1,0]<stderr>:" or "3: ".
+    const std::size_t at = line.find(kErrorPrefix);
+    const bool is_tag = at != std::string_view::npos &&
+                        (at == 0 || line.starts_with('[') || is_digit(trim(line).front())) &&
+                        !contains(trim(line.substr(0, at)), " ");
+    if (is_tag && !last_words_) last_words_ = line.substr(at + kErrorPrefix.size());
+    const std::string_view text = trim(line);
+    const bool is_prose =
+        std::ranges::any_of(text, [](char c) { return std::isalpha(static_cast<unsigned char>(c)) != 0; });
+    if (is_prose && !text.starts_with('#') && !is_digit(text.front()) && !contains(text, " NCCL ") &&
+        other_words_.size() < kMostLauncherLines)
+      other_words_.emplace_back(text.substr(0, 300));
+    // What came before the latest row was no cause of the end.
+    if (!text.empty() && (text.starts_with('#') || is_digit(text.front())) && !is_tag && !has_ended())
+      other_words_.clear();
+  }
+
+  bool has_ended() {
+    return std::ranges::any_of(children_, [](Child& child) { return child.status().has_value(); });
+  }
+
+  [[nodiscard]] std::string where_it_stood() const {
+    return activity_.empty() ? "" : textf(" Rank 0 was {}.", activity_);
+  }
+
+  void fail(const std::string& message, ExitCode code = ExitCode::cannot_measure) {
+    if (!failure_) failure_ = Error(code, message);
+  }
+
+  void look_at_exit(std::size_t child) {
+    const int status = children_[child].status().value_or(0);
+    if (status == 0) return;
+    read_output();
+    if (last_words_) {
+      const bool is_bad_input =
+          WIFEXITED(status) && WEXITSTATUS(status) == static_cast<int>(ExitCode::bad_input);
+      fail(*last_words_, is_bad_input ? ExitCode::bad_input : ExitCode::cannot_measure);
+      return;
+    }
+    const std::string& program = commands_[child].words.front();
+    const std::string who = children_.size() > 1 ? describe_ranks_on(static_cast<int>(child), 1, host_name())
+                                                 : program.substr(program.rfind('/') + 1);
+    fail(textf("{} {}.{}{}", who, describe_status(status), where_it_stood(),
+               other_words_.empty() ? "" : textf(" It said: {}", join(other_words_, " "))));
+  }
+
+  void look_for_trouble() {
+    if (was_interrupted()) fail("it was interrupted." + where_it_stood());
+    if (!stalls_.empty() && (silent_ranks(stalls_).empty() || since_first_stall_.elapsed() > kGrace))
+      fail(explain_hang(stalls_, hosts_by_rank_, supervision_.timeout));
+    for (std::size_t child = 0; child < children_.size() && !failure_; ++child) look_at_exit(child);
+    // Not every launcher ends a job when one of its processes fails.
+    if (!last_words_) since_last_words_.restart();
+    if (last_words_ && since_last_words_.elapsed() > kGrace) fail(*last_words_);
     if (supervision_.timeout > Seconds::zero() && silence_.elapsed() > supervision_.timeout + kGrace) {
-      failure_ = textf("the workers were silent for {:.0f} s.", silence_.elapsed().count());
+      fail(textf("the workers were silent for {:.0f} s.{}", silence_.elapsed().count(),
+                 activity_.empty() ? " None had started: is the launcher waiting for a host or a queue?"
+                                   : where_it_stood()));
     }
   }
 
@@ -99,9 +158,14 @@ class Supervisor {
   const Supervision& supervision_;
   std::deque<Child> children_;
   Stopwatch silence_;
+  Strings hosts_by_rank_;
+  std::string activity_;
+  std::vector<Stall> stalls_;
+  Stopwatch since_first_stall_;
   std::optional<std::string> last_words_;
-  std::optional<std::string> failure_;
-  ExitCode code_ = ExitCode::cannot_measure;
+  Stopwatch since_last_words_;
+  Strings other_words_;
+  std::optional<Error> failure_;
   bool records_broken_ = false;
 };
 

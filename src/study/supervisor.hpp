@@ -14,6 +14,7 @@ struct Supervision {
   Seconds timeout;  ///< The workers' own. They get a few seconds more, to say what they were doing.
   std::function<void(const Record&)> on_record;
   std::function<void(std::string_view)> on_line;  ///< All other output.
+  Strings hosts_by_rank{};                        ///< As far as it is known before the workers tell.
 };
 
 /// Runs the commands together until all have ended. A failure, silence or an interrupt ends the rest.

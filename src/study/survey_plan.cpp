@@ -32,14 +32,17 @@ void fit_host_memory(SurveyPlan& plan, const Host& host, int ranks) {
 }  // namespace
 
 SurveyPlan plan_survey(const Layout& layout, const Host& host, bool quick, std::optional<Bytes> max_bytes) {
-  SurveyPlan plan{.sizes = {.min = 8, .max = kFullSweepEnd, .factor = 2}, .launches = {Launch::eager}};
+  SurveyPlan plan{.sizes = {.min = 8, .max = kFullSweepEnd, .factor = 2},
+                  .launches = {Launch::eager},
+                  .sampling_flags = {"--tails", "--tail-samples", "400", "--tail-max-bytes", "1M"}};
   const bool on_cpus = layout.medium == Medium::host_memory;
   const bool time_sliced = layout.medium == Medium::time_sliced_gpu;
   if (on_cpus) end_at(plan, 128 * kMiB, "host memory is slow, and this is past its caches");
   if (quick) {
     plan.sizes.factor = 4;
     plan.sizes.max = on_cpus ? 8 * kMiB : 512 * kMiB;
-    plan.sampling_flags = {"--precision", "5", "--point-time", "0.01"};
+    plan.sampling_flags = {"--precision",    "5",   "--point-time",     "0.01", "--tails",
+                           "--tail-samples", "200", "--tail-max-bytes", "64K"};
     plan.notes.clear();
   }
   if (time_sliced) {
@@ -49,7 +52,7 @@ SurveyPlan plan_survey(const Layout& layout, const Host& host, bool quick, std::
   }
   if (max_bytes) end_at(plan, *max_bytes, "--max-bytes says so");
   if (max_bytes >= kFullSweepEnd) plan.notes.clear();
-  if (on_cpus) fit_host_memory(plan, host, layout.ranks);
+  if (on_cpus) fit_host_memory(plan, host, layout.ranks / layout.nodes);
   if (quick) {
     plan.notes = {
         {"quick-sweep",

@@ -11,6 +11,7 @@
 #include "core/files.hpp"
 #include "core/text.hpp"
 #include "system/gpu_state.hpp"
+#include "system/nics.hpp"
 
 namespace commroof::system {
 namespace {
@@ -85,18 +86,17 @@ CpuTicks read_ticks(const std::vector<int>& cpus) {
 std::optional<double> cpu_busy_percent() {
   const std::vector<int> cpus = allowed_cpus();
   const CpuTicks start = read_ticks(cpus);
-  std::this_thread::sleep_for(std::chrono::milliseconds(100));
+  std::this_thread::sleep_for(kTimeToSeeLoad);
   const CpuTicks end = read_ticks(cpus);
   if (end.total <= start.total) return std::nullopt;
   return std::clamp(100 * (1 - (end.idle - start.idle) / (end.total - start.total)), 0.0, 100.0);
 }
 
-Snapshot snapshot_with(std::vector<Gpu> gpus) {
+Snapshot snapshot_of_cpus() {
   return {.time = utc_now(),
           .load_average = number_in("/proc/loadavg"),
           .cpu_busy_percent = cpu_busy_percent(),
-          .memory_available_bytes = available_memory(),
-          .gpus = std::move(gpus)};
+          .memory_available_bytes = available_memory()};
 }
 
 bool is_nvidia_display_device(const std::filesystem::directory_entry& device) {
@@ -107,19 +107,26 @@ bool is_nvidia_display_device(const std::filesystem::directory_entry& device) {
 }  // namespace
 
 Host describe_host() {
+  Snapshot before = snapshot_of_cpus();
   GpuState state = read_gpu_state();
+  before.gpus = std::move(state.gpus);
   Host host{.name = host_name(),
             .cpu = value_in("/proc/cpuinfo", "model name"),
             .driver = state.driver,
             .driver_cuda = state.driver_cuda,
             .gpu_state_error = state.error,
-            .before = snapshot_with(std::move(state.gpus))};
+            .nics = read_nics(),
+            .before = std::move(before)};
   if (const std::size_t cpus = allowed_cpus().size(); cpus > 0) host.cpus = static_cast<int>(cpus);
   if (utsname system{}; uname(&system) == 0) host.kernel = join({system.sysname, system.release}, " ");
   return host;
 }
 
-Snapshot take_snapshot() { return snapshot_with(read_gpu_state().gpus); }
+Snapshot take_snapshot() {
+  Snapshot snapshot = snapshot_of_cpus();
+  snapshot.gpus = read_gpu_state().gpus;
+  return snapshot;
+}
 
 bool has_nvidia_gpu() {
   // Tegra GPUs are on no PCI bus, and may have no NVML.

@@ -1,10 +1,15 @@
 #pragma once
 
+#include <chrono>
+
 #include "core/machine.hpp"
 
 namespace commroof::system {
 
-/// This host, with its `before` snapshot. Takes a tenth of a second, to see how busy the CPUs are.
+/// A snapshot watches this long how busy the CPUs are.
+inline constexpr std::chrono::milliseconds kTimeToSeeLoad{100};
+
+/// This host, with its `before` snapshot.
 Host describe_host();
 Snapshot take_snapshot();
 

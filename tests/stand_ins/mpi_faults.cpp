@@ -1,5 +1,5 @@
-// Preloaded into an MPI job, this makes rank 1 misbehave in all-reduces of 2048 elements, in the way that
-// MPI_FAULT names.
+// Preloaded into an MPI job, this makes rank 1 misbehave in all-reduces, in the way that MPI_FAULT names: in
+// those of 2048 elements, or in all from that size up if it is merely slow.
 
 #include <mpi.h>
 #include <unistd.h>
@@ -23,6 +23,8 @@ int MPI_Allreduce(const void* sendbuf, void* recvbuf, int count, MPI_Datatype da
                   MPI_Comm comm) {
   const bool due = count == 2048;
   if (due && fault_is("die")) (void)raise(SIGKILL);
+  if (due && fault_is("freeze")) (void)raise(SIGSTOP);
+  if (due && fault_is("exit")) _exit(0);
   if (due && fault_is("hang")) sleep(600);
   if (due && fault_is("error")) return MPI_ERR_INTERN;
 
@@ -31,5 +33,6 @@ int MPI_Allreduce(const void* sendbuf, void* recvbuf, int count, MPI_Datatype da
   const int code = PMPI_Allreduce(sendbuf, recvbuf, count, datatype, op, comm);
   if (due && fault_is("corrupt")) result[1234] += 1;
   if (due && fault_is("unwritten")) result[1234] = before;
+  if (count >= 2048 && fault_is("slow")) usleep(50'000);
   return code;
 }

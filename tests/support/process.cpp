@@ -1,6 +1,7 @@
 #include "support/process.hpp"
 
 #include <sys/wait.h>
+#include <unistd.h>
 
 #include <cstdlib>
 #include <filesystem>
@@ -18,12 +19,25 @@ std::string unwrapped(const std::string& text) {
   return join({words.begin(), words.end()}, " ");
 }
 
+void expect_verified(const Result& result, std::size_t runs) {
+  EXPECT_EQ(result.runs.size(), runs);
+  for (const Run& run : result.runs) {
+    const CollectiveTraits& kind = traits(run.collective.value());
+    EXPECT_TRUE(run.complete && !run.points.empty()) << kind.name;
+    for (const Point& point : run.points) {
+      const bool is_checked = kind.works_in_place || point.placement == Placement::out_of_place;
+      EXPECT_EQ(point.wrong, is_checked ? std::optional<std::uint64_t>(0) : std::nullopt)
+          << kind.name << " " << point.bytes;
+    }
+  }
+}
+
 Outcome InFolder::shell(const std::string& script) const {
   const std::string prelude = textf(
       "cd {0} && export PATH={1}:$PATH TEST_FOLDER={0} OMPI_ALLOW_RUN_AS_ROOT=1 "
       "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 "
       "OMPI_MCA_rmaps_base_oversubscribe=1 OMPI_MCA_oob_tcp_if_include=lo OMPI_MCA_btl_tcp_if_include=lo "
-      "OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,vader,tcp OMPI_MCA_osc=^ucx",
+      "OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,vader,tcp OMPI_MCA_osc=^ucx UCX_TLS=self,sm",
       shell_command({folder_.path()}), shell_command({executable_folder()}));
   const std::string command = textf("{} && {} </dev/null >.out 2>.err", prelude,
                                     shell_command({"timeout", "-k", "5", "150", "bash", "-c", script}));
@@ -48,10 +62,13 @@ Result InFolder::result_in(const std::string& folder) const {
 
 Strings InFolder::survivors() const {
   Strings commands;
-  for (const auto& process : std::filesystem::directory_iterator("/proc")) {
-    const std::string folder = process.path().string();
-    if (contains(read_file(folder + "/environ").value_or(""), "TEST_FOLDER=" + folder_.path())) {
-      commands.push_back(printable(read_file(folder + "/cmdline").value_or("")));
+  for (int look = 0; look < 100 && (look == 0 || !commands.empty()); ++look) {
+    if (look > 0) usleep(100'000);
+    commands.clear();
+    for (const auto& process : std::filesystem::directory_iterator("/proc")) {
+      const std::string folder = process.path().string();
+      if (contains(read_file(folder + "/environ").value_or(""), "TEST_FOLDER=" + folder_.path()))
+        commands.push_back(printable(read_file(folder + "/cmdline").value_or("")));
     }
   }
   return commands;
@@ -59,6 +76,18 @@ Strings InFolder::survivors() const {
 
 void WithMpi::SetUp() {
   if (!file_exists(built("libcommroof-openmpi.so"))) GTEST_SKIP() << "built without MPI";
+}
+
+void WithHosts::SetUp() {
+  WithMpi::SetUp();
+  if (IsSkipped()) return;
+  if (const Outcome trial = on_hosts(2, "true"); trial.code == 77)
+    GTEST_SKIP() << "network namespaces are not permitted: " << trial.err;
+}
+
+Outcome WithHosts::on_hosts(int count, const std::string& script) const {
+  return shell(
+      shell_command({COMMROOF_SAMPLES "/../support/with-hosts", textf("{}", count), "bash", "-c", script}));
 }
 
 }  // namespace commroof::test

@@ -30,6 +30,12 @@ std::string sample(const std::string& name);
 /// Joins wrapped lines, so that a test need not know where they break.
 std::string unwrapped(const std::string& text);
 
+inline constexpr std::string_view kEveryCollective =
+    "all_reduce,all_gather,reduce_scatter,broadcast,reduce,alltoall,gather,scatter,sendrecv,hypercube";
+
+/// That many whole runs, with every point checked that can be, and right.
+void expect_verified(const Result& result, std::size_t runs);
+
 /// Runs shell commands in a folder of its own, with the real `commroof` on the PATH.
 class InFolder : public ::testing::Test {
  protected:
@@ -39,7 +45,7 @@ class InFolder : public ::testing::Test {
   [[nodiscard]] std::string read(const std::string& name) const;
   void write(const std::string& name, std::string_view content) const;
   [[nodiscard]] Result result_in(const std::string& folder) const;
-  /// Processes that were started by `shell` and still run.
+  /// Processes that were started by `shell` and still run, once they have had a few seconds to end.
   [[nodiscard]] Strings survivors() const;
 
  private:
@@ -51,5 +57,22 @@ class WithMpi : public InFolder {
  protected:
   void SetUp() override;
 };
+
+/// Skips where a process may not make network namespaces of its own.
+class WithHosts : public WithMpi {
+ protected:
+  void SetUp() override;
+  /// Runs the script on n1, one of that many hosts. The others are entered with an empty environment.
+  Outcome on_hosts(int count, const std::string& script) const;
+};
+
+struct Refusal {
+  const char* name;
+  const char* script;  ///< It finds the stand-in libraries in $STAND_INS.
+  int code;
+  const char* message;
+};
+
+class Refuses : public WithMpi, public ::testing::WithParamInterface<Refusal> {};
 
 }  // namespace commroof::test

@@ -91,13 +91,16 @@ Bytes try_gpu(int index) {
   const cuda::Stream stream = cuda::make_stream();
   const auto element = cuda::make_device_object<float>();
   const std::string doing = textf("running a kernel on GPU {}", index);
-  cuda::check(
-      cuda::launch_fill(element.get(), 1, {.salt = 0, .ranks = 1, .rank = 0, .first_index = 0}, stream.get()),
-      doing);
+  cuda::check(cuda::launch_fill({element.get(), 1, 1}, {}, stream.get()), doing);
   cuda::check(cudaStreamSynchronize(stream.get()), doing);
   return cuda::free_memory();
 }
 
 int multiprocessor_count(int index) { return properties_of(index).multiProcessorCount; }
+
+int compute_capability(int index) {
+  const cudaDeviceProp gpu = properties_of(index);
+  return (10 * gpu.major) + gpu.minor;
+}
 
 }  // namespace commroof::backends

@@ -1,207 +1,199 @@
-#include <functional>
-#include <thread>
+#include <algorithm>
 
+#include "backends/cuda/cuda_backend.hpp"
 #include "backends/cuda/devices.hpp"
-#include "backends/cuda/handles.hpp"
-#include "backends/cuda/pattern_kernels.hpp"
 #include "backends/gpu.hpp"
+#include "bench/transfers.hpp"
 #include "core/text.hpp"
 
 namespace commroof::backends {
 namespace {
 
 using bench::Operation;
-using bench::Region;
-using bench::Segment;
-using cuda::check;
 
-using Communicator = std::unique_ptr<ncclComm, nccl::Status (*)(nccl::Comm)>;
-using MessageBuffer = std::unique_ptr<void, std::function<void(void*)>>;
+constexpr std::string_view kStarting = "starting the collective";
 
-Communicator connect(const NcclLibrary& library, job::Group& group) {
-  nccl::UniqueId id{};
-  if (group.rank() == 0) library.check(library.api().get_unique_id(&id), "creating the job's id");
-  id = job::all_gather_values(group, id).front();
-  nccl::Comm comm = nullptr;
-  library.check(library.api().comm_init_rank(&comm, group.size(), id, group.rank()), "connecting the ranks");
-  return {comm, library.api().comm_destroy};
+std::vector<int> gpus_of(const std::vector<Connection>& connections) {
+  std::vector<int> gpus;
+  std::ranges::transform(connections, std::back_inserter(gpus), &Connection::gpu);
+  return gpus;
 }
 
-/// NCCL's allocator where it has one, as in nccl-tests: only its memory can be registered under graphs.
-MessageBuffer allocate_buffer(const NcclLibrary& library, Bytes bytes) {
-  const std::string doing = "allocating " + format_size(bytes);
-  void* memory = nullptr;
-  if (library.api().mem_alloc != nullptr) {
-    library.check(library.api().mem_alloc(&memory, bytes), doing);
-    return {memory, library.api().mem_free};
-  }
-  check(cudaMalloc(&memory, bytes), doing);
-  return {memory, cudaFree};
-}
-
-/// Waits only on its own stream, never on the GPU, so that ranks can share one.
-class NcclBackend final : public bench::Backend {
+class NcclBackend final : public cuda::CudaBackend {
  public:
-  NcclBackend(const NcclLibrary& library, int gpu_index, job::Group& group)
-      : library_(library), gpu_index_(gpu_index), comm_(connect(library, group)) {}
+  NcclBackend(const NcclLibrary& library, const bench::Seat& seat, std::vector<Connection> connections,
+              Registration registration)
+      : CudaBackend(gpus_of(connections)),
+        library_(library),
+        api_(library.api()),
+        ranks_(seat.ranks),
+        registration_(registration),
+        connections_(std::move(connections)) {}
+
+  NcclBackend(const NcclBackend&) = delete;
+  NcclBackend& operator=(const NcclBackend&) = delete;
+
+  ~NcclBackend() override {
+    const auto deregister =
+        registration_ == Registration::symmetric ? api_.deregister_window : api_.deregister_buffer;
+    for (std::size_t i = 0; i < registrations_.size(); ++i) {
+      if (registrations_[i] != nullptr) (void)deregister(connections_[i / 2].comm.get(), registrations_[i]);
+    }
+  }
 
   [[nodiscard]] Library library() const override { return library_.description(); }
-  [[nodiscard]] Device device() const override { return cuda::describe_gpu(gpu_index_); }
-
-  Bytes largest_capacity(int sharers) override {
-    constexpr Bytes kKeptForLaterConnections = kGiB;
-    const Bytes free = cuda::free_memory();
-    return (free - std::min(kKeptForLaterConnections, free / 2)) / static_cast<Bytes>(sharers) /
-           buffers_.size();
-  }
 
   void allocate(Bytes capacity) override {
-    for (MessageBuffer& buffer : buffers_)
-      buffer = allocate_buffer(library_, std::max(capacity, bench::kElementSize));
+    CudaBackend::allocate(capacity);
+    if (registration_ == Registration::none) return;
+    constexpr std::string_view kDoing = "registering a buffer";
+    registrations_.resize(2 * connections_.size());
+    library_.together(true, kDoing, [&] {
+      for (std::size_t i = 0; i < registrations_.size(); ++i) {
+        const auto member = static_cast<int>(i / 2);
+        void* const buffer = address(member, {static_cast<bench::Buffer>(i % 2), 0, capacity});
+        library_.check(registration_ == Registration::symmetric
+                           ? api_.register_window(comm(member), buffer, capacity, &registrations_[i],
+                                                  nccl::kSymmetricWindow)
+                           : api_.register_buffer(comm(member), buffer, capacity, &registrations_[i]),
+                       kDoing);
+      }
+    });
   }
 
-  void fill(const Segment& segment) override {
-    check(cuda::launch_fill(address(segment.region), segment.region.count, segment.pattern, stream_.get()),
-          "filling a buffer");
-  }
-
-  void poison(const Region& region) override {
-    check(cudaMemsetAsync(address(region), bench::kPoisonByte, region.count * bench::kElementSize,
-                          stream_.get()),
-          "poisoning a buffer");
-  }
-
-  bench::Differences compare(std::span<const Segment> segments) override {
-    cuda::Tally& tally = staging_->tally = {};
-    copy(device_tally_.get(), &tally);
-    for (const auto& [region, pattern] : segments) {
-      check(cuda::launch_compare(address(region), region.count, pattern, region.offset, device_tally_.get(),
-                                 stream_.get()),
-            "checking a result");
+  void enqueue(const Call& call, std::span<const Operation> operations) override {
+    if (!library_.has_call_for(call.collective)) {
+      enqueue_as_transfers(call, operations);
+      return;
     }
-    copy(&tally, device_tally_.get());
-    wait();
-    if (tally.wrong == 0) return {};
-    copy(&staging_->element, address({bench::Buffer::receive, tally.first, 1}));
-    wait();
-    return {.count = tally.wrong, .first = tally.first, .found = staging_->element};
-  }
-
-  void load(std::vector<Operation> batch, Launch launch) override {
-    batch_ = std::move(batch);
-    if (launch == Launch::graph) capture();
-  }
-
-  void unload() override { graph_.reset(); }
-
-  void launch() override {
-    if (graph_) {
-      check(cudaGraphLaunch(graph_.get(), stream_.get()), "replaying the captured collectives");
-    } else {
-      enqueue_batch();
-    }
-  }
-
-  void mark() override {
-    if (marks_ == events_.size()) events_.push_back(cuda::make_event());
-    check(cudaEventRecord(events_[marks_++].get(), stream_.get()), "recording an event");
-  }
-
-  std::vector<Seconds> wait() override {
-    // Polling, because a blocking wait would never hear of a failed peer.
-    cudaError_t status = cudaSuccess;
-    while ((status = cudaStreamQuery(stream_.get())) == cudaErrorNotReady) {
-      check_communicator();
-      std::this_thread::yield();
-    }
-    check(status, "running the queued work");
-    std::vector<Seconds> laps;
-    for (std::size_t i = 1; i < marks_; ++i) {
-      float milliseconds = 0;
-      check(cudaEventElapsedTime(&milliseconds, events_[i - 1].get(), events_[i].get()), "reading an event");
-      laps.emplace_back(static_cast<double>(milliseconds) / 1e3);
-    }
-    marks_ = 0;
-    return laps;
+    library_.together(operations.size() > 1, kStarting, [&] {
+      for (const Operation& operation : operations) {
+        if (call.reduction == Reduction::mulsum) {
+          enqueue_mulsum(call, operation);
+        } else {
+          library_.check(start(call, static_cast<int>(call.reduction), operation), kStarting);
+        }
+      }
+    });
   }
 
  private:
-  struct Staging {
-    cuda::Tally tally;
-    float element;
-  };
-
-  [[nodiscard]] float* address(const Region& region) const {
-    return static_cast<float*>(buffers_.at(static_cast<std::size_t>(region.buffer)).get()) + region.offset;
-  }
-
-  template <class T>
-  void copy(T* to, const T* from) {
-    check(cudaMemcpyAsync(to, from, sizeof(T), cudaMemcpyDefault, stream_.get()),
-          "copying a check's outcome");
-  }
-
-  void check_communicator() const {
-    if (library_.api().comm_get_async_error == nullptr) return;
-    nccl::Status status = nccl::kSuccess;
-    library_.check(library_.api().comm_get_async_error(comm_.get(), &status), "reporting its state");
-    if (status != nccl::kInProgress) library_.check(status, "in the background");
-  }
-
-  nccl::Status enqueue(const Operation& operation) {
-    const nccl::Api& api = library_.api();
-    const float* const send = address(operation.input);
-    float* const receive = address(operation.output);
-    const std::size_t count = operation.count();
-    switch (operation.collective) {
-      case Collective::all_gather:
-        return api.all_gather(send, receive, count, nccl::kFloat32, comm_.get(), stream_.get());
-      case Collective::reduce_scatter:
-        return api.reduce_scatter(send, receive, count, nccl::kFloat32, nccl::kSum, comm_.get(),
-                                  stream_.get());
-      default: break;
+  /// NCCL's allocator where it has one, as in nccl-tests: only its memory can be registered.
+  MessageBuffer allocate_buffer(Bytes bytes) override {
+    const std::string doing = "allocating " + format_size(bytes);
+    void* memory = nullptr;
+    if (api_.mem_alloc != nullptr) {
+      library_.check(api_.mem_alloc(&memory, bytes), doing);
+      return {memory, api_.mem_free};
     }
-    return api.all_reduce(send, receive, count, nccl::kFloat32, nccl::kSum, comm_.get(), stream_.get());
+    cuda::check(cudaMalloc(&memory, bytes), doing);
+    return {memory, cudaFree};
   }
 
-  void enqueue_batch() {
-    for (const Operation& operation : batch_) library_.check(enqueue(operation), "starting the collective");
+  void check_health() override {
+    if (api_.comm_get_async_error == nullptr) return;
+    for (const Connection& connection : connections_) {
+      nccl::Status status = nccl::kSuccess;
+      library_.check(api_.comm_get_async_error(connection.comm.get(), &status), "reporting its state");
+      if (status != nccl::kInProgress) library_.check(status, "in the background");
+    }
   }
 
-  void capture() {
-    // Thread-local, so that the other ranks' threads may go on calling CUDA.
-    check(cudaStreamBeginCapture(stream_.get(), cudaStreamCaptureModeThreadLocal), "starting a capture");
-    enqueue_batch();
-    cudaGraph_t captured = nullptr;
-    check(cudaStreamEndCapture(stream_.get(), &captured), "ending a capture");
-    const cuda::Graph graph(captured);
-    cudaGraphExec_t instance = nullptr;
-    check(cudaGraphInstantiateWithFlags(&instance, graph.get(), 0), "instantiating a graph");
-    graph_.reset(instance);
-    // Otherwise the first launch uploads it, while other ranks' kernels already spin.
-    check(cudaGraphUpload(instance, stream_.get()), "uploading a graph");
-    wait();
+  [[nodiscard]] nccl::Comm comm(int member) const {
+    return connections_.at(static_cast<std::size_t>(member)).comm.get();
+  }
+
+  nccl::Status start(const Call& call, int op, const Operation& operation) const {
+    const int member = operation.member;
+    const auto invoke = [&](auto* function, auto... further) {
+      return function(address(member, operation.input), address(member, operation.output),
+                      operation.share / size_of(call.datatype), static_cast<int>(call.datatype), further...,
+                      comm(member), stream(member));
+    };
+    switch (call.collective) {
+      case Collective::all_gather: return invoke(api_.all_gather);
+      case Collective::reduce_scatter: return invoke(api_.reduce_scatter, op);
+      case Collective::broadcast: return invoke(api_.broadcast, call.root);
+      case Collective::reduce: return invoke(api_.reduce, op, call.root);
+      case Collective::alltoall: return invoke(api_.alltoall);
+      case Collective::gather: return invoke(api_.gather, call.root);
+      case Collective::scatter: return invoke(api_.scatter, call.root);
+      default: return invoke(api_.all_reduce, op);
+    }
+  }
+
+  /// The operator lives for one call, as in nccl-tests.
+  void enqueue_mulsum(const Call& call, const Operation& operation) const {
+    const bench::Format format = bench::format_of(call.datatype);
+    const std::uint32_t factor = bench::mulsum_factor(static_cast<std::uint32_t>(operation.rank));
+    bench::with_bits_type(format.bytes, [&]<class Bits>(Bits scalar) {
+      scalar = format.encode<Bits>(bench::WordFor<Bits>{factor});
+      int op = 0;
+      library_.check(api_.create_mulsum(&op, &scalar, static_cast<int>(call.datatype), nccl::kScalarOnHost,
+                                        comm(operation.member)),
+                     "creating the operator");
+      library_.check(start(call, op, operation), kStarting);
+      library_.check(api_.destroy_operator(op, comm(operation.member)), "destroying the operator");
+    });
+  }
+
+  void enqueue_as_transfers(const Call& call, std::span<const Operation> operations) const {
+    for (const Operation& own : operations) {
+      if (call.collective == Collective::hypercube && !own.is_in_place())
+        copy(own.member, address(own.member, own.output.part(own.share, own.rank)),
+             address(own.member, own.input), own.share);
+    }
+    for (int step = 0; step < bench::transfer_steps(call.collective, ranks_); ++step) {
+      library_.together(true, kStarting, [&] {
+        for (const Operation& own : operations) {
+          for (const bench::Transfer& transfer : bench::transfers_of(call, own, ranks_, step))
+            library_.check(start(call.datatype, transfer, own.member), kStarting);
+        }
+      });
+    }
+  }
+
+  nccl::Status start(Datatype type, const bench::Transfer& transfer, int member) const {
+    const auto invoke = [&](auto* function) {
+      return function(address(member, transfer.region), transfer.region.bytes / size_of(type),
+                      static_cast<int>(type), transfer.peer, comm(member), stream(member));
+    };
+    return transfer.sends ? invoke(api_.send) : invoke(api_.receive);
   }
 
   const NcclLibrary& library_;
-  int gpu_index_;
-  cuda::Stream stream_ = cuda::make_stream();
-  cuda::DeviceMemory<cuda::Tally> device_tally_ = cuda::make_device_object<cuda::Tally>();
-  cuda::PinnedMemory<Staging> staging_ = cuda::make_pinned_object<Staging>();
-  std::array<MessageBuffer, 2> buffers_;
-  Communicator comm_;  // Goes before the buffers that it may have registered, and after its graphs.
-  cuda::GraphExec graph_;
-  std::vector<Operation> batch_;
-  std::vector<cuda::Event> events_;
-  std::size_t marks_ = 0;
+  const nccl::Api& api_;
+  int ranks_;
+  Registration registration_;
+  std::vector<Connection> connections_;  // They go before the buffers that they may have registered.
+  std::vector<void*> registrations_;     ///< Of each member's two buffers.
 };
 
 }  // namespace
 
-std::unique_ptr<bench::Backend> open_nccl_backend(const NcclLibrary& library, int gpu_index,
-                                                  job::Group& group) {
-  cuda::use_gpu(gpu_index);
-  return std::make_unique<NcclBackend>(library, gpu_index, group);
+std::vector<Connection> connect(const NcclLibrary& library, const nccl::UniqueId& id, const bench::Seat& seat,
+                                std::span<const int> gpus) {
+  constexpr std::string_view kDoing = "connecting the ranks";
+  std::vector<nccl::Comm> comms(gpus.size());
+  library.together(gpus.size() > 1, kDoing, [&] {
+    for (std::size_t i = 0; i < gpus.size(); ++i) {
+      cuda::use_gpu(gpus[i]);
+      library.check(
+          library.api().comm_init_rank(&comms[i], seat.ranks, id, seat.first_rank + static_cast<int>(i)),
+          kDoing);
+    }
+  });
+  std::vector<Connection> connections;
+  connections.reserve(gpus.size());
+  for (std::size_t i = 0; i < gpus.size(); ++i)
+    connections.push_back({gpus[i], {comms[i], library.api().comm_destroy}});
+  return connections;
+}
+
+std::unique_ptr<bench::Backend> open_nccl_backend(const NcclLibrary& library, const bench::Seat& seat,
+                                                  std::vector<Connection> connections,
+                                                  Registration registration) {
+  return std::make_unique<NcclBackend>(library, seat, std::move(connections), registration);
 }
 
 }  // namespace commroof::backends

@@ -1,0 +1,27 @@
+#include "analysis/pairs.hpp"
+
+#include "stats/quantiles.hpp"
+
+namespace commroof::analysis {
+
+double usual_rate(const std::vector<double>& rates) { return stats::quantile(rates, 0.75); }
+
+Strings members_of(const Run& run) {
+  if (label_value(run, kPairLabel) != "gpus") return hosts_of(run);
+  Strings gpus;
+  for (const Device& device : run.devices)
+    gpus.push_back(textf("GPU {} of {}", device.index.value_or(0), device.host));
+  return gpus;
+}
+
+std::vector<Pair> pairs_of(const Result& result) {
+  std::vector<Pair> pairs;
+  for (const Run& run : result.runs) {
+    const Strings members = label_value(run, kPairLabel) ? members_of(run) : Strings{};
+    if (!members.empty() && !run.points.empty())
+      pairs.push_back({&run, members.front(), members.back(), run.points.front().busbw_gbs.value_or(0)});
+  }
+  return pairs;
+}
+
+}  // namespace commroof::analysis

@@ -1,0 +1,72 @@
+#pragma once
+
+#include "bench/backend.hpp"
+#include "bench/watchdog.hpp"
+#include "job/group.hpp"
+
+namespace commroof::bench {
+
+/// In the order of nccl-tests' -z.
+enum class Blocking : std::uint8_t { none, wait_and_barrier, wait, wait_and_untimed_barrier };
+
+/// Iterations of one workload, queued back to back unless they block.
+struct Loop {
+  int iterations = 1;
+  int grouped = 1;  ///< Operations in an iteration.
+  Blocking blocking = Blocking::none;
+  int lead_in = 0;     ///< Further iterations, before the first mark.
+  int mark_every = 0;  ///< Iterations between marks; 0 for none.
+};
+
+/// Runs loops on one thread's ranks, in step with all other threads of the job, and keeps the watchdog told.
+/// Every thread makes the same calls.
+class Driver {
+ public:
+  /// `threads` is the whole job, also if that is split into several communicators.
+  Driver(Backend& backend, const Seat& seat, job::Group& threads, Watchdog::Post& post);
+
+  [[nodiscard]] Backend& backend() const { return backend_; }
+  [[nodiscard]] const Seat& seat() const { return seat_; }
+  [[nodiscard]] job::Group& threads() const { return threads_; }
+  [[nodiscard]] Watchdog::Post& post() const { return post_; }
+
+  void allocate(const Arena& arena);
+  /// The first operation of a loop.
+  [[nodiscard]] Operation operation(const Workload& workload, int member) const;
+
+  /// Calls `body` after a barrier, with a function that queues the loop once and gives the time
+  /// that it spent in untimed barriers.
+  void with_loop(const Workload& workload, const Loop& loop,
+                 const std::function<void(const std::function<Seconds()>& launch)>& body);
+  /// Queues a tiny all-reduce, so that what follows starts at the same moment on all ranks.
+  void line_up();
+  void wait();
+
+  template <class T>
+  std::vector<std::vector<T>> gather(const std::vector<T>& mine) {
+    post_.enter(Phase::meeting);
+    auto all = job::all_gather_lists(threads_, std::span(mine));
+    post_.enter(Phase::blocked);
+    return all;
+  }
+  template <class T>
+  std::vector<T> gather_one(const T& mine) {
+    std::vector<T> all;
+    for (const std::vector<T>& list : gather(std::vector{mine})) all.push_back(list.at(0));
+    return all;
+  }
+  void barrier();
+  /// One that all ranks leave within microseconds, so that a host's clock can start. It may overwrite data.
+  void sharp_barrier();
+
+ private:
+  Seconds enqueue_loop(const Workload& workload, const Loop& loop);
+
+  Backend& backend_;
+  Seat seat_;
+  job::Group& threads_;
+  Watchdog::Post& post_;
+  Arena arena_;
+};
+
+}  // namespace commroof::bench

@@ -1,0 +1,39 @@
+#pragma once
+
+// Which pattern goes into each buffer, and which must come out.
+
+#include <optional>
+#include <string>
+
+#include "bench/operation.hpp"
+#include "bench/pattern.hpp"
+
+namespace commroof::bench {
+
+/// A region with what it should hold.
+struct Segment {
+  Region region;
+  Pattern pattern;
+  std::uint32_t shares = 1;  ///< Equal parts, each with the pattern of the next rank.
+
+  [[nodiscard]] std::uint64_t elements_per_share() const {
+    return region.bytes / pattern.format.bytes / shares;
+  }
+};
+
+Format format_of(Datatype type);
+
+/// Rank 0's input.
+Pattern pattern_for(const Call& call, int ranks, std::uint32_t salt);
+
+Segment input_of(const Call& call, const Operation& operation, int ranks, std::uint32_t salt);
+/// What the output must hold afterwards. Nothing where this rank gets no result.
+std::optional<Segment> output_of(const Call& call, const Operation& operation, int ranks, std::uint32_t salt);
+
+struct ElementTexts {
+  std::string found;
+  std::string expected;
+};
+ElementTexts describe_element(const Segment& expected, std::uint64_t index, std::uint64_t found_bits);
+
+}  // namespace commroof::bench

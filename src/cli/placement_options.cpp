@@ -1,0 +1,120 @@
+#include "cli/placement_options.hpp"
+
+#include "cli/console.hpp"
+#include "job/launcher.hpp"
+#include "report/wording.hpp"
+#include "study/probe.hpp"
+#include "system/host_state.hpp"
+
+namespace commroof::cli {
+namespace {
+
+bool uses_launcher(const PlacementOptions& options) { return options.launcher || !options.hosts.empty(); }
+
+Strings hardware_flags(const HardwareOptions& hardware) {
+  Strings flags;
+  if (!hardware.devices.empty()) flags.insert(flags.end(), {"--devices", comma_list(hardware.devices)});
+  if (hardware.nccl_lib) flags.insert(flags.end(), {"--nccl-lib", real_path(*hardware.nccl_lib)});
+  if (hardware.backend) flags.insert(flags.end(), {"--backend", std::string(name_of(*hardware.backend))});
+  return flags;
+}
+
+/// Debian lets `mpirun` mean either MPI, and keeps each one's under a longer name.
+std::string mpirun_for(job::MpiAbi abi) {
+  const char* const own = abi == job::MpiAbi::open_mpi ? "mpirun.openmpi" : "mpirun.mpich";
+  if (find_on_path(own)) return own;
+  if (find_on_path("mpirun")) return "mpirun";
+  throw MeasurementError("mpirun is not on the PATH. Install Open MPI (apt install openmpi-bin).");
+}
+
+study::Layout lay_out_here(const PlacementOptions& options, const Host& host) {
+  if (options.per_node || options.rendezvous)
+    throw InputError("--per-node and --rendezvous need --launcher or --hosts.");
+  if (options.hardware.choose_backend(system::has_nvidia_gpu) == BackendKind::mpi) {
+    const std::string mpirun = mpirun_for(job::usual_mpi_abi());
+    job::load_mpi_module(job::usual_mpi_abi());
+    return study::lay_out_on_cpus(host, options.ranks, job::mpi_library(), mpirun);
+  }
+  Strings arguments = hardware_flags(options.hardware);
+  if (options.ranks) arguments.insert(arguments.end(), {"--ranks", textf("{}", *options.ranks)});
+  return study::lay_out_on_gpus(study::probe(arguments, Seconds(options.timeout_s)), options.ranks);
+}
+
+study::Layout lay_out_through_launcher(const PlacementOptions& options, const std::string& output_folder,
+                                       Result& result) {
+  if (options.ranks) throw InputError("with a launcher, give --per-node in place of --ranks.");
+  const bool in_slurm = environment_value("SLURM_JOB_ID").has_value();
+  const std::string usual = options.launcher || in_slurm ? "srun" : mpirun_for(job::usual_mpi_abi());
+  study::Layout layout{.cluster = study::make_cluster(options.launcher.value_or(usual), options.hosts),
+                       .worker_flags = hardware_flags(options.hardware)};
+  if (options.per_node && !layout.cluster->sets_count())
+    throw InputError("--per-node needs {per_node}, {ranks} or {slots} in the launcher's template.");
+  std::ranges::move(study::inheritance_flags(), std::back_inserter(layout.worker_flags));
+  const std::string shared = options.rendezvous.value_or(output_folder);
+  make_writable_folder(shared);
+  layout.shared_folder = real_path(shared);
+  print_diagnostic("Looking at the hosts.\n");
+  result.hosts = study::probe_cluster(layout, options.per_node, Seconds(options.timeout_s));
+  return layout;
+}
+
+void announce(const PlacementOptions& options, const study::Layout& layout) {
+  const std::string library = printable(report::describe_library(layout.library));
+  const std::string hosts = layout.nodes > 1 ? textf(" of {} hosts", layout.nodes) : "";
+  if (layout.medium == Medium::host_memory) {
+    print_diagnostic(options.hardware.backend
+                         ? "Measuring MPI in host memory, not GPUs.\n"
+                         : "No NVIDIA GPU was found, so this measures MPI in host memory.\n");
+  } else if (layout.medium == Medium::gpus) {
+    print_diagnostic(textf("Measuring {} on {} GPUs{}.\n", library, layout.ranks, hosts));
+  } else {
+    print_diagnostic(textf("Measuring {} on one GPU, which {} ranks {}.\n", library, layout.ranks,
+                           layout.medium == Medium::shared_gpu ? "share" : "use in turn"));
+  }
+}
+
+}  // namespace
+
+void PlacementOptions::add_to(std::vector<Option>& options) {
+  options.insert(
+      options.end(),
+      {value("--ranks", "N", "Default: one per GPU, or up to 4 that share one", ranks, as_integer(2, 1024)),
+       value("--hosts", "LIST", "Measure these hosts, such as a,b,node[01-08]", hosts, study::expand_hosts),
+       value("--launcher", "COMMAND", "mpirun, srun, torchrun, or a template", launcher, as_text),
+       value("--per-node", "N", "Ranks on each host (one per GPU)", per_node, as_integer(1, 1024)),
+       value("--rendezvous", "DIR", "Shared storage for ranks without MPI (the output)", rendezvous, as_text),
+       value("--timeout", "SECONDS", "Give up after this long without progress (120)", timeout_s, as_real)});
+  hardware.add_to(options);
+}
+
+study::Layout PlacementOptions::lay_out(const std::string& output_folder, Result& result) const {
+  if (const job::Launcher outer = job::detect_launcher(); outer.size > 1) {
+    throw InputError(
+        textf("{0} started {1} copies of this command, which starts its own workers. Start one, with "
+              "--launcher {0}; "
+              "or start commroof bench under {0}.",
+              outer.name, outer.size));
+  }
+  if (!uses_launcher(*this)) result.hosts = {system::describe_host()};
+  study::Layout layout = uses_launcher(*this) ? lay_out_through_launcher(*this, output_folder, result)
+                                              : lay_out_here(*this, result.hosts.front());
+  announce(*this, layout);
+  return layout;
+}
+
+void PlacementOptions::look_again(const study::Layout& layout, Result& result) const {
+  if (!uses_launcher(*this)) {
+    result.hosts.front().after = system::take_snapshot();
+    return;
+  }
+  // After a failure, another launch would only keep the user waiting.
+  if (!result.failures.empty()) return;
+  try {
+    study::take_later_snapshots(layout, Seconds(timeout_s), result.hosts);
+  } catch (const Error& error) {
+    add_note(result, {"no-later-state",
+                      textf("The hosts' state after the measurement is unknown: {}", error.what())});
+  }
+}
+
+}  // namespace commroof::cli

@@ -1,0 +1,27 @@
+#pragma once
+
+#include "cli/hardware_options.hpp"
+#include "study/layout.hpp"
+
+namespace commroof::cli {
+
+/// The options of a supervising command that say where its ranks go.
+struct PlacementOptions {
+  HardwareOptions hardware{};
+  std::optional<int> ranks{};
+  std::optional<std::string> launcher{};
+  Strings hosts{};
+  std::optional<int> per_node{};
+  std::optional<std::string> rendezvous{};
+  double timeout_s = 120;
+
+  void add_to(std::vector<Option>& options);
+
+  /// Probes the machines, says what will be measured, and describes the hosts in the result. Workers that
+  /// need a shared folder get one in `output_folder`.
+  study::Layout lay_out(const std::string& output_folder, Result& result) const;
+  /// Takes the hosts' snapshots after the measurement.
+  void look_again(const study::Layout& layout, Result& result) const;
+};
+
+}  // namespace commroof::cli

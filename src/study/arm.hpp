@@ -1,0 +1,39 @@
+#pragma once
+
+#include <functional>
+
+#include "core/clock.hpp"
+#include "core/error.hpp"
+#include "study/layout.hpp"
+
+namespace commroof::study {
+
+struct Progress {
+  std::string stage{};
+  std::string detail{};
+  std::optional<double> fraction_done{};
+  std::optional<Seconds> time_left{};
+};
+
+/// What a measurement of several arms is given.
+struct Session {
+  Layout layout{};
+  Seconds timeout{};
+  std::string log_folder{};
+  std::function<void(const Progress&)> on_progress{};
+  std::function<void(const Result&)> on_checkpoint{};  ///< After each finished run.
+};
+
+struct ArmOutcome {
+  std::optional<Error> failure{};
+  Run logged{};  ///< The NICs, transports and clues in NCCL's debug lines.
+
+  /// Whether it is pointless to start another arm: the user has interrupted, or the disk is full.
+  [[nodiscard]] bool ends_the_session() const;
+};
+
+/// Runs `commroof bench` with these arguments in fresh processes, and keeps their output in `name`.log.
+ArmOutcome run_arm(const Session& session, const std::string& name, const Strings& arguments,
+                   const std::function<void(const Record&)>& on_record);
+
+}  // namespace commroof::study

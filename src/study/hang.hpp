@@ -1,0 +1,15 @@
+#pragma once
+
+#include "core/clock.hpp"
+#include "core/record.hpp"
+#include "core/text.hpp"
+
+namespace commroof::study {
+
+/// The ranks of the job that have not reported a stall.
+std::vector<int> silent_ranks(const std::vector<Stall>& stalls);
+
+/// Names the ranks that the others wait for, if any stand out. `hosts_by_rank` may be empty.
+std::string explain_hang(std::vector<Stall> stalls, const Strings& hosts_by_rank, Seconds timeout);
+
+}  // namespace commroof::study
