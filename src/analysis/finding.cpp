@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <tuple>
 
+#include "analysis/pairs.hpp"
 #include "analysis/rules.hpp"
 #include "core/text.hpp"
 
@@ -89,7 +90,8 @@ Findings apply_to_runs(const Rule& rule, std::vector<Subject>& subjects) {
 
 Quote Subject::peak_row() const {
   const Point& peak = summary.peak.value();
-  const std::string what = run.collective ? std::string(name_of(*run.collective)) : "the run";
+  std::string what = run.collective ? std::string(name_of(*run.collective)) : "the run";
+  if (label_value(run, kPairLabel)) what += " between " + join_in_prose(members_of(run));
   const auto* const expected = std::get_if<Expectation>(&expectation);
   return {{run.source ? run.source->file : "", peak.line},
           textf("{}{} peaks at {} {}, at {}{}", what, run.launch == Launch::graph ? " under graphs" : "",
