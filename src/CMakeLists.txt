@@ -6,7 +6,9 @@ set_property(SOURCE core/result.cpp PROPERTY COMPILE_DEFINITIONS COMMROOF_VERSIO
 set_property(SOURCE core/textf.cpp PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
 
 commroof_layer(stats
-  SOURCES line_fit.cpp quantiles.cpp stopping_rule.cpp)
+  SOURCES difference.cpp line_fit.cpp quantiles.cpp stopping_rule.cpp)
+
+target_include_directories(commroof_stats SYSTEM PRIVATE ${BOOST_MATH_INCLUDE_DIR})
 
 commroof_layer(readers USES core
   SOURCES command_hints.cpp csv.cpp debug_facts.cpp debug_line.cpp inference.cpp inputs.cpp json_formats.cpp
@@ -15,17 +17,19 @@ commroof_layer(readers USES core
   LIBRARIES ${RE2_LIBRARY} ${PUGIXML_ARCHIVE} Threads::Threads)
 
 commroof_layer(system USES core
-  SOURCES gpu_state.cpp host_state.cpp nics.cpp settings.cpp)
+  SOURCES gpu_state.cpp host_state.cpp link_counters.cpp nics.cpp settings.cpp)
 
 commroof_layer(job USES core
   SOURCES agreement.cpp folder_group.cpp job.cpp launcher.cpp mpi.cpp split.cpp threads.cpp
   LIBRARIES Threads::Threads)
 
 commroof_layer(bench USES core stats job
-  SOURCES driver.cpp operation.cpp sweep_runner.cpp test_data.cpp timing.cpp transfers.cpp verifier.cpp watchdog.cpp)
+  SOURCES counting.cpp driver.cpp operation.cpp sweep_runner.cpp test_data.cpp timing.cpp transfers.cpp verifier.cpp
+          watchdog.cpp)
 
 if(COMMROOF_HAS_CUDA)
-  set(gpu_sources cuda/cuda_backend.cpp cuda/devices.cpp cuda/handles.cpp cuda/nccl_backend.cpp cuda/pattern_kernels.cu)
+  set(gpu_sources cuda/cuda_backend.cpp cuda/devices.cpp cuda/handles.cpp cuda/kernel_name.cpp
+                  cuda/nccl_backend.cpp cuda/pattern_kernels.cu)
   set(gpu_libraries CUDA::cudart_static)
 else()
   set(gpu_sources no_cuda.cpp)
@@ -35,25 +39,30 @@ commroof_layer(backends USES core job bench
   LIBRARIES ${gpu_libraries})
 
 commroof_layer(analysis USES core stats
-  SOURCES budget.cpp consolidate.cpp expectation.cpp factors.cpp finding.cpp known_hardware.cpp pairs.cpp
-          rules_bandwidth.cpp rules_machine.cpp rules_measurement.cpp rules_ranks.cpp rules_slow_node.cpp
-          rules_transport.cpp summary.cpp traffic.cpp)
+  SOURCES budget.cpp change.cpp circumstances.cpp comparison.cpp consolidate.cpp expectation.cpp factors.cpp finding.cpp
+          known_hardware.cpp pairs.cpp rules_bandwidth.cpp rules_machine.cpp rules_measurement.cpp rules_ranks.cpp
+          rules_slow_node.cpp rules_transport.cpp stability.cpp summary.cpp traffic.cpp)
 
 commroof_layer(study USES core stats system readers analysis
-  SOURCES arm.cpp child.cpp cluster.cpp forecast.cpp hang.cpp interrupt.cpp layout.cpp pairs.cpp probe.cpp
+  SOURCES arm.cpp arms.cpp binaries.cpp built_in.cpp child.cpp cluster.cpp definition.cpp effect.cpp forecast.cpp
+          hang.cpp interrupt.cpp journal.cpp layout.cpp pairs.cpp pooling.cpp probe.cpp shapes.cpp study_runner.cpp
           supervisor.cpp survey.cpp survey_plan.cpp)
 
+target_include_directories(commroof_study SYSTEM PRIVATE ${TOML_INCLUDE_DIR} ${CMAKE_CURRENT_BINARY_DIR}/generated)
+include(../cmake/BuiltInStudies.cmake)
+
 commroof_layer(report USES core stats analysis
-  SOURCES analysis_json.cpp axis.cpp comparisons.cpp csv.cpp curve_charts.cpp curve_tables.cpp curves.cpp document.cpp
-          escape.cpp headline.cpp html.cpp log_section.cpp machine_section.cpp markdown.cpp nccl_tests_json.cpp
-          nccl_tests_table.cpp pair_section.cpp rank_section.cpp report.cpp svg.cpp svg_matrix.cpp svg_parts.cpp
-          terminal.cpp wording.cpp)
+  SOURCES analysis_json.cpp axis.cpp comparison_report.cpp comparisons.cpp csv.cpp curve_charts.cpp curve_tables.cpp
+          curves.cpp document.cpp escape.cpp headline.cpp html.cpp log_section.cpp machine_section.cpp markdown.cpp
+          nccl_tests_json.cpp nccl_tests_table.cpp pair_section.cpp rank_section.cpp report.cpp study_answers.cpp
+          study_section.cpp svg.cpp svg_matrix.cpp svg_parts.cpp terminal.cpp wording.cpp)
 
 commroof_layer(cli USES core stats readers system job bench backends analysis study report
-  SOURCES bench_command.cpp bench_options.cpp check_command.cpp command.cpp console.cpp debug_log_tap.cpp gpu_choice.cpp
-          hardware_options.cpp host_records.cpp import_command.cpp input_options.cpp job_member.cpp job_options.cpp
-          keeper.cpp placement_options.cpp probe_command.cpp progress_line.cpp report_command.cpp result_folder.cpp
-          run_command.cpp worker.cpp worker_output.cpp)
+  SOURCES bench_command.cpp bench_options.cpp check_command.cpp command.cpp compare_command.cpp conclusion.cpp
+          console.cpp debug_log_tap.cpp gpu_choice.cpp hardware_options.cpp host_records.cpp import_command.cpp
+          input_options.cpp job_member.cpp job_options.cpp keeper.cpp placement_options.cpp probe_command.cpp
+          progress_line.cpp report_command.cpp result_folder.cpp run_command.cpp study_command.cpp worker.cpp
+          worker_output.cpp)
 
 add_executable(commroof cli/main.cpp)
 target_link_libraries(commroof PRIVATE commroof_cli CLI11::CLI11)

@@ -3,6 +3,7 @@
 #include <random>
 #include <set>
 
+#include "bench/counting.hpp"
 #include "bench/timing.hpp"
 #include "bench/transfers.hpp"
 #include "job/job.hpp"
@@ -246,6 +247,32 @@ Point scripted_point(const std::function<double(int rank, int marks, int operati
     if (rank == 0) first = point;
   });
   return first;
+}
+
+TEST(Counting, GivesTheBusierDirectionAndSurvivesAWrap) {
+  bench::Watchdog watchdog(Seconds(100), false, {});
+  ScriptedBackend backend([](int /*marks*/, int /*operation*/) { return 1; }, 0);
+  const job::Job solo = job::join({}, {});
+  bench::Driver driver(backend, {}, *solo.processes, watchdog.add_post());
+  driver.allocate({kGiB});
+  const auto count = [&](Bytes bytes) {
+    std::uint64_t reads = 0;
+    Point point{.time_us = 1000};
+    bench::count_traffic(
+        driver, {{}, bytes, Placement::in_place, Launch::eager},
+        [&](const std::string& /*gpu*/) {
+          const ByteCounter wrapping{(0xFFFFFF00 + (reads * 2'000'000)) % (std::uint64_t{1} << 32U), 1, true};
+          const LinkCounters counters{{ByteCounter{reads * 1000, 1000}, ByteCounter{reads * 6000, 1000}},
+                                      {wrapping, wrapping}};
+          ++reads;
+          return counters;
+        },
+        point);
+    return point;
+  };
+  EXPECT_EQ(count(256 * kMiB).counted_nvlink_gbs, 3);
+  EXPECT_EQ(count(256 * kMiB).counted_pcie_gbs, 1);
+  EXPECT_EQ(count(kGiB).counted_pcie_gbs, std::nullopt);
 }
 
 TEST(Timing, ABatchTakesAsLongAsItsSlowestRank) {

@@ -61,6 +61,16 @@ TEST_F(AcrossHosts, PairsNameTheSlowHost) {
   EXPECT_THAT(read("out/charts/pairs.svg"), HasSubstr("<title>n3 and n4: "));
 }
 
+TEST_F(AcrossHosts, APlacementThatIsNotTheOneAskedForIsRefused) {
+  const std::string run = "commroof run --backend mpi --hosts n1,n2 --launcher ";
+  EXPECT_THAT(on_hosts(2, run + "'mpirun -np 3 -H n1:2,n2:1'").err,
+              HasSubstr("put 2 ranks on n1, but 1 on n2"));
+  EXPECT_THAT(on_hosts(2, run + "'mpirun -np {ranks}' --per-node 1").err,
+              HasSubstr("there are 2 hosts, but the launcher started its ranks on 1"));
+}
+
+TEST(Pairs, OfThreeTheOneWithoutTheSlowMemberIsTheUsual) { EXPECT_EQ(analysis::usual_rate({1, 20, 1}), 20); }
+
 using Nics = InFolder;
 
 TEST_F(Nics, AreReadFromSysfsAndSetTheBudgetAcrossNodes) {

@@ -98,5 +98,20 @@ RC_GTEST_PROP(Records, AreNeverMisreadAfterACutOrASplice, ()) {
   RC_ASSERT_THROWS_AS(decode_record(line.substr(0, at) + "7" + line.substr(at)), MeasurementError);
 }
 
+TEST(CommandLines, LoseSecretsInEveryFormThatTheyAreWrittenIn) {
+  const Strings words{
+      "--env",
+      "A=s3cret s3cret",
+      "--env=B=s3cret",
+      "--api-key",
+      "s3cret",
+      "--launcher",
+      "wrap --password s3cret --token=s3cret -x C=s3cret -q https://me:s3cret@host/ -np {ranks}",
+      "--env",
+      "NCCL_ALGO=Ring"};
+  EXPECT_THAT(join(without_secrets(words), " "),
+              AllOf(Not(HasSubstr("s3cret")), HasSubstr("-np {ranks} --env NCCL_ALGO=Ring")));
+}
+
 }  // namespace
 }  // namespace commroof::test

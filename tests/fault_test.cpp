@@ -74,6 +74,12 @@ TEST_F(FaultAcrossHosts, ARankThatNeverStartsIsNamed) {
   EXPECT_THAT(survivors(), IsEmpty());
 }
 
+TEST_F(FaultAcrossHosts, ARankThatExitsBeforeItStartsIsNamed) {
+  const Outcome outcome =
+      on_hosts(2, run_with("none", R"(sh -c '[ "$OMPI_COMM_WORLD_RANK" = 0 ] || exit 7; exec "$@"' sh)"));
+  EXPECT_THAT(outcome.err, AllOf(HasSubstr("exited with code 7"), HasSubstr("rank 1 on n2")));
+}
+
 TEST_F(FaultAcrossHosts, AHostThatCannotBeReachedIsNamedInTheLaunchersWords) {
   const Outcome outcome = on_hosts(2, "commroof run --backend mpi --hosts n1,n9");
   EXPECT_EQ(outcome.code, 3);
@@ -119,6 +125,11 @@ TEST_F(FaultUnderBench, TheRankThatHangsSpeaksFirstAndTheJsonIsKept) {
   EXPECT_EQ(result.runs.at(0).points.size(), 6U);
   EXPECT_FALSE(result.runs.at(0).complete);
   EXPECT_THAT(survivors(), IsEmpty());
+}
+
+TEST_F(FaultUnderBench, AFaultBeforeTheFirstPointStillLeavesTheJson) {
+  EXPECT_NE(bench_with("die", "-J out.json").code, 0);
+  EXPECT_THAT(read("out.json"), HasSubstr(R"("results": [])"));
 }
 
 TEST_F(FaultUnderBench, AnInterruptPrintsTheFinishedPoints) {

@@ -164,6 +164,17 @@ TEST_F(OnSharedGpu, AHangOrAnErrorNamesTheRankAndTheOperation) {
   EXPECT_THAT(survivors(), IsEmpty());
 }
 
+TEST_F(OnSharedGpu, AStudyFindsLlSlowerAndNvlsUnsupported) {
+  write("s.toml",
+        "sizes = '256M'\nrepeats = 3\nranks = 2\n[[arm]]\nname = 'Simple'\nenv = {NCCL_PROTO = 'Simple'}\n"
+        "[[arm]]\nname = 'LL'\nenv = {NCCL_PROTO = 'LL'}\n[[arm]]\nname = 'NVLS'\nenv = {NCCL_ALGO = "
+        "'NVLS'}\n");
+  const Outcome outcome = commroof("study s.toml --devices 0 -o out");
+  EXPECT_EQ(outcome.code, 0) << outcome.err;
+  EXPECT_THAT(outcome.out, AllOf(HasSubstr("[arm-unsupported]: NVLS: "), Not(HasSubstr("arm-ineffective"))));
+  EXPECT_THAT(shell("commroof compare out --arm-a Simple --arm-b LL").out, HasSubstr("Verdict: slower"));
+}
+
 /// Two processes with an NCCL_HOSTID each, which NCCL takes for two nodes.
 class TwoNodesOnGpu : public OnGpu,
                       public ::testing::WithParamInterface<std::pair<const char*, const char*>> {

@@ -84,7 +84,7 @@ std::variant<Expectation, MissingFact> over_network(const Result& result, const 
 }
 
 std::optional<MissingFact> missing_basics(const Run& run) {
-  if (run.medium != Medium::gpus || run.library.name == "MSCCL++" || run.tool == "tp_latency") {
+  if (run.medium != Medium::gpus || run.library.name == kMscclppName || run.tool == "tp_latency") {
     return MissingFact{textf("a healthy figure for {}: those at hand are for NCCL's bandwidth tests",
                              run.tool.value_or("this tool"))};
   }

@@ -21,6 +21,8 @@ Strings name_parts(const Run& run) {
 }
 
 std::vector<Label> stated_values(const Run& run) {
+  // Its name says all that sets an arm apart.
+  if (const auto arm = label_value(run, kArmLabel)) return {{std::string(kArmLabel), *arm}};
   std::vector<Label> values{{"launch", std::string(name_of(run.launch))}};
   const auto add = [&](const char* key, const auto& value) {
     if (value) values.push_back({key, textf("{}", *value)});
@@ -159,7 +161,7 @@ std::string describe_factor(const Label& factor) {
                    factor.key.substr(0, 4));
   }
   for (const std::string_view plain :
-       {"launch", "gpu", "version", "datatype", "reduction", "file", "scope"}) {
+       {"launch", "gpu", "version", "datatype", "reduction", "file", "scope", "arm"}) {
     if (factor.key == plain) return factor.value;
   }
   return factor.key + "=" + factor.value;

@@ -17,7 +17,7 @@ struct Rule {
   Findings (*on_result)(const Result&) = nullptr;
 };
 
-constexpr std::array<Rule, 30> kRules{{
+constexpr std::array<Rule, 31> kRules{{
     {wrong_results},
     {single_rank},
     {run_aborted},
@@ -42,6 +42,7 @@ constexpr std::array<Rule, 30> kRules{{
     {not_saturated},
     {below_expected},
     {medium_without_links},
+    {nullptr, arm_states},
     {as_expected},
     {busbw_not_physical},
     {symmetric_unproven},

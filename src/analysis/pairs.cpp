@@ -1,10 +1,14 @@
 #include "analysis/pairs.hpp"
 
+#include <algorithm>
+
 #include "stats/quantiles.hpp"
 
 namespace commroof::analysis {
 
-double usual_rate(const std::vector<double>& rates) { return stats::quantile(rates, 0.75); }
+double usual_rate(const std::vector<double>& rates) {
+  return rates.size() <= 3 ? std::ranges::max(rates) : stats::quantile(rates, 0.75);
+}
 
 Strings members_of(const Run& run) {
   if (label_value(run, kPairLabel) != "gpus") return hosts_of(run);

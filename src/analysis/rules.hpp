@@ -37,6 +37,7 @@ Outcome run_aborted(const Subject& subject);
 Outcome medium_without_links(const Subject& subject);
 Outcome symmetric_unproven(const Subject& subject);
 Findings worker_failures(const Result& result);
+Findings arm_states(const Result& result);
 Findings notes(const Result& result);
 
 // rules_transport.cpp: the paths that NCCL took.

@@ -10,7 +10,7 @@ namespace {
 bool can_be_judged(const Subject& subject) {
   const Run& run = subject.run;
   return subject.summary.peak && run.medium.value_or(Medium::gpus) == Medium::gpus && run.ranks != 1 &&
-         run.complete && subject.clue(Clue::Kind::separate_copies) == nullptr;
+         run.complete && !label_value(run, kArmLabel) && subject.clue(Clue::Kind::separate_copies) == nullptr;
 }
 
 /// The peak over the healthy figure.

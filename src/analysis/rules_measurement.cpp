@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <map>
 
 #include "analysis/rules.hpp"
 #include "core/datatype.hpp"
@@ -141,7 +142,7 @@ Outcome run_aborted(const Subject& subject) {
         finding.remedy.value_or("") +
         " A hang before the first row is often ACS or an IOMMU in the way of peer-to-peer traffic.";
   }
-  if (run.library.name == "MPI") finding.confirm.reset();
+  if (run.library.name == "MPI" || run.medium == Medium::host_memory) finding.confirm.reset();
   if (!finding.remedy && finding.confirm)
     finding.remedy = "NCCL's own warning names the cause; it is printed with NCCL_DEBUG=WARN.";
   if (cut != nullptr) finding.evidence.push_back(cut->quote);
@@ -156,6 +157,30 @@ Findings worker_failures(const Result& result) {
          .level = Level::error,
          .message = "The measurement ended early: " + failure,
          .remedy = "The points that finished are kept. The raw logs have the workers' whole output."});
+  }
+  return findings;
+}
+
+Findings arm_states(const Result& result) {
+  using Status = ArmState::Status;
+  std::map<std::pair<Status, std::string>, Strings> arms_by_state;
+  const std::vector<ArmState> arms = result.study ? result.study->arms : std::vector<ArmState>{};
+  const bool has_collectives = std::ranges::any_of(
+      arms, [&](const ArmState& arm) { return arm.collective != arms.front().collective; });
+  for (const ArmState& arm : arms) {
+    // A failure has a finding of its own.
+    if (arm.status == Status::failed || (arm.status == Status::measured && arm.remark.empty())) continue;
+    arms_by_state[{arm.status, arm.remark}].push_back(
+        has_collectives ? textf("{} ({})", arm.name, name_of(arm.collective)) : arm.name);
+  }
+  Findings findings;
+  for (const auto& [state, names] : arms_by_state) {
+    const auto& [status, remark] = state;
+    findings.push_back({.id = status == Status::measured ? "arm-in-doubt" : textf("arm-{}", name_of(status)),
+                        .level = status == Status::ineffective ? Level::warning : Level::info,
+                        .message = textf("{}: {}", join(names, "; "),
+                                         status == Status::pending ? "not measured yet." : remark)});
+    if (status == Status::ineffective) findings.back().message += " Its times are kept, but answer nothing.";
   }
   return findings;
 }
@@ -207,7 +232,7 @@ Outcome symmetric_unproven(const Subject& subject) {
 
 Findings notes(const Result& result) {
   Findings findings;
-  if (result.runs.empty() && result.failures.empty()) {
+  if (result.runs.empty() && result.failures.empty() && !result.study) {
     findings.push_back({.id = "cannot-tell",
                         .message = "To judge the bandwidth, this is missing: a measurement, since the inputs "
                                    "only describe a machine.",

@@ -147,6 +147,7 @@ Outcome shm_fallback(const Subject& subject) {
 
 Outcome protocol_pinned(const Subject& subject) {
   const Run& run = subject.run;
+  if (label_value(run, kArmLabel)) return std::nullopt;
   Finding finding{.id = "protocol-pinned", .remedy = "Unset it and compare."};
   Strings pins;
   for (const char* name : {"NCCL_PROTO", "NCCL_ALGO"}) {

@@ -65,7 +65,7 @@ std::optional<double> traffic_multiple(Collective collective, const Choice& choi
   if (traits(collective).point_to_point) return direct_sends(collective, ranks, nodes);
   if (!choice.algorithm) return std::nullopt;
   const std::string_view algorithm = *choice.algorithm;
-  if (algorithm.starts_with(traits(collective).nccl_name)) {
+  if (is_symmetric_kernel(choice)) {
     return nodes == 1 ? symmetric_kernel(collective, algorithm, ranks) : std::nullopt;
   }
   const auto payload = nodes == 1 ? within_node(collective, algorithm, ranks)
@@ -78,8 +78,8 @@ std::optional<double> link_gbs(const Run& run, const Point& point) {
   if (!run.collective || !run.ranks || !run.nodes ||
       (run.medium != Medium::gpus && run.medium != Medium::shared_gpu))
     return std::nullopt;
-  // MSCCL++'s kernels move data in ways of their own.
-  if (run.library.name == "MSCCL++") return std::nullopt;
+  // These libraries' kernels move data in ways of their own.
+  if (run.library.name == kMscclppName || run.library.name == kMscclName) return std::nullopt;
   const auto multiple = traffic_multiple(*run.collective, point.choice, *run.ranks, *run.nodes);
   // Tools print too few decimals for small sizes.
   const double algbw = point.algbw_gbs >= 1 ? point.algbw_gbs

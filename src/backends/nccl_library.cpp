@@ -66,6 +66,14 @@ SharedLibrary load_first_found() {
             kSoname, unusable));
 }
 
+/// By a symbol that only it has. MSCCL++'s is mscclpp::env(), and it counts its own versions.
+std::string_view family_of(const SharedLibrary& library, NcclVersion version) {
+  void (*symbol)() = nullptr;
+  if (library.find("_ZN7mscclpp3envEv", symbol) && version.release < 2) return kMscclppName;
+  return library.find("mscclRunAlgo", symbol) || library.find("ncclCustomCollective", symbol) ? kMscclName
+                                                                                              : "NCCL";
+}
+
 nccl::Api find_functions(const SharedLibrary& library) {
   nccl::Api api{};
   Strings missing;
@@ -89,6 +97,7 @@ nccl::Api find_functions(const SharedLibrary& library) {
   library.find("ncclBroadcast", api.broadcast);
   library.find("ncclReduce", api.reduce);
   library.find("ncclAlltoAll", api.alltoall);
+  if (api.alltoall == nullptr) library.find("ncclAllToAll", api.alltoall);  // MSCCL's spelling.
   library.find("ncclGather", api.gather);
   library.find("ncclScatter", api.scatter);
   // Each of a pair is of no use without the other.
@@ -113,7 +122,10 @@ NcclLibrary::NcclLibrary(const std::optional<std::string>& location) {
   int code = 0;
   check(api_.get_version(&code), "reading its version");
   version_ = NcclVersion::from_code(code);
-  description_ = {.name = "NCCL", .version = version_.text(), .path = library.path()};
+  // Below NCCL's first codes it is MSCCL++'s, which has two digits for each part.
+  if (code < 2000) version_ = {0, code / 100, code % 100};
+  description_ = {
+      .name = std::string(family_of(library, version_)), .version = version_.text(), .path = library.path()};
 }
 
 bool NcclLibrary::has_call_for(Collective collective) const {
@@ -143,6 +155,9 @@ std::optional<std::string> NcclLibrary::lack(std::string_view feature, NcclVersi
 
 std::optional<std::string> NcclLibrary::why_not(const Call& call) const {
   const CollectiveTraits& kind = traits(call.collective);
+  if (description_.name == kMscclppName && call.collective != Collective::all_reduce &&
+      call.collective != Collective::all_gather)
+    return "MSCCL++ has only all_reduce and all_gather of its own";
   std::optional<std::string> reason;
   if (!has_call_for(call.collective)) {
     reason = kind.point_to_point ? lack(kind.name, {2, 7, 0}, "ncclSend and ncclRecv", api_.send != nullptr)

@@ -56,6 +56,8 @@ class Backend {
   /// Of a graph with marks of its own, only the last replay's laps are kept.
   virtual void replay() = 0;
   virtual void drop_graph() = 0;
+  /// The name of the kernel in the last graph of one operation, where that can be told.
+  [[nodiscard]] virtual std::optional<std::string> captured_kernel() const { return std::nullopt; }
 };
 
 /// The most marks in one graph.

@@ -144,10 +144,18 @@ class SweepRunner {
     emit(RunBegin{});
   }
 
+  void attribute(const Attribution& attribution, Workload workload, Point& point) {
+    // Only a graph shows which kernel a call starts.
+    if (attribution.by_kernel_name) workload.launch = Launch::graph;
+    if (attribution.by_kernel_name) warm_up(driver_, workload, 1);
+    point.time_us = time_lone_operation(driver_, workload).count() * 1e6;
+    if (leads()) point.choice = attribution.latest_choice();
+    if (attribution.by_kernel_name) point.choice = {driver_.backend().captured_kernel()};
+  }
+
   Verdict time(const Workload& workload, Point& point) {
     if (const auto* attribution = std::get_if<Attribution>(&plan_.method)) {
-      point.time_us = time_lone_operation(driver_, workload).count() * 1e6;
-      if (leads()) point.choice = attribution->latest_choice();
+      attribute(*attribution, workload, point);
       return {};
     }
     if (const FixedCounts* counts = fixed_counts()) {
@@ -180,6 +188,8 @@ class SweepRunner {
       point.single = time_singles(driver_, workload,
                                   static_cast<int>(std::min<double>(extras.tail_samples, affordable)));
     }
+    if (extras.read_counters && workload.bytes >= 16 * kMiB)
+      count_traffic(driver_, workload, extras.read_counters, point);
     return point;
   }
 

@@ -3,6 +3,7 @@
 #include <functional>
 #include <variant>
 
+#include "bench/counting.hpp"
 #include "bench/timing.hpp"
 #include "core/record.hpp"
 #include "core/sweep.hpp"
@@ -12,6 +13,7 @@ namespace commroof::bench {
 /// Runs each workload once, to learn what the library chooses for it.
 struct Attribution {
   std::function<Choice()> latest_choice;  ///< Called on rank 0 after each operation.
+  bool by_kernel_name = false;            ///< For a library that logs no choices.
 };
 
 /// What is measured beside each point's time.
@@ -20,6 +22,7 @@ struct Extras {
   Bytes tail_max_bytes = ~Bytes{0};
   Seconds tail_budget{};                     ///< Slow operations get fewer samples.
   std::optional<Bytes> by_rank_max_bytes{};  ///< Ranks are timed apart at the largest size up to this.
+  CounterReader read_counters{};             ///< Empty for none.
 };
 
 struct SweepPlan {

@@ -7,10 +7,6 @@ namespace {
 
 constexpr int kMostOperations = 10'000'000;
 
-double as_percentage(const std::string& text) {
-  return as_real(text.ends_with('%') ? text.substr(0, text.size() - 1) : text) / 100;
-}
-
 template <class Enum>
 std::vector<Enum> as_names_or_all(const std::string& text) {
   if (text != "all") return as_names<Enum>(text);
@@ -27,7 +23,7 @@ auto as_numbered(Enum last) {
   };
 }
 
-bool as_switch(const std::string& text) { return as_integer(0, 1)(text) == 1; }
+bool as_switch(const std::string& text) { return as_integer(0)(text) != 0; }
 
 std::string as_json_name(const std::string& text) {
   if (text.ends_with(".json")) return text;
@@ -108,6 +104,8 @@ std::vector<Option> own_options(BenchOptions& o) {
       flag("--per-rank", "Time each rank, and name a straggler", o.per_rank),
       value("--per-rank-max-bytes", "SIZE", "At the largest size up to this (64M)", o.per_rank_max_bytes,
             as_size),
+      value("--sizes", "LIST", "In place of -b, -e, -i and -f: 14K,1M-1G/4", o.listed_sizes, as_size_ranges),
+      flag("--count-traffic", "From 16M up, read the GPUs' link counters (--json)", o.count_traffic),
       flag("--exact-sizes", "Do not round a rank's share to 16 bytes", o.sizes.exact),
       value("--split", "RULE", "As NCCL_TESTS_SPLIT; NODE is a group a node", o.split, job::parse_split),
       flag("--share-gpu", "Put all ranks of this host on one GPU", o.share_gpu),

@@ -53,6 +53,11 @@ Strings settle(BenchOptions& options) {
   if (options.launches.empty())
     options.launches = {counts.graph_launches > 0 ? Launch::graph : Launch::eager};
   counts.graph_launches = std::max(counts.graph_launches, 1);
+  if (!options.listed_sizes.empty()) {
+    const bool exact = options.sizes.exact;
+    options.sizes = list_of_sizes(options.listed_sizes);
+    options.sizes.exact = exact;
+  }
   if (!options.split) options.split = job::split_from_environment();
   if (const auto least = environment_value("NCCL_TESTS_MIN_BW")) {
     options.least_busbw_gbs = parse_real(*least);

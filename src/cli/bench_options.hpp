@@ -19,6 +19,7 @@ struct BenchOptions {
   std::vector<Reduction> reductions{Reduction::sum};
   int root = 0;
   SizeRange sizes{};
+  std::vector<SizeRange> listed_sizes{};
   std::vector<Launch> launches{};
   std::vector<Placement> placements{kPlacements.begin(), kPlacements.end()};
   Registration registration = Registration::none;
@@ -44,6 +45,7 @@ struct BenchOptions {
   bool per_rank = false;
   Bytes per_rank_max_bytes = 64 * kMiB;
   bool enqueue_column = false;
+  bool count_traffic = false;
   bool enqueue_as_time = false;
   bool timestamps = false;
   std::optional<double> least_busbw_gbs{};

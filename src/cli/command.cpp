@@ -42,6 +42,16 @@ std::function<int(const std::string&)> as_integer(int least, int most) {
   };
 }
 
+double as_percentage(const std::string& text) {
+  return as_real(text.ends_with('%') ? text.substr(0, text.size() - 1) : text) / 100;
+}
+
+std::vector<SizeRange> as_size_ranges(const std::string& text) {
+  std::vector<SizeRange> ranges;
+  for (const std::string_view range : split(text, ',')) ranges.push_back(parse_size_range(range));
+  return ranges;
+}
+
 std::vector<int> as_devices(const std::string& text) {
   std::vector<int> devices;
   for (const std::string_view word : split(text, ',')) {

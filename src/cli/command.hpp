@@ -8,6 +8,7 @@
 
 #include "core/enum_names.hpp"
 #include "core/error.hpp"
+#include "core/sweep.hpp"
 #include "core/text.hpp"
 #include "core/units.hpp"
 
@@ -34,6 +35,8 @@ struct Command {
 
 Command run_command();
 Command bench_command();
+Command study_command();
+Command compare_command();
 Command import_command();
 Command report_command();
 Command check_command();
@@ -62,21 +65,19 @@ std::string as_text(const std::string& text);
 Bytes as_size(const std::string& text);
 /// Not negative.
 double as_real(const std::string& text);
+/// "5" or "5%" as 0.05.
+double as_percentage(const std::string& text);
+/// Sizes and ranges of them, with commas.
+std::vector<SizeRange> as_size_ranges(const std::string& text);
 std::function<int(const std::string&)> as_integer(int least, int most = std::numeric_limits<int>::max());
 /// Distinct, comma-separated GPU indices.
 std::vector<int> as_devices(const std::string& text);
 
 template <class Enum>
-Enum as_name(const std::string& text) {
-  if (const auto known = parse_name<Enum>(text)) return *known;
-  const auto names = names_of(Enum{});
-  throw InputError(textf("'{}' is not one of {}.", text, join({names.begin(), names.end()}, ", ")));
-}
-
-template <class Enum>
 std::vector<Enum> as_names(const std::string& text) {
   std::vector<Enum> values;
-  for (const std::string_view name : split(text, ',')) values.push_back(as_name<Enum>(std::string(name)));
+  for (const std::string_view name : split(text, ','))
+    values.push_back(require_name<Enum>(std::string(name)));
   return values;
 }
 

@@ -15,7 +15,7 @@ DebugLogTap::DebugLogTap() : file_(memfd_create("nccl-debug", MFD_CLOEXEC)) {
 
 std::vector<Variable> DebugLogTap::settings() const {
   return {{"NCCL_DEBUG", "INFO"},
-          {"NCCL_DEBUG_SUBSYS", "INIT,ENV,GRAPH,TUNING"},
+          {"NCCL_DEBUG_SUBSYS", "INIT,ENV,GRAPH,TUNING,REG"},
           {"NCCL_DEBUG_FILE", textf("/proc/self/fd/{}", file_.get())}};
 }
 

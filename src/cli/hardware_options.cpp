@@ -10,7 +10,7 @@ void HardwareOptions::add_to(std::vector<Option>& options) {
       {value("--devices", "LIST", "GPUs to use, such as 0,1, among those visible", devices, as_devices),
        value("--nccl-lib", "PATH", "The NCCL to measure: a file or its folder", nccl_lib, as_text),
        value("--backend", "NAME", "nccl, or mpi (the default without a GPU)", backend,
-             as_name<BackendKind>)});
+             require_name<BackendKind>)});
 }
 
 BackendKind HardwareOptions::choose_backend(const std::function<bool()>& has_gpu) const {

@@ -25,7 +25,7 @@ InputOptions::FileLabel as_file_label(const std::string& text) {
 }
 
 Collective as_collective(const std::string& text) {
-  return find_collective(text) ? *find_collective(text) : as_name<Collective>(text);
+  return find_collective(text) ? *find_collective(text) : require_name<Collective>(text);
 }
 
 }  // namespace

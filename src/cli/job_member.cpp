@@ -171,7 +171,9 @@ void JobMember::on_stall(std::vector<Stall> stalls) {
     // An exit would make the launcher end the others before they have reported too.
     std::this_thread::sleep_for(Seconds(10));
   }
-  end(describe(Seconds(options_.timeout_s)) + " If this is merely slow, raise --timeout.",
+  const bool may_be_a_victim = worst.phase != Phase::blocked && launcher_.size > 1;
+  end(textf("{}{} If this is merely slow, raise --timeout.", describe(Seconds(options_.timeout_s)),
+            may_be_a_victim ? " If another rank has reported before this one, suspect that one." : ""),
       ExitCode::cannot_measure);
 }
 

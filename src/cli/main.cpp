@@ -43,8 +43,8 @@ Strings command_line_of(int argc, char** argv) {
 }
 
 ExitCode dispatch(const Strings& command_line) {
-  const std::vector<Command> commands{run_command(),    bench_command(), import_command(),
-                                      report_command(), check_command(), probe_command()};
+  const std::vector<Command> commands{run_command(),    bench_command(), study_command(),   import_command(),
+                                      report_command(), check_command(), compare_command(), probe_command()};
   CLI::App parser("Measures collective communication between GPUs, and says what the figures mean.",
                   "commroof");
   parser.set_version_flag("--version", std::string(product_version()));
@@ -62,6 +62,11 @@ ExitCode dispatch(const Strings& command_line) {
   } catch (const CLI::Success& help_or_version) {
     parser.exit(help_or_version);
     return ExitCode::fine;
+  } catch (const CLI::ExtrasError&) {
+    const auto chosen = parser.get_subcommands();
+    throw InputError(textf("{} is not expected here. See: commroof {}--help",
+                           join(parser.remaining(true), " "),
+                           chosen.empty() ? "" : chosen.front()->get_name() + " "));
   } catch (const CLI::ParseError& error) {
     const auto chosen = parser.get_subcommands();
     throw InputError(textf("{}. See: commroof {}--help", error.what(),

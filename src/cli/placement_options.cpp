@@ -2,14 +2,11 @@
 
 #include "cli/console.hpp"
 #include "job/launcher.hpp"
-#include "report/wording.hpp"
 #include "study/probe.hpp"
 #include "system/host_state.hpp"
 
 namespace commroof::cli {
 namespace {
-
-bool uses_launcher(const PlacementOptions& options) { return options.launcher || !options.hosts.empty(); }
 
 Strings hardware_flags(const HardwareOptions& hardware) {
   Strings flags;
@@ -49,28 +46,15 @@ study::Layout lay_out_through_launcher(const PlacementOptions& options, const st
                        .worker_flags = hardware_flags(options.hardware)};
   if (options.per_node && !layout.cluster->sets_count())
     throw InputError("--per-node needs {per_node}, {ranks} or {slots} in the launcher's template.");
-  std::ranges::move(study::inheritance_flags(), std::back_inserter(layout.worker_flags));
+  for (const Variable& variable : study::inherited_variables())
+    layout.worker_flags.insert(layout.worker_flags.end(),
+                               {"--inherit", variable.name + "=" + variable.value});
   const std::string shared = options.rendezvous.value_or(output_folder);
   make_writable_folder(shared);
   layout.shared_folder = real_path(shared);
   print_diagnostic("Looking at the hosts.\n");
   result.hosts = study::probe_cluster(layout, options.per_node, Seconds(options.timeout_s));
   return layout;
-}
-
-void announce(const PlacementOptions& options, const study::Layout& layout) {
-  const std::string library = printable(report::describe_library(layout.library));
-  const std::string hosts = layout.nodes > 1 ? textf(" of {} hosts", layout.nodes) : "";
-  if (layout.medium == Medium::host_memory) {
-    print_diagnostic(options.hardware.backend
-                         ? "Measuring MPI in host memory, not GPUs.\n"
-                         : "No NVIDIA GPU was found, so this measures MPI in host memory.\n");
-  } else if (layout.medium == Medium::gpus) {
-    print_diagnostic(textf("Measuring {} on {} GPUs{}.\n", library, layout.ranks, hosts));
-  } else {
-    print_diagnostic(textf("Measuring {} on one GPU, which {} ranks {}.\n", library, layout.ranks,
-                           layout.medium == Medium::shared_gpu ? "share" : "use in turn"));
-  }
 }
 
 }  // namespace
@@ -95,15 +79,36 @@ study::Layout PlacementOptions::lay_out(const std::string& output_folder, Result
               "or start commroof bench under {0}.",
               outer.name, outer.size));
   }
-  if (!uses_launcher(*this)) result.hosts = {system::describe_host()};
-  study::Layout layout = uses_launcher(*this) ? lay_out_through_launcher(*this, output_folder, result)
-                                              : lay_out_here(*this, result.hosts.front());
-  announce(*this, layout);
+  if (!uses_launcher()) result.hosts = {system::describe_host()};
+  study::Layout layout = uses_launcher() ? lay_out_through_launcher(*this, output_folder, result)
+                                         : lay_out_here(*this, result.hosts.front());
   return layout;
 }
 
+study::Session PlacementOptions::session(const study::Layout& layout, const ResultFolder& folder,
+                                         ProgressLine& progress) const {
+  return {.layout = layout,
+          .timeout = Seconds(timeout_s),
+          .log_folder = folder.logs(),
+          .on_progress = [&progress](const study::Progress& now) { progress.show(now); },
+          .on_checkpoint = [&folder](const Result& so_far) { folder.checkpoint(so_far); }};
+}
+
+void PlacementOptions::announce(const study::Layout& layout, const std::string& what) const {
+  const std::string of_hosts = layout.nodes > 1 ? textf(" of {} hosts", layout.nodes) : "";
+  if (layout.medium == Medium::host_memory) {
+    print_diagnostic(hardware.backend ? "Measuring MPI in host memory, not GPUs.\n"
+                                      : "No NVIDIA GPU was found, so this measures MPI in host memory.\n");
+  } else if (layout.medium == Medium::gpus) {
+    print_diagnostic(textf("Measuring {} on {} GPUs{}.\n", printable(what), layout.ranks, of_hosts));
+  } else {
+    print_diagnostic(textf("Measuring {} on one GPU, which {} ranks {}.\n", printable(what), layout.ranks,
+                           layout.medium == Medium::shared_gpu ? "share" : "use in turn"));
+  }
+}
+
 void PlacementOptions::look_again(const study::Layout& layout, Result& result) const {
-  if (!uses_launcher(*this)) {
+  if (!uses_launcher()) {
     result.hosts.front().after = system::take_snapshot();
     return;
   }

@@ -1,7 +1,8 @@
 #pragma once
 
 #include "cli/hardware_options.hpp"
-#include "study/layout.hpp"
+#include "cli/progress_line.hpp"
+#include "cli/result_folder.hpp"
 
 namespace commroof::cli {
 
@@ -17,9 +18,16 @@ struct PlacementOptions {
 
   void add_to(std::vector<Option>& options);
 
-  /// Probes the machines, says what will be measured, and describes the hosts in the result. Workers that
+  [[nodiscard]] bool uses_launcher() const { return launcher || !hosts.empty(); }
+  /// The folder and the progress line must outlive it.
+  [[nodiscard]] study::Session session(const study::Layout& layout, const ResultFolder& folder,
+                                       ProgressLine& progress) const;
+
+  /// Probes the machines, and describes the hosts in the result. Workers that
   /// need a shared folder get one in `output_folder`.
   study::Layout lay_out(const std::string& output_folder, Result& result) const;
+  /// Says what will be measured, and where.
+  void announce(const study::Layout& layout, const std::string& what) const;
   /// Takes the hosts' snapshots after the measurement.
   void look_again(const study::Layout& layout, Result& result) const;
 };

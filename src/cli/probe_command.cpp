@@ -1,3 +1,4 @@
+#include <map>
 #include <memory>
 #include <set>
 #include <utility>
@@ -20,6 +21,7 @@ struct ProbeOptions {
   std::optional<int> ranks;
   bool hosts = false;
   bool hosts_only = false;
+  bool library_only = false;
 };
 
 std::vector<VisibleGpu> visible_gpus() {
@@ -31,15 +33,19 @@ std::vector<VisibleGpu> visible_gpus() {
   }
 }
 
+void describe_library(const backends::NcclLibrary& library, Inventory& inventory) {
+  inventory.library = library.description();
+  inventory.can_capture_graphs = !library.why_not(Launch::graph);
+  inventory.ranks_can_share_gpu = library.ranks_can_share_gpu();
+}
+
 void look_at_gpus(const ProbeOptions& options, const job::Job& job, Inventory& inventory) {
   const std::optional<backends::NcclLibrary> named =
       options.hardware.nccl_lib ? std::optional(backends::NcclLibrary(options.hardware.nccl_lib))
                                 : std::nullopt;
   inventory.gpus = options.hardware.select(visible_gpus());
   const backends::NcclLibrary library = named ? *named : backends::NcclLibrary(std::nullopt);
-  inventory.library = library.description();
-  inventory.can_capture_graphs = !library.why_not(Launch::graph);
-  inventory.ranks_can_share_gpu = library.ranks_can_share_gpu();
+  describe_library(library, inventory);
 
   // GPUs that will get no rank may be someone else's, and are left alone.
   if (options.ranks && std::cmp_less(*options.ranks, inventory.gpus.size())) {
@@ -47,6 +53,20 @@ void look_at_gpus(const ProbeOptions& options, const job::Job& job, Inventory& i
   }
   if (job.local_size > 1) inventory.gpus = gpus_by_local_rank(inventory.gpus, job, 1);
   for (VisibleGpu& gpu : inventory.gpus) gpu.free_bytes = backends::try_gpu(gpu.index);
+}
+
+/// Nodes and pairs of them compare only if they are alike.
+void require_even_placement(const job::Job& job) {
+  std::map<std::string_view, int> counts;
+  for (const std::string& node : job.nodes) ++counts[node];
+  for (std::size_t i = 0; i < job.nodes.size(); ++i) {
+    if (counts[job.nodes[i]] == counts[job.nodes[0]]) continue;
+    throw InputError(
+        textf("the launcher put {} on {}, but {} on {}. Give every host as many; under Slurm, allocate with "
+              "--ntasks-per-node.",
+              counted(static_cast<std::uint64_t>(counts[job.nodes[0]]), "rank"), job.hosts[0],
+              counts[job.nodes[i]], job.hosts[i]));
+  }
 }
 
 Inventory take_stock(const ProbeOptions& options, JobMember& member) {
@@ -63,6 +83,7 @@ Inventory take_stock(const ProbeOptions& options, JobMember& member) {
     inventory.library = job::mpi_library();
   });
   member.together("comparing the hosts", [&] {
+    require_even_placement(job);
     job::require_agreement(job, {{"the library", report::describe_library(inventory.library)},
                                  {"the number of GPUs", textf("{}", inventory.gpus.size())}});
   });
@@ -72,6 +93,12 @@ Inventory take_stock(const ProbeOptions& options, JobMember& member) {
 
 ExitCode probe(const ProbeOptions& options) {
   const auto sink = [](const Record& record) { print_result(encode_record(record) + "\n"); };
+  if (options.library_only) {
+    Inventory inventory;
+    describe_library(backends::NcclLibrary(options.hardware.nccl_lib), inventory);
+    sink(inventory);
+    return ExitCode::fine;
+  }
   JobMember member(options.job, 1, {sink});
   member.take_part(false, [&] {
     if (options.hosts || options.hosts_only) report_hosts(member, sink);
@@ -90,7 +117,8 @@ Command probe_command() {
   Command command{.name = "probe",
                   .options = {value("--ranks", "N", "Try no more GPUs than this", o->ranks, as_integer(1)),
                               flag("--hosts", "Describe every host first", o->hosts),
-                              flag("--hosts-only", "Describe every host, and no more", o->hosts_only)},
+                              flag("--hosts-only", "Describe every host, and no more", o->hosts_only),
+                              flag("--library-only", "Load the library, and no more", o->library_only)},
                   .run = [o](const Strings& /*command_line*/) { return probe(*o); }};
   o->hardware.add_to(command.options);
   o->job.add_to(command.options);

@@ -19,4 +19,7 @@ class ProgressLine {
   std::string stage_;
 };
 
+/// "40 s", "3 min".
+std::string describe_duration(Seconds time);
+
 }  // namespace commroof::cli

@@ -13,6 +13,7 @@
 #include "job/threads.hpp"
 #include "report/wording.hpp"
 #include "system/host_state.hpp"
+#include "system/link_counters.hpp"
 #include "system/settings.hpp"
 
 namespace commroof::cli {
@@ -89,7 +90,7 @@ class Worker {
     groups_ = job::groups_of(options_.split, job.nodes);
     Strings left_out;
     member_.together("loading the library", [&] {
-      if (!uses_mpi_) library_.emplace(options_.hardware.nccl_lib);
+      if (!uses_mpi_) load_library();
       choose_calls(left_out);
       if (uses_mpi_) return;
       // Only now, so that an unfit library is named even where CUDA does not work.
@@ -102,6 +103,19 @@ class Worker {
     complete_plan();
     if (member_.leads() && !left_out.empty())
       sink_(Note{"left-out", textf("Left out: {}.", join(left_out, "; "))});
+  }
+
+  void load_library() {
+    // Before it loads, and whatever library it is: only MSCCL++ reads this.
+    const bool had_fallback = environment_value(kMscclppFallback).has_value();
+    unsetenv(kMscclppFallback);
+    library_.emplace(options_.hardware.nccl_lib);
+    if (library_->description().name != kMscclppName) return;
+    if (options_.ranks_each() > 1)
+      throw MeasurementError("MSCCL++ needs one process for each rank: use a launcher, not -t or -g.");
+    if (had_fallback && member_.leads())
+      sink_(Note{"no-fallback",
+                 textf("{} was ignored, so that NCCL's times cannot pass for MSCCL++'s.", kMscclppFallback)});
   }
 
   [[nodiscard]] std::optional<std::string> why_not(const Call& call) const {
@@ -174,9 +188,12 @@ class Worker {
     if (options_.tails)
       plan_.extras = {options_.tail_samples, options_.tail_max_bytes, Seconds(options_.rule.budget_s)};
     if (options_.per_rank) plan_.extras.by_rank_max_bytes = options_.per_rank_max_bytes;
+    if (options_.count_traffic && !uses_mpi_) plan_.extras.read_counters = system::read_link_counters;
     plan_.method = options_.counts;
     if (options_.adaptive) plan_.method = options_.rule;
-    if (tap_) plan_.method = bench::Attribution{[this] { return tap_->take_choice(); }};
+    if (tap_)
+      plan_.method =
+          bench::Attribution{[this] { return tap_->take_choice(); }, library_ && !library_->is_nccl()};
   }
 
   std::vector<backends::Connection> connect(int thread, int members) {

@@ -62,6 +62,7 @@ void WorkerOutput::open(const Strings& remarks) {
   if (!options_.json_file) return;
   json_path_ = claim_unused_name(*options_.json_file);
   print(textf("# Writing JSON output to {}\n", printable(*json_path_)));
+  write_json_file(std::nullopt, false);
 }
 
 void WorkerOutput::print(std::string_view text) const {
@@ -125,11 +126,10 @@ void WorkerOutput::end_table() {
 void WorkerOutput::write_json_file(const std::optional<std::string>& failure, bool is_final) {
   const Clock::time_point start = Clock::now();
   if (!json_path_ || (!is_final && start < next_json_write_)) return;
-  if (!table_) {
-    unlink(json_path_->c_str());
-    return;
-  }
-  write_file_atomically(*json_path_, report::render_test_json(*table_, is_final, failure),
+  const report::TestTable empty{.settings = test_settings(options_, options_.launches.front()),
+                                .run = {.collective = options_.collectives.front()},
+                                .start_time = local_time()};
+  write_file_atomically(*json_path_, report::render_test_json(table_ ? *table_ : empty, is_final, failure),
                         is_final ? Durability::survives_crash : Durability::scratch);
   next_json_write_ = start + (20 * (Clock::now() - start));
 }

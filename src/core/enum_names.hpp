@@ -4,6 +4,9 @@
 #include <optional>
 #include <string_view>
 
+#include "core/error.hpp"
+#include "core/text.hpp"
+
 namespace commroof {
 
 /// An enum with a function `names_of(Enum)` beside it, which lists its names in order.
@@ -22,6 +25,14 @@ constexpr std::optional<Enum> parse_name(std::string_view name) {
     if (names.at(i) == name) return static_cast<Enum>(i);
   }
   return std::nullopt;
+}
+
+/// Throws InputError, listing the names.
+template <NamedEnum Enum>
+Enum require_name(const std::string& text) {
+  if (const auto known = parse_name<Enum>(text)) return *known;
+  const auto names = names_of(Enum{});
+  throw InputError(textf("'{}' is not one of {}.", text, join({names.begin(), names.end()}, ", ")));
 }
 
 }  // namespace commroof

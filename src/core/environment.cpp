@@ -40,6 +40,11 @@ std::string time_now(std::tm* (*convert)(const std::time_t*, std::tm*), const ch
   return {text.data(), std::strftime(text.data(), text.size(), form, &parts)};
 }
 
+/// Such as LD_PRELOAD=/lib/x.so, or a library's own name.
+bool is_name_of_a_path(const Variable& variable) {
+  return !looks_secret(variable) && file_exists(variable.value);
+}
+
 /// Also within a launcher's template, and after an option's own equals sign.
 std::string hide_secrets_in(std::string_view text) {
   Strings parts;
@@ -51,8 +56,15 @@ std::string hide_secrets_in(std::string_view text) {
     const std::size_t start =
         part.starts_with('-') && part.find('=', equals + 1) != std::string_view::npos ? equals + 1 : 0;
     const auto variable = parse_variable(part.substr(start));
-    hides =
-        variable && (variable->name.starts_with('-') ? looks_secret(*variable) : !is_recordable(*variable));
+    if (!variable && (part.starts_with('-') || contains(part, "://")) &&
+        looks_secret({std::string(part.substr(0, part.find(':'))), std::string(part)})) {
+      hides = part.starts_with('-');
+      parts.push_back(hides ? textf("{} ...", part) : "...");
+      continue;
+    }
+    hides = variable &&
+            (variable->name.starts_with('-') ? looks_secret(*variable)
+                                             : !is_recordable(*variable) && !is_name_of_a_path(*variable));
     parts.push_back(hides ? textf("{}{}=...", part.substr(0, start), variable->name) : std::string(part));
   }
   return join(parts, " ");
@@ -91,7 +103,14 @@ bool is_recordable(const Variable& variable) {
 }
 
 Strings without_secrets(Strings words) {
-  for (std::string& word : words) word = hide_secrets_in(word);
+  bool follows_secret_option = false;
+  for (std::string& word : words) {
+    const bool is_secret_option =
+        word.starts_with('-') && word.find_first_of("= ") == std::string::npos && looks_secret({word, ""});
+    if (!is_secret_option)
+      word = follows_secret_option && !word.starts_with('-') ? "..." : hide_secrets_in(word);
+    follows_secret_option = is_secret_option;
+  }
   return words;
 }
 

@@ -37,6 +37,7 @@ struct Clue {
     iommu_translating,
     pcie_downgraded,
     nvlinks_inactive,
+    registered_buffer,  ///< A transport uses the caller's buffer directly.
   };
 
   Kind kind = Kind::failure;
@@ -44,11 +45,11 @@ struct Clue {
   std::optional<double> value{};
 };
 
-constexpr std::array<std::string_view, 16> names_of(Clue::Kind /*tag*/) {
-  return {"failure",       "warning",           "cut_short",       "failed_checks",
-          "passed_checks", "separate_copies",   "no_gpu_direct",   "no_verbs",
-          "ring_estimate", "nvlink_seen",       "distant_nic",     "one_core",
-          "acs_on",        "iommu_translating", "pcie_downgraded", "nvlinks_inactive"};
+constexpr std::array<std::string_view, 17> names_of(Clue::Kind /*tag*/) {
+  return {"failure",          "warning",          "cut_short", "failed_checks",     "passed_checks",
+          "separate_copies",  "no_gpu_direct",    "no_verbs",  "ring_estimate",     "nvlink_seen",
+          "distant_nic",      "one_core",         "acs_on",    "iommu_translating", "pcie_downgraded",
+          "nvlinks_inactive", "registered_buffer"};
 }
 
 /// The first of that kind, or null.

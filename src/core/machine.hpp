@@ -52,6 +52,19 @@ struct Gpu {
   std::optional<std::vector<GpuProcess>> processes{};
 };
 
+struct ByteCounter {
+  std::uint64_t count = 0;
+  Bytes unit = 1;
+  bool is_narrow = false;  ///< It wraps at 2^32.
+};
+
+/// What one GPU has sent and received so far.
+struct LinkCounters {
+  using Directions = std::array<std::optional<ByteCounter>, 2>;
+  Directions nvlink{};
+  Directions pcie{};
+};
+
 struct Snapshot {
   std::string time{};
   std::optional<double> load_average{};

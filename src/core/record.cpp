@@ -113,7 +113,7 @@ std::string describe_ranks_on(int first_rank, int ranks, std::string_view host) 
 
 std::string_view describe_phase(Phase phase) {
   constexpr std::array<std::string_view, 3> kWords{"blocked in a call", "polling for the operation to end",
-                                                   "waiting for the other ranks"};
+                                                   "waiting for the rest to arrive"};
   return kWords.at(static_cast<std::size_t>(phase));
 }
 

@@ -58,6 +58,12 @@ std::string describe_mismatch(const Run& run, const Point& point) {
                device == run.devices.end() ? "" : textf("; that rank ran on {}", device->host));
 }
 
+bool is_symmetric_kernel(const Choice& choice) {
+  return std::ranges::any_of(kCollectives, [&](const CollectiveTraits& kind) {
+    return choice.algorithm && choice.algorithm->starts_with(textf("{}_", kind.nccl_name));
+  });
+}
+
 std::string describe_choice(const Choice& choice) {
   return std::string(trim(choice.algorithm.value_or("") + " " + choice.protocol.value_or("")));
 }

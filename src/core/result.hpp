@@ -7,6 +7,7 @@
 
 #include "core/collective.hpp"
 #include "core/machine.hpp"
+#include "core/study_record.hpp"
 #include "core/units.hpp"
 
 namespace commroof {
@@ -67,6 +68,11 @@ struct Point {
   std::optional<int> operations_per_sample{};
   std::optional<double> enqueue_us{};  ///< The host's time to start one operation, on the slowest rank.
   std::optional<Tails> single{};
+  std::vector<double>
+      repeats_us{};  ///< If the run pools processes: the time in each, of which `time_us` is the median.
+  std::optional<double>
+      counted_nvlink_gbs{};  ///< By the GPUs' own counters: the busiest one, in its busier direction.
+  std::optional<double> counted_pcie_gbs{};
   double algbw_gbs = 0;
   std::optional<double> busbw_gbs{};  ///< Unknown if a tool prints none and the rank count is unknown.
   Choice choice{};
@@ -82,6 +88,11 @@ struct Library {
   std::optional<std::string> version{};
   std::optional<std::string> path{};
 };
+
+inline constexpr std::string_view kMscclName = "MSCCL";
+inline constexpr std::string_view kMscclppName = "MSCCL++";
+/// With this set, MSCCL++ hands what it cannot do to NCCL and says nothing.
+inline constexpr const char* kMscclppFallback = "MSCCLPP_NCCL_LIB_PATH";
 
 /// Where one rank ran.
 struct Device {
@@ -166,6 +177,7 @@ struct Run {
   std::vector<Selection> selections{};  ///< Only where there are no points to carry them.
   std::vector<Point> points{};
   std::vector<RankTime> rank_times{};
+  std::vector<Repeat> repeats{};  ///< Of a study's run.
 };
 
 /// A condition that commroof chose, such as a shorter sweep, or a part of an input that it could not use.
@@ -192,6 +204,7 @@ struct Result {
   std::vector<Host> hosts{};
   std::vector<Topology> topologies{};
   std::vector<Run> runs{};
+  std::optional<StudyRecord> study{};
 };
 
 const Setting* find_setting(const Run& run, std::string_view name);
@@ -211,6 +224,9 @@ bool uses_gpu(const Run& run, const Gpu& gpu);
 
 /// Names the operation, the rank and the element of a point that has a `first_wrong`.
 std::string describe_mismatch(const Run& run, const Point& point);
+
+/// NCCL names these after their collective, as in AllReduce_AGxLL_R.
+bool is_symmetric_kernel(const Choice& choice);
 
 /// "RING LL128", or empty.
 std::string describe_choice(const Choice& choice);

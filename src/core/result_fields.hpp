@@ -137,6 +137,9 @@ void describe_fields(auto& field, Is<Point> auto& point) {
   field("operations_per_sample", point.operations_per_sample);
   field("enqueue_us", point.enqueue_us);
   field("single", point.single);
+  field("repeats_us", point.repeats_us);
+  field("counted_nvlink_gbs", point.counted_nvlink_gbs);
+  field("counted_pcie_gbs", point.counted_pcie_gbs);
   field("algbw_gbs", point.algbw_gbs);
   field("busbw_gbs", point.busbw_gbs);
   describe_fields(field, point.choice);
@@ -191,6 +194,32 @@ void describe_fields(auto& field, Is<Transport> auto& transport) {
   field("first", transport.first);
 }
 
+void describe_fields(auto& field, Is<Repeat> auto& repeat) {
+  field("started_s", repeat.started_s);
+  field("cpu_busy_percent", repeat.cpu_busy_percent);
+  field("gpu_processes", repeat.gpu_processes);
+}
+
+void describe_fields(auto& field, Is<ArmState> auto& arm) {
+  field("name", arm.name);
+  field("collective", arm.collective);
+  field("status", arm.status);
+  field("remark", arm.remark);
+}
+
+void describe_fields(auto& field, Is<NamedSize> auto& size) {
+  field("name", size.name);
+  field("bytes", size.bytes);
+}
+
+void describe_fields(auto& field, Is<StudyRecord> auto& study) {
+  field("name", study.name);
+  field("question", study.question);
+  field("repeats", study.repeats);
+  field("named_sizes", study.named_sizes);
+  field("arms", study.arms);
+}
+
 void describe_fields(auto& field, Is<Run> auto& run) {
   field("collective", run.collective);
   field("ranks", run.ranks);
@@ -216,6 +245,7 @@ void describe_fields(auto& field, Is<Run> auto& run) {
   field("selections", run.selections);
   field("points", run.points);
   field("rank_times", run.rank_times);
+  field("repeats", run.repeats);
 }
 
 void describe_fields(auto& field, Is<Note> auto& note) {
@@ -232,6 +262,7 @@ void describe_fields(auto& field, Is<Result> auto& result) {
   field("hosts", result.hosts);
   field("topologies", result.topologies);
   field("runs", result.runs);
+  field("study", result.study);
 }
 
 /// With the `format` key in front.

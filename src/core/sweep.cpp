@@ -7,11 +7,34 @@
 
 namespace commroof {
 
+SizeRange parse_size_range(std::string_view text) {
+  const auto parts = split(text, '/');
+  const auto ends = split(parts.front(), '-');
+  const auto min = parse_size(trim(ends.front()));
+  const auto max = parse_size(trim(ends.back()));
+  const auto factor = parts.size() > 1 ? parse_count(trim(parts.back())) : 2;
+  if (parts.size() > 2 || ends.size() > 2 || !(min > 0U) || !(max >= min) || !(factor > 1))
+    throw InputError(textf("'{}' is not a size or a range such as 16K, 1K-4M or 1K-4M/4.", text));
+  return {.min = *min, .max = *max, .factor = static_cast<Bytes>(*factor)};
+}
+
+SizeRange list_of_sizes(const std::vector<SizeRange>& ranges) {
+  SizeRange all;
+  for (const SizeRange& range : ranges)
+    std::ranges::copy(requested_sizes(range), std::back_inserter(all.listed));
+  std::ranges::sort(all.listed);
+  all.listed.erase(std::ranges::unique(all.listed).begin(), all.listed.end());
+  all.min = all.listed.front();
+  all.max = all.listed.back();
+  return all;
+}
+
 std::vector<Bytes> requested_sizes(const SizeRange& range) {
   if (range.min > range.max) {
     throw InputError(textf("the smallest size, {}, is above the largest, {}.", format_size(range.min),
                            format_size(range.max)));
   }
+  if (!range.listed.empty()) return {range.listed.begin(), std::ranges::upper_bound(range.listed, range.max)};
   std::vector<Bytes> sizes{range.min};
   while (sizes.back() < range.max) {
     const Bytes size = sizes.back();

@@ -9,7 +9,7 @@
 namespace commroof {
 
 std::optional<Bytes> parse_size(std::string_view text) {
-  const std::size_t digits = std::min(text.find_first_not_of("0123456789."), text.size());
+  const std::size_t digits = std::min(text.find_first_not_of("0123456789.eE+"), text.size());
   const auto number = parse_real(text.substr(0, digits));
   std::string unit = lowercase(trim(text.substr(digits)));
   if (unit.size() == 3 && unit.ends_with("ib")) unit.resize(1);

@@ -26,7 +26,7 @@ std::unique_ptr<Group> meet_through_mpi(const Launcher& launcher) {
                                  launcher.size, remedy));
   };
   if (launcher.size > 1 && !launcher.mpi)
-    refuse("It offers no MPI: use mpirun, or srun with --mpi=pmix or --mpi=pmi2.");
+    refuse("It offers no MPI: use mpirun, or srun with --mpi=pmix or --mpi=pmi2 (SLURM_MPI_TYPE).");
   std::unique_ptr<Group> world = join_mpi_world();
   if (world->size() < launcher.size)
     refuse(textf("It does not belong to {}: launch with that MPI's own mpirun.",

@@ -81,7 +81,7 @@ void DebugFacts::take(const DebugLine& line, const std::string& file, std::int64
   // One pass over the message spares the many lines that say nothing of interest all other tests.
   static const Regex kOfInterest(
       " via |set (by environment )?to |Setting NCCL_|CCL version|n[rR]anks|NET/IB|Pattern "
-      "4|ffinity|libibverbs|NVL|RDMA Dis");
+      "4|ffinity|libibverbs|NVL|RDMA Dis| register (buffer|userbuff)");
   if (line.level != "WARN" && !kOfInterest.matches(message)) return;
   const Quote quote = quote_of(file, number, message);
   if (contains(message, " via ")) {
@@ -173,6 +173,9 @@ void DebugFacts::take_clues(const DebugLine& line, const Quote& quote) {
   if (contains(message, "NVLS multicast support is available") || contains(message, "+ NVL["))
     note(Kind::nvlink_seen);
   if (contains(message, "ffinity") && binds_to_one_core(message)) note(Kind::one_core);
+  if (message.starts_with("rank ") && !contains(message, "failed") &&
+      (contains(message, " register ") || contains(message, "successfully registered")))
+    note(Kind::registered_buffer);
   if (const auto ring = kRing.search(message)) {
     const double rate = std::min(parse_real((*ring)[2]).value_or(0), parse_real((*ring)[3]).value_or(0));
     note(Kind::ring_estimate, parse_count((*ring)[1]).value_or(0) * rate);

@@ -139,6 +139,7 @@ Result combine(std::vector<Reading> readings, const Given& given) {
     if (has_one_source && reading.rest.created_by) {
       result.created_by = reading.rest.created_by;
       result.command = reading.rest.command;
+      result.study = reading.rest.study;
       result.wall_time_s = reading.rest.wall_time_s;
     }
     move_all(reading.rest.notes, result.notes);

@@ -108,6 +108,7 @@ void describe_nccl_tests(const Json& json, Draft& draft) {
   const Json& devices = list_at(config, "devices");
   constexpr std::int64_t kMostPerProcess = 64;
   for (const Json& device : devices) {
+    if (text_at(device, "device_hex") == "host") run.medium = Medium::host_memory;
     if (text_at(device, "group") != text_at(devices.front(), "group") || run.devices.size() > 100'000)
       continue;
     for (std::int64_t i = 0; i < std::min(per_process, kMostPerProcess); ++i) {

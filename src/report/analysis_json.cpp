@@ -3,6 +3,7 @@
 #include "analysis/budget.hpp"
 #include "analysis/traffic.hpp"
 #include "core/result_fields.hpp"
+#include "report/comparison_report.hpp"
 
 namespace commroof::analysis {
 
@@ -48,6 +49,34 @@ static void describe_fields(auto& field, const Summary& summary) {
   field("fit", summary.fit);
 }
 
+static void describe_fields(auto& field, const Change& change) {
+  field("from_bytes", change.from_bytes);
+  field("to_bytes", change.to_bytes);
+  field("change", change.change);
+  field("low", change.low);
+  field("high", change.high);
+  field("direction", change.direction);
+  field("a_us", change.from_bytes == change.to_bytes ? std::optional(change.a_us) : std::nullopt);
+  field("b_us", change.from_bytes == change.to_bytes ? std::optional(change.b_us) : std::nullopt);
+}
+
+static void describe_fields(auto& field, const Circumstance& circumstance) {
+  field("name", circumstance.name);
+  field("a", circumstance.a);
+  field("b", circumstance.b);
+}
+
+static void describe_fields(auto& field, const SeriesComparison& series) {
+  field("name", series.name);
+  field("placement", series.placement);
+  field("a_processes", series.a_processes);
+  field("b_processes", series.b_processes);
+  field("choices", series.choices);
+  field("verdict", series.changes.direction);
+  field("ranges", series.changes.ranges);
+  field("sizes", series.changes.sizes);
+}
+
 }  // namespace commroof::analysis
 
 namespace commroof::report {
@@ -65,6 +94,22 @@ Json diagnosis_json(const analysis::Findings& findings) {
 
 std::string render_diagnosis_json(const analysis::Findings& findings) {
   return dump_json(diagnosis_json(findings));
+}
+
+std::string render_comparison_json(const analysis::Comparison& comparison, const std::optional<Gate>& gate) {
+  return dump_json({{"verdict", to_json_value(comparison.verdict)},
+                    {"gate", gate ? Json{{"allowed", gate->allowed},
+                                         {"passed", gate->failures.empty()},
+                                         {"failures", gate->failures}}
+                                  : Json()},
+                    {"series", to_json_value(comparison.series)},
+                    {"circumstances", to_json_value(comparison.circumstances)},
+                    {"remarks", comparison.remarks},
+                    {"defects_of_b", comparison.defects_of_b}});
+}
+
+std::string render_dry_run_json(const Strings& commands, int repeats, double estimate_s) {
+  return dump_json({{"commands", commands}, {"repeats", repeats}, {"estimate_s", estimate_s}});
 }
 
 std::string render_analysis_json(const Result& result, const analysis::Findings& findings,

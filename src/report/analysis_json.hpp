@@ -13,4 +13,6 @@ std::string render_diagnosis_json(const analysis::Findings& findings);
 std::string render_analysis_json(const Result& result, const analysis::Findings& findings,
                                  Bytes floor_limit = analysis::kDefaultFloorLimit);
 
+std::string render_dry_run_json(const std::vector<std::string>& commands, int repeats, double estimate_s);
+
 }  // namespace commroof::report

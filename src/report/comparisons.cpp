@@ -156,6 +156,8 @@ void add_comparisons(Document& document, const std::vector<CurveGroup>& families
   constexpr std::size_t kMostBlocks = 60;
   Document section;
   for (const CurveGroup& group : families) {
+    // A study has compared its arms itself, and knows their noise.
+    if (!group.curves.front()->run->repeats.empty()) continue;
     if (group.curves.size() > kMostRunsCompared || section.blocks.size() > kMostBlocks) continue;
     Strings keys{std::string(kScopeLabel), "ranks"};
     for (const Curve* curve : group.curves) {

@@ -76,6 +76,8 @@ Table points_table(const Curve& curve, const std::string& label, Placement place
                           {"algbw", "GB/s"},
                           {"busbw", "GB/s"},
                           {run.medium == Medium::gpus ? "link" : "traffic", "GB/s"},
+                          {"NVLink counted", "GB/s"},
+                          {"PCIe counted", "GB/s"},
                           {"algorithm", "", kLeft},
                           {"protocol", "", kLeft},
                           {"channels"},
@@ -94,7 +96,8 @@ Table points_table(const Curve& curve, const std::string& label, Placement place
         {format_size(point.bytes), time(point.time_us),
          has_interval ? textf("{} to {}", time(*point.time_low_us), time(*point.time_high_us)) : kUnknown,
          cell(point.samples), format_number(point.algbw_gbs), cell(point.busbw_gbs, format_number),
-         cell(analysis::link_gbs(run, point), format_number), cell(point.choice.algorithm),
+         cell(analysis::link_gbs(run, point), format_number), cell(point.counted_nvlink_gbs, format_number),
+         cell(point.counted_pcie_gbs, format_number), cell(point.choice.algorithm),
          cell(point.choice.protocol), cell(point.choice.channels),
          point.max_error ? textf("error {:g}", *point.max_error) : cell(point.wrong, describe_check)});
   }

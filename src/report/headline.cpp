@@ -5,6 +5,7 @@
 
 #include "report/curve_tables.hpp"
 #include "report/pair_section.hpp"
+#include "report/study_section.hpp"
 #include "report/wording.hpp"
 
 namespace commroof::report {
@@ -46,9 +47,17 @@ std::string title_for(const Result& result) {
   }
   if (const auto pairs = analysis::pairs_of(result); !pairs.empty() && pairs.size() == result.runs.size())
     return describe_pairs(pairs);
-  if (setups.size() == 1) return *setups.begin();
+  if (setups.size() == 1)
+    return *setups.begin() +
+           (label_value(result.runs.front(), kScopeLabel) == "intra-node" ? ", within each node" : "");
   if (setups.size() == 2 && label_value(result.runs.back(), kScopeLabel))
     return describe_setup(result.runs.back());
+  if (result.study && !result.runs.empty()) {
+    Run widest = std::ranges::max(result.runs, {}, &Run::ranks);
+    if (libraries.size() > 1) widest.library = {};
+    return (std::ranges::min(result.runs, {}, &Run::ranks).ranks < widest.ranks ? "up to " : "") +
+           describe_setup(widest);
+  }
   if (setups.empty()) return "No measurements";
   return counted(result.runs.size(), "run") +
          (files.size() > 1 ? textf(" from {} files", files.size()) : "") +
@@ -127,9 +136,17 @@ bool is_background(const analysis::Finding& finding) {
 Document headline(const Result& result, const analysis::Findings& findings, const std::vector<Curve>& curves,
                   Detail detail) {
   Document document{.title = title_for(result)};
-  document.add(Paragraph{"Verdict: " + analysis::verdict_of(findings).text});
+  if (result.study) document.title = textf("Study {}: {}", result.study->name, document.title);
+  // A study's arms are not meant to be normal.
+  if (!result.study) document.add(Paragraph{"Verdict: " + analysis::verdict_of(findings).text});
   for (const analysis::Finding& finding : findings) {
     if (!is_background(finding)) document.add(detail == Detail::full ? finding : in_brief(finding));
+  }
+  if (result.study) {
+    add_study_section(document, result, curves, detail == Detail::full);
+    if (std::string checks = describe_checks(result); !checks.empty())
+      document.add(Paragraph{std::move(checks)});
+    return document;
   }
   add_headline_tables(document, group_by_family(curves));
   add_pair_section(document, result, detail == Detail::full);

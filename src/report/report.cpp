@@ -66,7 +66,7 @@ void add_collective_sections(Document& document, const std::vector<CurveGroup>& 
 void add_method_section(Document& document, const Result& result, Bytes floor_limit) {
   Bullets method;
   const auto has_intervals = [](const Run& run) {
-    return !run.points.empty() && run.points.front().time_low_us;
+    return !run.points.empty() && run.points.front().time_low_us && run.repeats.empty();
   };
   if (std::ranges::any_of(result.runs, has_intervals)) {
     method.items.emplace_back(
@@ -75,8 +75,14 @@ void add_method_section(Document& document, const Result& result, Bytes floor_li
         "took. The 95% interval, the band in the charts, holds within one process: another run can differ by "
         "more.");
   }
+  if (std::ranges::any_of(result.runs, [](const Run& run) { return !run.repeats.empty(); })) {
+    method.items.emplace_back(
+        "A study's time is the median over its processes, each of which gave the time of operations queued "
+        "back to "
+        "back. From six processes on it has a 95% interval, the band in the charts.");
+  }
   const auto is_mean = [&](const Run& run) {
-    return !run.points.empty() && !has_intervals(run) && !label_value(run, kPairLabel);
+    return !run.points.empty() && !has_intervals(run) && !label_value(run, kPairLabel) && run.repeats.empty();
   };
   if (std::ranges::any_of(result.runs, is_mean)) {
     method.items.emplace_back(

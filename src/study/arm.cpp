@@ -12,8 +12,9 @@ bool ArmOutcome::ends_the_session() const {
   return was_interrupted() || (failure && failure->code() == ExitCode::bad_input);
 }
 
-ArmOutcome run_arm(const Session& session, const std::string& name, const Strings& arguments,
-                   const std::function<void(const Record&)>& on_record) {
+/// `start` runs the commands, with the supervision that it is given.
+static ArmOutcome run_logged(const Session& session, const std::string& name,
+                             const std::function<std::optional<Error>(Supervision)>& start) {
   const std::string log_path = textf("{}/{}.log", session.log_folder, name);
   const Descriptor log(open(log_path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666));
   const auto refuse = [&] { throw InputError(textf("cannot write {}: {}.", log_path, errno_text(errno))); };
@@ -26,22 +27,42 @@ ArmOutcome run_arm(const Session& session, const std::string& name, const String
     if (!write_all(log.get(), textf("{}\n", line))) refuse();
   };
 
-  Strings words{"bench"};
-  words.insert(words.end(), arguments.begin(), arguments.end());
-  words.insert(words.end(), {"-p", "1", "-T", textf("{}", session.timeout.count()), "--records"});
   ArmOutcome outcome;
   try {
     if (!log) refuse();
-    const Layout& layout = session.layout;
-    const TemporaryFolder rendezvous(layout.shared_folder);
-    outcome.failure = supervise(
-        worker_commands(layout, words, rendezvous.path()),
-        {session.timeout, on_record, on_line, layout.cluster ? layout.cluster->hosts_by_rank() : Strings{}});
+    const std::optional<Cluster>& cluster = session.layout.cluster;
+    outcome.failure = start({session.timeout, [](const Record& /*record*/) {}, on_line,
+                             cluster ? cluster->hosts_by_rank() : Strings{}});
   } catch (const Error& error) {
     outcome.failure = error;
   }
   facts.describe(outcome.logged);
   return outcome;
+}
+
+std::vector<Command> arm_commands(const Layout& layout, const Strings& arguments, Seconds timeout,
+                                  const std::string& folder) {
+  Strings words{"bench"};
+  words.insert(words.end(), arguments.begin(), arguments.end());
+  words.insert(words.end(), {"-p", "1", "-T", textf("{}", timeout.count()), "--records"});
+  return worker_commands(layout, words, folder);
+}
+
+ArmOutcome run_arm(const Session& session, const std::string& name, const Strings& arguments,
+                   const std::function<void(const Record&)>& on_record) {
+  return run_logged(session, name, [&](Supervision supervision) {
+    const TemporaryFolder rendezvous(session.layout.shared_folder);
+    supervision.on_record = on_record;
+    return supervise(arm_commands(session.layout, arguments, session.timeout, rendezvous.path()),
+                     supervision);
+  });
+}
+
+ArmOutcome run_foreign(const Session& session, const std::string& name, const Command& command) {
+  return run_logged(session, name, [&](Supervision supervision) {
+    supervision.has_records = false;
+    return supervise({command}, supervision);
+  });
 }
 
 }  // namespace commroof::study

@@ -36,4 +36,11 @@ struct ArmOutcome {
 ArmOutcome run_arm(const Session& session, const std::string& name, const Strings& arguments,
                    const std::function<void(const Record&)>& on_record);
 
+/// What `run_arm` starts. `folder` is private to the workers.
+std::vector<Command> arm_commands(const Layout& layout, const Strings& arguments, Seconds timeout,
+                                  const std::string& folder);
+
+/// Runs another tool in the same way.
+ArmOutcome run_foreign(const Session& session, const std::string& name, const Command& command);
+
 }  // namespace commroof::study

@@ -151,6 +151,10 @@ bool Cluster::sets_count() const {
   return mentions(*this, "{per_node}") || mentions(*this, "{ranks}") || mentions(*this, "{slots}");
 }
 
+bool Cluster::sets_hosts() const {
+  return !hosts.empty() && (mentions(*this, "{hosts}") || mentions(*this, "{slots}"));
+}
+
 std::optional<int> Cluster::processes() const {
   if (!mentions(*this, "{ranks}") && (hosts.empty() || !sets_count())) return std::nullopt;
   return std::max(static_cast<int>(hosts.size()), 1) * per_node;

@@ -15,6 +15,8 @@ struct Cluster {
 
   /// Whether the launcher starts as many workers on a host as `per_node` says.
   [[nodiscard]] bool sets_count() const;
+  /// Whether it starts them on the hosts that `hosts` names.
+  [[nodiscard]] bool sets_hosts() const;
   /// The workers that it will start, if the template tells.
   [[nodiscard]] std::optional<int> processes() const;
   /// Where each rank should run, if the template tells.

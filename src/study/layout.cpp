@@ -7,8 +7,6 @@
 namespace commroof::study {
 namespace {
 
-constexpr int kMostSharingRanks = 8;
-
 void require_memory(const Layout& layout) {
   constexpr Bytes kLeastPerRank = 512 * kMiB;  // About what NCCL's own buffers take.
   const Bytes needed = kLeastPerRank * static_cast<Bytes>(layout.ranks) / layout.gpus.size();
@@ -88,16 +86,15 @@ std::vector<Command> worker_commands(const Layout& layout, const Strings& argume
   return commands;
 }
 
-Strings inheritance_flags() {
-  Strings flags;
+std::vector<Variable> inherited_variables() {
+  std::vector<Variable> variables;
   for (const Variable& variable : whole_environment()) {
     // These name this host or its GPUs, or come too late once an MPI has started the worker.
     const bool is_local = variable.name == "NCCL_HOSTID" || contains(variable.name, "VISIBLE_DEVICES") ||
-                          variable.name.starts_with("OMPI_");
-    if (is_recordable(variable) && !is_local)
-      flags.insert(flags.end(), {"--inherit", variable.name + "=" + variable.value});
+                          variable.name.starts_with("OMPI_") || variable.name == kMscclppFallback;
+    if (is_recordable(variable) && !is_local) variables.push_back(variable);
   }
-  return flags;
+  return variables;
 }
 
 }  // namespace commroof::study

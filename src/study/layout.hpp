@@ -6,6 +6,8 @@
 
 namespace commroof::study {
 
+inline constexpr int kMostSharingRanks = 8;
+
 /// Where the ranks of a measurement go.
 struct Layout {
   Medium medium = Medium::gpus;
@@ -29,7 +31,7 @@ Layout lay_out_on_cpus(const Host& host, std::optional<int> ranks, const Library
 std::vector<Command> worker_commands(const Layout& layout, const Strings& arguments,
                                      const std::string& folder);
 
-/// Flags that give workers on other hosts the settings of this environment.
-Strings inheritance_flags();
+/// The settings of this environment that hold on other hosts too.
+std::vector<Variable> inherited_variables();
 
 }  // namespace commroof::study

@@ -1,6 +1,7 @@
 #include "study/probe.hpp"
 
 #include <map>
+#include <utility>
 
 #include "study/supervisor.hpp"
 
@@ -63,6 +64,11 @@ std::vector<Host> probe_cluster(Layout& layout, std::optional<int> per_node, Sec
   const Inventory& inventory = only_inventory(answer);
   if (inventory.processes == 1)
     throw InputError("the launcher started one process, and a collective needs at least two.");
+  if (!cluster.hosts.empty() && std::cmp_less(inventory.nodes, cluster.hosts.size())) {
+    throw InputError(
+        textf("there are {}, but the launcher started its ranks on {}. Give it {{hosts}} or {{slots}}.",
+              counted(cluster.hosts.size(), "host"), inventory.nodes));
+  }
   layout.ranks = inventory.processes;
   layout.nodes = inventory.nodes;
   layout.library = inventory.library;

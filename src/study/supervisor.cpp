@@ -59,6 +59,7 @@ class Supervisor {
         take(*record);
         return;
       }
+      if (!supervision_.has_records) silence_.restart();
       note_words(line);
       supervision_.on_line(line);
     } catch (const Error& error) {
@@ -98,6 +99,12 @@ class Supervisor {
     if (is_prose && !text.starts_with('#') && !is_digit(text.front()) && !contains(text, " NCCL ") &&
         other_words_.size() < kMostLauncherLines)
       other_words_.emplace_back(text.substr(0, 300));
+    // Launchers name the process that failed at the end of a long message.
+    constexpr std::array<std::string_view, 5> kCulprits{"Process name:", "process rank ", "RUNNING AT",
+                                                        ": task ", "local_rank: "};
+    if (culprit_.empty() &&
+        std::ranges::any_of(kCulprits, [&](std::string_view words) { return contains(text, words); }))
+      culprit_ = text.substr(0, 300);
     // What came before the latest row was no cause of the end.
     if (!text.empty() && (text.starts_with('#') || is_digit(text.front())) && !is_tag && !has_ended())
       other_words_.clear();
@@ -115,6 +122,21 @@ class Supervisor {
     if (!failure_) failure_ = Error(code, message);
   }
 
+  [[nodiscard]] std::string launchers_words() const {
+    // Open MPI's form is "Process name: [[job,step],rank]".
+    const auto rank = culprit_.starts_with("Process name:")
+                          ? parse_count(split(split(culprit_, ',').back(), ']').front())
+                          : std::nullopt;
+    if (rank) {
+      const auto index = static_cast<std::size_t>(*rank);
+      return textf(" The first to fail was {}.", index < hosts_by_rank_.size()
+                                                     ? describe_ranks_on(*rank, 1, hosts_by_rank_[index])
+                                                     : textf("rank {}", *rank));
+    }
+    if (!culprit_.empty()) return " It said: " + culprit_;
+    return other_words_.empty() ? "" : " It said: " + join(other_words_, " ");
+  }
+
   void look_at_exit(std::size_t child) {
     const int status = children_[child].status().value_or(0);
     if (status == 0) return;
@@ -128,8 +150,7 @@ class Supervisor {
     const std::string& program = commands_[child].words.front();
     const std::string who = children_.size() > 1 ? describe_ranks_on(static_cast<int>(child), 1, host_name())
                                                  : program.substr(program.rfind('/') + 1);
-    fail(textf("{} {}.{}{}", who, describe_status(status), where_it_stood(),
-               other_words_.empty() ? "" : textf(" It said: {}", join(other_words_, " "))));
+    fail(textf("{} {}.{}{}", who, describe_status(status), where_it_stood(), launchers_words()));
   }
 
   void look_for_trouble() {
@@ -165,6 +186,7 @@ class Supervisor {
   std::optional<std::string> last_words_;
   Stopwatch since_last_words_;
   Strings other_words_;
+  std::string culprit_;
   std::optional<Error> failure_;
   bool records_broken_ = false;
 };

@@ -15,6 +15,7 @@ struct Supervision {
   std::function<void(const Record&)> on_record;
   std::function<void(std::string_view)> on_line;  ///< All other output.
   Strings hosts_by_rank{};                        ///< As far as it is known before the workers tell.
+  bool has_records = true;                        ///< If not, any line is a sign of life.
 };
 
 /// Runs the commands together until all have ended. A failure, silence or an interrupt ends the rest.

@@ -129,6 +129,7 @@ class Survey {
     if (session_.layout.medium != Medium::host_memory)
       arguments.insert(arguments.end(), {"--env", "NCCL_DEBUG=WARN"});
 
+    if (session_.layout.medium == Medium::gpus) arguments.emplace_back("--count-traffic");
     if (launch == Launch::eager && session_.layout.medium != Medium::time_sliced_gpu)
       arguments.emplace_back("--per-rank");
 

@@ -26,6 +26,12 @@ inline constexpr unsigned kFieldCommonLinkSpeed = 90;  ///< In 10^6 B/s, like kF
 inline constexpr unsigned kFieldLinkCount = 91;
 inline constexpr unsigned kFieldLinkSpeed = 164;
 inline constexpr unsigned kFieldLinkState = 165;
+inline constexpr unsigned kFieldNvLinkKibSent = 138;
+inline constexpr unsigned kFieldNvLinkKibReceived = 139;
+inline constexpr unsigned kFieldPcieBytesSent = 197;
+inline constexpr unsigned kFieldPcieBytesReceived = 198;
+inline constexpr unsigned kAllLinks = ~0U;
+inline constexpr int kTypeUnsigned = 1;
 
 inline constexpr std::uint64_t kPowerCap = 0x04;
 inline constexpr std::uint64_t kHardwareSlowdown = 0x08;
@@ -70,7 +76,7 @@ struct Field {
   std::int64_t latency = 0;
   int type = 0;
   Status status = 0;
-  unsigned value = 0;  ///< The low half of a 64-bit union, which is all that these fields fill.
+  unsigned value = 0;  ///< The low half of a 64-bit union, which only counters go beyond.
   unsigned value_high = 0;
 };
 

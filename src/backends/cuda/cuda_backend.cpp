@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "backends/cuda/devices.hpp"
+#include "backends/cuda/kernel_name.hpp"
 #include "core/error.hpp"
 #include "core/text.hpp"
 
@@ -148,6 +149,7 @@ void CudaBackend::capture(const std::function<void()>& enqueue_all) {
     check(cudaStreamEndCapture(own.stream.get(), &captured), "ending a capture");
     graphs.emplace_back(captured);
   }
+  captured_kernel_ = first_kernel_name(graphs.front().get());
   for (std::size_t i = 0; i < lanes_.size(); ++i) {
     enter(lanes_[i]);
     cudaGraphExec_t instance = nullptr;

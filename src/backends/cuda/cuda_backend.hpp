@@ -29,6 +29,7 @@ class CudaBackend : public bench::Backend {
   void capture(const std::function<void()>& enqueue_all) override;
   void replay() override;
   void drop_graph() override;
+  [[nodiscard]] std::optional<std::string> captured_kernel() const override { return captured_kernel_; }
 
  protected:
   /// On the current GPU.
@@ -64,6 +65,7 @@ class CudaBackend : public bench::Backend {
 
   std::vector<Lane> lanes_;
   bool is_capturing_ = false;
+  std::optional<std::string> captured_kernel_;
   std::size_t events_ = 0;
   std::size_t stamps_ = 0;  ///< In the graph.
 };

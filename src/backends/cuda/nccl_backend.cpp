@@ -62,7 +62,11 @@ class NcclBackend final : public cuda::CudaBackend {
   }
 
   void enqueue(const Call& call, std::span<const Operation> operations) override {
-    if (!library_.has_call_for(call.collective)) {
+    // The other libraries refuse what NCCL takes: an empty operation, and an alltoall in place.
+    if (!library_.is_nccl() && operations.front().share == 0) return;
+    const bool is_refused =
+        !library_.is_nccl() && call.collective == Collective::alltoall && operations.front().is_in_place();
+    if (!library_.has_call_for(call.collective) || is_refused) {
       enqueue_as_transfers(call, operations);
       return;
     }

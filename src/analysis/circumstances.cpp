@@ -1,0 +1,84 @@
+#include "analysis/circumstances.hpp"
+
+#include <algorithm>
+#include <set>
+
+namespace commroof::analysis {
+namespace {
+
+using Values = std::map<std::string, std::set<std::string>>;
+
+constexpr std::array<std::string_view, 11> kUsualFacts{"library",  "driver",   "GPU",   "hosts",
+                                                       "medium",   "ranks",    "nodes", "launch",
+                                                       "datatype", "operator", "tool"};
+
+Values values_of(const Result& result, const std::vector<const Run*>& runs) {
+  Values values;
+  const auto add = [&](const char* name, const auto& value) {
+    if (value) values[name].insert(textf("{}", *value));
+  };
+  for (const Host& host : result.hosts) add("driver", host.driver);
+  for (const Run* run : runs) {
+    if (run->library.version)
+      values["library"].insert(textf("{} {}", run->library.name.value_or("version"), *run->library.version));
+    if (run->medium) values["medium"].emplace(name_of(*run->medium));
+    values["launch"].emplace(name_of(run->launch));
+    values["tool"].insert(run->tool.value_or("commroof"));
+    add("ranks", run->ranks);
+    add("nodes", run->nodes);
+    add("datatype", run->datatype);
+    add("operator", run->reduction);
+    for (const Device& device : run->devices) add("GPU", device.name);
+    for (const std::string& host : hosts_of(*run)) values["hosts"].insert(host);
+    for (const Setting& setting : run->settings) values[setting.name].insert(setting.value);
+    if (const auto registration = label_value(*run, "reg"); registration != "0")
+      add("registration (-R)", registration);
+  }
+  return values;
+}
+
+std::optional<std::string> shown_value(const Values& values, const std::string& name) {
+  constexpr std::size_t kMostShown = 3;
+  if (!values.contains(name)) return std::nullopt;
+  const std::set<std::string>& all = values.at(name);
+  if (all.size() <= kMostShown) return join({all.begin(), all.end()}, ", ");
+  return textf("{} from {} to {}", all.size(), *all.begin(), *all.rbegin());
+}
+
+/// Other tools' tables do not list the settings, so a missing one proves nothing.
+bool lists_settings(const std::vector<const Run*>& runs) {
+  return std::ranges::all_of(runs, [](const Run* run) { return !run->tool || !run->settings.empty(); });
+}
+
+}  // namespace
+
+std::vector<Circumstance> circumstances_of(const Result& a, const std::vector<const Run*>& runs_of_a,
+                                           const Result& b, const std::vector<const Run*>& runs_of_b) {
+  const Values ours = values_of(a, runs_of_a);
+  const Values theirs = values_of(b, runs_of_b);
+  std::vector<Circumstance> all;
+  for (const std::string_view fact : kUsualFacts) {
+    const std::string name(fact);
+    all.push_back({name, shown_value(ours, name), shown_value(theirs, name)});
+  }
+  Values both = ours;
+  both.insert(theirs.begin(), theirs.end());
+  const auto unset = [](const std::vector<const Run*>& runs) {
+    return lists_settings(runs) ? std::optional<std::string>("unset") : std::nullopt;
+  };
+  for (const auto& [name, ignored] : both) {
+    const auto of_a = shown_value(ours, name);
+    const auto of_b = shown_value(theirs, name);
+    if (of_a != of_b && std::ranges::find(kUsualFacts, name) == kUsualFacts.end())
+      all.push_back({name, of_a ? of_a : unset(runs_of_a), of_b ? of_b : unset(runs_of_b)});
+  }
+  if (all.size() == kUsualFacts.size()) {
+    const auto alike = [&](const auto& runs) {
+      return unset(runs) ? std::optional<std::string>("") : std::nullopt;
+    };
+    all.push_back({"settings", alike(runs_of_a), alike(runs_of_b)});
+  }
+  return all;
+}
+
+}  // namespace commroof::analysis

@@ -1,0 +1,251 @@
+#include "analysis/comparison.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "analysis/circumstances.hpp"
+#include "analysis/finding.hpp"
+#include "analysis/pairs.hpp"
+#include "core/error.hpp"
+#include "stats/quantiles.hpp"
+
+namespace commroof::analysis {
+namespace {
+
+/// The runs of one side that repeat one configuration.
+struct Series {
+  Strings key;  ///< From the most telling part to the least.
+  std::vector<const Run*> runs{};
+};
+
+Strings key_of(const Run& run) {
+  Strings key{std::string(run.collective ? name_of(*run.collective) : "unknown"),
+              std::string(name_of(run.launch)),
+              run.ranks ? counted(static_cast<std::uint64_t>(*run.ranks), "rank") : ""};
+  Strings rest{run.datatype.value_or(""), run.reduction == "none" ? "" : run.reduction.value_or(""),
+               run.root ? textf("root {}", *run.root) : ""};
+  for (const Label& label : run.labels) {
+    if (label.key == kArmLabel || label.key == kScopeLabel) rest.push_back(label.value);
+    if (label.key == kPairLabel) rest.push_back(join_in_prose(members_of(run)));
+    if (label.key != kArmLabel && label.key != kScopeLabel && label.key != kPairLabel &&
+        label.key != kVariantLabel && label.key != "cycle")
+      rest.push_back(label.key + "=" + label.value);
+  }
+  std::erase(rest, "");
+  key.push_back(join(rest, ", "));
+  return key;
+}
+
+std::vector<Series> series_of(const Result& result) {
+  std::vector<Series> all;
+  std::map<Strings, std::size_t> places;
+  for (const Run& run : result.runs) {
+    if (run.points.empty()) continue;
+    const auto [place, is_new] = places.try_emplace(key_of(run), all.size());
+    if (is_new) all.push_back({place->first});
+    all[place->second].runs.push_back(&run);
+  }
+  return all;
+}
+
+std::string name_of_key(Strings key) {
+  std::erase(key, "");
+  return join(key, ", ");
+}
+
+/// Cycles of one process are one piece of evidence, and so is a file that was given twice.
+std::vector<TimesBySize> by_process(const Series& series, Placement placement) {
+  std::map<std::string, std::vector<TimesBySize>> processes;
+  std::set<TimesBySize> seen;
+  for (const Run* run : series.runs) {
+    TimesBySize times = times_of(*run, placement);
+    if (times.empty() || !seen.insert(times).second) continue;
+    const bool has_pid = run->repeats.empty() && !run->devices.empty() && run->devices.front().pid;
+    processes[has_pid ? textf("{} {} {}", run->source.value_or(Source{}).file, run->devices.front().host,
+                              *run->devices.front().pid)
+                      : textf("{}", seen.size())]
+        .push_back(std::move(times));
+  }
+  std::vector<TimesBySize> merged;
+  for (auto& [name, cycles] : processes) {
+    for (auto& [bytes, times] : cycles.front()) {
+      for (std::size_t i = 1; i < cycles.size(); ++i) {
+        if (cycles[i].contains(bytes)) times.push_back(cycles[i].at(bytes).front());
+      }
+      if (cycles.size() > 1) times = {stats::median(times)};
+    }
+    merged.push_back(std::move(cycles.front()));
+  }
+  return merged;
+}
+
+/// Of the sizes that all processes have, which leaves out a process that stopped before half of them.
+TimesBySize times_of(const Series& series, Placement placement) {
+  std::vector<TimesBySize> processes = by_process(series, placement);
+  if (processes.empty()) return {};
+  const std::size_t most = std::ranges::max(processes, {}, &TimesBySize::size).size();
+  std::erase_if(processes, [&](const TimesBySize& own) { return 2 * own.size() <= most; });
+  TimesBySize all = processes.front();
+  for (std::size_t i = 1; i < processes.size(); ++i) {
+    std::erase_if(all, [&](const auto& size) { return !processes[i].contains(size.first); });
+    for (auto& [bytes, times] : all) std::ranges::copy(processes[i].at(bytes), std::back_inserter(times));
+  }
+  return all;
+}
+
+using Match = std::pair<Series, Series>;
+
+/// Takes out the series whose keys agree in that many parts with those of exactly one on the other side.
+void match_by(std::size_t parts, std::vector<Series>& a, std::vector<Series>& b,
+              std::vector<Match>& matches) {
+  const auto start_of = [&](const Series& series) {
+    return Strings(series.key.begin(), series.key.begin() + static_cast<std::ptrdiff_t>(parts));
+  };
+  std::map<Strings, std::array<std::vector<const Series*>, 2>> alike;
+  for (const Series& series : a) alike[start_of(series)][0].push_back(&series);
+  for (const Series& series : b) alike[start_of(series)][1].push_back(&series);
+  const auto is_matched = [&](const Series& series) {
+    const auto& [of_a, of_b] = alike.at(start_of(series));
+    return of_a.size() == 1 && of_b.size() == 1;
+  };
+  for (const Series& series : a) {
+    if (is_matched(series)) matches.emplace_back(series, *alike.at(start_of(series))[1].front());
+  }
+  std::erase_if(a, is_matched);
+  std::erase_if(b, is_matched);
+}
+
+std::vector<Match> match_series(const Result& a, const Result& b, Comparison& comparison) {
+  std::vector<Series> of_a = series_of(a);
+  std::vector<Series> of_b = series_of(b);
+  std::vector<Match> matches;
+  for (const std::size_t parts : {4U, 3U, 2U, 1U}) match_by(parts, of_a, of_b, matches);
+  if (of_a.size() == 1 && of_b.size() == 1 && (of_a[0].key[0] == "unknown" || of_b[0].key[0] == "unknown"))
+    match_by(0, of_a, of_b, matches);
+  for (const auto& [side, left] : {std::pair{"A", &of_a}, std::pair{"B", &of_b}}) {
+    if (left->empty()) continue;
+    const std::string text = textf("Only {} has {}{}.", side, name_of_key(left->front().key),
+                                   left->size() > 1 ? textf(", and {} more", left->size() - 1) : "");
+    (left == &of_a ? comparison.defects_of_b : comparison.remarks).push_back(text);
+  }
+  return matches;
+}
+
+std::vector<Circumstance> differing_choices(const Run& a, const Run& b, Placement placement) {
+  std::vector<Circumstance> choices;
+  Bytes from = 0;
+  bool is_open = false;
+  for (const Point& point : a.points) {
+    if (point.placement != placement) continue;
+    const auto twin = std::ranges::find_if(b.points, [&](const Point& other) {
+      return other.bytes == point.bytes && other.placement == placement;
+    });
+    const std::string ours = describe_choice(point.choice);
+    const std::string theirs = twin == b.points.end() ? "" : describe_choice(twin->choice);
+    const bool continues = is_open && choices.back().a == ours && choices.back().b == theirs;
+    is_open = !ours.empty() && !theirs.empty() && ours != theirs;
+    if (!is_open) continue;
+    if (!continues) from = point.bytes;
+    if (!continues) choices.push_back({"", ours, theirs});
+    choices.back().name = describe_range({from, point.bytes});
+  }
+  return choices;
+}
+
+std::optional<SeriesComparison> compare_series(const Match& match, std::size_t comparisons,
+                                               Comparison& comparison) {
+  const auto& [a, b] = match;
+  Strings shared = a.key;
+  for (std::size_t i = 1; i < shared.size(); ++i) shared[i] = a.key[i] == b.key[i] ? a.key[i] : "";
+  for (const Placement placement : kPlacements) {
+    const TimesBySize ours = times_of(a, placement);
+    const TimesBySize theirs = times_of(b, placement);
+    if (!share_a_size(ours, theirs)) continue;
+    SeriesComparison series{name_of_key(shared),
+                            placement,
+                            static_cast<int>(ours.begin()->second.size()),
+                            static_cast<int>(theirs.begin()->second.size()),
+                            changes_between(ours, theirs, comparisons),
+                            differing_choices(*a.runs.front(), *b.runs.front(), placement)};
+    if (const std::size_t lone = ours.size() + theirs.size() - (2 * series.changes.sizes.size()); lone > 0)
+      add_unique(comparison.remarks,
+                 textf("Left out, as only one side has them: {} of {}.", counted(lone, "size"), series.name));
+    return series;
+  }
+  comparison.defects_of_b.push_back(textf("The sides have no size of {} in common.", name_of_key(shared)));
+  return std::nullopt;
+}
+
+void note_defects(const Result& a, const Result& b, Comparison& comparison) {
+  for (const auto& [side, result] : {std::pair{"A", &a}, std::pair{"B", &b}}) {
+    for (const Finding& finding : diagnose(*result)) {
+      if (finding.level == Level::error || finding.id == "arm-ineffective" || finding.id == "busy-machine")
+        add_unique(
+            result == &b && finding.level == Level::error ? comparison.defects_of_b : comparison.remarks,
+            textf("{} [{}]: {}", side, finding.id, finding.message));
+    }
+  }
+}
+
+void forget_intervals(Changes& changes) {
+  changes.direction = Direction::unknown_noise;
+  for (auto* list : {&changes.ranges, &changes.sizes}) {
+    for (Change& change : *list)
+      change = {change.from_bytes, change.to_bytes, change.a_us, change.b_us, change.change};
+  }
+}
+
+}  // namespace
+
+Comparison compare(const Result& a, const Result& b) {
+  Comparison comparison{.verdict = Direction::no_difference};
+  const std::vector<Match> matches = match_series(a, b, comparison);
+  std::array<std::vector<const Run*>, 2> compared;
+  for (const Match& match : matches) {
+    auto series = compare_series(match, matches.size(), comparison);
+    if (!series) continue;
+    if (match.first.runs.front()->medium == Medium::time_sliced_gpu ||
+        match.second.runs.front()->medium == Medium::time_sliced_gpu) {
+      forget_intervals(series->changes);
+      add_unique(comparison.defects_of_b, "Ranks took turns on one GPU, so the timings mean nothing.");
+    }
+    comparison.verdict = combine(comparison.verdict, series->changes.direction);
+    comparison.series.push_back(std::move(*series));
+    std::ranges::copy(match.first.runs, std::back_inserter(compared[0]));
+    std::ranges::copy(match.second.runs, std::back_inserter(compared[1]));
+  }
+  if (comparison.series.empty()) {
+    throw InputError(textf("there is nothing to compare. {} {}", join(comparison.defects_of_b, " "),
+                           join(comparison.remarks, " ")));
+  }
+  comparison.circumstances = circumstances_of(a, compared[0], b, compared[1]);
+  note_defects(a, b, comparison);
+  return comparison;
+}
+
+Strings gate_failures(const Comparison& comparison, double allowed) {
+  Strings failures = comparison.defects_of_b;
+  for (const SeriesComparison& series : comparison.series) {
+    const Changes& changes = series.changes;
+    // Without a measure of the noise a single size may be a spike, so only ranges count.
+    const bool is_unknown = changes.direction == Direction::unknown_noise;
+    std::vector<Change> judged = changes.ranges;
+    if (!is_unknown || judged.empty()) std::ranges::copy(changes.sizes, std::back_inserter(judged));
+    std::erase_if(judged, [&](const Change& change) {
+      return change.change <= allowed || !(is_unknown || change.low > 0);
+    });
+    if (judged.empty()) continue;
+    const Change worst = std::ranges::max(judged, {}, &Change::change);
+    failures.push_back(textf("{} takes {} longer at {}{}.", series.name, format_percent(worst.change),
+                             describe_range(worst), is_unknown ? ", which may be noise" : ""));
+  }
+  return failures;
+}
+
+std::string describe_range(const Change& change) {
+  return change.from_bytes == change.to_bytes
+             ? format_size(change.from_bytes)
+             : textf("{} to {}", format_size(change.from_bytes), format_size(change.to_bytes));
+}
+
+}  // namespace commroof::analysis

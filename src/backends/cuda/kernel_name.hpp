@@ -1,0 +1,13 @@
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include <optional>
+#include <string>
+
+namespace commroof::backends::cuda {
+
+/// Of the graph's first kernel, without namespaces and arguments. Drivers before CUDA 12.3 do not tell.
+std::optional<std::string> first_kernel_name(cudaGraph_t graph);
+
+}  // namespace commroof::backends::cuda

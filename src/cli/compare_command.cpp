@@ -1,0 +1,94 @@
+#include <algorithm>
+#include <memory>
+
+#include "analysis/consolidate.hpp"
+#include "cli/console.hpp"
+#include "cli/input_options.hpp"
+#include "core/files.hpp"
+#include "report/comparison_report.hpp"
+
+namespace commroof::cli {
+namespace {
+
+struct CompareOptions {
+  InputOptions inputs;
+  std::optional<std::string> arm_a;
+  std::optional<std::string> arm_b;
+  std::optional<double> fail_over;
+  bool all_sizes = false;
+};
+
+void keep_only_arm(Result& result, const std::string& arm, const std::string& path) {
+  Strings arms;
+  for (const Run& run : result.runs) {
+    if (const auto name = label_value(run, kArmLabel)) add_unique(arms, "'" + *name + "'");
+  }
+  std::erase_if(result.runs, [&](const Run& run) { return label_value(run, kArmLabel) != arm; });
+  if (result.runs.empty())
+    throw InputError(textf("{}: no arm '{}' was measured. {}", path, arm,
+                           arms.empty() ? "This is no study." : "It has " + join_in_prose(arms) + "."));
+  // What went wrong in other arms is not this side's.
+  if (result.study)
+    std::erase_if(result.study->arms, [&](const ArmState& state) { return state.name != arm; });
+  result.failures.clear();
+}
+
+Result read_side(InputOptions inputs, const std::string& path, const std::optional<std::string>& arm) {
+  inputs.paths = {path};
+  Result result = analysis::consolidate(inputs.read());
+  if (arm) keep_only_arm(result, *arm, path);
+  if (std::ranges::all_of(result.runs, [](const Run& run) { return run.points.empty(); }))
+    throw InputError(textf("{}: there are no times here to compare.", path));
+  return result;
+}
+
+ExitCode compare_sides(const CompareOptions& options) {
+  const Strings& paths = options.inputs.paths;
+  if (paths.size() > 2 || (paths.size() == 1 && !(options.arm_a && options.arm_b)))
+    throw InputError(
+        "compare takes two inputs, or one study with --arm-a and --arm-b. Put a side's repeats in one "
+        "folder.");
+  if (paths.front() == "-" && paths.back() == "-") throw InputError("only one side can be standard input.");
+  const Result a = read_side(options.inputs, paths.front(), options.arm_a);
+  const Result b = read_side(options.inputs, paths.back(), options.arm_b);
+  analysis::Comparison comparison = analysis::compare(a, b);
+  if (real_path(paths.front()) != real_path(paths.back()) &&
+      comparison.verdict != analysis::Direction::unknown_noise)
+    comparison.remarks.emplace_back(
+        "Unless the sides' runs took turns, a change in the machine between them looks like a change in B.");
+  for (const Result* side : {&a, &b}) {
+    for (const Note& note : side->notes) {
+      if (note.id == kUnreadInput) add_unique(comparison.remarks, note.text);
+    }
+  }
+  std::optional<report::Gate> gate;
+  if (options.fail_over) gate = {*options.fail_over, analysis::gate_failures(comparison, *options.fail_over)};
+  print_result(options.inputs.json
+                   ? report::render_comparison_json(comparison, gate)
+                   : report::render_terminal(report::build_comparison(comparison, gate, options.all_sizes),
+                                             style_of(STDOUT_FILENO)));
+  return gate && !gate->failures.empty() ? ExitCode::problem_found : ExitCode::fine;
+}
+
+}  // namespace
+
+Command compare_command() {
+  auto o = std::make_shared<CompareOptions>();
+  Command command{
+      .name = "compare",
+      .summary = "Say whether B is faster or slower than A, or the change is noise",
+      .examples =
+          "  commroof compare before.log after.log\n"
+          "  commroof compare old-runs/ new-runs/ --fail-over 5%\n"
+          "  commroof compare my-study/ --arm-a Simple --arm-b LL\n",
+      .options = {value("--fail-over", "PERCENT", "Exit with 1 if B is slower by more than this",
+                        o->fail_over, as_percentage),
+                  value("--arm-a", "NAME", "Only this arm of a study, for A", o->arm_a, as_text),
+                  value("--arm-b", "NAME", "Only this arm of a study, for B", o->arm_b, as_text),
+                  flag("--all-sizes", "List every size, however many tables there are", o->all_sizes)},
+      .run = [o](const Strings& /*command_line*/) { return compare_sides(*o); }};
+  o->inputs.add_to(command.options);
+  return command;
+}
+
+}  // namespace commroof::cli

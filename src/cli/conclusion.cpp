@@ -1,0 +1,54 @@
+#include "cli/conclusion.hpp"
+
+#include <algorithm>
+
+#include "cli/console.hpp"
+#include "report/analysis_json.hpp"
+#include "report/report.hpp"
+
+namespace commroof::cli {
+namespace {
+
+ExitCode exit_code(const Result& result, const analysis::Findings& findings, bool strict) {
+  if (std::ranges::find(findings, "wrong-results", &analysis::Finding::id) != findings.end())
+    return ExitCode::problem_found;
+  if (!result.failures.empty() || result.runs.empty()) return ExitCode::cannot_measure;
+  const bool has_warning = !findings.empty() && findings.front().level != analysis::Level::info;
+  return strict && has_warning ? ExitCode::problem_found : ExitCode::fine;
+}
+
+}  // namespace
+
+void ConclusionOptions::add_to(std::vector<Option>& options) {
+  options.insert(
+      options.end(),
+      {value("-o,--output", "DIR", "Where to write (default: commroof-DATE-TIME)", output, as_text),
+       flag("--overwrite", "Replace a result that is already in the folder", overwrite),
+       flag("--strict", "Exit with 1 after any warning", strict),
+       flag("--json", "Print the result and its analysis as JSON", json)});
+}
+
+ExitCode ConclusionOptions::conclude(const Result& result, ResultFolder& folder) const {
+  const analysis::Findings findings = analysis::diagnose(result);
+  report::Document summary = report::build_summary(result, findings);
+  // The summary is shown even if no file can be written.
+  std::optional<Error> unwritten;
+  try {
+    folder.save(result);
+    report::write_report_files(folder.path(), result, report::build_report(result, findings));
+    summary.add(report::Paragraph{textf("Report: {}/report.html", folder.path())});
+  } catch (const InputError& error) {
+    unwritten = error;
+  }
+  if (json) {
+    print_diagnostic(report::render_terminal(summary, style_of(STDERR_FILENO)));
+    print_result(report::render_analysis_json(result, findings));
+  } else {
+    print_result(report::render_terminal(summary, style_of(STDOUT_FILENO)));
+  }
+  if (unwritten) print_error(unwritten->what());
+  const ExitCode code = exit_code(result, findings, strict);
+  return unwritten && code == ExitCode::fine ? unwritten->code() : code;
+}
+
+}  // namespace commroof::cli

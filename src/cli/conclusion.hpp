@@ -1,0 +1,21 @@
+#pragma once
+
+#include "cli/command.hpp"
+#include "cli/result_folder.hpp"
+
+namespace commroof::cli {
+
+/// How a measuring command hands over its result.
+struct ConclusionOptions {
+  std::optional<std::string> output{};
+  bool overwrite = false;
+  bool strict = false;
+  bool json = false;
+
+  void add_to(std::vector<Option>& options);
+
+  /// Saves the result, writes the report, prints the summary and gives the exit code.
+  [[nodiscard]] ExitCode conclude(const Result& result, ResultFolder& folder) const;
+};
+
+}  // namespace commroof::cli

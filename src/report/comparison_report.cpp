@@ -1,0 +1,122 @@
+#include "report/comparison_report.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace commroof::report {
+namespace {
+
+using analysis::Change;
+using analysis::Direction;
+
+std::string direction_cell(Direction direction) {
+  return direction == Direction::faster || direction == Direction::slower ? std::string(name_of(direction))
+                                                                          : kUnknown;
+}
+
+Table change_table(const analysis::SeriesComparison& series, bool with_sizes) {
+  Table table{.caption = textf("{}, {}; {} against {}", series.name, in_prose(series.placement),
+                               counted(static_cast<std::uint64_t>(series.a_processes), "process"),
+                               series.b_processes),
+              .columns = {{"size", "", kLeft},
+                          {"A", "µs"},
+                          {"B", "µs"},
+                          {"change", "in time"},
+                          {"interval"},
+                          {"B is", "", kLeft}}};
+  const auto add = [&](const Change& change, bool is_range) {
+    table.rows.push_back({analysis::describe_range(change), is_range ? kUnknown : format_number(change.a_us),
+                          is_range ? kUnknown : format_number(change.b_us), format_change(change.change),
+                          format_interval(change), direction_cell(change.direction)});
+  };
+  for (const Change& change : series.changes.sizes) {
+    const bool stands_alone = direction_cell(change.direction) != kUnknown &&
+                              change.direction != series.changes.overall().direction;
+    if (with_sizes || stands_alone || series.changes.ranges.empty()) add(change, false);
+  }
+  for (const Change& change : series.changes.ranges) add(change, true);
+  table.drop_empty_columns();
+  return table;
+}
+
+std::string explain_verdict(const analysis::Comparison& comparison) {
+  if (comparison.verdict == Direction::unknown_noise) {
+    return "The noise is unknown: one process a side cannot tell a change from drift, which is often 8% at "
+           "small sizes and 1% at "
+           "large ones. Put several runs of each side in a folder each, or use commroof study.";
+  }
+  std::string text =
+      "All intervals hold together with 95% confidence. A change counts if its interval leaves out 0 and it "
+      "is at least 1%.";
+  if (comparison.verdict != Direction::no_difference) return text;
+  double hidden = 0;
+  for (const analysis::SeriesComparison& series : comparison.series) {
+    const Change& all = series.changes.overall();
+    hidden = std::max({hidden, all.high.value_or(0), -all.low.value_or(0)});
+  }
+  return text + (hidden < 1 ? textf(" A change of up to {} over all sizes could have gone unseen.",
+                                    format_percent(hidden))
+                            : " These are too few processes to rule much out.");
+}
+
+void add_circumstances(Document& document, const analysis::Comparison& comparison) {
+  Table differing{.caption = "What else differs",
+                  .columns = {{"", "", kLeft}, {"A", "", kLeft}, {"B", "", kLeft}}};
+  Strings same;
+  Strings unknown;
+  for (const auto& [name, a, b] : comparison.circumstances) {
+    if (name == "library" && a && a == b) {
+      document.add(Paragraph{textf("The {} version is the same on both sides: {}.",
+                                   a->substr(0, a->rfind(' ')), a->substr(a->rfind(' ') + 1))});
+    } else if (a && a == b) {
+      same.push_back(name);
+    } else if (a.value_or("").empty() && b.value_or("").empty()) {
+      unknown.push_back(name);
+    } else {
+      differing.rows.push_back({name, a.value_or("unknown"), b.value_or("unknown")});
+    }
+  }
+  for (const analysis::SeriesComparison& series : comparison.series) {
+    const std::string start = comparison.series.size() > 1 ? series.name + " at " : "algorithm at ";
+    for (const auto& [sizes, a, b] : series.choices)
+      differing.rows.push_back({start + sizes, a.value(), b.value()});
+  }
+  if (!differing.rows.empty()) document.add(std::move(differing));
+  document.add(Paragraph{textf("Also the same: {}.{}", join_in_prose(same),
+                               unknown.empty() ? "" : textf(" Not recorded: {}.", join_in_prose(unknown)))});
+}
+
+}  // namespace
+
+std::string format_change(double change) {
+  return change >= 9 ? "over +900%" : textf("{:+.1f}%", (std::round(1000 * change) / 10) + 0.0);
+}
+
+std::string format_interval(const Change& change) {
+  return change.low && change.high
+             ? textf("{} to {}", format_change(*change.low), format_change(*change.high))
+             : kUnknown;
+}
+
+Document build_comparison(const analysis::Comparison& comparison, const std::optional<Gate>& gate,
+                          bool with_sizes) {
+  constexpr std::array<std::string_view, 5> kVerdicts{
+      "B is faster.", "B is slower.", "B is faster in places and slower in others.",
+      "No difference was found.", "The changes may or may not be noise."};
+  Document document{.title = textf("Verdict: {}. {}", name_of(comparison.verdict),
+                                   kVerdicts.at(static_cast<std::size_t>(comparison.verdict)))};
+  document.add(Paragraph{explain_verdict(comparison)});
+  for (const analysis::SeriesComparison& series : comparison.series)
+    document.add(change_table(series, with_sizes || comparison.series.size() == 1));
+  add_circumstances(document, comparison);
+  Bullets remarks{comparison.remarks};
+  if (!gate) std::ranges::copy(comparison.defects_of_b, std::back_inserter(remarks.items));
+  if (!remarks.items.empty()) document.add(std::move(remarks));
+  if (!gate) return document;
+  document.add(Paragraph{
+      textf("The gate of {:g}% is {}", 100 * gate->allowed, gate->failures.empty() ? "passed." : "failed:")});
+  if (!gate->failures.empty()) document.add(Bullets{gate->failures});
+  return document;
+}
+
+}  // namespace commroof::report

@@ -1,0 +1,301 @@
+#include <algorithm>
+
+#include "analysis/stability.hpp"
+#include "report/comparison_report.hpp"
+#include "report/study_section.hpp"
+#include "report/wording.hpp"
+
+namespace commroof::report {
+namespace {
+
+using analysis::Change;
+
+/// The size asked for, or what rounding a rank's share made of it.
+const Point* point_near(const Curve& curve, Bytes bytes) {
+  const auto above = std::ranges::upper_bound(curve.points, bytes, {}, &Point::bytes);
+  return above != curve.points.begin() && (above - 1)->bytes > bytes - (bytes / 8) ? &*(above - 1) : nullptr;
+}
+
+std::string time_cell(const Point* point) {
+  return point != nullptr ? format_number(point->time_us) : kUnknown;
+}
+std::string busbw_cell(const Point* point) {
+  return point != nullptr ? cell(point->busbw_gbs, format_number) : kUnknown;
+}
+
+std::string list_sizes(const std::vector<Bytes>& sizes) {
+  Strings words;
+  std::ranges::transform(sizes, std::back_inserter(words), format_size);
+  return join_in_prose(words);
+}
+
+void add_table(Document& document, Table table) {
+  table.drop_empty_columns();
+  if (!table.rows.empty()) document.add(std::move(table));
+}
+
+analysis::TimesBySize arm_times(const Curve& curve) {
+  return analysis::times_of(*curve.run, curve.points.front().placement);
+}
+
+void answer_algorithms(Document& document, const ArmGroup& group) {
+  const Curve& own = *group.curves.front();
+  std::map<Bytes, std::pair<Change, const Curve*>> best;
+  for (const Curve* rival : group.curves) {
+    if (rival == &own || rival->run->ranks != own.run->ranks ||
+        !analysis::share_a_size(arm_times(own), arm_times(*rival)))
+      continue;
+    for (const Change& change :
+         analysis::changes_between(arm_times(own), arm_times(*rival), group.curves.size() - 1).sizes) {
+      // A sure gain goes before a larger one that may be noise.
+      const auto merit = [](const Change& one) {
+        return std::pair(one.direction != analysis::Direction::faster, one.change);
+      };
+      auto& known = best.try_emplace(change.from_bytes, change, rival).first->second;
+      if (merit(change) < merit(known.first)) known = {change, rival};
+    }
+  }
+  Table table{.caption = textf("{}: {} against the fastest other arm", group.collective, arm_of(own)),
+              .columns = {{"size"},
+                          {"its choice", "", kLeft},
+                          {"time", "µs"},
+                          {"other", "", kLeft},
+                          {"change", "in time"},
+                          {"interval"},
+                          {"wins", "", kLeft}}};
+  std::vector<Bytes> losses;
+  for (const auto& [bytes, entry] : best) {
+    const auto& [change, rival] = entry;
+    const std::string choice = describe_choice(point_near(own, bytes)->choice);
+    if (change.direction == analysis::Direction::faster) losses.push_back(bytes);
+    const std::array<std::string, 5> winners{arm_of(*rival), arm_of(own), "", "neither", kUnknown};
+    table.rows.push_back({format_size(bytes), choice.empty() ? kUnknown : choice, format_number(change.a_us),
+                          arm_of(*rival), format_change(change.change), format_interval(change),
+                          winners.at(static_cast<std::size_t>(change.direction))});
+  }
+  if (best.empty()) return;
+  const bool is_judged = best.begin()->second.first.low.has_value();
+  add_table(document, std::move(table));
+  if (!is_judged) return;
+  document.add(Paragraph{losses.empty()
+                             ? "At no size was another arm shown to beat the library's own choice."
+                             : textf("The library's own choice loses at {}.", list_sizes(losses))});
+}
+
+void answer_scaling(Document& document, const ArmGroup& group) {
+  const bool has_links = group.curves.front()->run->medium == Medium::gpus;
+  Table table{.caption = group.collective + " at its peak",
+              .columns = {{"arm", "", kLeft},
+                          {"ran", "", kLeft},
+                          {"busbw", "GB/s"},
+                          {"algbw", "GB/s"},
+                          {has_links ? "link" : "traffic", "derived"},
+                          {"NVLink", "counted"},
+                          {"PCIe", "counted"},
+                          {"link", "share"}}};
+  for (const Curve* curve : group.curves) {
+    const Point& peak = curve->summary.peak.value();
+    table.rows.push_back(
+        {arm_of(*curve), cell(peak.choice.algorithm), busbw_cell(&peak), format_number(peak.algbw_gbs),
+         cell(curve->summary.peak_link_gbs, format_number), cell(peak.counted_nvlink_gbs, format_number),
+         cell(peak.counted_pcie_gbs, format_number),
+         cell(analysis::share_of(curve->summary.peak_link_gbs, curve->budget), format_percent)});
+  }
+  add_table(document, std::move(table));
+  document.add(
+      Paragraph{"busbw is algbw times a factor that grows with the ranks. The application gets algbw, and "
+                "the links carry what "
+                "the algorithm sends."});
+}
+
+void answer_latency(Document& document, const ArmGroup& group, const StudyRecord& record) {
+  constexpr Bytes kTypical = 16 * kKiB;
+  Table tails{
+      .caption = textf("{}: the floor, and single operations of {}", group.collective, format_size(kTypical)),
+      .columns = {{"arm", "", kLeft},
+                  {"floor", "µs"},
+                  {"p50", "µs"},
+                  {"p99", "µs"},
+                  {"max", "µs"},
+                  {"cost of", "timing"},
+                  {"enqueue", "µs"}}};
+  Table models{.caption = "Pipelined time at named sizes, in µs", .columns = {{"", "", kLeft}, {"size"}}};
+  for (const NamedSize& named : record.named_sizes)
+    models.rows.push_back({named.name, format_size(named.bytes)});
+  for (const Curve* curve : group.curves) {
+    Strings& row =
+        tails.rows.emplace_back(Strings{arm_of(*curve), cell(curve->summary.floor_us, format_number)});
+    if (const Point* const point = point_near(*curve, kTypical); point != nullptr && point->single) {
+      row.insert(row.end(), {format_number(point->single->p50_us), cell(point->single->p99_us, format_number),
+                             format_number(point->single->max_us), format_number(point->single->cost_us),
+                             cell(point->enqueue_us, format_number)});
+    }
+    row.resize(tails.columns.size(), kUnknown);
+    models.columns.push_back({arm_of(*curve)});
+    for (std::size_t i = 0; i < models.rows.size(); ++i)
+      models.rows[i].push_back(time_cell(point_near(*curve, record.named_sizes[i].bytes)));
+  }
+  add_table(document, std::move(tails));
+  add_table(document, std::move(models));
+}
+
+void answer_symmetric(Document& document, const ArmGroup& group) {
+  Table table{.caption = group.collective + ", from the lowest floor up",
+              .columns = {{"arm", "", kLeft},
+                          {"floor", "µs"},
+                          {"peak busbw", "GB/s"},
+                          {"symmetric kernels", "in NCCL's log"}}};
+  std::vector<const Curve*> curves = group.curves;
+  std::ranges::stable_sort(curves, {}, [](const Curve* curve) { return curve->summary.floor_us; });
+  Strings kernels;
+  for (const Curve* curve : curves) {
+    std::size_t proven = 0;
+    for (const Point& point : curve->points) {
+      if (!is_symmetric_kernel(point.choice)) continue;
+      ++proven;
+      add_unique(kernels, point.choice.algorithm.value());
+    }
+    table.rows.push_back({arm_of(*curve), cell(curve->summary.floor_us, format_number),
+                          busbw_cell(&curve->summary.peak.value()),
+                          proven == 0 ? kUnknown : textf("{} of {} sizes", proven, curve->points.size())});
+  }
+  add_table(document, std::move(table));
+  document.add(Paragraph{kernels.empty()
+                             ? "No symmetric kernel is known to have run."
+                             : textf("The symmetric kernels that ran: {}.", join_in_prose(kernels))});
+}
+
+std::string describe_effect(const analysis::Stability::Effect& effect) {
+  return textf("{} (interval {} to {})", format_change(effect.change), format_change(effect.low),
+               format_change(effect.high));
+}
+
+std::string describe_load(const analysis::Stability& stability, const Run& run) {
+  if (!run.repeats.front().cpu_busy_percent) return "Load: that of other hosts was not recorded.";
+  if (!stability.of_load)
+    return textf("Load: {} repeat ran beside other work, so its effect was not seen.",
+                 stability.loaded_repeats == 0 ? "no" : "every");
+  return textf("Load: the times {} follow it; the {} beside other work differ by {}.",
+               stability.of_load->is_real() ? "do" : "were not shown to",
+               counted(static_cast<std::uint64_t>(stability.loaded_repeats), "repeat"),
+               describe_effect(*stability.of_load));
+}
+
+void answer_stability(Document& document, const Curve& curve) {
+  const Run& run = *curve.run;
+  const auto stability = analysis::stability_of(run);
+  if (!stability) {
+    document.add(Paragraph{"Stability needs at least three repeats."});
+    return;
+  }
+  Table repeats{.columns = {{"repeat"},
+                            {"start", "s"},
+                            {"time against", "the usual"},
+                            {"spikes"},
+                            {"CPUs busy", "%"},
+                            {"other GPU", "processes"}},
+                .folded_under = "Every repeat"};
+  int spikes = 0;
+  for (std::size_t i = 0; i < run.repeats.size(); ++i) {
+    const Repeat& repeat = run.repeats[i];
+    spikes += stability->spikes[i];
+    repeats.rows.push_back({textf("{}", i + 1),
+                            textf("{:.0f}", repeat.started_s - run.repeats.front().started_s),
+                            format_change(stability->levels[i]), textf("{}", stability->spikes[i]),
+                            cell(repeat.cpu_busy_percent, format_number), cell(repeat.gpu_processes)});
+  }
+  document.add(Paragraph{textf("{}, {}: {} processes over {} s.", curve.collective, arm_of(curve),
+                               run.repeats.size(), repeats.rows.back()[1])});
+  Bullets answers{{textf("Between processes the time varies by {} (one standard deviation).",
+                         format_percent(stability->spread))}};
+  if (const auto& drift = stability->drift)
+    answers.items.push_back(textf("Drift: {}; from first to last, {}.",
+                                  drift->is_real() ? "yes" : "none shown", describe_effect(*drift)));
+  answers.items.push_back(stability->recurring.empty()
+                              ? "Spikes that recur at a size: none."
+                              : textf("Spikes recur at {}, which points at the library's choice there.",
+                                      list_sizes(stability->recurring)));
+  answers.items.push_back(
+      spikes == 0
+          ? "Spikes that come and go: none of 25% or more."
+          : textf("Spikes that come and go: {} of {} points, at {}. That points at {}.", spikes,
+                  run.repeats.size() * curve.points.size(), counted(stability->spiked.size(), "size"),
+                  stability->of_load && stability->of_load->is_real() ? "the other work"
+                                                                      : "launch jitter, not the library"));
+  answers.items.push_back(describe_load(*stability, run));
+  document.add(std::move(answers));
+  add_table(document, std::move(repeats));
+}
+
+/// Rows of nodes x GPUs and a metric; a column for each variant of each collective.
+Table library_table(const std::vector<ArmGroup>& groups) {
+  constexpr std::array<std::pair<const char*, Bytes>, 3> kMetrics{
+      {{"µs at 1 KiB", kKiB}, {"busbw at 1 GiB", kGiB}, {"busbw at 4 GiB", 4 * kGiB}}};
+  Table table{.columns = {{"nodes", "× GPUs", kLeft}, {"metric", "", kLeft}}};
+  std::map<std::tuple<int, int, std::size_t>, std::map<std::size_t, std::string>> cells;
+  for (const ArmGroup& group : groups) {
+    for (const Curve* curve : group.curves) {
+      const Table::Column column{label_value(*curve->run, kVariantLabel).value_or(""), group.collective};
+      const auto same = std::ranges::find_if(table.columns, [&](const auto& other) {
+        return other.title == column.title && other.unit == column.unit;
+      });
+      const auto place = static_cast<std::size_t>(same - table.columns.begin());
+      if (place == table.columns.size()) table.columns.push_back(column);
+      const int nodes =
+          curve->run->medium == Medium::time_sliced_gpu ? 1 : std::max(curve->run->nodes.value_or(1), 1);
+      for (std::size_t metric = 0; metric < kMetrics.size(); ++metric) {
+        if (const Point* const point = point_near(*curve, kMetrics.at(metric).second))
+          cells[{nodes, curve->run->ranks.value_or(0) / nodes, metric}][place] =
+              metric == 0 ? time_cell(point) : busbw_cell(point);
+      }
+    }
+  }
+  for (const auto& [key, values] : cells) {
+    const auto& [nodes, each, metric] = key;
+    Strings& row = table.rows.emplace_back(Strings{textf("{} × {}", nodes, each), kMetrics.at(metric).first});
+    row.resize(table.columns.size(), kUnknown);
+    for (const auto& [place, text] : values) row[place] = text;
+  }
+  return table;
+}
+
+Table transposed(const Table& table) {
+  Table turned{.columns = {{"collective", "", kLeft}, {"library", "", kLeft}}};
+  for (const Strings& row : table.rows) turned.columns.push_back({row[1], row[0]});
+  for (std::size_t column = 2; column < table.columns.size(); ++column) {
+    Strings& row = turned.rows.emplace_back(Strings{table.columns[column].unit, table.columns[column].title});
+    for (const Strings& old : table.rows) row.push_back(old[column]);
+  }
+  return turned;
+}
+
+void answer_libraries(Document& document, const StudyView& study) {
+  // A terminal has no room for a column each.
+  Table table = study.in_full ? library_table(study.groups) : transposed(library_table(study.groups));
+  table.caption = study.groups.front().curves.front()->run->medium == Medium::time_sliced_gpu
+                      ? "Time-sliced: these show which libraries work and verify, and their times are the "
+                        "GPU's time slices"
+                      : "In place, but for alltoall, which has no such form; busbw in GB/s";
+  add_table(document, std::move(table));
+}
+
+}  // namespace
+
+void answer_question(Document& document, const StudyView& study) {
+  const Question question = study.record.question;
+  if (question == Question::libraries) answer_libraries(document, study);
+  for (const ArmGroup& group : study.groups) {
+    if (!std::ranges::all_of(group.curves,
+                             [](const Curve* curve) { return curve->summary.peak.has_value(); }))
+      continue;
+    if (question == Question::algorithms) answer_algorithms(document, group);
+    if (question == Question::scaling) answer_scaling(document, group);
+    if (question == Question::latency) answer_latency(document, group, study.record);
+    if (question == Question::symmetric) answer_symmetric(document, group);
+    for (const Curve* curve : group.curves) {
+      if (question == Question::stability) answer_stability(document, *curve);
+    }
+  }
+}
+
+}  // namespace commroof::report

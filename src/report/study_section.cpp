@@ -1,0 +1,75 @@
+#include "report/study_section.hpp"
+
+#include <algorithm>
+
+#include "report/comparison_report.hpp"
+#include "report/wording.hpp"
+
+namespace commroof::report {
+namespace {
+
+std::vector<ArmGroup> effective_arms(const StudyRecord& record, const std::vector<Curve>& curves) {
+  std::vector<ArmGroup> groups;
+  for (const ArmState& arm : record.arms) {
+    const auto curve = std::ranges::find_if(curves, [&](const Curve& own) {
+      return own.run->collective == arm.collective && arm_of(own) == arm.name;
+    });
+    if (curve == curves.end() || arm.status == ArmState::Status::ineffective) continue;
+    auto group = std::ranges::find(groups, curve->collective, &ArmGroup::collective);
+    if (group == groups.end()) group = groups.insert(group, {curve->collective, {}});
+    group->curves.push_back(&*curve);
+  }
+  return groups;
+}
+
+/// Arms of other rank counts do other work, so each count has its own first arm.
+void add_against_first(Document& document, const ArmGroup& group, std::size_t comparisons) {
+  Table table{
+      .caption = group.collective + ": each arm's time against the first's, over all sizes",
+      .columns = {{"arm", "", kLeft}, {"floor", "µs"}, {"change"}, {"interval"}, {"verdict", "", kLeft}}};
+  bool compares_any = false;
+  for (const Curve* curve : group.curves) {
+    const Curve* const first = *std::ranges::find_if(group.curves, [&](const Curve* other) {
+      return other->run->ranks == curve->run->ranks && other->run->nodes == curve->run->nodes;
+    });
+    const auto ours = analysis::times_of(*first->run, first->points.front().placement);
+    const auto theirs = analysis::times_of(*curve->run, curve->points.front().placement);
+    Strings& row = table.rows.emplace_back(
+        Strings{arm_of(*curve), cell(curve->summary.floor_us, format_number), kUnknown, kUnknown, kUnknown});
+    if (curve == first || !curve->summary.peak || !analysis::share_a_size(ours, theirs)) continue;
+    const analysis::Changes changes = analysis::changes_between(ours, theirs, comparisons);
+    row[2] = format_change(changes.overall().change);
+    row[3] = format_interval(changes.overall());
+    row[4] = name_of(changes.direction);
+    compares_any = true;
+  }
+  table.drop_empty_columns();
+  if (compares_any) document.add(std::move(table));
+}
+
+}  // namespace
+
+std::string arm_of(const Curve& curve) { return label_value(*curve.run, kArmLabel).value_or(""); }
+
+void add_study_section(Document& document, const Result& result, const std::vector<Curve>& curves,
+                       bool in_full) {
+  const StudyView study{result.study.value(), effective_arms(*result.study, curves), in_full};
+  if (study.groups.empty()) return;
+  answer_question(document, study);
+  std::size_t comparisons = 0;
+  for (const ArmGroup& group : study.groups) comparisons += group.curves.size() - 1;
+  for (const ArmGroup& group : study.groups) add_against_first(document, group, comparisons);
+  const auto [fewest, most] =
+      std::ranges::minmax(curves, {}, [](const Curve& curve) { return curve.run->repeats.size(); });
+  const std::size_t count = most.run->repeats.size();
+  document.add(
+      Paragraph{textf("Each time is the median of {}{}, in turn with the other arms'.{}",
+                      fewest.run->repeats.size() < count ? textf("{} to ", fewest.run->repeats.size()) : "",
+                      counted(count, "fresh process"),
+                      comparisons > 0 && count > 1 && most.summary.peak
+                          ? " A table's intervals hold together with 95% confidence; a verdict also looks at "
+                            "single sizes and at ranges of them."
+                          : "")});
+}
+
+}  // namespace commroof::report

@@ -1,0 +1,29 @@
+#pragma once
+
+#include "report/curves.hpp"
+#include "report/document.hpp"
+
+namespace commroof::report {
+
+/// The arms of one collective that were measured and did what they were asked, in the study's order.
+struct ArmGroup {
+  std::string collective;
+  std::vector<const Curve*> curves;
+};
+
+struct StudyView {
+  const StudyRecord& record;
+  std::vector<ArmGroup> groups;
+  bool in_full;
+};
+
+/// The answer to the study's question, and each arm against the first.
+void add_study_section(Document& document, const Result& result, const std::vector<Curve>& curves,
+                       bool in_full);
+
+// study_answers.cpp
+void answer_question(Document& document, const StudyView& study);
+
+std::string arm_of(const Curve& curve);
+
+}  // namespace commroof::report

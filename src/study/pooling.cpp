@@ -1,0 +1,148 @@
+#include "study/pooling.hpp"
+
+#include <algorithm>
+
+#include "stats/quantiles.hpp"
+#include "study/effect.hpp"
+
+namespace commroof::study {
+namespace {
+
+using Status = ArmState::Status;
+
+bool is_whole(const Result& step) {
+  return step.failures.empty() && !step.runs.empty() && !step.runs.front().points.empty();
+}
+
+/// A library's refusal, as against a crash or a hang.
+bool is_refusal(std::string_view failure) {
+  constexpr std::array<std::string_view, 8> kWords{"invalid usage",  "invalid argument", " needs ",
+                                                   " has no ",       "has only",         "there is room",
+                                                   "invalid kernel", "no algorithm"};
+  return std::ranges::any_of(kWords,
+                             [&](std::string_view words) { return contains(lowercase(failure), words); });
+}
+
+/// Which rank met a refusal first is chance, and would only keep like refusals apart.
+std::string without_whereabouts(const std::string& failure) {
+  const std::size_t start = failure.find("NCCL failed");
+  return start == std::string::npos ? failure : failure.substr(start);
+}
+
+template <class Figure>
+std::optional<double> median_of(const std::vector<const Point*>& points, Figure figure) {
+  std::vector<double> values;
+  for (const Point* point : points) {
+    if (const std::optional<double> value = figure(*point)) values.push_back(*value);
+  }
+  return values.empty() ? std::nullopt : std::optional(stats::median(values));
+}
+
+std::optional<Tails> pool_tails(std::vector<const Point*> points) {
+  std::erase_if(points, [](const Point* point) { return !point->single; });
+  if (points.empty()) return std::nullopt;
+  Tails tails{.p50_us = *median_of(points, [](const Point& point) { return point.single->p50_us; }),
+              .p99_us = median_of(points, [](const Point& point) { return point.single->p99_us; }),
+              .cost_us = *median_of(points, [](const Point& point) { return point.single->cost_us; })};
+  for (const Point* point : points) {
+    tails.samples += point->single->samples;
+    tails.max_us = std::max(tails.max_us, point->single->max_us);
+  }
+  return tails;
+}
+
+Point pool_point(const std::vector<const Point*>& points, const Run& run) {
+  const Point& first = *points.front();
+  Point pooled{.bytes = first.bytes,
+               .placement = first.placement,
+               .samples = static_cast<int>(points.size()),
+               .operations_per_sample = first.operations_per_sample};
+  for (const Point* point : points) {
+    pooled.repeats_us.push_back(point->time_us);
+    if (point->wrong) pooled.wrong = pooled.wrong.value_or(0) + *point->wrong;
+    if (!pooled.first_wrong) pooled.first_wrong = point->first_wrong;
+    pooled.max_error = std::max(pooled.max_error, point->max_error);
+  }
+  pooled.time_us = stats::median(pooled.repeats_us);
+  if (const auto interval = stats::median_interval(pooled.repeats_us)) {
+    pooled.time_low_us = interval->low;
+    pooled.time_high_us = interval->high;
+  }
+  pooled.enqueue_us = median_of(points, [](const Point& point) { return point.enqueue_us; });
+  pooled.counted_nvlink_gbs = median_of(points, [](const Point& point) { return point.counted_nvlink_gbs; });
+  pooled.counted_pcie_gbs = median_of(points, [](const Point& point) { return point.counted_pcie_gbs; });
+  pooled.single = pool_tails(points);
+  derive_bandwidths(pooled, run.collective.value(), run.ranks.value());
+  return pooled;
+}
+
+/// Of the sizes that all repeats have: a repeat that was short of memory has said so in a note.
+Run pool_runs(const std::vector<const Run*>& runs) {
+  Run pooled = *runs.front();
+  pooled.points.clear();
+  pooled.repeats.clear();
+  for (const Run* run : runs) pooled.repeats.push_back(run->repeats.at(0));
+  for (const Point& first : runs.front()->points) {
+    std::vector<const Point*> twins;
+    for (const Run* run : runs) {
+      const auto twin = std::ranges::find(run->points, first.bytes, &Point::bytes);
+      if (twin != run->points.end()) twins.push_back(&*twin);
+    }
+    if (twins.size() == runs.size()) pooled.points.push_back(pool_point(twins, pooled));
+  }
+  return pooled;
+}
+
+void add_trace(const Run& traced, Run& run) {
+  run.nics = traced.nics;
+  run.transports = traced.transports;
+  for (const Clue& clue : traced.clues) add_clue(run.clues, clue);
+  for (Point& point : run.points) {
+    const auto twin = std::ranges::find(traced.points, point.bytes, &Point::bytes);
+    if (twin != traced.points.end()) point.choice = twin->choice;
+  }
+}
+
+}  // namespace
+
+bool ArmSteps::is_hopeless() const {
+  if (trace && !is_whole(*trace)) return true;
+  const auto failed = std::ranges::count_if(repeats, std::not_fn(is_whole));
+  return failed >= 2 ||
+         (failed == 1 && !repeats.front().failures.empty() && is_refusal(repeats.front().failures.front()));
+}
+
+void add_arm(const Arm& arm, const ArmSteps& steps, Result& result) {
+  ArmState& state = result.study.value().arms.emplace_back(ArmState{arm.name, arm.collective});
+  Strings failures = steps.trace ? steps.trace->failures : Strings{};
+  std::vector<const Run*> runs;
+  for (const Result& step : steps.repeats) {
+    for (const std::string& failure : step.failures) add_unique(failures, failure);
+    for (const Note& note : step.notes) add_note(result, note);
+    if (is_whole(step)) runs.push_back(&step.runs.front());
+  }
+  if (arm.unsupported || (runs.empty() && !failures.empty() && is_refusal(failures.front()))) {
+    state.status = Status::unsupported;
+    state.remark = arm.unsupported ? *arm.unsupported : without_whereabouts(failures.front());
+    return;
+  }
+  for (const std::string& failure : failures)
+    result.failures.push_back(textf("in the arm '{}' of {}, {}", arm.name, name_of(arm.collective), failure));
+  if (runs.empty()) {
+    state.status = failures.empty() ? Status::pending : Status::failed;
+    state.remark = failures.empty() ? "" : failures.front();
+    return;
+  }
+  Run run = pool_runs(runs);
+  run.labels = {{std::string(kArmLabel), arm.name}, {std::string(kVariantLabel), arm.variant}};
+  if (arm.registration != Registration::none)
+    set_label(run, {"reg", textf("{}", static_cast<int>(arm.registration))});
+  state.status = Status::measured;
+  if (steps.trace) {
+    add_trace(steps.trace->runs.front(), run);
+    judge_effect(arm, *steps.trace, run, state);
+  }
+  if (!run.points.empty()) result.runs.push_back(std::move(run));
+}
+
+}  // namespace commroof::study

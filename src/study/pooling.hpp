@@ -1,0 +1,19 @@
+#pragma once
+
+#include "study/arms.hpp"
+
+namespace commroof::study {
+
+/// What has been measured of one arm. Each step has one run, or else a failure.
+struct ArmSteps {
+  std::optional<Result> trace{};  ///< The untimed pass.
+  std::vector<Result> repeats{};
+
+  /// Whether it failed in a way that more repeats would not mend.
+  [[nodiscard]] bool is_hopeless() const;
+};
+
+/// Adds the arm's state to the result's study, and one run that pools its repeats if there are any.
+void add_arm(const Arm& arm, const ArmSteps& steps, Result& result);
+
+}  // namespace commroof::study

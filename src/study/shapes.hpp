@@ -1,0 +1,13 @@
+#pragma once
+
+#include "study/definition.hpp"
+#include "study/layout.hpp"
+
+namespace commroof::study {
+
+/// The parts of the whole layout that a shape asks for; none if it does not fit.
+std::vector<Layout> layouts_of(const Shape& shape, const Layout& whole);
+
+std::string describe_shape(const Shape& shape);
+
+}  // namespace commroof::study

@@ -1,0 +1,272 @@
+#include "study/study_runner.hpp"
+
+#include <algorithm>
+#include <numeric>
+#include <random>
+#include <span>
+#include <thread>
+
+#include "study/binaries.hpp"
+#include "study/effect.hpp"
+#include "study/interrupt.hpp"
+#include "study/pooling.hpp"
+
+namespace commroof::study {
+namespace {
+
+constexpr int kTraceRound = 0;
+
+std::vector<Bytes> all_sizes(const Arm& arm) { return list_of_sizes(arm.sizes).listed; }
+
+bool has_trace(const Arm& arm) { return arm.layout.medium != Medium::host_memory && !arm.kernel; }
+
+Strings bench_arguments(const Arm& arm, int round) {
+  Strings words{
+      std::string(name_of(arm.collective)), "--sizes",  comma_list(all_sizes(arm)),       "-d",
+      std::string(name_of(arm.datatype)),   "--launch", std::string(name_of(arm.launch)), "--placement",
+      std::string(name_of(arm.placement))};
+  const auto add = [&](const Strings& more) { words.insert(words.end(), more.begin(), more.end()); };
+  if (arm.registration != Registration::none) add({"-R", textf("{}", static_cast<int>(arm.registration))});
+  for (const Variable& variable : arm.environment) add({"--env", variable.name + "=" + variable.value});
+  if (round == kTraceRound) {
+    add({"--attribute"});
+    return words;
+  }
+  // Processes differ by more than a tighter interval within one would gain.
+  const bool is_slow = arm.layout.medium == Medium::time_sliced_gpu;
+  add({"--adaptive", "--precision", is_slow ? "100" : "2", "--point-time", is_slow ? "0" : "0.05"});
+  if (arm.tails) add({"--tails"});
+  if (arm.layout.medium != Medium::host_memory) add({"--env", "NCCL_DEBUG=WARN", "--count-traffic"});
+  return words;
+}
+
+Seconds estimate_step(const Arm& arm, int round) {
+  const Medium medium = arm.layout.medium;
+  const double start_up = medium == Medium::host_memory ? 0.6 : 2 + (0.4 * std::log2(arm.layout.ranks));
+  const double bytes_per_second = medium == Medium::gpus || medium == Medium::shared_gpu ? 1e11 : 2e9;
+  const double least = medium == Medium::time_sliced_gpu ? 0.1 : 0.02;
+  const double operations = arm.program ? (arm.launch == Launch::graph ? 1000 : 110) : 10;
+  double seconds = start_up * (arm.program ? static_cast<double>(arm.sizes.size()) : 1);
+  for (const Bytes size : all_sizes(arm)) {
+    const double one = static_cast<double>(size) / bytes_per_second;
+    seconds += round == kTraceRound ? one : std::max(least, operations * one) + (arm.tails ? 0.03 : 0);
+  }
+  return Seconds(seconds);
+}
+
+struct Step {
+  std::size_t arm;
+  int round;
+
+  [[nodiscard]] std::string name() const {
+    return round == kTraceRound ? textf("arm{:02}-trace", arm + 1) : textf("arm{:02}-{}", arm + 1, round);
+  }
+};
+
+/// Shuffled anew in each round, so that no arm always follows the same one; and alike each time, for
+/// resuming.
+std::vector<Step> steps_of(const StudyPlan& plan) {
+  std::vector<std::size_t> order(plan.arms.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::mt19937 random(static_cast<unsigned>(order.size()));
+  std::vector<Step> steps;
+  for (int round = kTraceRound; round <= plan.record.repeats; ++round) {
+    if (round > 1) std::shuffle(order.begin(), order.end(), random);
+    for (const std::size_t index : order) {
+      const Arm& arm = plan.arms[index];
+      if (!arm.unsupported && (round != kTraceRound || has_trace(arm))) steps.push_back({index, round});
+    }
+  }
+  return steps;
+}
+
+class StudyRunner {
+ public:
+  StudyRunner(const Session& session, const StudyPlan& plan, const Journal& journal,
+              const std::function<Repeat()>& look_at_load, Result start)
+      : session_(session),
+        plan_(plan),
+        journal_(journal),
+        look_at_load_(look_at_load),
+        start_(std::move(start)),
+        arms_(plan.arms.size()) {}
+
+  Result run() {
+    std::vector<Step> due;
+    for (const Step& step : steps_of(plan_)) {
+      auto finished = journal_.find(step.name());
+      if (finished) record(step, std::move(*finished));
+      if (!finished) due.push_back(step);
+    }
+    try {
+      for (auto step = due.begin(); step != due.end(); ++step) {
+        if (arms_[step->arm].is_hopeless()) continue;
+        show_progress({step, due.end()});
+        take(*step);
+      }
+    } catch (const Error& error) {
+      Result result = assemble();
+      result.failures.push_back(
+          textf("{} The same command with the same -o goes on from there.", error.what()));
+      return result;
+    }
+    return assemble();
+  }
+
+ private:
+  void record(const Step& step, Result result) {
+    expected_so_far_ += estimate_step(plan_.arms[step.arm], step.round);
+    if (step.round == kTraceRound) {
+      arms_[step.arm].trace = std::move(result);
+    } else {
+      arms_[step.arm].repeats.push_back(std::move(result));
+    }
+  }
+
+  [[nodiscard]] Result assemble() const {
+    Result result = start_;
+    result.study = plan_.record;
+    for (const Note& note : plan_.notes) add_note(result, note);
+    for (std::size_t i = 0; i < arms_.size(); ++i) add_arm(plan_.arms[i], arms_[i], result);
+    return result;
+  }
+
+  void show_progress(std::span<const Step> left) const {
+    Seconds expected{};
+    for (const Step& step : left) {
+      if (!arms_[step.arm].is_hopeless()) expected += estimate_step(plan_.arms[step.arm], step.round);
+    }
+    const Step& next = left.front();
+    const double pace = (spent_ + Seconds(5)) / (expected_here_ + Seconds(5));
+    session_.on_progress(
+        {next.round == kTraceRound ? "asking the library what it runs"
+                                   : textf("round {} of {}", next.round, plan_.record.repeats),
+         plan_.arms[next.arm].name, expected_so_far_ / (expected_so_far_ + expected),
+         (pace * expected) + Seconds(plan_.pause_s * (plan_.record.repeats - std::max(next.round, 1)))});
+  }
+
+  void pause_before(const Step& step) {
+    const bool starts_a_round =
+        std::exchange(round_, step.round) < step.round && step.round > 1 && spent_ > Seconds::zero();
+    for (const Stopwatch waited;
+         starts_a_round && waited.elapsed() < Seconds(plan_.pause_s) && !was_interrupted();)
+      std::this_thread::sleep_for(Seconds(0.05));
+    if (was_interrupted()) throw MeasurementError("it was interrupted.");
+    if (starts_a_round && plan_.pause_s > 0) load_.reset();
+  }
+
+  void take(const Step& step) {
+    pause_before(step);
+    const Stopwatch timing;
+    Repeat repeat = load_ ? *load_ : look_at_load_();
+    repeat.started_s = Seconds(std::chrono::system_clock::now().time_since_epoch()).count();
+    Result result = measure(step);
+    load_ = look_at_load_();
+    repeat.cpu_busy_percent = std::max(repeat.cpu_busy_percent, load_->cpu_busy_percent);
+    repeat.gpu_processes = std::max(repeat.gpu_processes, load_->gpu_processes);
+    for (Run& run : result.runs) run.repeats = {repeat};
+    journal_.keep(step.name(), result);
+    record(step, std::move(result));
+    spent_ += timing.elapsed();
+    expected_here_ += estimate_step(plan_.arms[step.arm], step.round);
+    session_.on_checkpoint(assemble());
+  }
+
+  /// A failure of the arm is part of the result. One that ends the study is thrown, and the step is not kept.
+  Result measure(const Step& step) {
+    const Arm& arm = plan_.arms[step.arm];
+    Session own = session_;
+    own.layout = arm.layout;
+    Result result;
+    ArmOutcome outcome;
+    if (arm.program && step.round != kTraceRound) {
+      const std::optional<Result>& trace = arms_[step.arm].trace;
+      try {
+        result.runs = {run_program(own, step.name(), arm, trace ? trace->runs.front() : Run{})};
+      } catch (const Error& error) {
+        outcome.failure = error;
+      }
+    } else {
+      outcome = run_arm(own, step.name(), bench_arguments(arm, step.round),
+                        [&](const Record& record) { apply_record(record, result); });
+    }
+    if (outcome.failure && outcome.ends_the_session()) throw Error(*outcome.failure);
+    if (outcome.failure) result.failures = {outcome.failure->what()};
+    if (!outcome.failure && (result.runs.empty() || result.runs.front().points.empty()))
+      result.failures = {"it needs sizes of at least 16 bytes for each rank."};
+    if (step.round != kTraceRound || result.runs.empty()) return result;
+    Run& run = result.runs.front();
+    run.nics = outcome.logged.nics;
+    run.transports = outcome.logged.transports;
+    run.clues = outcome.logged.clues;
+    for (const Setting& setting : outcome.logged.settings)
+      result.notes.push_back({std::string(kReadSetting), setting.name});
+    return result;
+  }
+
+  const Session& session_;
+  const StudyPlan& plan_;
+  const Journal& journal_;
+  const std::function<Repeat()>& look_at_load_;
+  Result start_;
+  std::vector<ArmSteps> arms_;
+  std::optional<Repeat> load_;  ///< As it was after the last step.
+  int round_ = kTraceRound;
+  Seconds spent_{};
+  Seconds expected_here_{};    ///< Of the steps that took `spent_`.
+  Seconds expected_so_far_{};  ///< With those of earlier sittings.
+};
+
+}  // namespace
+
+std::string describe_plan(const StudyPlan& plan, const std::vector<Host>& hosts) {
+  Strings lines{std::string(product_version())};
+  for (const Host& host : hosts)
+    lines.push_back(textf("host {}, driver {}", host.name, host.driver.value_or("none")));
+  Strings variables;
+  for (const Variable& variable : inherited_variables())
+    variables.push_back(variable.name + "=" + variable.value);
+  std::ranges::sort(variables);
+  lines.push_back("environment " + shell_command(variables));
+  for (const Arm& arm : plan.arms) {
+    Strings gpus;
+    for (const VisibleGpu& gpu : arm.layout.gpus) gpus.push_back(gpu.uuid);
+    const Library& library = arm.layout.library;
+    lines.push_back(textf("{}: {} ranks on {} {}, {} {}, {} {}", arm.name, arm.layout.ranks,
+                          name_of(arm.layout.medium), join(gpus, " "), library.version.value_or(""),
+                          library.path.value_or(""), arm.program.value_or("bench"),
+                          shell_command(without_secrets(bench_arguments(arm, 1)))));
+  }
+  return join(lines, "\n") + "\n";
+}
+
+Strings list_commands(const StudyPlan& plan, Seconds timeout) {
+  Strings lines;
+  for (const Arm& arm : plan.arms) {
+    lines.push_back(printable(textf("# {}: {}{}", name_of(arm.collective), arm.name,
+                                    arm.unsupported ? " is unsupported: " + *arm.unsupported : "")));
+    if (arm.unsupported) continue;
+    for (const Command& command : arm.program
+                                      ? program_commands(arm, {})
+                                      : arm_commands(arm.layout, bench_arguments(arm, 1), timeout, "DIR")) {
+      std::string variables;
+      for (const Variable& variable : command.environment)
+        variables += textf("{}={} ", variable.name, shell_command({variable.value}));
+      lines.push_back(printable(variables + shell_command(without_secrets(command.words))));
+    }
+  }
+  return lines;
+}
+
+Seconds estimate_time(const StudyPlan& plan) {
+  Seconds time(plan.pause_s * (plan.record.repeats - 1));
+  for (const Step& step : steps_of(plan)) time += estimate_step(plan.arms[step.arm], step.round);
+  return time;
+}
+
+void run_study(const Session& session, const StudyPlan& plan, const Journal& journal,
+               const std::function<Repeat()>& look_at_load, Result& result) {
+  result = StudyRunner(session, plan, journal, look_at_load, result).run();
+}
+
+}  // namespace commroof::study

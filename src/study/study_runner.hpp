@@ -1,0 +1,23 @@
+#pragma once
+
+#include "study/arm.hpp"
+#include "study/arms.hpp"
+#include "study/journal.hpp"
+
+namespace commroof::study {
+
+/// What must be the same for a study to go on where another left off.
+std::string describe_plan(const StudyPlan& plan, const std::vector<Host>& hosts);
+
+/// The commands of one round, under comments that name their arms.
+Strings list_commands(const StudyPlan& plan, Seconds timeout);
+/// A rough figure.
+Seconds estimate_time(const StudyPlan& plan);
+
+/// Runs an untimed pass of each arm, and then rounds in which each arm has fresh processes once, in an order
+/// that changes. Steps that the journal has are not run again. Adds runs, arms, notes and failures to the
+/// result. `look_at_load` is called between the steps, and may throw an Error to end the study.
+void run_study(const Session& session, const StudyPlan& plan, const Journal& journal,
+               const std::function<Repeat()>& look_at_load, Result& result);
+
+}  // namespace commroof::study

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <string>
+
+#include "core/machine.hpp"
+
+namespace commroof::system {
+
+/// Of the GPU with that UUID. Whatever NVML does not count stays unset.
+LinkCounters read_link_counters(const std::string& uuid);
+
+}  // namespace commroof::system
