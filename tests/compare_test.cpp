@@ -55,10 +55,10 @@ struct Noise {
 class Simulated : public ::testing::TestWithParam<Noise> {};
 
 TEST_P(Simulated, IdenticalSetupsAreSeldomCalledDifferent) {
-  for (const int processes : {3, kUsualRepeats})
-    EXPECT_LE(GetParam().count(processes, 1,
-                               [](Direction direction) { return direction != Direction::no_difference; }),
-              50);
+  for (const int processes : {3, 5, kUsualRepeats})
+    EXPECT_LE(
+        GetParam().count(processes, 1, [](Direction direction) { return direction <= Direction::mixed; }),
+        50);
 }
 
 TEST_P(Simulated, AChangeOfAFifthIsNearlyAlwaysFound) {
@@ -76,6 +76,11 @@ INSTANTIATE_TEST_SUITE_P(Noises, Simulated,
                                            Noise{"one_size", 1, 0.08, 0.01},
                                            Noise{"disturbed_processes", 12, 0.08, 0.02, 0.05}),
                          [](const auto& instance) { return instance.param.name; });
+
+TEST(Changes, TwoScatteredProcessesASideShowNeitherAChangeNorItsAbsence) {
+  EXPECT_EQ(analysis::changes_between({{kKiB, {25, 38}}}, {{kKiB, {12, 13}}}).direction,
+            Direction::unknown_noise);
+}
 
 class CompareCommand : public InFolder {
  protected:

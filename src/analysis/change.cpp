@@ -19,7 +19,9 @@ struct SizeEvidence {
 };
 
 SizeEvidence evidence_of(Bytes bytes, std::vector<double> a, std::vector<double> b) {
-  const double centre = std::sqrt(stats::median(a) * stats::median(b));
+  std::vector<double> both = a;
+  both.insert(both.end(), b.begin(), b.end());
+  const double centre = stats::median(both);
   for (std::vector<double>* side : {&a, &b}) {
     for (double& time : *side) time = std::log(time / centre);
   }
@@ -91,8 +93,8 @@ bool share_a_size(const TimesBySize& a, const TimesBySize& b) {
 }
 
 Changes changes_between(const TimesBySize& a, const TimesBySize& b, std::size_t comparisons) {
-  // A little under 5%, since Welch's interval is only approximate.
-  const double alpha = 0.04 / static_cast<double>(comparisons);
+  // Under 5%, since Welch's interval is only approximate, and pulling spikes in narrows it a little.
+  const double alpha = 0.035 / static_cast<double>(comparisons);
   // Most changes move many sizes, so the tests of ranges get most of the allowed error.
   constexpr double kShareOfAll = 6;
   constexpr double kShareOfSizes = 2;
@@ -116,6 +118,11 @@ Changes changes_between(const TimesBySize& a, const TimesBySize& b, std::size_t 
   for (const auto* list : {&changes.ranges, &changes.sizes}) {
     for (const Change& change : *list) changes.direction = combine(changes.direction, change.direction);
   }
+  // An interval that spans a factor of three has not found that nothing changed.
+  const Change& overall = changes.overall();
+  if (changes.direction == Direction::no_difference &&
+      1 + overall.high.value() > 3 * (1 + overall.low.value()))
+    changes.direction = Direction::unknown_noise;
   return changes;
 }
 

@@ -199,7 +199,7 @@ Outcome medium_without_links(const Subject& subject) {
                        "kernels and launch path, not a link."};
   }
   if (medium != Medium::time_sliced_gpu) return std::nullopt;
-  return Finding{
+  Finding finding{
       .id = "time-sliced",
       .message =
           "The ranks were processes that took turns on one GPU, so the timings mean nothing: they are the "
@@ -207,6 +207,9 @@ Outcome medium_without_links(const Subject& subject) {
       .remedy =
           "NCCL 2.30.3 or later runs ranks on one GPU at the same time. Get it with \"conda create -p ./nccl "
           "-c conda-forge 'nccl>=2.30.3'\" and pass --nccl-lib ./nccl."};
+  // A study's libraries are the user's choice.
+  if (subject.result.study) finding.remedy.reset();
+  return finding;
 }
 
 Outcome symmetric_unproven(const Subject& subject) {

@@ -16,7 +16,7 @@ inline constexpr std::string_view kArmLabel = "arm";
 inline constexpr std::string_view kVariantLabel = "variant";
 
 /// Enough processes for `compare` to find a change of 20% under a drift of 8%.
-inline constexpr int kUsualRepeats = 8;
+inline constexpr int kUsualRepeats = 10;
 
 /// Which answers a study's report gives, beyond each arm against the first.
 enum class Question : std::uint8_t { none, algorithms, scaling, latency, symmetric, stability, libraries };

@@ -41,7 +41,7 @@ Table change_table(const analysis::SeriesComparison& series, bool with_sizes) {
 
 std::string explain_verdict(const analysis::Comparison& comparison) {
   if (comparison.verdict == Direction::unknown_noise) {
-    return "The noise is unknown: one process a side cannot tell a change from drift, which is often 8% at "
+    return "The noise is unknown: so few processes cannot tell a change from drift, which is often 8% at "
            "small sizes and 1% at "
            "large ones. Put several runs of each side in a folder each, or use commroof study.";
   }
@@ -54,9 +54,7 @@ std::string explain_verdict(const analysis::Comparison& comparison) {
     const Change& all = series.changes.overall();
     hidden = std::max({hidden, all.high.value_or(0), -all.low.value_or(0)});
   }
-  return text + (hidden < 1 ? textf(" A change of up to {} over all sizes could have gone unseen.",
-                                    format_percent(hidden))
-                            : " These are too few processes to rule much out.");
+  return text + textf(" A change of up to {} over all sizes could have gone unseen.", format_percent(hidden));
 }
 
 void add_circumstances(Document& document, const analysis::Comparison& comparison) {

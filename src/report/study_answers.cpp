@@ -110,15 +110,15 @@ void answer_scaling(Document& document, const ArmGroup& group) {
 
 void answer_latency(Document& document, const ArmGroup& group, const StudyRecord& record) {
   constexpr Bytes kTypical = 16 * kKiB;
-  Table tails{
-      .caption = textf("{}: the floor, and single operations of {}", group.collective, format_size(kTypical)),
-      .columns = {{"arm", "", kLeft},
-                  {"floor", "µs"},
-                  {"p50", "µs"},
-                  {"p99", "µs"},
-                  {"max", "µs"},
-                  {"cost of", "timing"},
-                  {"enqueue", "µs"}}};
+  Table tails{.caption = textf("{}: the floor, and single operations of {} where they were timed",
+                               group.collective, format_size(kTypical)),
+              .columns = {{"arm", "", kLeft},
+                          {"floor", "µs"},
+                          {"p50", "µs"},
+                          {"p99", "µs"},
+                          {"max", "µs"},
+                          {"cost of", "timing"},
+                          {"enqueue", "µs"}}};
   Table models{.caption = "Pipelined time at named sizes, in µs", .columns = {{"", "", kLeft}, {"size"}}};
   for (const NamedSize& named : record.named_sizes)
     models.rows.push_back({named.name, format_size(named.bytes)});

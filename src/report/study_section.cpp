@@ -1,6 +1,7 @@
 #include "report/study_section.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "report/comparison_report.hpp"
 #include "report/wording.hpp"
@@ -22,6 +23,20 @@ std::vector<ArmGroup> effective_arms(const StudyRecord& record, const std::vecto
   return groups;
 }
 
+/// With the size that decides it, unless all sizes together do.
+std::string describe_direction(const analysis::Changes& changes) {
+  std::string word(name_of(changes.direction));
+  if (changes.direction >= analysis::Direction::mixed || changes.overall().direction == changes.direction)
+    return word;
+  const auto strength = [&](const analysis::Change& change) {
+    return change.direction == changes.direction ? std::abs(change.change) : 0;
+  };
+  const analysis::Change size = std::ranges::max(changes.sizes, {}, strength);
+  return textf(
+      "{} at {}", word,
+      analysis::describe_range(strength(size) > 0 ? size : std::ranges::max(changes.ranges, {}, strength)));
+}
+
 /// Arms of other rank counts do other work, so each count has its own first arm.
 void add_against_first(Document& document, const ArmGroup& group, std::size_t comparisons) {
   Table table{
@@ -40,7 +55,7 @@ void add_against_first(Document& document, const ArmGroup& group, std::size_t co
     const analysis::Changes changes = analysis::changes_between(ours, theirs, comparisons);
     row[2] = format_change(changes.overall().change);
     row[3] = format_interval(changes.overall());
-    row[4] = name_of(changes.direction);
+    row[4] = describe_direction(changes);
     compares_any = true;
   }
   table.drop_empty_columns();

@@ -21,18 +21,17 @@ Estimate with_t_interval(double value, double standard_error, double freedom, do
 /// A spike would otherwise widen the interval until it hid any change. Fewer values give no scale to trust.
 void pull_in_spikes(std::vector<double>& a, std::vector<double>& b) {
   constexpr std::size_t kFewest = 5;
-  constexpr double kDeviationsInMad = 1.4826;
-  constexpr double kReach = 3.5;
+  constexpr double kReach = 3;  // Times the upper quartile of the distances: about 3.5 standard deviations.
   if (std::min(a.size(), b.size()) < kFewest) return;
   const std::array<double, 2> centres{median(a), median(b)};
   std::vector<double> distances;
   distances.reserve(a.size() + b.size());
   for (const double value : a) distances.push_back(std::abs(value - centres[0]));
   for (const double value : b) distances.push_back(std::abs(value - centres[1]));
-  const double reach = kReach * kDeviationsInMad * median(distances);
+  const double reach = kReach * quantile(distances, 0.75);
   if (!(reach > 0)) return;
-  for (double& value : a) value = std::clamp(value, centres[0] - reach, centres[0] + reach);
-  for (double& value : b) value = std::clamp(value, centres[1] - reach, centres[1] + reach);
+  for (double& value : a) value = std::min(value, centres[0] + reach);
+  for (double& value : b) value = std::min(value, centres[1] + reach);
 }
 
 }  // namespace

@@ -12,8 +12,8 @@ struct Estimate {
 };
 
 /// The mean of `b` less that of `a`, with an interval that misses with probability `alpha`: Welch's, after
-/// spikes have been pulled in to the edge of the others. A side of one value borrows the other's spread.
-/// Nothing if both have one.
+/// upward spikes have been pulled in to the edge of the others. A side of one value borrows the other's
+/// spread. Nothing if both have one.
 std::optional<Estimate> difference_of_means(std::vector<double> a, std::vector<double> b, double alpha);
 
 /// The slope of y over x by least squares, with such an interval. Nothing for fewer than three points.

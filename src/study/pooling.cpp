@@ -23,10 +23,15 @@ bool is_refusal(std::string_view failure) {
                              [&](std::string_view words) { return contains(lowercase(failure), words); });
 }
 
-/// Which rank met a refusal first is chance, and would only keep like refusals apart.
-std::string without_whereabouts(const std::string& failure) {
+/// NCCL's own reason. Which rank met it first is chance, and the pin is the arm's name; both would only keep
+/// like refusals apart.
+std::string bare_reason(const std::string& failure) {
   const std::size_t start = failure.find("NCCL failed");
-  return start == std::string::npos ? failure : failure.substr(start);
+  if (start == std::string::npos) return failure;
+  const std::size_t detail = failure.find("): ", start);
+  const std::string reason =
+      detail == std::string::npos ? failure.substr(start) : "NCCL says: " + failure.substr(detail + 3);
+  return reason.substr(0, std::min(reason.find(" NCCL_ALGO was set"), reason.find(" NCCL_PROTO was set")));
 }
 
 template <class Figure>
@@ -123,7 +128,7 @@ void add_arm(const Arm& arm, const ArmSteps& steps, Result& result) {
   }
   if (arm.unsupported || (runs.empty() && !failures.empty() && is_refusal(failures.front()))) {
     state.status = Status::unsupported;
-    state.remark = arm.unsupported ? *arm.unsupported : without_whereabouts(failures.front());
+    state.remark = arm.unsupported ? *arm.unsupported : bare_reason(failures.front());
     return;
   }
   for (const std::string& failure : failures)

@@ -49,7 +49,8 @@ std::vector<Layout> layouts_of(const Shape& shape, const Layout& whole) {
 
 std::string describe_shape(const Shape& shape) {
   if (shape.kind != Shape::Kind::grid) return counted(static_cast<std::uint64_t>(shape.count), "rank");
-  return textf("{} × {}", shape.count, shape.per_node ? textf("{}", *shape.per_node) : "all");
+  return textf("{} of {}", counted(static_cast<std::uint64_t>(shape.count), "node"),
+               shape.per_node ? counted(static_cast<std::uint64_t>(*shape.per_node), "GPU") : "all GPUs");
 }
 
 }  // namespace commroof::study

@@ -37,3 +37,10 @@ static_assert(sizeof(Field) == sizeof(nvmlFieldValue_t) &&
               offsetof(Field, scope) == offsetof(nvmlFieldValue_t, scopeId));
 static_assert(offsetof(Field, status) == offsetof(nvmlFieldValue_t, nvmlReturn));
 static_assert(offsetof(Field, value) == offsetof(nvmlFieldValue_t, value));
+static_assert(kFieldNvLinkKibSent == NVML_FI_DEV_NVLINK_THROUGHPUT_DATA_TX &&
+              kFieldNvLinkKibReceived == NVML_FI_DEV_NVLINK_THROUGHPUT_DATA_RX);
+static_assert(kTypeUnsigned == NVML_VALUE_TYPE_UNSIGNED_INT);
+#ifdef NVML_FI_DEV_PCIE_COUNT_TX_BYTES
+static_assert(kFieldPcieBytesSent == NVML_FI_DEV_PCIE_COUNT_TX_BYTES &&
+              kFieldPcieBytesReceived == NVML_FI_DEV_PCIE_COUNT_RX_BYTES);
+#endif
