@@ -36,7 +36,8 @@ TEST_F(BenchCommand, EveryCollectiveVerifiesInEveryTypeOperatorAndRootThatMpiHas
     ASSERT_EQ(outcome.code, 0) << outcome.err;
     const Result result = result_from_json(outcome.out);
     // Eight types and four operators.
-    expect_verified(result, static_cast<std::size_t>(((2 + ranks) * 32) + ((4 + (3 * ranks)) * 8)));
+    const int runs = ((2 + ranks) * 32) + ((4 + (3 * ranks)) * 8);
+    expect_verified(result, static_cast<std::size_t>(runs));
     EXPECT_THAT(result.notes.at(0).text, AllOf(HasSubstr("no operator avg"), HasSubstr("no type bfloat16")));
   }
 }

@@ -171,8 +171,8 @@ RC_GTEST_PROP(Transfers, AHypercubeOfAnySizeLeavesEveryShareEverywhere, ()) {
   const int ranks = *rc::gen::inRange(1, 40);
   const Workload workload{
       {Collective::hypercube, Datatype::int8}, static_cast<Bytes>(ranks), Placement::in_place, Launch::eager};
-  std::vector<std::set<Bytes>> shares;
-  for (Bytes rank = 0; rank < workload.bytes; ++rank) shares.push_back({rank});
+  std::vector<std::set<Bytes>> shares(workload.bytes);
+  for (Bytes rank = 0; rank < workload.bytes; ++rank) shares[rank] = {rank};
   for (int step = 0; step < bench::transfer_steps(Collective::hypercube, ranks); ++step) {
     std::array<std::set<std::tuple<int, int, Bytes, Bytes>>, 2> posted;
     auto next = shares;
@@ -233,7 +233,7 @@ class ScriptedBackend final : public bench::Backend {
 Point scripted_point(const std::function<double(int rank, int marks, int operation)>& script,
                      double mark_us = 0) {
   bench::Watchdog watchdog(Seconds(100), false, {});
-  const job::Job solo = job::join({}, {});
+  const job::Job solo = job::join_ranks({}, {});
   Point first;
   job::run_threads(*solo.processes, 2, [&](job::Group& threads, int rank) {
     ScriptedBackend backend([&](int marks, int operation) { return script(rank, marks, operation); },
@@ -252,7 +252,7 @@ Point scripted_point(const std::function<double(int rank, int marks, int operati
 TEST(Counting, GivesTheBusierDirectionAndSurvivesAWrap) {
   bench::Watchdog watchdog(Seconds(100), false, {});
   ScriptedBackend backend([](int /*marks*/, int /*operation*/) { return 1; }, 0);
-  const job::Job solo = job::join({}, {});
+  const job::Job solo = job::join_ranks({}, {});
   bench::Driver driver(backend, {}, *solo.processes, watchdog.add_post());
   driver.allocate({kGiB});
   const auto count = [&](Bytes bytes) {

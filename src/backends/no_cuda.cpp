@@ -23,9 +23,10 @@ std::vector<Connection> connect(const NcclLibrary& /*library*/, const nccl::Uniq
   refuse();
 }
 
-std::unique_ptr<bench::Backend> open_nccl_backend(const NcclLibrary& /*library*/, const bench::Seat& /*seat*/,
-                                                  std::vector<Connection> /*connections*/,
-                                                  Registration /*registration*/) {
+std::unique_ptr<bench::Backend> open_nccl_backend(
+    const NcclLibrary& /*library*/, const bench::Seat& /*seat*/,
+    // NOLINTNEXTLINE(performance-unnecessary-value-param): the real one keeps them.
+    std::vector<Connection> /*connections*/, Registration /*registration*/) {
   refuse();
 }
 

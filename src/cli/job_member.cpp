@@ -53,7 +53,7 @@ void JobMember::take_part(bool needs_mpi, const std::function<void()>& body) {
     job::JoinOptions how{options_.rendezvous ? options_.rendezvous : environment_value("COMMROOF_RENDEZVOUS"),
                          needs_mpi};
     if (options_.timeout_s > 0) how.patience = Seconds(options_.timeout_s);
-    job_ = job::join(launcher_, how);
+    job_ = job::join_ranks(launcher_, how);
     job::Group& processes = *job_.processes;
     leads_ = processes.rank() == 0;
     post_.set_ranks(processes.rank() * ranks_each_, ranks_each_);

@@ -197,9 +197,11 @@ class Worker {
   }
 
   std::vector<backends::Connection> connect(int thread, int members) {
+    const int first = thread * options_.gpus;
     std::vector<int> indices;
-    for (int i = 0; i < members; ++i)
-      indices.push_back(gpus_.at(static_cast<std::size_t>((thread * options_.gpus) + i)).index);
+    indices.reserve(static_cast<std::size_t>(members));
+    for (int gpu = first; gpu < first + members; ++gpu)
+      indices.push_back(gpus_.at(static_cast<std::size_t>(gpu)).index);
     return backends::connect(*library_, id_, seat_of(thread, members), indices);
   }
 

@@ -65,7 +65,7 @@ std::unique_ptr<Group> meet(const Launcher& launcher, const JoinOptions& options
 
 }  // namespace
 
-Job join(const Launcher& launcher, const JoinOptions& options) {
+Job join_ranks(const Launcher& launcher, const JoinOptions& options) {
   Job job{.processes = meet(launcher, options)};
   const std::string node = node_identity();
   job.hosts = job.processes->all_gather(host_name());

@@ -27,7 +27,7 @@ struct JoinOptions {
 
 /// Joins through MPI under an mpirun; else through the given folder, the launcher's MPI, or a private folder
 /// if all are on one host. Throws if the processes cannot meet, or come to see themselves as separate jobs.
-Job join(const Launcher& launcher, const JoinOptions& options);
+Job join_ranks(const Launcher& launcher, const JoinOptions& options);
 
 /// Equal for processes that NCCL takes to be on one node.
 std::string node_identity();

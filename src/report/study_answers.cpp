@@ -270,13 +270,19 @@ Table transposed(const Table& table) {
 }
 
 void answer_libraries(Document& document, const StudyView& study) {
-  // A terminal has no room for a column each.
-  Table table = study.in_full ? library_table(study.groups) : transposed(library_table(study.groups));
-  table.caption = study.groups.front().curves.front()->run->medium == Medium::time_sliced_gpu
-                      ? "Time-sliced: these show which libraries work and verify, and their times are the "
-                        "GPU's time slices"
-                      : "In place, but for alltoall, which has no such form; busbw in GB/s";
-  add_table(document, std::move(table));
+  // A page has room for one collective's columns, and a terminal not even for those.
+  std::vector<Table> tables;
+  if (study.in_full) {
+    for (const ArmGroup& group : study.groups) tables.push_back(library_table({group}));
+  } else {
+    tables.push_back(transposed(library_table(study.groups)));
+  }
+  tables.front().caption =
+      study.groups.front().curves.front()->run->medium == Medium::time_sliced_gpu
+          ? "Time-sliced: these show which libraries work and verify, and their times are the "
+            "GPU's time slices"
+          : "In place, but for alltoall, which has no such form; busbw in GB/s";
+  for (Table& table : tables) add_table(document, std::move(table));
 }
 
 }  // namespace

@@ -82,8 +82,7 @@ void add_study_section(Document& document, const Result& result, const std::vect
                       fewest.run->repeats.size() < count ? textf("{} to ", fewest.run->repeats.size()) : "",
                       counted(count, "fresh process"),
                       comparisons > 0 && count > 1 && most.summary.peak
-                          ? " A table's intervals hold together with 95% confidence; a verdict also looks at "
-                            "single sizes and at ranges of them."
+                          ? " A table's intervals hold together with 95% confidence."
                           : "")});
 }
 

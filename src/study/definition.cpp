@@ -21,7 +21,7 @@ class TableReader {
 
   /// Numbers and booleans as they are written.
   template <class Parse>
-  auto convert(std::string_view key, const toml::node& node, Parse parse) const {
+  auto convert(std::string_view key, const toml::node& node, const Parse& parse) const {
     std::optional<std::string> text = node.value_exact<std::string>();
     if (node.is_integer()) text = textf("{}", node.as_integer()->get());
     if (node.is_floating_point()) text = textf("{}", node.as_floating_point()->get());
@@ -41,12 +41,12 @@ class TableReader {
   }
 
   template <class Target, class Parse>
-  void one(std::string_view key, Target& target, Parse parse) {
+  void one(std::string_view key, Target& target, const Parse& parse) {
     if (const toml::node* node = take(key)) target = convert(key, *node, parse);
   }
 
   template <class Item, class Parse>
-  void list(std::string_view key, std::vector<Item>& target, Parse parse) {
+  void list(std::string_view key, std::vector<Item>& target, const Parse& parse) {
     const toml::node* const node = take(key);
     if (node == nullptr) return;
     if (!node->is_array()) {

@@ -45,7 +45,8 @@ Seconds estimate_step(const Arm& arm, int round) {
   const double start_up = medium == Medium::host_memory ? 0.6 : 2 + (0.4 * std::log2(arm.layout.ranks));
   const double bytes_per_second = medium == Medium::gpus || medium == Medium::shared_gpu ? 1e11 : 2e9;
   const double least = medium == Medium::time_sliced_gpu ? 0.1 : 0.02;
-  const double operations = arm.program ? (arm.launch == Launch::graph ? 1000 : 110) : 10;
+  const double operations_of_program = arm.launch == Launch::graph ? 1000 : 110;
+  const double operations = arm.program ? operations_of_program : 10;
   double seconds = start_up * (arm.program ? static_cast<double>(arm.sizes.size()) : 1);
   for (const Bytes size : all_sizes(arm)) {
     const double one = static_cast<double>(size) / bytes_per_second;

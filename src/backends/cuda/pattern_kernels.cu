@@ -21,44 +21,67 @@ COMMROOF_ANYWHERE unsigned blocks_per_share(const Shares& shares) {
 struct Stretch {
   std::uint32_t share;
   std::uint64_t first;  ///< Within the share.
+  unsigned left;        ///< The elements from there to the share's end, or a block's worth.
 };
 
 __device__ Stretch own_stretch(const Shares& shares) {
   const unsigned blocks = blocks_per_share(shares);
   const unsigned share = shares.count == 1 ? 0 : blockIdx.x / blocks;
-  return {share, ((blockIdx.x - (share * blocks)) * kElementsPerBlock) + threadIdx.x};
+  const std::uint64_t first = ((blockIdx.x - (share * blocks)) * kElementsPerBlock) + threadIdx.x;
+  const std::uint64_t left = first < shares.elements_each ? shares.elements_each - first : 0;
+  return {share, first, static_cast<unsigned>(left < kElementsPerBlock ? left : kElementsPerBlock)};
+}
+
+/// Gives the body the usual patterns with their kind as constants. Deciding it for each element would take
+/// longer than the memory does.
+template <class Body>
+__device__ __forceinline__ void specialised(bench::Pattern pattern, Body body) {
+  const auto as = [&](bool is_reduced, std::uint32_t rank) {
+    pattern.is_reduced = is_reduced;
+    pattern.reduction = Reduction::sum;
+    pattern.rank = rank;
+    return pattern;
+  };
+  if (!pattern.is_reduced) return body(as(false, pattern.rank));
+  if (pattern.reduction != Reduction::sum) return body(pattern);
+  if (pattern.rank == bench::Pattern::kAllRanks) return body(as(true, bench::Pattern::kAllRanks));
+  body(as(true, pattern.rank));
 }
 
 template <class Bits>
 __global__ void fill(Shares shares, bench::Pattern pattern) {
-  const auto [share, first] = own_stretch(shares);
-  Bits* const data = static_cast<Bits*>(shares.data) + (share * shares.elements_each);
-  pattern.rank += share;
-  for (std::uint64_t step = 0; step < kElementsPerThread; ++step) {
-    const std::uint64_t i = first + (step * kThreads);
-    if (i < shares.elements_each) data[i] = pattern.bits_at<Bits>(i);
-  }
+  const Stretch own = own_stretch(shares);
+  Bits* const data = static_cast<Bits*>(shares.data) + (own.share * shares.elements_each) + own.first;
+  pattern.rank += own.share;
+  specialised(pattern, [&](const bench::Pattern& known) {
+#pragma unroll
+    for (unsigned offset = 0; offset < kElementsPerBlock; offset += kThreads) {
+      if (offset < own.left) data[offset] = known.bits_at<Bits>(own.first + offset);
+    }
+  });
 }
 
 template <class Bits>
 __global__ void compare(Shares shares, bench::Pattern pattern, Tally* tally) {
-  const auto [share, first] = own_stretch(shares);
-  const std::uint64_t start = share * shares.elements_each;
+  const Stretch own = own_stretch(shares);
+  const std::uint64_t start = (own.share * shares.elements_each) + own.first;
   const Bits* const data = static_cast<const Bits*>(shares.data) + start;
-  pattern.rank += share;
+  pattern.rank += own.share;
   // All loads come first, so that they are under way together.
-  Bits found[kElementsPerThread];  // NOLINT(modernize-avoid-c-arrays): std::array is not for device code.
-  for (std::uint64_t step = 0; step < kElementsPerThread; ++step) {
-    const std::uint64_t i = first + (step * kThreads);
-    found[step] = data[i < shares.elements_each ? i : 0];
+  Bits found[kElementsPerThread]{};  // NOLINT(modernize-avoid-c-arrays): std::array is not for device code.
+#pragma unroll
+  for (unsigned offset = 0; offset < kElementsPerBlock; offset += kThreads) {
+    if (offset < own.left) found[offset / kThreads] = data[offset];
   }
   Tally mine;
+  specialised(pattern, [&](const bench::Pattern& known) {
 #pragma unroll
-  for (std::uint64_t step = 0; step < kElementsPerThread; ++step) {
-    const std::uint64_t i = first + (step * kThreads);
-    if (i < shares.elements_each && !pattern.accepts(found[step], i) && mine.wrong++ == 0)
-      mine.first = start + i;
-  }
+    for (unsigned offset = 0; offset < kElementsPerBlock; offset += kThreads) {
+      if (offset < own.left && !known.accepts(found[offset / kThreads], own.first + offset) &&
+          mine.wrong++ == 0)
+        mine.first = start + offset;
+    }
+  });
   if (mine.wrong == 0) return;
   using Counter = ::cuda::atomic_ref<std::uint64_t, ::cuda::thread_scope_device>;
   Counter(tally->wrong).fetch_add(mine.wrong, ::cuda::memory_order_relaxed);
