@@ -2,7 +2,7 @@
 #include <nlohmann/json.hpp>
 #include <random>
 
-#include "analysis/change.hpp"
+#include "analysis/comparison.hpp"
 #include "analysis/stability.hpp"
 #include "core/result_json.hpp"
 #include "support/process.hpp"
@@ -160,6 +160,50 @@ TEST_F(CompareCommand, AGateFailsOnlyOnASlowdownOverItsLimitOrABrokenRun) {
   EXPECT_EQ(shell("commroof compare a wrong --fail-over 5").code, 1);
   EXPECT_EQ(shell("commroof compare a/1.json spike --fail-over 5").code, 0);
   EXPECT_EQ(shell("commroof compare a/1.json b/1.json --fail-over 5").code, 1);
+}
+
+TEST_F(CompareCommand, NoShortOrMissingSweepHidesARegressionFromTheGate) {
+  const auto slow_when_large = [](Bytes bytes) { return bytes >= 64 * kMiB ? 2 : 1; };
+  write_side("a", 6, unchanged);
+  write_side("one_short", 6, slow_when_large, [](commroof::Run& run) {
+    if (run.devices[0].pid == 1) run.points.resize(7);
+  });
+  write_side("all_short", 6, unchanged, [](commroof::Run& run) { run.points.resize(7); });
+  write_side("coarse", 6, unchanged, [](commroof::Run& run) { run.points.erase(run.points.begin() + 1); });
+  EXPECT_EQ(verdict("a one_short"), "slower");
+  EXPECT_EQ(verdict("one_short a"), "faster");
+  const Outcome outcome = shell("commroof compare a all_short --fail-over 5%");
+  EXPECT_EQ(outcome.code, 1);
+  EXPECT_THAT(unwrapped(outcome.out), AllOf(HasSubstr("Only A has 4 sizes"), HasSubstr("16 MiB to 1 GiB")));
+  EXPECT_EQ(shell("commroof compare all_short a --fail-over 5%").code, 0);
+  EXPECT_EQ(shell("commroof compare a coarse --fail-over 5%").code, 0);
+}
+
+TEST(Gate, ThreeSlowSizesInARowFailItWithOneProcessASide) {
+  const auto side = [](int slow_sizes) {
+    commroof::Run run{.collective = Collective::all_reduce, .ranks = 2, .complete = true};
+    for (int i = 0; i < 10; ++i)
+      run.points.push_back(
+          {.bytes = (16 * kMiB) << static_cast<unsigned>(i), .time_us = i < 10 - slow_sizes ? 1e6 : 9e6});
+    return Result{.runs = {run}};
+  };
+  EXPECT_THAT(analysis::gate_failures(analysis::compare(side(0), side(2)), 0.05), IsEmpty());
+  EXPECT_THAT(analysis::gate_failures(analysis::compare(side(0), side(3)), 0.05),
+              ElementsAre(HasSubstr("2 GiB to 8 GiB")));
+}
+
+TEST_F(CompareCommand, MatchesRoundedSizesAndCountsSlowProcesses) {
+  write_side("a", 6, unchanged);
+  write_side("b", 6, unchanged, [](commroof::Run& run) {
+    run.library.version = textf("2.{}.0", run.devices[0].pid.value() % 2);
+    for (Point& point : run.points) {
+      point.bytes -= 8;
+      if (run.devices[0].pid <= 2) point.time_us *= 3;
+    }
+  });
+  EXPECT_THAT(unwrapped(shell("commroof compare a b").out),
+              AllOf(HasSubstr("0 of A's 6 processes and 2 of B's 6"), Not(HasSubstr("Only A has"))));
+  EXPECT_THAT(unwrapped(shell("commroof compare b b").out), HasSubstr("Also the same: library,"));
 }
 
 TEST_F(CompareCommand, SidesWithNothingInCommonAreRefused) {

@@ -52,6 +52,9 @@ TEST_F(StudyCommand, ArmsTakeTurnsAndAnUnsupportedOrFailedOneDoesNotEndIt) {
   EXPECT_THAT(shell("commroof report out").out, HasSubstr("each arm's time against the first's"));
   const auto json = nlohmann::json::parse(shell("commroof compare out --arm-a '<a>' --arm-b b --json").out);
   EXPECT_EQ(json.at("series").at(0).at("a_processes"), 3);
+  EXPECT_EQ(shell("commroof compare out --arm-a '<a>' --arm-b b --fail-over 90000%").code, 0);
+  EXPECT_THAT(shell("commroof compare out --arm-a b --arm-b dies").err,
+              HasSubstr("It is marked failed: rank 1"));
 }
 
 TEST_F(StudyCommand, KilledAtRandomMomentsAndResumedItLosesNoStepAndRepeatsNone) {
@@ -77,6 +80,17 @@ TEST_F(StudyCommand, KilledAtRandomMomentsAndResumedItLosesNoStepAndRepeatsNone)
   EXPECT_EQ(result_in("out").runs.size(), 2U);
   EXPECT_THAT(shell(textf("NCCL_PROTO=LL {}", kStudy)).err,
               HasSubstr("is of another study, machine or environment"));
+  EXPECT_EQ(shell(textf("OMPI_MCA_btl=self,tcp {}", kStudy)).code, 2);
+  EXPECT_EQ(shell(with_faults()).code, 2);
+  EXPECT_THAT(unwrapped(shell(kStudy).out), HasSubstr("holds further rounds"));
+}
+
+TEST_F(StudyCommand, AKilledStudyReadsAsUnfinishedAndFailsAGate) {
+  write_study("[[arm]]\nname='a'\n[[arm]]\nname='b'\n", 50);
+  shell(textf("{} & until [ -e out/steps/arm01-2.step.json ]; do sleep 0.05; done; kill -KILL $!", kStudy));
+  EXPECT_THAT(survivors(), IsEmpty());
+  EXPECT_THAT(unwrapped(shell("commroof check out").out), HasSubstr("it was killed, or is still running"));
+  EXPECT_EQ(shell("commroof compare out --arm-a a --arm-b b --fail-over 90000%").code, 1);
 }
 
 TEST_F(StudyCommand, RunsTheUsersOwnBinaries) {
@@ -91,6 +105,7 @@ TEST_F(StudyCommand, RunsTheUsersOwnBinaries) {
   EXPECT_TRUE(result.runs.at(0).tool == "nccl-tests" && result.runs[0].points.size() == 4 &&
               result.runs[0].points[3].repeats_us.size() == 2);
   EXPECT_THAT(outcome.out, HasSubstr("--binaries has no broadcast_perf"));
+  EXPECT_EQ(shell(textf("echo >>bin/all_reduce_perf; {} --binaries bin", kStudy)).code, 2);
 }
 
 TEST_F(StudyCommand, EveryBuiltInStudyIsAFileThatRunsAndADryRunWritesNothing) {
@@ -216,6 +231,19 @@ TEST(StudyResults, APinOrRegistrationThatDidNothingIsFlaggedAndAnswersNothing) {
             HasSubstr("[arm-ineffective]: windows: No symmetric kernel ran"),
             HasSubstr("did not log reading NCCL_BUFSIZE"), HasSubstr("1 KiB RING LL 10.0 NVLSTree -20.0%"),
             HasSubstr("own choice loses at 1 KiB and 1 GiB")));
+}
+
+TEST(StudyResults, ASizeThatOneRoundLacksIsKept) {
+  const Result whole{.runs = {{.collective = Collective::all_reduce,
+                               .ranks = 2,
+                               .points = {{.bytes = kKiB, .time_us = 10}, {.bytes = kMiB, .time_us = 20}},
+                               .repeats = {{}}}}};
+  Result cut = whole;
+  cut.runs[0].points.pop_back();
+  Result result{.study = StudyRecord{}};
+  study::add_arm({.name = "a"}, {std::nullopt, {cut, whole, whole}}, result);
+  EXPECT_EQ(result.runs.at(0).points.at(1).repeats_us.size(), 2U);
+  EXPECT_THAT(result.notes.at(0).text, HasSubstr("not measured in every round"));
 }
 
 TEST(StudyResults, NcclsKernelsNeverPassForMsccls) {

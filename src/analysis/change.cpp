@@ -11,33 +11,54 @@
 namespace commroof::analysis {
 namespace {
 
+using Logarithms = std::vector<std::optional<double>>;
+
 /// One size's logarithms of time, less their common centre, so that sizes can be taken together.
 struct SizeEvidence {
   Bytes bytes;
-  std::vector<double> a;
-  std::vector<double> b;
+  Logarithms a;
+  Logarithms b;
 };
 
-SizeEvidence evidence_of(Bytes bytes, std::vector<double> a, std::vector<double> b) {
-  std::vector<double> both = a;
-  both.insert(both.end(), b.begin(), b.end());
-  const double centre = stats::median(both);
-  for (std::vector<double>* side : {&a, &b}) {
-    for (double& time : *side) time = std::log(time / centre);
-  }
-  return {bytes, std::move(a), std::move(b)};
+double median_time(std::vector<double> times) {
+  std::erase(times, kNotMeasured);
+  return stats::median(times);
 }
 
-/// Each process's median over the sizes, which a spike at one size does not move.
-std::vector<double> by_process(std::span<const SizeEvidence> sizes,
-                               std::vector<double> SizeEvidence::* side) {
-  std::vector<double> levels((sizes.front().*side).size());
-  for (std::size_t process = 0; process < levels.size(); ++process) {
-    std::vector<double> own;
-    for (const SizeEvidence& size : sizes) own.push_back((size.*side).at(process));
-    levels[process] = stats::median(own);
+SizeEvidence evidence_of(Bytes bytes, const std::vector<double>& a, const std::vector<double>& b) {
+  std::vector<double> both = a;
+  both.insert(both.end(), b.begin(), b.end());
+  const double centre = median_time(both);
+  const auto logarithms = [&](const std::vector<double>& times) {
+    Logarithms all(times.size());
+    for (std::size_t i = 0; i < times.size(); ++i) {
+      if (times[i] > kNotMeasured) all[i] = std::log(times[i] / centre);
+    }
+    return all;
+  };
+  return {bytes, logarithms(a), logarithms(b)};
+}
+
+/// Each process's median over the sizes, which a spike at one size does not move. A process with at most half
+/// as many of them as another cannot speak for the range.
+std::vector<double> by_process(std::span<const SizeEvidence> sizes, Logarithms SizeEvidence::* side) {
+  std::vector<std::vector<double>> processes((sizes.front().*side).size());
+  for (const SizeEvidence& size : sizes) {
+    for (std::size_t i = 0; i < processes.size(); ++i) {
+      if (const auto logarithm = (size.*side).at(i)) processes[i].push_back(*logarithm);
+    }
+  }
+  const std::size_t most = std::ranges::max(processes, {}, &std::vector<double>::size).size();
+  std::vector<double> levels;
+  for (const std::vector<double>& own : processes) {
+    if (2 * own.size() > most) levels.push_back(stats::median(own));
   }
   return levels;
+}
+
+int count_slow(const std::vector<double>& levels) {
+  const double edge = stats::median(levels) + std::log(1.5);
+  return static_cast<int>(std::ranges::count_if(levels, [&](double level) { return level > edge; }));
 }
 
 Change change_over(std::span<const SizeEvidence> sizes, double alpha) {
@@ -106,14 +127,16 @@ Changes changes_between(const TimesBySize& a, const TimesBySize& b, std::size_t 
   const double share =
       alpha / (kShareOfSizes + (sizes.size() > 1 ? kShareOfAll : 0) + static_cast<double>(bands.size()));
 
-  Changes changes{.direction = Direction::no_difference};
+  Changes changes{.direction = Direction::no_difference,
+                  .slow_processes = {count_slow(by_process(sizes, &SizeEvidence::a)),
+                                     count_slow(by_process(sizes, &SizeEvidence::b))}};
   if (sizes.size() > 1) changes.ranges.push_back(change_over(sizes, kShareOfAll * share));
   for (const auto& band : bands) changes.ranges.push_back(change_over(band, share));
   for (const SizeEvidence& size : sizes) {
     Change& change = changes.sizes.emplace_back(
         change_over({&size, 1}, kShareOfSizes * share / static_cast<double>(sizes.size())));
-    change.a_us = stats::median(a.at(size.bytes));
-    change.b_us = stats::median(b.at(size.bytes));
+    change.a_us = median_time(a.at(size.bytes));
+    change.b_us = median_time(b.at(size.bytes));
   }
   for (const auto* list : {&changes.ranges, &changes.sizes}) {
     for (const Change& change : *list) changes.direction = combine(changes.direction, change.direction);

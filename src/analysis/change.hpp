@@ -8,8 +8,9 @@
 
 namespace commroof::analysis {
 
-/// For each size, its time in each process, in one order.
+/// For each size, its time in each process, in one order. At least one process has each size.
 using TimesBySize = std::map<Bytes, std::vector<double>>;
+inline constexpr double kNotMeasured = 0;
 
 /// Of one placement. A run that pools several processes gives all of them.
 TimesBySize times_of(const Run& run, Placement placement);
@@ -42,6 +43,8 @@ struct Changes {
   std::vector<Change> sizes{};
   /// All sizes together, and then the small, middle and large ones. Empty for one size.
   std::vector<Change> ranges{};
+  /// How many processes of A and of B took half as long again as their side's usual one.
+  std::array<int, 2> slow_processes{};
 
   [[nodiscard]] const Change& overall() const { return ranges.empty() ? sizes.front() : ranges.front(); }
 };

@@ -76,7 +76,7 @@ std::vector<Circumstance> circumstances_of(const Result& a, const std::vector<co
     const auto alike = [&](const auto& runs) {
       return unset(runs) ? std::optional<std::string>("") : std::nullopt;
     };
-    all.push_back({"settings", alike(runs_of_a), alike(runs_of_b)});
+    all.push_back({"library settings", alike(runs_of_a), alike(runs_of_b)});
   }
   return all;
 }

@@ -79,18 +79,31 @@ std::vector<TimesBySize> by_process(const Series& series, Placement placement) {
   return merged;
 }
 
-/// Of the sizes that all processes have, which leaves out a process that stopped before half of them.
 TimesBySize times_of(const Series& series, Placement placement) {
-  std::vector<TimesBySize> processes = by_process(series, placement);
-  if (processes.empty()) return {};
-  const std::size_t most = std::ranges::max(processes, {}, &TimesBySize::size).size();
-  std::erase_if(processes, [&](const TimesBySize& own) { return 2 * own.size() <= most; });
-  TimesBySize all = processes.front();
-  for (std::size_t i = 1; i < processes.size(); ++i) {
-    std::erase_if(all, [&](const auto& size) { return !processes[i].contains(size.first); });
-    for (auto& [bytes, times] : all) std::ranges::copy(processes[i].at(bytes), std::back_inserter(times));
+  TimesBySize all;
+  std::size_t processes = 0;
+  for (const TimesBySize& own : by_process(series, placement)) {
+    for (const auto& [bytes, times] : own) {
+      all[bytes].resize(processes, kNotMeasured);
+      std::ranges::copy(times, std::back_inserter(all[bytes]));
+    }
+    processes += own.begin()->second.size();
   }
+  for (auto& [bytes, times] : all) times.resize(processes, kNotMeasured);
   return all;
+}
+
+/// A size is rounded down to give each rank an equal share, so other rank counts end just beside each other.
+TimesBySize at_sizes_of(const TimesBySize& model, const TimesBySize& times) {
+  TimesBySize moved;
+  for (const auto& [bytes, own] : times) {
+    const Bytes slack = model.contains(bytes) ? 0 : bytes / 100;
+    const auto near = model.lower_bound(bytes - slack);
+    const bool is_twin = near != model.end() && near->first <= bytes + slack &&
+                         !times.contains(near->first) && !moved.contains(near->first);
+    moved.try_emplace(is_twin ? near->first : bytes, own);
+  }
+  return moved;
 }
 
 using Match = std::pair<Series, Series>;
@@ -152,6 +165,32 @@ std::vector<Circumstance> differing_choices(const Run& a, const Run& b, Placemen
   return choices;
 }
 
+/// A coarser sweep in B is a remark. One that covers less than A's may hide what the gate is there for.
+void note_lone_sizes(const TimesBySize& a, const TimesBySize& b, const std::string& name,
+                     Comparison& comparison) {
+  for (const auto& [side, own, other] : {std::tuple{"A", &a, &b}, std::tuple{"B", &b, &a}}) {
+    std::vector<Bytes> lone;
+    for (const auto& [bytes, times] : *own) {
+      if (!other->contains(bytes)) lone.push_back(bytes);
+    }
+    if (lone.empty()) continue;
+    const bool is_uncovered =
+        own == &a && (lone.front() < b.begin()->first || lone.back() > b.rbegin()->first);
+    (is_uncovered ? comparison.defects_of_b : comparison.remarks)
+        .push_back(textf("Only {} has {} of {}: {}.", side, counted(lone.size(), "size"), name,
+                         describe_range({lone.front(), lone.back()})));
+  }
+}
+
+void note_slow_processes(const SeriesComparison& series, Comparison& comparison) {
+  const auto [of_a, of_b] = series.changes.slow_processes;
+  if (of_a + of_b == 0) return;
+  comparison.remarks.push_back(
+      textf("In {}, {} of A's {} processes and {} of B's {} took over 1.5 times their side's usual time. The "
+            "verdict is about the usual process.",
+            series.name, of_a, series.a_processes, of_b, series.b_processes));
+}
+
 std::optional<SeriesComparison> compare_series(const Match& match, std::size_t comparisons,
                                                Comparison& comparison) {
   const auto& [a, b] = match;
@@ -159,7 +198,7 @@ std::optional<SeriesComparison> compare_series(const Match& match, std::size_t c
   for (std::size_t i = 1; i < shared.size(); ++i) shared[i] = a.key[i] == b.key[i] ? a.key[i] : "";
   for (const Placement placement : kPlacements) {
     const TimesBySize ours = times_of(a, placement);
-    const TimesBySize theirs = times_of(b, placement);
+    const TimesBySize theirs = at_sizes_of(ours, times_of(b, placement));
     if (!share_a_size(ours, theirs)) continue;
     SeriesComparison series{name_of_key(shared),
                             placement,
@@ -167,9 +206,8 @@ std::optional<SeriesComparison> compare_series(const Match& match, std::size_t c
                             static_cast<int>(theirs.begin()->second.size()),
                             changes_between(ours, theirs, comparisons),
                             differing_choices(*a.runs.front(), *b.runs.front(), placement)};
-    if (const std::size_t lone = ours.size() + theirs.size() - (2 * series.changes.sizes.size()); lone > 0)
-      add_unique(comparison.remarks,
-                 textf("Left out, as only one side has them: {} of {}.", counted(lone, "size"), series.name));
+    note_lone_sizes(ours, theirs, series.name, comparison);
+    note_slow_processes(series, comparison);
     return series;
   }
   comparison.defects_of_b.push_back(textf("The sides have no size of {} in common.", name_of_key(shared)));
@@ -193,6 +231,18 @@ void forget_intervals(Changes& changes) {
     for (Change& change : *list)
       change = {change.from_bytes, change.to_bytes, change.a_us, change.b_us, change.change};
   }
+}
+
+/// Three sizes in a row that each take a quarter longer are neither a spike nor drift. Each run has its least
+/// change.
+std::vector<Change> runs_of_slow_sizes(const std::vector<Change>& sizes) {
+  std::vector<Change> runs;
+  for (std::size_t i = 2; i < sizes.size(); ++i) {
+    const double least = std::min({sizes[i - 2].change, sizes[i - 1].change, sizes[i].change});
+    if (least >= 0.25)
+      runs.push_back({.from_bytes = sizes[i - 2].from_bytes, .to_bytes = sizes[i].to_bytes, .change = least});
+  }
+  return runs;
 }
 
 }  // namespace
@@ -230,14 +280,16 @@ Strings gate_failures(const Comparison& comparison, double allowed) {
     // Without a measure of the noise a single size may be a spike, so only ranges count.
     const bool is_unknown = changes.direction == Direction::unknown_noise;
     std::vector<Change> judged = changes.ranges;
-    if (!is_unknown || judged.empty()) std::ranges::copy(changes.sizes, std::back_inserter(judged));
+    std::ranges::copy_if(changes.sizes, std::back_inserter(judged),
+                         [&](const Change& change) { return changes.ranges.empty() || change.low > 0; });
+    if (is_unknown) std::ranges::copy(runs_of_slow_sizes(changes.sizes), std::back_inserter(judged));
     std::erase_if(judged, [&](const Change& change) {
-      return change.change <= allowed || !(is_unknown || change.low > 0);
+      return change.change <= allowed || !(is_unknown || !change.low || change.low > 0);
     });
     if (judged.empty()) continue;
     const Change worst = std::ranges::max(judged, {}, &Change::change);
     failures.push_back(textf("{} takes {} longer at {}{}.", series.name, format_percent(worst.change),
-                             describe_range(worst), is_unknown ? ", which may be noise" : ""));
+                             describe_range(worst), worst.low > 0 ? "" : ", which may be noise"));
   }
   return failures;
 }

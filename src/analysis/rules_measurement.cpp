@@ -156,7 +156,10 @@ Findings worker_failures(const Result& result) {
         {.id = "run-aborted",
          .level = Level::error,
          .message = "The measurement ended early: " + failure,
-         .remedy = "The points that finished are kept. The raw logs have the workers' whole output."});
+         .remedy =
+             textf("{} The raw logs have the workers' whole output.",
+                   result.study ? "Whole repeats are kept here, and the points of a broken one in steps/."
+                                : "The points that finished are kept.")});
   }
   return findings;
 }

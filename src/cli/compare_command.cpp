@@ -24,13 +24,20 @@ void keep_only_arm(Result& result, const std::string& arm, const std::string& pa
     if (const auto name = label_value(run, kArmLabel)) add_unique(arms, "'" + *name + "'");
   }
   std::erase_if(result.runs, [&](const Run& run) { return label_value(run, kArmLabel) != arm; });
-  if (result.runs.empty())
-    throw InputError(textf("{}: no arm '{}' was measured. {}", path, arm,
-                           arms.empty() ? "This is no study." : "It has " + join_in_prose(arms) + "."));
-  // What went wrong in other arms is not this side's.
+  std::string why = arms.empty() ? "This is no study." : "It has " + join_in_prose(arms) + ".";
+  const StudyRecord study = result.study.value_or(StudyRecord{});
+  for (const ArmState& state : study.arms) {
+    if (state.name == arm && !state.remark.empty())
+      why = textf("It is marked {}: {}", name_of(state.status), state.remark);
+    // What went wrong in other arms is not this side's.
+    if (state.name != arm)
+      std::erase_if(result.failures, [&](const std::string& failure) {
+        return failure.starts_with(start_of_arm_failure(state.name));
+      });
+  }
+  if (result.runs.empty()) throw InputError(textf("{}: no arm '{}' was measured. {}", path, arm, why));
   if (result.study)
     std::erase_if(result.study->arms, [&](const ArmState& state) { return state.name != arm; });
-  result.failures.clear();
 }
 
 Result read_side(InputOptions inputs, const std::string& path, const std::optional<std::string>& arm) {

@@ -44,7 +44,8 @@ void ResultFolder::create() {
   if (reserve_ && posix_fallocate(reserve_.get(), 0, kRoomForAResult) != 0) reserve_ = Descriptor();
 }
 
-void ResultFolder::checkpoint(const Result& result) const {
+void ResultFolder::checkpoint(Result result) const {
+  result.failures.emplace_back("it was killed, or is still running.");
   write_file_atomically(path_ + "/result.json", result_to_json(result));
 }
 

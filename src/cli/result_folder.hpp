@@ -21,7 +21,7 @@ class ResultFolder {
   /// Throws InputError.
   void create();
   /// Throws InputError, and then leaves the last checkpoint as it is.
-  void checkpoint(const Result& result) const;
+  void checkpoint(Result result) const;
   /// Falls back to a temporary folder, which then is `path`. Throws InputError if that fails too.
   void save(const Result& result);
 

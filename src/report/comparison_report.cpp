@@ -9,6 +9,8 @@ namespace {
 using analysis::Change;
 using analysis::Direction;
 
+constexpr double kLargestShown = 9;
+
 std::string direction_cell(Direction direction) {
   return direction == Direction::faster || direction == Direction::slower ? std::string(name_of(direction))
                                                                           : kUnknown;
@@ -43,7 +45,7 @@ std::string explain_verdict(const analysis::Comparison& comparison) {
   if (comparison.verdict == Direction::unknown_noise) {
     return "The noise is unknown: so few processes cannot tell a change from drift, which is often 8% at "
            "small sizes and 1% at "
-           "large ones. Put several runs of each side in a folder each, or use commroof study.";
+           "large ones. Put several runs of each side in a folder each, or run a study with more repeats.";
   }
   std::string text =
       "All intervals hold together with 95% confidence. A change counts if its interval leaves out 0 and it "
@@ -63,7 +65,8 @@ void add_circumstances(Document& document, const analysis::Comparison& compariso
   Strings same;
   Strings unknown;
   for (const auto& [name, a, b] : comparison.circumstances) {
-    if (name == "library" && a && a == b) {
+    const bool is_one_value = a && !contains(*a, ", ") && !contains(*a, " from ");
+    if (name == "library" && is_one_value && a == b) {
       document.add(Paragraph{textf("The {} version is the same on both sides: {}.",
                                    a->substr(0, a->rfind(' ')), a->substr(a->rfind(' ') + 1))});
     } else if (a && a == b) {
@@ -87,10 +90,11 @@ void add_circumstances(Document& document, const analysis::Comparison& compariso
 }  // namespace
 
 std::string format_change(double change) {
-  return change >= 9 ? "over +900%" : textf("{:+.1f}%", (std::round(1000 * change) / 10) + 0.0);
+  return change >= kLargestShown ? "over +900%" : textf("{:+.1f}%", (std::round(1000 * change) / 10) + 0.0);
 }
 
 std::string format_interval(const Change& change) {
+  if (change.low >= kLargestShown) return format_change(*change.low);
   return change.low && change.high
              ? textf("{} to {}", format_change(*change.low), format_change(*change.high))
              : kUnknown;

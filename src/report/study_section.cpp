@@ -37,8 +37,9 @@ std::string describe_direction(const analysis::Changes& changes) {
       analysis::describe_range(strength(size) > 0 ? size : std::ranges::max(changes.ranges, {}, strength)));
 }
 
-/// Arms of other rank counts do other work, so each count has its own first arm.
-void add_against_first(Document& document, const ArmGroup& group, std::size_t comparisons) {
+/// Arms of other nodes and ranks do other work, so each shape has its own first arm. False if none has a
+/// second.
+bool add_against_first(Document& document, const ArmGroup& group, std::size_t comparisons) {
   Table table{
       .caption = group.collective + ": each arm's time against the first's, over all sizes",
       .columns = {{"arm", "", kLeft}, {"floor", "µs"}, {"change"}, {"interval"}, {"verdict", "", kLeft}}};
@@ -60,6 +61,7 @@ void add_against_first(Document& document, const ArmGroup& group, std::size_t co
   }
   table.drop_empty_columns();
   if (compares_any) document.add(std::move(table));
+  return compares_any;
 }
 
 }  // namespace
@@ -73,17 +75,16 @@ void add_study_section(Document& document, const Result& result, const std::vect
   answer_question(document, study);
   std::size_t comparisons = 0;
   for (const ArmGroup& group : study.groups) comparisons += group.curves.size() - 1;
-  for (const ArmGroup& group : study.groups) add_against_first(document, group, comparisons);
+  bool has_intervals = false;
+  for (const ArmGroup& group : study.groups) has_intervals |= add_against_first(document, group, comparisons);
   const auto [fewest, most] =
       std::ranges::minmax(curves, {}, [](const Curve& curve) { return curve.run->repeats.size(); });
   const std::size_t count = most.run->repeats.size();
-  document.add(
-      Paragraph{textf("Each time is the median of {}{}, in turn with the other arms'.{}",
-                      fewest.run->repeats.size() < count ? textf("{} to ", fewest.run->repeats.size()) : "",
-                      counted(count, "fresh process"),
-                      comparisons > 0 && count > 1 && most.summary.peak
-                          ? " A table's intervals hold together with 95% confidence."
-                          : "")});
+  document.add(Paragraph{
+      textf("Each time is the median of {}{}, in turn with the other arms'.{}",
+            fewest.run->repeats.size() < count ? textf("{} to ", fewest.run->repeats.size()) : "",
+            counted(count, "fresh process"),
+            has_intervals && count > 1 ? " A table's intervals hold together with 95% confidence." : "")});
 }
 
 }  // namespace commroof::report

@@ -74,7 +74,10 @@ class Planner {
       plan_.notes.push_back(
           {"left-out",
            textf("Left out, as this machine or launcher has no room for them: {}.", join_in_prose(unfit_))});
-    if (drafts.empty()) throw InputError("no arm of this study fits this machine. Choose other ranks.");
+    if (drafts.empty())
+      throw InputError(unfit_.empty() ? "no arm of this study can run. One with a kernel needs --binaries "
+                                        "with mscclpp-test's programs."
+                                      : "no arm of this study fits this machine. Choose other ranks.");
     name_and_order(drafts);
     return std::move(plan_);
   }
@@ -118,7 +121,9 @@ class Planner {
         {"sweep-limited", textf("Sizes above {} are left out: {}.", format_size(*limit), reason)});
     std::erase_if(sizes_, [&](const SizeRange& range) { return range.min > *limit; });
     for (SizeRange& range : sizes_) range.max = std::min(range.max, *limit);
-    if (sizes_.empty()) sizes_ = {{*limit, *limit}};
+    if (!sizes_.empty()) return;
+    sizes_ = {{*limit, *limit}};
+    plan_.notes.back().text += " As that leaves none, this size is measured in their place.";
   }
 
   std::vector<Layout> layouts_for(const std::vector<Shape>& shapes) {
@@ -192,6 +197,8 @@ class Planner {
     if (arm.collective == Collective::alltoallv) arm.unsupported = "alltoallv is not measured.";
     if (arm.program && !arm.kernel && !arm.layout.cluster && arm.layout.library.name == kMscclppName)
       arm.unsupported = "MSCCL++ needs one process for each rank: with --binaries, give --launcher mpirun.";
+    if (!arm.program && (arm.setting("LD_PRELOAD") || arm.setting("LD_LIBRARY_PATH")))
+      arm.unsupported = "an arm's env is set too late for the loader. Name its NCCL with library.";
     const bool has_real_links = arm.layout.medium == Medium::gpus;
     if (has_real_links && !bench_.has_nvlink && uppercase(arm.setting("NCCL_PROTO").value_or("")) == "LL128")
       arm.unsupported = "without NVLink, NCCL does not allow LL128, which can then corrupt data.";

@@ -1,6 +1,7 @@
 #include "study/pooling.hpp"
 
 #include <algorithm>
+#include <map>
 
 #include "stats/quantiles.hpp"
 #include "study/effect.hpp"
@@ -81,20 +82,20 @@ Point pool_point(const std::vector<const Point*>& points, const Run& run) {
   return pooled;
 }
 
-/// Of the sizes that all repeats have: a repeat that was short of memory has said so in a note.
 Run pool_runs(const std::vector<const Run*>& runs) {
   Run pooled = *runs.front();
   pooled.points.clear();
   pooled.repeats.clear();
-  for (const Run* run : runs) pooled.repeats.push_back(run->repeats.at(0));
-  for (const Point& first : runs.front()->points) {
-    std::vector<const Point*> twins;
-    for (const Run* run : runs) {
-      const auto twin = std::ranges::find(run->points, first.bytes, &Point::bytes);
-      if (twin != run->points.end()) twins.push_back(&*twin);
+  std::map<Bytes, std::vector<const Point*>> twins;
+  for (const Run* run : runs) {
+    pooled.repeats.push_back(run->repeats.at(0));
+    for (const Point& point : run->points) {
+      // Sizes that were rounded to the same one count once.
+      std::vector<const Point*>& known = twins[point.bytes];
+      if (&point == &*std::ranges::find(run->points, point.bytes, &Point::bytes)) known.push_back(&point);
     }
-    if (twins.size() == runs.size()) pooled.points.push_back(pool_point(twins, pooled));
   }
+  for (const auto& [bytes, points] : twins) pooled.points.push_back(pool_point(points, pooled));
   return pooled;
 }
 
@@ -132,13 +133,19 @@ void add_arm(const Arm& arm, const ArmSteps& steps, Result& result) {
     return;
   }
   for (const std::string& failure : failures)
-    result.failures.push_back(textf("in the arm '{}' of {}, {}", arm.name, name_of(arm.collective), failure));
+    result.failures.push_back(
+        textf("{}{}, {}", start_of_arm_failure(arm.name), name_of(arm.collective), failure));
   if (runs.empty()) {
     state.status = failures.empty() ? Status::pending : Status::failed;
     state.remark = failures.empty() ? "" : failures.front();
     return;
   }
   Run run = pool_runs(runs);
+  if (std::ranges::any_of(run.points,
+                          [&](const Point& point) { return point.repeats_us.size() < runs.size(); }))
+    add_note(result, {"left-out", textf("Some sizes of the arm '{}' were not measured in every round. They "
+                                        "are listed, but left out of comparisons.",
+                                        arm.name)});
   run.labels = {{std::string(kArmLabel), arm.name}, {std::string(kVariantLabel), arm.variant}};
   if (arm.registration != Registration::none)
     set_label(run, {"reg", textf("{}", static_cast<int>(arm.registration))});

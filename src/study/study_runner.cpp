@@ -1,6 +1,7 @@
 #include "study/study_runner.hpp"
 
 #include <algorithm>
+#include <filesystem>
 #include <numeric>
 #include <random>
 #include <span>
@@ -55,6 +56,13 @@ Seconds estimate_step(const Arm& arm, int round) {
   return Seconds(seconds);
 }
 
+/// So that a program that was built again is not taken for the same.
+std::string describe_program(const std::string& path) {
+  std::error_code unreadable;
+  return textf("{} of {} bytes, changed at {}", path, std::filesystem::file_size(path, unreadable),
+               std::filesystem::last_write_time(path, unreadable).time_since_epoch().count());
+}
+
 struct Step {
   std::size_t arm;
   int round;
@@ -98,6 +106,8 @@ class StudyRunner {
       auto finished = journal_.find(step.name());
       if (finished) record(step, std::move(*finished));
       if (!finished) due.push_back(step);
+      if (step.round == plan_.record.repeats && journal_.find(Step{step.arm, step.round + 1}.name()))
+        add_note(start_, {"left-out", "steps/ holds further rounds, which a higher --repeats takes in."});
     }
     try {
       for (auto step = due.begin(); step != due.end(); ++step) {
@@ -225,8 +235,12 @@ std::string describe_plan(const StudyPlan& plan, const std::vector<Host>& hosts)
   for (const Host& host : hosts)
     lines.push_back(textf("host {}, driver {}", host.name, host.driver.value_or("none")));
   Strings variables;
-  for (const Variable& variable : inherited_variables())
-    variables.push_back(variable.name + "=" + variable.value);
+  for (const Variable& variable : whole_environment()) {
+    // The GPUs are listed with each arm.
+    if ((is_recordable(variable) && !contains(variable.name, "VISIBLE_DEVICES")) ||
+        variable.name == "LD_PRELOAD")
+      variables.push_back(variable.name + "=" + variable.value);
+  }
   std::ranges::sort(variables);
   lines.push_back("environment " + shell_command(variables));
   for (const Arm& arm : plan.arms) {
@@ -235,7 +249,7 @@ std::string describe_plan(const StudyPlan& plan, const std::vector<Host>& hosts)
     const Library& library = arm.layout.library;
     lines.push_back(textf("{}: {} ranks on {} {}, {} {}, {} {}", arm.name, arm.layout.ranks,
                           name_of(arm.layout.medium), join(gpus, " "), library.version.value_or(""),
-                          library.path.value_or(""), arm.program.value_or("bench"),
+                          library.path.value_or(""), arm.program ? describe_program(*arm.program) : "bench",
                           shell_command(without_secrets(bench_arguments(arm, 1)))));
   }
   return join(lines, "\n") + "\n";
