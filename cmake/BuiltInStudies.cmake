@@ -7,7 +7,7 @@ foreach(path IN LISTS study_files)
   file(READ ${path} text)
   string(APPEND entries "    BuiltInStudy{\"${name}\", R\"toml(${text})toml\"},\n")
 endforeach()
-file(CONFIGURE OUTPUT generated/built_in_studies.hpp @ONLY CONTENT [[
+file(CONFIGURE OUTPUT generated/study/built_in_studies.hpp @ONLY CONTENT [[
 #pragma once
 
 #include <array>

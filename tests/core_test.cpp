@@ -17,7 +17,8 @@ TEST(Sizes, SuffixesArePowersOf1024InAnySpelling) {
   EXPECT_EQ(parse_size("64k"), 65536U);
   EXPECT_EQ(parse_size("1.5GiB"), 1610612736U);
   EXPECT_EQ(parse_size("2 MB"), 2097152U);
-  for (const char* bad : {"", "K", "-1", "1T", "1e3", "1.2.3", "8 cats", "99999999999G"})
+  EXPECT_EQ(parse_size("1e3"), 1000U) << "as nccl-tests reads it";
+  for (const char* bad : {"", "K", "-1", "1T", "1e", "1.2.3", "8 cats", "99999999999G"})
     EXPECT_EQ(parse_size(bad), std::nullopt) << bad;
 }
 

@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "built_in_studies.hpp"
+#include "study/built_in_studies.hpp"
 #include "study/definition.hpp"
 
 namespace commroof::study {
