@@ -284,7 +284,7 @@ Strings gate_failures(const Comparison& comparison, double allowed) {
                          [&](const Change& change) { return changes.ranges.empty() || change.low > 0; });
     if (is_unknown) std::ranges::copy(runs_of_slow_sizes(changes.sizes), std::back_inserter(judged));
     std::erase_if(judged, [&](const Change& change) {
-      return change.change <= allowed || !(is_unknown || !change.low || change.low > 0);
+      return change.change <= allowed || (!is_unknown && change.low && *change.low <= 0);
     });
     if (judged.empty()) continue;
     const Change worst = std::ranges::max(judged, {}, &Change::change);

@@ -77,6 +77,7 @@ __global__ void compare(Shares shares, bench::Pattern pattern, Tally* tally) {
   specialised(pattern, [&](const bench::Pattern& known) {
 #pragma unroll
     for (unsigned offset = 0; offset < kElementsPerBlock; offset += kThreads) {
+      // NOLINTNEXTLINE(modernize-avoid-c-arrays): the capture of the array above.
       if (offset < own.left && !known.accepts(found[offset / kThreads], own.first + offset) &&
           mine.wrong++ == 0)
         mine.first = start + offset;
