@@ -74,10 +74,21 @@ TEST_F(FaultAcrossHosts, ARankThatNeverStartsIsNamed) {
   EXPECT_THAT(survivors(), IsEmpty());
 }
 
-TEST_F(FaultAcrossHosts, ARankThatExitsBeforeItStartsIsNamed) {
-  const Outcome outcome =
-      on_hosts(2, run_with("none", R"(sh -c '[ "$OMPI_COMM_WORLD_RANK" = 0 ] || exit 7; exec "$@"' sh)"));
-  EXPECT_THAT(outcome.err, AllOf(HasSubstr("exited with code 7"), HasSubstr("rank 1 on n2")));
+TEST_F(FaultAcrossHosts, ARankThatExitsBeforeItStartsIsNamedWithOrWithoutTheLaunchersHelp) {
+  // Rank 1 ends once rank 0 is under way, since ranks that are ended unstarted are as silent as the culprit.
+  write("wrapper", R"(cd "$TEST_FOLDER"
+    if [ "$OMPI_COMM_WORLD_RANK" = 0 ]; then "$@" | tee said; else until [ -s said ]; do sleep 0.1; done; exit 7; fi)");
+  write("mute-mpirun", R"(set -o pipefail; mpirun "$@" 2>&1 | grep --line-buffered -v 'Process name')");
+  for (const char* launcher : {"mpirun", "bash mute-mpirun"}) {
+    const Outcome outcome = on_hosts(
+        2,
+        textf(
+            "rm -f said; commroof run --backend mpi --hosts n[1-2] --per-node 1 --launcher '{} -np {{ranks}} "
+            "-H {{slots}} sh {}'",
+            launcher, path("wrapper")));
+    EXPECT_THAT(outcome.err,
+                AllOf(HasSubstr("exited with code 7"), HasSubstr("rank 1 on n2"), Not(HasSubstr("on n1"))));
+  }
 }
 
 TEST_F(FaultAcrossHosts, AHostThatCannotBeReachedIsNamedInTheLaunchersWords) {

@@ -49,6 +49,7 @@ void JobMember::apply(const std::vector<Variable>& variables) {
 void JobMember::take_part(bool needs_mpi, const std::function<void()>& body) {
   try {
     post_.set_ranks(launcher_.rank * ranks_each_, ranks_each_);
+    if (options_.records) hooks_.sink(Arrival{launcher_.rank, launcher_.size});
     post_.begin("joining the other ranks", Phase::meeting);
     job::JoinOptions how{options_.rendezvous ? options_.rendezvous : environment_value("COMMROOF_RENDEZVOUS"),
                          needs_mpi};

@@ -39,6 +39,11 @@ static void describe_fields(auto& field, Is<Stall> auto& stall) {
   field("job_ranks", stall.job_ranks);
 }
 
+static void describe_fields(auto& field, Is<Arrival> auto& arrival) {
+  field("process", arrival.process);
+  field("processes", arrival.processes);
+}
+
 static void describe_fields(auto& field, Is<Heartbeat> auto& beat) { field("activity", beat.activity); }
 static void describe_fields(auto& field, Is<IterationTimes> auto& times) {
   field("by_process", times.by_process);

@@ -28,6 +28,12 @@ struct Inventory {
   bool gpus_are_shared = false;  ///< A host has more processes than GPUs.
 };
 
+/// A process has started, and goes to meet the others.
+struct Arrival {
+  int process = 0;
+  int processes = 1;
+};
+
 struct Heartbeat {
   std::string activity{};  ///< Of rank 0, such as "measuring all_reduce of 16 MiB".
 };
@@ -64,10 +70,10 @@ struct Stall {
 };
 
 /// What a worker tells its supervisor. A Run opens a run and a Host a host, and what follows belongs to it.
-/// Their lists come as records of their own, because launchers break long lines. Only a Stall comes from
-/// other ranks than 0.
+/// Their lists come as records of their own, because launchers break long lines. Only an Arrival and a
+/// Stall come from other ranks than 0.
 using Record = std::variant<Inventory, Heartbeat, Note, SizeLimit, Host, Gpu, Run, Device, Setting, RunBegin,
-                            IterationTimes, Point, RankTime, RunEnd, Stall>;
+                            IterationTimes, Point, RankTime, RunEnd, Stall, Arrival>;
 
 /// "rank 1 on node7", "ranks 4 to 7 on node7".
 std::string describe_ranks_on(int first_rank, int ranks, std::string_view host);

@@ -18,6 +18,15 @@ std::string name_ranks(const std::vector<int>& ranks, Strings hosts) {
 
 }  // namespace
 
+std::string describe_ranks(const std::vector<int>& ranks, const Strings& hosts_by_rank) {
+  Strings hosts;
+  for (const int rank : ranks) {
+    if (std::cmp_less(rank, hosts_by_rank.size()))
+      add_unique(hosts, hosts_by_rank[static_cast<std::size_t>(rank)]);
+  }
+  return name_ranks(ranks, hosts);
+}
+
 std::vector<int> silent_ranks(const std::vector<Stall>& stalls) {
   std::vector<bool> has_spoken(static_cast<std::size_t>(stalls.front().job_ranks));
   for (const Stall& stall : stalls) {
@@ -35,17 +44,13 @@ std::vector<int> silent_ranks(const std::vector<Stall>& stalls) {
 std::string explain_hang(std::vector<Stall> stalls, const Strings& hosts_by_rank, Seconds timeout) {
   std::ranges::sort(stalls, {}, [](const Stall& stall) { return std::tuple(stall.phase, stall.first_rank); });
   const Stall& first = stalls.front();
-  Strings hosts;
   if (const std::vector<int> silent = silent_ranks(stalls); !silent.empty()) {
-    for (const int rank : silent) {
-      if (std::cmp_less(rank, hosts_by_rank.size()))
-        add_unique(hosts, hosts_by_rank[static_cast<std::size_t>(rank)]);
-    }
     return textf(
         "{} gave no sign of life, while the others made no progress for {:g} s in {}. A process that is "
         "silent failed to start, is frozen, or is on a host that cannot be reached.",
-        name_ranks(silent, hosts), timeout.count(), first.activity);
+        describe_ranks(silent, hosts_by_rank), timeout.count(), first.activity);
   }
+  Strings hosts;
   std::vector<int> suspects;
   for (const Stall& stall : stalls) {
     if (stall.phase != first.phase) break;

@@ -6,6 +6,9 @@
 
 namespace commroof::study {
 
+/// "ranks 2 and 3 on node7". `hosts_by_rank` may be empty.
+std::string describe_ranks(const std::vector<int>& ranks, const Strings& hosts_by_rank);
+
 /// The ranks of the job that have not reported a stall.
 std::vector<int> silent_ranks(const std::vector<Stall>& stalls);
 

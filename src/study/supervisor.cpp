@@ -72,6 +72,10 @@ class Supervisor {
   void take(const Record& record) {
     silence_.restart();
     if (const auto* beat = std::get_if<Heartbeat>(&record)) activity_ = beat->activity;
+    if (const auto* arrival = std::get_if<Arrival>(&record)) {
+      absent_.resize(std::max(absent_.size(), static_cast<std::size_t>(arrival->processes)), true);
+      absent_.at(static_cast<std::size_t>(arrival->process)) = false;
+    }
     if (const auto* stall = std::get_if<Stall>(&record)) {
       if (stalls_.empty()) since_first_stall_.restart();
       stalls_.push_back(*stall);
@@ -137,6 +141,16 @@ class Supervisor {
     return other_words_.empty() ? "" : " It said: " + join(other_words_, " ");
   }
 
+  /// Under load, mpirun often ends without saying which process failed.
+  [[nodiscard]] std::string who_was_absent() const {
+    std::vector<int> ranks;
+    for (std::size_t rank = 0; rank < absent_.size(); ++rank) {
+      if (absent_[rank]) ranks.push_back(static_cast<int>(rank));
+    }
+    if (ranks.empty() || !culprit_.empty() || children_.size() > 1) return "";
+    return textf(" No sign of life came from {}.", describe_ranks(ranks, hosts_by_rank_));
+  }
+
   void look_at_exit(std::size_t child) {
     const int status = children_[child].status().value_or(0);
     if (status == 0) return;
@@ -150,7 +164,8 @@ class Supervisor {
     const std::string& program = commands_[child].words.front();
     const std::string who = children_.size() > 1 ? describe_ranks_on(static_cast<int>(child), 1, host_name())
                                                  : program.substr(program.rfind('/') + 1);
-    fail(textf("{} {}.{}{}", who, describe_status(status), where_it_stood(), launchers_words()));
+    fail(textf("{} {}.{}{}{}", who, describe_status(status), who_was_absent(), where_it_stood(),
+               launchers_words()));
   }
 
   void look_for_trouble() {
@@ -181,6 +196,7 @@ class Supervisor {
   Stopwatch silence_;
   Strings hosts_by_rank_;
   std::string activity_;
+  std::vector<bool> absent_;  ///< By process.
   std::vector<Stall> stalls_;
   Stopwatch since_first_stall_;
   std::optional<std::string> last_words_;
