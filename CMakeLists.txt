@@ -33,6 +33,7 @@ include(cmake/Dependencies.cmake)
 include(cmake/Layers.cmake)
 
 add_subdirectory(src)
+add_subdirectory(calibration)
 if(COMMROOF_TESTS)
   enable_testing()
   add_subdirectory(tests)

@@ -1,6 +1,6 @@
 commroof_layer(core
   SOURCES collective.cpp datatype.cpp environment.cpp evidence.cpp files.cpp machine.cpp record.cpp result.cpp
-          result_json.cpp shared_library.cpp sweep.cpp text.cpp textf.cpp units.cpp
+          result_json.cpp serving.cpp shared_library.cpp sweep.cpp text.cpp textf.cpp units.cpp
   LIBRARIES nlohmann_json::nlohmann_json ${ZLIB_ARCHIVE} ${CMAKE_DL_LIBS})
 set_property(SOURCE core/result.cpp PROPERTY COMPILE_DEFINITIONS COMMROOF_VERSION="${PROJECT_VERSION}")
 set_property(SOURCE core/textf.cpp PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
@@ -11,9 +11,10 @@ commroof_layer(stats
 target_include_directories(commroof_stats SYSTEM PRIVATE ${BOOST_MATH_INCLUDE_DIR})
 
 commroof_layer(readers USES core
-  SOURCES command_hints.cpp csv.cpp debug_facts.cpp debug_line.cpp inference.cpp inputs.cpp json_formats.cpp
-          line_prefix.cpp nccl_selection.cpp nvidia_smi.cpp osu.cpp reading.cpp regex.cpp system_log.cpp table_row.cpp
-          test_log.cpp test_table.cpp text_input.cpp topology_xml.cpp
+  SOURCES command_hints.cpp csv.cpp csv_table.cpp debug_facts.cpp debug_line.cpp inference.cpp inputs.cpp
+          json_formats.cpp json_input.cpp line_prefix.cpp model_config.cpp model_files.cpp nccl_selection.cpp
+          nvidia_smi.cpp osu.cpp reading.cpp regex.cpp serving_csv.cpp serving_figures.cpp serving_json.cpp
+          serving_text.cpp system_log.cpp table_row.cpp test_log.cpp test_table.cpp text_input.cpp topology_xml.cpp
   LIBRARIES ${RE2_LIBRARY} ${PUGIXML_ARCHIVE} Threads::Threads)
 
 commroof_layer(system USES core
@@ -41,28 +42,38 @@ commroof_layer(backends USES core job bench
 commroof_layer(analysis USES core stats
   SOURCES budget.cpp change.cpp circumstances.cpp comparison.cpp consolidate.cpp expectation.cpp factors.cpp finding.cpp
           known_hardware.cpp pairs.cpp rules_bandwidth.cpp rules_machine.cpp rules_measurement.cpp rules_ranks.cpp
-          rules_slow_node.cpp rules_transport.cpp stability.cpp summary.cpp traffic.cpp)
+          rules_serving.cpp rules_slow_node.cpp rules_transport.cpp serving.cpp serving_comparison.cpp stability.cpp
+          summary.cpp traffic.cpp)
+
+commroof_layer(decode USES core stats analysis
+  SOURCES answer.cpp cost.cpp curve.cpp known_models.cpp prediction.cpp published.cpp systems.cpp work.cpp)
+
+commroof_layer(serving USES core stats
+  SOURCES endpoint.cpp http.cpp load.cpp prompts.cpp protocol.cpp reply.cpp tally.cpp)
+# libcurl is loaded at run time, so only its header is needed here.
+target_include_directories(commroof_serving SYSTEM PRIVATE ${CURL_INCLUDE_DIR})
 
 commroof_layer(study USES core stats system readers analysis
   SOURCES arm.cpp arms.cpp binaries.cpp built_in.cpp child.cpp cluster.cpp definition.cpp effect.cpp forecast.cpp
-          hang.cpp interrupt.cpp journal.cpp layout.cpp pairs.cpp pooling.cpp probe.cpp shapes.cpp study_runner.cpp
-          supervisor.cpp survey.cpp survey_plan.cpp)
+          hang.cpp interrupt.cpp journal.cpp layout.cpp pairs.cpp pooling.cpp probe.cpp replay.cpp shapes.cpp
+          study_runner.cpp supervisor.cpp survey.cpp survey_plan.cpp)
 
 target_include_directories(commroof_study SYSTEM PRIVATE ${TOML_INCLUDE_DIR} ${CMAKE_CURRENT_BINARY_DIR}/generated)
 include(../cmake/BuiltInStudies.cmake)
 
-commroof_layer(report USES core stats analysis
-  SOURCES analysis_json.cpp axis.cpp comparison_report.cpp comparisons.cpp csv.cpp curve_charts.cpp curve_tables.cpp
-          curves.cpp document.cpp escape.cpp headline.cpp html.cpp log_section.cpp machine_section.cpp markdown.cpp
-          nccl_tests_json.cpp nccl_tests_table.cpp pair_section.cpp rank_section.cpp report.cpp study_answers.cpp
-          study_section.cpp svg.cpp svg_matrix.cpp svg_parts.cpp terminal.cpp wording.cpp)
+commroof_layer(report USES core stats analysis decode
+  SOURCES analysis_json.cpp axis.cpp ceiling_section.cpp comparison_report.cpp comparisons.cpp csv.cpp curve_charts.cpp
+          curve_tables.cpp curves.cpp decode_json.cpp decode_prose.cpp decode_report.cpp document.cpp escape.cpp
+          headline.cpp html.cpp log_section.cpp machine_section.cpp markdown.cpp nccl_tests_json.cpp
+          nccl_tests_table.cpp pair_section.cpp rank_section.cpp report.cpp serving_section.cpp study_answers.cpp
+          study_section.cpp svg.cpp svg_bars.cpp svg_matrix.cpp svg_parts.cpp terminal.cpp wording.cpp)
 
-commroof_layer(cli USES core stats readers system job bench backends analysis study report
+commroof_layer(cli USES core stats readers system job bench backends analysis decode serving study report
   SOURCES bench_command.cpp bench_options.cpp check_command.cpp command.cpp compare_command.cpp conclusion.cpp
-          console.cpp debug_log_tap.cpp gpu_choice.cpp hardware_options.cpp host_records.cpp import_command.cpp
-          input_options.cpp job_member.cpp job_options.cpp keeper.cpp placement_options.cpp probe_command.cpp
-          progress_line.cpp report_command.cpp result_folder.cpp run_command.cpp study_command.cpp worker.cpp
-          worker_output.cpp)
+          console.cpp debug_log_tap.cpp decode_command.cpp decode_options.cpp gpu_choice.cpp hardware_options.cpp
+          host_records.cpp import_command.cpp input_options.cpp job_member.cpp job_options.cpp keeper.cpp
+          load_command.cpp placement_options.cpp probe_command.cpp progress_line.cpp report_command.cpp
+          result_folder.cpp run_command.cpp study_command.cpp worker.cpp worker_output.cpp)
 
 add_executable(commroof cli/main.cpp)
 target_link_libraries(commroof PRIVATE commroof_cli CLI11::CLI11)

@@ -2,7 +2,7 @@ find_package(GTest REQUIRED)
 find_library(RAPIDCHECK_LIBRARY rapidcheck REQUIRED)
 include(GoogleTest)
 
-add_library(test_support STATIC support/process.cpp support/samples.cpp)
+add_library(test_support STATIC support/fake_server.cpp support/process.cpp support/samples.cpp)
 target_include_directories(test_support PUBLIC .)
 # Optimising GoogleTest's macros triples their build time.
 target_compile_options(test_support PUBLIC -O0)
@@ -40,12 +40,16 @@ test_program(commroof-tests cpu
   analysis_test.cpp check_test.cpp reading_commands_test.cpp reading_properties_test.cpp
   bench_command_test.cpp cluster_test.cpp fault_test.cpp job_test.cpp
   bench_test.cpp core_test.cpp readers_test.cpp report_test.cpp run_test.cpp stats_test.cpp
-  compare_test.cpp study_command_test.cpp study_test.cpp)
+  compare_test.cpp study_command_test.cpp study_test.cpp
+  calibration_test.cpp decode_command_test.cpp decode_test.cpp load_test.cpp model_config_test.cpp serving_test.cpp)
+if(TARGET commroof-calibrate)
+  add_dependencies(commroof-tests commroof-calibrate)
+endif()
 test_program(commroof-gpu-tests gpu gpu_test.cpp)
 
 # Always compiled, so that it cannot rot; linked only with libFuzzer.
 add_library(fuzz_targets OBJECT fuzz/targets.cpp)
-target_link_libraries(fuzz_targets PUBLIC commroof_readers commroof_report)
+target_link_libraries(fuzz_targets PUBLIC commroof_readers commroof_report commroof_serving)
 if(COMMROOF_FUZZ)
   add_executable(commroof-fuzz)
   target_link_libraries(commroof-fuzz PRIVATE fuzz_targets -fsanitize=fuzzer)

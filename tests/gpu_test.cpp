@@ -175,6 +175,18 @@ TEST_F(OnSharedGpu, AStudyFindsLlSlowerAndNvlsUnsupported) {
   EXPECT_THAT(shell("commroof compare out --arm-a Simple --arm-b LL").out, HasSubstr("Verdict: slower"));
 }
 
+TEST_F(OnSharedGpu, AReplayVerifiesATokensChainEagerAndAsOneGraph) {
+  const Outcome outcome =
+      commroof("decode --model llama-3.1-70b --tp 2 --batch 1,3 --replay --devices 0 -o out");
+  ASSERT_EQ(outcome.code, 0) << outcome.err;
+  EXPECT_THAT(unwrapped(outcome.out), AllOf(HasSubstr("The replay"), HasSubstr("The ranks shared one GPU")));
+  const Result result = result_in("out");
+  expect_verified(result, 4);
+  EXPECT_EQ(result.runs.at(3).launch, Launch::graph);
+  EXPECT_EQ(result.runs.at(3).points.at(1).bytes, 48 * kKiB);
+  EXPECT_EQ(result.runs.at(3).points.at(1).operations_per_sample, 160);
+}
+
 /// Two processes with an NCCL_HOSTID each, which NCCL takes for two nodes.
 class TwoNodesOnGpu : public OnGpu,
                       public ::testing::WithParamInterface<std::pair<const char*, const char*>> {

@@ -17,10 +17,11 @@ struct Rule {
   Findings (*on_result)(const Result&) = nullptr;
 };
 
-constexpr std::array<Rule, 31> kRules{{
+constexpr std::array<Rule, 32> kRules{{
     {wrong_results},
     {single_rank},
     {run_aborted},
+    {nullptr, failed_requests},
     {nullptr, worker_failures},
     {socket_fallback},
     {gdr_off},

@@ -62,6 +62,9 @@ Findings throttled(const Result& result);
 // rules_slow_node.cpp: like runs on different hosts or GPUs.
 Findings slow_node(const Result& result);
 
+// rules_serving.cpp: a server under load.
+Findings failed_requests(const Result& result);
+
 // rules_ranks.cpp: single ranks and their hosts.
 Outcome straggler(const Subject& subject);
 Outcome launch_bound(const Subject& subject);

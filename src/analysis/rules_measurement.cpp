@@ -157,9 +157,10 @@ Findings worker_failures(const Result& result) {
          .level = Level::error,
          .message = "The measurement ended early: " + failure,
          .remedy =
-             textf("{} The raw logs have the workers' whole output.",
+             textf("{}{}",
                    result.study ? "Whole repeats are kept here, and the points of a broken one in steps/."
-                                : "The points that finished are kept.")});
+                                : "The points that finished are kept.",
+                   result.serving.empty() ? " The raw logs have the workers' whole output." : "")});
   }
   return findings;
 }
@@ -238,7 +239,7 @@ Outcome symmetric_unproven(const Subject& subject) {
 
 Findings notes(const Result& result) {
   Findings findings;
-  if (result.runs.empty() && result.failures.empty() && !result.study) {
+  if (result.runs.empty() && result.failures.empty() && !result.study && result.serving.empty()) {
     findings.push_back({.id = "cannot-tell",
                         .message = "To judge the bandwidth, this is missing: a measurement, since the inputs "
                                    "only describe a machine.",

@@ -9,8 +9,8 @@ Operation make_operation(const Workload& workload, const Seat& seat, const Arena
   // A split's other groups may have another size than the one that the message was cut for.
   const Bytes share = workload.bytes / shares / element * element;
   const Bytes whole = share * shares;
-  const Bytes start =
-      (arena.skipped_elements * element) + (whole == 0 ? 0 : number % (arena.capacity / whole) * whole);
+  const Bytes start = (arena.skipped_elements * element) +
+                      (whole == 0 || workload.is_chain ? 0 : number % (arena.capacity / whole) * whole);
   const int rank = seat.first_rank + member;
   const bool in_place = workload.placement == Placement::in_place;
   const auto region = [&](Buffer buffer, Extent extent) {
@@ -19,10 +19,11 @@ Operation make_operation(const Workload& workload, const Seat& seat, const Arena
     return extent == Extent::one_share ? all.part(share, in_place ? rank : 0) : all;
   };
   const CollectiveTraits& kind = traits(workload.call.collective);
+  const bool goes_back = workload.is_chain && !in_place && number % 2 == 1;
   return {.member = member,
           .rank = rank,
-          .input = region(in_place ? Buffer::receive : Buffer::send, kind.send),
-          .output = region(Buffer::receive, kind.receive),
+          .input = region(in_place || goes_back ? Buffer::receive : Buffer::send, kind.send),
+          .output = region(goes_back ? Buffer::send : Buffer::receive, kind.receive),
           .share = share};
 }
 

@@ -36,6 +36,7 @@ struct Workload {
   Bytes bytes;
   Placement placement;
   Launch launch;
+  bool is_chain = false;  ///< Each all-reduce takes the last one's output for its input.
 };
 
 /// The consecutive ranks that one thread drives, within their communicator.

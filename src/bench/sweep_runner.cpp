@@ -137,6 +137,7 @@ class SweepRunner {
     run.library = driver_.backend().library();
     if (kind.is_rooted()) run.root = call.root;
     if (plan_.cycles != 1) set_label(run, {"cycle", textf("{}", cycle)});
+    if (plan_.chain > 0) set_label(run, {std::string(kChainLabel), textf("{}", plan_.chain)});
     run.settings.clear();
     emit(run);
     for (const Device& device : devices_) emit(device);
@@ -168,8 +169,13 @@ class SweepRunner {
     // NCCL connects on first use, which should not happen during a capture.
     if (workload.launch == Launch::graph) warm_up(driver_, workload, 1);
     Verdict verdict = verify(driver_, workload, plan_.checks, salt_);
+    const auto& rule = std::get<stats::StoppingRule>(plan_.method);
+    if (workload.is_chain) {
+      time_chain(driver_, workload, rule, plan_.chain, point);
+      return verdict;
+    }
     const Seconds guess = verdict.time ? *verdict.time : time_lone_operation(driver_, workload);
-    time_adaptive(driver_, workload, std::get<stats::StoppingRule>(plan_.method), guess, point);
+    time_adaptive(driver_, workload, rule, guess, point);
     return verdict;
   }
 
@@ -200,7 +206,7 @@ class SweepRunner {
         sizes_, call.collective, ranks(), size_of(call.datatype));
     for (const Bytes bytes : sizes) {
       for (const Placement placement : plan_.placements) {
-        const Point point = measure({call, bytes, placement, launch});
+        const Point point = measure({call, bytes, placement, launch, plan_.chain > 0});
         all_right_ = all_right_ && !point.first_wrong;
         emit(point);
       }

@@ -33,6 +33,7 @@ struct SweepPlan {
   std::uint64_t skipped_elements = 0;
   int cycles = 1;  ///< Of each call's sweep; 0 for no end.
   int checks = 1;
+  int chain = 0;  ///< The dependent operations in a StoppingRule's sample; 0 for independent ones.
   std::variant<FixedCounts, stats::StoppingRule, Attribution> method{};
   Extras extras{};
 

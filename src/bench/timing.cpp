@@ -60,8 +60,9 @@ struct Samples {
 };
 
 /// Batches run back to back. The first is not counted: it absorbs the skew with which the ranks arrive.
-void sample_round(Driver& driver, const std::function<Seconds()>& launch, int operations, Samples& samples) {
-  for (std::size_t batch = 0; batch <= stats::kFewestSamplesForInterval; ++batch) {
+void sample_round(Driver& driver, const std::function<Seconds()>& launch, int operations, Samples& samples,
+                  std::size_t batches = stats::kFewestSamplesForInterval) {
+  for (std::size_t batch = 0; batch <= batches; ++batch) {
     const Stopwatch enqueuing;
     launch();
     if (batch > 0) samples.own_enqueue_us.push_back(in_us(enqueuing.elapsed()) / operations);
@@ -76,6 +77,17 @@ void sample_round(Driver& driver, const std::function<Seconds()>& launch, int op
     samples.seconds.push_back((end - start) / 1e6 / operations);
     start = end;
   }
+}
+
+void sum_up(Driver& driver, const Samples& samples, int operations, Point& point) {
+  const stats::Interval interval = stats::median_interval(samples.seconds).value();
+  point.time_us = in_us(Seconds(stats::median(samples.seconds)));
+  point.time_low_us = in_us(Seconds(interval.low));
+  point.time_high_us = in_us(Seconds(interval.high));
+  point.samples = static_cast<int>(samples.seconds.size());
+  point.operations_per_sample = operations;
+  if (driver.backend().is_asynchronous())
+    point.enqueue_us = std::ranges::max(driver.gather_one(stats::median(samples.own_enqueue_us)));
 }
 
 struct MarkedRounds {
@@ -147,14 +159,17 @@ void time_adaptive(Driver& driver, const Workload& workload, const stats::Stoppi
     });
   } while (batch_is_too_short());
 
-  const stats::Interval interval = stats::median_interval(samples.seconds).value();
-  point.time_us = in_us(Seconds(stats::median(samples.seconds)));
-  point.time_low_us = in_us(Seconds(interval.low));
-  point.time_high_us = in_us(Seconds(interval.high));
-  point.samples = static_cast<int>(samples.seconds.size());
-  point.operations_per_sample = operations;
-  if (driver.backend().is_asynchronous())
-    point.enqueue_us = std::ranges::max(driver.gather_one(stats::median(samples.own_enqueue_us)));
+  sum_up(driver, samples, operations, point);
+}
+
+void time_chain(Driver& driver, const Workload& workload, const stats::StoppingRule& rule, int length,
+                Point& point) {
+  Samples samples;
+  driver.with_loop(workload, {.iterations = length}, [&](const auto& launch) {
+    // One counted chain a round: more would fill the launch queue.
+    while (!rule.is_met(samples.seconds, length)) sample_round(driver, launch, length, samples, 1);
+  });
+  sum_up(driver, samples, length, point);
 }
 
 IterationTimes time_iterations(Driver& driver, const Workload& workload, Loop loop, int threads_per_process) {

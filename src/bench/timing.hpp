@@ -28,6 +28,10 @@ void time_fixed(Driver& driver, const Workload& workload, const FixedCounts& cou
 void time_adaptive(Driver& driver, const Workload& workload, const stats::StoppingRule& rule, Seconds guess,
                    Point& point);
 
+/// The median over chains of that many operations, each chain one graph under graphs.
+void time_chain(Driver& driver, const Workload& workload, const stats::StoppingRule& rule, int length,
+                Point& point);
+
 /// Per operation, the slowest rank of each process. A process has that many threads.
 IterationTimes time_iterations(Driver& driver, const Workload& workload, Loop loop, int threads_per_process);
 

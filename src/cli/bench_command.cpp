@@ -97,6 +97,7 @@ std::vector<Option> own_options(BenchOptions& o) {
       value("--point-time", "SECONDS", "How long to try for it, or for tails (0.5)", o.rule.budget_s,
             as_real),
       value("--launch", "LIST", "eager, graph, or both with a comma", o.launches, as_names<Launch>),
+      value("--chain", "N", "Sample chains of N dependent all-reduces", o.chain, as_integer(1, 8192)),
       flag("--tails", "Add p50, p99 and maximum of single operations", o.tails),
       value("--tail-samples", "N", "How many to time (1000)", o.tail_samples, as_integer(1, kMostOperations)),
       value("--tail-max-bytes", "SIZE", "The largest size that gets them", o.tail_max_bytes, as_size),

@@ -14,6 +14,8 @@ void refuse_contradictions(const BenchOptions& options) {
   requested_sizes(options.sizes);
   if (std::ranges::find(options.collectives, Collective::alltoallv) != options.collectives.end())
     throw InputError("alltoallv is not supported: commroof reads its logs, but does not measure it.");
+  if (options.chain > 0 && options.collectives != std::vector{Collective::all_reduce})
+    throw InputError("--chain needs all_reduce, whose output is as large as its input.");
   const bench::FixedCounts& counts = options.counts;
   const bool shapes_the_loop =
       counts.loop.grouped > 1 || counts.loop.blocking != bench::Blocking::none || counts.times_iterations;
@@ -58,6 +60,7 @@ Strings settle(BenchOptions& options) {
     options.sizes = list_of_sizes(options.listed_sizes);
     options.sizes.exact = exact;
   }
+  options.adaptive = options.adaptive || options.chain > 0;
   if (!options.split) options.split = job::split_from_environment();
   if (const auto least = environment_value("NCCL_TESTS_MIN_BW")) {
     options.least_busbw_gbs = parse_real(*least);
@@ -102,11 +105,11 @@ std::string describe_request(const BenchOptions& options) {
   const bench::FixedCounts& counts = options.counts;
   return textf(
       "{} -d {} -o {} -r {} -b {} -e {} -i {} -f {} -t {} -g {} -n {} -m {} -w {} -c {} -N {} -G {} --launch "
-      "{}",
+      "{} --chain {}",
       comma_list(options.collectives), comma_list(options.datatypes), comma_list(options.reductions),
       options.root, sizes.min, sizes.max, sizes.step, sizes.factor, options.threads, options.gpus,
       counts.loop.iterations, counts.loop.grouped, counts.warmups, options.checks, options.cycles,
-      counts.graph_launches, comma_list(options.launches));
+      counts.graph_launches, comma_list(options.launches), options.chain);
 }
 
 }  // namespace commroof::cli

@@ -36,6 +36,7 @@ struct BenchOptions {
   int cycles = 1;
   int checks = 1;
   bool adaptive = false;
+  int chain = 0;
   stats::StoppingRule rule{};
   bool attribute = false;
 

@@ -42,6 +42,21 @@ std::function<int(const std::string&)> as_integer(int least, int most) {
   };
 }
 
+std::function<std::vector<int>(const std::string&)> as_counts(int most) {
+  return [most](const std::string& text) {
+    constexpr std::size_t kMostListed = 256;
+    std::vector<int> counts;
+    for (const std::string_view word : split(text, ',')) {
+      const int count = as_integer(1, most)(std::string(trim(word)));
+      if (std::ranges::count(counts, count) > 0) throw InputError(textf("{} is named twice.", count));
+      if (counts.size() == kMostListed)
+        throw InputError(textf("a list may have at most {} entries.", kMostListed));
+      counts.push_back(count);
+    }
+    return counts;
+  };
+}
+
 double as_percentage(const std::string& text) {
   return as_real(text.ends_with('%') ? text.substr(0, text.size() - 1) : text) / 100;
 }

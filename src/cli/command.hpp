@@ -40,6 +40,8 @@ Command compare_command();
 Command import_command();
 Command report_command();
 Command check_command();
+Command decode_command();
+Command load_command();
 Command probe_command();
 
 Option flag(std::string names, std::string help, bool& target);
@@ -70,6 +72,9 @@ double as_percentage(const std::string& text);
 /// Sizes and ranges of them, with commas.
 std::vector<SizeRange> as_size_ranges(const std::string& text);
 std::function<int(const std::string&)> as_integer(int least, int most = std::numeric_limits<int>::max());
+/// Distinct whole numbers from 1, with commas.
+std::function<std::vector<int>(const std::string&)> as_counts(int most);
+inline constexpr int kMostTokens = 1 << 24;
 /// Distinct, comma-separated GPU indices.
 std::vector<int> as_devices(const std::string& text);
 

@@ -44,9 +44,21 @@ Result read_side(InputOptions inputs, const std::string& path, const std::option
   inputs.paths = {path};
   Result result = analysis::consolidate(inputs.read());
   if (arm) keep_only_arm(result, *arm, path);
-  if (std::ranges::all_of(result.runs, [](const Run& run) { return run.points.empty(); }))
+  if (!has_rows(result) && result.serving.empty())
     throw InputError(textf("{}: there are no times here to compare.", path));
   return result;
+}
+
+template <class AnyComparison, class Build>
+ExitCode present_comparison(AnyComparison comparison, const CompareOptions& options, const Strings& remarks,
+                            Build build) {
+  for (const std::string& remark : remarks) add_unique(comparison.remarks, remark);
+  std::optional<report::Gate> gate;
+  if (options.fail_over) gate = {*options.fail_over, analysis::gate_failures(comparison, *options.fail_over)};
+  print_result(options.inputs.json
+                   ? report::render_comparison_json(comparison, gate)
+                   : report::render_terminal(build(comparison, gate), style_of(STDOUT_FILENO)));
+  return gate && !gate->failures.empty() ? ExitCode::problem_found : ExitCode::fine;
 }
 
 ExitCode compare_sides(const CompareOptions& options) {
@@ -58,23 +70,31 @@ ExitCode compare_sides(const CompareOptions& options) {
   if (paths.front() == "-" && paths.back() == "-") throw InputError("only one side can be standard input.");
   const Result a = read_side(options.inputs, paths.front(), options.arm_a);
   const Result b = read_side(options.inputs, paths.back(), options.arm_b);
-  analysis::Comparison comparison = analysis::compare(a, b);
-  if (real_path(paths.front()) != real_path(paths.back()) &&
-      comparison.verdict != analysis::Direction::unknown_noise)
-    comparison.remarks.emplace_back(
-        "Unless the sides' runs took turns, a change in the machine between them looks like a change in B.");
+  Strings remarks;
   for (const Result* side : {&a, &b}) {
     for (const Note& note : side->notes) {
-      if (note.id == kUnreadInput) add_unique(comparison.remarks, note.text);
+      if (note.id == kUnreadInput) remarks.push_back(note.text);
     }
   }
-  std::optional<report::Gate> gate;
-  if (options.fail_over) gate = {*options.fail_over, analysis::gate_failures(comparison, *options.fail_over)};
-  print_result(options.inputs.json
-                   ? report::render_comparison_json(comparison, gate)
-                   : report::render_terminal(report::build_comparison(comparison, gate, options.all_sizes),
-                                             style_of(STDOUT_FILENO)));
-  return gate && !gate->failures.empty() ? ExitCode::problem_found : ExitCode::fine;
+  if (!has_rows(a) || !has_rows(b)) {
+    if (a.serving.empty() || b.serving.empty())
+      throw InputError(
+          "one side is a serving result and the other times collectives, so they cannot be compared.");
+    return present_comparison(
+        analysis::compare_serving(a, b), options, remarks,
+        [](const auto& comparison, const auto& gate) { return report::build_comparison(comparison, gate); });
+  }
+  if (!a.serving.empty() || !b.serving.empty())
+    remarks.emplace_back("The serving results are left out. Compare them on their own.");
+  analysis::Comparison of_runs = analysis::compare(a, b);
+  if (real_path(paths.front()) != real_path(paths.back()) &&
+      of_runs.verdict != analysis::Direction::unknown_noise)
+    of_runs.remarks.emplace_back(
+        "Unless the sides' runs took turns, a change in the machine between them looks like a change in B.");
+  return present_comparison(std::move(of_runs), options, remarks,
+                            [&](const auto& comparison, const auto& gate) {
+                              return report::build_comparison(comparison, gate, options.all_sizes);
+                            });
 }
 
 }  // namespace

@@ -7,17 +7,17 @@
 #include "report/report.hpp"
 
 namespace commroof::cli {
-namespace {
 
-ExitCode exit_code(const Result& result, const analysis::Findings& findings, bool strict) {
-  if (std::ranges::find(findings, "wrong-results", &analysis::Finding::id) != findings.end())
-    return ExitCode::problem_found;
-  if (!result.failures.empty() || result.runs.empty()) return ExitCode::cannot_measure;
+ExitCode exit_code_of(const Result& result, const analysis::Findings& findings, bool strict) {
+  const auto has = [&](std::string_view id) {
+    return std::ranges::find(findings, id, &analysis::Finding::id) != findings.end();
+  };
+  if (has("wrong-results")) return ExitCode::problem_found;
+  if (!result.failures.empty() || (result.runs.empty() && result.serving.empty()))
+    return ExitCode::cannot_measure;
   const bool has_warning = !findings.empty() && findings.front().level != analysis::Level::info;
-  return strict && has_warning ? ExitCode::problem_found : ExitCode::fine;
+  return (strict && has_warning) || has("failed-requests") ? ExitCode::problem_found : ExitCode::fine;
 }
-
-}  // namespace
 
 void ConclusionOptions::add_to(std::vector<Option>& options) {
   options.insert(
@@ -47,7 +47,7 @@ ExitCode ConclusionOptions::conclude(const Result& result, ResultFolder& folder)
     print_result(report::render_terminal(summary, style_of(STDOUT_FILENO)));
   }
   if (unwritten) print_error(unwritten->what());
-  const ExitCode code = exit_code(result, findings, strict);
+  const ExitCode code = exit_code_of(result, findings, strict);
   return unwritten && code == ExitCode::fine ? unwritten->code() : code;
 }
 

@@ -1,9 +1,12 @@
 #pragma once
 
+#include "analysis/finding.hpp"
 #include "cli/command.hpp"
 #include "cli/result_folder.hpp"
 
 namespace commroof::cli {
+
+ExitCode exit_code_of(const Result& result, const analysis::Findings& findings, bool strict);
 
 /// How a measuring command hands over its result.
 struct ConclusionOptions {

@@ -6,6 +6,7 @@
 #include "core/result_json.hpp"
 #include "report/csv.hpp"
 #include "report/log_section.hpp"
+#include "report/serving_section.hpp"
 
 namespace commroof::cli {
 namespace {
@@ -24,7 +25,7 @@ bool warn_of_gaps(const Result& result) {
   for (const Note& note : result.notes) {
     if (note.id == kUnreadInput) warn(note.text);
   }
-  bool lacks_rows = result.runs.empty();
+  bool lacks_rows = result.runs.empty() && result.serving.empty();
   if (lacks_rows) warn("the inputs describe a machine, but hold no run.");
   for (const Run& run : result.runs) {
     if (!run.points.empty()) continue;
@@ -53,6 +54,7 @@ ExitCode import_inputs(const ImportOptions& options) {
     report::Table table = report::inputs_table(result);
     table.drop_empty_columns();
     if (!table.rows.empty()) listing.add(std::move(table));
+    report::add_serving_section(listing, result);
     report::add_log_section(listing, result);
     print_result(report::render_terminal(listing, style_of(STDOUT_FILENO)));
   }

@@ -36,17 +36,21 @@ std::string as_nics(const std::string& text) {
 }
 
 void InputOptions::add_to(std::vector<Option>& options) {
+  options.push_back(repeated("input", "PATH", "Files, folders, or - for standard input", paths, as_text));
+  options.push_back(repeated("--label", "[FILES:]K=V", "Label runs, of files with FILES in their path",
+                             labels, as_file_label));
+  add_hints_to(options);
+}
+
+void InputOptions::add_hints_to(std::vector<Option>& options) {
   constexpr int kMostRanks = 1'000'000;
   options.insert(
       options.end(),
-      {repeated("input", "PATH", "Files, folders, or - for standard input", paths, as_text),
-       value("--collective", "NAME", "For runs that do not name theirs", given.collective, as_collective),
+      {value("--collective", "NAME", "For runs that do not name theirs", given.collective, as_collective),
        value("--ranks", "N", "For runs that do not state them", given.ranks, as_integer(1, kMostRanks)),
        value("--nodes", "N", "For runs that do not state them", given.nodes, as_integer(1, kMostRanks)),
        value("--link", "LINK", "Between GPUs: nvlink4, pcie5x8, or GB/s one way", link, as_link),
        value("--nics", "NxGBIT", "A node's NICs, such as 8x400", nics, as_nics),
-       repeated("--label", "[FILES:]K=V", "Label runs, of files with FILES in their path", labels,
-                as_file_label),
        flag("--json", "Print JSON", json)});
 }
 
@@ -72,6 +76,7 @@ Result InputOptions::read() const {
 void InputOptions::protect_inputs(const Result& result, const std::string& output) const {
   Strings inputs = paths;
   for (const Run& run : result.runs) add_unique(inputs, run.source.value_or(Source{}).file);
+  for (const ServingRun& run : result.serving) add_unique(inputs, run.source.value_or(Source{}).file);
   for (const Topology& topology : result.topologies) inputs.push_back(topology.source.file);
   for (const std::string& input : inputs) {
     if (file_exists(output) && real_path(input) == real_path(output)) {

@@ -20,6 +20,8 @@ struct InputOptions {
   bool json = false;
 
   void add_to(std::vector<Option>& options);
+  /// Without the paths and labels.
+  void add_hints_to(std::vector<Option>& options);
   [[nodiscard]] Result read() const;
   /// Throws InputError if writing there would replace an input.
   void protect_inputs(const Result& result, const std::string& output) const;

@@ -29,8 +29,7 @@ ExitCode report_on(const ReportOptions& options) {
     report::write_report_files(*options.output, result,
                                report::build_report(result, findings, options.floor_limit));
   }
-  const bool has_rows = std::ranges::any_of(result.runs, [](const Run& run) { return !run.points.empty(); });
-  if (!has_rows) print_diagnostic("warning: the inputs hold no rows.\n");
+  if (!has_rows(result) && result.serving.empty()) print_diagnostic("warning: the inputs hold no rows.\n");
   if (options.inputs.json) {
     print_result(report::render_analysis_json(result, findings, options.floor_limit));
     return ExitCode::fine;

@@ -184,6 +184,7 @@ class Worker {
     plan_.skipped_elements = static_cast<std::uint64_t>(options_.skipped_elements);
     plan_.cycles = options_.cycles;
     plan_.checks = options_.checks;
+    plan_.chain = options_.chain;
     plan_.threads_per_process = options_.threads;
     if (options_.tails)
       plan_.extras = {options_.tail_samples, options_.tail_max_bytes, Seconds(options_.rule.budget_s)};

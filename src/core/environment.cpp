@@ -22,8 +22,8 @@ bool looks_secret(const Variable& variable) {
   constexpr std::array<std::string_view, 7> kMarks{"TOKEN", "SECRET", "PASS",   "CRED",
                                                    "AUTH",  "COOKIE", "PRIVATE"};
   std::string name = uppercase(variable.name);
-  // Two harmless words that hold a mark: InfiniBand's partition key, and "bypass".
-  for (const std::string_view harmless : {"_PKEY", "BYPASS"}) {
+  // Harmless words that hold a mark: InfiniBand's partition key, "bypass", and a request's lengths.
+  for (const std::string_view harmless : {"_PKEY", "BYPASS", "PUT-TOKENS"}) {
     if (const std::size_t at = name.find(harmless); at != std::string::npos) name.erase(at, harmless.size());
   }
   const bool is_url = contains(variable.value, "://");

@@ -99,6 +99,13 @@ void read_json(const Json& json, T& value, const std::string& path) {
   }
 }
 
+/// Null for anything that is missing, so that look-ups chain.
+const Json& member(const Json& object, const char* key);
+const Json& list_at(const Json& object, const char* key);
+/// Numbers too, since some tools write them as strings. Empty for anything else.
+std::string text_at(const Json& object, const char* key);
+std::optional<std::string> name_at(const Json& object, const char* key);
+
 enum class JsonLayout : std::uint8_t { one_line, indented };
 std::string dump_json(const Json& json, JsonLayout layout = JsonLayout::indented);
 

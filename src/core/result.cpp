@@ -26,6 +26,10 @@ void add_note(Result& result, Note note) {
   if (std::ranges::find(result.notes, note) == result.notes.end()) result.notes.push_back(std::move(note));
 }
 
+bool has_rows(const Result& result) {
+  return std::ranges::any_of(result.runs, [](const Run& run) { return !run.points.empty(); });
+}
+
 Strings hosts_of(const Run& run) {
   Strings hosts;
   std::set<std::string_view> seen;

@@ -7,6 +7,7 @@
 
 #include "core/collective.hpp"
 #include "core/machine.hpp"
+#include "core/serving.hpp"
 #include "core/study_record.hpp"
 #include "core/units.hpp"
 
@@ -192,6 +193,8 @@ inline constexpr std::string_view kUnreadInput = "unread-input";
 inline constexpr std::string_view kScopeLabel = "scope";
 /// The label of a run between two hosts or GPUs, of `run --pairs`. Its value is the kind of the two.
 inline constexpr std::string_view kPairLabel = "pair";
+/// The label of a run whose operations each consume the last one's output. Its value is the chain's length.
+inline constexpr std::string_view kChainLabel = "chain";
 /// The `tool` of a run that is a debug log without a table.
 inline constexpr std::string_view kDebugLogTool = "NCCL debug log";
 
@@ -205,6 +208,7 @@ struct Result {
   std::vector<Topology> topologies{};
   std::vector<Run> runs{};
   std::optional<StudyRecord> study{};
+  std::vector<ServingRun> serving{};
 };
 
 const Setting* find_setting(const Run& run, std::string_view name);
@@ -213,6 +217,9 @@ std::optional<std::string> label_value(const Run& run, std::string_view key);
 void set_label(Run& run, Label label);
 /// Unless the result has it already.
 void add_note(Result& result, Note note);
+/// Whether any run of a collective has a point.
+bool has_rows(const Result& result);
+
 /// Distinct, in rank order.
 std::vector<std::string> hosts_of(const Run& run);
 

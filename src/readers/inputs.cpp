@@ -18,8 +18,8 @@ void read_lines(TextInput& input, Reading& reading) {
   TestLogReader tests(reading, commands);
   std::vector<std::unique_ptr<LineReader>> others;
   others.push_back(osu_reader(reading, commands));
-  for (const auto make :
-       {topology_xml_reader, mscclpp_jsonl_reader, csv_reader, nvidia_smi_reader, system_log_reader}) {
+  for (const auto make : {topology_xml_reader, mscclpp_jsonl_reader, csv_reader, serving_csv_reader,
+                          serving_text_reader, nvidia_smi_reader, system_log_reader}) {
     others.push_back(make(reading));
   }
   while (const auto line = input.next_line()) {
@@ -33,7 +33,8 @@ void read_lines(TextInput& input, Reading& reading) {
 }
 
 bool is_empty(const Reading& reading) {
-  return reading.drafts.empty() && !reading.has_topology() && !reading.rest.created_by;
+  return reading.drafts.empty() && !reading.has_topology() && !reading.rest.created_by &&
+         reading.rest.serving.empty();
 }
 
 /// NCCL_DEBUG_FILE puts the debug lines beside the table, not into it.
@@ -123,7 +124,9 @@ void read_folder(const std::string& folder, std::vector<Reading>& readings) {
 Reading read_input(const std::string& name, ByteSource bytes) {
   Reading reading(name);
   TextInput input(name, std::move(bytes));
-  if (starts_json_document(input.peek())) {
+  if (starts_serving_json(input.peek())) {
+    read_serving_json(input.rest(), reading);
+  } else if (starts_json_document(input.peek())) {
     read_json_document(input.rest(), reading);
   } else {
     read_lines(input, reading);
@@ -145,6 +148,7 @@ Result combine(std::vector<Reading> readings, const Given& given) {
     move_all(reading.rest.notes, result.notes);
     move_all(reading.rest.failures, result.failures);
     move_all(reading.rest.hosts, result.hosts);
+    move_all(reading.rest.serving, result.serving);
     move_all(reading.rest.topologies, result.topologies);
     if (reading.has_topology()) result.topologies.push_back(reading.topology);
     const auto first = static_cast<std::ptrdiff_t>(result.runs.size());
@@ -169,7 +173,8 @@ Result read_inputs(const Strings& paths, const Given& given) {
     if (!reading.rest.notes.empty()) throw InputError(reading.rest.notes.front().text);
     throw InputError(
         textf("{}: nothing was recognised here. commroof reads its own results, the tables of nccl-tests, "
-              "rccl-tests, mscclpp-test and OSU, NCCL's debug logs, and topologies.",
+              "rccl-tests, mscclpp-test and OSU, NCCL's debug logs, topologies, and the serving benchmarks "
+              "of vLLM and SGLang.",
               reading.file));
   }
   return combine(std::move(readings), given);

@@ -1,81 +1,23 @@
-// All JSON inputs, in one file because the JSON header is slow to compile.
+// The JSON that holds runs of collectives.
 
 #include "core/environment.hpp"
 #include "core/nccl_version.hpp"
 #include "core/result_fields.hpp"
 #include "readers/formats.hpp"
+#include "readers/json_input.hpp"
 #include "readers/regex.hpp"
 
 namespace commroof::readers {
 namespace {
-
-/// The document without whatever follows it. If it is cut short, it is closed after its last whole list or
-/// object.
-struct Document {
-  std::string text;
-  bool was_cut = false;
-};
-
-Document whole_document(std::string_view text, const Source& source) {
-  std::string closers;
-  std::string closers_at_last_end;
-  std::size_t last_end = 0;
-  std::int64_t line = source.line.value_or(1);
-  bool in_string = false;
-  for (std::size_t i = 0; i < text.size(); ++i) {
-    const char c = text[i];
-    line += c == '\n' ? 1 : 0;
-    if (c == '"') in_string = !in_string;
-    if (in_string) {
-      i += c == '\\' ? 1 : 0;
-    } else if (c == '{' || c == '[') {
-      closers += c == '{' ? '}' : ']';
-      if (closers.size() > kDeepestNesting) {
-        throw InputError(
-            textf("{}:{}: JSON may nest at most {} levels deep.", source.file, line, kDeepestNesting));
-      }
-    } else if ((c == '}' || c == ']') && !closers.empty()) {
-      closers.pop_back();
-      last_end = i + 1;
-      if (closers.empty()) return {std::string(text.substr(0, last_end))};
-      closers_at_last_end.assign(closers.rbegin(), closers.rend());
-    }
-  }
-  return {last_end == 0 ? "{}" : std::string(text.substr(0, last_end)) + closers_at_last_end, true};
-}
-
-/// Null for anything that is missing, so that look-ups chain.
-const Json& member(const Json& object, const char* key) {
-  static const Json kNull;
-  const auto found = object.find(key);
-  return found == object.end() ? kNull : *found;
-}
-
-const Json& list_at(const Json& object, const char* key) {
-  static const Json kEmpty = Json::array();
-  return member(object, key).is_array() ? member(object, key) : kEmpty;
-}
-
-/// Numbers too, since nccl-tests writes some as strings.
-std::string text_at(const Json& object, const char* key) {
-  const Json& value = member(object, key);
-  if (value.is_string()) return std::string(trim(value.get_ref<const std::string&>()));
-  // A tool that passed the file through floating point writes 1024 as 1024.0.
-  std::string number = value.is_number() ? value.dump() : "";
-  if (number.ends_with(".0")) number.resize(number.size() - 2);
-  return number;
-}
-
-std::optional<std::string> name_at(const Json& object, const char* key) {
-  std::string name = text_at(object, key);
-  return name.empty() ? std::nullopt : std::optional(std::move(name));
-}
 
 void read_own_result(const Json& json, Reading& reading) {
   try {
     reading.rest = result_from_json_value(json);
   } catch (const InputError& error) {
     throw InputError(textf("{}: {}", reading.file, error.what()));
+  }
+  for (ServingRun& run : reading.rest.serving) {
+    if (!run.source) run.source = Source{reading.file};
   }
   for (Run& run : std::exchange(reading.rest.runs, {})) {
     if (!run.source) run.source = Source{reading.file};
@@ -213,7 +155,7 @@ class MscclppJsonlReader final : public LineReader {
     const std::size_t start = line.text.rfind('{', line.text.find("Bw\""));
     const bool is_cut_row = line.unfinished && draft_ != nullptr;
     if (start == std::string_view::npos || !(contains(line.text, "Bw\"") || is_cut_row)) return false;
-    const Document whole = whole_document(line.text.substr(start), {reading_.file, line.number});
+    const WholeJson whole = whole_json(line.text.substr(start), {reading_.file, line.number});
     const Json row = Json::parse(whole.text, nullptr, false);
     const auto size = parse_bytes(text_at(row, "size"));
     const auto time = parse_figure(text_at(row, "time"));
@@ -269,22 +211,8 @@ bool starts_json_document(std::string_view start) {
 }
 
 void read_json_document(std::string_view text, Reading& reading) {
-  // Blanks in place of a code fence keep the line numbers right.
-  const std::size_t start = std::min(text.find('{'), text.size());
-  const Document whole = whole_document(text, {reading.file});
-  std::string document = whole.text;
-  for (std::size_t i = 0; i < std::min(start, document.size()) && document != "{}"; ++i)
-    document[i] = document[i] == '\n' ? '\n' : ' ';
-  Json json;
-  try {
-    json = Json::parse(document);
-  } catch (const Json::exception& error) {
-    // Its message goes on to quote the input, which may be an environment's secret.
-    const std::string_view message = error.what();
-    const std::size_t from = message.find("] ") + 2;
-    throw InputError(
-        textf("{}: {}.", reading.file, message.substr(from, message.find("; last read") - from)));
-  }
+  const WholeJson whole = whole_json(text, {reading.file});
+  const Json json = parse_json(whole, reading.file);
   const bool is_own = json.contains("format");
   if (whole.was_cut && (is_own || json.empty()))
     throw InputError(textf("{}: the JSON is cut short.", reading.file));

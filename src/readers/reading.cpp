@@ -23,6 +23,18 @@ void Reading::add_point(Draft& draft, Point point) {
   draft.run.points.push_back(std::move(point));
 }
 
+void Reading::add_serving_point(ServingRun run, ServingPoint point) {
+  if (++serving_points_ > kMostServingResultsPerFile) {
+    throw InputError(textf("{}: a file may hold at most {} serving results. Split it.",
+                           describe_source({file, point.line}), kMostServingResultsPerFile));
+  }
+  const auto identity = [](const ServingRun& of) { return std::tie(of.model, of.backend, of.url, of.tool); };
+  run.source = Source{file, point.line};
+  if (rest.serving.empty() || identity(rest.serving.back()) != identity(run))
+    rest.serving.push_back(std::move(run));
+  rest.serving.back().points.push_back(std::move(point));
+}
+
 void Reading::complain(std::optional<std::int64_t> line, std::string_view problem) {
   constexpr std::size_t kMostComplaints = 20;
   if (++complaints_ <= kMostComplaints) {

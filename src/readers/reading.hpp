@@ -10,6 +10,7 @@ namespace commroof::readers {
 
 inline constexpr std::size_t kMostPointsPerFile = 2'000'000;
 inline constexpr std::size_t kMostRunsPerFile = 20'000;
+inline constexpr std::size_t kMostServingResultsPerFile = 20'000;
 
 /// What a table's columns reveal about a collective that it does not name.
 struct ColumnHints {
@@ -39,6 +40,8 @@ class Reading {
   /// Throws InputError past the limits above. The reference stays valid.
   Draft& add_draft(std::string_view tool, std::optional<std::int64_t> line);
   void add_point(Draft& draft, Point point);
+  /// To the last serving run, if that is like `run`.
+  void add_serving_point(ServingRun run, ServingPoint point);
   /// Says that something that looked like data was not used.
   void complain(std::optional<std::int64_t> line, std::string_view problem);
   [[nodiscard]] bool has_topology() const;
@@ -50,6 +53,7 @@ class Reading {
 
  private:
   std::size_t points_ = 0;
+  std::size_t serving_points_ = 0;
   std::size_t complaints_ = 0;
 };
 

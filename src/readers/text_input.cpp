@@ -167,10 +167,10 @@ std::optional<Line> TextInput::next_line() {
   return line;
 }
 
-std::string TextInput::rest() {
+std::string TextInput::rest(Bytes most) {
   while (refill()) {
-    if (buffer_.size() > kLargestDocument) {
-      throw InputError(textf("{}: a JSON document may be at most {}.", name_, format_size(kLargestDocument)));
+    if (buffer_.size() > most) {
+      throw InputError(textf("{}: a JSON document may be at most {}.", name_, format_size(most)));
     }
   }
   return std::move(buffer_);

@@ -37,7 +37,7 @@ class TextInput {
   [[nodiscard]] std::string_view peek() const { return std::string_view(buffer_).substr(position_); }
   /// Both throw InputError past their limit.
   std::optional<Line> next_line();
-  std::string rest();
+  std::string rest(Bytes most = kLargestDocument);
 
  private:
   enum class Encoding : std::uint8_t { utf8, utf16_little, utf16_big };

@@ -77,11 +77,29 @@ static void describe_fields(auto& field, const SeriesComparison& series) {
   field("sizes", series.changes.sizes);
 }
 
+static void describe_fields(auto& field, const LevelComparison& level) {
+  field("load", level.load);
+  field("measure", level.measure);
+  field("a_repeats", level.a_repeats);
+  field("b_repeats", level.b_repeats);
+  field("a", level.a);
+  field("b", level.b);
+  field("change", level.change.change);
+  field("low", level.change.low);
+  field("high", level.change.high);
+  field("direction", level.change.direction);
+}
+
 }  // namespace commroof::analysis
 
 namespace commroof::report {
 
 namespace {
+
+Json gate_json(const std::optional<Gate>& gate) {
+  if (!gate) return {};
+  return {{"allowed", gate->allowed}, {"passed", gate->failures.empty()}, {"failures", gate->failures}};
+}
 
 Json diagnosis_json(const analysis::Findings& findings) {
   const analysis::Verdict verdict = analysis::verdict_of(findings);
@@ -98,12 +116,23 @@ std::string render_diagnosis_json(const analysis::Findings& findings) {
 
 std::string render_comparison_json(const analysis::Comparison& comparison, const std::optional<Gate>& gate) {
   return dump_json({{"verdict", to_json_value(comparison.verdict)},
-                    {"gate", gate ? Json{{"allowed", gate->allowed},
-                                         {"passed", gate->failures.empty()},
-                                         {"failures", gate->failures}}
-                                  : Json()},
+                    {"gate", gate_json(gate)},
                     {"series", to_json_value(comparison.series)},
                     {"circumstances", to_json_value(comparison.circumstances)},
+                    {"remarks", comparison.remarks},
+                    {"defects_of_b", comparison.defects_of_b}});
+}
+
+std::string render_comparison_json(const analysis::ServingComparison& comparison,
+                                   const std::optional<Gate>& gate) {
+  const auto& all = comparison.overall;
+  return dump_json({{"verdict", to_json_value(comparison.verdict)},
+                    {"gate", gate_json(gate)},
+                    {"levels", to_json_value(comparison.levels)},
+                    {"overall", all ? Json{{"change", all->change},
+                                           {"low", to_json_value(all->low)},
+                                           {"high", to_json_value(all->high)}}
+                                    : Json()},
                     {"remarks", comparison.remarks},
                     {"defects_of_b", comparison.defects_of_b}});
 }

@@ -7,13 +7,14 @@
 
 namespace commroof::report {
 
-/// A line chart over message size, on a logarithmic size axis.
+/// A line chart with a logarithmic horizontal axis.
 struct Chart {
+  enum class Over : std::uint8_t { size, concurrency };
   enum class Scale : std::uint8_t { linear, log_time };
   enum class Stroke : std::uint8_t { solid, dashed, dotted };
 
   struct Mark {
-    double bytes = 0;
+    double bytes = 0;  ///< Or whatever else the chart is over.
     double value = 0;
     std::optional<double> low{};
     std::optional<double> high{};
@@ -49,6 +50,7 @@ struct Chart {
   std::string subtitle{};
   std::string value_label{};
   Scale scale = Scale::linear;
+  Over over = Over::size;
   std::vector<Series> series{};
   std::vector<Rule> rules{};
   std::vector<Strip> strips{};
@@ -72,8 +74,25 @@ struct Matrix {
   std::vector<Cell> cells{};
 };
 
+/// Horizontal bars, each stacked from the same parts.
+struct Bars {
+  struct Bar {
+    std::string label{};
+    std::vector<double> values{};  ///< One for each part.
+    std::string text{};            ///< At its end.
+  };
+
+  std::string name{};
+  std::string title{};
+  std::string subtitle{};
+  std::string value_label{};
+  std::vector<std::string> parts{};
+  std::vector<Bar> bars{};
+};
+
 // These stand alone, on a white ground, so that they can be pasted anywhere.
 std::string render_svg(const Chart& chart);
 std::string render_svg(const Matrix& matrix);
+std::string render_svg(const Bars& bars);
 
 }  // namespace commroof::report

@@ -10,6 +10,9 @@ using analysis::Change;
 using analysis::Direction;
 
 constexpr double kLargestShown = 9;
+constexpr const char* kWhatCounts =
+    "All intervals hold together with 95% confidence. A change counts if its interval leaves out 0 and it is "
+    "at least 1%.";
 
 std::string direction_cell(Direction direction) {
   return direction == Direction::faster || direction == Direction::slower ? std::string(name_of(direction))
@@ -47,9 +50,7 @@ std::string explain_verdict(const analysis::Comparison& comparison) {
            "small sizes and 1% at "
            "large ones. Put several runs of each side in a folder each, or run a study with more repeats.";
   }
-  std::string text =
-      "All intervals hold together with 95% confidence. A change counts if its interval leaves out 0 and it "
-      "is at least 1%.";
+  std::string text = kWhatCounts;
   if (comparison.verdict != Direction::no_difference) return text;
   double hidden = 0;
   for (const analysis::SeriesComparison& series : comparison.series) {
@@ -57,6 +58,23 @@ std::string explain_verdict(const analysis::Comparison& comparison) {
     hidden = std::max({hidden, all.high.value_or(0), -all.low.value_or(0)});
   }
   return text + textf(" A change of up to {} over all sizes could have gone unseen.", format_percent(hidden));
+}
+
+std::string title_of(Direction verdict) {
+  constexpr std::array<std::string_view, 5> kVerdicts{
+      "B is faster.", "B is slower.", "B is faster in places and slower in others.",
+      "No difference was found.", "The changes may or may not be noise."};
+  return textf("Verdict: {}. {}", name_of(verdict), kVerdicts.at(static_cast<std::size_t>(verdict)));
+}
+
+void add_remarks_and_gate(Document& document, Strings remarks, const Strings& defects,
+                          const std::optional<Gate>& gate) {
+  if (!gate) std::ranges::copy(defects, std::back_inserter(remarks));
+  if (!remarks.empty()) document.add(Bullets{std::move(remarks)});
+  if (!gate) return;
+  document.add(Paragraph{
+      textf("The gate of {:g}% is {}", 100 * gate->allowed, gate->failures.empty() ? "passed." : "failed:")});
+  if (!gate->failures.empty()) document.add(Bullets{gate->failures});
 }
 
 void add_circumstances(Document& document, const analysis::Comparison& comparison) {
@@ -102,22 +120,44 @@ std::string format_interval(const Change& change) {
 
 Document build_comparison(const analysis::Comparison& comparison, const std::optional<Gate>& gate,
                           bool with_sizes) {
-  constexpr std::array<std::string_view, 5> kVerdicts{
-      "B is faster.", "B is slower.", "B is faster in places and slower in others.",
-      "No difference was found.", "The changes may or may not be noise."};
-  Document document{.title = textf("Verdict: {}. {}", name_of(comparison.verdict),
-                                   kVerdicts.at(static_cast<std::size_t>(comparison.verdict)))};
+  Document document{.title = title_of(comparison.verdict)};
   document.add(Paragraph{explain_verdict(comparison)});
   for (const analysis::SeriesComparison& series : comparison.series)
     document.add(change_table(series, with_sizes || comparison.series.size() == 1));
   add_circumstances(document, comparison);
-  Bullets remarks{comparison.remarks};
-  if (!gate) std::ranges::copy(comparison.defects_of_b, std::back_inserter(remarks.items));
-  if (!remarks.items.empty()) document.add(std::move(remarks));
-  if (!gate) return document;
+  add_remarks_and_gate(document, comparison.remarks, comparison.defects_of_b, gate);
+  return document;
+}
+
+Document build_comparison(const analysis::ServingComparison& comparison, const std::optional<Gate>& gate) {
+  constexpr std::array<const char*, 3> kUnits{"tokens/s", "ms a token", "ms a request"};
+  Document document{.title = title_of(comparison.verdict)};
   document.add(Paragraph{
-      textf("The gate of {:g}% is {}", 100 * gate->allowed, gate->failures.empty() ? "passed." : "failed:")});
-  if (!gate->failures.empty()) document.add(Bullets{gate->failures});
+      comparison.verdict == Direction::unknown_noise
+          ? "The noise is unknown: so few repeats cannot tell a change from chance, and no gain or loss is "
+            "shown. commroof load repeats each level five times."
+          : textf("{} Repeats against one server do not show how much it differs from one start to the next.",
+                  kWhatCounts)});
+  Table table{.columns = {{"load", "", kLeft},
+                          {"A"},
+                          {"B"},
+                          {"", "", kLeft},
+                          {"repeats"},
+                          {"change", "in time"},
+                          {"interval"},
+                          {"B is", "", kLeft}}};
+  for (const auto& [load, measure, a_repeats, b_repeats, a, b, change] : comparison.levels) {
+    table.rows.push_back({load, format_number(a), format_number(b),
+                          kUnits.at(static_cast<std::size_t>(measure)), textf("{}, {}", a_repeats, b_repeats),
+                          format_change(change.change), format_interval(change),
+                          direction_cell(change.direction)});
+  }
+  if (const auto& all = comparison.overall)
+    table.rows.push_back({"all", "", "", "", "", format_change(all->change), format_interval(*all),
+                          direction_cell(all->direction)});
+  table.drop_empty_columns();
+  document.add(std::move(table));
+  add_remarks_and_gate(document, comparison.remarks, comparison.defects_of_b, gate);
   return document;
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "analysis/comparison.hpp"
+#include "analysis/serving_comparison.hpp"
 #include "report/document.hpp"
 
 namespace commroof::report {
@@ -14,6 +15,10 @@ struct Gate {
 Document build_comparison(const analysis::Comparison& comparison, const std::optional<Gate>& gate,
                           bool with_sizes);
 std::string render_comparison_json(const analysis::Comparison& comparison, const std::optional<Gate>& gate);
+
+Document build_comparison(const analysis::ServingComparison& comparison, const std::optional<Gate>& gate);
+std::string render_comparison_json(const analysis::ServingComparison& comparison,
+                                   const std::optional<Gate>& gate);
 
 /// "+3.2%".
 std::string format_change(double change);

@@ -63,21 +63,48 @@ std::vector<std::pair<std::string_view, std::string>> columns_of(std::size_t num
           {"pair", label_value(run, kPairLabel) ? csv_cell(join(analysis::members_of(run), " and ")) : ""}};
 }
 
-}  // namespace
+std::vector<std::pair<std::string, std::string>> columns_of(std::size_t number, const ServingRun& run,
+                                                            const ServingPoint& point) {
+  std::vector<std::pair<std::string, std::string>> columns{{"run", csv_cell(number)},
+                                                           {"model", csv_cell(run.model)},
+                                                           {"backend", csv_cell(run.backend)},
+                                                           {"concurrency", csv_cell(point.concurrency)},
+                                                           {"request_rate", csv_cell(point.request_rate)},
+                                                           {"ok", csv_cell(point.ok)},
+                                                           {"failed", csv_cell(point.failed)},
+                                                           {"wall_s", csv_cell(point.wall_s)},
+                                                           {"input_tokens", csv_cell(point.input_tokens)},
+                                                           {"output_tokens", csv_cell(point.output_tokens)},
+                                                           {"tok_s", csv_cell(point.tok_s)}};
+  for (const DurationKind& kind : kDurationKinds) {
+    const Durations& durations = point.*kind.member;
+    columns.emplace_back(textf("{}_mean_ms", kind.key), csv_cell(durations.mean_ms));
+    columns.emplace_back(textf("{}_p50_ms", kind.key), csv_cell(durations.p50_ms));
+    columns.emplace_back(textf("{}_p99_ms", kind.key), csv_cell(durations.p99_ms));
+  }
+  return columns;
+}
 
-std::string render_csv(const Result& result) {
+template <class AnyRun>
+std::string csv_table(const std::vector<AnyRun>& runs) {
   Strings cells;
-  for (const auto& column : columns_of(0, {}, {})) cells.emplace_back(column.first);
+  for (const auto& column : columns_of(0, AnyRun{}, {})) cells.emplace_back(column.first);
   std::string out = join(cells, ",") + "\n";
-  for (std::size_t number = 0; number < result.runs.size(); ++number) {
-    for (const Point& point : result.runs[number].points) {
+  for (std::size_t number = 0; number < runs.size(); ++number) {
+    for (const auto& point : runs[number].points) {
       cells.clear();
-      for (auto& column : columns_of(number, result.runs[number], point))
-        cells.push_back(std::move(column.second));
+      for (auto& column : columns_of(number, runs[number], point)) cells.push_back(std::move(column.second));
       out += join(cells, ",") + "\n";
     }
   }
   return out;
+}
+
+}  // namespace
+
+std::string render_csv(const Result& result) {
+  if (result.serving.empty()) return csv_table(result.runs);
+  return (result.runs.empty() ? "" : csv_table(result.runs) + "\n") + csv_table(result.serving);
 }
 
 }  // namespace commroof::report

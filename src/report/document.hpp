@@ -50,7 +50,7 @@ std::vector<FindingDetail> details_of(const analysis::Finding& finding);
 /// What a table shows for an unknown value.
 inline constexpr const char* kUnknown = "-";
 
-using Block = std::variant<Heading, Paragraph, Bullets, Table, Chart, Matrix, analysis::Finding>;
+using Block = std::variant<Heading, Paragraph, Bullets, Table, Chart, Matrix, Bars, analysis::Finding>;
 
 /// All text is plain; each renderer escapes it.
 struct Document {

@@ -5,6 +5,7 @@
 
 #include "report/curve_tables.hpp"
 #include "report/pair_section.hpp"
+#include "report/serving_section.hpp"
 #include "report/study_section.hpp"
 #include "report/wording.hpp"
 
@@ -58,6 +59,8 @@ std::string title_for(const Result& result) {
     return (std::ranges::min(result.runs, {}, &Run::ranks).ranks < widest.ranks ? "up to " : "") +
            describe_setup(widest);
   }
+  if (setups.empty() && !result.serving.empty())
+    return result.serving.size() == 1 ? describe_serving(result.serving.front()) : "Serving results";
   if (setups.empty()) return "No measurements";
   return counted(result.runs.size(), "run") +
          (files.size() > 1 ? textf(" from {} files", files.size()) : "") +
@@ -137,8 +140,9 @@ Document headline(const Result& result, const analysis::Findings& findings, cons
                   Detail detail) {
   Document document{.title = title_for(result)};
   if (result.study) document.title = textf("Study {}: {}", result.study->name, document.title);
-  // A study's arms are not meant to be normal.
-  if (!result.study) document.add(Paragraph{"Verdict: " + analysis::verdict_of(findings).text});
+  // A study's arms are not meant to be normal, and a server has no figure that is.
+  if (!result.study && (!result.runs.empty() || result.serving.empty()))
+    document.add(Paragraph{"Verdict: " + analysis::verdict_of(findings).text});
   for (const analysis::Finding& finding : findings) {
     if (!is_background(finding)) document.add(detail == Detail::full ? finding : in_brief(finding));
   }
@@ -152,6 +156,7 @@ Document headline(const Result& result, const analysis::Findings& findings, cons
   add_pair_section(document, result, detail == Detail::full);
   if (std::string remarks = remarks_on(result, curves); !remarks.empty())
     document.add(Paragraph{std::move(remarks)});
+  add_serving_section(document, result);
   for (const analysis::Finding& finding : findings) {
     // The verdict has said what is as expected.
     if (detail == Detail::brief && is_background(finding) && finding.id != "as-expected")

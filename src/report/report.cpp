@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/files.hpp"
+#include "report/ceiling_section.hpp"
 #include "report/comparisons.hpp"
 #include "report/csv.hpp"
 #include "report/curve_tables.hpp"
@@ -63,7 +64,7 @@ void add_collective_sections(Document& document, const std::vector<CurveGroup>& 
   }
 }
 
-void add_method_section(Document& document, const Result& result, Bytes floor_limit) {
+Bullets method_of(const Result& result, Bytes floor_limit) {
   Bullets method;
   const auto has_intervals = [](const Run& run) {
     return !run.points.empty() && run.points.front().time_low_us && run.repeats.empty();
@@ -103,8 +104,14 @@ void add_method_section(Document& document, const Result& result, Bytes floor_li
        "algorithm and protocol that NCCL logged, not counted. Between ranks that share a GPU the same "
        "traffic stays in the GPU's memory.",
        "The fit T = alpha + M/B minimises the relative error over all sizes. B is an algbw."});
-  document.add(Heading{"How to read this"});
-  document.add(std::move(method));
+  return method;
+}
+
+void add_method_section(Document& document, const Result& result, Bytes floor_limit) {
+  if (!result.runs.empty() || result.serving.empty()) {
+    document.add(Heading{"How to read this"});
+    document.add(method_of(result, floor_limit));
+  }
   if (result.command) {
     document.add(Paragraph{textf("Measured by {} in {:.0f} s: {}", result.created_by.value_or("commroof"),
                                  result.wall_time_s.value_or(0), *result.command)});
@@ -120,7 +127,9 @@ Document build_diagnosis(const analysis::Findings& findings) {
 }
 
 Document build_summary(const Result& result, const analysis::Findings& findings, Bytes floor_limit) {
-  return headline(result, findings, curves_of(result, floor_limit), Detail::brief);
+  Document document = headline(result, findings, curves_of(result, floor_limit), Detail::brief);
+  if (!result.study) add_ceiling_section(document, result, false);
+  return document;
 }
 
 Document build_overview(const Result& result, const analysis::Findings& findings, Bytes floor_limit) {
@@ -139,6 +148,7 @@ Document build_report(const Result& result, const analysis::Findings& findings, 
   if (many) add_comparisons(document, group_by_family(curves));
   add_collective_sections(document, group_for_charts(curves));
   if (!many) add_comparisons(document, group_by_family(curves));
+  add_ceiling_section(document, result, true);
   add_tail_section(document, group_for_charts(curves));
   add_rank_section(document, group_for_charts(curves));
   if (std::ranges::any_of(findings, is_background)) document.add(Heading{"Basis of the verdict"});
@@ -151,8 +161,7 @@ Document build_report(const Result& result, const analysis::Findings& findings, 
   return document;
 }
 
-void write_report_files(const std::string& folder, const Result& result, const Document& report) {
-  write_file_atomically(folder + "/result.csv", render_csv(result));
+void write_document(const std::string& folder, const std::string& name, const Document& report) {
   const auto write_figure = [&]<class Content>(const Content& content) {
     if constexpr (Figure<Content>) {
       make_writable_folder(folder + "/charts");
@@ -160,8 +169,13 @@ void write_report_files(const std::string& folder, const Result& result, const D
     }
   };
   for (const Block& block : report.blocks) std::visit(write_figure, block);
-  write_file_atomically(folder + "/report.md", render_markdown(report));
-  write_file_atomically(folder + "/report.html", render_html(report));
+  write_file_atomically(textf("{}/{}.md", folder, name), render_markdown(report));
+  write_file_atomically(textf("{}/{}.html", folder, name), render_html(report));
+}
+
+void write_report_files(const std::string& folder, const Result& result, const Document& report) {
+  write_file_atomically(folder + "/result.csv", render_csv(result));
+  write_document(folder, "report", report);
 }
 
 }  // namespace commroof::report

@@ -16,6 +16,9 @@ Document build_overview(const Result& result, const analysis::Findings& findings
 Document build_report(const Result& result, const analysis::Findings& findings,
                       Bytes floor_limit = analysis::kDefaultFloorLimit);
 
+/// Writes NAME.md with its charts, and NAME.html.
+void write_document(const std::string& folder, const std::string& name, const Document& report);
+
 /// Writes result.csv, report.md with its charts, and report.html.
 void write_report_files(const std::string& folder, const Result& result, const Document& report);
 

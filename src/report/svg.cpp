@@ -16,17 +16,12 @@ constexpr double kPlotRight = kSvgWidth - 24;
 constexpr double kPlotHeight = 300;
 constexpr double kRowHeight = 20;
 
-// The first six are Okabe and Ito's, which colour-blind readers can tell apart.
-constexpr std::array kPalette{"#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00",
-                              "#56B4E9", "#333333", "#8C6D31", "#6A3D9A", "#999999"};
 constexpr std::array kTints{"#DCE9F5", "#E2F1E4", "#FBEBD7", "#EBE3F3", "#F8E1E4", "#DFF1F1", "#ECECDD"};
 
 const char* dashes(Chart::Stroke stroke) {
   constexpr std::array kByStroke{"", R"( stroke-dasharray="7 4")", R"( stroke-dasharray="2 3")"};
   return kByStroke.at(static_cast<std::size_t>(stroke));
 }
-
-const char* colour_at(std::size_t index) { return kPalette.at(index % kPalette.size()); }
 
 class SvgChart {
  public:
@@ -57,6 +52,9 @@ class SvgChart {
     }
     for (const Chart::Rule& rule : chart_.rules) highest = std::max(highest, rule.value);
     sizes_ = size_axis(std::min(smallest, largest), largest);
+    for (Axis::Tick& tick : sizes_.ticks) {
+      if (chart_.over == Chart::Over::concurrency) tick.label = textf("{:g}", tick.value);
+    }
     values_ = chart_.scale == Chart::Scale::linear ? linear_axis(highest)
                                                    : log_time_axis(std::min(lowest, highest), highest);
   }
@@ -150,7 +148,6 @@ class SvgChart {
   }
 
   void draw_grid() {
-    constexpr const char* kGridLine = "#E4E7EB";
     for (const auto& [value, label] : values_.ticks) {
       horizontal(kPlotLeft, kPlotRight, y(value), kGridLine, 1);
       text(kPlotLeft - 8, y(value) + 4, label, {.anchor = "end"});
@@ -168,7 +165,8 @@ class SvgChart {
       }
     }
     horizontal(kPlotLeft, kPlotRight, bottom(), kMutedInk, 1);
-    text((kPlotLeft + kPlotRight) / 2, bottom() + 39, "message size", {.anchor = "middle"});
+    text((kPlotLeft + kPlotRight) / 2, bottom() + 39,
+         chart_.over == Chart::Over::size ? "message size" : "requests at once", {.anchor = "middle"});
     text(-(top_ + (kPlotHeight / 2)), 17, chart_.value_label,
          {.anchor = "middle", .extra = R"svg( transform="rotate(-90)")svg"});
   }

@@ -1,9 +1,18 @@
 #include "report/svg_parts.hpp"
 
+#include <array>
+
 #include "core/text.hpp"
 #include "report/escape.hpp"
 
 namespace commroof::report {
+
+const char* colour_at(std::size_t index) {
+  // The first six are Okabe and Ito's, which colour-blind readers can tell apart.
+  constexpr std::array kPalette{"#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00",
+                                "#56B4E9", "#333333", "#8C6D31", "#6A3D9A", "#999999"};
+  return kPalette.at(index % kPalette.size());
+}
 
 double text_width(std::string_view text, double size) {
   return static_cast<double>(display_width(text)) * size * 0.56;

@@ -10,6 +10,9 @@ inline constexpr double kSvgWidth = 900;
 inline constexpr double kSvgMargin = 76;
 inline constexpr const char* kInk = "#1F2933";
 inline constexpr const char* kMutedInk = "#52606D";
+inline constexpr const char* kGridLine = "#E4E7EB";
+
+const char* colour_at(std::size_t index);
 
 struct TextStyle {
   double size = 12;

@@ -3,6 +3,7 @@
 #include <cstdlib>
 #include <map>
 
+#include <cmath>
 #include "analysis/consolidate.hpp"
 #include "analysis/known_hardware.hpp"
 #include "core/environment.hpp"
@@ -11,9 +12,13 @@
 #include "core/result_json.hpp"
 #include "readers/formats.hpp"
 #include "readers/inputs.hpp"
+#include "readers/model_config.hpp"
 #include "readers/nccl_selection.hpp"
 #include "report/csv.hpp"
+#include "report/decode_report.hpp"
 #include "report/report.hpp"
+#include "serving/endpoint.hpp"
+#include "serving/reply.hpp"
 
 namespace {
 
@@ -83,6 +88,34 @@ void fuzz_machine(std::string_view data) {
   read_with(data, nvidia_smi_reader, topology_xml_reader, system_log_reader);
 }
 
+void fuzz_serving(std::string_view data) {
+  read_with(data, serving_text_reader, serving_csv_reader);
+  Reading reading("input");
+  read_serving_json(data, reading);
+  use(std::move(reading), data);
+}
+
+void fuzz_model(std::string_view data) {
+  const decode::Question question{.model = read_model_config({"input", std::string(data)}),
+                                  .degrees = {1, 8},
+                                  .cases = {{{64}}},
+                                  .system = &decode::system_named("h100")};
+  const decode::Answer answer(question);
+  for (const decode::Row& row : answer.rows)
+    require(!row.prediction || std::isfinite(row.prediction->tpot_ms));
+  require(!contains(report::render_html(report::build_decode_report(answer, {}, report::ConclusionsAt::end)),
+                    "<script"));
+}
+
+void fuzz_stream(std::string_view data) {
+  serving::StreamedReply reply(Seconds::zero(), 8);
+  reply.take(200, data);
+  reply.end({serving::Ending::Kind::whole, 200});
+  require(reply.fault() || reply.time_per_token().value_or(Seconds::zero()) >= Seconds::zero());
+  serving::parse_model_list(data);
+  serving::parse_endpoint(std::string(data));
+}
+
 void fuzz_values(std::string_view data) {
   parse_size(data);
   parse_selection(data);
@@ -96,8 +129,9 @@ void fuzz_values(std::string_view data) {
 
 extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
   static const std::map<std::string, void (*)(std::string_view)> kTargets{
-      {"text", fuzz_text}, {"log", fuzz_log},         {"osu", fuzz_osu},      {"csv", fuzz_csv},
-      {"json", fuzz_json}, {"machine", fuzz_machine}, {"values", fuzz_values}};
+      {"text", fuzz_text},   {"log", fuzz_log},         {"osu", fuzz_osu},       {"csv", fuzz_csv},
+      {"json", fuzz_json},   {"machine", fuzz_machine}, {"values", fuzz_values}, {"serving", fuzz_serving},
+      {"model", fuzz_model}, {"stream", fuzz_stream}};
   static const auto kTarget = kTargets.at(environment_value("FUZZ_TARGET").value_or("log"));
   try {
     kTarget({data, size});

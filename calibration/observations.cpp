@@ -1,0 +1,48 @@
+#include "observations.hpp"
+
+#include "core/error.hpp"
+#include "readers/model_files.hpp"
+#include "tsv.hpp"
+
+namespace commroof::calibration {
+namespace {
+
+Model understood_model(const std::string& path) {
+  auto model = readers::find_model(path, std::nullopt);
+  if (!model) throw InputError(textf("there is no {}.", path));
+  if (!model->architecture) throw InputError(textf("{}: {}", path, model->why_unknown));
+  return *model;
+}
+
+Observation observation_in(const TsvRow& row, const Model& model,
+                           std::span<const decode::PublishedTimes> table) {
+  const decode::System& system = decode::system_named(row.text("system"));
+  const auto engine = require_name<decode::Engine>(row.text("engine"));
+  const auto weights = require_name<Precision>(row.text("precision"));
+  const int tp = row.count("tp");
+  decode::Load load{row.count("batch"), row.count("input_tokens"), row.count("output_tokens")};
+  const decode::Work work =
+      decode::work_of(model, {&system, tp, weights, decode::usual_cache_precision(weights)}, load);
+  load.batch = decode::running_batch(decode::memory_of(work, system, load), load);
+  const decode::Curves curves = decode::published_curves(system, decode::kernel_of(engine), table);
+  const auto communication = decode::communication_of(model, tp, load, curves, curves);
+  if (!communication)
+    throw InputError(textf("there are no all-reduce times of {} on {} GPUs.", system.name, tp));
+  return {row.text("model"), &system, engine, load, work, *communication, row.positive("tpot_ms")};
+}
+
+}  // namespace
+
+Observations read_observations(const std::string& path, const std::string& models,
+                               std::span<const decode::PublishedTimes> table) {
+  std::map<std::string, Model> known;
+  Observations observations;
+  read_tsv(path, [&](const TsvRow& row) {
+    const std::string& name = row.text("model");
+    if (!known.contains(name)) known.emplace(name, understood_model(textf("{}/{}.json", models, name)));
+    observations.push_back(observation_in(row, known.at(name), table));
+  });
+  return observations;
+}
+
+}  // namespace commroof::calibration

@@ -1,0 +1,39 @@
+#include <algorithm>
+
+#include "analysis/rules.hpp"
+#include "analysis/serving.hpp"
+
+namespace commroof::analysis::rules {
+
+Findings failed_requests(const Result& result) {
+  constexpr std::size_t kMostQuoted = 8;
+  Finding finding{.id = "failed-requests", .level = Level::warning};
+  std::uint64_t failed = 0;
+  std::uint64_t sent = 0;
+  Strings remedies;
+  for (const ServingRun& run : result.serving) {
+    for (const LoadLevel& level : levels_of(run)) {
+      const ServingPoint all = level.typical();
+      failed += static_cast<std::uint64_t>(all.failed.value_or(0));
+      sent +=
+          static_cast<std::uint64_t>(all.failed.value_or(0)) + static_cast<std::uint64_t>(all.ok.value_or(0));
+      const auto quote = [&](const std::string& what) {
+        finding.evidence.push_back({{run.source.value_or(Source{}).file, all.line},
+                                    textf("{}: {}", describe_load(*level.points.front()), what)});
+      };
+      if (all.failed > 0 && all.faults.empty()) quote(textf("{} failed", *all.failed));
+      for (const RequestFault& fault : all.faults) {
+        quote(textf("{} × {} ({})", fault.count, name_of(fault.kind), fault.example));
+        add_unique(remedies, remedy_for(fault.kind));
+      }
+    }
+  }
+  if (failed == 0) return {};
+  finding.message =
+      textf("{} of {} failed. Their times and tokens are in no figure.", failed, counted(sent, "request"));
+  finding.evidence.resize(std::min(finding.evidence.size(), kMostQuoted));
+  finding.remedy = remedies.empty() ? "See the server's log." : join(remedies, " ");
+  return {finding};
+}
+
+}  // namespace commroof::analysis::rules

@@ -1,0 +1,124 @@
+#include "analysis/serving.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <tuple>
+
+#include "core/text.hpp"
+#include "stats/quantiles.hpp"
+
+namespace commroof::analysis {
+namespace {
+
+template <class Get>
+std::optional<double> median_over(const std::vector<const ServingPoint*>& points, Get get) {
+  std::vector<double> values;
+  for (const ServingPoint* point : points) {
+    if (const std::optional<double> value = get(*point)) values.push_back(*value);
+  }
+  return values.empty() ? std::nullopt : std::optional(stats::median(values));
+}
+
+void add_count(std::optional<int>& sum, std::optional<int> count) {
+  if (count)
+    sum = static_cast<int>(std::min<std::int64_t>(std::int64_t{sum.value_or(0)} + *count, INT32_MAX));
+}
+
+/// Without a limit or a rate, all requests were sent at once.
+auto load_key(const ServingPoint& point) {
+  const bool is_burst = !point.concurrency && !point.request_rate;
+  return std::tuple(point.concurrency, point.request_rate,
+                    is_burst ? std::int64_t{point.ok.value_or(0)} + point.failed.value_or(0) : 0);
+}
+
+std::vector<LoadLevel> pool(const std::vector<const ServingRun*>& runs) {
+  std::vector<LoadLevel> levels;
+  std::map<decltype(load_key({})), std::vector<std::size_t>> places;
+  for (const ServingRun* run : runs) {
+    for (const ServingPoint& point : run->points) {
+      std::vector<std::size_t>& alike = places[load_key(point)];
+      auto place = std::ranges::find_if(
+          alike, [&](std::size_t i) { return is_same_load(*levels[i].points.front(), point); });
+      if (place == alike.end()) {
+        place = alike.insert(place, levels.size());
+        levels.push_back({run});
+      }
+      levels[*place].points.push_back(&point);
+    }
+  }
+  return levels;
+}
+
+}  // namespace
+
+std::vector<const ServingPoint*> LoadLevel::clean() const {
+  std::vector<const ServingPoint*> kept = points;
+  std::erase_if(kept, [](const ServingPoint* point) { return point->failed > 0; });
+  return kept;
+}
+
+ServingPoint LoadLevel::typical() const {
+  const std::vector<const ServingPoint*> used = clean().empty() ? points : clean();
+  ServingPoint typical{.concurrency = points.front()->concurrency,
+                       .request_rate = points.front()->request_rate,
+                       .wall_s = median_over(used, [](const ServingPoint& point) { return point.wall_s; }),
+                       .tok_s = median_over(used, [](const ServingPoint& point) { return point.tok_s; }),
+                       .line = points.front()->line};
+  for (const DurationKind& kind : kDurationKinds) {
+    for (const auto statistic : {&Durations::mean_ms, &Durations::p50_ms, &Durations::p99_ms}) {
+      (typical.*kind.member).*statistic =
+          median_over(used, [&](const ServingPoint& point) { return (point.*kind.member).*statistic; });
+    }
+  }
+  for (const ServingPoint* point : points) {
+    add_count(typical.ok, point->ok);
+    add_count(typical.failed, point->failed);
+    for (const RequestFault& fault : point->faults) add_fault(typical.faults, fault);
+  }
+  return typical;
+}
+
+bool is_same_load(const ServingPoint& a, const ServingPoint& b) {
+  const auto agree = [](std::optional<double> one, std::optional<double> other) {
+    return !one || !other || std::abs(*one - *other) <= 0.15 * std::max(*one, *other);
+  };
+  return load_key(a) == load_key(b) && agree(lengths_of(a).input, lengths_of(b).input) &&
+         agree(lengths_of(a).output, lengths_of(b).output);
+}
+
+std::vector<LoadLevel> levels_of(const ServingRun& run) {
+  if (!run.tool || run.tool == "CSV") return pool({&run});
+  std::vector<LoadLevel> levels;
+  levels.reserve(run.points.size());
+  for (const ServingPoint& point : run.points) levels.push_back({&run, {&point}});
+  return levels;
+}
+
+std::vector<LoadLevel> pooled_levels_of(const Result& result) {
+  std::vector<const ServingRun*> runs;
+  runs.reserve(result.serving.size());
+  for (const ServingRun& run : result.serving) runs.push_back(&run);
+  return pool(runs);
+}
+
+Lengths lengths_of(const ServingPoint& point) {
+  const auto each = [&](std::optional<std::uint64_t> tokens) {
+    return tokens && point.ok > 0 ? std::optional(static_cast<double>(*tokens) / *point.ok) : std::nullopt;
+  };
+  return {each(point.input_tokens), each(point.output_tokens)};
+}
+
+Lengths lengths_of(const LoadLevel& level) {
+  return {median_over(level.points, [](const ServingPoint& point) { return lengths_of(point).input; }),
+          median_over(level.points, [](const ServingPoint& point) { return lengths_of(point).output; })};
+}
+
+std::string describe_load(const ServingPoint& point) {
+  Strings parts;
+  if (point.concurrency) parts.push_back(textf("{} at once", *point.concurrency));
+  if (point.request_rate) parts.push_back(textf("{:g}/s", *point.request_rate));
+  return parts.empty() ? textf("burst of {}", std::get<2>(load_key(point))) : join(parts, ", ");
+}
+
+}  // namespace commroof::analysis

@@ -1,0 +1,142 @@
+#include <algorithm>
+#include <memory>
+
+#include "analysis/consolidate.hpp"
+#include "cli/conclusion.hpp"
+#include "cli/console.hpp"
+#include "cli/decode_options.hpp"
+#include "cli/placement_options.hpp"
+#include "report/decode_report.hpp"
+#include "report/report.hpp"
+#include "report/wording.hpp"
+#include "study/interrupt.hpp"
+#include "study/replay.hpp"
+
+namespace commroof::cli {
+namespace {
+
+struct DecodeCommandOptions {
+  DecodeOptions asked;
+  PlacementOptions placement;
+  std::optional<std::string> output;
+  bool overwrite = false;
+  bool replay = false;
+};
+
+study::ReplayPlan plan_replay(const DecodeOptions& asked, const Model& model, const Result& known,
+                              const study::Layout& whole) {
+  study::ReplayPlan plan{.layouts = {},
+                         .messages = {},
+                         .chain = decode::collectives_per_token(model, 2),
+                         .sweeps = decode::curves_in(known, Collective::all_reduce).empty()};
+  for (const int tp : asked.degrees.empty() ? std::vector{whole.ranks} : asked.degrees) {
+    if (tp > 1) plan.layouts.push_back(study::layout_for_replay(whole, tp));
+  }
+  if (plan.layouts.empty()) throw InputError("--replay: at TP 1 there is no communication to replay.");
+  Strings ignored;
+  for (const decode::Case& one : asked.cases(known, ignored))
+    plan.messages.push_back(decode::message_bytes(model, one.load.batch));
+  return plan;
+}
+
+Result replay_tokens(const DecodeCommandOptions& options, const Model& model, const Result& known,
+                     ResultFolder& folder, const Strings& command_line) {
+  if (!options.asked.latencies_us.empty())
+    throw InputError("give either --latency-us or --replay, not both.");
+  if (options.asked.system) decode::system_named(*options.asked.system);
+  const Stopwatch wall_clock;
+  study::catch_interrupts();
+  Result result{.created_by = std::string(product_version()),
+                .command = shell_command(without_secrets(command_line))};
+  PlacementOptions placement = options.placement;
+  if (!placement.uses_launcher() && !options.asked.degrees.empty())
+    placement.ranks = std::max(std::ranges::max(options.asked.degrees), 2);
+  const study::Layout whole = placement.lay_out(folder.path(), result);
+  const study::ReplayPlan plan = plan_replay(options.asked, model, known, whole);
+  placement.announce(whole, report::describe_library(whole.library));
+  folder.create();
+  ProgressLine progress;
+  study::run_replay(placement.session(whole, folder, progress), plan, result);
+  placement.look_again(whole, result);
+  result.wall_time_s = wall_clock.elapsed().count();
+  folder.save(result);
+  return result;
+}
+
+/// Adds the replay's runs to what is known, and its troubles to the remarks.
+ExitCode take_replay(Result replayed, Result& known, Strings& remarks) {
+  const analysis::Findings findings = analysis::diagnose(replayed);
+  for (const analysis::Finding& finding : findings) {
+    if (finding.level == analysis::Level::error || finding.id == "busy-machine")
+      remarks.push_back(finding.message);
+  }
+  const ExitCode code = exit_code_of(replayed, findings, false);
+  if (code != ExitCode::fine && decode::curves_in(replayed, Collective::all_reduce).empty() &&
+      known.runs.empty())
+    throw Error(code, join(remarks, " "));
+  std::ranges::move(replayed.runs, std::back_inserter(known.runs));
+  std::ranges::move(replayed.hosts, std::back_inserter(known.hosts));
+  return code;
+}
+
+ExitCode answer_decode(const DecodeCommandOptions& options, const Strings& command_line) {
+  const DecodeOptions& asked = options.asked;
+  if (!options.replay && (options.placement.uses_launcher() || options.placement.hardware.nccl_lib ||
+                          !options.placement.hardware.devices.empty()))
+    throw InputError("--hosts, --launcher, --devices and --nccl-lib need --replay.");
+  Model model = asked.read_model();
+  Result known = asked.inputs.paths.empty() ? Result{} : analysis::consolidate(asked.inputs.read());
+  Strings remarks;
+  for (const Note& note : known.notes) {
+    if (note.id == kUnreadInput) remarks.push_back(note.text);
+  }
+  ExitCode code = ExitCode::fine;
+  std::optional<std::string> output = options.output;
+  if (options.replay) {
+    if (output) asked.inputs.protect_inputs(known, *output + "/result.json");
+    ResultFolder folder(output, options.overwrite);
+    code = take_replay(replay_tokens(options, model, known, folder, command_line), known, remarks);
+    output = folder.path();
+  }
+  const decode::Question question = asked.question(std::move(model), known, remarks);
+  const decode::Answer answer(question);
+  report::Document summary = report::build_decode_report(answer, remarks, report::ConclusionsAt::end);
+  if (output) {
+    make_writable_folder(*output);
+    report::write_document(*output, "decode",
+                           report::build_decode_report(answer, remarks, report::ConclusionsAt::start));
+    summary.add(report::Paragraph{textf("Report: {}/decode.html", *output)});
+  }
+  print_result(asked.inputs.json ? report::render_decode_json(answer, remarks)
+                                 : report::render_terminal(summary, style_of(STDOUT_FILENO)));
+  return code;
+}
+
+}  // namespace
+
+Command decode_command() {
+  auto o = std::make_shared<DecodeCommandOptions>();
+  Command command{.name = "decode",
+                  .summary = "Say what communication costs a model in tokens per second",
+                  .examples =
+                      "  commroof decode --model llama-3.1-70b --system h100_sxm\n"
+                      "  commroof decode --model config.json --from my-run/ --batch 1,8,64\n"
+                      "  commroof decode --model kimi-k2.5 --system rtx_pro_6000 --tp 8 --observed-tok-s 81\n"
+                      "  commroof decode --model llama-3.1-70b --replay\n",
+                  .run = [o](const Strings& command_line) { return answer_decode(*o, command_line); }};
+  o->asked.add_to(command.options);
+  command.options.insert(
+      command.options.end(),
+      {value("-o,--output", "DIR", "Write decode.html and decode.md, and a replay's result", o->output,
+             as_text),
+       flag("--replay", "Measure a token's chain of all-reduces on this machine", o->replay),
+       flag("--overwrite", "Replace a result that is already in the folder", o->overwrite)});
+  std::vector<Option> placement;
+  o->placement.add_to(placement);
+  // --tp says how many ranks to replay with.
+  std::ranges::copy_if(placement, std::back_inserter(command.options),
+                       [](const Option& option) { return option.names != "--ranks"; });
+  return command;
+}
+
+}  // namespace commroof::cli

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <span>
+
+#include "analysis/known_hardware.hpp"
+
+namespace commroof::decode {
+
+/// One GPU as its maker states it, without sparsity, and how such GPUs are joined.
+struct System {
+  std::string_view name;
+  std::string_view gpu_name_part;
+  double memory_gib;
+  double memory_gbs;
+  double tflops_16;
+  double tflops_8;  ///< 0 without such arithmetic.
+  double tflops_4;
+  std::string_view link;       ///< As --link spells it.
+  int most_gpus;               ///< That such links join.
+  bool is_calibrated = false;  ///< The fit had serving times of it.
+
+  [[nodiscard]] analysis::LinkBudget budget() const { return analysis::parse_link(link).value(); }
+  [[nodiscard]] bool has_nvlink() const { return link.starts_with("nvlink"); }
+};
+
+std::span<const System> all_systems();
+
+/// Also without the ending "_sxm" or "_server". Throws InputError, listing the names.
+const System& system_named(std::string_view name);
+
+/// Null for a GPU that is none of them.
+const System* system_with_gpu(std::string_view gpu_name);
+
+}  // namespace commroof::decode

@@ -1,0 +1,163 @@
+#include <algorithm>
+
+#include "report/ceiling_section.hpp"
+#include "report/decode_report.hpp"
+
+namespace commroof::report {
+namespace {
+
+using decode::Answer;
+using decode::Row;
+
+std::string describe_source_of(const decode::Curve& curve) {
+  return curve.kernel.empty() ? curve.origin : textf("{}, from {}", curve.kernel, curve.origin);
+}
+
+const Row& row_for(const Answer& answer, const decode::Advice& advice, int tp) {
+  const auto place = std::ranges::find(answer.question.degrees, tp) - answer.question.degrees.begin();
+  return answer.rows.at((static_cast<std::size_t>(place) * answer.question.cases.size()) + advice.case_index);
+}
+
+std::string describe_advice(const Answer& answer, const decode::Advice& advice) {
+  const Row& fastest = row_for(answer, advice, advice.fastest_tp);
+  const Row& thriftiest = row_for(answer, advice, advice.thriftiest_tp);
+  return textf(
+      "At batch {}, TP {} is the fastest, with {} ms a token{}. {} makes the most of each GPU, {} tokens/s.",
+      fastest.asked.load.batch, fastest.tp, format_number(fastest.prediction->tpot_ms),
+      advice.nearly_as_fast ? textf("; TP {} is within 5% of it", *advice.nearly_as_fast) : "",
+      thriftiest.tp == fastest.tp ? "It also" : textf("TP {}", thriftiest.tp),
+      format_number(thriftiest.total_tok_s() / thriftiest.tp));
+}
+
+std::string describe_cost(const Row& row) {
+  const decode::Cost& cost = row.cost.value();
+  std::string text = textf("At TP {} and batch {}, a token takes {} all-reduces of {}{}.", row.tp,
+                           row.asked.load.batch, row.collectives, format_size(cost.message_bytes),
+                           cost.link_utilization
+                               ? textf(", which use {} of the link", format_percent(*cost.link_utilization))
+                               : "");
+  if (cost.ceiling.timing.basis != decode::Basis::given)
+    text += textf(" They are limited by {}.", name_of(cost.limit));
+  if (cost.whole == decode::Whole::ceiling)
+    return text + textf(" Alone they allow {} tokens/s.", format_number(cost.ceiling.tok_s()));
+  if (!cost.share) {
+    return text + textf(
+                      " By this curve they take longer than the whole observed token of {} ms, so the engine "
+                      "runs a faster "
+                      "all-reduce or another setup.",
+                      format_number(cost.token_ms));
+  }
+  const auto wider =
+      std::ranges::find(cost.what_ifs, decode::WhatIf::Kind::twice_bandwidth, &decode::WhatIf::kind);
+  return text + textf(
+                    " Communication is {} of the {} {} ms, so no tuning of it can gain more than {}; twice "
+                    "the bandwidth gains {}.",
+                    format_percent(*cost.share), name_of(cost.whole), format_number(cost.token_ms),
+                    format_percent(cost.max_gain.value()), format_percent(wider->gain));
+}
+
+/// The recommended rows, or else all, cut down to the first and the last.
+std::vector<const Row*> telling_rows(const Answer& answer) {
+  std::vector<const Row*> rows;
+  rows.reserve(answer.rows.size());
+  for (const decode::Advice& advice : answer.advice)
+    rows.push_back(&row_for(answer, advice, advice.fastest_tp));
+  for (const Row& row : answer.rows) {
+    if (answer.advice.empty() && (row.can_run() || row.asked.observed_ms)) rows.push_back(&row);
+  }
+  std::erase_if(rows, [](const Row* row) { return !row->cost; });
+  if (rows.size() > 2) rows.erase(rows.begin() + 1, rows.end() - 1);
+  return rows;
+}
+
+void add_fit_remarks(Strings& remarks, const Row& row) {
+  const auto gib = [](double bytes) { return format_number(bytes / static_cast<double>(kGiB)); };
+  if (row.refusal) {
+    add_unique(remarks, textf("Engines refuse TP {}: {}.", row.tp, *row.refusal));
+  } else if (row.memory && row.memory->most_requests == 0) {
+    add_unique(remarks, textf("The model does not fit at TP {}: {} GiB of weights on each GPU leave no room "
+                              "for a request in the {} GiB "
+                              "that an engine uses.",
+                              row.tp, gib(row.memory->weight_bytes), gib(row.memory->usable_bytes)));
+  } else if (row.memory && row.memory->most_requests < row.asked.load.batch) {
+    add_unique(remarks,
+               textf("At TP {} the cache holds only {}. Of a larger batch the others wait, and the "
+                     "prediction is for those that run.",
+                     row.tp, counted(static_cast<std::uint64_t>(row.memory->most_requests), "request")));
+  }
+}
+
+void add_source_remarks(Strings& remarks, const Row& row) {
+  for (const auto& ceiling : {row.eager, row.graph}) {
+    if (!ceiling) continue;
+    const decode::Curve& curve = *ceiling->timing.curve;
+    add_unique(remarks,
+               trim(textf("The all-reduce times are {}{}. {}", curve.kernel.empty() ? "from " : "those of ",
+                          describe_source_of(curve), caveat_on(curve))));
+    if (curve.ranks != row.tp)
+      add_unique(remarks, textf("TP {} is scaled from times of {} ranks.", row.tp, curve.ranks));
+  }
+  if (row.tp > 1 && !row.ceiling) {
+    add_unique(remarks,
+               "Where a row has no figures, no curve reaches that size, or that many ranks over the same "
+               "kind of link. Measure "
+               "it with commroof run, and name the result with --from.");
+  }
+  if (!row.cost) return;
+  const decode::Curve& used = *row.cost->ceiling.timing.curve;
+  if (!row.ceiling || &used != row.ceiling->timing.curve) {
+    const bool is_bypassed = row.ceiling && row.ceiling->timing.curve->crosses_links() &&
+                             used.origin != row.ceiling->timing.curve->origin;
+    if (!row.ceiling || used.origin != row.ceiling->timing.curve->origin)
+      add_unique(remarks, textf("{}he prediction and the cost take the all-reduce of {}.{}",
+                                is_bypassed ? "On NVLink an engine runs its own kernel, so t" : "T",
+                                describe_source_of(used),
+                                is_bypassed ? " --engine-uses-nccl takes the measured one." : ""));
+  }
+  if (used.launch == Launch::eager)
+    add_unique(remarks,
+               "These times are of eager launches. Engines decode under CUDA graphs, which are often faster; "
+               "commroof run measures both.");
+}
+
+void add_prediction_remarks(Strings& remarks, const Answer& answer) {
+  const decode::Question& question = answer.question;
+  if (!question.model.architecture) {
+    remarks.push_back(textf(
+        "{} So there is no prediction, and the ceiling assumes {} in each layer.", question.model.why_unknown,
+        counted(static_cast<std::uint64_t>(question.model.all_reduces_per_layer), "all-reduce")));
+  } else if (question.system == nullptr) {
+    remarks.emplace_back("For a prediction of the whole token, name the GPUs with --system.");
+  }
+  Strings beyond;
+  for (const Row& row : answer.rows) {
+    if (!row.prediction) continue;
+    if (!question.system->is_calibrated) add_unique(beyond, question.system->name);
+    if (row.prediction->running_batch > 64) add_unique(beyond, "batches over 64");
+    if (row.tp > 8) add_unique(beyond, "TP over 8");
+    if (row.asked.load.input_tokens + row.asked.load.output_tokens > 16'000)
+      add_unique(beyond, "requests over 16,000 tokens");
+  }
+  if (!beyond.empty())
+    remarks.push_back(textf("The fit has no data of {}, so the error there may be wider than the band.",
+                            join_in_prose(beyond)));
+}
+
+}  // namespace
+
+Strings conclusions_of(const decode::Answer& answer) {
+  Strings conclusions;
+  for (const decode::Advice& advice : answer.advice) conclusions.push_back(describe_advice(answer, advice));
+  for (const Row* row : telling_rows(answer)) conclusions.push_back(describe_cost(*row));
+  for (const Row& row : answer.rows) add_fit_remarks(conclusions, row);
+  return conclusions;
+}
+
+Strings limits_of(const decode::Answer& answer) {
+  Strings remarks;
+  for (const Row& row : answer.rows) add_source_remarks(remarks, row);
+  add_prediction_remarks(remarks, answer);
+  return remarks;
+}
+
+}  // namespace commroof::report

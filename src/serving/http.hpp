@@ -1,0 +1,54 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "core/clock.hpp"
+#include "core/text.hpp"
+
+namespace commroof::serving {
+
+/// How an exchange ended, below the level of what was said in it.
+struct Ending {
+  enum class Kind : std::uint8_t { whole, no_connection, broken, abandoned };
+  Kind kind;
+  int status;  ///< 0 without an answer.
+  std::string detail{};
+};
+
+class Receiver {
+ public:
+  Receiver() = default;
+  Receiver(const Receiver&) = delete;
+  Receiver& operator=(const Receiver&) = delete;
+  virtual ~Receiver() = default;
+
+  virtual void take(int status, std::string_view bytes) = 0;
+  /// Asked often. True abandons the exchange.
+  [[nodiscard]] virtual bool gives_up() const = 0;
+  virtual void end(const Ending& ending) = 0;
+};
+
+/// Many HTTP/1.1 exchanges at once on one thread, through the system's libcurl. It uses no proxy and follows
+/// no redirect, so that the times and the key are the named server's alone.
+class HttpClient {
+ public:
+  /// Throws MeasurementError without a libcurl.
+  explicit HttpClient(const Strings& headers);
+  HttpClient(const HttpClient&) = delete;
+  HttpClient& operator=(const HttpClient&) = delete;
+  ~HttpClient();
+
+  /// A POST, or without a body a GET. The receiver must live until it has ended, or until `abandon_all`.
+  void start(const std::string& url, const std::optional<std::string>& body, Receiver& receiver);
+  /// Waits briefly, and hands on what has come.
+  void step();
+  /// Tells no receiver.
+  void abandon_all();
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace commroof::serving

@@ -1,0 +1,39 @@
+#pragma once
+
+// The JSON of OpenAI's completions, as vLLM, SGLang, TensorRT-LLM and llama.cpp speak it.
+
+#include <optional>
+
+#include "core/text.hpp"
+
+namespace commroof::serving {
+
+struct Ask {
+  std::string model{};
+  bool is_chat = false;
+  int output_tokens = 0;
+  bool ignores_eos = true;
+};
+std::string request_body(const Ask& ask, const std::string& prompt);
+
+struct Usage {
+  std::optional<int> input_tokens{};
+  std::optional<int> output_tokens{};
+};
+
+/// One event of a stream.
+struct Chunk {
+  bool has_text = false;
+  std::optional<std::string> finish_reason{};
+  Usage usage{};
+  std::optional<std::string> error{};
+};
+/// Nothing unless it is a JSON object.
+std::optional<Chunk> parse_chunk(std::string_view data);
+
+/// The message in an error's body, or the body itself.
+std::string error_message(std::string_view body);
+
+Strings parse_model_list(std::string_view body);
+
+}  // namespace commroof::serving

@@ -1,0 +1,70 @@
+#include "study/replay.hpp"
+
+#include <algorithm>
+#include <bit>
+
+#include "study/shapes.hpp"
+
+namespace commroof::study {
+namespace {
+
+struct ReplayStep {
+  const Layout* layout;
+  std::string name;
+  Strings arguments;
+};
+
+std::vector<ReplayStep> steps_of_replay(const ReplayPlan& plan) {
+  const Strings sweep{"--sizes",
+                      textf("1K-{}", std::bit_ceil(std::max(std::ranges::max(plan.messages), 2 * kKiB)))};
+  const Strings chain{"--sizes", comma_list(plan.messages), "--exact-sizes", "--chain",
+                      textf("{}", plan.chain)};
+  std::vector<ReplayStep> steps;
+  for (const Layout& layout : plan.layouts) {
+    const bool on_gpus = layout.medium != Medium::host_memory;
+    for (const Launch launch : {Launch::eager, Launch::graph}) {
+      if (launch == Launch::graph && !layout.can_capture_graphs) continue;
+      // MPI has no type of 16 bits.
+      Strings common{"all_reduce",   "-d",       on_gpus ? "bfloat16" : "float", "--adaptive", "--placement",
+                     "out_of_place", "--launch", std::string(name_of(launch))};
+      if (on_gpus) common.insert(common.end(), {"--env", "NCCL_DEBUG=WARN"});
+      const auto add = [&](std::string_view kind, const Strings& own) {
+        steps.push_back({&layout, textf("tp{}-{}-{}", layout.ranks, name_of(launch), kind), common});
+        std::ranges::copy(own, std::back_inserter(steps.back().arguments));
+      };
+      if (plan.sweeps) add("sweep", sweep);
+      add("chain", chain);
+    }
+  }
+  return steps;
+}
+
+}  // namespace
+
+Layout layout_for_replay(const Layout& whole, int ranks) {
+  if (whole.medium == Medium::time_sliced_gpu) {
+    throw MeasurementError(
+        "with this NCCL, ranks take turns on the one GPU, and a replay would time that. They share it from "
+        "NCCL 2.30.3 on.");
+  }
+  const std::vector<Layout> parts = layouts_of({Shape::Kind::count, ranks}, whole);
+  if (parts.empty())
+    throw InputError(textf("--replay: TP {} does not fit the {} ranks here.", ranks, whole.ranks));
+  return parts.front();
+}
+
+void run_replay(Session session, const ReplayPlan& plan, Result& result) {
+  const std::vector<ReplayStep> steps = steps_of_replay(plan);
+  double done = 0;
+  for (const ReplayStep& step : steps) {
+    session.layout = *step.layout;
+    session.on_progress({.stage = step.name, .fraction_done = done++ / static_cast<double>(steps.size())});
+    const ArmOutcome outcome = run_arm(session, step.name, step.arguments,
+                                       [&](const Record& record) { apply_record(record, result); });
+    if (outcome.failure) add_unique(result.failures, outcome.failure->what());
+    if (outcome.ends_the_session()) return;
+    session.on_checkpoint(result);
+  }
+}
+
+}  // namespace commroof::study

@@ -1,0 +1,164 @@
+#include <nlohmann/json.hpp>
+
+#include "core/result_json.hpp"
+#include "support/process.hpp"
+#include "support/reading.hpp"
+#include "support/samples.hpp"
+
+namespace commroof::test {
+namespace {
+
+class DecodeCommand : public InFolder {
+ protected:
+  [[nodiscard]] nlohmann::json answer(const std::string& options) const {
+    const Outcome outcome = shell("commroof decode --json " + options);
+    EXPECT_EQ(outcome.code, 0) << outcome.err;
+    return nlohmann::json::parse(outcome.out);
+  }
+  [[nodiscard]] nlohmann::json row(const std::string& options) const { return answer(options)["rows"][0]; }
+  [[nodiscard]] std::string words(const std::string& options) const {
+    return unwrapped(shell("commroof decode " + options).out);
+  }
+};
+
+TEST_F(DecodeCommand, EightyLayersAt25MicrosecondsAllow250TokensPerSecond) {
+  const auto first = row("--layers 80 --hidden 8192 --tp 4 --batch 2 --latency-us 25,12.5");
+  EXPECT_EQ(first["message_bytes"], 32768);
+  EXPECT_EQ(first["collectives_per_token"], 160);
+  EXPECT_EQ(first["eager"]["ceiling_tok_s"], 250);
+  EXPECT_EQ(first["ceiling_tok_s"], 500);
+  EXPECT_EQ(first["basis"], "given");
+  EXPECT_EQ(first["tpot_ms"], nullptr);
+}
+
+TEST_F(DecodeCommand, ReadsARunsCurveAtTheRealSize) {
+  write("run.json", result_to_json(ideal_result()));
+  const auto rows = answer("--model deepseek-v3 --from run.json --batch 64 --tp 4,8,16")["rows"];
+  EXPECT_NEAR(rows[0]["eager"]["time_us"].get<double>(), 20 + (64 * 14336 / 240e3), 0.01);
+  EXPECT_EQ(rows[0]["basis"], "interpolated");
+  EXPECT_EQ(rows[1]["basis"], "extrapolated");
+  EXPECT_EQ(rows[2]["ceiling_tok_s"], nullptr);
+}
+
+TEST_F(DecodeCommand, KnowsThatEnginesRunTheirOwnKernelOnNvlink) {
+  write("run.json", result_to_json(ideal_result()));
+  const std::string options = "--model llama-3.1-70b --from run.json --batch 1";
+  EXPECT_EQ(row(options)["in_engine"]["kernel"], "vLLM");
+  EXPECT_THAT(words(options), HasSubstr("On NVLink an engine runs its own kernel"));
+  const auto with_nccl = row(options + " --engine-uses-nccl");
+  EXPECT_EQ(with_nccl["in_engine"]["comm_ms"], with_nccl["comm_ms"]);
+  EXPECT_GT(with_nccl["tpot_ms"], row(options)["tpot_ms"]);
+}
+
+TEST_F(DecodeCommand, NeverTakesASharedGpuOrACpuForAnInterconnect) {
+  for (const Medium medium : {Medium::shared_gpu, Medium::host_memory, Medium::time_sliced_gpu}) {
+    Result result = ideal_result();
+    result.runs.at(0).medium = medium;
+    write("run.json", result_to_json(result));
+    const std::string options = "--model llama-3.1-70b --from run.json --batch 1";
+    if (medium == Medium::time_sliced_gpu) {
+      EXPECT_EQ(shell("commroof decode " + options).code, 2);
+      continue;
+    }
+    EXPECT_EQ(row(options)["interconnect"], false);
+    EXPECT_EQ(row(options)["comm_limit"], nullptr);
+    EXPECT_THAT(words(options), HasSubstr("interconnect"));
+    EXPECT_EQ(row(options + " --system h100")["tpot_ms"],
+              row("--model llama-3.1-70b --system h100 --tp 4 --batch 1")["tpot_ms"]);
+  }
+}
+
+TEST_F(DecodeCommand, FindsOneRequestOverPcieLimitedByLatency) {
+  const std::string options = "--model kimi-k2.5 --system rtx_pro_6000 --tp 8 --observed-tok-s 81.4";
+  const auto first = row(options);
+  EXPECT_EQ(first["message_bytes"], 14336);
+  EXPECT_EQ(first["comm_limit"], "latency");
+  EXPECT_NEAR(first["link_utilization"].get<double>(), 122 * 14336 * 1.75 * 2 * 81.4 / 63e9, 2e-4);
+  const double share = first["comm_ms"].get<double>() * 81.4 / 1e3;
+  EXPECT_NEAR(first["max_gain"].get<double>(), share / (1 - share), 1e-4);
+  EXPECT_THAT(words(options), HasSubstr("no tuning of it can gain more than"));
+  EXPECT_EQ(row("--model kimi-k2.5 --system rtx_pro_6000 --tp 8 --batch 64")["comm_limit"], "bandwidth");
+}
+
+TEST_F(DecodeCommand, TakesTheObservedSpeedFromAServingResult) {
+  write("bench.jsonl", sample("serving.jsonl"));
+  const auto first = row("--model llama-3.1-70b --tp 4 --latency-us 10 --from bench.jsonl");
+  EXPECT_EQ(first["batch"], 8);
+  EXPECT_EQ(first["input_tokens"], 500);
+  EXPECT_NEAR(first["comm_share"].get<double>(), 1.6 / 15.25, 1e-5);
+  EXPECT_EQ(row("--model llama-3.1-70b --tp 4 --latency-us 100 --from bench.jsonl")["max_gain"], nullptr);
+}
+
+TEST_F(DecodeCommand, AdvisesOnlyDegreesThatFitAndSplit) {
+  const std::string options = "--model llama-3.1-70b --system h100 --tp 1,2,3,4,8 --batch 1";
+  const auto all = answer(options);
+  EXPECT_EQ(all["rows"][0]["fits"], false);
+  EXPECT_EQ(all["advice"][0]["tp_for_latency"], 8);
+  EXPECT_EQ(all["advice"][0]["tp_for_throughput"], 2);
+  EXPECT_THAT(words(options), AllOf(HasSubstr("does not fit at TP 1"), HasSubstr("Engines refuse TP 3")));
+}
+
+TEST_F(DecodeCommand, SplitsATokenIntoPartsThatAddUpAndShowsExpertParallelism) {
+  const auto first = row("--model deepseek-v3 --system b200 --tp 8 --batch 32");
+  double sum = 0;
+  for (const auto& part : first["parts"]) {
+    EXPECT_GT(part, 0);
+    sum += part.get<double>();
+  }
+  EXPECT_NEAR(sum, first["tpot_ms"].get<double>(), 1e-3);
+  EXPECT_EQ(first["expert_parallel"]["collectives"], 2 * 58);
+  EXPECT_LT(first["expert_parallel"]["sent_bytes"], first["tensor_parallel"]["sent_bytes"]);
+}
+
+TEST_F(DecodeCommand, GivesAnUnknownArchitectureTheCeilingAloneAndKeepsItsNameText) {
+  write("<script>.json", R"({"model_type": "<script>\u001b[1m", "n_layer": 12, "n_embd": 768})");
+  const std::string options = "--model '<script>.json' --system h100 --tp 2 -o out";
+  EXPECT_GT(row(options)["ceiling_tok_s"], 0);
+  EXPECT_EQ(row(options)["tpot_ms"], nullptr);
+  EXPECT_THAT(words(options), AllOf(HasSubstr("there is no prediction"), Not(HasSubstr("\x1b"))));
+  EXPECT_THAT(read("out/decode.html"), Not(HasSubstr("<script")));
+}
+
+TEST_F(DecodeCommand, RefusesWhatItCannotAnswer) {
+  write("gather.log", sample("all_gather-2021.log"));
+  for (const auto& [options, message] :
+       {std::pair{"--system h100", "either --model"},
+        {"--model qwen3-8b", "say how fast an all-reduce is"},
+        {"--model qwen3-8b --system h1", "h100_sxm"},
+        {"--model qwen3-8b --from gather.log", "no all-reduce"},
+        {"--model qwen3-8b --latency-us 0", "--latency-us"},
+        {"--model qwen3-8b --system h100 --batch 0", "--batch"},
+        {"--model qwen3-8b --system h100 --observed-tok-s 50", "name it with --tp"}}) {
+    const Outcome outcome = shell(textf("commroof decode {}", options));
+    EXPECT_EQ(outcome.code, 2) << options;
+    EXPECT_THAT(unwrapped(outcome.err), HasSubstr(message));
+  }
+}
+
+TEST_F(DecodeCommand, ReportsChartTheCeilingsOfKnownModels) {
+  write("run.json", result_to_json(ideal_result()));
+  ASSERT_EQ(shell("commroof report run.json -o out").code, 0);
+  // 160 all-reduces of 20.07 µs.
+  EXPECT_THAT(read("out/charts/decode-ceilings.svg"), AllOf(HasSubstr("llama-3.1-70b"), HasSubstr(">311<")));
+}
+
+class Replays : public WithMpi {};
+
+TEST_F(Replays, RunATokensChainAndKeepItApartFromTheSweep) {
+  const Outcome outcome = shell(
+      "commroof decode --layers 3 --hidden 1000 --tp 2 --batch 1,3 --replay --backend mpi -o out --json");
+  ASSERT_EQ(outcome.code, 0) << outcome.err;
+  const Result result = result_in("out");
+  expect_verified(result, 2);
+  EXPECT_EQ(label_value(result.runs.at(1), kChainLabel), "6");
+  const auto rows = nlohmann::json::parse(outcome.out)["rows"];
+  EXPECT_EQ(result.runs[1].points.at(1).bytes, 6000);
+  EXPECT_NEAR(rows[1]["replays"][0]["token_ms"].get<double>() * 1e3 / result.runs[1].points[1].time_us, 6,
+              1e-3);
+  EXPECT_EQ(rows[1]["basis"], "interpolated");
+  EXPECT_THAT(shell("commroof decode --layers 3 --hidden 1000 --batch 3 --from out").out,
+              HasSubstr("The replay"));
+}
+
+}  // namespace
+}  // namespace commroof::test

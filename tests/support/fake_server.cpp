@@ -1,0 +1,125 @@
+#include "support/fake_server.hpp"
+
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <sys/socket.h>
+
+#include <array>
+#include <stdexcept>
+
+namespace commroof::test {
+namespace {
+
+bool receive_more(int socket, std::string& text) {
+  std::array<char, 4096> buffer{};
+  const ssize_t count = recv(socket, buffer.data(), buffer.size(), 0);
+  if (count > 0) text.append(buffer.data(), static_cast<std::size_t>(count));
+  return count > 0;
+}
+
+std::optional<Call> receive_call(int socket) {
+  std::string text;
+  while (!contains(text, "\r\n\r\n")) {
+    if (!receive_more(socket, text)) return std::nullopt;
+  }
+  const std::size_t end = text.find("\r\n\r\n");
+  Call call{socket, text.substr(0, end), text.substr(end + 4)};
+  const std::size_t length = call.head.find("Content-Length:");
+  while (length != std::string::npos &&
+         call.body.size() < std::stoul(call.head.substr(call.head.find(':', length) + 1))) {
+    if (!receive_more(socket, call.body)) return std::nullopt;
+  }
+  return call;
+}
+
+}  // namespace
+
+void Call::send(std::string_view bytes) const { ::send(socket, bytes.data(), bytes.size(), MSG_NOSIGNAL); }
+
+void Call::reply(int status, std::string_view text, std::string_view headers) const {
+  send(textf("HTTP/1.1 {} Status\r\nConnection: close\r\n{}Content-Length: {}\r\n\r\n{}", status, headers,
+             text.size(), text));
+}
+
+void Call::open_stream() const {
+  send(
+      "HTTP/1.1 200 OK\r\nConnection: close\r\nContent-Type: text/event-stream\r\nTransfer-Encoding: "
+      "chunked\r\n\r\n");
+}
+
+void Call::send_chunk(std::string_view bytes) const { send(textf("{:x}\r\n{}\r\n", bytes.size(), bytes)); }
+
+void Call::finish(int input_tokens, int output_tokens) const {
+  send_event(R"({"choices":[{"text":"","finish_reason":"length"}]})");
+  send_event(textf(R"({{"choices":[],"usage":{{"prompt_tokens":{},"completion_tokens":{}}}}})", input_tokens,
+                   output_tokens));
+  send_event("[DONE]");
+  send_chunk("");
+}
+
+void Call::complete(int input_tokens, int output_tokens) const {
+  open_stream();
+  for (int chunk = 0; chunk < 2; ++chunk) {
+    send_event(contains(head, "/chat/") ? R"({"choices":[{"delta":{"content":"some words"}}]})"
+                                        : R"({"choices":[{"text":"some words"}]})");
+    std::this_thread::sleep_for(std::chrono::milliseconds(2));
+  }
+  finish(input_tokens, output_tokens);
+}
+
+void Call::wait_until_the_client_leaves() const {
+  for (std::string ignored; receive_more(socket, ignored);) ignored.clear();
+}
+
+ClosedPort::ClosedPort() : socket(::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0)) {
+  sockaddr_in address{};
+  address.sin_family = AF_INET;
+  address.sin_addr.s_addr = htonl(INADDR_LOOPBACK);
+  socklen_t size = sizeof address;
+  auto* const generic = reinterpret_cast<sockaddr*>(&address);
+  if (bind(socket.get(), generic, size) != 0 || getsockname(socket.get(), generic, &size) != 0)
+    throw std::runtime_error("no port on loopback");
+  url = textf("http://127.0.0.1:{}", ntohs(address.sin_port));
+}
+
+FakeServer::FakeServer(std::function<void(const Call&)> complete) : complete_(std::move(complete)) {
+  ClosedPort port;
+  listener_ = std::move(port.socket);
+  url_ = port.url;
+  listen(listener_.get(), SOMAXCONN);
+  acceptor_ = std::thread([this] {
+    std::vector<std::jthread> handlers;
+    for (int socket = 0; (socket = accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC)) >= 0;)
+      handlers.emplace_back([this, socket] { serve(socket); });
+  });
+}
+
+FakeServer::~FakeServer() {
+  shutdown(listener_.get(), SHUT_RDWR);
+  acceptor_.join();
+}
+
+std::vector<Call> FakeServer::completions() const {
+  const std::scoped_lock lock(mutex_);
+  return completions_;
+}
+
+void FakeServer::serve(int socket) {
+  const Descriptor owner(socket);
+  const int on = 1;
+  setsockopt(socket, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
+  auto call = receive_call(socket);
+  if (!call) return;
+  if (call->head.starts_with("GET /v1/models ")) {
+    call->reply(200, R"({"object":"list","data":[{"id":"tiny"}]})");
+    return;
+  }
+  {
+    const std::scoped_lock lock(mutex_);
+    call->number = static_cast<int>(completions_.size());
+    completions_.push_back(*call);
+  }
+  complete_(*call);
+}
+
+}  // namespace commroof::test

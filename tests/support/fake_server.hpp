@@ -1,0 +1,62 @@
+#pragma once
+
+#include <functional>
+#include <mutex>
+#include <thread>
+
+#include "core/files.hpp"
+#include "core/text.hpp"
+
+namespace commroof::test {
+
+/// One request to the fake server. The connection closes when the handler returns.
+struct Call {
+  int socket = -1;
+  std::string head{};
+  std::string body{};
+  int number = 0;  ///< Among the completions, from 0.
+
+  void send(std::string_view bytes) const;
+  void reply(int status, std::string_view text, std::string_view headers = "") const;
+  /// Starts a chunked event stream.
+  void open_stream() const;
+  void send_chunk(std::string_view bytes) const;
+  void send_event(std::string_view data) const { send_chunk(textf("data: {}\n\n", data)); }
+  /// The end of a completion, with the server's own counts.
+  void finish(int input_tokens, int output_tokens) const;
+  /// A whole healthy reply of two chunks of text.
+  void complete(int input_tokens, int output_tokens) const;
+  void wait_until_the_client_leaves() const;
+};
+
+/// An OpenAI-compatible server on loopback that lists one model, "tiny", and leaves completions to a test.
+class FakeServer {
+ public:
+  explicit FakeServer(std::function<void(const Call&)> complete);
+  FakeServer(const FakeServer&) = delete;
+  FakeServer& operator=(const FakeServer&) = delete;
+  ~FakeServer();
+
+  [[nodiscard]] const std::string& url() const { return url_; }
+  [[nodiscard]] std::vector<Call> completions() const;
+
+ private:
+  void serve(int socket);
+
+  std::function<void(const Call&)> complete_;
+  Descriptor listener_;
+  std::string url_;
+  mutable std::mutex mutex_;
+  std::vector<Call> completions_;
+  std::thread acceptor_;
+};
+
+/// Holds a port of loopback without listening, so that connections to it are refused.
+struct ClosedPort {
+  ClosedPort();
+
+  Descriptor socket;
+  std::string url;
+};
+
+}  // namespace commroof::test
