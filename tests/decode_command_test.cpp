@@ -28,6 +28,7 @@ TEST_F(DecodeCommand, EightyLayersAt25MicrosecondsAllow250TokensPerSecond) {
   EXPECT_EQ(first["eager"]["ceiling_tok_s"], 250);
   EXPECT_EQ(first["ceiling_tok_s"], 500);
   EXPECT_EQ(first["basis"], "given");
+  EXPECT_EQ(first["comm_limit"], nullptr);
   EXPECT_EQ(first["tpot_ms"], nullptr);
 }
 

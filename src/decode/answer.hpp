@@ -69,7 +69,7 @@ struct Cost {
   Bytes message_bytes;  ///< Of the batch that runs.
   Whole whole;
   double token_ms;
-  Limit limit;
+  std::optional<Limit> limit{};  ///< One given time does not show it.
   std::optional<double> link_utilization{};
   std::optional<double> share{};     ///< Unless the whole is the ceiling, or was observed to be shorter.
   std::optional<double> max_gain{};  ///< With communication free.

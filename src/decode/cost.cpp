@@ -55,7 +55,7 @@ void add_what_ifs(Cost& cost, const Answer& answer, const Row& row, const Curves
   if (const auto fastest = fastest_timing(answer, used, row.tp, message))
     add(WhatIf::Kind::fastest_known, fastest->time_us, 0, fastest->curve);
   add(WhatIf::Kind::half_latency, used.time_us - (used.fixed_us / 2), 0);
-  add(WhatIf::Kind::twice_bandwidth, (used.time_us + used.fixed_us) / 2, prefill_comm_ms / 2);
+  if (cost.limit) add(WhatIf::Kind::twice_bandwidth, (used.time_us + used.fixed_us) / 2, prefill_comm_ms / 2);
   if (cost.whole == Whole::ceiling) return;
   add(WhatIf::Kind::free, 0, prefill_comm_ms);
   cost.max_gain = cost.what_ifs.back().gain;
@@ -69,8 +69,9 @@ std::optional<Cost> cost_of(const Answer& answer, const Row& row, const Curves& 
   const auto ceiling = ceiling_of(read_curves(curves, row.tp, message), row.collectives);
   if (!ceiling || !ceiling->timing.curve->crosses_links()) return std::nullopt;
   const Timing& timing = ceiling->timing;
-  Cost cost{*ceiling, message, Whole::ceiling, ceiling->comm_ms,
-            2 * timing.fixed_us >= timing.time_us ? Limit::latency : Limit::bandwidth};
+  Cost cost{*ceiling, message, Whole::ceiling, ceiling->comm_ms};
+  if (timing.basis != Basis::given)
+    cost.limit = 2 * timing.fixed_us >= timing.time_us ? Limit::latency : Limit::bandwidth;
   if (row.prediction)
     std::tie(cost.whole, cost.token_ms) = std::pair(Whole::predicted, row.prediction->tpot_ms);
   if (row.asked.observed_ms)

@@ -91,7 +91,7 @@ static void describe_fields(auto& field, const Row& row) {
   field("observed_tpot_ms", row.asked.observed_ms);
   field("in_engine", part_of(row.cost, &Cost::ceiling));
   field("set_against", part_of(row.cost, &Cost::whole));
-  field("comm_limit", part_of(row.cost, &Cost::limit));
+  field("comm_limit", row.cost ? row.cost->limit : std::nullopt);
   field("link_utilization", row.cost ? row.cost->link_utilization : std::nullopt);
   field("comm_share", row.cost ? row.cost->share : std::nullopt);
   field("max_gain", row.cost ? row.cost->max_gain : std::nullopt);

@@ -33,11 +33,10 @@ std::string describe_cost(const Row& row) {
   const decode::Cost& cost = row.cost.value();
   std::string text = textf("At TP {} and batch {}, a token takes {} all-reduces of {}{}.", row.tp,
                            row.asked.load.batch, row.collectives, format_size(cost.message_bytes),
-                           cost.link_utilization
-                               ? textf(", which use {} of the link", format_percent(*cost.link_utilization))
-                               : "");
-  if (cost.ceiling.timing.basis != decode::Basis::given)
-    text += textf(" They are limited by {}.", name_of(cost.limit));
+                           cost.link_utilization ? textf(", which use {} of the link over the whole token",
+                                                         format_percent(*cost.link_utilization))
+                                                 : "");
+  if (cost.limit) text += textf(" While they run they are limited by {}.", name_of(*cost.limit));
   if (cost.whole == decode::Whole::ceiling)
     return text + textf(" Alone they allow {} tokens/s.", format_number(cost.ceiling.tok_s()));
   if (!cost.share) {
@@ -49,11 +48,12 @@ std::string describe_cost(const Row& row) {
   }
   const auto wider =
       std::ranges::find(cost.what_ifs, decode::WhatIf::Kind::twice_bandwidth, &decode::WhatIf::kind);
-  return text + textf(
-                    " Communication is {} of the {} {} ms, so no tuning of it can gain more than {}; twice "
-                    "the bandwidth gains {}.",
-                    format_percent(*cost.share), name_of(cost.whole), format_number(cost.token_ms),
-                    format_percent(cost.max_gain.value()), format_percent(wider->gain));
+  return text + textf(" Communication is {} of the {} {} ms, so no tuning of it can gain more than {}{}.",
+                      format_percent(*cost.share), name_of(cost.whole), format_number(cost.token_ms),
+                      format_percent(cost.max_gain.value()),
+                      wider == cost.what_ifs.end()
+                          ? ""
+                          : "; twice the bandwidth gains " + format_percent(wider->gain));
 }
 
 /// The recommended rows, or else all, cut down to the first and the last.
@@ -96,6 +96,11 @@ void add_source_remarks(Strings& remarks, const Row& row) {
                           describe_source_of(curve), caveat_on(curve))));
     if (curve.ranks != row.tp)
       add_unique(remarks, textf("TP {} is scaled from times of {} ranks.", row.tp, curve.ranks));
+  }
+  if (row.ceiling && row.ceiling->timing.basis == decode::Basis::given && row.message_bytes > 128 * kKiB) {
+    add_unique(remarks,
+               "--latency-us is taken for every size, though messages over 128 KiB usually take longer than "
+               "the floor.");
   }
   if (row.tp > 1 && !row.ceiling) {
     add_unique(remarks,

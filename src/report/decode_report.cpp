@@ -92,14 +92,13 @@ Strings prediction_cells(const Row& row) {
             row.refusal ? "cannot split" : "does not fit"};
   if (!row.prediction) return {kUnknown, kUnknown, observed, kUnknown, kUnknown, memory, "no curve"};
   const decode::Prediction& prediction = *row.prediction;
-  return {
-      format_number(prediction.tpot_ms),
-      textf("{} to {}", format_number(prediction.low_ms), format_number(prediction.high_ms)),
-      observed,
-      format_number(1e3 / prediction.tpot_ms),
-      format_number(row.total_tok_s() / row.tp),
-      memory,
-      prediction.running_batch < row.asked.load.batch ? textf("{} run", prediction.running_batch) : kUnknown};
+  return {format_number(prediction.tpot_ms),
+          textf("{} to {}", format_number(prediction.low_ms), format_number(prediction.high_ms)),
+          observed,
+          format_number(1e3 / prediction.tpot_ms),
+          format_number(row.total_tok_s() / row.tp),
+          memory,
+          prediction.running_batch < row.asked.load.batch ? textf("{} run", prediction.running_batch) : ""};
 }
 
 std::vector<double> parts_in_order(const decode::Parts& parts) {
@@ -172,7 +171,7 @@ void add_cost_table(Document& document, const Answer& answer) {
                                 ? what_if.curve->origin
                                 : textf("{} ({})", what_if.curve->kernel, what_if.curve->origin));
     }
-    gains.insert(gains.begin(), {cell(cost.share, format_percent), std::string(name_of(cost.limit)),
+    gains.insert(gains.begin(), {cell(cost.share, format_percent), cell(cost.limit, name_of<decode::Limit>),
                                  cell(cost.link_utilization, format_percent)});
     return gains;
   };

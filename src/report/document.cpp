@@ -19,7 +19,9 @@ std::vector<FindingDetail> details_of(const analysis::Finding& finding) {
 
 void Table::drop_empty_columns() {
   for (std::size_t column = columns.size(); column-- > 0;) {
-    if (!std::ranges::all_of(rows, [&](const Strings& row) { return row.at(column) == kUnknown; })) continue;
+    if (!std::ranges::all_of(
+            rows, [&](const Strings& row) { return row.at(column) == kUnknown || row[column].empty(); }))
+      continue;
     const auto position = static_cast<std::ptrdiff_t>(column);
     columns.erase(columns.begin() + position);
     for (Strings& row : rows) row.erase(row.begin() + position);
