@@ -176,7 +176,8 @@ TEST_F(LoadCommand, AServerThatFailsForGoodKeepsTheFinishedLevels) {
   EXPECT_EQ(outcome.code, 3);
   EXPECT_EQ(points().at(0).ok, 2);
   EXPECT_FALSE(points().at(1).tok_s);
-  EXPECT_THAT(result_in("out").failures.at(0), HasSubstr("every request failed at a concurrency of 2"));
+  EXPECT_THAT(result_in("out").failures,
+              ElementsAre(HasSubstr("every request failed at a concurrency of 1")));
 }
 
 TEST_F(LoadCommand, AnInterruptKeepsTheFinishedLevels) {

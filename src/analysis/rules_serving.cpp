@@ -10,7 +10,7 @@ Findings failed_requests(const Result& result) {
   Finding finding{.id = "failed-requests", .level = Level::warning};
   std::uint64_t failed = 0;
   std::uint64_t sent = 0;
-  Strings remedies;
+  std::vector<RequestFault> faults;
   for (const ServingRun& run : result.serving) {
     for (const LoadLevel& level : levels_of(run)) {
       const ServingPoint all = level.typical();
@@ -24,13 +24,19 @@ Findings failed_requests(const Result& result) {
       if (all.failed > 0 && all.faults.empty()) quote(textf("{} failed", *all.failed));
       for (const RequestFault& fault : all.faults) {
         quote(textf("{} × {} ({})", fault.count, name_of(fault.kind), fault.example));
-        add_unique(remedies, remedy_for(fault.kind));
+        add_fault(faults, fault);
       }
     }
   }
   if (failed == 0) return {};
-  finding.message =
-      textf("{} of {} failed. Their times and tokens are in no figure.", failed, counted(sent, "request"));
+  Strings ways;
+  Strings remedies;
+  for (const RequestFault& fault : faults) {
+    ways.push_back(textf("{} × {}", fault.count, name_of(fault.kind)));
+    add_unique(remedies, remedy_for(fault.kind));
+  }
+  finding.message = textf("{} of {} failed{}. Their times and tokens are in no figure.", failed,
+                          counted(sent, "request"), ways.size() > 1 ? ": " + join(ways, ", ") : "");
   finding.evidence.resize(std::min(finding.evidence.size(), kMostQuoted));
   finding.remedy = remedies.empty() ? "See the server's log." : join(remedies, " ");
   return {finding};

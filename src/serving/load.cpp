@@ -158,6 +158,7 @@ class LoadRunner {
       if (!point) return false;
       if (point->ok == 0) {
         dead_level_ = level;
+        result_.failures.clear();  // What was said of a higher level.
         result_.failures.push_back(textf(
             "every request failed at a concurrency of {}, so that and higher levels were given up.", level));
       } else if (counts) {
