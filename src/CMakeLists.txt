@@ -52,6 +52,7 @@ commroof_layer(serving USES core stats
   SOURCES endpoint.cpp http.cpp load.cpp prompts.cpp protocol.cpp reply.cpp tally.cpp)
 # libcurl is loaded at run time, so only its header is needed here.
 target_include_directories(commroof_serving SYSTEM PRIVATE ${CURL_INCLUDE_DIR})
+set_property(SOURCE serving/http.cpp PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
 
 commroof_layer(study USES core stats system readers analysis
   SOURCES arm.cpp arms.cpp binaries.cpp built_in.cpp child.cpp cluster.cpp definition.cpp effect.cpp forecast.cpp
