@@ -46,7 +46,7 @@ commroof_layer(analysis USES core stats
           summary.cpp traffic.cpp)
 
 commroof_layer(decode USES core stats analysis
-  SOURCES answer.cpp cost.cpp curve.cpp known_models.cpp prediction.cpp published.cpp systems.cpp work.cpp)
+  SOURCES answer.cpp cost.cpp curve.cpp known_models.cpp prediction.cpp published.cpp systems.cpp warnings.cpp work.cpp)
 
 commroof_layer(serving USES core stats
   SOURCES endpoint.cpp http.cpp load.cpp prompts.cpp protocol.cpp reply.cpp tally.cpp)

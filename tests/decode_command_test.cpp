@@ -30,6 +30,7 @@ TEST_F(DecodeCommand, EightyLayersAt25MicrosecondsAllow250TokensPerSecond) {
   EXPECT_EQ(first["basis"], "given");
   EXPECT_EQ(first["comm_limit"], nullptr);
   EXPECT_EQ(first["tpot_ms"], nullptr);
+  EXPECT_THAT(words("--model qwen3-8b --system h100 --latency-us 25,12.5"), Not(HasSubstr("is scaled")));
 }
 
 TEST_F(DecodeCommand, ReadsARunsCurveAtTheRealSize) {
@@ -88,6 +89,37 @@ TEST_F(DecodeCommand, TakesTheObservedSpeedFromAServingResult) {
   EXPECT_EQ(first["input_tokens"], 500);
   EXPECT_NEAR(first["comm_share"].get<double>(), 1.6 / 15.25, 1e-5);
   EXPECT_EQ(row("--model llama-3.1-70b --tp 4 --latency-us 100 --from bench.jsonl")["max_gain"], nullptr);
+}
+
+TEST_F(DecodeCommand, SpreadsAnObservedThroughputOverTheRequestsThatFit) {
+  const auto first = row("--model llama-3.1-70b --system h100 --tp 2 --batch 64 --observed-tok-s 500");
+  EXPECT_LT(first["running_batch"], 64);
+  EXPECT_NEAR(first["observed_tpot_ms"].get<double>(), 2 * first["running_batch"].get<double>(), 1e-3);
+}
+
+TEST_F(DecodeCommand, WarnsWhereTheInputsDisagree) {
+  write("run.json", result_to_json(ideal_result()));
+  Result sick = ideal_result();
+  sick.runs = {ideal_run(sick.hosts.at(0), 4, 400, 12)};
+  write("sick.json", result_to_json(sick));
+  write("a100.log", MadeUpLog{}.text());
+  write("served.csv", "model,backend,concurrency,tpot_p50_ms\norg/Other-FP8,sglang,1,18\n");
+  const auto warnings = [&](const std::string& options) {
+    return answer("--model llama-3.1-70b " + options)["warnings"].dump();
+  };
+  EXPECT_EQ(warnings("--from run.json --tp 4 --observed-tok-s 60"), "[]");
+  EXPECT_THAT(warnings("--from sick.json"),
+              AllOf(HasSubstr("check finds below-expected"), HasSubstr("the prediction is too good")));
+  EXPECT_THAT(warnings("--from run.json --from sick.json"), HasSubstr("2 runs have 4 ranks"));
+  EXPECT_THAT(warnings("--from run.json --from a100.log --batch 64"), HasSubstr("different machines"));
+  EXPECT_THAT(warnings("--from run.json --system l40s"), HasSubstr("rates are those of l40s"));
+  EXPECT_THAT(warnings("--from run.json --tp 4 --observed-tok-s 600"),
+              HasSubstr("outside the prediction's band"));
+  const std::string served = "--system h100 --tp 4 --from served.csv";
+  EXPECT_THAT(warnings(served),
+              AllOf(HasSubstr("names the model org/Other-FP8"), HasSubstr("--precision fp8")));
+  EXPECT_THAT(words("--model llama-3.1-70b " + served),
+              AllOf(HasSubstr("The prediction: sglang"), HasSubstr("Warnings"), HasSubstr("served.csv:2")));
 }
 
 TEST_F(DecodeCommand, AdvisesOnlyDegreesThatFitAndSplit) {

@@ -36,15 +36,13 @@ TEST_F(LoadCommand, RepeatsEachLevelAfterAWarmUpAndUsesTheServersCounts) {
     EXPECT_NEAR(point.tok_s.value() * point.wall_s.value() / static_cast<double>(*point.output_tokens), 1,
                 1e-4);
     EXPECT_LE(point.ttft.p50_ms.value(), point.latency.p50_ms.value());
-    EXPECT_NEAR(point.ttft.mean_ms.value() + (7 * point.tpot.mean_ms.value()), point.latency.mean_ms.value(),
-                0.01);
   }
   EXPECT_THAT(seen, ElementsAre("1 2 0 16", "4 8 0 64", "1 2 0 16", "4 8 0 64", "1 2 0 16", "4 8 0 64"));
   EXPECT_EQ(server.completions().size(), 1 + 5 + 30);
   EXPECT_THAT(outcome.out, AllOf(HasSubstr("tiny at"), HasSubstr("TTFT")));
   EXPECT_THAT(read("out/report.html"), HasSubstr("<svg"));
   EXPECT_THAT(shell("commroof compare out/result.csv out/result.json").out,
-              HasSubstr("Verdict: no-difference"));
+              AllOf(HasSubstr("3, 3"), HasSubstr("0.0%")));
 }
 
 TEST_F(LoadCommand, KeepsAsManyRequestsOpenAsItSays) {
@@ -86,6 +84,38 @@ TEST_F(LoadCommand, NeverCountsChunksAsTokens) {
   EXPECT_THAT(unwrapped(outcome.out), HasSubstr("The server sent no token counts"));
   EXPECT_FALSE(points().at(0).tok_s || points().at(0).tpot.p50_ms);
   EXPECT_TRUE(points().at(0).ttft.p50_ms);
+}
+
+TEST_F(LoadCommand, SaysWhenRepliesAreHeldBackOrOfOtherLengths) {
+  const FakeServer server([](const Call& call) {
+    call.reply(200, textf("data: {0}\n\ndata: {0}\n\ndata: {1}\n\ndata: [DONE]\n\n", kSomeText,
+                          R"({"usage":{"prompt_tokens":4,"completion_tokens":9000}})"));
+  });
+  const Outcome outcome =
+      shell(textf("commroof load {} --concurrency 1 --repeats 1 --output-tokens 20000 -o out", server.url()));
+  EXPECT_THAT(outcome.out, AllOf(HasSubstr("[buffered-stream]"), HasSubstr("[other-prompts]"),
+                                 HasSubstr("[short-outputs]")));
+  EXPECT_FALSE(points().at(0).tpot.p50_ms);
+}
+
+TEST(Streams, SpreadTheTimeAfterTheFirstTokenOverTheOthers) {
+  serving::StreamedReply reply(Seconds::zero(), 8);
+  for (const char* event : {kSomeText, kSomeText, R"({"usage":{"completion_tokens":8}})", "[DONE]"}) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(2));
+    reply.take(200, textf("data: {}\n\n", event));
+  }
+  EXPECT_NEAR((reply.time_to_first_token().value() + 7 * reply.time_per_token().value()) / reply.latency(), 1,
+              1e-9);
+}
+
+TEST(Streams, CountTokensWithoutTextButNotTheirOwnOpeningAndClosing) {
+  for (const auto& [choice, is_token] : {std::pair{R"("text":"","finish_reason":null)", true},
+                                         {R"("delta":{"content":""})", true},
+                                         {R"("delta":{"role":"assistant","content":""})", false},
+                                         {R"("text":"","finish_reason":"stop")", false},
+                                         {R"("delta":{})", false}})
+    EXPECT_EQ(serving::parse_chunk(textf(R"({{"choices":[{{{}}}]}})", choice)).value().has_token, is_token)
+        << choice;
 }
 
 TEST_F(LoadCommand, SendsTheKeyAndStoresItNowhere) {
@@ -155,6 +185,11 @@ constexpr std::array kBadReplies{
                start_well(call);
                call.send_event("{");
                call.finish(16, 8);
+             }},
+    BadReply{"NoToken", FaultKind::bad_reply, "without a token",
+             [](const Call& call) {
+               call.open_stream();
+               call.finish(16, 0);
              }},
     BadReply{"NoStream", FaultKind::bad_reply, "no event stream",
              [](const Call& call) { call.reply(200, "<html>"); }}};

@@ -41,7 +41,7 @@ TEST(ModelConfigs, ANestedOneGivesItsLanguageModel) {
 TEST(ModelConfigs, WindowsAndLinearLayersAreCounted) {
   const GroupedAttention sliding{16, 16, 64, 512};
   EXPECT_EQ(layers_with(model_with("mistral", R"("sliding_window": 512)"), sliding), 8);
-  EXPECT_EQ(layers_with(model_with("gemma2", R"("sliding_window": 512)"), sliding), 4);
+  EXPECT_EQ(layers_with(model_with("gemma2", R"("sliding_window": 512, "head_dim": 64)"), sliding), 4);
   EXPECT_EQ(
       layers_with(model_with("qwen2", R"("sliding_window": 512, "use_sliding_window": false)"), sliding), 0);
   const Model hybrid = model_with(
@@ -49,6 +49,14 @@ TEST(ModelConfigs, WindowsAndLinearLayersAreCounted) {
       R"("linear_num_key_heads": 4, "linear_key_head_dim": 32, "linear_num_value_heads": 8, "linear_value_head_dim": 64, "num_key_value_heads": 2)");
   EXPECT_EQ(layers_with(hybrid, LinearAttention{4, 32, 8, 64}), 6);
   EXPECT_EQ(layers_with(hybrid, GroupedAttention{16, 2, 64, {}, true}), 2);
+}
+
+TEST(ModelConfigs, GemmaLeavesItsDefaultsUnsaid) {
+  const Model model =
+      readers::read_model_config({"", R"({"text_config": {"model_type": "gemma3_text", "hidden_size": 2560,
+      "intermediate_size": 10240, "num_hidden_layers": 34, "sliding_window": 1024}})"});
+  EXPECT_EQ(layers_with(model, GroupedAttention{8, 4, 256, 1024}), 29);
+  EXPECT_TRUE(model.architecture->ties_embeddings);
 }
 
 TEST(ModelConfigs, QuantizationIsReadInEachToolsWords) {

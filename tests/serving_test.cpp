@@ -112,6 +112,16 @@ TEST_F(ServingCommands, RepeatsShowARealLossAndFailTheGate) {
               AllOf(HasSubstr("Verdict: faster"), HasSubstr("failed: - 3 requests of B")));
 }
 
+TEST_F(ServingCommands, FailuresAndASlowFirstTokenAreNotLostBehindTheVerdict) {
+  write("a.csv", "concurrency,failed,tok_s,ttft_p50_ms\n8,0,400,100\n");
+  write("b.csv", "concurrency,failed,tok_s,ttft_p50_ms,mood\n8,200,400,2000,bad\n");
+  const Outcome outcome = shell("commroof compare a.csv b.csv --fail-over 5%");
+  EXPECT_EQ(outcome.code, 1);
+  EXPECT_THAT(unwrapped(outcome.out),
+              AllOf(HasSubstr("No level can be judged. But 200 requests of B failed."),
+                    HasSubstr("2000 ms in B"), HasSubstr("b.csv:1: 'mood' was left out")));
+}
+
 TEST_F(ServingCommands, OtherLengthsOrCollectivesAreNotCompared) {
   write("a.csv", "concurrency,ok,input_tokens,output_tokens,tok_s\n8,10,1000,1000,400\n");
   write("b.csv", "concurrency,ok,input_tokens,output_tokens,tok_s\n8,10,80000,1000,100\n");

@@ -42,12 +42,38 @@ std::string describe_level(const LoadLevel& level) {
               : "");
 }
 
-void note_troubles(const Result& result, const char* side, Strings& list) {
+std::uint64_t failed_requests_in(const Result& result) {
   std::uint64_t failed = 0;
   for (const ServingRun& run : result.serving) {
     for (const ServingPoint& point : run.points)
       failed += static_cast<std::uint64_t>(point.failed.value_or(0));
   }
+  return failed;
+}
+
+std::string describe_some_levels(const std::vector<LoadLevel>& levels) {
+  constexpr std::size_t kMostNamed = 4;
+  Strings names;
+  for (const LoadLevel& level : levels) {
+    if (names.size() < kMostNamed) names.push_back(describe_level(level));
+  }
+  if (levels.size() > kMostNamed) names.push_back(textf("{} more", levels.size() - kMostNamed));
+  return join_in_prose(names);
+}
+
+void note_first_tokens(const LoadLevel& a, const LoadLevel& b, Strings& remarks) {
+  constexpr double kWorthNaming = 1.5;
+  const auto ours = a.typical().ttft.typical_ms();
+  const auto theirs = b.typical().ttft.typical_ms();
+  if (ours && theirs && std::max(*ours, *theirs) > kWorthNaming * std::min(*ours, *theirs)) {
+    remarks.push_back(
+        textf("At {} the first token takes {} ms in A and {} ms in B, which the verdict does not judge.",
+              describe_load(*a.points.front()), format_number(*ours), format_number(*theirs)));
+  }
+}
+
+void note_troubles(const Result& result, const char* side, Strings& list) {
+  const std::uint64_t failed = failed_requests_in(result);
   if (failed > 0)
     list.push_back(
         textf("{} of {} failed. Repeats with a failure are left out.", counted(failed, "request"), side));
@@ -88,15 +114,17 @@ void fill_to_one_length(TimesBySize& times) {
 }  // namespace
 
 ServingComparison compare_serving(const Result& a, const Result& b) {
-  ServingComparison comparison;
+  ServingComparison comparison{.failed_in_b = failed_requests_in(b)};
+  const std::vector<LoadLevel> levels_of_a = pooled_levels_of(a);
+  std::vector<LoadLevel> only_in_a;
   std::vector<LoadLevel> unmatched = pooled_levels_of(b);
   std::array<TimesBySize, 2> times;  // By the level's number.
-  for (const LoadLevel& ours : pooled_levels_of(a)) {
+  for (const LoadLevel& ours : levels_of_a) {
     const auto theirs = std::ranges::find_if(unmatched, [&](const LoadLevel& level) {
       return is_same_load(*ours.points.front(), *level.points.front());
     });
     if (theirs == unmatched.end()) {
-      comparison.defects_of_b.push_back(textf("Only A has {}.", describe_level(ours)));
+      only_in_a.push_back(ours);
       continue;
     }
     if (const auto measure = common_measure(ours, *theirs)) {
@@ -108,13 +136,18 @@ ServingComparison compare_serving(const Result& a, const Result& b) {
       comparison.defects_of_b.push_back(textf(
           "At {} the sides have no figure in common from a repeat without failures.", describe_level(ours)));
     }
+    note_first_tokens(ours, *theirs, comparison.remarks);
     unmatched.erase(theirs);
   }
-  for (const LoadLevel& level : unmatched)
-    comparison.remarks.push_back(textf("Only B has {}.", describe_level(level)));
-  if (comparison.levels.empty())
-    throw InputError(textf("there is nothing to compare. {} {}", join(comparison.defects_of_b, " "),
-                           join(comparison.remarks, " ")));
+  if (only_in_a.size() == levels_of_a.size())
+    throw InputError(textf("there is nothing to compare. A has {}; B has {}.",
+                           describe_some_levels(only_in_a), describe_some_levels(unmatched)));
+  if (!only_in_a.empty())
+    comparison.defects_of_b.push_back(textf("Only A has {}.", describe_some_levels(only_in_a)));
+  if (!unmatched.empty())
+    comparison.remarks.push_back(textf("Only B has {}.", describe_some_levels(unmatched)));
+  note_circumstances(a, b, comparison);
+  if (comparison.levels.empty()) return comparison;
   std::ranges::for_each(times, fill_to_one_length);
   const Changes changes = changes_between(times[0], times[1]);
   comparison.verdict = changes.direction;
@@ -125,7 +158,6 @@ ServingComparison compare_serving(const Result& a, const Result& b) {
     level.a = level.measure == Measure::tok_s ? 1 / level.change.a_us : level.change.a_us;
     level.b = level.measure == Measure::tok_s ? 1 / level.change.b_us : level.change.b_us;
   }
-  note_circumstances(a, b, comparison);
   return comparison;
 }
 

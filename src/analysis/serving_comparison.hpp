@@ -28,6 +28,7 @@ struct ServingComparison {
   std::optional<Change> overall{};  ///< If there are several levels.
   Strings remarks{};
   Strings defects_of_b{};
+  std::uint64_t failed_in_b = 0;  ///< Requests.
 };
 
 /// Throws InputError if the sides have no load in common.

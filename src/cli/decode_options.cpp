@@ -5,6 +5,7 @@
 #include <set>
 
 #include "analysis/budget.hpp"
+#include "analysis/finding.hpp"
 #include "analysis/serving.hpp"
 #include "decode/known_models.hpp"
 #include "readers/model_config.hpp"
@@ -48,7 +49,8 @@ std::optional<decode::Case> observed_case(const analysis::LoadLevel& level) {
   const ServingPoint point = level.typical();
   std::optional<double> token_ms = point.tpot.typical_ms() ? point.tpot.typical_ms() : point.itl.typical_ms();
   const bool is_closed_loop = point.concurrency && !point.request_rate;
-  if (!token_ms && is_closed_loop && point.tok_s > 0) token_ms = 1e3 * *point.concurrency / *point.tok_s;
+  const bool is_from_throughput = !token_ms && is_closed_loop && point.tok_s > 0;
+  if (is_from_throughput) token_ms = 1e3 * *point.concurrency / *point.tok_s;
   if (!(token_ms > 0) || level.clean().empty() || (!is_closed_loop && !point.tok_s)) return std::nullopt;
   // Little's law gives the requests that were decoding at once.
   decode::Load load{
@@ -56,7 +58,10 @@ std::optional<decode::Case> observed_case(const analysis::LoadLevel& level) {
   const analysis::Lengths lengths = analysis::lengths_of(level);
   load.input_tokens = whole_count(lengths.input.value_or(load.input_tokens), kMostTokens);
   load.output_tokens = whole_count(lengths.output.value_or(load.output_tokens), kMostTokens);
-  return decode::Case{load, token_ms};
+  const std::optional<Source>& source = level.run->source;
+  return decode::Case{load, token_ms, is_from_throughput,
+                      source ? describe_source({source->file, point.line}) : level.run->url,
+                      level.run->model};
 }
 
 std::vector<decode::Case> observed_cases(const Result& known, const std::vector<int>& batches,
@@ -108,6 +113,25 @@ const decode::System* system_in(const Result& known) {
   return systems.size() == 1 ? *systems.begin() : nullptr;
 }
 
+/// The one that a benchmark names as its backend, or else vLLM.
+decode::Engine engine_in(const Result& known) {
+  const std::string backend =
+      known.serving.empty() ? "" : lowercase(known.serving.front().backend.value_or(""));
+  if (backend.starts_with("sglang")) return decode::Engine::sglang;
+  return backend.starts_with("trt") || backend.starts_with("tensorrt") ? decode::Engine::trtllm
+                                                                       : decode::Engine::vllm;
+}
+
+Strings doubts_about(const Result& known) {
+  Strings ids;
+  for (const analysis::Finding& finding : analysis::diagnose(known)) {
+    // A sweep that stops short of the peak still has the sizes of decode.
+    if (finding.level != analysis::Level::info && finding.id != "not-saturated") add_unique(ids, finding.id);
+  }
+  if (ids.empty()) return {};
+  return {textf("commroof check finds {} in these results.", join_in_prose(ids))};
+}
+
 std::vector<int> usual_degrees(const decode::Question& question) {
   std::set<int> degrees;
   for (const decode::Curve& curve : question.all_reduces) degrees.insert(curve.ranks);
@@ -133,7 +157,7 @@ void DecodeOptions::add_to(std::vector<Option>& options) {
        repeated("--from", "PATH", "Results or logs of all-reduce or of serving", inputs.paths, as_text),
        value("--latency-us", "TIME", "Of one all-reduce; or two, eager and graph", latencies_us,
              as_positive_reals),
-       value("--engine", "NAME", "vllm, sglang, trtllm or gpt-fast (vllm)", engine,
+       value("--engine", "NAME", "vllm, sglang, trtllm or gpt-fast (the result's, or vllm)", engine,
              require_name<decode::Engine>),
        flag("--engine-uses-nccl", "In place of its own all-reduce", engine_uses_nccl),
        value("--precision", "TYPE", "bf16, fp16, fp8, int8, fp4 or int4 (the config's)", precision,
@@ -172,7 +196,7 @@ std::vector<decode::Case> DecodeOptions::cases(const Result& known, Strings& rem
   std::vector<decode::Case> all;
   if (known.serving.empty()) {
     const std::vector<int> usual = is_observed ? std::vector{1} : std::vector{1, 8, 64};
-    for (const int batch : batches.empty() ? usual : batches) all.push_back({{batch}});
+    for (const int batch : batches.empty() ? usual : batches) all.emplace_back().load.batch = batch;
   } else {
     all = observed_cases(known, batches, remarks);
   }
@@ -182,7 +206,10 @@ std::vector<decode::Case> DecodeOptions::cases(const Result& known, Strings& rem
     decode::Load& load = all[i].load;
     load.input_tokens = input_tokens.value_or(load.input_tokens);
     load.output_tokens = output_tokens.value_or(load.output_tokens);
-    if (is_observed) all[i].observed_ms = 1e3 * load.batch / observed_tok_s[i];
+    if (is_observed) {
+      all[i].observed_ms = 1e3 * load.batch / observed_tok_s[i];
+      all[i].is_from_throughput = true;
+    }
   }
   return all;
 }
@@ -192,10 +219,11 @@ decode::Question DecodeOptions::question(Model shape, const Result& known, Strin
                             .degrees = degrees,
                             .cases = cases(known, remarks),
                             .system = system ? &decode::system_named(*system) : system_in(known),
-                            .engine = engine,
+                            .engine = engine.value_or(engine_in(known)),
                             .engine_uses_nccl = engine_uses_nccl,
                             .all_reduces = decode::curves_in(known, Collective::all_reduce),
-                            .all_to_alls = decode::curves_in(known, Collective::alltoall)};
+                            .all_to_alls = decode::curves_in(known, Collective::alltoall),
+                            .doubts = doubts_about(known)};
   if (!inputs.paths.empty() && question.all_reduces.empty() &&
       (!known.runs.empty() || known.serving.empty())) {
     throw InputError(

@@ -18,7 +18,7 @@ struct DecodeOptions {
   InputOptions inputs{};
   std::vector<double> latencies_us{};
   std::optional<std::string> system{};
-  decode::Engine engine = decode::Engine::vllm;
+  std::optional<decode::Engine> engine{};
   bool engine_uses_nccl = false;
   std::optional<Precision> precision{};
   std::optional<Precision> kv_precision{};

@@ -15,8 +15,8 @@ const Curves& curves_in_engine(const Answer& answer, const Row& row) {
   if (question.system == nullptr) return question.all_reduces;
   if (!row.ceiling || !row.ceiling->timing.curve->crosses_links()) return answer.published;
   const Curve& own = *row.ceiling->timing.curve;
-  const bool on_nvlink = own.nodes == 1 && (own.link ? own.link->kind == analysis::LinkBudget::Kind::nvlink
-                                                     : question.system->has_nvlink());
+  const bool on_nvlink = own.nodes == 1 && question.system->has_nvlink() &&
+                         (!own.link || own.link->kind == analysis::LinkBudget::Kind::nvlink);
   const bool brings_its_own = !question.engine_uses_nccl && kernel_of(question.engine) != Kernel::nccl;
   return on_nvlink && brings_its_own && row.ceiling->timing.basis != Basis::given ? answer.published
                                                                                   : question.all_reduces;
@@ -29,6 +29,8 @@ void add_prediction(const Answer& answer, const Curves& curves, Row& row) {
       work_of(question.model, {question.system, row.tp, question.weights, question.cache}, load);
   row.memory = memory_of(work, *question.system, load);
   load.batch = running_batch(*row.memory, load);
+  if (row.asked.is_from_throughput)
+    row.asked.observed_ms = row.asked.observed_ms.value() * load.batch / row.asked.load.batch;
   const auto communication = communication_of(question.model, row.tp, load, curves, answer.published);
   if (!communication) return;
   const auto& [constants, band] = calibration();

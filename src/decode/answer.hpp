@@ -10,6 +10,9 @@ namespace commroof::decode {
 struct Case {
   Load load{};
   std::optional<double> observed_ms{};  ///< A token's time, for one user.
+  bool is_from_throughput = false;      ///< That time is the batch over the tokens/s of all requests.
+  std::optional<std::string> origin{};  ///< These two for a serving result.
+  std::optional<std::string> served_model{};
 };
 
 struct Question {
@@ -24,6 +27,7 @@ struct Question {
   Curves all_reduces{};  ///< The user's own. Without any, the system's published ones.
   Curves all_to_alls{};
   std::vector<Run> chains{};  ///< Replays of tokens.
+  Strings doubts{};           ///< What `check` finds wrong with the measured machine.
 };
 
 /// A token's all-reduces alone.

@@ -32,7 +32,11 @@ std::optional<Timing> fastest_timing(const Answer& answer, const Timing& used, i
   std::optional<Timing> fastest;
   for (const Curves* curves : {&answer.question.all_reduces, &answer.all_published}) {
     for (const Curve& curve : *curves) {
-      const bool is_like = curve.ranks == ranks && curve.crosses_links() && curve.nodes == used.curve->nodes;
+      const bool has_other_gpus =
+          !curve.gpu.empty() && curve.gpu != used.curve->gpu &&
+          (answer.question.system == nullptr || system_with_gpu(curve.gpu) != answer.question.system);
+      const bool is_like = curve.ranks == ranks && curve.crosses_links() &&
+                           curve.nodes == used.curve->nodes && !has_other_gpus;
       const auto timing = is_like ? read_curve(curve, ranks, message) : std::nullopt;
       if (timing && timing->time_us < (fastest ? fastest->time_us : kLeastWorthNaming * used.time_us))
         fastest = timing;

@@ -73,6 +73,7 @@ Curve curve_of_run(const Result& result, const Run& run) {
   Curve curve{
       .kernel = std::string(trim(run.library.name.value_or("") + " " + run.library.version.value_or(""))),
       .origin = run.source ? describe_source(*run.source) : "this run",
+      .gpu = analysis::gpu_name(result, run).value_or(""),
       .launch = run.launch,
       .medium = !run.medium && run.given_link ? Medium::gpus : run.medium,
       .ranks = *run.ranks,

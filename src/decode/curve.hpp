@@ -21,6 +21,7 @@ struct Sample {
 struct Curve {
   std::string kernel{};  ///< Whose it is, such as "NCCL 2.29.2".
   std::string origin{};  ///< Where the times come from.
+  std::string gpu{};     ///< Its name, if a run states it.
   std::optional<Launch> launch{};
   std::optional<Medium> medium = Medium::gpus;
   int ranks = 0;  ///< 0 for one time that the user gave, which holds for every size and rank count.

@@ -15,18 +15,27 @@ struct Family {
   int full_attention_every = 0;  ///< Of its layers, if the config has no list of them.
   bool gates_attention = false;
   bool shares_an_expert = false;  ///< As wide as `intermediate_size`.
-  int vocabulary = 0;
+  int vocabulary = 0;             ///< This and the next three stand in for missing keys, unless they are 0.
+  int heads = 0;
+  int kv_heads = 0;
+  int head_size = 0;
+  bool ties_embeddings = false;
 };
 constexpr std::array kFamilies{
-    Family{"llama mistral ministral ministral3 mixtral phi3 phimoe gemma granite granitemoe internlm2 "
-           "internlm3 olmo2 "
-           "olmo3 olmoe seed_oss smollm3 gpt_oss minimax_m2 glm glm4 glm4_moe glm4_moe_lite glm_moe_dsa "
-           "deepseek "
-           "deepseek_v2 deepseek_v3 deepseek_v32 kimi_k2 qwen2 qwen2_moe qwen2_vl qwen2_5_vl qwen3 qwen3_moe "
-           "qwen3_vl qwen3_vl_moe"},
-    Family{"gemma2", 2},
-    Family{.types = "gemma3", .full_attention_every = 6, .vocabulary = 262'208},
-    Family{.types = "gemma4", .full_attention_every = 6, .shares_an_expert = true},
+    Family{"llama mistral ministral ministral3 mixtral phi3 phimoe granite granitemoe internlm2 internlm3 "
+           "olmo2 olmo3 olmoe seed_oss smollm3 gpt_oss minimax_m2 glm glm4 glm4_moe glm4_moe_lite "
+           "glm_moe_dsa deepseek deepseek_v2 deepseek_v3 deepseek_v32 kimi_k2 qwen2 qwen2_moe qwen2_vl "
+           "qwen2_5_vl qwen3 qwen3_moe qwen3_vl qwen3_vl_moe"},
+    Family{.types = "gemma", .head_size = 256, .ties_embeddings = true},
+    Family{.types = "gemma2", .full_attention_every = 2, .head_size = 256, .ties_embeddings = true},
+    Family{.types = "gemma3",
+           .full_attention_every = 6,
+           .vocabulary = 262'208,
+           .heads = 8,
+           .kv_heads = 4,
+           .head_size = 256,
+           .ties_embeddings = true},
+    Family{.types = "gemma4", .full_attention_every = 6, .shares_an_expert = true, .ties_embeddings = true},
     Family{.types = "llama4", .full_attention_every = 4, .shares_an_expert = true},
     Family{.types = "qwen3_next qwen3_5 qwen3_5_moe", .full_attention_every = 4, .gates_attention = true}};
 
@@ -79,15 +88,17 @@ class ArchitectureReader {
     }
     if (architecture.experts.value_or(Experts{}).layers < model_.layers)
       architecture.mlp_width = needed({"intermediate_size_mlp", "intermediate_size"});
-    architecture.vocabulary =
-        family_.vocabulary > 0 ? count({"vocab_size"}).value_or(family_.vocabulary) : needed({"vocab_size"});
-    architecture.ties_embeddings = member(config_, "tie_word_embeddings") == true;
+    architecture.vocabulary = needed({"vocab_size"}, family_.vocabulary);
+    const Json& ties = member(config_, "tie_word_embeddings");
+    architecture.ties_embeddings = ties.is_null() ? family_.ties_embeddings : ties == true;
     return architecture;
   }
 
  private:
   [[nodiscard]] std::optional<int> count(Keys keys) const { return count_at(config_, keys); }
-  [[nodiscard]] int needed(Keys keys) const { return needed_at(config_, keys); }
+  [[nodiscard]] int needed(Keys keys, int usual = 0) const {
+    return usual > 0 ? count(keys).value_or(usual) : needed_at(config_, keys);
+  }
 
   [[nodiscard]] std::string layer_type(int layer) const {
     if (const Json& types = list_at(config_, "layer_types"); !types.empty()) {
@@ -116,12 +127,13 @@ class ArchitectureReader {
     const bool slides = type == "sliding_attention" || type == "chunked_attention";
     if (!slides && type != "full_attention" && type != "deepseek_sparse_attention")
       throw NotUnderstood(textf("it has layers of the type '{}'", type));
-    const int heads = needed({"num_attention_heads"});
+    const int heads = needed({"num_attention_heads"}, family_.heads);
     if (count({"kv_lora_rank"})) return latent_attention(heads);
     GroupedAttention grouped{
         .heads = heads,
-        .kv_heads = count({"num_key_value_heads"}).value_or(heads),
-        .head_size = count({"head_dim"}).value_or(std::max(model_.hidden / heads, 1)),
+        .kv_heads = needed({"num_key_value_heads"}, family_.kv_heads > 0 ? family_.kv_heads : heads),
+        .head_size = needed({"head_dim"},
+                            family_.head_size > 0 ? family_.head_size : std::max(model_.hidden / heads, 1)),
         .has_gate = family_.gates_attention && member(config_, "attn_output_gate") != false};
     if (slides) {
       grouped.window = needed({"sliding_window", "attention_chunk_size"});
@@ -149,7 +161,7 @@ class ArchitectureReader {
     return layer >= count({"first_k_dense_replace"}).value_or(0) &&
            layer % count({"moe_layer_freq"}).value_or(1) == 0 &&
            (layer + 1) % count({"decoder_sparse_step", "interleave_moe_layer_step"}).value_or(1) == 0 &&
-           std::find(without.begin(), without.end(), layer) == without.end();
+           std::ranges::none_of(without, [&](const Json& listed) { return listed == layer; });
   }
 
   [[nodiscard]] std::optional<Experts> experts() const {

@@ -21,7 +21,7 @@ ConfigFile load_config(const std::string& path) {
 
 /// The one that `main` names, or else the newest with a config.
 std::optional<Path> snapshot_in(const Path& repository) {
-  const Path main = repository / "snapshots" / trim(read_file(repository / "refs/main").value_or(""));
+  Path main = repository / "snapshots" / trim(read_file(repository / "refs/main").value_or(""));
   if (file_exists(main / "config.json")) return main;
   std::optional<Path> newest;
   std::error_code ignored;

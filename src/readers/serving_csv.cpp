@@ -25,7 +25,20 @@ class ServingCsvReader final : public CsvTable {
     return filled.concurrency && complete_serving_point(filled);
   }
 
-  void begin_table(const Line& /*line*/) override { run_.reset(); }
+  void begin_table(const Line& line) override {
+    run_.reset();
+    Strings unknown;
+    for (const auto& [key, place] : columns()) {
+      if (serving_figure_kind(meaning_of(key)) == FigureKind::none && !key.empty() && key != "run" &&
+          key != "model" && key != "backend")
+        unknown.push_back(textf("'{}'", key));
+    }
+    if (!unknown.empty())
+      reading().complain(
+          line.number,
+          textf("{} {} left out: columns are named as in commroof's CSV, such as tok_s and tpot_p50_ms.",
+                join_in_prose(unknown), unknown.size() > 1 ? "were" : "was"));
+  }
 
   void take_row(const Line& line) override {
     ServingPoint point{.line = line.number};

@@ -132,6 +132,14 @@ Document build_comparison(const analysis::Comparison& comparison, const std::opt
 Document build_comparison(const analysis::ServingComparison& comparison, const std::optional<Gate>& gate) {
   constexpr std::array<const char*, 3> kUnits{"tokens/s", "ms a token", "ms a request"};
   Document document{.title = title_of(comparison.verdict)};
+  if (comparison.levels.empty())
+    document.title = textf("Verdict: {}. No level can be judged.", name_of(comparison.verdict));
+  if (comparison.failed_in_b > 0)
+    document.title += textf(" But {} of B failed.", counted(comparison.failed_in_b, "request"));
+  if (comparison.levels.empty()) {
+    add_remarks_and_gate(document, comparison.remarks, comparison.defects_of_b, gate);
+    return document;
+  }
   document.add(Paragraph{
       comparison.verdict == Direction::unknown_noise
           ? "The noise is unknown: so few repeats cannot tell a change from chance, and no gain or loss is "

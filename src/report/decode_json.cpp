@@ -1,6 +1,7 @@
 // The keys of `decode --json`. They are a promise to users: add keys, never rename or remove one.
 
 #include "core/json.hpp"
+#include "decode/warnings.hpp"
 #include "report/decode_report.hpp"
 
 namespace commroof::decode {
@@ -89,6 +90,7 @@ static void describe_fields(auto& field, const Row& row) {
   field("memory", row.memory);
   field("refusal", row.refusal);
   field("observed_tpot_ms", row.asked.observed_ms);
+  field("observed_in", row.asked.origin);
   field("in_engine", part_of(row.cost, &Cost::ceiling));
   field("set_against", part_of(row.cost, &Cost::whole));
   field("comm_limit", row.cost ? row.cost->limit : std::nullopt);
@@ -126,6 +128,7 @@ std::string render_decode_json(const decode::Answer& answer, const Strings& rema
                     {"band_coverage", decode::calibration().band.coverage},
                     {"rows", to_json_value(answer.rows)},
                     {"advice", to_json_value(answer.advice)},
+                    {"warnings", decode::warnings_on(answer)},
                     {"conclusions", conclusions_of(answer)},
                     {"limits", limits}});
 }

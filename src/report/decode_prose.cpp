@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include <map>
 #include "report/ceiling_section.hpp"
 #include "report/decode_report.hpp"
 
@@ -84,40 +85,60 @@ void add_fit_remarks(Strings& remarks, const Row& row) {
                textf("At TP {} the cache holds only {}. Of a larger batch the others wait, and the "
                      "prediction is for those that run.",
                      row.tp, counted(static_cast<std::uint64_t>(row.memory->most_requests), "request")));
+  } else if (row.memory && !row.prediction) {
+    add_unique(remarks, textf("TP {} is not judged: there are no all-reduce times for it.", row.tp));
   }
 }
 
-void add_source_remarks(Strings& remarks, const Row& row) {
+/// Each source with the degrees that it serves, if there are several.
+Strings describe_sources(const Answer& answer) {
+  Strings sources;
+  std::map<std::string, Strings> degrees;
+  for (const Row& row : answer.rows) {
+    for (const auto& ceiling : {row.eager, row.graph}) {
+      if (!ceiling) continue;
+      const decode::Curve& curve = *ceiling->timing.curve;
+      const std::string source(trim(textf("{}{}. {}", curve.kernel.empty() ? "from " : "those of ",
+                                          describe_source_of(curve), caveat_on(curve))));
+      add_unique(sources, source);
+      add_unique(degrees[source], textf("{}", row.tp));
+    }
+  }
+  for (std::string& source : sources)
+    source = textf("The all-reduce times{} are {}",
+                   degrees.size() > 1 ? " at TP " + join_in_prose(degrees[source]) : "", source);
+  return sources;
+}
+
+std::string why_no_curve(const decode::Question& question, const Row& row) {
+  const auto own = std::ranges::find(question.all_reduces, row.tp, &decode::Curve::ranks);
+  return textf("{}. Measure it with commroof run, and name the result with --from.",
+               own == question.all_reduces.end()
+                   ? textf("No curve has {} ranks, or is near enough to scale from", row.tp)
+                   : textf("The curve of {} ranks covers {} to {}, too far from some messages", row.tp,
+                           format_size(own->samples.front().bytes), format_size(own->samples.back().bytes)));
+}
+
+void add_source_remarks(Strings& remarks, const decode::Question& question, const Row& row) {
   for (const auto& ceiling : {row.eager, row.graph}) {
-    if (!ceiling) continue;
-    const decode::Curve& curve = *ceiling->timing.curve;
-    add_unique(remarks,
-               trim(textf("The all-reduce times are {}{}. {}", curve.kernel.empty() ? "from " : "those of ",
-                          describe_source_of(curve), caveat_on(curve))));
-    if (curve.ranks != row.tp)
-      add_unique(remarks, textf("TP {} is scaled from times of {} ranks.", row.tp, curve.ranks));
+    if (ceiling && ceiling->timing.basis != decode::Basis::given && ceiling->timing.curve->ranks != row.tp)
+      add_unique(remarks,
+                 textf("TP {} is scaled from times of {} ranks.", row.tp, ceiling->timing.curve->ranks));
   }
   if (row.ceiling && row.ceiling->timing.basis == decode::Basis::given && row.message_bytes > 128 * kKiB) {
     add_unique(remarks,
                "--latency-us is taken for every size, though messages over 128 KiB usually take longer than "
                "the floor.");
   }
-  if (row.tp > 1 && !row.ceiling) {
-    add_unique(remarks,
-               "Where a row has no figures, no curve reaches that size, or that many ranks over the same "
-               "kind of link. Measure "
-               "it with commroof run, and name the result with --from.");
-  }
-  if (!row.cost) return;
+  if (row.tp > 1 && !row.ceiling) add_unique(remarks, why_no_curve(question, row));
+  if (!row.cost || !row.can_run()) return;
   const decode::Curve& used = *row.cost->ceiling.timing.curve;
-  if (!row.ceiling || &used != row.ceiling->timing.curve) {
-    const bool is_bypassed = row.ceiling && row.ceiling->timing.curve->crosses_links() &&
-                             used.origin != row.ceiling->timing.curve->origin;
-    if (!row.ceiling || used.origin != row.ceiling->timing.curve->origin)
-      add_unique(remarks, textf("{}he prediction and the cost take the all-reduce of {}.{}",
-                                is_bypassed ? "On NVLink an engine runs its own kernel, so t" : "T",
-                                describe_source_of(used),
-                                is_bypassed ? " --engine-uses-nccl takes the measured one." : ""));
+  if (!row.ceiling || used.origin != row.ceiling->timing.curve->origin) {
+    const bool is_bypassed = row.ceiling && row.ceiling->timing.curve->crosses_links();
+    add_unique(remarks, textf("{}he prediction and the cost take the all-reduce of {}.{}",
+                              is_bypassed ? "On NVLink an engine runs its own kernel, so t" : "T",
+                              describe_source_of(used),
+                              is_bypassed ? " --engine-uses-nccl takes the measured one." : ""));
   }
   if (used.launch == Launch::eager)
     add_unique(remarks,
@@ -136,7 +157,7 @@ void add_prediction_remarks(Strings& remarks, const Answer& answer) {
   }
   Strings beyond;
   for (const Row& row : answer.rows) {
-    if (!row.prediction) continue;
+    if (!row.prediction || question.system == nullptr) continue;
     if (!question.system->is_calibrated) add_unique(beyond, question.system->name);
     if (row.prediction->running_batch > 64) add_unique(beyond, "batches over 64");
     if (row.tp > 8) add_unique(beyond, "TP over 8");
@@ -155,12 +176,14 @@ Strings conclusions_of(const decode::Answer& answer) {
   for (const decode::Advice& advice : answer.advice) conclusions.push_back(describe_advice(answer, advice));
   for (const Row* row : telling_rows(answer)) conclusions.push_back(describe_cost(*row));
   for (const Row& row : answer.rows) add_fit_remarks(conclusions, row);
+  if (std::ranges::none_of(answer.rows, [](const Row& row) { return row.can_run() || row.refusal; }))
+    conclusions.emplace_back("Try a larger --tp, or fewer bits with --precision.");
   return conclusions;
 }
 
 Strings limits_of(const decode::Answer& answer) {
-  Strings remarks;
-  for (const Row& row : answer.rows) add_source_remarks(remarks, row);
+  Strings remarks = describe_sources(answer);
+  for (const Row& row : answer.rows) add_source_remarks(remarks, answer.question, row);
   add_prediction_remarks(remarks, answer);
   return remarks;
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "decode/warnings.hpp"
 #include "report/comparison_report.hpp"
 #include "report/wording.hpp"
 
@@ -11,19 +12,41 @@ namespace {
 using decode::Answer;
 using decode::Row;
 
+/// Several serving results can have the same batch.
+bool numbers_its_cases(const decode::Question& question) {
+  return question.cases.size() > 1 && question.cases.front().origin;
+}
+
 /// A table with a line for each row that `cells_of` has cells for, after the degree and the batch.
 template <class Cells>
 void add_row_table(Document& document, const Answer& answer, Table table, Cells cells_of) {
-  table.columns.insert(table.columns.begin(), {{"TP"}, {"batch"}});
+  table.columns.insert(table.columns.begin(), {{"#"}, {"TP"}, {"batch"}});
+  std::size_t number = 0;
   for (const Row& row : answer.rows) {
+    ++number;
     Strings cells = cells_of(row);
     if (cells.empty()) continue;
-    cells.insert(cells.begin(), {textf("{}", row.tp), textf("{}", row.asked.load.batch)});
+    cells.insert(cells.begin(), {numbers_its_cases(answer.question) ? textf("{}", number) : "",
+                                 textf("{}", row.tp), textf("{}", row.asked.load.batch)});
     table.rows.push_back(std::move(cells));
   }
   if (table.rows.empty()) return;
   table.drop_empty_columns();
   document.add(std::move(table));
+}
+
+void add_observation_table(Document& document, const Answer& answer) {
+  add_row_table(
+      document, answer,
+      {.caption = "Observed", .columns = {{"tokens", "in"}, {"out"}, {"token", "ms"}, {"from", "", kLeft}}},
+      [](const Row& row) {
+        if (!row.asked.observed_ms) return Strings{};
+        const bool has_lengths = row.asked.origin.has_value();
+        return Strings{has_lengths ? textf("{}", row.asked.load.input_tokens) : "",
+                       has_lengths ? textf("{}", row.asked.load.output_tokens) : "",
+                       format_number(*row.asked.observed_ms),
+                       std::string(split(row.asked.origin.value_or(""), '/').back())};
+      });
 }
 
 Strings ceiling_cells(const Row& row) {
@@ -39,7 +62,7 @@ Strings ceiling_cells(const Row& row) {
                                format_number(ceiling->tok_s())});
     basis = std::max(basis, std::optional(ceiling->timing.basis));
   }
-  cells.push_back(cell(basis, name_of<decode::Basis>));
+  cells.push_back(basis ? std::string(name_of(*basis)) : "no curve");
   return cells;
 }
 
@@ -81,20 +104,14 @@ Strings prediction_cells(const Row& row) {
   if (!row.memory) return {};
   const std::string memory =
       format_number((row.memory->weight_bytes + row.memory->cache_bytes) / static_cast<double>(kGiB));
-  const std::string observed = cell(row.asked.observed_ms, format_number);
-  if (!row.can_run())
-    return {kUnknown,
-            kUnknown,
-            observed,
-            kUnknown,
-            kUnknown,
-            memory,
-            row.refusal ? "cannot split" : "does not fit"};
-  if (!row.prediction) return {kUnknown, kUnknown, observed, kUnknown, kUnknown, memory, "no curve"};
+  const auto without_figures = [&](const char* reason) {
+    return Strings{kUnknown, kUnknown, kUnknown, kUnknown, memory, reason};
+  };
+  if (!row.can_run()) return without_figures(row.refusal ? "cannot split" : "does not fit");
+  if (!row.prediction) return without_figures("no curve");
   const decode::Prediction& prediction = *row.prediction;
   return {format_number(prediction.tpot_ms),
           textf("{} to {}", format_number(prediction.low_ms), format_number(prediction.high_ms)),
-          observed,
           format_number(1e3 / prediction.tpot_ms),
           format_number(row.total_tok_s() / row.tp),
           memory,
@@ -125,7 +142,7 @@ void add_prediction_tables(Document& document, const Answer& answer) {
                 {.caption = "The prediction: " + setup,
                  .columns = {{"token", "ms"},
                              {textf("{} band", format_percent(decode::calibration().band.coverage)), "ms"},
-                             {"observed", "ms"},
+
                              {"tokens/s", "a user"},
                              {"tokens/s", "a GPU"},
                              {"memory", "GiB"},
@@ -209,6 +226,11 @@ void add_bullets(Document& document, const char* heading, Strings items) {
   document.add(Bullets{std::move(items)});
 }
 
+void add_conclusions(Document& document, const Answer& answer) {
+  add_bullets(document, "In short", conclusions_of(answer));
+  add_bullets(document, "Warnings", decode::warnings_on(answer));
+}
+
 }  // namespace
 
 Document build_decode_report(const decode::Answer& answer, const Strings& remarks, ConclusionsAt place) {
@@ -216,11 +238,14 @@ Document build_decode_report(const decode::Answer& answer, const Strings& remark
   Document document{.title = textf("{} ({} layers, hidden size {}){}", question.model.name,
                                    question.model.layers, question.model.hidden,
                                    question.system != nullptr ? textf(" on {}", question.system->name) : "")};
-  if (place == ConclusionsAt::start) add_bullets(document, "In short", conclusions_of(answer));
-  if (place == ConclusionsAt::start) document.add(Heading{"Figures"});
+  if (place == ConclusionsAt::start) {
+    add_conclusions(document, answer);
+    document.add(Heading{"Figures"});
+  }
   add_ceiling_table(document, answer);
   add_replay_table(document, answer);
   add_prediction_tables(document, answer);
+  add_observation_table(document, answer);
   add_cost_table(document, answer);
   add_row_table(document, answer,
                 {.caption = "A step's communication on one GPU, with tensor parallelism (TP) or with the "
@@ -237,7 +262,7 @@ Document build_decode_report(const decode::Answer& answer, const Strings& remark
   Strings limits = limits_of(answer);
   limits.insert(limits.end(), remarks.begin(), remarks.end());
   add_bullets(document, "Sources and limits", std::move(limits));
-  if (place == ConclusionsAt::end) add_bullets(document, "In short", conclusions_of(answer));
+  if (place == ConclusionsAt::end) add_conclusions(document, answer);
   return document;
 }
 

@@ -191,6 +191,18 @@ class LoadRunner {
                                   "context is too short.",
                                   each, plan_.output_tokens));
     }
+    if (point.output_tokens > static_cast<std::uint64_t>(*point.ok) && !point.tpot.p50_ms) {
+      note("buffered-stream",
+           "The tokens of each reply came all at once, so the time per token is unknown and TTFT is the "
+           "whole latency. "
+           "Look for a proxy that buffers.");
+    }
+    if (const double each = static_cast<double>(point.input_tokens.value_or(0)) / *point.ok;
+        point.input_tokens && std::abs(each - plan_.input_tokens) > std::max(0.1 * plan_.input_tokens, 2.0)) {
+      note("other-prompts",
+           textf("The server counted {:.0f} tokens in a prompt, not {}: it cuts prompts, or adds a template.",
+                 each, plan_.input_tokens));
+    }
     if (cpu_s > 0.7 * point.wall_s.value()) {
       note(
           "client-bound",

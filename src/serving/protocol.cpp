@@ -27,14 +27,17 @@ std::optional<std::string> message_in(const Json& json) {
   return std::nullopt;
 }
 
-bool carries_text(const Json& choice) {
+/// Special tokens and parts of a character have empty text, but so have a stream's opening and closing
+/// events.
+bool carries_token(const Json& choice) {
   const Json& delta = member(choice, "delta");
-  const auto is_text = [](const Json* text) {
-    return text->is_string() && !text->get_ref<const std::string&>().empty();
+  const bool is_framing = !member(delta, "role").is_null() || name_at(choice, "finish_reason");
+  const auto is_token = [&](const Json* text) {
+    return text->is_string() && (!is_framing || !text->get_ref<const std::string&>().empty());
   };
   return std::ranges::any_of(std::array{&member(choice, "text"), &member(delta, "content"),
                                         &member(delta, "reasoning_content"), &member(delta, "reasoning")},
-                             is_text);
+                             is_token);
 }
 
 }  // namespace
@@ -59,7 +62,7 @@ std::optional<Chunk> parse_chunk(std::string_view data) {
   if (!member(json, "error").is_null() || text_at(json, "object") == "error")
     chunk.error = message_in(json).value_or("no reason given");
   for (const Json& choice : list_at(json, "choices")) {
-    chunk.has_text = chunk.has_text || carries_text(choice);
+    chunk.has_token = chunk.has_token || carries_token(choice);
     if (auto reason = name_at(choice, "finish_reason")) chunk.finish_reason = std::move(reason);
   }
   return chunk;

@@ -23,7 +23,7 @@ struct Usage {
 
 /// One event of a stream.
 struct Chunk {
-  bool has_text = false;
+  bool has_token = false;
   std::optional<std::string> finish_reason{};
   Usage usage{};
   std::optional<std::string> error{};

@@ -83,11 +83,11 @@ void StreamedReply::take_event(std::string_view data) {
     fail(Fault::server_error, textf("it ended with the reason '{}', {}", *chunk->finish_reason, progress()));
   if (chunk->usage.output_tokens) usage_ = chunk->usage;
   // Pings and empty events are no progress.
-  if (!chunk->has_text && !chunk->finish_reason) return;
+  if (!chunk->has_token && !chunk->finish_reason) return;
   note_progress();
   last_token_ = clock_.elapsed();
   has_finished_ = has_finished_ || chunk->finish_reason;
-  if (chunk->has_text && ++texts_ == 1) first_token_ = last_token_;
+  if (chunk->has_token && ++chunks_ == 1) first_token_ = last_token_;
 }
 
 void StreamedReply::end(const Ending& ending) {
@@ -101,18 +101,21 @@ void StreamedReply::end(const Ending& ending) {
          textf("the reply is no event stream: {}", body().empty() ? "it is empty" : error_message(body())));
   if (!is_done_ && (!has_finished_ || !line_.empty()))
     fail(Fault::cut_stream, "the stream ended " + progress());
-  if (!has_finished_ && texts_ == 0) fail(Fault::bad_reply, "the stream ended without a token");
+  if (chunks_ == 0 && !(has_finished_ && usage_.output_tokens > 0))
+    fail(Fault::bad_reply, "the stream ended without a token");
 }
 
 std::string StreamedReply::progress() const {
-  return texts_ == 0 ? "before the first token"
-                     : "after " + counted(static_cast<std::uint64_t>(texts_), "chunk");
+  return chunks_ == 0 ? "before the first token"
+                      : "after " + counted(static_cast<std::uint64_t>(chunks_), "chunk");
 }
 
 std::optional<Seconds> StreamedReply::time_per_token() const {
-  // A reply in one piece shows nothing of the time between its tokens.
-  if (texts_ < 2 || !(usage_.output_tokens > 1)) return std::nullopt;
-  return (last_token_ - first_token_.value()) / (*usage_.output_tokens - 1);
+  constexpr Seconds kFasterThanAnyModel{50e-6};
+  if (chunks_ < 2 || !(usage_.output_tokens > 1)) return std::nullopt;
+  const Seconds each = (last_token_ - first_token_.value()) / (*usage_.output_tokens - 1);
+  // A reply that came in one piece, or was held back, shows nothing of the time between its tokens.
+  return each < kFasterThanAnyModel ? std::nullopt : std::optional(each);
 }
 
 }  // namespace commroof::serving

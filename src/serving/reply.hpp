@@ -60,7 +60,7 @@ class StreamedReply final : public PlainReply {
   bool follows_return_ = false;
   std::string event_;
   std::int64_t events_ = 0;
-  std::int64_t texts_ = 0;
+  std::int64_t chunks_ = 0;
   std::optional<Seconds> first_token_;
   Seconds last_token_{};
   Usage usage_;
