@@ -120,8 +120,9 @@ TEST(Streams, CountTokensWithoutTextButNotTheirOwnOpeningAndClosing) {
 
 TEST_F(LoadCommand, SendsTheKeyAndStoresItNowhere) {
   const FakeServer server([](const Call& call) {
-    if (call.number != 2) return answer_well(call);
-    call.reply(429, R"({"error":{"message":"sk-hush is over its \u001b[31m<script>quota"}})");
+    call.number != 2
+        ? answer_well(call)
+        : call.reply(429, R"({"error":{"message":"sk-hush is over its \u001b[31m<script>quota"}})");
   });
   const Outcome outcome = load(server.url(), "--concurrency 1 --repeats 1", "OPENAI_API_KEY=sk-hush");
   EXPECT_THAT(server.completions().at(0).head, HasSubstr("Authorization: Bearer sk-hush"));
@@ -217,7 +218,10 @@ TEST_F(LoadCommand, AServerThatFailsForGoodKeepsTheFinishedLevels) {
 
 TEST_F(LoadCommand, AnInterruptKeepsTheFinishedLevels) {
   const FakeServer server([&](const Call& call) {
-    if (call.number < 4) return answer_well(call);
+    if (call.number < 4) {
+      answer_well(call);
+      return;
+    }
     write("waiting", "");
     call.wait_until_the_client_leaves();
   });

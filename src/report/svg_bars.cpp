@@ -41,6 +41,8 @@ std::string render_svg(const Bars& bars) {
   std::string body;
   double legend_x = kSvgMargin;
   for (std::size_t part = 0; part < bars.parts.size(); ++part) {
+    if (std::ranges::none_of(bars.bars, [&](const Bars::Bar& bar) { return bar.values.at(part) > 0; }))
+      continue;
     body += filled_box(legend_x, 58, 12, 12, part, bars.parts[part]) +
             svg_text(legend_x + 16, 68, bars.parts[part], {.colour = kInk});
     legend_x += text_width(bars.parts[part], 12) + 28;

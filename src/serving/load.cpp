@@ -49,13 +49,10 @@ class LoadRunner {
     settle_prompt_length();
     result_.serving.push_back({.model = hide_key(ask_.model), .url = plan_.endpoint.completions()});
     hooks_.on_ready();
-    if (sweep("warming up", 1, false)) {
-      // Whole sweeps are repeated, so that drift in the server spreads over all levels alike.
-      int repeat = 1;
-      while (repeat <= plan_.repeats &&
-             sweep(textf("repeat {} of {}", repeat, plan_.repeats), plan_.requests_per_stream, true))
-        ++repeat;
-    }
+    sweep("warming up", 1, false);
+    // Whole sweeps are repeated, so that drift in the server spreads over all levels alike.
+    for (int repeat = 1; repeat <= plan_.repeats && !hooks_.is_interrupted(); ++repeat)
+      sweep(textf("repeat {} of {}", repeat, plan_.repeats), plan_.requests_per_stream, true);
     if (hooks_.is_interrupted()) result_.failures.emplace_back("it was interrupted.");
   }
 
@@ -145,8 +142,7 @@ class LoadRunner {
     return point;
   }
 
-  /// False if nothing more should be measured.
-  bool sweep(const std::string& stage, int requests_per_stream, bool counts) {
+  void sweep(const std::string& stage, int requests_per_stream, bool counts) {
     const double rounds = static_cast<double>(plan_.levels.size()) *
                           (1 + plan_.repeats * static_cast<double>(plan_.requests_per_stream));
     for (const int level : plan_.levels) {
@@ -155,7 +151,7 @@ class LoadRunner {
       if (dead_level_ && level >= *dead_level_) continue;
       const std::clock_t cpu_before = std::clock();
       const auto point = measure(level, level * requests_per_stream);
-      if (!point) return false;
+      if (!point) return;
       if (point->ok == 0) {
         dead_level_ = level;
         result_.failures.clear();  // What was said of a higher level.
@@ -173,7 +169,6 @@ class LoadRunner {
       result_.serving.back().points.push_back(*point);
       hooks_.on_point();
     }
-    return true;
   }
 
   void note_conditions(const ServingPoint& point, double cpu_s) {
