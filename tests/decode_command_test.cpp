@@ -154,11 +154,13 @@ TEST_F(DecodeCommand, GivesAnUnknownArchitectureTheCeilingAloneAndKeepsItsNameTe
 
 TEST_F(DecodeCommand, RefusesWhatItCannotAnswer) {
   write("gather.log", sample("all_gather-2021.log"));
+  write("decode.md", sample("all_reduce.log"));
   for (const auto& [options, message] :
        {std::pair{"--system h100", "either --model"},
         {"--model qwen3-8b", "say how fast an all-reduce is"},
         {"--model qwen3-8b --system h1", "h100_sxm"},
         {"--model qwen3-8b --from gather.log", "no all-reduce"},
+        {"--model qwen3-8b --from decode.md -o .", "would be overwritten"},
         {"--model qwen3-8b --latency-us 0", "--latency-us"},
         {"--model qwen3-8b --system h100 --batch 0", "--batch"},
         {"--model qwen3-8b --system h100 --observed-tok-s 50", "name it with --tp"}}) {

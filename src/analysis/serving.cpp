@@ -11,15 +11,6 @@
 namespace commroof::analysis {
 namespace {
 
-template <class Get>
-std::optional<double> median_over(const std::vector<const ServingPoint*>& points, Get get) {
-  std::vector<double> values;
-  for (const ServingPoint* point : points) {
-    if (const std::optional<double> value = get(*point)) values.push_back(*value);
-  }
-  return values.empty() ? std::nullopt : std::optional(stats::median(values));
-}
-
 void add_count(std::optional<int>& sum, std::optional<int> count) {
   if (count)
     sum = static_cast<int>(std::min<std::int64_t>(std::int64_t{sum.value_or(0)} + *count, INT32_MAX));
@@ -60,15 +51,16 @@ std::vector<const ServingPoint*> LoadLevel::clean() const {
 
 ServingPoint LoadLevel::typical() const {
   const std::vector<const ServingPoint*> used = clean().empty() ? points : clean();
-  ServingPoint typical{.concurrency = points.front()->concurrency,
-                       .request_rate = points.front()->request_rate,
-                       .wall_s = median_over(used, [](const ServingPoint& point) { return point.wall_s; }),
-                       .tok_s = median_over(used, [](const ServingPoint& point) { return point.tok_s; }),
-                       .line = points.front()->line};
+  ServingPoint typical{
+      .concurrency = points.front()->concurrency,
+      .request_rate = points.front()->request_rate,
+      .wall_s = stats::median_of(used, [](const ServingPoint& point) { return point.wall_s; }),
+      .tok_s = stats::median_of(used, [](const ServingPoint& point) { return point.tok_s; }),
+      .line = points.front()->line};
   for (const DurationKind& kind : kDurationKinds) {
     for (const auto statistic : {&Durations::mean_ms, &Durations::p50_ms, &Durations::p99_ms}) {
       (typical.*kind.member).*statistic =
-          median_over(used, [&](const ServingPoint& point) { return (point.*kind.member).*statistic; });
+          stats::median_of(used, [&](const ServingPoint& point) { return (point.*kind.member).*statistic; });
     }
   }
   for (const ServingPoint* point : points) {
@@ -110,8 +102,8 @@ Lengths lengths_of(const ServingPoint& point) {
 }
 
 Lengths lengths_of(const LoadLevel& level) {
-  return {median_over(level.points, [](const ServingPoint& point) { return lengths_of(point).input; }),
-          median_over(level.points, [](const ServingPoint& point) { return lengths_of(point).output; })};
+  return {stats::median_of(level.points, [](const ServingPoint& point) { return lengths_of(point).input; }),
+          stats::median_of(level.points, [](const ServingPoint& point) { return lengths_of(point).output; })};
 }
 
 std::string describe_load(const ServingPoint& point) {

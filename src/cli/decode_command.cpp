@@ -92,6 +92,9 @@ ExitCode answer_decode(const DecodeCommandOptions& options, const Strings& comma
   }
   ExitCode code = ExitCode::fine;
   std::optional<std::string> output = options.output;
+  for (const char* name : {"/decode.md", "/decode.html"}) {
+    if (output) asked.inputs.protect_inputs(known, *output + name);
+  }
   if (options.replay) {
     if (output) asked.inputs.protect_inputs(known, *output + "/result.json");
     ResultFolder folder(output, options.overwrite);

@@ -10,6 +10,16 @@ namespace commroof::stats {
 double quantile(std::vector<double> values, double probability);
 double median(std::vector<double> values);
 
+/// Over the items that have the figure.
+template <class Item, class Figure>
+std::optional<double> median_of(const std::vector<const Item*>& items, Figure figure) {
+  std::vector<double> values;
+  for (const Item* item : items) {
+    if (const std::optional<double> value = figure(*item)) values.push_back(*value);
+  }
+  return values.empty() ? std::nullopt : std::optional(median(values));
+}
+
 struct Interval {
   double low;
   double high;

@@ -32,6 +32,10 @@ struct ArmOutcome {
   [[nodiscard]] bool ends_the_session() const;
 };
 
+/// For timed arms: it overrides a louder level from the environment or nccl.conf, since logging slows every
+/// operation.
+inline constexpr const char* kQuietNccl = "NCCL_DEBUG=WARN";
+
 /// Runs `commroof bench` with these arguments in fresh processes, and keeps their output in `name`.log.
 ArmOutcome run_arm(const Session& session, const std::string& name, const Strings& arguments,
                    const std::function<void(const Record&)>& on_record);

@@ -35,21 +35,12 @@ std::string bare_reason(const std::string& failure) {
   return reason.substr(0, std::min(reason.find(" NCCL_ALGO was set"), reason.find(" NCCL_PROTO was set")));
 }
 
-template <class Figure>
-std::optional<double> median_of(const std::vector<const Point*>& points, Figure figure) {
-  std::vector<double> values;
-  for (const Point* point : points) {
-    if (const std::optional<double> value = figure(*point)) values.push_back(*value);
-  }
-  return values.empty() ? std::nullopt : std::optional(stats::median(values));
-}
-
 std::optional<Tails> pool_tails(std::vector<const Point*> points) {
   std::erase_if(points, [](const Point* point) { return !point->single; });
   if (points.empty()) return std::nullopt;
-  Tails tails{.p50_us = *median_of(points, [](const Point& point) { return point.single->p50_us; }),
-              .p99_us = median_of(points, [](const Point& point) { return point.single->p99_us; }),
-              .cost_us = *median_of(points, [](const Point& point) { return point.single->cost_us; })};
+  Tails tails{.p50_us = *stats::median_of(points, [](const Point& point) { return point.single->p50_us; }),
+              .p99_us = stats::median_of(points, [](const Point& point) { return point.single->p99_us; }),
+              .cost_us = *stats::median_of(points, [](const Point& point) { return point.single->cost_us; })};
   for (const Point* point : points) {
     tails.samples += point->single->samples;
     tails.max_us = std::max(tails.max_us, point->single->max_us);
@@ -74,9 +65,11 @@ Point pool_point(const std::vector<const Point*>& points, const Run& run) {
     pooled.time_low_us = interval->low;
     pooled.time_high_us = interval->high;
   }
-  pooled.enqueue_us = median_of(points, [](const Point& point) { return point.enqueue_us; });
-  pooled.counted_nvlink_gbs = median_of(points, [](const Point& point) { return point.counted_nvlink_gbs; });
-  pooled.counted_pcie_gbs = median_of(points, [](const Point& point) { return point.counted_pcie_gbs; });
+  pooled.enqueue_us = stats::median_of(points, [](const Point& point) { return point.enqueue_us; });
+  pooled.counted_nvlink_gbs =
+      stats::median_of(points, [](const Point& point) { return point.counted_nvlink_gbs; });
+  pooled.counted_pcie_gbs =
+      stats::median_of(points, [](const Point& point) { return point.counted_pcie_gbs; });
   pooled.single = pool_tails(points);
   derive_bandwidths(pooled, run.collective.value(), run.ranks.value());
   return pooled;

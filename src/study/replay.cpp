@@ -27,7 +27,7 @@ std::vector<ReplayStep> steps_of_replay(const ReplayPlan& plan) {
       // MPI has no type of 16 bits.
       Strings common{"all_reduce",   "-d",       on_gpus ? "bfloat16" : "float", "--adaptive", "--placement",
                      "out_of_place", "--launch", std::string(name_of(launch))};
-      if (on_gpus) common.insert(common.end(), {"--env", "NCCL_DEBUG=WARN"});
+      if (on_gpus) common.insert(common.end(), {"--env", kQuietNccl});
       const auto add = [&](std::string_view kind, const Strings& own) {
         steps.push_back({&layout, textf("tp{}-{}-{}", layout.ranks, name_of(launch), kind), common});
         std::ranges::copy(own, std::back_inserter(steps.back().arguments));

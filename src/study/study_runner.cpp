@@ -37,7 +37,7 @@ Strings bench_arguments(const Arm& arm, int round) {
   const bool is_slow = arm.layout.medium == Medium::time_sliced_gpu;
   add({"--adaptive", "--precision", is_slow ? "100" : "2", "--point-time", is_slow ? "0" : "0.05"});
   if (arm.tails) add({"--tails"});
-  if (arm.layout.medium != Medium::host_memory) add({"--env", "NCCL_DEBUG=WARN", "--count-traffic"});
+  if (arm.layout.medium != Medium::host_memory) add({"--env", kQuietNccl, "--count-traffic"});
   return words;
 }
 

@@ -125,9 +125,8 @@ class Survey {
   void time_arm(Launch launch, Forecast& forecast, const Stopwatch& timing) {
     Strings arguments{"--adaptive", "--launch", std::string(name_of(launch))};
     arguments.insert(arguments.end(), plan_.sampling_flags.begin(), plan_.sampling_flags.end());
-    // Overrides a louder level from the environment or nccl.conf, since logging slows every operation.
     if (session_.layout.medium != Medium::host_memory)
-      arguments.insert(arguments.end(), {"--env", "NCCL_DEBUG=WARN"});
+      arguments.insert(arguments.end(), {"--env", kQuietNccl});
 
     if (session_.layout.medium == Medium::gpus) arguments.emplace_back("--count-traffic");
     if (launch == Launch::eager && session_.layout.medium != Medium::time_sliced_gpu)
