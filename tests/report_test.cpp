@@ -28,6 +28,9 @@ all_reduce  eager   20.0         360    80%  4.58 MiB   20.0   240   0.0%
 The fit is T = alpha + M/B, with its median error. Link share is the peak's link
 traffic over a line rate of 450 GB/s each way (18 NVLinks per GPU; 478
 signalling, about 371 attainable). All 31 results were verified.
+
+tokens/s ceiling at TP 4  llama-3.1-8b  deepseek-v3  llama-3.1-70b
+eager                              780          409            311
 )");
 }
 

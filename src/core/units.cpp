@@ -50,7 +50,8 @@ std::string format_time(double microseconds) {
 std::string format_bandwidth(double gbs) { return format_number(gbs) + " GB/s"; }
 
 std::string format_percent(double fraction) {
-  if (fraction > 0 && fraction < 0.0005) return "<0.1%";
+  // Below the lower bound there is only rounding error.
+  if (fraction > 1e-9 && fraction < 0.0005) return "<0.1%";
   return textf("{:.{}f}%", fraction * 100, std::abs(fraction) < 0.0995 ? 1 : 0);
 }
 

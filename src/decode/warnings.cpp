@@ -81,11 +81,14 @@ void warn_of_served_model(Strings& warnings, const Question& question, const std
 }
 
 void warn_of_observations(Strings& warnings, const Answer& answer) {
+  // One honest measurement in ten lies a little outside.
+  constexpr double kMargin = 1.1;
   std::vector<const Row*> outside;
   for (const Row& row : answer.rows) {
     if (row.asked.served_model) warn_of_served_model(warnings, answer.question, *row.asked.served_model);
     if (row.prediction && row.asked.observed_ms &&
-        (row.asked.observed_ms < row.prediction->low_ms || row.asked.observed_ms > row.prediction->high_ms))
+        (row.asked.observed_ms < row.prediction->low_ms / kMargin ||
+         row.asked.observed_ms > row.prediction->high_ms * kMargin))
       outside.push_back(&row);
   }
   if (outside.empty()) return;

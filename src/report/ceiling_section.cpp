@@ -11,13 +11,28 @@ namespace {
 
 /// Within a node if that was measured, since that is where tensor parallelism runs. Several setups give none.
 decode::Curves curves_of_one_setup(const Result& result) {
+  constexpr int kMostUsualDegree = 16;
   decode::Curves curves = decode::curves_in(result, Collective::all_reduce);
   if (curves.empty()) return {};
   const int nodes = std::ranges::min(curves, {}, &decode::Curve::nodes).nodes;
   std::erase_if(curves, [&](const decode::Curve& curve) { return curve.nodes != nodes; });
   const bool is_pair = curves.size() == 2 && curves[0].launch != curves[1].launch &&
                        curves[0].ranks == curves[1].ranks && curves[0].medium == curves[1].medium;
-  return curves.size() == 1 || is_pair ? curves : decode::Curves{};
+  return (curves.size() == 1 || is_pair) && curves.front().ranks <= kMostUsualDegree ? curves
+                                                                                     : decode::Curves{};
+}
+
+constexpr std::array kShownModels{"llama-3.1-8b", "deepseek-v3", "llama-3.1-70b", "llama-3.1-405b"};
+
+std::optional<decode::Ceiling> ceiling_for(const Model& model, const decode::Curves& curves,
+                                           std::optional<Launch> launch) {
+  const int tp = curves.front().ranks;
+  return decode::ceiling_of(decode::read_curves(curves, tp, decode::message_bytes(model, 1), launch),
+                            decode::collectives_per_token(model, tp));
+}
+
+std::string tok_s_cell(const std::optional<decode::Ceiling>& ceiling) {
+  return cell(ceiling, [](const decode::Ceiling& known) { return format_number(known.tok_s()); });
 }
 
 }  // namespace
@@ -32,10 +47,25 @@ std::string_view caveat_on(const decode::Curve& curve) {
                                  "of an interconnect.";
 }
 
-void add_ceiling_section(Document& document, const Result& result, bool with_chart) {
-  constexpr int kMostUsualDegree = 16;
+void add_ceilings_in_brief(Document& document, const Result& result) {
   const decode::Curves curves = curves_of_one_setup(result);
-  if (curves.empty() || curves.front().ranks > kMostUsualDegree) return;
+  if (curves.empty()) return;
+  const auto names = std::span(kShownModels).first(3);
+  Table table{.columns = {{textf("tokens/s ceiling at TP {}", curves.front().ranks), "", kLeft}}};
+  for (const char* name : names) table.columns.push_back({name});
+  for (const decode::Curve& curve : curves) {
+    Strings& row = table.rows.emplace_back(Strings{
+        textf("{}{}", name_of(curve.launch.value()), curve.crosses_links() ? "" : ", without a GPU link")});
+    for (const char* name : names)
+      row.push_back(tok_s_cell(ceiling_for(*decode::find_known_model(name), curves, curve.launch)));
+  }
+  table.drop_empty_columns();
+  if (table.columns.size() > 1) document.add(std::move(table));
+}
+
+void add_ceiling_section(Document& document, const Result& result) {
+  const decode::Curves curves = curves_of_one_setup(result);
+  if (curves.empty()) return;
   const int tp = curves.front().ranks;
   const std::string_view caveat = caveat_on(curves.front());
   Table table{
@@ -49,15 +79,14 @@ void add_ceiling_section(Document& document, const Result& result, bool with_cha
                                        : std::string(caveat),
             .value_label = "tokens/s",
             .parts = {"eager", "graph"}};
-  for (const char* name : {"llama-3.1-8b", "deepseek-v3", "llama-3.1-70b", "llama-3.1-405b"}) {
+  for (const char* name : kShownModels) {
     const Model& model = *decode::find_known_model(name);
-    const Bytes message = decode::message_bytes(model, 1);
-    const int collectives = decode::collectives_per_token(model, tp);
-    Strings row{name, format_size(message), textf("× {}", collectives)};
+    Strings row{name, format_size(decode::message_bytes(model, 1)),
+                textf("× {}", decode::collectives_per_token(model, tp))};
     std::optional<decode::Basis> basis;
     for (const Launch launch : {Launch::eager, Launch::graph}) {
-      const auto ceiling = decode::ceiling_of(decode::read_curves(curves, tp, message, launch), collectives);
-      row.push_back(cell(ceiling, [](const decode::Ceiling& known) { return format_number(known.tok_s()); }));
+      const auto ceiling = ceiling_for(model, curves, launch);
+      row.push_back(tok_s_cell(ceiling));
       if (!ceiling) continue;
       Bars::Bar& bar = bars.bars.emplace_back(Bars::Bar{basis ? "" : name, {0, 0}, row.back()});
       bar.values.at(static_cast<std::size_t>(launch)) = ceiling->tok_s();
@@ -68,9 +97,9 @@ void add_ceiling_section(Document& document, const Result& result, bool with_cha
   }
   if (table.rows.empty()) return;
   table.drop_empty_columns();
-  if (with_chart) document.add(Heading{"What it costs an LLM"});
+  document.add(Heading{"What it costs an LLM"});
   document.add(std::move(table));
-  if (!with_chart) return;
+
   document.add(std::move(bars));
   document.add(
       Paragraph{"commroof decode --from takes this result for other models and batches, and predicts the "

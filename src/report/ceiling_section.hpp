@@ -8,7 +8,9 @@ namespace commroof::report {
 /// Why the curve says nothing of an interconnect; empty if it does.
 std::string_view caveat_on(const decode::Curve& curve);
 
-/// What the result's all-reduce allows a few well-known models. `with_chart` adds a heading too.
-void add_ceiling_section(Document& document, const Result& result, bool with_chart);
+/// What the result's all-reduce allows a few well-known models.
+void add_ceiling_section(Document& document, const Result& result);
+/// The same in three lines, so that a run's summary stays on one screen.
+void add_ceilings_in_brief(Document& document, const Result& result);
 
 }  // namespace commroof::report

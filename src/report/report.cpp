@@ -128,7 +128,7 @@ Document build_diagnosis(const analysis::Findings& findings) {
 
 Document build_summary(const Result& result, const analysis::Findings& findings, Bytes floor_limit) {
   Document document = headline(result, findings, curves_of(result, floor_limit), Detail::brief);
-  if (!result.study) add_ceiling_section(document, result, false);
+  if (!result.study) add_ceilings_in_brief(document, result);
   return document;
 }
 
@@ -148,7 +148,7 @@ Document build_report(const Result& result, const analysis::Findings& findings, 
   if (many) add_comparisons(document, group_by_family(curves));
   add_collective_sections(document, group_for_charts(curves));
   if (!many) add_comparisons(document, group_by_family(curves));
-  add_ceiling_section(document, result, true);
+  add_ceiling_section(document, result);
   add_tail_section(document, group_for_charts(curves));
   add_rank_section(document, group_for_charts(curves));
   if (std::ranges::any_of(findings, is_background)) document.add(Heading{"Basis of the verdict"});
