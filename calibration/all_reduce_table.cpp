@@ -41,8 +41,9 @@ void add_condensed(AllReduceTable& table, const CurveKey& key, const TimesBySize
     if (!times.contains(bytes))
       throw InputError(textf("{} has no time of {} at {} on {} GPUs.", system, name_of(kernel),
                              format_size(bytes), ranks));
-    row.us.at(kept.samples.size()) = stats::median(times.at(bytes));
-    kept.samples.push_back({bytes, stats::median(times.at(bytes))});
+    const double us = stats::median(times.at(bytes));
+    row.us.at(kept.samples.size()) = us;
+    kept.samples.push_back({bytes, us});
   }
   for (const decode::Sample& sample : whole.samples) {
     const auto timing = decode::read_curve(kept, ranks, sample.bytes);

@@ -80,7 +80,7 @@ bool is_same_load(const ServingPoint& a, const ServingPoint& b) {
 }
 
 std::vector<LoadLevel> levels_of(const ServingRun& run) {
-  if (!run.tool || run.tool == "CSV") return pool({&run});
+  if (run.is_of_one_setup()) return pool({&run});
   std::vector<LoadLevel> levels;
   levels.reserve(run.points.size());
   for (const ServingPoint& point : run.points) levels.push_back({&run, {&point}});

@@ -19,8 +19,7 @@ struct LoadLevel {
 /// The same concurrency and rate, and lengths within 15% where both state them.
 bool is_same_load(const ServingPoint& a, const ServingPoint& b);
 
-/// Pools the repeats in a result of `load` or a table. A benchmark's log may mix setups, so its points stay
-/// apart.
+/// Pools the repeats in a run of one setup. The points of any other stay apart.
 std::vector<LoadLevel> levels_of(const ServingRun& run);
 /// Pools all like points of all runs, for inputs that are known to be of one setup.
 std::vector<LoadLevel> pooled_levels_of(const Result& result);
@@ -34,7 +33,7 @@ Lengths lengths_of(const ServingPoint& point);
 /// The median over a level's points.
 Lengths lengths_of(const LoadLevel& level);
 
-/// "8 at once", "2/s", "500 requests".
+/// "8 at once", "2/s", "burst of 500".
 std::string describe_load(const ServingPoint& point);
 
 }  // namespace commroof::analysis

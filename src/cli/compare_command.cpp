@@ -70,12 +70,8 @@ ExitCode compare_sides(const CompareOptions& options) {
   if (paths.front() == "-" && paths.back() == "-") throw InputError("only one side can be standard input.");
   const Result a = read_side(options.inputs, paths.front(), options.arm_a);
   const Result b = read_side(options.inputs, paths.back(), options.arm_b);
-  Strings remarks;
-  for (const Result* side : {&a, &b}) {
-    for (const Note& note : side->notes) {
-      if (note.id == kUnreadInput) remarks.push_back(note.text);
-    }
-  }
+  Strings remarks = unread_inputs(a);
+  std::ranges::move(unread_inputs(b), std::back_inserter(remarks));
   if (!has_rows(a) || !has_rows(b)) {
     if (a.serving.empty() || b.serving.empty())
       throw InputError(

@@ -3,10 +3,16 @@
 #include <algorithm>
 
 #include "cli/console.hpp"
+#include "core/environment.hpp"
 #include "report/analysis_json.hpp"
 #include "report/report.hpp"
 
 namespace commroof::cli {
+
+Result result_of_command(const Strings& command_line) {
+  return {.created_by = std::string(product_version()),
+          .command = shell_command(without_secrets(command_line))};
+}
 
 ExitCode exit_code_of(const Result& result, const analysis::Findings& findings, bool strict) {
   const auto has = [&](std::string_view id) {

@@ -6,6 +6,9 @@
 
 namespace commroof::cli {
 
+/// An empty result that records the command, without its secrets.
+Result result_of_command(const Strings& command_line);
+
 ExitCode exit_code_of(const Result& result, const analysis::Findings& findings, bool strict);
 
 /// How a measuring command hands over its result.

@@ -8,7 +8,6 @@
 #include "cli/placement_options.hpp"
 #include "report/decode_report.hpp"
 #include "report/report.hpp"
-#include "report/wording.hpp"
 #include "study/interrupt.hpp"
 #include "study/replay.hpp"
 
@@ -46,14 +45,13 @@ Result replay_tokens(const DecodeCommandOptions& options, const Model& model, co
   if (options.asked.system) decode::system_named(*options.asked.system);
   const Stopwatch wall_clock;
   study::catch_interrupts();
-  Result result{.created_by = std::string(product_version()),
-                .command = shell_command(without_secrets(command_line))};
+  Result result = result_of_command(command_line);
   PlacementOptions placement = options.placement;
   if (!placement.uses_launcher() && !options.asked.degrees.empty())
     placement.ranks = std::max(std::ranges::max(options.asked.degrees), 2);
   const study::Layout whole = placement.lay_out(folder.path(), result);
   const study::ReplayPlan plan = plan_replay(options.asked, model, known, whole);
-  placement.announce(whole, report::describe_library(whole.library));
+  placement.announce(whole, describe_library(whole.library));
   folder.create();
   ProgressLine progress;
   study::run_replay(placement.session(whole, folder, progress), plan, result);
@@ -86,10 +84,7 @@ ExitCode answer_decode(const DecodeCommandOptions& options, const Strings& comma
     throw InputError("--hosts, --launcher, --devices and --nccl-lib need --replay.");
   Model model = asked.read_model();
   Result known = asked.inputs.paths.empty() ? Result{} : analysis::consolidate(asked.inputs.read());
-  Strings remarks;
-  for (const Note& note : known.notes) {
-    if (note.id == kUnreadInput) remarks.push_back(note.text);
-  }
+  Strings remarks = unread_inputs(known);
   ExitCode code = ExitCode::fine;
   std::optional<std::string> output = options.output;
   for (const char* name : {"/decode.md", "/decode.html"}) {

@@ -224,8 +224,7 @@ decode::Question DecodeOptions::question(Model shape, const Result& known, Strin
                             .all_reduces = decode::curves_in(known, Collective::all_reduce),
                             .all_to_alls = decode::curves_in(known, Collective::alltoall),
                             .doubts = doubts_about(known)};
-  if (!inputs.paths.empty() && question.all_reduces.empty() &&
-      (!known.runs.empty() || known.serving.empty())) {
+  if (!inputs.paths.empty() && question.all_reduces.empty() && !is_of_serving_alone(known)) {
     throw InputError(
         "--from: there is no all-reduce with times to use. It needs 2 or more ranks that did not take turns "
         "on one GPU, "

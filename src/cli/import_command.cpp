@@ -22,9 +22,7 @@ bool warn_of_gaps(const Result& result) {
   const auto warn = [](const std::string& text) {
     print_diagnostic(textf("warning: {}\n", printable(text)));
   };
-  for (const Note& note : result.notes) {
-    if (note.id == kUnreadInput) warn(note.text);
-  }
+  for (const std::string& text : unread_inputs(result)) warn(text);
   bool lacks_rows = result.runs.empty() && result.serving.empty();
   if (lacks_rows) warn("the inputs describe a machine, but hold no run.");
   for (const Run& run : result.runs) {

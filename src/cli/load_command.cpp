@@ -56,8 +56,7 @@ ExitCode load_server(const LoadOptions& options, const Strings& command_line) {
   plan.ignores_eos = !options.stops_at_eos;
   const Stopwatch wall_clock;
   study::catch_interrupts();
-  Result result{.created_by = std::string(product_version()),
-                .command = shell_command(without_secrets(command_line))};
+  Result result = result_of_command(command_line);
   ResultFolder folder(options.conclusion.output, options.conclusion.overwrite);
   apply_load(plan, folder, result);
   result.wall_time_s = wall_clock.elapsed().count();

@@ -9,7 +9,6 @@
 #include "cli/hardware_options.hpp"
 #include "cli/host_records.hpp"
 #include "job/agreement.hpp"
-#include "report/wording.hpp"
 #include "system/host_state.hpp"
 
 namespace commroof::cli {
@@ -84,7 +83,7 @@ Inventory take_stock(const ProbeOptions& options, JobMember& member) {
   });
   member.together("comparing the hosts", [&] {
     require_even_placement(job);
-    job::require_agreement(job, {{"the library", report::describe_library(inventory.library)},
+    job::require_agreement(job, {{"the library", describe_library(inventory.library)},
                                  {"the number of GPUs", textf("{}", inventory.gpus.size())}});
   });
   inventory.gpus_are_shared = find_overlap(inventory.gpus, job).anywhere;

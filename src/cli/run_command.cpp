@@ -3,7 +3,6 @@
 #include "cli/conclusion.hpp"
 #include "cli/input_options.hpp"
 #include "cli/placement_options.hpp"
-#include "report/wording.hpp"
 #include "study/interrupt.hpp"
 #include "study/pairs.hpp"
 #include "study/survey.hpp"
@@ -45,11 +44,10 @@ ExitCode run(const RunOptions& options, const Strings& command_line) {
                          : "--max-bytes: the sweep must reach at least 64K, for the latency floor.");
   const Stopwatch wall_clock;
   study::catch_interrupts();
-  Result result{.created_by = std::string(product_version()),
-                .command = shell_command(without_secrets(command_line))};
+  Result result = result_of_command(command_line);
   ResultFolder folder(options.conclusion.output, options.conclusion.overwrite);
   const study::Layout layout = options.placement.lay_out(folder.path(), result);
-  options.placement.announce(layout, report::describe_library(layout.library));
+  options.placement.announce(layout, describe_library(layout.library));
   measure(options, layout, folder, result);
   options.placement.look_again(layout, result);
   for (Run& run : result.runs) run.given_nics = options.nics;

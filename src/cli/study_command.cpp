@@ -132,8 +132,7 @@ ExitCode run_study(StudyOptions options, const Strings& command_line) {
 
   const Stopwatch wall_clock;
   study::catch_interrupts();
-  Result result{.created_by = std::string(product_version()),
-                .command = shell_command(without_secrets(command_line))};
+  Result result = result_of_command(command_line);
   const std::optional<std::string>& output = options.conclusion.output;
   ResultFolder folder(output, options.conclusion.overwrite || options.dry_run ||
                                   (output && file_exists(*output + "/steps/plan.txt")));

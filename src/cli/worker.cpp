@@ -11,7 +11,6 @@
 #include "cli/worker_output.hpp"
 #include "job/agreement.hpp"
 #include "job/threads.hpp"
-#include "report/wording.hpp"
 #include "system/host_state.hpp"
 #include "system/link_counters.hpp"
 #include "system/settings.hpp"
@@ -153,7 +152,7 @@ class Worker {
   void require_one_job() {
     std::vector<Variable> facts{
         {"the command", describe_request(options_)},
-        {"the library", report::describe_library(uses_mpi_ ? job::mpi_library() : library_->description())},
+        {"the library", describe_library(uses_mpi_ ? job::mpi_library() : library_->description())},
         {"the number of calls that can run", textf("{}", plan_.calls.size())},
         {"the version", std::string(product_version())}};
     for (const Setting& setting : plan_.common.settings) {

@@ -30,6 +30,20 @@ bool has_rows(const Result& result) {
   return std::ranges::any_of(result.runs, [](const Run& run) { return !run.points.empty(); });
 }
 
+bool is_of_serving_alone(const Result& result) { return result.runs.empty() && !result.serving.empty(); }
+
+Strings unread_inputs(const Result& result) {
+  Strings texts;
+  for (const Note& note : result.notes) {
+    if (note.id == kUnreadInput) texts.push_back(note.text);
+  }
+  return texts;
+}
+
+std::string describe_library(const Library& library) {
+  return std::string(trim(library.name.value_or("") + " " + library.version.value_or("")));
+}
+
 Strings hosts_of(const Run& run) {
   Strings hosts;
   std::set<std::string_view> seen;

@@ -90,6 +90,9 @@ struct Library {
   std::optional<std::string> path{};
 };
 
+/// "NCCL 2.30.7", or empty.
+std::string describe_library(const Library& library);
+
 inline constexpr std::string_view kMscclName = "MSCCL";
 inline constexpr std::string_view kMscclppName = "MSCCL++";
 /// With this set, MSCCL++ hands what it cannot do to NCCL and says nothing.
@@ -219,6 +222,10 @@ void set_label(Run& run, Label label);
 void add_note(Result& result, Note note);
 /// Whether any run of a collective has a point.
 bool has_rows(const Result& result);
+/// It has a server's figures, and no run of a collective.
+bool is_of_serving_alone(const Result& result);
+/// What the readers said that they left out.
+std::vector<std::string> unread_inputs(const Result& result);
 
 /// Distinct, in rank order.
 std::vector<std::string> hosts_of(const Run& run);

@@ -13,7 +13,6 @@ struct Durations {
   std::optional<double> p99_ms{};
 
   [[nodiscard]] std::optional<double> typical_ms() const { return p50_ms ? p50_ms : mean_ms; }
-  bool operator==(const Durations&) const = default;
 };
 
 /// The requests that failed in one way.
@@ -65,6 +64,9 @@ struct ServingRun {
   std::optional<std::string> tool{};
   std::optional<Source> source{};
   std::vector<ServingPoint> points{};
+
+  /// Results of `load` and tables are. A benchmark's log may mix setups.
+  [[nodiscard]] bool is_of_one_setup() const { return !tool || tool == "CSV"; }
 };
 
 }  // namespace commroof

@@ -134,6 +134,12 @@ std::string lowercase(std::string_view text) {
   return lower;
 }
 
+std::string letters_and_digits(std::string_view text) {
+  std::string kept = lowercase(text);
+  std::erase_if(kept, [](unsigned char c) { return std::isalnum(c) == 0; });
+  return kept;
+}
+
 std::string uppercase(std::string_view text) {
   std::string upper(text);
   for (char& c : upper) c = static_cast<char>(std::toupper(static_cast<unsigned char>(c)));

@@ -52,6 +52,8 @@ std::vector<std::string_view> split_words(std::string_view text);
 std::string_view trim(std::string_view text);
 std::string lowercase(std::string_view text);
 std::string uppercase(std::string_view text);
+/// In lower case, so that "Time (us)" and "time_us" are the same.
+std::string letters_and_digits(std::string_view text);
 inline bool contains(std::string_view text, std::string_view part) {
   return text.find(part) != std::string_view::npos;
 }

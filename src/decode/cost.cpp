@@ -16,13 +16,13 @@ double wire_bytes(const Timing& timing, int ranks, Bytes message) {
   return static_cast<double>(message) * timing.traffic_multiple.value_or(usual);
 }
 
-std::optional<double> utilization_of(const Cost& cost, const Row& row, const System* system, Bytes message) {
+std::optional<double> utilization_of(const Cost& cost, const Row& row, const System* system) {
   const Curve& curve = *cost.ceiling.timing.curve;
   const auto link = !curve.link && curve.nodes == 1 && system != nullptr && row.tp <= system->most_gpus
                         ? system->budget()
                         : curve.link;
   if (!link) return std::nullopt;
-  const double bytes = row.collectives * wire_bytes(cost.ceiling.timing, row.tp, message);
+  const double bytes = row.collectives * wire_bytes(cost.ceiling.timing, row.tp, cost.message_bytes);
   return std::min(bytes / (link->line_gbs * 1e6 * cost.token_ms), 1.0);
 }
 
@@ -45,7 +45,7 @@ std::optional<Timing> fastest_timing(const Answer& answer, const Timing& used, i
   return fastest;
 }
 
-void add_what_ifs(Cost& cost, const Answer& answer, const Row& row, const Curves& curves, Bytes message,
+void add_what_ifs(Cost& cost, const Answer& answer, const Row& row, const Curves& curves,
                   double prefill_comm_ms) {
   const Timing& used = cost.ceiling.timing;
   const auto add = [&](WhatIf::Kind kind, double time_us, double prefill_saved_ms,
@@ -53,10 +53,10 @@ void add_what_ifs(Cost& cost, const Answer& answer, const Row& row, const Curves
     const double saved_ms = (row.collectives * (used.time_us - time_us) / 1e3) + prefill_saved_ms;
     cost.what_ifs.push_back({kind, (cost.token_ms / (cost.token_ms - saved_ms)) - 1, curve});
   };
-  if (const auto eager = read_curves(curves, row.tp, message, Launch::eager);
+  if (const auto eager = read_curves(curves, row.tp, cost.message_bytes, Launch::eager);
       eager && used.curve->launch == Launch::graph)
     add(WhatIf::Kind::eager, eager->time_us, 0);
-  if (const auto fastest = fastest_timing(answer, used, row.tp, message))
+  if (const auto fastest = fastest_timing(answer, used, row.tp, cost.message_bytes))
     add(WhatIf::Kind::fastest_known, fastest->time_us, 0, fastest->curve);
   add(WhatIf::Kind::half_latency, used.time_us - (used.fixed_us / 2), 0);
   if (cost.limit) add(WhatIf::Kind::twice_bandwidth, (used.time_us + used.fixed_us) / 2, prefill_comm_ms / 2);
@@ -80,7 +80,7 @@ std::optional<Cost> cost_of(const Answer& answer, const Row& row, const Curves& 
     std::tie(cost.whole, cost.token_ms) = std::pair(Whole::predicted, row.prediction->tpot_ms);
   if (row.asked.observed_ms)
     std::tie(cost.whole, cost.token_ms) = std::pair(Whole::observed, *row.asked.observed_ms);
-  cost.link_utilization = utilization_of(cost, row, answer.question.system, message);
+  cost.link_utilization = utilization_of(cost, row, answer.question.system);
   const double prefill_comm_ms = row.prediction ? row.prediction->parts.prefill_comm_ms : 0;
   if (cost.whole != Whole::ceiling) {
     const double share = (ceiling->comm_ms + prefill_comm_ms) / cost.token_ms;
@@ -88,7 +88,7 @@ std::optional<Cost> cost_of(const Answer& answer, const Row& row, const Curves& 
     if (share >= 1) return cost;
     cost.share = share;
   }
-  add_what_ifs(cost, answer, row, curves, message, prefill_comm_ms);
+  add_what_ifs(cost, answer, row, curves, prefill_comm_ms);
   return cost;
 }
 

@@ -70,15 +70,14 @@ bool times_the_collective_alone(const Run& run) {
 
 Curve curve_of_run(const Result& result, const Run& run) {
   constexpr int kUsualGpusPerNode = 8;
-  Curve curve{
-      .kernel = std::string(trim(run.library.name.value_or("") + " " + run.library.version.value_or(""))),
-      .origin = run.source ? describe_source(*run.source) : "this run",
-      .gpu = analysis::gpu_name(result, run).value_or(""),
-      .launch = run.launch,
-      .medium = !run.medium && run.given_link ? Medium::gpus : run.medium,
-      .ranks = *run.ranks,
-      .nodes = run.nodes.value_or((*run.ranks + kUsualGpusPerNode - 1) / kUsualGpusPerNode),
-      .link = analysis::link_budget(result, run)};
+  Curve curve{.kernel = describe_library(run.library),
+              .origin = run.source ? describe_source(*run.source) : "this run",
+              .gpu = analysis::gpu_name(result, run).value_or(""),
+              .launch = run.launch,
+              .medium = !run.medium && run.given_link ? Medium::gpus : run.medium,
+              .ranks = *run.ranks,
+              .nodes = run.nodes.value_or((*run.ranks + kUsualGpusPerNode - 1) / kUsualGpusPerNode),
+              .link = analysis::link_budget(result, run)};
   if (const auto arm = label_value(run, kArmLabel)) curve.origin += textf(", arm '{}'", *arm);
   // Ranks without links contend for one memory, which no rule of thumb scales.
   if (curve.crosses_links()) curve.most_ranks = curve.nodes > 1 ? 4 * curve.ranks : kUsualGpusPerNode;

@@ -1,7 +1,6 @@
 #include "decode/warnings.hpp"
 
 #include <algorithm>
-#include <cctype>
 
 #include "decode/published.hpp"
 
@@ -59,16 +58,10 @@ void warn_of_machines(Strings& warnings, const Answer& answer) {
     warnings.push_back(textf("The degrees come from different machines: {}.", join_in_prose(gpus)));
 }
 
-std::string letters_and_digits(std::string_view name) {
-  std::string kept = lowercase(split(name, '/').back());
-  std::erase_if(kept, [](unsigned char c) { return std::isalnum(c) == 0; });
-  return kept;
-}
-
 void warn_of_served_model(Strings& warnings, const Question& question, const std::string& served) {
   if (!question.model.architecture) return;
-  const std::string theirs = letters_and_digits(served);
-  const std::string ours = letters_and_digits(question.model.name);
+  const std::string theirs = letters_and_digits(split(served, '/').back());
+  const std::string ours = letters_and_digits(split(question.model.name, '/').back());
   if (!contains(theirs, ours) && !contains(ours, theirs))
     add_unique(warnings,
                textf("The serving result names the model {}. Is that {}?", served, question.model.name));

@@ -1,7 +1,6 @@
 #include "readers/csv_table.hpp"
 
 #include <algorithm>
-#include <cctype>
 #include <utility>
 
 namespace commroof::readers {
@@ -27,12 +26,6 @@ static Strings split_csv(std::string_view line, char separator) {
   return cells;
 }
 
-std::string column_key(std::string_view title) {
-  std::string key = lowercase(title);
-  std::erase_if(key, [](unsigned char c) { return std::isalnum(c) == 0; });
-  return key;
-}
-
 bool CsvTable::take(const Line& line) {
   if (take_header(line)) return true;
   // Our own tables of either kind start with this column.
@@ -53,7 +46,7 @@ bool CsvTable::take_header(const Line& line) {
   for (const char separator : {',', ';', '\t', '|'}) {
     columns_.clear();
     const Strings titles = split_csv(line.text, separator);
-    for (std::size_t i = 0; i < titles.size(); ++i) columns_.emplace(column_key(titles[i]), i);
+    for (std::size_t i = 0; i < titles.size(); ++i) columns_.emplace(letters_and_digits(titles[i]), i);
     if (!is_own_header()) continue;
     if (columns_ != earlier) begin_table(line);
     separator_ = separator;

@@ -8,9 +8,6 @@
 
 namespace commroof::readers {
 
-/// Lower-case letters and digits: "Time (us)" and "time_us" are the same column.
-std::string column_key(std::string_view title);
-
 /// Reads tables with a header as spreadsheets and people write them, and leaves their meaning to a subclass.
 class CsvTable : public LineReader {
  public:

@@ -10,7 +10,7 @@ namespace commroof::readers {
 
 enum class FigureKind : std::uint8_t { none, whole, real };
 
-/// Of a name in the form of column_key.
+/// Of a name in the form of letters_and_digits.
 FigureKind serving_figure_kind(std::string_view key);
 /// Ignores a key that is no figure's, and a concurrency or rate of 0, which means none.
 void set_serving_figure(ServingPoint& point, std::string_view key, double value);

@@ -1,8 +1,9 @@
 #include <algorithm>
 
-#include "readers/csv_table.hpp"
+#include "core/text.hpp"
 #include "readers/formats.hpp"
 #include "readers/json_input.hpp"
+#include "readers/regex.hpp"
 #include "readers/serving_figures.hpp"
 
 namespace commroof::readers {
@@ -13,7 +14,7 @@ void read_serving_result(const Json& json, std::int64_t line, Reading& reading) 
   ServingPoint point{.line = line};
   for (const auto& [key, value] : json.items()) {
     if (const auto figure = parse_figure(text_at(json, key.c_str())))
-      set_serving_figure(point, column_key(key), *figure);
+      set_serving_figure(point, letters_and_digits(key), *figure);
   }
   if (const auto sent = parse_count(text_at(json, "num_prompts"));
       !point.failed && point.ok && sent >= point.ok)

@@ -1,8 +1,9 @@
 #include <utility>
 
-#include "readers/csv_table.hpp"
+#include "core/text.hpp"
 #include "readers/formats.hpp"
 #include "readers/line_prefix.hpp"
+#include "readers/regex.hpp"
 #include "readers/serving_figures.hpp"
 
 namespace commroof::readers {
@@ -34,7 +35,7 @@ class ServingTextReader final : public LineReader {
  private:
   bool take_figure(const Line& line, std::string_view text) {
     const std::size_t colon = text.rfind(':');
-    const std::string key = column_key(text.substr(0, colon));
+    const std::string key = letters_and_digits(text.substr(0, colon));
     const std::string_view value = trim(text.substr(colon + 1));
     if (key == "backend" && !line.unfinished) backend_ = value;
     if (colon == std::string_view::npos || serving_figure_kind(key) == FigureKind::none) return false;

@@ -99,7 +99,6 @@ void add_ceiling_section(Document& document, const Result& result) {
   table.drop_empty_columns();
   document.add(Heading{"What it costs an LLM"});
   document.add(std::move(table));
-
   document.add(std::move(bars));
   document.add(
       Paragraph{"commroof decode --from takes this result for other models and batches, and predicts the "

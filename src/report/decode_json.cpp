@@ -115,8 +115,6 @@ namespace commroof::report {
 
 std::string render_decode_json(const decode::Answer& answer, const Strings& remarks) {
   const decode::Question& question = answer.question;
-  Strings limits = limits_of(answer);
-  limits.insert(limits.end(), remarks.begin(), remarks.end());
   return dump_json({{"model", question.model.name},
                     {"layers", question.model.layers},
                     {"hidden", question.model.hidden},
@@ -130,7 +128,7 @@ std::string render_decode_json(const decode::Answer& answer, const Strings& rema
                     {"advice", to_json_value(answer.advice)},
                     {"warnings", decode::warnings_on(answer)},
                     {"conclusions", conclusions_of(answer)},
-                    {"limits", limits}});
+                    {"limits", limits_of(answer, remarks)}});
 }
 
 }  // namespace commroof::report

@@ -1,6 +1,6 @@
 #include <algorithm>
-
 #include <map>
+
 #include "report/ceiling_section.hpp"
 #include "report/decode_report.hpp"
 
@@ -181,11 +181,12 @@ Strings conclusions_of(const decode::Answer& answer) {
   return conclusions;
 }
 
-Strings limits_of(const decode::Answer& answer) {
-  Strings remarks = describe_sources(answer);
-  for (const Row& row : answer.rows) add_source_remarks(remarks, answer.question, row);
-  add_prediction_remarks(remarks, answer);
-  return remarks;
+Strings limits_of(const decode::Answer& answer, const Strings& remarks) {
+  Strings limits = describe_sources(answer);
+  for (const Row& row : answer.rows) add_source_remarks(limits, answer.question, row);
+  add_prediction_remarks(limits, answer);
+  limits.insert(limits.end(), remarks.begin(), remarks.end());
+  return limits;
 }
 
 }  // namespace commroof::report

@@ -142,7 +142,6 @@ void add_prediction_tables(Document& document, const Answer& answer) {
                 {.caption = "The prediction: " + setup,
                  .columns = {{"token", "ms"},
                              {textf("{} band", format_percent(decode::calibration().band.coverage)), "ms"},
-
                              {"tokens/s", "a user"},
                              {"tokens/s", "a GPU"},
                              {"memory", "GiB"},
@@ -259,9 +258,7 @@ Document build_decode_report(const decode::Answer& answer, const Strings& remark
                              {"ms"},
                              {"EP's basis", "", kLeft}}},
                 traffic_cells);
-  Strings limits = limits_of(answer);
-  limits.insert(limits.end(), remarks.begin(), remarks.end());
-  add_bullets(document, "Sources and limits", std::move(limits));
+  add_bullets(document, "Sources and limits", limits_of(answer, remarks));
   if (place == ConclusionsAt::end) add_conclusions(document, answer);
   return document;
 }

@@ -16,6 +16,6 @@ std::string render_decode_json(const decode::Answer& answer, const Strings& rema
 /// The advice, and what communication costs.
 Strings conclusions_of(const decode::Answer& answer);
 /// Where the figures come from, and what they cannot say.
-Strings limits_of(const decode::Answer& answer);
+Strings limits_of(const decode::Answer& answer, const Strings& remarks);
 
 }  // namespace commroof::report

@@ -59,7 +59,7 @@ std::string title_for(const Result& result) {
     return (std::ranges::min(result.runs, {}, &Run::ranks).ranks < widest.ranks ? "up to " : "") +
            describe_setup(widest);
   }
-  if (setups.empty() && !result.serving.empty())
+  if (is_of_serving_alone(result))
     return result.serving.size() == 1 ? describe_serving(result.serving.front()) : "Serving results";
   if (setups.empty()) return "No measurements";
   return counted(result.runs.size(), "run") +
@@ -141,7 +141,7 @@ Document headline(const Result& result, const analysis::Findings& findings, cons
   Document document{.title = title_for(result)};
   if (result.study) document.title = textf("Study {}: {}", result.study->name, document.title);
   // A study's arms are not meant to be normal, and a server has no figure that is.
-  if (!result.study && (!result.runs.empty() || result.serving.empty()))
+  if (!result.study && !is_of_serving_alone(result))
     document.add(Paragraph{"Verdict: " + analysis::verdict_of(findings).text});
   for (const analysis::Finding& finding : findings) {
     if (!is_background(finding)) document.add(detail == Detail::full ? finding : in_brief(finding));

@@ -108,7 +108,7 @@ Bullets method_of(const Result& result, Bytes floor_limit) {
 }
 
 void add_method_section(Document& document, const Result& result, Bytes floor_limit) {
-  if (!result.runs.empty() || result.serving.empty()) {
+  if (!is_of_serving_alone(result)) {
     document.add(Heading{"How to read this"});
     document.add(method_of(result, floor_limit));
   }

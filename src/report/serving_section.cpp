@@ -64,7 +64,7 @@ Table level_table(const LevelGroup& group) {
   for (const LoadLevel& level : group.levels) {
     const ServingPoint point = level.typical();
     const ServingRun& run = *level.run;
-    const bool is_alone = run.tool && run.tool != "CSV" && !group.mixes_files && group.levels.size() > 1;
+    const bool is_alone = !run.is_of_one_setup() && !group.mixes_files && group.levels.size() > 1;
     const bool is_plain = point.concurrency && !point.request_rate;
     table.rows.push_back(
         {group.mixes_files ? std::string(split(run.source.value_or(Source{}).file, '/').back()) : kUnknown,

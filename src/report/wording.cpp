@@ -31,10 +31,6 @@ std::string describe_nvlinks(const Gpu& gpu) {
   return rate ? textf("{} × {:g} GB/s", count, *rate) : textf("{}", count);
 }
 
-std::string describe_library(const Library& library) {
-  return std::string(trim(library.name.value_or("") + " " + library.version.value_or("")));
-}
-
 std::string describe_setup(const Run& run) {
   const std::string library = describe_library(run.library);
   return library.empty() ? describe_ranks(run) : describe_ranks(run) + ", " + library;

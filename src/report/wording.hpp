@@ -8,8 +8,6 @@
 
 namespace commroof::report {
 
-/// "NCCL 2.30.7", or empty.
-std::string describe_library(const Library& library);
 /// "4 ranks sharing one NVIDIA H200, NCCL 2.30.7".
 std::string describe_setup(const Run& run);
 
