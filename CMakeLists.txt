@@ -32,6 +32,7 @@ endif()
 include(cmake/Dependencies.cmake)
 include(cmake/Layers.cmake)
 
+add_subdirectory(include)
 add_subdirectory(src)
 add_subdirectory(calibration)
 if(COMMROOF_TESTS)

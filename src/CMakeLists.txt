@@ -29,15 +29,18 @@ commroof_layer(bench USES core stats job
           watchdog.cpp)
 
 if(COMMROOF_HAS_CUDA)
-  set(gpu_sources cuda/cuda_backend.cpp cuda/devices.cpp cuda/handles.cpp cuda/kernel_name.cpp
+  set(gpu_sources cuda/cuda_backend.cpp cuda/devices.cpp cuda/handles.cpp cuda/kernel_backend.cpp cuda/kernel_name.cpp
                   cuda/nccl_backend.cpp cuda/pattern_kernels.cu)
-  set(gpu_libraries CUDA::cudart_static)
+  add_library(commroof_kernels STATIC backends/cuda/all_reduce_kernels.cu)
+  target_link_libraries(commroof_kernels PUBLIC commroof_options commroof::all_reduce CUDA::cudart_static)
+  set_target_properties(commroof_kernels PROPERTIES CUDA_ARCHITECTURES "${COMMROOF_KERNEL_ARCHITECTURES}")
+  set(gpu_libraries commroof_kernels)
 else()
   set(gpu_sources no_cuda.cpp)
 endif()
 commroof_layer(backends USES core job bench
-  SOURCES gpu_sharing.cpp mpi_backend.cpp nccl_library.cpp ${gpu_sources}
-  LIBRARIES ${gpu_libraries})
+  SOURCES gpu_sharing.cpp mpi_backend.cpp nccl_library.cpp own_kernel.cpp ${gpu_sources}
+  LIBRARIES commroof::all_reduce ${gpu_libraries})
 
 commroof_layer(analysis USES core stats
   SOURCES budget.cpp change.cpp circumstances.cpp comparison.cpp consolidate.cpp expectation.cpp factors.cpp finding.cpp
@@ -67,7 +70,8 @@ commroof_layer(report USES core stats analysis decode
           curve_tables.cpp curves.cpp decode_json.cpp decode_prose.cpp decode_report.cpp document.cpp escape.cpp
           headline.cpp html.cpp log_section.cpp machine_section.cpp markdown.cpp nccl_tests_json.cpp
           nccl_tests_table.cpp pair_section.cpp rank_section.cpp report.cpp serving_section.cpp study_answers.cpp
-          study_section.cpp svg.cpp svg_bars.cpp svg_matrix.cpp svg_parts.cpp terminal.cpp wording.cpp)
+          study_rivals.cpp study_section.cpp svg.cpp svg_bars.cpp svg_matrix.cpp svg_parts.cpp terminal.cpp
+          wording.cpp)
 
 commroof_layer(cli USES core stats readers system job bench backends analysis decode serving study report
   SOURCES bench_command.cpp bench_options.cpp check_command.cpp command.cpp compare_command.cpp conclusion.cpp

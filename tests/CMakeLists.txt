@@ -47,6 +47,21 @@ if(TARGET commroof-calibrate)
 endif()
 test_program(commroof-gpu-tests gpu gpu_test.cpp)
 
+if(COMMROOF_HAS_CUDA)
+  target_sources(commroof-tests PRIVATE emulated/protocol_test.cpp)
+  target_sources(commroof-gpu-tests PRIVATE stress/api_test.cpp)
+  set_source_files_properties(emulated/protocol_test.cpp PROPERTIES
+    SKIP_UNITY_BUILD_INCLUSION ON COMPILE_OPTIONS "-Wno-unknown-pragmas")
+  add_executable(commroof-stress stress/helpers.cu stress/main.cpp stress/one_grid.cu)
+  target_include_directories(commroof-stress PRIVATE .)
+  target_link_libraries(commroof-stress PRIVATE commroof_kernels Threads::Threads)
+  add_subdirectory(../examples/all_reduce example)
+  target_link_libraries(all_reduce_example PRIVATE commroof_options)
+  set_target_properties(commroof-stress all_reduce_example PROPERTIES
+    CUDA_ARCHITECTURES "${COMMROOF_KERNEL_ARCHITECTURES}" LINK_OPTIONS "-static-libstdc++;-static-libgcc")
+  add_dependencies(commroof-gpu-tests commroof-stress all_reduce_example)
+endif()
+
 # Always compiled, so that it cannot rot; linked only with libFuzzer.
 add_library(fuzz_targets OBJECT fuzz/targets.cpp)
 target_link_libraries(fuzz_targets PUBLIC commroof_readers commroof_report commroof_serving)

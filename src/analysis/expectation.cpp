@@ -84,6 +84,8 @@ std::variant<Expectation, MissingFact> over_network(const Result& result, const 
 }
 
 std::optional<MissingFact> missing_basics(const Run& run) {
+  if (is_own_kernel(run.library))
+    return MissingFact{"a healthy figure for commroof's kernel", "Measure NCCL to judge the hardware."};
   if (run.medium != Medium::gpus || run.library.name == kMscclppName || run.tool == "tp_latency") {
     return MissingFact{textf("a healthy figure for {}: those at hand are for NCCL's bandwidth tests",
                              run.tool.value_or("this tool"))};

@@ -142,7 +142,8 @@ Outcome run_aborted(const Subject& subject) {
         finding.remedy.value_or("") +
         " A hang before the first row is often ACS or an IOMMU in the way of peer-to-peer traffic.";
   }
-  if (run.library.name == "MPI" || run.medium == Medium::host_memory) finding.confirm.reset();
+  if (run.library.name == "MPI" || is_own_kernel(run.library) || run.medium == Medium::host_memory)
+    finding.confirm.reset();
   if (!finding.remedy && finding.confirm)
     finding.remedy = "NCCL's own warning names the cause; it is printed with NCCL_DEBUG=WARN.";
   if (cut != nullptr) finding.evidence.push_back(cut->quote);
@@ -199,20 +200,20 @@ Outcome medium_without_links(const Subject& subject) {
   if (medium == Medium::shared_gpu) {
     return Finding{.id = "shared-gpu",
                    .message =
-                       "The ranks shared one GPU and talked through its memory. The figures show NCCL's "
-                       "kernels and launch path, not a link."};
+                       "The ranks shared one GPU and talked through its memory. The figures show the "
+                       "kernels and the launch path, not a link."};
   }
   if (medium != Medium::time_sliced_gpu) return std::nullopt;
   Finding finding{
       .id = "time-sliced",
       .message =
           "The ranks were processes that took turns on one GPU, so the timings mean nothing: they are the "
-          "GPU's time slices. The run shows only whether NCCL works and gives right results.",
+          "GPU's time slices. The run shows only whether the library works and gives right results.",
       .remedy =
           "NCCL 2.30.3 or later runs ranks on one GPU at the same time. Get it with \"conda create -p ./nccl "
           "-c conda-forge 'nccl>=2.30.3'\" and pass --nccl-lib ./nccl."};
   // A study's libraries are the user's choice.
-  if (subject.result.study) finding.remedy.reset();
+  if (subject.result.study || is_own_kernel(subject.run.library)) finding.remedy.reset();
   return finding;
 }
 

@@ -9,7 +9,7 @@ namespace {
 
 /// LL sends 8 bytes of data in 16, and LL128 120 in 128.
 std::optional<double> protocol_overhead(std::string_view protocol) {
-  if (protocol == "SIMPLE") return 1;
+  if (protocol == "SIMPLE" || protocol == "DIRECT") return 1;
   if (protocol == "LL") return 2;
   if (protocol == "LL128") return 128.0 / 120;
   return std::nullopt;
@@ -21,7 +21,8 @@ double through_switch(Collective collective, double ranks) {
 }
 
 std::optional<double> within_node(Collective collective, std::string_view algorithm, double ranks) {
-  if (algorithm == "RING") return traits(collective).bus_factor(ranks);
+  if (algorithm == "RING" || algorithm == "TWO_SHOT") return traits(collective).bus_factor(ranks);
+  if (algorithm == "ONE_SHOT") return ranks - 1;
   if (algorithm == "NVLS") return through_switch(collective, ranks);
   // Inside a node the tree is a chain, whose inner GPUs pass the data both up and down.
   if (algorithm == "TREE") return ranks > 2 ? 2 : 1;

@@ -5,8 +5,10 @@
 #include <memory>
 
 #include "backends/nccl_library.hpp"
+#include "backends/own_kernel.hpp"
 #include "bench/backend.hpp"
 #include "core/record.hpp"
+#include "job/group.hpp"
 
 namespace commroof::backends {
 
@@ -32,5 +34,15 @@ std::vector<Connection> connect(const NcclLibrary& library, const nccl::UniqueId
 std::unique_ptr<bench::Backend> open_nccl_backend(const NcclLibrary& library, const bench::Seat& seat,
                                                   std::vector<Connection> connections,
                                                   Registration registration);
+
+struct KernelSeat {
+  bench::Seat seat;
+  std::vector<int> gpus;       ///< Of its members.
+  job::Group* threads;         ///< All of the job's.
+  std::vector<int> job_ranks;  ///< Of each rank of the communicator, as the whole job counts.
+};
+
+/// Collective over the whole job. The backend belongs to the calling thread.
+std::unique_ptr<bench::Backend> open_kernel_backend(const KernelSeat& seat, const KernelSettings& settings);
 
 }  // namespace commroof::backends

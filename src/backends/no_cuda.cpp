@@ -30,4 +30,9 @@ std::unique_ptr<bench::Backend> open_nccl_backend(
   refuse();
 }
 
+std::unique_ptr<bench::Backend> open_kernel_backend(const KernelSeat& /*seat*/,
+                                                    const KernelSettings& /*settings*/) {
+  refuse();
+}
+
 }  // namespace commroof::backends

@@ -29,11 +29,19 @@ class Backend {
   [[nodiscard]] virtual Device device(int member) const = 0;
   /// If not, `enqueue` does the whole work.
   [[nodiscard]] virtual bool is_asynchronous() const = 0;
+  /// What the library found out for itself as it started.
+  [[nodiscard]] virtual std::optional<Note> set_up_note() const { return std::nullopt; }
+  /// How it runs an all-reduce, if it says so without a log.
+  [[nodiscard]] virtual std::optional<Choice> choice_for(const Operation& /*operation*/) const {
+    return std::nullopt;
+  }
 
   /// The largest buffers that fit, when that many ranks draw on the same memory.
   virtual Bytes largest_capacity(int sharers) = 0;
   /// Collective.
   virtual void allocate(Bytes capacity) = 0;
+  /// Collective, after success alone.
+  virtual void close() {}
 
   virtual void fill(int member, const Segment& segment) = 0;
   virtual Differences compare(int member, const Segment& segment) = 0;

@@ -183,6 +183,7 @@ class SweepRunner {
     driver_.post().begin("measuring " + describe_workload(workload));
     Point point{.bytes = workload.bytes, .placement = workload.placement};
     const Verdict verdict = time(workload, point);
+    point.choice = driver_.backend().choice_for(driver_.operation(workload, 0)).value_or(point.choice);
     point.wrong = verdict.wrong;
     point.first_wrong = verdict.first_wrong;
     derive_bandwidths(point, workload.call.collective, ranks());
@@ -235,6 +236,7 @@ bool run_sweep(const SweepPlan& plan, Driver& driver, const RecordSink& sink) {
   const bool all_right = SweepRunner(plan, driver, sink).run();
   driver.post().begin("shutting down");
   driver.barrier();
+  driver.backend().close();
   return all_right;
 }
 

@@ -30,6 +30,12 @@ std::string as_json_name(const std::string& text) {
   throw InputError(textf("'{}' does not end in .json.", text));
 }
 
+kernel::Crossovers as_crossovers(const std::string& text) {
+  const auto sizes = split(text, ',');
+  if (sizes.size() != 2) throw InputError(textf("'{}' is not two sizes, such as 64K,1M.", text));
+  return {as_size(std::string(sizes[0])), as_size(std::string(sizes[1]))};
+}
+
 /// A flag of nccl-tests that is accepted only with the value that turns it off.
 Option unsupported(const std::string& names, std::string harmless, std::string reason) {
   return hidden(
@@ -110,6 +116,10 @@ std::vector<Option> own_options(BenchOptions& o) {
       flag("--exact-sizes", "Do not round a rank's share to 16 bytes", o.sizes.exact),
       value("--split", "RULE", "As NCCL_TESTS_SPLIT; NODE is a group a node", o.split, job::parse_split),
       flag("--share-gpu", "Put all ranks of this host on one GPU", o.share_gpu),
+      value("--kernel-blocks", "N", "The most blocks of --backend kernel (32)", o.kernel.blocks,
+            as_integer(1, kernel::kMostBlocks)),
+      value("--kernel-crossovers", "A,B", "Its two shots from A, direct from B (measured)",
+            o.kernel.crossovers, as_crossovers),
       flag("--json", "Print the result as JSON", o.json),
       hidden(value("--placement", "LIST", "Only these", o.placements, as_names<Placement>)),
       hidden(flag("--attribute", "Run each point once and log NCCL's choice", o.attribute))};
@@ -125,7 +135,8 @@ Command bench_command() {
                       "  mpirun -np 8 commroof bench all_reduce -b 8 -e 8G -f 2\n"
                       "  srun -N 2 --ntasks-per-node 8 --mpi=pmix commroof bench alltoall -e 1G -T 60\n"
                       "  commroof bench all_reduce -g 8 -d bfloat16 -b 1K -e 1M -f 2 -G 10 --tails\n"
-                      "  commroof bench all_reduce -t 4 --share-gpu\n",
+                      "  commroof bench all_reduce -t 4 --share-gpu\n"
+                      "  commroof bench all_reduce -t 8 --backend kernel --sizes 1K-1M -G 10\n",
                   .options = {value("collective", "NAME", "Such as all_reduce; several with commas",
                                     o->collectives, as_names<Collective>)},
                   .run = [o](const Strings& command_line) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <utility>
 
 namespace commroof::cli {
 namespace {
@@ -16,6 +17,8 @@ void refuse_contradictions(const BenchOptions& options) {
     throw InputError("alltoallv is not supported: commroof reads its logs, but does not measure it.");
   if (options.chain > 0 && options.collectives != std::vector{Collective::all_reduce})
     throw InputError("--chain needs all_reduce, whose output is as large as its input.");
+  if ((options.kernel.blocks || options.kernel.crossovers) && options.hardware.backend != BackendKind::kernel)
+    throw InputError("--kernel-blocks and --kernel-crossovers need --backend kernel.");
   const bench::FixedCounts& counts = options.counts;
   const bool shapes_the_loop =
       counts.loop.grouped > 1 || counts.loop.blocking != bench::Blocking::none || counts.times_iterations;
@@ -27,6 +30,15 @@ void refuse_contradictions(const BenchOptions& options) {
         textf("under a graph, -I times at most {} iterations: lower -n.", bench::kMostGraphMarks - 1));
   if (options.json_file && (options.collectives.size() > 1 || options.launches.size() > 1))
     throw InputError("the file of -J holds one collective in one launch mode. --json holds any number.");
+}
+
+void settle_for_kernel(BenchOptions& options, Strings& ignored) {
+  if (std::exchange(options.registration, Registration::none) != Registration::none)
+    ignored.emplace_back("-R is ignored: the kernel backend always registers its buffers.");
+  if (options.hardware.nccl_lib)
+    ignored.emplace_back("--nccl-lib is ignored: the kernel backend loads no NCCL.");
+  // Just before the watchdog, since the kernel can name the rank that it waits for.
+  if (options.job.timeout_s > 0) options.kernel.deadline = Seconds(0.9 * options.job.timeout_s);
 }
 
 std::vector<Call> every_call(const BenchOptions& options, Collective collective, int ranks) {
@@ -76,6 +88,7 @@ Strings settle(BenchOptions& options) {
     options.skipped_iterations = 0;
     ignored.emplace_back("-K is ignored: it needs -I 1, and must be below -n.");
   }
+  if (options.hardware.backend == BackendKind::kernel) settle_for_kernel(options, ignored);
   refuse_contradictions(options);
   return ignored;
 }
@@ -105,11 +118,12 @@ std::string describe_request(const BenchOptions& options) {
   const bench::FixedCounts& counts = options.counts;
   return textf(
       "{} -d {} -o {} -r {} -b {} -e {} -i {} -f {} -t {} -g {} -n {} -m {} -w {} -c {} -N {} -G {} --launch "
-      "{} --chain {}",
+      "{} --chain {}{}",
       comma_list(options.collectives), comma_list(options.datatypes), comma_list(options.reductions),
       options.root, sizes.min, sizes.max, sizes.step, sizes.factor, options.threads, options.gpus,
       counts.loop.iterations, counts.loop.grouped, counts.warmups, options.checks, options.cycles,
-      counts.graph_launches, comma_list(options.launches), options.chain);
+      counts.graph_launches, comma_list(options.launches), options.chain,
+      options.hardware.backend == BackendKind::kernel ? " --backend kernel" : "");
 }
 
 }  // namespace commroof::cli

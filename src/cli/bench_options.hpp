@@ -1,5 +1,6 @@
 #pragma once
 
+#include "backends/own_kernel.hpp"
 #include "bench/sweep_runner.hpp"
 #include "cli/hardware_options.hpp"
 #include "cli/job_options.hpp"
@@ -24,6 +25,7 @@ struct BenchOptions {
   std::vector<Placement> placements{kPlacements.begin(), kPlacements.end()};
   Registration registration = Registration::none;
   int skipped_elements = 0;
+  backends::KernelSettings kernel{};
 
   int threads = 1;
   int gpus = 1;

@@ -230,6 +230,12 @@ decode::Question DecodeOptions::question(Model shape, const Result& known, Strin
         "on one GPU, "
         "and right results; --collective and --ranks name what a log leaves out.");
   }
+  // No engine runs our kernel, so beside any other all-reduce it is a what-if.
+  if (!std::ranges::all_of(question.all_reduces, &decode::Curve::is_own_kernel)) {
+    std::ranges::copy_if(question.all_reduces, std::back_inserter(question.own_kernel),
+                         &decode::Curve::is_own_kernel);
+    std::erase_if(question.all_reduces, std::mem_fn(&decode::Curve::is_own_kernel));
+  }
   if (!latencies_us.empty() && !question.all_reduces.empty())
     throw InputError("give either --latency-us or measured times, not both.");
   if (!latencies_us.empty()) question.all_reduces = given_curves(latencies_us, inputs.link);

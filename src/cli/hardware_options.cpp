@@ -9,7 +9,7 @@ void HardwareOptions::add_to(std::vector<Option>& options) {
       options.end(),
       {value("--devices", "LIST", "GPUs to use, such as 0,1, among those visible", devices, as_devices),
        value("--nccl-lib", "PATH", "The NCCL to measure: a file or its folder", nccl_lib, as_text),
-       value("--backend", "NAME", "nccl, or mpi (the default without a GPU)", backend,
+       value("--backend", "NAME", "nccl, kernel (our own all-reduce) or mpi", backend,
              require_name<BackendKind>)});
 }
 

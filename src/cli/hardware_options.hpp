@@ -1,12 +1,10 @@
 #pragma once
 
 #include "cli/command.hpp"
+#include "core/call.hpp"
 #include "core/record.hpp"
 
 namespace commroof::cli {
-
-enum class BackendKind : std::uint8_t { nccl, mpi };
-constexpr std::array<std::string_view, 2> names_of(BackendKind /*tag*/) { return {"nccl", "mpi"}; }
 
 /// The options that say what to measure on.
 struct HardwareOptions {

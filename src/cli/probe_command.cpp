@@ -39,12 +39,18 @@ void describe_library(const backends::NcclLibrary& library, Inventory& inventory
 }
 
 void look_at_gpus(const ProbeOptions& options, const job::Job& job, Inventory& inventory) {
-  const std::optional<backends::NcclLibrary> named =
-      options.hardware.nccl_lib ? std::optional(backends::NcclLibrary(options.hardware.nccl_lib))
-                                : std::nullopt;
+  const bool uses_nccl = options.hardware.backend != BackendKind::kernel;
+  // A library that the user named is judged first, even where CUDA does not work.
+  std::optional<backends::NcclLibrary> library;
+  if (uses_nccl && options.hardware.nccl_lib) library.emplace(options.hardware.nccl_lib);
   inventory.gpus = options.hardware.select(visible_gpus());
-  const backends::NcclLibrary library = named ? *named : backends::NcclLibrary(std::nullopt);
-  describe_library(library, inventory);
+  if (uses_nccl) {
+    describe_library(library ? *library : library.emplace(std::nullopt), inventory);
+  } else {
+    inventory.library = own_kernel_library();
+    inventory.can_capture_graphs = true;
+    inventory.ranks_can_share_gpu = true;
+  }
 
   // GPUs that will get no rank may be someone else's, and are left alone.
   if (options.ranks && std::cmp_less(*options.ranks, inventory.gpus.size())) {
@@ -74,7 +80,7 @@ Inventory take_stock(const ProbeOptions& options, JobMember& member) {
                       .processes = job.processes->size(),
                       .nodes = static_cast<int>(std::set(job.nodes.begin(), job.nodes.end()).size())};
   member.together("looking for GPUs", [&] {
-    if (options.hardware.choose_backend(system::has_nvidia_gpu) == BackendKind::nccl) {
+    if (options.hardware.choose_backend(system::has_nvidia_gpu) != BackendKind::mpi) {
       look_at_gpus(options, job, inventory);
       return;
     }

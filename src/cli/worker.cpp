@@ -18,25 +18,24 @@
 namespace commroof::cli {
 namespace {
 
-bool measures_mpi(const BenchOptions& options) {
+BackendKind backend_of(const BenchOptions& options) {
   const bool asks_for_gpus = options.share_gpu || options.ranks_each() > 1 ||
                              options.registration != Registration::none ||
                              options.launches != std::vector{Launch::eager};
-  if (options.hardware.choose_backend([&] { return options.share_gpu || system::has_nvidia_gpu(); }) ==
-      BackendKind::nccl)
-    return false;
-  if (asks_for_gpus) {
+  const BackendKind backend =
+      options.hardware.choose_backend([&] { return options.share_gpu || system::has_nvidia_gpu(); });
+  if (backend == BackendKind::mpi && asks_for_gpus) {
     throw InputError(textf("graphs, -t, -g, -R and --share-gpu need GPUs, and {}.",
                            options.hardware.backend ? "--backend mpi uses none" : "no NVIDIA GPU was found"));
   }
-  return true;
+  return backend;
 }
 
 class Worker {
  public:
   explicit Worker(const BenchOptions& options)
       : options_(options),
-        uses_mpi_(measures_mpi(options)),
+        backend_(backend_of(options)),
         output_(options),
         tap_(options.attribute ? std::make_unique<DebugLogTap>() : nullptr),
         member_(options.job, options.ranks_each(),
@@ -57,7 +56,7 @@ class Worker {
       });
       if (options_.json) report_hosts(member_, sink_);
       prepare();
-      if (!uses_mpi_) connect_gpus();
+      if (library_) connect_gpus();
       job::run_threads(*member_.job().processes, options_.threads,
                        [&](job::Group& threads, int thread) { run_thread(threads, thread); });
     });
@@ -89,7 +88,8 @@ class Worker {
     groups_ = job::groups_of(options_.split, job.nodes);
     Strings left_out;
     member_.together("loading the library", [&] {
-      if (!uses_mpi_) load_library();
+      if (backend_ == BackendKind::nccl) load_library();
+      if (backend_ == BackendKind::kernel) require_kernel_shape();
       choose_calls(left_out);
       if (uses_mpi_) return;
       // Only now, so that an unfit library is named even where CUDA does not work.
@@ -97,7 +97,7 @@ class Worker {
       choose_calls(left_out);
     });
     plan_.common.settings = system::environment_settings(member_.set_by_us());
-    if (!uses_mpi_) system::add_nccl_file_settings(plan_.common.settings);
+    if (library_) system::add_nccl_file_settings(plan_.common.settings);
     member_.together("comparing the ranks' settings", [&] { require_one_job(); });
     complete_plan();
     if (member_.leads() && !left_out.empty())
@@ -117,8 +117,29 @@ class Worker {
                  textf("{} was ignored, so that NCCL's times cannot pass for MSCCL++'s.", kMscclppFallback)});
   }
 
+  void require_kernel_shape() {
+    const job::Job& job = member_.job();
+    for (std::size_t process = 0; process < groups_.size(); ++process) {
+      const int ranks = ranks_in(groups_[process]);
+      if (ranks < 2 || ranks > kernel::kMostRanks)
+        throw MeasurementError(
+            textf("the kernel backend needs 2 to {} ranks, not {}.", kernel::kMostRanks, ranks));
+      const auto first =
+          static_cast<std::size_t>(std::ranges::find(groups_, groups_[process]) - groups_.begin());
+      if (job.hosts[process] != job.hosts[first])
+        throw MeasurementError(
+            "the kernel backend needs its ranks on one host. --split NODE makes a group of each.");
+    }
+  }
+
+  [[nodiscard]] Library library() const {
+    if (library_) return library_->description();
+    return uses_mpi_ ? job::mpi_library() : own_kernel_library();
+  }
+
   [[nodiscard]] std::optional<std::string> why_not(const Call& call) const {
     if (uses_mpi_) return backends::why_mpi_cannot(call);
+    if (backend_ == BackendKind::kernel) return backends::why_kernel_cannot(call);
     constexpr int kFirstWithFp8 = 90;
     const bool reduces_fp8 = call.datatype >= Datatype::f8e4m3 && traits(call.collective).reduces;
     if (reduces_fp8 && !gpus_.empty() && backends::compute_capability(gpus_.front().index) < kFirstWithFp8)
@@ -145,16 +166,16 @@ class Worker {
       return;
     }
     gpus_.assign(static_cast<std::size_t>(options_.ranks_each()), visible.front());
+    if (!library_) return;
     member_.apply(backends::nccl_settings_for_sharing(*library_, member_.job(), options_.ranks_each(),
                                                       backends::multiprocessor_count(visible.front().index)));
   }
 
   void require_one_job() {
-    std::vector<Variable> facts{
-        {"the command", describe_request(options_)},
-        {"the library", describe_library(uses_mpi_ ? job::mpi_library() : library_->description())},
-        {"the number of calls that can run", textf("{}", plan_.calls.size())},
-        {"the version", std::string(product_version())}};
+    std::vector<Variable> facts{{"the command", describe_request(options_)},
+                                {"the library", describe_library(library())},
+                                {"the number of calls that can run", textf("{}", plan_.calls.size())},
+                                {"the version", std::string(product_version())}};
     for (const Setting& setting : plan_.common.settings) {
       if (job::must_agree(setting.name)) facts.push_back({setting.name, setting.value});
     }
@@ -196,13 +217,17 @@ class Worker {
           bench::Attribution{[this] { return tap_->take_choice(); }, library_ && !library_->is_nccl()};
   }
 
-  std::vector<backends::Connection> connect(int thread, int members) {
+  [[nodiscard]] std::vector<int> gpu_indices(int thread, int members) const {
     const int first = thread * options_.gpus;
     std::vector<int> indices;
     indices.reserve(static_cast<std::size_t>(members));
     for (int gpu = first; gpu < first + members; ++gpu)
       indices.push_back(gpus_.at(static_cast<std::size_t>(gpu)).index);
-    return backends::connect(*library_, id_, seat_of(thread, members), indices);
+    return indices;
+  }
+
+  std::vector<backends::Connection> connect(int thread, int members) {
+    return backends::connect(*library_, id_, seat_of(thread, members), gpu_indices(thread, members));
   }
 
   /// Without -p 1 the main thread connects all ranks of the process, as in nccl-tests.
@@ -216,7 +241,17 @@ class Worker {
     if (!options_.parallel_init) connections_ = connect(0, options_.ranks_each());
   }
 
-  std::unique_ptr<bench::Backend> open_backend(const bench::Seat& seat, int thread) {
+  std::unique_ptr<bench::Backend> open_kernel(const bench::Seat& seat, job::Group& threads, int thread) {
+    backends::KernelSeat own{seat, gpu_indices(thread, options_.gpus), &threads, {}};
+    for (int rank = 0; rank < threads.size() * options_.gpus; ++rank) {
+      if (groups_.at(static_cast<std::size_t>(rank / options_.ranks_each())) == plan_.group.value_or(0))
+        own.job_ranks.push_back(rank);
+    }
+    return backends::open_kernel_backend(own, options_.kernel);
+  }
+
+  std::unique_ptr<bench::Backend> open_backend(const bench::Seat& seat, job::Group& threads, int thread) {
+    if (backend_ == BackendKind::kernel) return open_kernel(seat, threads, thread);
     if (uses_mpi_) return backends::open_mpi_backend(seat, plan_.group.value_or(0));
     std::vector<backends::Connection> own;
     if (options_.parallel_init) {
@@ -236,7 +271,10 @@ class Worker {
     try {
       post.begin("connecting the ranks", Phase::meeting);
       const bench::Seat seat = seat_of(thread, options_.gpus);
-      backend = open_backend(seat, thread);
+      backend = open_backend(seat, threads, thread);
+      // A supervisor has each point's choice, and its processes' notes would differ.
+      if (const auto note = backend->set_up_note(); note && threads.rank() == 0 && !options_.job.records)
+        sink_(*note);
       bench::Driver driver(*backend, seat, threads, post);
       if (!bench::run_sweep(plan_, driver, sink_)) all_right_ = false;
     } catch (const std::exception& error) {
@@ -245,7 +283,8 @@ class Worker {
   }
 
   const BenchOptions& options_;
-  bool uses_mpi_;
+  BackendKind backend_;
+  bool uses_mpi_ = backend_ == BackendKind::mpi;
   WorkerOutput output_;
   bench::RecordSink sink_ = [this](const Record& record) { output_.take(record); };
   std::unique_ptr<DebugLogTap> tap_;

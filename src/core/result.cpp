@@ -40,6 +40,12 @@ Strings unread_inputs(const Result& result) {
   return texts;
 }
 
+constexpr const char* kOwnKernelName = "commroof kernel";
+
+Library own_kernel_library() { return {kOwnKernelName, COMMROOF_VERSION}; }
+
+bool is_own_kernel(const Library& library) { return library.name == kOwnKernelName; }
+
 std::string describe_library(const Library& library) {
   return std::string(trim(library.name.value_or("") + " " + library.version.value_or("")));
 }

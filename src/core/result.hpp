@@ -93,6 +93,10 @@ struct Library {
 /// "NCCL 2.30.7", or empty.
 std::string describe_library(const Library& library);
 
+/// The product's own all-reduce.
+Library own_kernel_library();
+bool is_own_kernel(const Library& library);
+
 inline constexpr std::string_view kMscclName = "MSCCL";
 inline constexpr std::string_view kMscclppName = "MSCCL++";
 /// With this set, MSCCL++ hands what it cannot do to NCCL and says nothing.

@@ -54,6 +54,15 @@ void add_replays(const Question& question, Row& row) {
   }
 }
 
+std::optional<Ceiling> own_kernel_ceiling(const Question& question, const Row& row) {
+  const auto timing = read_curves(question.own_kernel, row.tp, row.message_bytes);
+  if (!timing || !row.ceiling) return std::nullopt;
+  const Curve& own = *timing->curve;
+  const Curve& other = *row.ceiling->timing.curve;
+  const bool is_like = own.ranks == row.tp && own.medium == other.medium && own.launch == other.launch;
+  return is_like ? ceiling_of(timing, row.collectives) : std::nullopt;
+}
+
 Row row_of(const Answer& answer, int tp, const Case& asked) {
   const Question& question = answer.question;
   const Model& model = question.model;
@@ -63,6 +72,7 @@ Row row_of(const Answer& answer, int tp, const Case& asked) {
     row.ceiling = ceiling_of(read_curves(curves, tp, row.message_bytes), row.collectives);
     row.eager = ceiling_of(read_curves(curves, tp, row.message_bytes, Launch::eager), row.collectives);
     row.graph = ceiling_of(read_curves(curves, tp, row.message_bytes, Launch::graph), row.collectives);
+    row.own_kernel = own_kernel_ceiling(question, row);
   }
   const Curves& in_engine = curves_in_engine(answer, row);
   if (model.architecture) row.refusal = why_not_splittable(*model.architecture, tp);

@@ -26,6 +26,7 @@ struct Question {
   Precision cache = Precision::bf16;
   Curves all_reduces{};  ///< The user's own. Without any, the system's published ones.
   Curves all_to_alls{};
+  Curves own_kernel{};        ///< Of commroof's all-reduce, where it was measured beside another.
   std::vector<Run> chains{};  ///< Replays of tokens.
   Strings doubts{};           ///< What `check` finds wrong with the measured machine.
 };
@@ -58,13 +59,13 @@ constexpr std::array<std::string_view, 3> names_of(Whole /*tag*/) {
 }
 
 struct WhatIf {
-  enum class Kind : std::uint8_t { eager, fastest_known, half_latency, twice_bandwidth, free };
+  enum class Kind : std::uint8_t { eager, fastest_known, own_kernel, half_latency, twice_bandwidth, free };
   Kind kind;
   double gain;  ///< In tokens per second; 0.1 is 10% more.
   const Curve* curve = nullptr;
 };
-constexpr std::array<std::string_view, 5> names_of(WhatIf::Kind /*tag*/) {
-  return {"eager", "fastest_known", "half_latency", "twice_bandwidth", "free"};
+constexpr std::array<std::string_view, 6> names_of(WhatIf::Kind /*tag*/) {
+  return {"eager", "fastest_known", "own_kernel", "half_latency", "twice_bandwidth", "free"};
 }
 
 /// The cost of the all-reduce that the engine runs.
@@ -104,6 +105,7 @@ struct Row {
   std::optional<Ceiling> ceiling{};  ///< Under graphs, if that is known.
   std::optional<Ceiling> eager{};
   std::optional<Ceiling> graph{};
+  std::optional<Ceiling> own_kernel{};   ///< Only from the same kind of place, and as many ranks.
   std::optional<std::string> refusal{};  ///< Why engines cannot run this degree.
   std::optional<Memory> memory{};
   std::optional<Prediction> prediction{};

@@ -27,20 +27,16 @@ std::optional<double> utilization_of(const Cost& cost, const Row& row, const Sys
 }
 
 /// Only a curve of the same rank count speaks firmly enough to be recommended.
-std::optional<Timing> fastest_timing(const Answer& answer, const Timing& used, int ranks, Bytes message) {
-  constexpr double kLeastWorthNaming = 0.95;
+std::optional<Timing> fastest_timing(const Curves& curves, const System* system, const Timing& used,
+                                     int ranks, Bytes message) {
   std::optional<Timing> fastest;
-  for (const Curves* curves : {&answer.question.all_reduces, &answer.all_published}) {
-    for (const Curve& curve : *curves) {
-      const bool has_other_gpus =
-          !curve.gpu.empty() && curve.gpu != used.curve->gpu &&
-          (answer.question.system == nullptr || system_with_gpu(curve.gpu) != answer.question.system);
-      const bool is_like = curve.ranks == ranks && curve.crosses_links() &&
-                           curve.nodes == used.curve->nodes && !has_other_gpus;
-      const auto timing = is_like ? read_curve(curve, ranks, message) : std::nullopt;
-      if (timing && timing->time_us < (fastest ? fastest->time_us : kLeastWorthNaming * used.time_us))
-        fastest = timing;
-    }
+  for (const Curve& curve : curves) {
+    const bool has_other_gpus = !curve.gpu.empty() && curve.gpu != used.curve->gpu &&
+                                (system == nullptr || system_with_gpu(curve.gpu) != system);
+    const bool is_like =
+        curve.ranks == ranks && curve.crosses_links() && curve.nodes == used.curve->nodes && !has_other_gpus;
+    const auto timing = is_like ? read_curve(curve, ranks, message) : std::nullopt;
+    if (timing && (!fastest || timing->time_us < fastest->time_us)) fastest = timing;
   }
   return fastest;
 }
@@ -56,8 +52,18 @@ void add_what_ifs(Cost& cost, const Answer& answer, const Row& row, const Curves
   if (const auto eager = read_curves(curves, row.tp, cost.message_bytes, Launch::eager);
       eager && used.curve->launch == Launch::graph)
     add(WhatIf::Kind::eager, eager->time_us, 0);
-  if (const auto fastest = fastest_timing(answer, used, row.tp, cost.message_bytes))
+  const auto fastest_of = [&](const Curves& known) {
+    return fastest_timing(known, answer.question.system, used, row.tp, cost.message_bytes);
+  };
+  constexpr double kLeastWorthNaming = 0.95;
+  auto fastest = fastest_of(answer.question.all_reduces);
+  if (const auto published = fastest_of(answer.all_published);
+      !fastest || (published && published->time_us < fastest->time_us))
+    fastest = published;
+  if (fastest && fastest->time_us < kLeastWorthNaming * used.time_us)
     add(WhatIf::Kind::fastest_known, fastest->time_us, 0, fastest->curve);
+  if (const auto own = fastest_of(answer.question.own_kernel))
+    add(WhatIf::Kind::own_kernel, own->time_us, 0, own->curve);
   add(WhatIf::Kind::half_latency, used.time_us - (used.fixed_us / 2), 0);
   if (cost.limit) add(WhatIf::Kind::twice_bandwidth, (used.time_us + used.fixed_us) / 2, prefill_comm_ms / 2);
   if (cost.whole == Whole::ceiling) return;

@@ -77,7 +77,8 @@ Curve curve_of_run(const Result& result, const Run& run) {
               .medium = !run.medium && run.given_link ? Medium::gpus : run.medium,
               .ranks = *run.ranks,
               .nodes = run.nodes.value_or((*run.ranks + kUsualGpusPerNode - 1) / kUsualGpusPerNode),
-              .link = analysis::link_budget(result, run)};
+              .link = analysis::link_budget(result, run),
+              .is_own_kernel = is_own_kernel(run.library)};
   if (const auto arm = label_value(run, kArmLabel)) curve.origin += textf(", arm '{}'", *arm);
   // Ranks without links contend for one memory, which no rule of thumb scales.
   if (curve.crosses_links()) curve.most_ranks = curve.nodes > 1 ? 4 * curve.ranks : kUsualGpusPerNode;

@@ -78,6 +78,7 @@ static void describe_fields(auto& field, const Row& row) {
         part_of(row.ceiling, [](const Ceiling& ceiling) { return ceiling.timing.curve->crosses_links(); }));
   field("eager", row.eager);
   field("graph", row.graph);
+  field("own_kernel", row.own_kernel);
   field("replays", row.replays);
   field("tpot_ms", part_of(row.prediction, &Prediction::tpot_ms));
   field("tpot_low_ms", part_of(row.prediction, &Prediction::low_ms));

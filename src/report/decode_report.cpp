@@ -76,6 +76,21 @@ void add_ceiling_table(Document& document, const Answer& answer) {
   add_row_table(document, answer, std::move(table), ceiling_cells);
 }
 
+void add_own_kernel_table(Document& document, const Answer& answer) {
+  add_row_table(
+      document, answer,
+      {.caption = "The ceiling with commroof's own all-reduce",
+       .columns =
+           {{"each", "µs"}, {"all", "ms"}, {"tokens/s"}, {"times the", "above"}, {"basis", "", kLeft}}},
+      [](const Row& row) {
+        if (!row.own_kernel) return Strings{};
+        const decode::Ceiling& own = *row.own_kernel;
+        return Strings{format_number(own.timing.time_us), format_number(own.comm_ms),
+                       format_number(own.tok_s()), format_number(own.tok_s() / row.ceiling.value().tok_s()),
+                       std::string(name_of(own.timing.basis))};
+      });
+}
+
 void add_replay_table(Document& document, const Answer& answer) {
   Table table{.caption = "The replay: a token's chain of dependent all-reduces, measured",
               .columns = {{"TP"},
@@ -182,7 +197,7 @@ void add_cost_table(Document& document, const Answer& answer) {
     Strings gains(names_of(decode::WhatIf::Kind{}).size(), kUnknown);
     for (const decode::WhatIf& what_if : cost.what_ifs) {
       gains.at(static_cast<std::size_t>(what_if.kind)) = format_change(what_if.gain);
-      if (what_if.curve != nullptr)
+      if (what_if.kind == decode::WhatIf::Kind::fastest_known)
         add_unique(fastest, what_if.curve->kernel.empty()
                                 ? what_if.curve->origin
                                 : textf("{} ({})", what_if.curve->kernel, what_if.curve->origin));
@@ -202,6 +217,7 @@ void add_cost_table(Document& document, const Answer& answer) {
                    {"link", "use"},
                    {"eager"},
                    {"fastest", "known"},
+                   {"own", "kernel"},
                    {"half the", "latency"},
                    {"twice", "the GB/s"},
                    {"free"}}},
@@ -242,6 +258,7 @@ Document build_decode_report(const decode::Answer& answer, const Strings& remark
     document.add(Heading{"Figures"});
   }
   add_ceiling_table(document, answer);
+  add_own_kernel_table(document, answer);
   add_replay_table(document, answer);
   add_prediction_tables(document, answer);
   add_observation_table(document, answer);

@@ -8,78 +8,11 @@
 namespace commroof::report {
 namespace {
 
-using analysis::Change;
-
-/// The size asked for, or what rounding a rank's share made of it.
-const Point* point_near(const Curve& curve, Bytes bytes) {
-  const auto above = std::ranges::upper_bound(curve.points, bytes, {}, &Point::bytes);
-  return above != curve.points.begin() && (above - 1)->bytes > bytes - (bytes / 8) ? &*(above - 1) : nullptr;
-}
-
 std::string time_cell(const Point* point) {
   return point != nullptr ? format_number(point->time_us) : kUnknown;
 }
 std::string busbw_cell(const Point* point) {
   return point != nullptr ? cell(point->busbw_gbs, format_number) : kUnknown;
-}
-
-std::string list_sizes(const std::vector<Bytes>& sizes) {
-  Strings words;
-  std::ranges::transform(sizes, std::back_inserter(words), format_size);
-  return join_in_prose(words);
-}
-
-void add_table(Document& document, Table table) {
-  table.drop_empty_columns();
-  if (!table.rows.empty()) document.add(std::move(table));
-}
-
-analysis::TimesBySize arm_times(const Curve& curve) {
-  return analysis::times_of(*curve.run, curve.points.front().placement);
-}
-
-void answer_algorithms(Document& document, const ArmGroup& group) {
-  const Curve& own = *group.curves.front();
-  std::map<Bytes, std::pair<Change, const Curve*>> best;
-  for (const Curve* rival : group.curves) {
-    if (rival == &own || rival->run->ranks != own.run->ranks ||
-        !analysis::share_a_size(arm_times(own), arm_times(*rival)))
-      continue;
-    for (const Change& change :
-         analysis::changes_between(arm_times(own), arm_times(*rival), group.curves.size() - 1).sizes) {
-      // A sure gain goes before a larger one that may be noise.
-      const auto merit = [](const Change& one) {
-        return std::pair(one.direction != analysis::Direction::faster, one.change);
-      };
-      auto& known = best.try_emplace(change.from_bytes, change, rival).first->second;
-      if (merit(change) < merit(known.first)) known = {change, rival};
-    }
-  }
-  Table table{.caption = textf("{}: {} against the fastest other arm", group.collective, arm_of(own)),
-              .columns = {{"size"},
-                          {"its choice", "", kLeft},
-                          {"time", "µs"},
-                          {"other", "", kLeft},
-                          {"change", "in time"},
-                          {"interval"},
-                          {"wins", "", kLeft}}};
-  std::vector<Bytes> losses;
-  for (const auto& [bytes, entry] : best) {
-    const auto& [change, rival] = entry;
-    const std::string choice = describe_choice(point_near(own, bytes)->choice);
-    if (change.direction == analysis::Direction::faster) losses.push_back(bytes);
-    const std::array<std::string, 5> winners{arm_of(*rival), arm_of(own), "", "neither", kUnknown};
-    table.rows.push_back({format_size(bytes), choice.empty() ? kUnknown : choice, format_number(change.a_us),
-                          arm_of(*rival), format_change(change.change), format_interval(change),
-                          winners.at(static_cast<std::size_t>(change.direction))});
-  }
-  if (best.empty()) return;
-  const bool is_judged = best.begin()->second.first.low.has_value();
-  add_table(document, std::move(table));
-  if (!is_judged) return;
-  document.add(Paragraph{losses.empty()
-                             ? "At no size was another arm shown to beat the library's own choice."
-                             : textf("The library's own choice loses at {}.", list_sizes(losses))});
 }
 
 void answer_scaling(Document& document, const ArmGroup& group) {
@@ -131,7 +64,10 @@ void answer_latency(Document& document, const ArmGroup& group, const StudyRecord
                              cell(point->enqueue_us, format_number)});
     }
     row.resize(tails.columns.size(), kUnknown);
-    models.columns.push_back({arm_of(*curve)});
+    // On two lines, so that five arms fit in a terminal.
+    const std::string arm = arm_of(*curve);
+    const std::size_t comma = arm.find(", ");
+    models.columns.push_back({arm.substr(0, comma), comma == std::string::npos ? "" : arm.substr(comma + 2)});
     for (std::size_t i = 0; i < models.rows.size(); ++i)
       models.rows[i].push_back(time_cell(point_near(*curve, record.named_sizes[i].bytes)));
   }
@@ -298,6 +234,7 @@ void answer_question(Document& document, const StudyView& study) {
     if (question == Question::scaling) answer_scaling(document, group);
     if (question == Question::latency) answer_latency(document, group, study.record);
     if (question == Question::symmetric) answer_symmetric(document, group);
+    answer_backends(document, group);
     for (const Curve* curve : group.curves) {
       if (question == Question::stability) answer_stability(document, *curve);
     }

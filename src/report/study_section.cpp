@@ -68,6 +68,22 @@ bool add_against_first(Document& document, const ArmGroup& group, std::size_t co
 
 std::string arm_of(const Curve& curve) { return label_value(*curve.run, kArmLabel).value_or(""); }
 
+const Point* point_near(const Curve& curve, Bytes bytes) {
+  const auto above = std::ranges::upper_bound(curve.points, bytes, {}, &Point::bytes);
+  return above != curve.points.begin() && (above - 1)->bytes > bytes - (bytes / 8) ? &*(above - 1) : nullptr;
+}
+
+std::string list_sizes(const std::vector<Bytes>& sizes) {
+  Strings words;
+  std::ranges::transform(sizes, std::back_inserter(words), format_size);
+  return join_in_prose(words);
+}
+
+void add_table(Document& document, Table table) {
+  table.drop_empty_columns();
+  if (!table.rows.empty()) document.add(std::move(table));
+}
+
 void add_study_section(Document& document, const Result& result, const std::vector<Curve>& curves,
                        bool in_full) {
   const StudyView study{result.study.value(), effective_arms(*result.study, curves), in_full};

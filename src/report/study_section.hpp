@@ -24,6 +24,16 @@ void add_study_section(Document& document, const Result& result, const std::vect
 // study_answers.cpp
 void answer_question(Document& document, const StudyView& study);
 
+// study_rivals.cpp: one arm against the fastest other, size by size.
+void answer_algorithms(Document& document, const ArmGroup& group);
+/// For each arm of the product's own all-reduce.
+void answer_backends(Document& document, const ArmGroup& group);
+
 std::string arm_of(const Curve& curve);
+/// The size asked for, or what rounding a rank's share made of it.
+const Point* point_near(const Curve& curve, Bytes bytes);
+std::string list_sizes(const std::vector<Bytes>& sizes);
+/// Without its empty columns, and only if it has rows.
+void add_table(Document& document, Table table);
 
 }  // namespace commroof::report

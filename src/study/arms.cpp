@@ -46,6 +46,14 @@ bool sets_nccl_variable(const Arm& arm) {
                              [](const Variable& variable) { return variable.name.starts_with("NCCL_"); });
 }
 
+/// The rest, such as a datatype or GPUs without peer access, the worker refuses.
+std::optional<std::string> why_not_own_kernel(const Arm& arm) {
+  if (arm.layout.medium == Medium::host_memory) return "the kernel backend needs GPUs.";
+  if (arm.registration != Registration::none || sets_nccl_variable(arm))
+    return "the kernel backend has no registration modes, and reads none of NCCL's settings.";
+  return std::nullopt;
+}
+
 class Planner {
  public:
   Planner(const Definition& definition, const Bench& bench)
@@ -167,8 +175,11 @@ class Planner {
       draft.parts[kShapePart] = layout.nodes > 1 ? textf("{} × {}", layout.nodes, layout.ranks / layout.nodes)
                                                  : textf("{} ranks", layout.ranks);
     });
+    for (Draft& draft : drafts) {
+      if (variant.uses_own_kernel) draft.arm.layout.library = own_kernel_library();
+    }
     // mscclpp-test brings its own library.
-    if (!variant.kernel)
+    if (!variant.kernel && !variant.uses_own_kernel)
       multiply(drafts, in_force(own.libraries, axes_.libraries),
                [&](Draft& draft, const std::string& entry) { use_library(draft, entry); });
     // One value that a variant chooses for itself is part of what its name stands for.
@@ -188,6 +199,10 @@ class Planner {
   /// False for an arm that has no place in this study.
   bool complete(Arm& arm) {
     arm.placement = traits(arm.collective).works_in_place ? definition_.placement : Placement::out_of_place;
+    if (is_own_kernel(arm.layout.library)) {
+      arm.unsupported = why_not_own_kernel(arm);
+      return true;
+    }
     arm.program = find_program(bench_.binaries, arm.collective, arm.kernel.has_value());
     if (arm.kernel && !arm.program) return false;
     if (arm.layout.library.name == kMscclppName && !arm.kernel &&

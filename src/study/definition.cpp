@@ -120,8 +120,15 @@ void read_variants(const toml::node& node, const TableReader& top, const std::st
     Variant& variant = definition.variants.emplace_back();
     reader.one("name", variant.name, [](const std::string& text) { return printable(text); });
     reader.one("kernel", variant.kernel, whole_number(0, 99));
+    reader.one("backend", variant.uses_own_kernel, [](const std::string& text) {
+      if (text != "nccl" && text != "kernel")
+        throw InputError(textf("'{}' is not one of nccl, kernel.", text));
+      return text == "kernel";
+    });
     variant.axes = read_axes(reader, file);
     reader.refuse_the_rest();
+    if (variant.uses_own_kernel && (variant.kernel || !variant.axes.libraries.empty()))
+      top.refuse(table, "an arm with backend = \"kernel\" takes no library, and no kernel of mscclpp-test.");
     if (!names.insert(variant.name).second)
       top.refuse(table, textf("another arm is named '{}' too.", variant.name));
   }

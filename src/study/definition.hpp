@@ -31,6 +31,7 @@ struct Variant {
   std::string name{};
   Axes axes{};
   std::optional<int> kernel{};  ///< Of mscclpp-test.
+  bool uses_own_kernel = false;
 };
 
 struct Definition {

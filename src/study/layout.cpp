@@ -66,6 +66,7 @@ std::vector<Command> worker_commands(const Layout& layout, const Strings& argume
   add(layout.worker_flags);
   add({"--rendezvous", folder});
   if (layout.medium == Medium::host_memory) add({"--backend", "mpi"});
+  if (is_own_kernel(layout.library)) add({"--backend", "kernel"});
   if (layout.medium == Medium::shared_gpu || layout.medium == Medium::time_sliced_gpu) add({"--share-gpu"});
   if (layout.cluster) {
     if (const auto processes = layout.ranks > 0 ? std::optional(layout.ranks) : layout.cluster->processes())
@@ -75,7 +76,8 @@ std::vector<Command> worker_commands(const Layout& layout, const Strings& argume
 
   Strings devices;
   for (const VisibleGpu& gpu : layout.gpus) devices.push_back(textf("{}", gpu.index));
-  add({"--nccl-lib", layout.library.path.value_or(""), "--devices", join(devices, ",")});
+  if (!is_own_kernel(layout.library)) add({"--nccl-lib", layout.library.path.value_or("")});
+  add({"--devices", join(devices, ",")});
   if (layout.medium == Medium::shared_gpu) add({"-t", textf("{}", layout.ranks)});
   const int processes = layout.medium == Medium::shared_gpu ? 1 : layout.ranks;
   std::vector<Command> commands;

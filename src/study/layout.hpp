@@ -19,6 +19,11 @@ struct Layout {
   std::optional<Cluster> cluster{};  ///< Without one, the supervisor starts the workers itself.
   Strings worker_flags{};            ///< For every worker and probe that the cluster starts.
   std::string shared_folder{};       ///< Where a cluster's workers meet if they have no MPI.
+
+  /// Whether it takes an untimed pass to learn the algorithms.
+  [[nodiscard]] bool logs_its_choices() const {
+    return medium != Medium::host_memory && !is_own_kernel(library);
+  }
 };
 
 /// One rank per GPU; on one GPU, the best sharing that the library allows. Throws if that cannot work.

@@ -17,9 +17,9 @@ bool is_whole(const Result& step) {
 
 /// A library's refusal, as against a crash or a hang.
 bool is_refusal(std::string_view failure) {
-  constexpr std::array<std::string_view, 8> kWords{"invalid usage",  "invalid argument", " needs ",
-                                                   " has no ",       "has only",         "there is room",
-                                                   "invalid kernel", "no algorithm"};
+  constexpr std::array<std::string_view, 10> kWords{
+      "invalid usage", "invalid argument", " needs ",      " has no ",    "has only",
+      "there is room", "invalid kernel",   "no algorithm", "peer access", "which need sm_"};
   return std::ranges::any_of(kWords,
                              [&](std::string_view words) { return contains(lowercase(failure), words); });
 }
@@ -70,6 +70,8 @@ Point pool_point(const std::vector<const Point*>& points, const Run& run) {
       stats::median_of(points, [](const Point& point) { return point.counted_nvlink_gbs; });
   pooled.counted_pcie_gbs =
       stats::median_of(points, [](const Point& point) { return point.counted_pcie_gbs; });
+  if (std::ranges::all_of(points, [&](const Point* point) { return point->choice == first.choice; }))
+    pooled.choice = first.choice;
   pooled.single = pool_tails(points);
   derive_bandwidths(pooled, run.collective.value(), run.ranks.value());
   return pooled;

@@ -19,7 +19,7 @@ constexpr int kTraceRound = 0;
 
 std::vector<Bytes> all_sizes(const Arm& arm) { return list_of_sizes(arm.sizes).listed; }
 
-bool has_trace(const Arm& arm) { return arm.layout.medium != Medium::host_memory && !arm.kernel; }
+bool has_trace(const Arm& arm) { return arm.layout.logs_its_choices() && !arm.kernel; }
 
 Strings bench_arguments(const Arm& arm, int round) {
   Strings words{

@@ -31,7 +31,7 @@ class Survey {
 
   /// False if nothing more should be started.
   bool run() {
-    if (session_.layout.medium != Medium::host_memory) attribute();
+    if (session_.layout.logs_its_choices()) attribute();
     Forecast forecast(expected_steps());
     const Stopwatch timing;
     for (const Launch launch : plan_.launches) {
@@ -43,7 +43,7 @@ class Survey {
  private:
   Run sweep(const std::string& name, Strings arguments, const std::function<void(const Record&)>& on_record) {
     const SizeRange& sizes = plan_.sizes;
-    arguments.insert(arguments.begin(), {comma_list(kSurveyCollectives), "-b", textf("{}", sizes.min), "-e",
+    arguments.insert(arguments.begin(), {comma_list(plan_.collectives), "-b", textf("{}", sizes.min), "-e",
                                          textf("{}", sizes.max), "-f", textf("{}", sizes.factor)});
     arguments.insert(arguments.end(), scope_.flags.begin(), scope_.flags.end());
     ArmOutcome outcome =
@@ -108,7 +108,7 @@ class Survey {
     std::vector<Seconds> steps;
     for (const Launch launch : plan_.launches) {
       Seconds start_up = start_up_;
-      for (const Collective collective : kSurveyCollectives) {
+      for (const Collective collective : plan_.collectives) {
         for (const Bytes bytes : useful_sizes(sizes, collective, scope_.ranks, sizeof(float))) {
           // In place, because it comes second: the first operation of an algorithm includes connecting.
           const Point* const point = traced(collective, launch, bytes, Placement::in_place);

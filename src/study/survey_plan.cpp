@@ -35,6 +35,7 @@ SurveyPlan plan_survey(const Layout& layout, const Host& host, bool quick, std::
   SurveyPlan plan{.sizes = {.min = 8, .max = kFullSweepEnd, .factor = 2},
                   .launches = {Launch::eager},
                   .sampling_flags = {"--tails", "--tail-samples", "400", "--tail-max-bytes", "1M"}};
+  if (is_own_kernel(layout.library)) plan.collectives = {Collective::all_reduce};
   const bool on_cpus = layout.medium == Medium::host_memory;
   const bool time_sliced = layout.medium == Medium::time_sliced_gpu;
   if (on_cpus) end_at(plan, 128 * kMiB, "host memory is slow, and this is past its caches");

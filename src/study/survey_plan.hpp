@@ -4,11 +4,10 @@
 
 namespace commroof::study {
 
-inline constexpr std::array kSurveyCollectives{Collective::all_reduce, Collective::all_gather,
-                                               Collective::reduce_scatter};
-
 /// What `commroof run` measures on a layout.
 struct SurveyPlan {
+  std::vector<Collective> collectives{Collective::all_reduce, Collective::all_gather,
+                                      Collective::reduce_scatter};
   SizeRange sizes{};
   std::vector<Launch> launches{};
   Strings sampling_flags{};

@@ -35,6 +35,12 @@ Bytes CudaBackend::largest_capacity(int sharers) {
          lane(0).buffers.size();
 }
 
+CudaBackend::MessageBuffer CudaBackend::allocate_plainly(Bytes bytes) {
+  void* memory = nullptr;
+  check(cudaMalloc(&memory, bytes), "allocating " + format_size(bytes));
+  return {memory, cudaFree};
+}
+
 void CudaBackend::allocate(Bytes capacity) {
   for (Lane& own : lanes_) {
     enter(own);

@@ -37,6 +37,10 @@ class CudaBackend : public bench::Backend {
   /// Called while waiting. Throws if the work will never end.
   virtual void check_health() = 0;
 
+  static MessageBuffer allocate_plainly(Bytes bytes);
+  /// Makes its GPU the current one.
+  void enter(int member) const { enter(lane(member)); }
+
   [[nodiscard]] std::byte* address(int member, const bench::Region& region) const;
   [[nodiscard]] cudaStream_t stream(int member) const { return lane(member).stream.get(); }
   void copy(int member, void* to, const void* from, Bytes bytes) const;
@@ -59,7 +63,6 @@ class CudaBackend : public bench::Backend {
   };
 
   [[nodiscard]] const Lane& lane(int member) const { return lanes_.at(static_cast<std::size_t>(member)); }
-  /// Makes its GPU the current one.
   void enter(const Lane& own) const;
   std::vector<Seconds> laps_between_stamps();
 

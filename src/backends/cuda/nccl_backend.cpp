@@ -84,14 +84,10 @@ class NcclBackend final : public cuda::CudaBackend {
  private:
   /// NCCL's allocator where it has one, as in nccl-tests: only its memory can be registered.
   MessageBuffer allocate_buffer(Bytes bytes) override {
-    const std::string doing = "allocating " + format_size(bytes);
+    if (api_.mem_alloc == nullptr) return allocate_plainly(bytes);
     void* memory = nullptr;
-    if (api_.mem_alloc != nullptr) {
-      library_.check(api_.mem_alloc(&memory, bytes), doing);
-      return {memory, api_.mem_free};
-    }
-    cuda::check(cudaMalloc(&memory, bytes), doing);
-    return {memory, cudaFree};
+    library_.check(api_.mem_alloc(&memory, bytes), "allocating " + format_size(bytes));
+    return {memory, api_.mem_free};
   }
 
   void check_health() override {

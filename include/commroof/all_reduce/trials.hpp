@@ -1,0 +1,58 @@
+// Times the algorithms on the machine at hand, to find where one overtakes the other.
+#pragma once
+
+#include <limits>
+
+#include "commroof/all_reduce/peers.hpp"
+
+namespace commroof::kernel::detail {
+
+inline constexpr std::size_t kSmallestTrial = std::size_t{4} << 10;
+inline constexpr std::size_t kLargestTrial = std::size_t{4} << 20;
+
+/// Collective. The best time of a graph of calls on the slowest rank, so that all ranks get the same figure.
+/// Building and destroying a graph may wait for the whole GPU, so that happens only while no rank runs one.
+inline double time_calls(const Peers& peers, cudaStream_t stream, const std::function<void()>& call) {
+  constexpr int kCalls = 16;
+  constexpr std::size_t kReplays = 4;
+  GraphExec replayable;
+  std::array<Owned<cudaEvent_t, cudaEventDestroy>, kReplays> ends;
+  peers.together([&] {
+    replayable = capture(stream, [&] {
+      for (int i = 0; i < kCalls; ++i) call();
+    });
+    for (auto& end : ends)
+      end = make_owned<cudaEvent_t, cudaEventDestroy>("creating an event", cudaEventCreateWithFlags, 0U);
+  });
+  float best = std::numeric_limits<float>::max();
+  peers.together([&] {
+    for (const auto& end : ends) {
+      check(cudaGraphLaunch(replayable.get(), stream), "replaying a graph");
+      check(cudaEventRecord(end.get(), stream), "recording an event");
+    }
+    check(cudaStreamSynchronize(stream), "timing the all-reduce");
+    // The first replay absorbs the skew with which the ranks arrive.
+    for (std::size_t i = 1; i < kReplays; ++i) {
+      float milliseconds = 0;
+      check(cudaEventElapsedTime(&milliseconds, ends[i - 1].get(), ends[i].get()), "reading an event");
+      best = std::min(best, milliseconds);
+    }
+  });
+  const std::vector<float> times = peers.gather(best);
+  return *std::max_element(times.begin(), times.end());
+}
+
+/// Collective. `call` queues one all-reduce on the stream.
+inline Crossovers measure_crossovers(const Peers& peers, cudaStream_t stream,
+                                     const std::function<void(Algorithm, std::size_t bytes)>& call) {
+  std::vector<Trial> trials;
+  for (std::size_t bytes = kSmallestTrial; bytes <= kLargestTrial; bytes *= 2) {
+    const auto time = [&](Algorithm algorithm) {
+      return time_calls(peers, stream, [&] { call(algorithm, bytes); });
+    };
+    trials.push_back({bytes, time(Algorithm::one_shot), time(Algorithm::two_shot), time(Algorithm::direct)});
+  }
+  return crossovers_of(trials);
+}
+
+}  // namespace commroof::kernel::detail

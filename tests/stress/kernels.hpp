@@ -1,0 +1,49 @@
+#pragma once
+
+#include "commroof/all_reduce/layout.hpp"
+#include "commroof/all_reduce/runtime.hpp"
+
+// NOLINTBEGIN(modernize-avoid-c-arrays): device code reads these.
+namespace commroof::test {
+
+/// One call's buffers on one rank.
+struct Sum {
+  char* input;
+  char* output;
+  std::uint32_t count;
+  kernel::Element element;
+  std::uint32_t salt;
+  bool follows;          ///< Its input is the output of the call before.
+  std::uint32_t guards;  ///< Elements on each side of the output that must stay as they are.
+};
+
+/// Calls that are queued back to back.
+struct Burst {
+  static constexpr int kMostSums = 3;
+  Sum sums[kMostSums];
+  int size;
+};
+
+struct Tally {
+  unsigned long long sums;
+  unsigned long long wrong;
+  std::uint32_t replays;  ///< Changes the data and the delays from one replay of a graph to the next.
+};
+
+/// Checks one burst's results, prepares the next one's buffers, and then dawdles for a random time.
+void tend(const Burst& done, const Burst& next, int rank, int ranks, Tally* tally, cudaStream_t stream);
+void count_replay(Tally* tally, cudaStream_t stream);
+/// Before any rank spins, as CUDA may wait for the GPU when it loads a kernel.
+void load_helpers();
+
+struct AllRanks {
+  kernel::detail::Team teams[kernel::kMostRanks];
+  kernel::detail::Message messages[kernel::kMostRanks];
+  kernel::detail::SharedMessage shared;
+};
+
+/// Every rank's part in one launch, for tools that run one kernel at a time.
+void sum_in_one_grid(const kernel::Plan& plan, kernel::Element element, const AllRanks& all);
+
+}  // namespace commroof::test
+// NOLINTEND(modernize-avoid-c-arrays)
