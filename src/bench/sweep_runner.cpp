@@ -69,8 +69,10 @@ class SweepRunner {
     for (const Launch launch : plan_.launches) {
       for (const Call& call : plan_.calls) {
         prepare(call);
-        for (std::int64_t cycle = 1; cycle <= plan_.cycles || plan_.cycles == 0; ++cycle)
-          run_one(call, launch, cycle);
+        for (std::int64_t cycle = 1; cycle <= plan_.cycles || plan_.cycles == 0; ++cycle) {
+          run_one(call, launch, cycle, sizes_, plan_.chain > 0 && !plan_.chain_sizes);
+          if (plan_.chain_sizes) run_one(call, launch, cycle, *plan_.chain_sizes, true);
+        }
       }
     }
     return all_right_;
@@ -125,7 +127,7 @@ class SweepRunner {
     }
   }
 
-  void announce(const Call& call, Launch launch, std::int64_t cycle) const {
+  void announce(const Call& call, Launch launch, std::int64_t cycle, bool is_chain) const {
     if (!leads()) return;
     const CollectiveTraits& kind = traits(call.collective);
     Run run = plan_.common;
@@ -137,7 +139,7 @@ class SweepRunner {
     run.library = driver_.backend().library();
     if (kind.is_rooted()) run.root = call.root;
     if (plan_.cycles != 1) set_label(run, {"cycle", textf("{}", cycle)});
-    if (plan_.chain > 0) set_label(run, {std::string(kChainLabel), textf("{}", plan_.chain)});
+    if (is_chain) set_label(run, {std::string(kChainLabel), textf("{}", plan_.chain)});
     run.settings.clear();
     emit(run);
     for (const Device& device : devices_) emit(device);
@@ -200,14 +202,15 @@ class SweepRunner {
     return point;
   }
 
-  void run_one(const Call& call, Launch launch, std::int64_t cycle) {
-    announce(call, launch, cycle);
+  void run_one(const Call& call, Launch launch, std::int64_t cycle, SizeRange range, bool is_chain) {
+    range.max = std::min(range.max, sizes_.max);
+    announce(call, launch, cycle, is_chain);
     // nccl-tests' method keeps its rows of size 0, for those who parse the table.
     const std::vector<Bytes> sizes = (fixed_counts() != nullptr ? message_sizes : useful_sizes)(
-        sizes_, call.collective, ranks(), size_of(call.datatype));
+        range, call.collective, ranks(), size_of(call.datatype));
     for (const Bytes bytes : sizes) {
       for (const Placement placement : plan_.placements) {
-        const Point point = measure({call, bytes, placement, launch, plan_.chain > 0});
+        const Point point = measure({call, bytes, placement, launch, is_chain});
         all_right_ = all_right_ && !point.first_wrong;
         emit(point);
       }

@@ -34,6 +34,9 @@ struct SweepPlan {
   int cycles = 1;  ///< Of each call's sweep; 0 for no end.
   int checks = 1;
   int chain = 0;  ///< The dependent operations in a StoppingRule's sample; 0 for independent ones.
+  /// If given, `sizes` are swept with independent operations first, and the chains have these. None is
+  /// larger.
+  std::optional<SizeRange> chain_sizes{};
   std::variant<FixedCounts, stats::StoppingRule, Attribution> method{};
   Extras extras{};
 

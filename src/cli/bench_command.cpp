@@ -122,6 +122,8 @@ std::vector<Option> own_options(BenchOptions& o) {
             o.kernel.crossovers, as_crossovers),
       flag("--json", "Print the result as JSON", o.json),
       hidden(value("--placement", "LIST", "Only these", o.placements, as_names<Placement>)),
+      hidden(
+          value("--chain-sizes", "LIST", "Sweep first, and then chain these", o.chain_sizes, as_size_ranges)),
       hidden(flag("--attribute", "Run each point once and log NCCL's choice", o.attribute))};
 }
 

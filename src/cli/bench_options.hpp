@@ -39,6 +39,7 @@ struct BenchOptions {
   int checks = 1;
   bool adaptive = false;
   int chain = 0;
+  std::vector<SizeRange> chain_sizes{};
   stats::StoppingRule rule{};
   bool attribute = false;
 

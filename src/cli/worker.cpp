@@ -205,6 +205,10 @@ class Worker {
     plan_.cycles = options_.cycles;
     plan_.checks = options_.checks;
     plan_.chain = options_.chain;
+    if (options_.chain > 0 && !options_.chain_sizes.empty()) {
+      plan_.chain_sizes = list_of_sizes(options_.chain_sizes);
+      plan_.chain_sizes->exact = true;
+    }
     plan_.threads_per_process = options_.threads;
     if (options_.tails)
       plan_.extras = {options_.tail_samples, options_.tail_max_bytes, Seconds(options_.rule.budget_s)};

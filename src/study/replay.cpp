@@ -14,26 +14,27 @@ struct ReplayStep {
   Strings arguments;
 };
 
+/// The sweep and the chain share a process: under graphs, processes can differ by 40% for as long as they
+/// live.
+Strings size_flags(const ReplayPlan& plan) {
+  if (!plan.sweeps) return {"--sizes", comma_list(plan.messages), "--exact-sizes"};
+  const Bytes end = std::bit_ceil(std::max(std::ranges::max(plan.messages), 2 * kKiB));
+  return {"--sizes", textf("1K-{}", end), "--chain-sizes", comma_list(plan.messages)};
+}
+
 std::vector<ReplayStep> steps_of_replay(const ReplayPlan& plan) {
-  const Strings sweep{"--sizes",
-                      textf("1K-{}", std::bit_ceil(std::max(std::ranges::max(plan.messages), 2 * kKiB)))};
-  const Strings chain{"--sizes", comma_list(plan.messages), "--exact-sizes", "--chain",
-                      textf("{}", plan.chain)};
   std::vector<ReplayStep> steps;
   for (const Layout& layout : plan.layouts) {
     const bool on_gpus = layout.medium != Medium::host_memory;
     for (const Launch launch : {Launch::eager, Launch::graph}) {
       if (launch == Launch::graph && !layout.can_capture_graphs) continue;
+      Strings words = size_flags(plan);
       // MPI has no type of 16 bits.
-      Strings common{"all_reduce",   "-d",       on_gpus ? "bfloat16" : "float", "--adaptive", "--placement",
-                     "out_of_place", "--launch", std::string(name_of(launch))};
-      if (on_gpus) common.insert(common.end(), {"--env", kQuietNccl});
-      const auto add = [&](std::string_view kind, const Strings& own) {
-        steps.push_back({&layout, textf("tp{}-{}-{}", layout.ranks, name_of(launch), kind), common});
-        std::ranges::copy(own, std::back_inserter(steps.back().arguments));
-      };
-      if (plan.sweeps) add("sweep", sweep);
-      add("chain", chain);
+      words.insert(words.begin(),
+                   {"all_reduce", "-d", on_gpus ? "bfloat16" : "float", "--chain", textf("{}", plan.chain),
+                    "--placement", "out_of_place", "--launch", std::string(name_of(launch))});
+      if (on_gpus) words.insert(words.end(), {"--env", kQuietNccl});
+      steps.push_back({&layout, textf("tp{}-{}", layout.ranks, name_of(launch)), words});
     }
   }
   return steps;
