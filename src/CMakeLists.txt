@@ -1,6 +1,6 @@
 commroof_layer(core
   SOURCES collective.cpp datatype.cpp environment.cpp evidence.cpp files.cpp machine.cpp record.cpp result.cpp
-          result_json.cpp serving.cpp shared_library.cpp sweep.cpp text.cpp textf.cpp units.cpp
+          result_json.cpp serving.cpp shared_library.cpp sweep.cpp text.cpp textf.cpp trial.cpp units.cpp
   LIBRARIES nlohmann_json::nlohmann_json ${ZLIB_ARCHIVE} ${CMAKE_DL_LIBS})
 set_property(SOURCE core/result.cpp PROPERTY COMPILE_DEFINITIONS COMMROOF_VERSION="${PROJECT_VERSION}")
 set_property(SOURCE core/textf.cpp PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
@@ -14,7 +14,8 @@ commroof_layer(readers USES core
   SOURCES command_hints.cpp csv.cpp csv_table.cpp debug_facts.cpp debug_line.cpp inference.cpp inputs.cpp
           json_formats.cpp json_input.cpp line_prefix.cpp model_config.cpp model_files.cpp nccl_selection.cpp
           nvidia_smi.cpp osu.cpp reading.cpp regex.cpp serving_csv.cpp serving_figures.cpp serving_json.cpp
-          serving_text.cpp system_log.cpp table_row.cpp test_log.cpp test_table.cpp text_input.cpp topology_xml.cpp
+          serving_text.cpp settings_list.cpp system_log.cpp table_row.cpp test_log.cpp test_table.cpp text_input.cpp
+          topology_xml.cpp
   LIBRARIES ${RE2_LIBRARY} ${PUGIXML_ARCHIVE} Threads::Threads)
 
 commroof_layer(system USES core
@@ -65,20 +66,24 @@ commroof_layer(study USES core stats system readers analysis
 target_include_directories(commroof_study SYSTEM PRIVATE ${TOML_INCLUDE_DIR} ${CMAKE_CURRENT_BINARY_DIR}/generated)
 include(../cmake/BuiltInStudies.cmake)
 
+commroof_layer(tuning USES core stats decode study
+  SOURCES confirmation.cpp knobs.cpp nccl_lab.cpp outputs.cpp pin_search.cpp race.cpp rounds.cpp setting_verdicts.cpp
+          speedup.cpp tokens.cpp try_list.cpp tune.cpp)
+
 commroof_layer(report USES core stats analysis decode
   SOURCES analysis_json.cpp axis.cpp ceiling_section.cpp comparison_report.cpp comparisons.cpp csv.cpp curve_charts.cpp
           curve_tables.cpp curves.cpp decode_json.cpp decode_prose.cpp decode_report.cpp document.cpp escape.cpp
           headline.cpp html.cpp log_section.cpp machine_section.cpp markdown.cpp nccl_tests_json.cpp
           nccl_tests_table.cpp pair_section.cpp rank_section.cpp report.cpp serving_section.cpp study_answers.cpp
           study_rivals.cpp study_section.cpp svg.cpp svg_bars.cpp svg_matrix.cpp svg_parts.cpp terminal.cpp
-          wording.cpp)
+          tune_section.cpp tune_sizes.cpp wording.cpp)
 
-commroof_layer(cli USES core stats readers system job bench backends analysis decode serving study report
+commroof_layer(cli USES core stats readers system job bench backends analysis decode serving study tuning report
   SOURCES bench_command.cpp bench_options.cpp check_command.cpp command.cpp compare_command.cpp conclusion.cpp
           console.cpp debug_log_tap.cpp decode_command.cpp decode_options.cpp gpu_choice.cpp hardware_options.cpp
           host_records.cpp import_command.cpp input_options.cpp job_member.cpp job_options.cpp keeper.cpp
           load_command.cpp placement_options.cpp probe_command.cpp progress_line.cpp report_command.cpp
-          result_folder.cpp run_command.cpp study_command.cpp worker.cpp worker_output.cpp)
+          result_folder.cpp run_command.cpp study_command.cpp tune_command.cpp worker.cpp worker_output.cpp)
 
 add_executable(commroof cli/main.cpp)
 target_link_libraries(commroof PRIVATE commroof_cli CLI11::CLI11)
@@ -90,3 +95,11 @@ foreach(mpi IN LISTS COMMROOF_MPIS)
   add_dependencies(commroof commroof-${mpi})
 endforeach()
 set_property(GLOBAL APPEND PROPERTY COMMROOF_LAYERS mpi_module,core,job)
+
+add_library(nccl-tuner-commroof MODULE tuner_plugin/plugin.cpp tuner_plugin/rules.cpp)
+target_link_libraries(nccl-tuner-commroof PRIVATE commroof_options)
+# NCCL unloads a tuner with its last communicator, and the rules must stay the same for the next one.
+target_link_options(nccl-tuner-commroof PRIVATE -static-libstdc++ -static-libgcc
+                    LINKER:-z,nodelete,--gc-sections,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/tuner_plugin/exports.map)
+add_dependencies(commroof nccl-tuner-commroof)
+set_property(GLOBAL APPEND PROPERTY COMMROOF_LAYERS tuner_plugin,core)

@@ -2,7 +2,7 @@ find_package(GTest REQUIRED)
 find_library(RAPIDCHECK_LIBRARY rapidcheck REQUIRED)
 include(GoogleTest)
 
-add_library(test_support STATIC support/fake_server.cpp support/process.cpp support/samples.cpp)
+add_library(test_support STATIC support/fake_server.cpp support/process.cpp support/samples.cpp support/simulated_lab.cpp)
 target_include_directories(test_support PUBLIC .)
 # Optimising GoogleTest's macros triples their build time.
 target_compile_options(test_support PUBLIC -O0)
@@ -40,7 +40,7 @@ test_program(commroof-tests cpu
   analysis_test.cpp check_test.cpp reading_commands_test.cpp reading_properties_test.cpp
   bench_command_test.cpp cluster_test.cpp fault_test.cpp job_test.cpp
   bench_test.cpp core_test.cpp readers_test.cpp report_test.cpp run_test.cpp stats_test.cpp
-  compare_test.cpp own_kernel_test.cpp study_command_test.cpp study_test.cpp
+  compare_test.cpp own_kernel_test.cpp study_command_test.cpp study_test.cpp tune_test.cpp tuner_plugin_test.cpp
   calibration_test.cpp decode_command_test.cpp decode_test.cpp load_test.cpp model_config_test.cpp serving_test.cpp)
 if(TARGET commroof-calibrate)
   add_dependencies(commroof-tests commroof-calibrate)

@@ -227,6 +227,35 @@ INSTANTIATE_TEST_SUITE_P(
                       std::pair{"torchrun",
                                 "--standalone --local-addr 127.0.0.1 --nproc-per-node 2 --no-python"}));
 
+TEST_F(OnSharedGpu, TuneFindsAGainUnderGraphsThatItsFilesCarryIntoAnotherProcess) {
+  const Outcome outcome =
+      commroof("tune --model llama-3.1-70b --tp 4 --batch 1,16 --devices 0 --only rules --budget 30s -o out");
+  ASSERT_EQ(outcome.code, 0) << outcome.out << outcome.err;
+  const TuneRecord record = result_in("out").tune.value();
+  ASSERT_EQ(record.rules_took_effect, true) << outcome.out;
+  EXPECT_THAT(outcome.out, HasSubstr("tokens/s"));
+  const TuneRule& rule = record.rules.front();
+  const Outcome applied = commroof(
+      textf("bench all_reduce -t 4 --share-gpu --attribute --json --sizes {}", rule.to_bytes / 16 * 16),
+      ". out/nccl.env;");
+  const Choice choice = result_from_json(applied.out).runs.at(0).points.at(0).choice;
+  EXPECT_EQ(lowercase(describe_choice(choice)),
+            textf("{} {}", name_of(rule.algorithm), name_of(rule.protocol)));
+}
+
+TEST_F(OnGpu, ThePluginChangesTheLoggedAlgorithmOfOneSizeAlone) {
+  write("rules", "commroof-rules 1\nall_reduce 2 2 4096 4096 tree simple 1\n");
+  const Outcome outcome =
+      shell(textf("mkdir meet; export NCCL_TUNER_PLUGIN={} NCCL_TUNER_CONFIG_FILE=rules COMMROOF_SIZE=2; for "
+                  "rank in 1 0; do "
+                  "COMMROOF_RANK=$rank commroof bench all_reduce --share-gpu --sizes 2K,4K --attribute "
+                  "--json -T 20 --rendezvous meet --nccl-lib {} & done; wait $!",
+                  built("libnccl-tuner-commroof.so"), library()));
+  const std::vector<Point> points = result_from_json(outcome.out).runs.at(0).points;
+  EXPECT_EQ(points.front().choice.protocol, "LL");
+  EXPECT_EQ(describe_choice(points.back().choice), "TREE SIMPLE");
+}
+
 class OwnKernel : public InFolder {
  protected:
   void SetUp() override {
@@ -251,6 +280,15 @@ TEST_F(OwnKernel, BenchVerifiesEveryAlgorithmWithThreadsOrOneThreadForAll) {
     EXPECT_EQ(join(choices, ", "), contains(flags, "-u") ? "ONE_SHOT LL, TWO_SHOT LL"
                                                          : "ONE_SHOT LL, TWO_SHOT LL, TWO_SHOT DIRECT");
   }
+}
+
+TEST_F(OwnKernel, GroupsOfProcessesWithThreadsSetUpInStep) {
+  const Outcome outcome = shell(
+      "mkdir meet; for rank in 2 1 0; do COMMROOF_RANK=$rank COMMROOF_SIZE=3 commroof bench all_reduce "
+      "--backend kernel "
+      "--share-gpu -T 20 -t 2 --split 'MOD 2' --sizes 1K,2M -n 2 --rendezvous meet & done; wait $!");
+  EXPECT_EQ(outcome.code, 0) << outcome.err;
+  EXPECT_THAT(outcome.out, HasSubstr("Out of bounds values : 0 OK"));
 }
 
 TEST_F(OwnKernel, ALargeMessageOutsideOfRegisteredBuffersTakesSeveralLaunches) {

@@ -1,9 +1,11 @@
 // An all-reduce for 2 to 8 GPUs of one machine, made for the small messages of LLM decoding.
 // It needs C++17, the CUDA 12 runtime and sm_80 or later.
 //
-//   commroof::kernel::AllReduce all_reduce({rank, ranks, all_gather});   // on each rank, with its GPU
-//   current all_reduce.sum(input, output, count, stream);                        // as often as you like; in
-//   graphs too cudaStreamSynchronize(stream); all_reduce.check(); all_reduce.close();
+//   commroof::kernel::AllReduce all_reduce({rank, ranks, all_gather});  // With the rank's GPU current.
+//   all_reduce.sum(input, output, count, stream);                       // In graphs too.
+//   cudaStreamSynchronize(stream);
+//   all_reduce.check();
+//   all_reduce.close();
 //
 // all_reduce/basic.hpp describes each call.
 #pragma once

@@ -202,15 +202,27 @@ class SweepRunner {
     return point;
   }
 
+  /// The pin holds for the whole process, so no thread may still be queuing under the last one.
+  void apply_pin(const Pin& pin) {
+    if (plan_.apply_pin == nullptr) return;
+    driver_.barrier();
+    plan_.apply_pin(pin);
+  }
+
   void run_one(const Call& call, Launch launch, std::int64_t cycle, SizeRange range, bool is_chain) {
     range.max = std::min(range.max, sizes_.max);
     announce(call, launch, cycle, is_chain);
     // nccl-tests' method keeps its rows of size 0, for those who parse the table.
     const std::vector<Bytes> sizes = (fixed_counts() != nullptr ? message_sizes : useful_sizes)(
         range, call.collective, ranks(), size_of(call.datatype));
-    for (const Bytes bytes : sizes) {
+    std::vector<Trial> trials = plan_.trials;
+    for (const Bytes bytes : plan_.trials.empty() ? sizes : std::vector<Bytes>{})
+      trials.push_back({call.collective, bytes});
+    for (const Trial& trial : trials) {
+      if (trial.collective != call.collective || trial.bytes > range.max) continue;
+      apply_pin(trial.pin);
       for (const Placement placement : plan_.placements) {
-        const Point point = measure({call, bytes, placement, launch, is_chain});
+        const Point point = measure({call, trial.bytes, placement, launch, is_chain});
         all_right_ = all_right_ && !point.first_wrong;
         emit(point);
       }

@@ -7,6 +7,7 @@
 #include "bench/timing.hpp"
 #include "core/record.hpp"
 #include "core/sweep.hpp"
+#include "core/trial.hpp"
 
 namespace commroof::bench {
 
@@ -37,6 +38,8 @@ struct SweepPlan {
   /// If given, `sizes` are swept with independent operations first, and the chains have these. None is
   /// larger.
   std::optional<SizeRange> chain_sizes{};
+  std::vector<Trial> trials{};  ///< If given, these are measured in their order, in place of the sizes.
+  OverrideFunction* apply_pin = nullptr;
   std::variant<FixedCounts, stats::StoppingRule, Attribution> method{};
   Extras extras{};
 

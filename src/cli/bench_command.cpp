@@ -124,6 +124,7 @@ std::vector<Option> own_options(BenchOptions& o) {
       hidden(value("--placement", "LIST", "Only these", o.placements, as_names<Placement>)),
       hidden(
           value("--chain-sizes", "LIST", "Sweep first, and then chain these", o.chain_sizes, as_size_ranges)),
+      hidden(value("--trials", "LIST", "Sizes with pins for the tuner plugin", o.trials, parse_trials)),
       hidden(flag("--attribute", "Run each point once and log NCCL's choice", o.attribute))};
 }
 

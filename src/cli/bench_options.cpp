@@ -67,6 +67,7 @@ Strings settle(BenchOptions& options) {
   if (options.launches.empty())
     options.launches = {counts.graph_launches > 0 ? Launch::graph : Launch::eager};
   counts.graph_launches = std::max(counts.graph_launches, 1);
+  for (const Trial& trial : options.trials) options.listed_sizes.push_back({trial.bytes, trial.bytes});
   if (!options.listed_sizes.empty()) {
     const bool exact = options.sizes.exact;
     options.sizes = list_of_sizes(options.listed_sizes);

@@ -40,6 +40,7 @@ struct BenchOptions {
   bool adaptive = false;
   int chain = 0;
   std::vector<SizeRange> chain_sizes{};
+  std::vector<Trial> trials{};
   stats::StoppingRule rule{};
   bool attribute = false;
 

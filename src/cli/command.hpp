@@ -36,6 +36,7 @@ struct Command {
 Command run_command();
 Command bench_command();
 Command study_command();
+Command tune_command();
 Command compare_command();
 Command import_command();
 Command report_command();

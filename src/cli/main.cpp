@@ -43,9 +43,9 @@ Strings command_line_of(int argc, char** argv) {
 }
 
 ExitCode dispatch(const Strings& command_line) {
-  const std::vector<Command> commands{run_command(),    bench_command(), study_command(),   import_command(),
-                                      report_command(), check_command(), compare_command(), decode_command(),
-                                      load_command(),   probe_command()};
+  const std::vector<Command> commands{run_command(),    bench_command(),  study_command(), tune_command(),
+                                      import_command(), report_command(), check_command(), compare_command(),
+                                      decode_command(), load_command(),   probe_command()};
   CLI::App parser("Measures collective communication between GPUs, and says what the figures mean.",
                   "commroof");
   parser.set_version_flag("--version", std::string(product_version()));

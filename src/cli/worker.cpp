@@ -9,6 +9,7 @@
 #include "cli/gpu_choice.hpp"
 #include "cli/host_records.hpp"
 #include "cli/worker_output.hpp"
+#include "core/shared_library.hpp"
 #include "job/agreement.hpp"
 #include "job/threads.hpp"
 #include "system/host_state.hpp"
@@ -89,6 +90,8 @@ class Worker {
     Strings left_out;
     member_.together("loading the library", [&] {
       if (backend_ == BackendKind::nccl) load_library();
+      if (std::ranges::any_of(options_.trials, [](const Trial& trial) { return trial.pin != Pin{}; }))
+        load_tuner();
       if (backend_ == BackendKind::kernel) require_kernel_shape();
       choose_calls(left_out);
       if (uses_mpi_) return;
@@ -115,6 +118,15 @@ class Worker {
     if (had_fallback && member_.leads())
       sink_(Note{"no-fallback",
                  textf("{} was ignored, so that NCCL's times cannot pass for MSCCL++'s.", kMscclppFallback)});
+  }
+
+  /// The same copy that NCCL will load.
+  void load_tuner() {
+    const SharedLibrary plugin(environment_value(kPluginVariable).value_or("libnccl-tuner-commroof.so"));
+    if (!plugin || !plugin.find(kOverrideSymbol, plan_.apply_pin))
+      throw MeasurementError(
+          textf("{} must name commroof's tuner plugin, on every host. {}", kPluginVariable, plugin.error()));
+    plan_.apply_pin({});
   }
 
   void require_kernel_shape() {
@@ -200,6 +212,7 @@ class Worker {
     if (options_.split) plan_.group = groups_.at(static_cast<std::size_t>(job.processes->rank()));
     plan_.launches = options_.launches;
     plan_.sizes = options_.sizes;
+    plan_.trials = options_.trials;
     plan_.placements = options_.placements;
     plan_.skipped_elements = static_cast<std::uint64_t>(options_.skipped_elements);
     plan_.cycles = options_.cycles;
@@ -251,7 +264,11 @@ class Worker {
       if (groups_.at(static_cast<std::size_t>(rank / options_.ranks_each())) == plan_.group.value_or(0))
         own.job_ranks.push_back(rank);
     }
-    return backends::open_kernel_backend(own, options_.kernel);
+    backends::KernelSettings settings = options_.kernel;
+    // Processes that take turns measure none, and the groups of a split must all do alike.
+    if (options_.share_gpu && groups_.size() > 1)
+      settings.crossovers = settings.crossovers.value_or(kernel::Crossovers{});
+    return backends::open_kernel_backend(own, settings);
   }
 
   std::unique_ptr<bench::Backend> open_backend(const bench::Seat& seat, job::Group& threads, int thread) {

@@ -38,6 +38,7 @@ struct Clue {
     pcie_downgraded,
     nvlinks_inactive,
     registered_buffer,  ///< A transport uses the caller's buffer directly.
+    tuner_plugin,
   };
 
   Kind kind = Kind::failure;
@@ -45,11 +46,11 @@ struct Clue {
   std::optional<double> value{};
 };
 
-constexpr std::array<std::string_view, 17> names_of(Clue::Kind /*tag*/) {
-  return {"failure",          "warning",          "cut_short", "failed_checks",     "passed_checks",
-          "separate_copies",  "no_gpu_direct",    "no_verbs",  "ring_estimate",     "nvlink_seen",
-          "distant_nic",      "one_core",         "acs_on",    "iommu_translating", "pcie_downgraded",
-          "nvlinks_inactive", "registered_buffer"};
+constexpr std::array<std::string_view, 18> names_of(Clue::Kind /*tag*/) {
+  return {"failure",          "warning",           "cut_short",   "failed_checks",     "passed_checks",
+          "separate_copies",  "no_gpu_direct",     "no_verbs",    "ring_estimate",     "nvlink_seen",
+          "distant_nic",      "one_core",          "acs_on",      "iommu_translating", "pcie_downgraded",
+          "nvlinks_inactive", "registered_buffer", "tuner_plugin"};
 }
 
 /// The first of that kind, or null.

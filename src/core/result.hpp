@@ -9,6 +9,7 @@
 #include "core/machine.hpp"
 #include "core/serving.hpp"
 #include "core/study_record.hpp"
+#include "core/tune_record.hpp"
 #include "core/units.hpp"
 
 namespace commroof {
@@ -215,6 +216,7 @@ struct Result {
   std::vector<Topology> topologies{};
   std::vector<Run> runs{};
   std::optional<StudyRecord> study{};
+  std::optional<TuneRecord> tune{};
   std::vector<ServingRun> serving{};
 };
 

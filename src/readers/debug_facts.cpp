@@ -176,6 +176,7 @@ void DebugFacts::take_clues(const DebugLine& line, const Quote& quote) {
   if (message.starts_with("rank ") && !contains(message, "failed") &&
       (contains(message, " register ") || contains(message, "successfully registered")))
     note(Kind::registered_buffer);
+  if (message.starts_with("TUNER/Plugin: Using ") && !contains(message, "internal")) note(Kind::tuner_plugin);
   if (const auto ring = kRing.search(message)) {
     const double rate = std::min(parse_real((*ring)[2]).value_or(0), parse_real((*ring)[3]).value_or(0));
     note(Kind::ring_estimate, parse_count((*ring)[1]).value_or(0) * rate);

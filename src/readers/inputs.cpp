@@ -143,6 +143,7 @@ Result combine(std::vector<Reading> readings, const Given& given) {
       result.created_by = reading.rest.created_by;
       result.command = reading.rest.command;
       result.study = reading.rest.study;
+      result.tune = reading.rest.tune;
       result.wall_time_s = reading.rest.wall_time_s;
     }
     move_all(reading.rest.notes, result.notes);

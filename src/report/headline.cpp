@@ -7,6 +7,7 @@
 #include "report/pair_section.hpp"
 #include "report/serving_section.hpp"
 #include "report/study_section.hpp"
+#include "report/tune_section.hpp"
 #include "report/wording.hpp"
 
 namespace commroof::report {
@@ -140,14 +141,16 @@ Document headline(const Result& result, const analysis::Findings& findings, cons
                   Detail detail) {
   Document document{.title = title_for(result)};
   if (result.study) document.title = textf("Study {}: {}", result.study->name, document.title);
+  if (result.tune) document.title = "Tuning: " + document.title;
   // A study's arms are not meant to be normal, and a server has no figure that is.
-  if (!result.study && !is_of_serving_alone(result))
+  if (!result.study && !result.tune && !is_of_serving_alone(result))
     document.add(Paragraph{"Verdict: " + analysis::verdict_of(findings).text});
   for (const analysis::Finding& finding : findings) {
     if (!is_background(finding)) document.add(detail == Detail::full ? finding : in_brief(finding));
   }
-  if (result.study) {
-    add_study_section(document, result, curves, detail == Detail::full);
+  if (result.study) add_study_section(document, result, curves, detail == Detail::full);
+  if (result.tune) add_tune_section(document, result, detail == Detail::full);
+  if (result.study || result.tune) {
     if (std::string checks = describe_checks(result); !checks.empty())
       document.add(Paragraph{std::move(checks)});
     return document;

@@ -128,7 +128,7 @@ Document build_diagnosis(const analysis::Findings& findings) {
 
 Document build_summary(const Result& result, const analysis::Findings& findings, Bytes floor_limit) {
   Document document = headline(result, findings, curves_of(result, floor_limit), Detail::brief);
-  if (!result.study) add_ceilings_in_brief(document, result);
+  if (!result.study && !result.tune) add_ceilings_in_brief(document, result);
   return document;
 }
 

@@ -63,6 +63,13 @@ std::optional<Estimate> difference_of_means(std::vector<double> a, std::vector<d
   return with_t_interval(difference, std::sqrt(of_a + of_b), freedom, alpha);
 }
 
+std::optional<Estimate> difference_of_pairs(const std::vector<double>& a, std::vector<double> b,
+                                            double alpha) {
+  if (b.size() < 2) return std::nullopt;
+  std::ranges::transform(b, a, b.begin(), std::minus{});
+  return with_t_interval(mean(b), standard_deviation(b) / std::sqrt(count_of(b)), count_of(b) - 1, alpha);
+}
+
 std::optional<Estimate> slope_of(const std::vector<double>& x, const std::vector<double>& y, double alpha) {
   if (x.size() < 3) return std::nullopt;
   const double x_centre = mean(x);

@@ -16,6 +16,10 @@ struct Estimate {
 /// spread. Nothing if both have one.
 std::optional<Estimate> difference_of_means(std::vector<double> a, std::vector<double> b, double alpha);
 
+/// The same for values that come in pairs, which share what would otherwise be noise. Nothing for one pair.
+std::optional<Estimate> difference_of_pairs(const std::vector<double>& a, std::vector<double> b,
+                                            double alpha);
+
 /// The slope of y over x by least squares, with such an interval. Nothing for fewer than three points.
 std::optional<Estimate> slope_of(const std::vector<double>& x, const std::vector<double>& y, double alpha);
 

@@ -15,26 +15,6 @@ bool is_whole(const Result& step) {
   return step.failures.empty() && !step.runs.empty() && !step.runs.front().points.empty();
 }
 
-/// A library's refusal, as against a crash or a hang.
-bool is_refusal(std::string_view failure) {
-  constexpr std::array<std::string_view, 10> kWords{
-      "invalid usage", "invalid argument", " needs ",      " has no ",    "has only",
-      "there is room", "invalid kernel",   "no algorithm", "peer access", "which need sm_"};
-  return std::ranges::any_of(kWords,
-                             [&](std::string_view words) { return contains(lowercase(failure), words); });
-}
-
-/// NCCL's own reason. Which rank met it first is chance, and the pin is the arm's name; both would only keep
-/// like refusals apart.
-std::string bare_reason(const std::string& failure) {
-  const std::size_t start = failure.find("NCCL failed");
-  if (start == std::string::npos) return failure;
-  const std::size_t detail = failure.find("): ", start);
-  const std::string reason =
-      detail == std::string::npos ? failure.substr(start) : "NCCL says: " + failure.substr(detail + 3);
-  return reason.substr(0, std::min(reason.find(" NCCL_ALGO was set"), reason.find(" NCCL_PROTO was set")));
-}
-
 std::optional<Tails> pool_tails(std::vector<const Point*> points) {
   std::erase_if(points, [](const Point* point) { return !point->single; });
   if (points.empty()) return std::nullopt;
@@ -77,6 +57,35 @@ Point pool_point(const std::vector<const Point*>& points, const Run& run) {
   return pooled;
 }
 
+void add_trace(const Run& traced, Run& run) {
+  run.nics = traced.nics;
+  run.transports = traced.transports;
+  for (const Clue& clue : traced.clues) add_clue(run.clues, clue);
+  for (Point& point : run.points) {
+    const auto twin = std::ranges::find(traced.points, point.bytes, &Point::bytes);
+    if (twin != traced.points.end()) point.choice = twin->choice;
+  }
+}
+
+}  // namespace
+
+bool is_refusal(std::string_view failure) {
+  constexpr std::array<std::string_view, 11> kWords{
+      "invalid usage",  "invalid argument", " needs ",     " has no ",       "has only",      "there is room",
+      "invalid kernel", "no algorithm",     "peer access", "which need sm_", "would deadlock"};
+  return std::ranges::any_of(kWords,
+                             [&](std::string_view words) { return contains(lowercase(failure), words); });
+}
+
+std::string bare_reason(const std::string& failure) {
+  const std::size_t start = failure.find("NCCL failed");
+  if (start == std::string::npos) return failure;
+  const std::size_t detail = failure.find("): ", start);
+  const std::string reason =
+      detail == std::string::npos ? failure.substr(start) : "NCCL says: " + failure.substr(detail + 3);
+  return reason.substr(0, std::min(reason.find(" NCCL_ALGO was set"), reason.find(" NCCL_PROTO was set")));
+}
+
 Run pool_runs(const std::vector<const Run*>& runs) {
   Run pooled = *runs.front();
   pooled.points.clear();
@@ -93,18 +102,6 @@ Run pool_runs(const std::vector<const Run*>& runs) {
   for (const auto& [bytes, points] : twins) pooled.points.push_back(pool_point(points, pooled));
   return pooled;
 }
-
-void add_trace(const Run& traced, Run& run) {
-  run.nics = traced.nics;
-  run.transports = traced.transports;
-  for (const Clue& clue : traced.clues) add_clue(run.clues, clue);
-  for (Point& point : run.points) {
-    const auto twin = std::ranges::find(traced.points, point.bytes, &Point::bytes);
-    if (twin != traced.points.end()) point.choice = twin->choice;
-  }
-}
-
-}  // namespace
 
 bool ArmSteps::is_hopeless() const {
   if (trace && !is_whole(*trace)) return true;

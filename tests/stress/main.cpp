@@ -96,13 +96,16 @@ class StressedRank {
 
   /// One AllReduce with settings of its own: a script of calls, first eager and then replayed as a graph.
   std::uint64_t live(std::uint64_t calls) {
-    kernel::Options options{.max_blocks = 1 << alike_.below(7),
+    constexpr std::array kBlocks{1, 2, 5, 8, 16, 16, 23, 32, 32, 32, 64, 64};
+    kernel::Options options{.max_blocks = kBlocks.at(alike_.below(kBlocks.size())),
                             .deadline = std::chrono::seconds(5),
                             .first_flag = alike_.flag_near_wrap()};
     if (!alike_.one_in(8)) options.crossovers = {alike_.size(), alike_.size()};
-    options.max_blocks = std::max(options.max_blocks, 3);
+
     kernel::BasicAllReduce all_reduce(backends::cuda::all_reduce_kernels(), meeting_.as_rank(rank_), options);
-    all_reduce.register_buffer(registered(), kLanes * kLane);
+    // Several windows in one allocation, as with a framework's allocator.
+    for (std::size_t lane = 0; lane < kLanes; lane += 3)
+      all_reduce.register_buffer(registered() + (lane * kLane), 3 * kLane);
 
     std::vector<Burst> script;
     std::uint64_t length = 0;
@@ -222,6 +225,7 @@ void sum_once_in_one_grid(Dice& dice, AllRanks& all, Tally* tallies) {
   };
   std::vector<Burst> bursts;
   all.shared.bytes = bytes;
+  all.shared.signature = sum.salt;
   for (int rank = 0; rank < ranks; ++rank) {
     Sum& own = bursts.emplace_back(Burst{{sum}, 1}).sums[0];
     all.shared.input[rank] = own.input = buffer();
@@ -249,6 +253,7 @@ bool run_in_one_grid(const Request& request) {
   }
   auto* const failure =
       static_cast<std::uint32_t*>(memory.emplace_back(allocate(sizeof(std::uint32_t))).get());
+  check(cudaMemset(failure, 0, sizeof(std::uint32_t)), "clearing the failure");
   auto* const tallies = static_cast<Tally*>(memory.emplace_back(allocate(ranks * sizeof(Tally))).get());
   check(cudaMemset(tallies, 0, ranks * sizeof(Tally)), "clearing the tallies");
   AllRanks all{};
@@ -256,6 +261,9 @@ bool run_in_one_grid(const Request& request) {
     all.teams[rank] = kernel::detail::make_team(rank, request.ranks, mailboxes, 5'000'000'000, failure);
   for (std::uint64_t call = 0; call < request.calls; ++call) sum_once_in_one_grid(dice, all, tallies);
 
+  std::uint32_t code = 0;
+  check(cudaMemcpy(&code, failure, sizeof(code), cudaMemcpyDefault), "reading the failure");
+  if (code != 0) throw std::runtime_error("a rank gave up.");
   std::vector<Tally> found(ranks);
   check(cudaMemcpy(found.data(), tallies, ranks * sizeof(Tally), cudaMemcpyDefault), "reading the tallies");
   int rank = 0;

@@ -45,6 +45,19 @@ class BasicAllReduce {
     if (!options.crossovers && !peers_.take_turns()) measure_crossovers();
   }
 
+  BasicAllReduce(const BasicAllReduce&) = delete;
+  BasicAllReduce& operator=(const BasicAllReduce&) = delete;
+
+  /// Without `close`, a late peer or a running kernel may still use the memory, so it stays until the process
+  /// ends.
+  ~BasicAllReduce() {
+    if (team_.own == nullptr) return;
+    (void)mailbox_.release();
+    (void)failure_.release();
+    mailboxes_.abandon();
+    for (detail::Window& window : windows_) window.abandon();
+  }
+
   /// Collective. Lets large messages within the buffer go directly, with half the traffic. It must lie in
   /// memory from cudaMalloc, be aligned to 16 bytes, and have the same size on all ranks.
   void register_buffer(void* buffer, std::size_t bytes) {
@@ -98,8 +111,8 @@ class BasicAllReduce {
     throw Error(text.str());
   }
 
-  /// Collective. Between processes, memory must not be freed while a peer has it mapped: so call this before
-  /// the destructor, and before freeing registered buffers. After a failure, skip it.
+  /// Collective. Only after it may registered buffers be freed, and no graph with a sum may be replayed.
+  /// After a failure, skip it and keep those buffers until the peers have ended.
   void close() {
     peers_.together([&] {
       windows_.clear();
@@ -205,7 +218,13 @@ class BasicAllReduce {
     // The GPU's own version would mislead: code compiled for an older one does not wait for the previous
     // kernel.
     constexpr int kFirstWithEarlyStart = 90;
-    starts_early_ = attributes.ptxVersion >= kFirstWithEarlyStart;
+    constexpr int kFirstWithItInGraphs = 12030;
+    int driver = 0;
+    int runtime = 0;
+    detail::check(cudaDriverGetVersion(&driver), "asking for the driver's version");
+    detail::check(cudaRuntimeGetVersion(&runtime), "asking for the runtime's version");
+    starts_early_ =
+        attributes.ptxVersion >= kFirstWithEarlyStart && std::min(driver, runtime) >= kFirstWithItInGraphs;
   }
 
   void create_mailbox(const detail::Kernels& kernels, std::uint32_t first_flag) {
@@ -277,7 +296,7 @@ class BasicAllReduce {
   bool starts_early_ = false;
   detail::Stream stream_;  ///< For setting up.
   detail::Owned<void*, cudaFreeHost> failure_;
-  detail::Memory mailbox_;  // Freeing it waits for the kernels, which may still write to failure_.
+  detail::Memory mailbox_;
   detail::Window mailboxes_;
   std::vector<detail::Window> windows_;
   detail::Team team_{};

@@ -61,10 +61,9 @@ class Patience {
 /// Why relaxed accesses are enough under the PTX memory model:
 /// - Data and flag share one aligned 64-bit word, which is written and read at system scope and so is
 ///   single-copy atomic. The right flag therefore comes with the right data, and nothing else is published.
-/// - Rounds alternate between two packets. A peer overwrites the one of round n in round n + 2, which depends
-/// on
-///   its reading our round n + 1, which depends on our reading its round n. If that read saw the overwrite,
-///   dependencies and reads would form a cycle, which the "no thin air" axiom forbids.
+/// - Rounds alternate between two packets. A peer overwrites that of round n in round n + 2, which depends
+///   on its reading our round n + 1, which depends on our reading its round n. If that read saw the
+///   overwrite, dependencies and reads would form a cycle, which the "no thin air" axiom forbids.
 /// - The flag counts this thread's own rounds, not calls. So a packet holds round n or n - 2, however sizes
 ///   change and however often the count wraps.
 class Line {
@@ -94,7 +93,7 @@ class Line {
                             packets[rank]);
     }
     const Packet* const inbox = &slot_->packets[half][0][lane_];
-    for (Patience patience; !poll(inbox, packets);) {
+    for ([[maybe_unused]] Patience patience; !poll(inbox, packets);) {
       if (patience.runs_out(team_, [&] { return awaited_peer(packets); })) return false;
     }
 #pragma unroll

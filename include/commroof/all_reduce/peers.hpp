@@ -29,6 +29,11 @@ struct Window {
   std::array<char*, kMostRanks> of{};
   std::size_t bytes = 0;
   std::vector<Owned<void*, cudaIpcCloseMemHandle>> mappings{};
+
+  /// Leaves the peers' memory mapped for good.
+  void abandon() {
+    for (auto& mapping : mappings) (void)mapping.release();
+  }
 };
 
 /// What a rank tells the others of a buffer.
@@ -45,10 +50,12 @@ class Peers {
   explicit Peers(Ranks ranks) : ranks_(std::move(ranks)) {
     if (size() < 2 || size() > kMostRanks)
       throw Error("the all-reduce takes 2 to 8 ranks, not " + std::to_string(size()) + ".");
-    if (rank() < 0 || rank() >= size())
-      throw Error("rank " + std::to_string(rank()) + " is not one of " + std::to_string(size()) + ".");
     Place mine{};
-    together([&] { mine = own_place(); });
+    together([&] {
+      if (rank() < 0 || rank() >= size())
+        throw Error("the ranks must be numbered from 0 to one less than their size.");
+      mine = own_place();
+    });
     places_ = gather(mine);
     together([&] {
       for (int peer = 0; peer < size(); ++peer) open_way_to(peer);
@@ -76,7 +83,7 @@ class Peers {
     std::array<char, 400> complaint{};
     try {
       step();
-    } catch (const Error& error) {
+    } catch (const std::exception& error) {
       ("rank " + std::to_string(rank()) + ": " + error.what()).copy(complaint.data(), complaint.size() - 1);
     }
     for (const auto& text : gather(complaint)) {
@@ -170,7 +177,8 @@ class Peers {
   void describe_allocation(Offer& offer) const {
     using AddressRange = int (*)(char** base, std::size_t* bytes, char* address);
     void* function = nullptr;
-#if CUDART_VERSION >= 12050
+// The older call wherever it exists: a framework may bring a runtime older than the headers.
+#if CUDART_VERSION >= 13000
     check(cudaGetDriverEntryPointByVersion("cuMemGetAddressRange", &function, 12000, cudaEnableDefault),
           "looking for cuMemGetAddressRange");
 #else

@@ -9,6 +9,10 @@
 
 #include <cstdint>
 
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 800
+#error "commroof's all-reduce needs sm_80 or later: pass nvcc -arch, or set CUDA_ARCHITECTURES."
+#endif
+
 namespace commroof::kernel::detail::ptx {
 
 __device__ __forceinline__ std::uint32_t load_relaxed(const std::uint32_t* from) {

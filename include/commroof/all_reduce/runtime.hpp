@@ -64,8 +64,14 @@ using GraphExec = Owned<cudaGraphExec_t, cudaGraphExecDestroy>;
 template <class Enqueue>
 GraphExec capture(cudaStream_t stream, const Enqueue& enqueue) {
   check(cudaStreamBeginCapture(stream, cudaStreamCaptureModeThreadLocal), "starting a capture");
-  enqueue();
   cudaGraph_t captured = nullptr;
+  try {
+    enqueue();
+  } catch (...) {
+    // While a capture is open, CUDA refuses to free what the unwinding owns.
+    if (cudaStreamEndCapture(stream, &captured) == cudaSuccess) (void)cudaGraphDestroy(captured);
+    throw;
+  }
   check(cudaStreamEndCapture(stream, &captured), "ending a capture");
   const Owned<cudaGraph_t, cudaGraphDestroy> graph(captured);
   GraphExec replayable = make_owned<cudaGraphExec_t, cudaGraphExecDestroy>(

@@ -1,0 +1,232 @@
+#include <algorithm>
+#include <memory>
+
+#include "cli/conclusion.hpp"
+#include "cli/console.hpp"
+#include "cli/decode_options.hpp"
+#include "cli/placement_options.hpp"
+#include "readers/settings_list.hpp"
+#include "study/interrupt.hpp"
+#include "study/shapes.hpp"
+#include "tuning/nccl_lab.hpp"
+#include "tuning/tokens.hpp"
+#include "tuning/try_list.hpp"
+
+namespace commroof::cli {
+namespace {
+
+struct TuneOptions {
+  PlacementOptions placement;
+  ConclusionOptions conclusion;
+  DecodeOptions serving;
+  std::vector<Collective> collectives;
+  std::vector<SizeRange> sizes;
+  std::optional<Datatype> datatype;
+  bool graph = false;
+  bool eager = false;
+  Registration registration = Registration::none;
+  Seconds budget{300};
+  std::vector<Lever> levers;
+  std::optional<std::string> list;
+
+  [[nodiscard]] bool has_model() const { return serving.model || serving.layers || serving.hidden; }
+};
+
+Seconds as_budget(const std::string& text) {
+  constexpr std::array<std::pair<char, double>, 3> kUnits{{{'s', 1}, {'m', 60}, {'h', 3600}}};
+  const auto* const unit =
+      std::ranges::find(kUnits, text.empty() ? ' ' : text.back(), &std::pair<char, double>::first);
+  const auto number = parse_real(unit == kUnits.end() ? text : text.substr(0, text.size() - 1));
+  if (!number) throw InputError(textf("'{}' is not a time, such as 90s or 5m.", text));
+  const Seconds budget(*number * (unit == kUnits.end() ? 1 : unit->second));
+  if (budget < Seconds(30) || budget > Seconds(86'400)) throw InputError("it must be from 30s to 24h.");
+  return budget;
+}
+
+void refuse_tune_contradictions(const TuneOptions& options) {
+  const DecodeOptions& serving = options.serving;
+  if (options.graph && options.eager) throw InputError("give either --graph or --eager.");
+  if (options.list && !options.levers.empty())
+    throw InputError("--only belongs to a search, and --try does none.");
+  if (options.has_model() && (!options.sizes.empty() || !options.collectives.empty()))
+    throw InputError(
+        "a model sets the collective and the sizes. Give either it, or --sizes and --collective.");
+  if (!options.has_model() &&
+      (!serving.batches.empty() || !serving.observed_tok_s.empty() || !serving.degrees.empty()))
+    throw InputError("--tp, --batch and --observed-tok-s need --model.");
+  if (serving.degrees.size() > 1 || serving.degrees == std::vector{1} ||
+      (!serving.degrees.empty() && options.placement.ranks))
+    throw InputError("--tp takes one degree from 2 up, in place of --ranks.");
+  if (options.placement.hardware.backend.value_or(BackendKind::nccl) != BackendKind::nccl)
+    throw InputError("tune is for NCCL, and takes no other --backend.");
+  for (const Collective collective : options.collectives) {
+    if (std::ranges::find(kTunableCollectives, name_of(collective)) == kTunableCollectives.end())
+      throw InputError(
+          textf("--collective: NCCL builds {} from sends and receives, where a tuner has no say.",
+                name_of(collective)));
+  }
+}
+
+std::vector<tuning::Serving> loads_of(const TuneOptions& options) {
+  std::vector<tuning::Serving> loads;
+  Strings ignored;
+  DecodeOptions asked = options.serving;
+  asked.degrees = {2};
+  for (const decode::Case& one : options.has_model() ? asked.cases({}, ignored) : std::vector<decode::Case>{})
+    loads.push_back({one.load.batch, one.observed_ms ? std::optional(1e3 * one.load.batch / *one.observed_ms)
+                                                     : std::nullopt});
+  return loads;
+}
+
+SizeRange sizes_of(const TuneOptions& options, const std::optional<Model>& model) {
+  constexpr std::size_t kMostSizes = 40;
+  std::vector<SizeRange> ranges = options.sizes;
+  for (const tuning::Serving& load : loads_of(options)) {
+    const Bytes message = decode::message_bytes(model.value(), load.batch);
+    ranges.push_back({message, message});
+  }
+  SizeRange sizes = list_of_sizes(ranges.empty() ? std::vector{parse_size_range("4K-64M")} : ranges);
+  if (sizes.listed.size() * std::max<std::size_t>(options.collectives.size(), 1) > kMostSizes)
+    throw InputError(textf(
+        "tune takes at most {} sizes, over all collectives. A range such as 1K-1G/4 has fewer.", kMostSizes));
+  return sizes;
+}
+
+study::Layout lay_out_for_tuning(const TuneOptions& options, const ResultFolder& folder, Result& result) {
+  PlacementOptions placement = options.placement;
+  placement.hardware.backend = BackendKind::nccl;
+  const std::vector<int>& degrees = options.serving.degrees;
+  if (!degrees.empty() && !placement.uses_launcher()) placement.ranks = degrees.front();
+  study::Layout layout = placement.lay_out(folder.path(), result);
+  if (layout.medium == Medium::time_sliced_gpu)
+    throw MeasurementError(
+        "these ranks would take turns on one GPU, so no time would mean anything. Threads share one from "
+        "NCCL 2.30.3 on.");
+  if (layout.library.name != "NCCL")
+    throw InputError(textf("tune is for NCCL, and this is {}.", describe_library(layout.library)));
+  if (degrees.empty() || degrees.front() == layout.ranks) return layout;
+  const std::vector<study::Layout> parts =
+      study::layouts_of({study::Shape::Kind::count, degrees.front()}, layout);
+  if (parts.empty())
+    throw InputError(textf("--tp: {} does not fit the {} ranks here.", degrees.front(), layout.ranks));
+  return parts.front();
+}
+
+tuning::Goal goal_of(const TuneOptions& options, const SizeRange& sizes, Datatype datatype,
+                     const study::Layout& layout, const Host& host) {
+  const bool under_graphs = options.graph || (options.has_model() && !options.eager);
+  tuning::Goal goal{
+      .setup = {.launch = under_graphs ? Launch::graph : Launch::eager, .registration = options.registration},
+      .budget = options.budget,
+      .medium = layout.medium,
+      .ranks = layout.ranks,
+      .nodes = layout.nodes,
+      .has_nvlink =
+          layout.medium == Medium::gpus &&
+          std::ranges::any_of(host.before.gpus, [](const Gpu& gpu) { return !gpu.nvlinks.empty(); })};
+  if (!options.levers.empty()) goal.levers = options.levers;
+  for (const Collective collective :
+       options.collectives.empty() ? std::vector{Collective::all_reduce} : options.collectives) {
+    if (std::ranges::find(goal.sizes, collective, &Trial::collective) != goal.sizes.end()) continue;
+    const std::vector<Bytes> useful = useful_sizes(sizes, collective, layout.ranks, size_of(datatype));
+    if (useful.empty())
+      throw InputError(textf("--sizes: {} needs at least 16 bytes for each rank.", name_of(collective)));
+    for (const Bytes bytes : useful) goal.sizes.push_back({collective, bytes});
+  }
+  return goal;
+}
+
+/// Files of an earlier search in the folder are replaced first, so that they never outlive its result.
+tuning::Tuned search_into(const std::string& folder, tuning::Lab& lab, const tuning::Goal& goal) {
+  const std::string rules_path = real_path(folder) + "/nccl-rules.txt";
+  const auto install_rules = [&](const std::vector<TuneRule>& rules) {
+    write_file_atomically(rules_path, tuning::render_rules(rules, goal.ranks, goal.nodes));
+    return std::vector<Variable>{{kPluginVariable, tuning::plugin_path()}, {kRulesVariable, rules_path}};
+  };
+  install_rules({});
+  write_file_atomically(folder + "/nccl.env", tuning::render_environment({}));
+  tuning::Tuned tuned = tuning::tune(lab, goal, install_rules);
+  write_file_atomically(folder + "/nccl.env", tuning::render_environment(tuned.environment));
+  return tuned;
+}
+
+ExitCode run_tune(const TuneOptions& options, const Strings& command_line) {
+  refuse_tune_contradictions(options);
+  const auto model = options.has_model() ? std::optional(options.serving.read_model()) : std::nullopt;
+  const SizeRange sizes = sizes_of(options, model);
+  const Datatype datatype = options.datatype.value_or(model ? Datatype::bfloat16 : Datatype::float32);
+  const std::vector<Variable> list =
+      options.list ? readers::read_settings_list(*options.list) : std::vector<Variable>{};
+  tuning::plugin_path();
+
+  const Stopwatch wall_clock;
+  study::catch_interrupts();
+  Result result = result_of_command(command_line);
+  ResultFolder folder(options.conclusion.output, options.conclusion.overwrite);
+  const study::Layout layout = lay_out_for_tuning(options, folder, result);
+  tuning::Goal goal = goal_of(options, sizes, datatype, layout, result.hosts.front());
+  goal.budget -= wall_clock.elapsed();
+  options.placement.announce(layout, describe_library(layout.library));
+  folder.create();
+  tuning::Tuned tuned;
+  {
+    ProgressLine progress;
+    tuning::NcclLab lab(options.placement.session(layout, folder, progress), datatype, goal.budget);
+    tuned = options.list ? tuning::try_list(lab, goal, list) : search_into(folder.path(), lab, goal);
+  }
+  if (model) {
+    tuned.record.model = model->name;
+    tuned.record.tokens = tuning::token_gains(tuned, *model, layout.ranks, loads_of(options));
+  }
+  result.tune = std::move(tuned.record);
+  result.runs = std::move(tuned.runs);
+  result.failures = std::move(tuned.failures);
+  options.placement.look_again(layout, result);
+  result.wall_time_s = wall_clock.elapsed().count();
+  const ExitCode code = options.conclusion.conclude(result, folder);
+  if (!tuned.environment.empty())
+    print_diagnostic(
+        textf("To use it: source {}\n", printable(shell_command({folder.path() + "/nccl.env"}))));
+  return code;
+}
+
+}  // namespace
+
+Command tune_command() {
+  auto o = std::make_shared<TuneOptions>();
+  Command command{
+      .name = "tune",
+      .summary = "Find the NCCL settings that help, or show that none do",
+      .examples =
+          "  commroof tune --sizes 16K-4M --graph --budget 5m\n"
+          "  commroof tune --model config.json --tp 4 --batch 1,8\n"
+          "  commroof tune --try settings-from-a-blog.txt --sizes 14K --graph\n",
+      .options = {value("--sizes", "LIST", "Such as 14K,1M-1G/4 (4K-64M)", o->sizes, as_size_ranges),
+                  value("--collective", "LIST", "Which to tune (all_reduce)", o->collectives,
+                        as_names<Collective>),
+                  value("-d,--datatype", "TYPE", "float, or with a model bfloat16", o->datatype,
+                        require_name<Datatype>),
+                  flag("--graph", "The application uses CUDA graphs, as a model does", o->graph),
+                  flag("--eager", "It does not", o->eager),
+                  value("--registration", "KIND", "Of its buffers: none, local or symmetric", o->registration,
+                        require_name<Registration>),
+                  value("--budget", "TIME", "How long to take, such as 90s (5m)", o->budget, as_budget),
+                  value("--only", "LIST", "Of environment, rules and application", o->levers,
+                        as_names<Lever>),
+                  value("--try", "FILE", "Judge these settings, and search none", o->list, as_text)},
+      .run = [o](const Strings& command_line) { return run_tune(*o, command_line); }};
+  std::vector<Option> serving;
+  o->serving.add_to(serving);
+  for (Option& option : serving) {
+    constexpr std::array<std::string_view, 7> kWanted{
+        "--model", "--model-type", "--layers", "--hidden", "--tp", "--batch", "--observed-tok-s"};
+    if (option.names == "--tp")
+      option = {option.names, "N", "Its degree of tensor parallelism", option.kind, option.take};
+    if (std::ranges::find(kWanted, option.names) != kWanted.end()) command.options.push_back(option);
+  }
+  o->conclusion.add_to(command.options);
+  o->placement.add_to(command.options);
+  return command;
+}
+
+}  // namespace commroof::cli

@@ -1,0 +1,48 @@
+#pragma once
+
+// What the tuner plugin can ask of NCCL. The plugin shares this header, and links nothing of commroof.
+
+#include <array>
+#include <cstdint>
+#include <string_view>
+
+namespace commroof {
+
+// These three lists are in the order of NCCL's own numbers.
+inline constexpr std::array<std::string_view, 5> kTunableCollectives{"broadcast", "reduce", "all_gather",
+                                                                     "reduce_scatter", "all_reduce"};
+
+enum class Algorithm : std::uint8_t { tree, ring, collnet_direct, collnet_chain, nvls, nvls_tree, pat };
+constexpr std::array<std::string_view, 7> names_of(Algorithm /*tag*/) {
+  return {"tree", "ring", "collnet_direct", "collnet_chain", "nvls", "nvls_tree", "pat"};
+}
+
+enum class Protocol : std::uint8_t { ll, ll128, simple };
+constexpr std::array<std::string_view, 3> names_of(Protocol /*tag*/) { return {"ll", "ll128", "simple"}; }
+
+inline constexpr int kMostChannels = 64;
+
+struct Pin {
+  enum class Kind : std::uint8_t { nccl_decides, pinned, rules_decide };
+
+  Kind kind = Kind::nccl_decides;
+  Algorithm algorithm = Algorithm::ring;
+  Protocol protocol = Protocol::simple;
+  std::uint8_t channels = 0;  ///< At most; 0 leaves them to NCCL.
+
+  bool operator==(const Pin&) const = default;
+};
+
+constexpr Pin pinned(Algorithm algorithm, Protocol protocol, int channels) {
+  return {Pin::Kind::pinned, algorithm, protocol, static_cast<std::uint8_t>(channels)};
+}
+
+inline constexpr const char* kPluginVariable = "NCCL_TUNER_PLUGIN";
+inline constexpr const char* kRulesVariable = "NCCL_TUNER_CONFIG_FILE";
+inline constexpr std::string_view kRulesHeader = "commroof-rules 1";
+
+/// The plugin's function by which a worker tries one pin after another, in place of the rules.
+inline constexpr const char* kOverrideSymbol = "commroof_tuner_override";
+using OverrideFunction = void(Pin);
+
+}  // namespace commroof

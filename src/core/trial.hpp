@@ -1,0 +1,26 @@
+#pragma once
+
+#include <vector>
+
+#include "core/collective.hpp"
+#include "core/pin.hpp"
+#include "core/units.hpp"
+
+namespace commroof {
+
+/// One size under one pin, among many that a worker measures in turn.
+struct Trial {
+  Collective collective = Collective::all_reduce;
+  Bytes bytes = 0;
+  Pin pin{};
+};
+
+/// "ring:ll:4", "nccl" or "rules".
+std::string describe_pin(const Pin& pin);
+
+/// As `bench --trials` takes them: "all_reduce:16384:ring:ll:4,all_reduce:16384:nccl".
+std::string encode_trials(const std::vector<Trial>& trials);
+/// Throws InputError.
+std::vector<Trial> parse_trials(const std::string& text);
+
+}  // namespace commroof

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <vector>
+
+#include "core/environment.hpp"
+
+namespace commroof::readers {
+
+inline constexpr std::size_t kMostListedSettings = 64;
+
+/// Variables as people pass them around: NAME=VALUE, with export, ENV, -x or -e in front or a command behind,
+/// or as YAML, JSON or Python's os.environ. Of a name that repeats, the last value counts. Throws InputError
+/// naming the line.
+std::vector<Variable> read_settings_list(const std::string& path);
+
+}  // namespace commroof::readers

@@ -1,0 +1,50 @@
+#include "tuning/outputs.hpp"
+
+#include <cmath>
+
+namespace commroof::tuning {
+
+std::vector<TuneRule> rules_of(const std::vector<Trial>& sizes, const std::vector<Pin>& pins) {
+  const auto between = [](Bytes low, Bytes high) {
+    return static_cast<Bytes>(std::sqrt(static_cast<double>(low) * static_cast<double>(high)));
+  };
+  std::vector<TuneRule> rules;
+  for (std::size_t i = 0; i < sizes.size(); ++i) {
+    if (pins[i].kind != Pin::Kind::pinned) continue;
+    const auto [collective, bytes, unused] = sizes[i];
+    const bool has_smaller = i > 0 && sizes[i - 1].collective == collective;
+    const bool has_larger = i + 1 < sizes.size() && sizes[i + 1].collective == collective;
+    const Bytes from = has_smaller ? between(std::max(sizes[i - 1].bytes, bytes / 2), bytes) + 1 : bytes;
+    const Bytes to = has_larger ? between(bytes, std::min(sizes[i + 1].bytes, 2 * bytes)) : bytes;
+    if (has_smaller && pins[i - 1] == pins[i] && rules.back().to_bytes + 1 == from) {
+      rules.back().to_bytes = to;
+    } else {
+      rules.push_back({collective, from, to, pins[i].algorithm, pins[i].protocol, pins[i].channels});
+    }
+  }
+  return rules;
+}
+
+std::string render_rules(const std::vector<TuneRule>& rules, int ranks, int nodes) {
+  constexpr std::string_view kRow = "{:<14} {:>5} {:>5} {:>11} {:>11}  {:<14} {:<8} {:>8}\n";
+  std::string text =
+      textf("{}\n# For libnccl-tuner-commroof.so. Every rank must read the same file.\n", kRulesHeader);
+  text += textf(kRow, "# collective", "ranks", "nodes", "from", "to", "algorithm", "protocol", "channels");
+  for (const TuneRule& rule : rules) {
+    text += textf(kRow, name_of(rule.collective), ranks, nodes, rule.from_bytes, rule.to_bytes,
+                  name_of(rule.algorithm), name_of(rule.protocol), rule.channels);
+  }
+  return text;
+}
+
+std::string render_environment(const std::vector<Recommended>& settings) {
+  if (settings.empty()) return "# commroof tune confirmed no gain. Keep the defaults.\n";
+  std::string text = "# From commroof tune. Source this before the application starts, on every host.\n";
+  for (const auto& [variable, condition] : settings) {
+    if (!condition.empty()) text += textf("# {}\n", condition);
+    text += textf("export {}={}\n", variable.name, shell_command({variable.value}));
+  }
+  return text;
+}
+
+}  // namespace commroof::tuning

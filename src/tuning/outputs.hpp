@@ -1,0 +1,22 @@
+#pragma once
+
+// The two files that carry a search's outcome into an application.
+
+#include "tuning/lab.hpp"
+
+namespace commroof::tuning {
+
+/// Each pin covers the sizes around its own, up to a factor of √2, and none beyond those that were measured.
+std::vector<TuneRule> rules_of(const std::vector<Trial>& sizes, const std::vector<Pin>& pins);
+
+std::string render_rules(const std::vector<TuneRule>& rules, int ranks, int nodes);
+
+struct Recommended {
+  Variable variable;
+  std::string condition{};
+};
+
+/// For a shell to source.
+std::string render_environment(const std::vector<Recommended>& settings);
+
+}  // namespace commroof::tuning

@@ -1,0 +1,107 @@
+#include "tuning/rounds.hpp"
+
+#include <algorithm>
+#include <random>
+
+#include "core/error.hpp"
+#include "study/pooling.hpp"
+
+namespace commroof::tuning {
+namespace {
+
+/// The pin goes first in every second process, so that no drift within one favours it.
+void measure_once(Lab& lab, const Goal& goal, MeasuredArm& arm, bool pin_first) {
+  std::vector<Trial> trials;
+  std::vector<std::pair<std::size_t, std::size_t>> places;
+  for (std::size_t size = 0; size < goal.sizes.size(); ++size) {
+    const std::size_t first = trials.size();
+    trials.push_back(goal.sizes[size]);
+    if (!arm.pins.empty() && arm.pins[size] != Pin{}) trials.push_back(goal.sizes[size]);
+    places.emplace_back(pin_first ? trials.size() - 1 : first, pin_first ? first : trials.size() - 1);
+    if (!arm.pins.empty()) trials[places.back().second].pin = arm.pins[size];
+  }
+  Reading reading = lab.measure(arm.setup, trials, Pass::careful, arm.name);
+  arm.failure = reading.failure;
+  if (arm.failure) return;
+  arm.runs = std::move(reading.runs);
+  arm.plain.emplace_back();
+  arm.with_pins.emplace_back();
+  for (const auto& [plain, with_pin] : places) {
+    arm.plain.back().push_back(reading.points[plain]);
+    arm.with_pins.back().push_back(reading.points[with_pin]);
+  }
+}
+
+}  // namespace
+
+Times times_of(const std::vector<std::vector<Point>>& processes) {
+  Times times(processes.size());
+  std::ranges::transform(processes, times.begin(), times_in);
+  return times;
+}
+
+int run_rounds(Lab& lab, const Goal& goal, std::vector<MeasuredArm>& arms, Seconds deadline) {
+  std::vector<MeasuredArm*> order(arms.size());
+  std::ranges::transform(arms, order.begin(), [](MeasuredArm& arm) { return &arm; });
+  std::mt19937 random(static_cast<unsigned>(arms.size()));
+  int rounds = 0;
+  for (Seconds last{}; rounds < kFewestRounds || (rounds < kUsualRepeats && lab.elapsed() + last < deadline);
+       ++rounds) {
+    const Seconds start = lab.elapsed();
+    std::shuffle(order.begin(), order.end(), random);
+    for (MeasuredArm* arm : order) {
+      if (!arm->failure) measure_once(lab, goal, *arm, rounds % 2 == 1);
+    }
+    if (arms.front().failure && arms.front().pins.empty()) fail_with_defaults(*arms.front().failure);
+    last = lab.elapsed() - start;
+  }
+  return rounds;
+}
+
+std::vector<Run> pooled_runs(const Goal& goal, const MeasuredArm& arm,
+                             const std::vector<std::vector<Point>>& processes, std::string_view name,
+                             const Reading& trace) {
+  std::vector<Run> pooled;
+  for (const Run& bare : arm.runs) {
+    std::vector<Run> repeats(processes.size(), bare);
+    std::vector<const Run*> all;
+    for (std::size_t process = 0; process < processes.size(); ++process) {
+      for (std::size_t size = 0; size < goal.sizes.size(); ++size) {
+        if (goal.sizes[size].collective != bare.collective) continue;
+        Point& point = repeats[process].points.emplace_back(processes[process][size]);
+        if (!trace.failure) point.choice = trace.points[size].choice;
+      }
+      repeats[process].repeats = {{}};
+      all.push_back(&repeats[process]);
+    }
+    Run& run = pooled.emplace_back(study::pool_runs(all));
+    set_label(run, {std::string(kArmLabel), std::string(name)});
+    run.nics = trace.logged.nics;
+    run.transports = trace.logged.transports;
+  }
+  return pooled;
+}
+
+std::vector<SizeSpeedup> speedups_by_size(const Goal& goal, const Times& before, const Times& after,
+                                          Pairing pairing) {
+  std::vector<SizeSpeedup> all;
+  all.reserve(goal.sizes.size());
+  for (const Trial& trial : goal.sizes)
+    all.push_back({trial.collective, trial.bytes, speedup_of(before, after, pairing, all.size())});
+  return all;
+}
+
+void fail_with_defaults(const Failure& failure) {
+  throw Error(
+      failure.kind == TuneCandidate::Fate::wrong_results ? ExitCode::problem_found : ExitCode::cannot_measure,
+      "with NCCL's defaults, " + failure.message);
+}
+
+Reading trace_defaults(Lab& lab, const Goal& goal) {
+  lab.begin_stage("asking NCCL what it runs");
+  Reading trace = lab.measure(goal.setup, goal.sizes, Pass::trace, "defaults");
+  if (trace.failure) fail_with_defaults(*trace.failure);
+  return trace;
+}
+
+}  // namespace commroof::tuning

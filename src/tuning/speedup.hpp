@@ -1,0 +1,23 @@
+#pragma once
+
+// Speed-ups with their intervals. The unit of evidence is the process.
+
+#include "core/result.hpp"
+
+namespace commroof::tuning {
+
+/// Times in microseconds, by process and then size.
+using Times = std::vector<std::vector<double>>;
+
+std::vector<double> times_in(const std::vector<Point>& points);
+
+/// The mean logarithm of one process's times, so that every size counts alike.
+double score_of(const std::vector<double>& times_us);
+
+enum class Pairing : std::uint8_t { separate_processes, same_processes };
+
+/// Over all sizes, or of one. Each side has at least two processes.
+Speedup speedup_of(const Times& before, const Times& after, Pairing pairing,
+                   std::optional<std::size_t> size = std::nullopt, double alpha = kTuneAlpha);
+
+}  // namespace commroof::tuning

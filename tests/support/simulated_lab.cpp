@@ -1,0 +1,77 @@
+#include "support/simulated_lab.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace commroof::test {
+
+std::optional<std::string> setting_in(const tuning::Setup& setup, std::string_view name) {
+  const auto found = std::ranges::find(setup.environment, name, &Variable::name);
+  return found == setup.environment.end() ? std::nullopt : std::optional(found->value);
+}
+
+Choice SimulatedLab::choice_for(const tuning::Setup& setup, const Trial& trial) const {
+  Pin pin = trial.pin;
+  for (const TuneRule& rule : installed) {
+    if (trial.pin.kind == Pin::Kind::rules_decide && follows_rule_file && rule.from_bytes <= trial.bytes &&
+        trial.bytes <= rule.to_bytes)
+      pin = pinned(rule.algorithm, rule.protocol, rule.channels);
+  }
+  const int most = std::min(parse_count(setting_in(setup, "NCCL_MAX_CTAS").value_or("8")).value(),
+                            static_cast<int>(trial.bytes / (4 * kKiB)));
+  if (pin.kind == Pin::Kind::pinned && pin.algorithm <= Algorithm::ring &&
+      (allows_ll128 || pin.protocol != Protocol::ll128))
+    return {uppercase(name_of(pin.algorithm)), uppercase(name_of(pin.protocol)),
+            std::min<int>(pin.channels, most)};
+  return {"RING", uppercase(setting_in(setup, "NCCL_PROTO").value_or(trial.bytes < kMiB ? "LL" : "Simple")),
+          std::max(most / 2, 1)};
+}
+
+tuning::Reading SimulatedLab::measure(const tuning::Setup& setup, const std::vector<Trial>& trials,
+                                      tuning::Pass pass, const std::string& /*name*/) {
+  std::normal_distribution<double> normal;
+  const double of_process = std::exp(drift * normal(random_)) * (drift > 0 && random_() % 3 == 0 ? 1.1 : 1);
+  tuning::Reading reading{.runs = {{.collective = Collective::all_reduce,
+                                    .ranks = 4,
+                                    .nodes = 1,
+                                    .launch = setup.launch,
+                                    .medium = Medium::gpus,
+                                    .library = {"NCCL", "2.30.7"},
+                                    .complete = true}}};
+  for (const Variable& variable : setup.environment) {
+    if (!contains(variable.name, "TYPO")) reading.logged.settings.push_back({variable.name, variable.value});
+  }
+  if (has_other_tuner) reading.logged.clues = {{Clue::Kind::tuner_plugin}};
+  elapsed_ += Seconds(2.7);
+  for (const Trial& trial : trials) {
+    const Choice choice = choice_for(setup, trial);
+    reading.failure = fault(setup, choice);
+    if (reading.failure) break;
+    const double noise = std::exp(0.015 * normal(random_)) * (random_() % 100 == 0 ? 1.5 : 1);
+    const double time_us = (10 + (static_cast<double>(trial.bytes) / 1e5)) *
+                           effect(setup, trial.bytes, choice) * of_process * noise;
+    reading.points.push_back({.bytes = trial.bytes,
+                              .time_us = time_us,
+                              .choice = pass == tuning::Pass::trace ? choice : Choice{},
+                              .wrong = 0});
+    elapsed_ += Seconds(pass == tuning::Pass::trace ? 0.001 : 0.03);
+  }
+  return reading;
+}
+
+tuning::Tuned SimulatedLab::tune(const tuning::Goal& goal) {
+  return tuning::tune(*this, goal, [this](const std::vector<TuneRule>& rules) {
+    installed = rules;
+    return std::vector<Variable>{{kPluginVariable, "/plugin.so"}, {kRulesVariable, "/it's/rules.txt"}};
+  });
+}
+
+tuning::Goal simulated_goal() {
+  tuning::Goal goal{
+      .setup = {.launch = Launch::graph}, .budget = Seconds(180), .ranks = 4, .has_nvlink = true};
+  for (Bytes bytes = 16 * kKiB; bytes <= 16 * kMiB; bytes *= 4)
+    goal.sizes.push_back({Collective::all_reduce, bytes});
+  return goal;
+}
+
+}  // namespace commroof::test
