@@ -147,6 +147,7 @@ INSTANTIATE_TEST_SUITE_P(
         Refusal{"Alltoallv", "commroof bench alltoallv", 2, "alltoallv is not supported"},
         Refusal{"RootOutside", "commroof bench reduce --backend mpi -r 1", 2,
                 "--root: 1 is not among the 1 rank"},
+        Refusal{"OnePlacementInATable", "commroof bench all_reduce --placement in_place", 2, "needs --json"},
         Refusal{"BadSplit", "NCCL_TESTS_SPLIT='MOD 0' commroof bench all_reduce", 2,
                 "NCCL_TESTS_SPLIT: 'MOD 0'"},
         Refusal{"GpuFlagOnCpus", "commroof bench all_reduce --backend mpi -g 8", 2, "need GPUs"},

@@ -16,10 +16,8 @@
 namespace commroof::test {
 namespace {
 
-using kernel::Algorithm;
-
 RC_GTEST_PROP(KernelPlan, StaysWithinTheMailboxAndStartsNoBlockWithoutWork, ()) {
-  const auto algorithm = static_cast<Algorithm>(*rc::gen::inRange(0, 3));
+  const auto algorithm = static_cast<kernel::Algorithm>(*rc::gen::inRange(0, 3));
   const int ranks = *rc::gen::inRange(2, 9);
   const int most_blocks = *rc::gen::inRange(1, 65);
   const std::size_t bytes = 2 + ((std::size_t{1} << *rc::gen::inRange(0, 36)) * *rc::gen::inRange(0U, 8U));
@@ -28,7 +26,7 @@ RC_GTEST_PROP(KernelPlan, StaysWithinTheMailboxAndStartsNoBlockWithoutWork, ()) 
   RC_ASSERT(plan.blocks <= static_cast<unsigned>(most_blocks));
   RC_ASSERT(plan.threads == plan.threads / 32 * 32);
   RC_ASSERT(plan.threads <= kernel::detail::most_threads(algorithm, ranks));
-  const std::size_t each = algorithm == Algorithm::one_shot ? 8 : 8 * static_cast<std::size_t>(ranks);
+  const std::size_t each = algorithm == kernel::Algorithm::one_shot ? 8 : 8 * static_cast<std::size_t>(ranks);
   RC_ASSERT(each * (plan.blocks - 1) * plan.threads < bytes);
 }
 
@@ -44,12 +42,12 @@ TEST(KernelCrossovers, LieBetweenTheSizesAndIgnoreAStrayReading) {
 }
 
 TEST(KernelTraffic, PacketsDoubleTheBytesAndOneShotSendsThemToEveryPeer) {
-  const auto multiple = [](Algorithm algorithm) {
+  const auto multiple = [](kernel::Algorithm algorithm) {
     return analysis::traffic_multiple(Collective::all_reduce, backends::choice_of({algorithm, 1, 32}), 4, 1);
   };
-  EXPECT_EQ(multiple(Algorithm::one_shot), 6);
-  EXPECT_EQ(multiple(Algorithm::two_shot), 3);
-  EXPECT_EQ(multiple(Algorithm::direct), 1.5);
+  EXPECT_EQ(multiple(kernel::Algorithm::one_shot), 6);
+  EXPECT_EQ(multiple(kernel::Algorithm::two_shot), 3);
+  EXPECT_EQ(multiple(kernel::Algorithm::direct), 1.5);
 }
 
 TEST(KernelStudy, TheLatencyStudysArmRunsTheKernelWithoutNccl) {

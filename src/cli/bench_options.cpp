@@ -19,6 +19,8 @@ void refuse_contradictions(const BenchOptions& options) {
     throw InputError("--chain needs all_reduce, whose output is as large as its input.");
   if ((options.kernel.blocks || options.kernel.crossovers) && options.hardware.backend != BackendKind::kernel)
     throw InputError("--kernel-blocks and --kernel-crossovers need --backend kernel.");
+  if (options.placements.size() < kPlacements.size() && !options.json && !options.job.records)
+    throw InputError("--placement needs --json, since the table has columns for both.");
   const bench::FixedCounts& counts = options.counts;
   const bool shapes_the_loop =
       counts.loop.grouped > 1 || counts.loop.blocking != bench::Blocking::none || counts.times_iterations;

@@ -87,8 +87,9 @@ struct EmulatedCall {
   [[nodiscard]] EmulatedLaunch launch(const detail::Team& team, unsigned blocks = 2,
                                       unsigned threads = 64) const {
     return {blocks, threads, [this, &team] {
-              if (element == Element::float32) return run<float>(team);
-              return element == Element::float16 ? run<__half>(team) : run<__nv_bfloat16>(team);
+              if (element == Element::float32) run<float>(team);
+              if (element == Element::float16) run<__half>(team);
+              if (element == Element::bfloat16) run<__nv_bfloat16>(team);
             }};
   }
 

@@ -287,7 +287,8 @@ int main(int count, char** words) try {
   // Streams that share a hardware queue wait for each other.
   setenv("CUDA_DEVICE_MAX_CONNECTIONS", "32", 1);
   if (mode == "one-grid") return run_in_one_grid(request) ? 0 : 1;
-  return (mode == "threads" ? run_as_threads(request) : run_as_processes(request)) ? 0 : 1;
+  const bool is_right = mode == "threads" ? run_as_threads(request) : run_as_processes(request);
+  return is_right ? 0 : 1;
 } catch (const std::exception& error) {
   std::fprintf(stderr, "%s\n", error.what());
   return 1;

@@ -3,6 +3,7 @@
 
 #include "commroof/all_reduce/mailbox.cuh"
 
+// NOLINTBEGIN(modernize-avoid-c-arrays): see layout.hpp.
 namespace commroof::kernel::detail {
 
 using Payload = Words<kPayloadBytes / 4>;
@@ -97,7 +98,8 @@ inline constexpr std::size_t kWarpVectors = std::size_t{kWarp} * kVectorBytes;
 
 /// Sums `Count` vectors that lie a warp's vectors apart, with all their loads under way together.
 template <class T, int MostRanks, unsigned Count>
-__device__ __forceinline__ void sum_vectors(const SharedMessage& message, int ranks, std::size_t at) {
+__device__ __forceinline__ void sum_vectors(const Team& team, const SharedMessage& message, std::size_t at) {
+  const int ranks = team.ranks;
   Vector by_rank[Count][MostRanks] = {};
 #pragma unroll
   for (int rank = 0; rank < MostRanks; ++rank) {
@@ -107,13 +109,16 @@ __device__ __forceinline__ void sum_vectors(const SharedMessage& message, int ra
         by_rank[i][rank] = *reinterpret_cast<const Vector*>(message.input[rank] + at + (i * kWarpVectors));
     }
   }
+  Vector sums[Count];
 #pragma unroll
-  for (unsigned i = 0; i < Count; ++i) {
-    const Vector sum = sum_of<T>(by_rank[i], ranks);
+  for (unsigned i = 0; i < Count; ++i) sums[i] = sum_of<T>(by_rank[i], ranks);
+  // Each rank starts with itself, so that they do not all write to the same one at once.
 #pragma unroll
-    for (int rank = 0; rank < MostRanks; ++rank) {
-      if (rank < ranks) *reinterpret_cast<Vector*>(message.output[rank] + at + (i * kWarpVectors)) = sum;
-    }
+  for (int step = 0; step < MostRanks; ++step) {
+    if (step >= ranks) break;
+    char* const output = message.output[team.rank + step - (team.rank + step < ranks ? 0 : ranks)] + at;
+#pragma unroll
+    for (unsigned i = 0; i < Count; ++i) *reinterpret_cast<Vector*>(output + (i * kWarpVectors)) = sums[i];
   }
 }
 
@@ -146,18 +151,25 @@ __device__ __forceinline__ void sum_directly(const Team& team, const SharedMessa
   const unsigned warps = blockDim.x / kWarp * gridDim.x * ranks;
   const unsigned within_warp = threadIdx.x % kWarp * kVectorBytes;
 
-  if (!barrier(team, kBefore, message.signature)) return;
+  Barriers barriers(team, message.signature);
+  // As with packets, this never holds, and brings the arguments into the cache.
+  if (team.of[1] == nullptr || message.input[1] == nullptr || message.output[1] == nullptr) return;
+  ptx::wait_for_previous_kernel();
+  if (!barriers.enter()) return;
+  // Only now that the peers' blocks run too can the next call's not keep them off a shared GPU.
+  ptx::let_next_kernel_start();
   const std::size_t tiled = message.bytes / kTile * kTile;
   for (std::size_t start = warp * kTile; start < tiled; start += warps * kTile)
-    sum_vectors<T, MostRanks, kAtOnce>(message, team.ranks, start + within_warp);
+    sum_vectors<T, MostRanks, kAtOnce>(team, message, start + within_warp);
   // What is left is less than a tile, and so less than a vector for each thread.
   const std::size_t at = tiled + ((warps - 1 - warp) * kWarpVectors) + within_warp;
   if (at + kVectorBytes <= message.bytes) {
-    sum_vectors<T, MostRanks, 1>(message, team.ranks, at);
+    sum_vectors<T, MostRanks, 1>(team, message, at);
   } else {
     sum_rest<T, MostRanks>(message, team.ranks, at);
   }
-  barrier(team, kAfter, message.signature);
+  barriers.leave();
 }
 
 }  // namespace commroof::kernel::detail
+// NOLINTEND(modernize-avoid-c-arrays)

@@ -8,6 +8,7 @@
 #include "commroof/all_reduce/layout.hpp"
 #include "commroof/all_reduce/trials.hpp"
 
+// NOLINTBEGIN(modernize-use-ranges): this is C++17.
 namespace commroof::kernel {
 
 /// The same on all ranks, but for the deadline.
@@ -31,6 +32,7 @@ class BasicAllReduce {
         sums_(kernels.sums_for(peers_.size())),
         deadline_(options.deadline),
         max_blocks_(std::min(options.max_blocks, peers_.blocks_that_fit())),
+        has_room_to_wait_(peers_.leave_room_to_wait(max_blocks_)),
         crossovers_(options.crossovers.value_or(Crossovers{})) {
     require_agreement(options);
     peers_.together([&] {
@@ -52,8 +54,8 @@ class BasicAllReduce {
   /// ends.
   ~BasicAllReduce() {
     if (team_.own == nullptr) return;
-    (void)mailbox_.release();
-    (void)failure_.release();
+    detail::abandon(mailbox_);
+    detail::abandon(failure_);
     mailboxes_.abandon();
     for (detail::Window& window : windows_) window.abandon();
   }
@@ -181,7 +183,8 @@ class BasicAllReduce {
     const void* const kernel =
         sums_[static_cast<std::size_t>(element)][static_cast<std::size_t>(plan.algorithm)];
     if (plan.algorithm == Algorithm::direct) {
-      detail::launch(kernel, {plan.blocks, plan.threads}, stream, shared_message(element, buffers), team_);
+      detail::launch(kernel, {plan.blocks, plan.threads, starts_early_ && has_room_to_wait_}, stream,
+                     shared_message(element, buffers), team_);
       return;
     }
     for (std::size_t done = 0; done < buffers.bytes; done += detail::kLargestMessage) {
@@ -292,6 +295,7 @@ class BasicAllReduce {
   detail::Kernels::ByElement sums_;
   std::chrono::duration<double> deadline_;
   int max_blocks_;
+  bool has_room_to_wait_;
   Crossovers crossovers_;
   bool starts_early_ = false;
   detail::Stream stream_;  ///< For setting up.
@@ -303,3 +307,4 @@ class BasicAllReduce {
 };
 
 }  // namespace commroof::kernel
+// NOLINTEND(modernize-use-ranges)

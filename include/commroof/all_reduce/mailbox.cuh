@@ -5,6 +5,7 @@
 #include "commroof/all_reduce/ptx.cuh"
 #include "commroof/all_reduce/words.cuh"
 
+// NOLINTBEGIN(modernize-avoid-c-arrays): see layout.hpp.
 namespace commroof::kernel::detail {
 
 /// Each thread of the largest grid clears its part, as if round `flag` had just ended.
@@ -136,36 +137,64 @@ class Line {
   std::uint32_t round_ = 0;
 };
 
-enum Side : std::uint8_t { kBefore, kAfter };
-
-/// Thread `peer` of a block meets its counterpart in that peer's block.
-__device__ __forceinline__ bool meet(const Team& team, Side side, int peer, std::uint32_t signature) {
-  Mailbox::Gate& gate = team.own->gates[blockIdx.x];
-  const std::uint32_t round = gate.rounds[peer] + (side == kBefore ? 1 : 0);
-  if (has_failed(team)) return false;
-  gate.rounds[peer] = round;
-  ptx::store_release(&team.of[peer]->gates[blockIdx.x].arrivals[side][team.rank],
-                     (std::uint64_t{round} << 32) | signature);
-  std::uint64_t arrival = 0;
-  for (Patience patience; (arrival = ptx::load_acquire(&gate.arrivals[side][peer])) >> 32 != round;) {
-    if (patience.runs_out(team, [=] { return peer; })) return false;
-  }
-  const bool agrees = static_cast<std::uint32_t>(arrival) == signature;
-  if (!agrees) fail(team, kPeerDisagrees, peer);
-  return agrees;
-}
-
-/// A barrier of the blocks of one number on all ranks. False if the block gave up, or if the signatures
-/// differ.
+/// Two barriers of the blocks of one number on all ranks. Thread r of a block deals with rank r.
 ///
-/// What a block did before it is ordered, by the stream or by the block's own barrier, before a release at
+/// What a block did before one is ordered, by the stream or by the block's own barrier, before a release at
 /// system scope. A peer's acquire synchronises with that, and its block's barrier carries the order on to its
 /// other threads. Causality order is transitive, so plain accesses on both sides do not race.
-__device__ __forceinline__ bool barrier(const Team& team, Side side, std::uint32_t signature) {
-  if (side == kAfter) ptx::all_of_block(true);
-  const auto peer = static_cast<int>(threadIdx.x);
-  const bool has_met = peer >= team.ranks || peer == team.rank || meet(team, side, peer, signature);
-  return ptx::all_of_block(has_met);
-}
+class Barriers {
+ public:
+  __device__ __forceinline__ Barriers(const Team& team, std::uint32_t signature)
+      : team_(team), gate_(team.own->gates[blockIdx.x]), signature_(signature) {}
+
+  /// False if the block gave up, or if the signatures differ.
+  __device__ __forceinline__ bool enter() {
+    bool has_met = true;
+    if (has_peer()) {
+      round_ = gate_.rounds[peer()] + 1;
+      has_met = !has_failed(team_);
+      if (has_met) announce(kBefore);
+      has_met = has_met && await(kBefore);
+    }
+    return ptx::all_of_block(has_met);
+  }
+
+  __device__ __forceinline__ void leave() {
+    ptx::all_of_block(true);
+    if (!has_peer()) return;
+    announce(kAfter);
+    // Only now, or a release would have to wait for this store too.
+    gate_.rounds[peer()] = round_;
+    await(kAfter);
+  }
+
+ private:
+  enum Side : std::uint8_t { kBefore, kAfter };
+
+  __device__ __forceinline__ static int peer() { return static_cast<int>(threadIdx.x); }
+  __device__ __forceinline__ bool has_peer() const { return peer() < team_.ranks && peer() != team_.rank; }
+
+  __device__ __forceinline__ void announce(Side side) const {
+    ptx::store_release(&team_.of[peer()]->gates[blockIdx.x].arrivals[side][team_.rank],
+                       ptx::join(signature_, round_));
+  }
+
+  __device__ __forceinline__ bool await(Side side) const {
+    const std::uint64_t* const from = &gate_.arrivals[side][peer()];
+    std::uint64_t arrival = 0;
+    for (Patience patience; ptx::high_half(arrival = ptx::load_acquire(from)) != round_;) {
+      if (patience.runs_out(team_, [] { return peer(); })) return false;
+    }
+    const bool agrees = static_cast<std::uint32_t>(arrival) == signature_;
+    if (!agrees) fail(team_, kPeerDisagrees, peer());
+    return agrees;
+  }
+
+  const Team& team_;
+  Mailbox::Gate& gate_;
+  std::uint32_t signature_;
+  std::uint32_t round_ = 0;
+};
 
 }  // namespace commroof::kernel::detail
+// NOLINTEND(modernize-avoid-c-arrays)

@@ -12,6 +12,7 @@
 #include "commroof/all_reduce/plan.hpp"
 #include "commroof/all_reduce/runtime.hpp"
 
+// NOLINTBEGIN(modernize-use-ranges): this is C++17.
 namespace commroof::kernel {
 
 /// A rank is a process or a thread.
@@ -32,7 +33,7 @@ struct Window {
 
   /// Leaves the peers' memory mapped for good.
   void abandon() {
-    for (auto& mapping : mappings) (void)mapping.release();
+    for (auto& mapping : mappings) detail::abandon(mapping);
   }
 };
 
@@ -116,12 +117,16 @@ class Peers {
   /// Each rank's kernel spins until its peers' run too, so ranks that share a GPU must all fit on it.
   [[nodiscard]] int blocks_that_fit() const {
     int blocks = kMostBlocks;
-    for (const Place& place : places_) {
-      const auto shares_it = [&](const Place& other) { return other.gpu == place.gpu; };
-      const auto sharers = static_cast<int>(std::count_if(places_.begin(), places_.end(), shares_it));
-      blocks = std::min(blocks, std::max(place.multiprocessors / sharers, 1));
-    }
+    for (const Place& place : places_)
+      blocks = std::min(blocks, std::max(place.multiprocessors / sharers_of(place), 1));
     return blocks;
+  }
+
+  /// A direct kernel that starts early waits on whole SMs. If all sharers but one do so, the rest must still
+  /// hold everyone's packet kernel before it, at two blocks each.
+  [[nodiscard]] bool leave_room_to_wait(int blocks) const {
+    const int sharers = sharers_of(own());
+    return 2 * (own().multiprocessors - ((sharers - 1) * blocks)) >= sharers * blocks;
   }
 
   /// Processes that share a GPU do, for milliseconds each.
@@ -155,6 +160,11 @@ class Peers {
     std::memcpy(place.gpu.data(), &properties.uuid, place.gpu.size());
     place.multiprocessors = properties.multiProcessorCount;
     return place;
+  }
+
+  [[nodiscard]] int sharers_of(const Place& place) const {
+    const auto shares_it = [&](const Place& other) { return other.gpu == place.gpu; };
+    return static_cast<int>(std::count_if(places_.begin(), places_.end(), shares_it));
   }
 
   [[nodiscard]] const Place& own() const { return places_[static_cast<std::size_t>(rank())]; }
@@ -204,3 +214,4 @@ class Peers {
 
 }  // namespace detail
 }  // namespace commroof::kernel
+// NOLINTEND(modernize-use-ranges)

@@ -82,6 +82,7 @@ std::size_t crossover_of(const std::vector<Trial>& doubling, Small small, Large 
   std::size_t from = 2 * doubling.back().bytes;
   double gain = 0;
   double best_gain = 0;
+  // NOLINTNEXTLINE(modernize-loop-convert): this is C++17.
   for (auto trial = doubling.rbegin(); trial != doubling.rend(); ++trial) {
     gain += std::log(small(*trial) / large(*trial));
     if (gain <= best_gain) continue;

@@ -13,6 +13,7 @@
 #error "commroof's all-reduce needs sm_80 or later: pass nvcc -arch, or set CUDA_ARCHITECTURES."
 #endif
 
+// NOLINTBEGIN(readability-non-const-parameter): it does not read PTX.
 namespace commroof::kernel::detail::ptx {
 
 __device__ __forceinline__ std::uint32_t load_relaxed(const std::uint32_t* from) {
@@ -93,5 +94,6 @@ __device__ __forceinline__ void let_next_kernel_start() {
 }
 
 }  // namespace commroof::kernel::detail::ptx
+// NOLINTEND(readability-non-const-parameter)
 
 #endif

@@ -35,6 +35,12 @@ struct Destroyer {
 template <class Handle, auto Destroy>
 using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, Destroyer<Destroy>>;
 
+/// Leaves what is owned to the end of the process.
+template <class Owner>
+void abandon(Owner& owner) {
+  [[maybe_unused]] auto* const kept = owner.release();
+}
+
 /// For CUDA's functions that return a handle through their first argument.
 template <class Handle, auto Destroy, class Create, class... Arguments>
 Owned<Handle, Destroy> make_owned(const char* doing, Create* create, Arguments... arguments) {

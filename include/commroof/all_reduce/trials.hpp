@@ -5,6 +5,7 @@
 
 #include "commroof/all_reduce/peers.hpp"
 
+// NOLINTBEGIN(modernize-use-ranges): this is C++17.
 namespace commroof::kernel::detail {
 
 inline constexpr std::size_t kSmallestTrial = std::size_t{4} << 10;
@@ -56,3 +57,4 @@ inline Crossovers measure_crossovers(const Peers& peers, cudaStream_t stream,
 }
 
 }  // namespace commroof::kernel::detail
+// NOLINTEND(modernize-use-ranges)

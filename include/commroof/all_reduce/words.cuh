@@ -8,6 +8,7 @@
 
 #include "commroof/all_reduce/plan.hpp"
 
+// NOLINTBEGIN(modernize-avoid-c-arrays): see layout.hpp.
 namespace commroof::kernel::detail {
 
 template <int Count>
@@ -19,7 +20,7 @@ template <class To, class From>
 __device__ __forceinline__ To bits_as(const From& from) {
   static_assert(sizeof(To) == sizeof(From));
   To to;
-  memcpy(static_cast<void*>(&to), &from, sizeof(To));
+  memcpy(static_cast<void*>(&to), static_cast<const void*>(&from), sizeof(To));
   return to;
 }
 
@@ -89,3 +90,4 @@ __device__ __forceinline__ void store_piecewise(char* to, std::size_t bytes_left
 }
 
 }  // namespace commroof::kernel::detail
+// NOLINTEND(modernize-avoid-c-arrays)
