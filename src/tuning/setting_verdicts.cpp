@@ -86,7 +86,7 @@ TriedSetting verdict_beyond_log(const Goal& goal, const Variable& setting, const
     const bool acts = simple > 0 && parse_integer(setting.value) != kUsualBuffer;
     verdict.verdict = acts ? Verdict::changed : Verdict::unchanged;
     verdict.remark =
-        textf("NCCL chose as before. This sizes the Simple protocol's buffer, which {} of {} use{}.", simple,
+        textf("NCCL chose as before. This sizes the buffer of the Simple protocol, which ran at {} of {}{}.", simple,
               counted(trace.points.size(), "size"), simple > 0 && !acts ? "; and it is the default" : "");
   }
   if (setting.name == "NCCL_GRAPH_MIXING_SUPPORT" && setting.value == "0") {
