@@ -1,7 +1,8 @@
 cmake_minimum_required(VERSION 3.22)
-project(commroof VERSION 0.1.0 LANGUAGES CXX)
+project(commroof VERSION 0.1.0 LANGUAGES CXX DESCRIPTION "Measure GPU collectives, and say what the figures mean")
 
 option(COMMROOF_CUDA "Build the GPU backends if a CUDA toolkit is found" ON)
+option(COMMROOF_SANITIZE "Build under ASan and UBSan" OFF)
 option(COMMROOF_FUZZ "Build the fuzzer, under ASan and UBSan; needs Clang" OFF)
 option(COMMROOF_TESTS "Build the tests" ON)
 # On by default only with the compiler that CI uses: a newer one's new warning must not stop a user's build.
@@ -23,18 +24,22 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
-if(COMMROOF_FUZZ)
-  add_compile_options(-O1 -g -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS
-                      -Wno-deprecated-declarations)
+if(COMMROOF_SANITIZE OR COMMROOF_FUZZ)
+  add_compile_options(-g1 -fsanitize=address,undefined -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS)
   add_link_options(-fsanitize=address,undefined)
+endif()
+if(COMMROOF_FUZZ)
+  add_compile_options(-O1 -fsanitize=fuzzer-no-link -Wno-deprecated-declarations)
 endif()
 
 include(cmake/Dependencies.cmake)
+include(cmake/Mpi.cmake)
 include(cmake/Layers.cmake)
 
 add_subdirectory(include)
 add_subdirectory(src)
 add_subdirectory(calibration)
+add_subdirectory(packaging)
 if(COMMROOF_TESTS)
   enable_testing()
   add_subdirectory(tests)

@@ -1,6 +1,7 @@
 commroof_layer(core
   SOURCES collective.cpp datatype.cpp environment.cpp evidence.cpp files.cpp machine.cpp record.cpp result.cpp
-          result_json.cpp serving.cpp shared_library.cpp sweep.cpp text.cpp textf.cpp trial.cpp units.cpp
+          result_json.cpp result_schema.cpp serving.cpp shared_library.cpp suggestion.cpp sweep.cpp text.cpp textf.cpp
+          trial.cpp units.cpp
   LIBRARIES nlohmann_json::nlohmann_json ${ZLIB_ARCHIVE} ${CMAKE_DL_LIBS})
 set_property(SOURCE core/result.cpp PROPERTY COMPILE_DEFINITIONS COMMROOF_VERSION="${PROJECT_VERSION}")
 set_property(SOURCE core/textf.cpp PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
@@ -79,19 +80,21 @@ commroof_layer(report USES core stats analysis decode
           tune_section.cpp tune_sizes.cpp wording.cpp)
 
 commroof_layer(cli USES core stats readers system job bench backends analysis decode serving study tuning report
-  SOURCES bench_command.cpp bench_options.cpp check_command.cpp command.cpp compare_command.cpp conclusion.cpp
-          console.cpp debug_log_tap.cpp decode_command.cpp decode_options.cpp gpu_choice.cpp hardware_options.cpp
-          host_records.cpp import_command.cpp input_options.cpp job_member.cpp job_options.cpp keeper.cpp
-          load_command.cpp placement_options.cpp probe_command.cpp progress_line.cpp report_command.cpp
-          result_folder.cpp run_command.cpp study_command.cpp tune_command.cpp worker.cpp worker_output.cpp)
+  SOURCES bench_command.cpp bench_options.cpp check_command.cpp command.cpp compare_command.cpp complete_command.cpp
+          conclusion.cpp console.cpp debug_log_tap.cpp decode_command.cpp decode_options.cpp gpu_choice.cpp
+          hardware_options.cpp help.cpp host_records.cpp import_command.cpp input_options.cpp job_member.cpp
+          job_options.cpp keeper.cpp load_command.cpp manual_command.cpp placement_options.cpp probe_command.cpp
+          progress_line.cpp report_command.cpp result_folder.cpp run_command.cpp study_command.cpp tune_command.cpp
+          worker.cpp worker_output.cpp)
 
 add_executable(commroof cli/main.cpp)
 target_link_libraries(commroof PRIVATE commroof_cli CLI11::CLI11)
-target_link_options(commroof PRIVATE -static-libstdc++ -static-libgcc)
+target_link_options(commroof PRIVATE ${COMMROOF_STATIC_RUNTIME})
 
 foreach(mpi IN LISTS COMMROOF_MPIS)
   add_library(commroof-${mpi} MODULE mpi_module/mpi_module.cpp)
   target_link_libraries(commroof-${mpi} PRIVATE commroof_options ${COMMROOF_MPI_${mpi}} ${CMAKE_DL_LIBS})
+  target_link_options(commroof-${mpi} PRIVATE ${COMMROOF_STATIC_RUNTIME} LINKER:--exclude-libs,ALL,--gc-sections)
   add_dependencies(commroof commroof-${mpi})
 endforeach()
 set_property(GLOBAL APPEND PROPERTY COMMROOF_LAYERS mpi_module,core,job)

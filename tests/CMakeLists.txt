@@ -6,7 +6,7 @@ add_library(test_support STATIC support/fake_server.cpp support/process.cpp supp
 target_include_directories(test_support PUBLIC .)
 # Optimising GoogleTest's macros triples their build time.
 target_compile_options(test_support PUBLIC -O0)
-target_compile_definitions(test_support PRIVATE COMMROOF_SAMPLES="${CMAKE_CURRENT_SOURCE_DIR}/samples")
+target_compile_definitions(test_support PRIVATE COMMROOF_SOURCE="${PROJECT_SOURCE_DIR}")
 target_link_libraries(test_support PUBLIC commroof_cli GTest::gmock GTest::gtest_main ${RAPIDCHECK_LIBRARY})
 
 # Libraries that take the place of real ones, to cause what healthy hardware does not.
@@ -32,7 +32,7 @@ endif()
 function(test_program name label)
   add_executable(${name} ${ARGN})
   target_link_libraries(${name} PRIVATE test_support)
-  target_link_options(${name} PRIVATE -static-libstdc++ -static-libgcc)
+  target_link_options(${name} PRIVATE ${COMMROOF_STATIC_RUNTIME})
   add_dependencies(${name} commroof stand_ins)
   gtest_discover_tests(${name} NO_PRETTY_VALUES PROPERTIES LABELS ${label} TIMEOUT 300 ENVIRONMENT RC_PARAMS=seed=1)
 endfunction()
@@ -41,6 +41,7 @@ test_program(commroof-tests cpu
   bench_command_test.cpp cluster_test.cpp fault_test.cpp job_test.cpp
   bench_test.cpp core_test.cpp readers_test.cpp report_test.cpp run_test.cpp stats_test.cpp
   compare_test.cpp own_kernel_test.cpp study_command_test.cpp study_test.cpp tune_test.cpp tuner_plugin_test.cpp
+  install_test.cpp manual_test.cpp stored_results_test.cpp usage_test.cpp
   calibration_test.cpp decode_command_test.cpp decode_test.cpp load_test.cpp model_config_test.cpp serving_test.cpp)
 if(TARGET commroof-calibrate)
   add_dependencies(commroof-tests commroof-calibrate)
@@ -66,7 +67,7 @@ endif()
 add_library(fuzz_targets OBJECT fuzz/targets.cpp)
 target_link_libraries(fuzz_targets PUBLIC commroof_readers commroof_report commroof_serving)
 if(COMMROOF_FUZZ)
-  add_executable(commroof-fuzz)
+  add_executable(commroof-fuzz ../src/tuner_plugin/rules.cpp)
   target_link_libraries(commroof-fuzz PRIVATE fuzz_targets -fsanitize=fuzzer)
 endif()
 

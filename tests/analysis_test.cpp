@@ -64,6 +64,66 @@ TEST(Budget, OfAnH100IsItsLineRateNotWhatNvidiaSmiPrints) {
   EXPECT_NEAR(budget.attainable_gbs, 371, 0.5);
 }
 
+Strings ids_found_in(const Result& result) {
+  Strings ids;
+  for (const Finding& finding : diagnose(result)) ids.push_back(finding.id);
+  return ids;
+}
+
+TEST(Verdict, LinksThatAreDownDoNotLowerWhatIsNormal) {
+  for (const auto& [links, algbw_gbs] : {std::pair{6, 70.0}, {0, 12.0}}) {
+    Host host = switched_host(8);
+    host.before.gpus[3].nvlinks[0].count = links;
+    if (links == 0) host.before.gpus[3].nvlinks.clear();
+    EXPECT_THAT(ids_found_in({.hosts = {host}, .runs = {ideal_run(host, 8, 20, algbw_gbs)}}),
+                AllOf(testing::Contains("nvlink-inactive"), Not(testing::Contains("as-expected"))));
+    EXPECT_THAT(ids_found_in({.hosts = {host}, .runs = {ideal_run(host, 2, 20, 370)}}),
+                ElementsAre("as-expected"));
+  }
+}
+
+/// Hosts of eight H100s and eight NICs of 400 Gb/s.
+Result across_nodes(int nodes, double busbw_gbs, const char* algorithm) {
+  Host host = switched_host(8);
+  for (int nic = 0; nic < 8; ++nic)
+    host.nics.push_back({.name = textf("mlx5_{}", nic), .gigabits = 400, .kind = "InfiniBand"});
+  commroof::Run run =
+      ideal_run(host, 8, 20, busbw_gbs / traits(Collective::all_reduce).bus_factor(8 * nodes));
+  run.ranks = 8 * nodes;
+  run.nodes = nodes;
+  for (Point& point : run.points) {
+    point.busbw_gbs = point.algbw_gbs * traits(Collective::all_reduce).bus_factor(8 * nodes);
+    point.choice.algorithm = algorithm;
+  }
+  return {.hosts = {host}, .runs = {run}};
+}
+
+TEST(Verdict, NvLinkThatIsAsFastAsTheNicsDoesNotSoftenIt) {
+  EXPECT_THAT(ids_found_in(across_nodes(4, 220, "RING")), ElementsAre("below-expected"));
+  EXPECT_THAT(ids_found_in(across_nodes(4, 360, "RING")), ElementsAre("as-expected"));
+}
+
+TEST(Verdict, ATreeOnTwoNodesClearsTheNicsOnlyWellAboveARingsFigure) {
+  EXPECT_THAT(ids_found_in(across_nodes(2, 340, "NVLS_TREE")), testing::Contains("cannot-tell"));
+  EXPECT_THAT(ids_found_in(across_nodes(2, 470, "NVLS_TREE")), testing::Contains("as-expected"));
+}
+
+TEST(Budget, HostsThatNcclJoinsIntoOneNodeHaveNvLinks) {
+  Result result = across_nodes(2, 360, "RING");
+  add_logged_facts({.ranks = 16, .nodes = 1}, result.runs[0]);
+  EXPECT_EQ(link_budget(result, result.runs[0]).value().kind, LinkBudget::Kind::nvlink);
+}
+
+TEST(Budget, ALoneGraceHopperReachesAllNicsOfItsHost) {
+  Result result = across_nodes(2, 90, "RING");
+  result.runs[0].ranks = 2;
+  result.hosts[0].nics.resize(4);
+  result.hosts[0].before.gpus.resize(1);
+  EXPECT_EQ(link_budget(result, result.runs[0]).value().line_gbs, 50);
+  result.hosts[0].before.gpus[0].name = "NVIDIA GH200 480GB";
+  EXPECT_EQ(link_budget(result, result.runs[0]).value().line_gbs, 200);
+}
+
 TEST(Budget, IsNvLinkOnlyIfThatJoinsAllGpusOfTheRun) {
   Host host = switched_host(4);
   std::vector<Gpu>& gpus = host.before.gpus;

@@ -44,6 +44,15 @@ TEST(Check, HealthyLogsRaiseNoAlarm) {
             "info: as-expected");
 }
 
+TEST(Check, AnotherTunerIsSeenInTheLog) {
+  const auto sees_one = [](const char* line) {
+    return find_clue(read_text(MadeUpLog{.debug = {line}}.text()).runs.at(0).clues,
+                     Clue::Kind::tuner_plugin) != nullptr;
+  };
+  EXPECT_TRUE(sees_one("TUNER/Plugin: Using nccl_ofi_tuner (v3)"));
+  EXPECT_FALSE(sees_one("TUNER/Plugin: Using internal tuner plugin."));
+}
+
 TEST(Check, WithoutAFactThatMattersThereIsNoVerdict) {
   EXPECT_EQ(answer_to(two_nodes(24)), "info: cannot-tell");
   EXPECT_EQ(answer_to(MadeUpLog{.gpu = "NVIDIA GeForce RTX 4090", .busbw_gbs = 4, .debug = {kViaShm}}),

@@ -66,6 +66,42 @@ TEST_F(Joining, ABatchScriptAnInteractiveShellAndAPodAreOneProcess) {
   }
 }
 
+TEST_F(Joining, AShellUnderSrunsPtyIsOneProcess) {
+  const Outcome outcome = shell(textf(
+      "i=0; env SLURM_PTY_PORT=1 {}1 script -qc 'commroof probe --backend mpi -T 5' /dev/null", kSrunTask));
+  expect_one_job_of(1, outcome);
+}
+
+TEST_F(Joining, AnEarlyRankOutlastsTheRemovalOfThePreviousCommandsFolder) {
+  expect_one_job_of(
+      3, shell(textf(
+             "mkdir tmp; export TMPDIR=$PWD/tmp; "
+             "rank() {{ i=$1; env {}1 commroof probe --backend mpi -T 10; }}; rank 1 & rank 2 & "
+             "until test -e tmp/.c*/1 -a -e tmp/.c*/2; do sleep 0.01; done; mv tmp/.c* gone; rank 0; wait",
+             kSrunTask)));
+}
+
+/// In place of Slurm: it starts two tasks here, after one of slurmstepd's harmless errors.
+constexpr const char* kMockSrun = R"(#!/bin/bash
+echo "$*" >>calls
+echo "[2026-01-01T00:00:00.000] error: couldn't chdir" >&2
+test -e slept || { touch slept; sleep 3.5; }
+while [[ $1 == -* ]]; do shift; done
+for i in 0 1; do SLURM_STEP_ID=1 SLURM_STEP_NUM_TASKS=2 SLURM_STEP_NUM_NODES=1 SLURM_PROCID=$i "$@" & done
+wait
+)";
+
+TEST_F(Joining, UnderSlurmGpusByTaskAreUnboundAndItsHarmlessErrorsEndNothing) {
+  write("bin/srun", kMockSrun);
+  const std::string run =
+      "chmod +x bin/srun; PATH=$PWD/bin:$PATH SLURM_TRES_PER_TASK=gres/gpu:1 commroof run --launcher srun "
+      "--backend mpi -o out";
+  EXPECT_THAT(shell(run).err, HasSubstr("Give --per-node"));
+  // Its tasks have no MPI, which is the first thing to go wrong.
+  EXPECT_THAT(unwrapped(shell(run + " --per-node 2").out), HasSubstr("did not join one MPI job"));
+  EXPECT_THAT(read("calls"), HasSubstr("--gpu-bind=none"));
+}
+
 TEST_F(Joining, AMissingRankIsNamedAndWhatTheFailedJobLeftDoesNoHarm) {
   const std::string variables = textf("{}3", kTorchrunWorker);
   EXPECT_THAT(start(variables, "-T 1", "0 2").err, HasSubstr("process 1 did not come to "));

@@ -62,7 +62,7 @@ TEST(Tune, WhereNothingMattersItRecommendsAChangeInAtMostOneSearchOfTwenty) {
     const bool recommends = recommends_a_change(tuned);
     changes += recommends ? 1 : 0;
     ASSERT_LT(lab.elapsed().count(), 1.05 * goal.budget.count());
-    ASSERT_TRUE(recommends || (tuned.environment.empty() && lab.installed.empty()));
+    ASSERT_TRUE(recommends || (tuned.environment.empty() && tuned.rule_file.empty()));
   }
   RecordProperty("changes", changes);
   EXPECT_LE(changes, 25);
@@ -145,7 +145,7 @@ TEST(Tune, RulesThatNcclsLogDoesNotShowAreWithdrawn) {
   lab.follows_rule_file = false;
   const Tuned tuned = lab.tune(simulated_goal());
   EXPECT_EQ(tuned.record.rules_took_effect, false);
-  EXPECT_THAT(lab.installed, IsEmpty());
+  EXPECT_EQ(tuned.rule_file, "");
   EXPECT_THAT(names_in(tuned), ElementsAre(kNoMixing));
   EXPECT_THAT(tuned.failures, ElementsAre(HasSubstr("did not take effect")));
 }
@@ -162,6 +162,65 @@ TEST(Tune, DefaultsThatFailEndIt) {
   lab.fault = [](auto&&...) { return tuning::Failure{Fate::wrong_results, "a wrong sum."}; };
   EXPECT_THAT([&] { lab.tune(simulated_goal()); },
               testing::ThrowsMessage<Error>("with NCCL's defaults, a wrong sum."));
+}
+
+TEST(Tune, AShortBudgetOrSlowProcessesStillFindTheLikeliestGain) {
+  for (const auto& [budget, start_up] : {std::pair{30, 2.7}, {90, 2.7}, {300, 15.0}}) {
+    SimulatedLab lab(1);
+    lab.effect = three_gains;
+    lab.drift = 0;
+    lab.start_up = Seconds(start_up);
+    tuning::Goal goal = simulated_goal();
+    goal.budget = Seconds(budget);
+    EXPECT_EQ(lab.tune(goal).record.steps.at(0).outcome, StepOutcome::confirmed) << budget;
+  }
+}
+
+TEST(Tune, AControlThatFailsOnceIsRecordedButAWrongSumEndsItInAnyStage) {
+  const auto failing_once = [](const std::string& stage, Fate kind) {
+    SimulatedLab lab(1);
+    lab.effect = three_gains;
+    bool has_failed = false;
+    lab.fault = [&](const tuning::Setup& setup, const Choice& choice) -> std::optional<tuning::Failure> {
+      const bool is_control =
+          choice == Choice{"RING", "LL", 2} && (setup.environment.empty() || contains(stage, "rules"));
+      if (!lab.stage().starts_with(stage) || !is_control || std::exchange(has_failed, true))
+        return std::nullopt;
+      return {{kind, "a fault."}};
+    };
+    return lab.tune(simulated_goal()).record.steps.at(0);
+  };
+  const TuneStep step = failing_once("searching: environment", Fate::failed);
+  EXPECT_EQ(step.outcome, StepOutcome::confirmed);
+  EXPECT_EQ(step.remark, "The control failed once: a fault.");
+  for (const char* stage : {"searching: environment", "searching: rules", "confirming"})
+    EXPECT_THROW(failing_once(stage, Fate::wrong_results), Error) << stage;
+}
+
+TEST(Tune, TheApplicationsGainIsItsOwn) {
+  SimulatedLab with_rules(1);
+  with_rules.drift = 0;
+  with_rules.effect = [](const tuning::Setup& setup, Bytes /*bytes*/, const Choice& choice) {
+    return (setup.registration == Registration::symmetric ? 1 / 1.2 : 1) *
+           (choice.algorithm == "TREE" ? 1 / 1.3 : 1);
+  };
+  EXPECT_NEAR(with_rules.tune(simulated_goal()).record.steps.at(2).speedup.value().factor, 1.2, 0.05);
+
+  SimulatedLab misled(1);
+  misled.drift = 0;
+  misled.effect = [&](const tuning::Setup& setup, Bytes bytes, const Choice& choice) {
+    return (misled.stage().starts_with("searching") ? three_gains(setup, bytes, choice) : 1) *
+           (setting_in(setup, "NCCL_BUFFSIZE") ? 0.75 : 1);
+  };
+  EXPECT_EQ(misled.tune(simulated_goal()).record.steps.at(2).outcome, StepOutcome::unconfirmed);
+}
+
+TEST(Tune, RulesCountNodesAsNcclDoesInARack) {
+  SimulatedLab lab(1);
+  lab.effect = three_gains;
+  tuning::Goal goal = simulated_goal();
+  goal.nodes = 2;
+  EXPECT_EQ(lab.tune(goal).record.rules_took_effect, true);
 }
 
 TEST(TuneRules, CoverTheSizesBetweenNeighboursAndNoneBeyond) {
@@ -199,6 +258,7 @@ TEST_F(TuneOutput, ASavedResultIsReportedAgainAndItsEnvironmentCanBeSourced) {
                     HasSubstr("takes more SMs at 3 of 6 sizes, up to 8 in place of 4"),
                     HasSubstr("application: Register the buffers as symmetric windows")));
   EXPECT_THAT(read("out/charts/all_reduce-gain.svg"), HasSubstr("and rules"));
+  EXPECT_THAT(read("nccl.env"), HasSubstr("Some rules take more SMs"));
   EXPECT_EQ(shell(". ./nccl.env; printenv NCCL_GRAPH_MIXING_SUPPORT NCCL_TUNER_CONFIG_FILE").out,
             "0\n/it's/rules.txt\n");
 }
@@ -235,6 +295,31 @@ TEST(TryList, EachSettingGetsItsOwnVerdict) {
   EXPECT_THAT(result_to_json(result_of_tuning(tuned)), Not(HasSubstr("hunter2")));
 }
 
+TEST(TryList, ASettingThatNeedsAnotherIsJudgedWithIt) {
+  SimulatedLab lab(1);
+  lab.effect = [](const tuning::Setup& setup, auto&&...) { return setting_in(setup, "NCCL_ALGO") ? 0.5 : 1; };
+  lab.fault = [](const tuning::Setup& setup, const Choice& /*choice*/) -> std::optional<tuning::Failure> {
+    if (setting_in(setup, "NCCL_ALGO") && !setting_in(setup, "NCCL_NVLS_ENABLE"))
+      return {{Fate::refused, "no algorithm"}};
+    return std::nullopt;
+  };
+  const Tuned tuned =
+      tuning::try_list(lab, simulated_goal(), {{"NCCL_ALGO", "NVLS"}, {"NCCL_NVLS_ENABLE", "1"}});
+  EXPECT_THAT(verdicts_on(tuned), ElementsAre("changed", "unchanged"));
+  EXPECT_TRUE(tuned.record.speedup.value().is_gain());
+}
+
+TEST(TryList, ALoneSettingThatGivesWrongSumsHasFailed) {
+  SimulatedLab lab(1);
+  lab.fault = [&](const tuning::Setup& setup, const Choice& /*choice*/) -> std::optional<tuning::Failure> {
+    if (setup.environment.empty() || !lab.stage().starts_with("timing")) return std::nullopt;
+    return {{Fate::wrong_results, "a wrong sum."}};
+  };
+  const Tuned tuned = tuning::try_list(lab, simulated_goal(), {{"NCCL_PROTO", "LL"}});
+  EXPECT_THAT(verdicts_on(tuned), ElementsAre("failed"));
+  EXPECT_TRUE(tuned.has_wrong_results);
+}
+
 TEST(TryList, WhatIsUnsafeIsNeverRun) {
   SimulatedLab lab(1);
   lab.allows_ll128 = false;
@@ -252,17 +337,33 @@ TEST(TryList, WhatIsUnsafeIsNeverRun) {
               ElementsAre("not_applied", "not_applied", "not_judgeable", "not_judgeable"));
 }
 
-TEST_F(TuneOutput, AListIsReadAsPeoplePassItAround) {
+TEST(TryList, AListIsReadAsPeoplePassItAround) {
   for (const char* text :
        {"A=1\nB_2=x,y\n",
         "\xef\xbb\xbf# theirs\r\nexport A=0\r\nexport A=\"1\"  # it's best\r\nexport B_2='x,y'",
-        "A=1 \\\n  B_2=x,y vllm serve --tp=8\n", "mpirun -x A=1 -x \"B_2=x,y\" ./app",
-        "environment:\n  - A=1\n  - B_2=x,y\n", "env:\n  A: 1\n  B_2: \"x,y\"\n",
-        "{\n \"A\": \"1\",\n \"B_2\": \"x,y\"\n}\n", "ENV A=1\nENV B_2=x,y\n",
-        "import os\nos.environ[\"A\"] = \"1\"\nos.environ['B_2']='x,y'\n", "```sh\nA=1; B_2=x,y\n```\n"}) {
-    write("list", text);
+        "A=1 \\\n  B_2=x,y vllm serve --tp=8\n",
+        "mpirun -x A=1 -x \"B_2=x,y\" ./app",
+        "environment:\n  - A=1\n  - B_2=x,y\n",
+        "env:\n  A: 1\n  B_2: \"x,y\"\n",
+        "{\n \"A\": \"1\",\n \"B_2\": \"x,y\"\n}\n",
+        "ENV A=1\nENV B_2=x,y\n",
+        "import os\nos.environ[\"A\"] = \"1\"\nos.environ['B_2']='x,y'\n",
+        "```sh\nA=1; B_2=x,y\n```\n",
+        R"(environment: ["A=1", "B_2=x,y"])",
+        "environment: [A=1, B_2=x,y]",
+        "srun --export=ALL,A=1,B_2=x,y app",
+        "srun --export=A=1,B_2=x,y",
+        "FROM x\nENV A=1\\\n B_2=x,y",
+        "ENV A 1\nENV B_2 x,y",
+        "A=1, B_2=x,y",
+        "docker run \\\n -it -eA=1 \\\n -e B_2=x,y \\\n image",
+        "mpirun -genv A 1 -genv B_2 x,y app",
+        "A: 1\nB_2: x,y",
+        R"({"A": 1, "B_2": "x,y"})",
+        "env:\n- name: A\n  value: \"1\"\n- name: B_2\n  value: x,y\n",
+        "A=1 B_2=x,y vllm serve --api-key c2VjcmV0S2V5MTIzNA== --seed MFRGG==="}) {
     Strings found;
-    for (const Variable& variable : readers::read_settings_list(path("list")))
+    for (const Variable& variable : readers::read_settings_list("list", readers::bytes_of(text)))
       found.push_back(variable.name + "=" + variable.value);
     EXPECT_THAT(found, ElementsAre("A=1", "B_2=x,y")) << text;
   }
@@ -273,8 +374,14 @@ INSTANTIATE_TEST_SUITE_P(
     ::testing::Values(
         Refusal{"Prose", "printf 'A=1\\nset it to 4\\n' >list; commroof tune --try list", 2,
                 "list:2: this line sets no variable"},
-        Refusal{"ShellValue", "echo 'A=$((1 << 24))' >list; commroof tune --try list", 2,
-                "list:1: the value of A needs a shell"},
+        Refusal{"ShellValue", "echo 'NCCL_A=$((1 << 24))' >list; commroof tune --try list", 2,
+                "list:1: the value of NCCL_A needs a shell"},
+        Refusal{"NameWithoutValue", "echo 'mpirun -x A=1 -x NCCL_ALGO app' >list; commroof tune --try list",
+                2, "list:1: NCCL_ALGO gets no value"},
+        Refusal{"LoneName", "echo '- name: A' >list; commroof tune --try list", 2,
+                "list:1: no line with a value"},
+        Refusal{"EarlierRules", "NCCL_TUNER_PLUGIN=/x/libnccl-tuner-commroof.so commroof tune", 2,
+                "an earlier search"},
         Refusal{"EmptyList", "echo '# none' >list; commroof tune --try list", 2, "there is no setting"},
         Refusal{"ShortBudget", "commroof tune --budget 5", 2, "from 30s to 24h"},
         Refusal{"Alltoall", "commroof tune --collective alltoall", 2, "a tuner has no say"},

@@ -78,16 +78,16 @@ std::optional<LinkBudget> worst_budget(const Gpus& gpus, const OwnLinks& usual, 
   return worst;
 }
 
-std::optional<LinkBudget> measured_budget(const Result& result, const Run& run) {
+/// Those that the run used on the host of its first rank.
+Gpus measured_gpus(const Result& result, const Run& run) {
+  Gpus gpus;
   for (const Host& host : result.hosts) {
-    if (run.devices.empty() || host.name != run.devices.front().host) continue;
-    Gpus gpus;
+    if (!gpus.empty() || run.devices.empty() || host.name != run.devices.front().host) continue;
     for (const Gpu& gpu : host.before.gpus) {
       if (uses_gpu(run, gpu)) gpus.push_back(&gpu);
     }
-    if (!gpus.empty()) return worst_budget(gpus, {}, "NVML");
   }
-  return std::nullopt;
+  return gpus;
 }
 
 /// Other tools number GPUs as they see them, so the run is taken to have used the first ones.
@@ -191,8 +191,12 @@ std::optional<LinkBudget> nic_budget(const Result& result, const Run& run) {
     basis = describe_source(topology->source);
   }
   if (!nics) return std::nullopt;
-  // A GPU uses the NICs beside it. More than eight NICs are taken to be spread over eight GPUs.
-  const int usable = ranks_per_node(run).value_or(nics->count) * std::max(nics->count / 8, 1);
+  // A GPU uses the NICs beside it. A job may see only some of a host's GPUs, so there are taken to be eight,
+  // but for Grace Hopper, of which a host has one to four.
+  const bool is_small_host = !result.hosts.empty() && !result.hosts.front().before.gpus.empty() &&
+                             contains(result.hosts.front().before.gpus.front().name, "GH200");
+  const int gpus = is_small_host ? static_cast<int>(result.hosts.front().before.gpus.size()) : 8;
+  const int usable = ranks_per_node(run).value_or(nics->count) * std::max(nics->count / gpus, 1);
   LinkBudget budget = network_budget(std::min(nics->count, usable), nics->gigabits);
   budget.basis = usable < nics->count
                      ? textf("{}, of whose {} NICs these ranks reach {}", basis, nics->count, usable)
@@ -236,12 +240,24 @@ std::optional<int> ranks_per_node(const Run& run) {
   return run.ranks && run.nodes > 0 ? std::optional(((*run.ranks - 1) / *run.nodes) + 1) : std::nullopt;
 }
 
+int lost_nvlinks(const Gpu& gpu) {
+  const KnownGpu* const known = find_known_gpu(gpu.name);
+  // Healthy machines leave links of these two unconnected.
+  if (known == nullptr || contains(gpu.name, "GH200") || contains(gpu.name, "V100")) return 0;
+  return std::max(known->nvlinks - own_links(gpu).count, 0);
+}
+
+bool budget_lacks_nvlinks(const Result& result, const Run& run) {
+  const Gpus gpus = measured_gpus(result, run);
+  return gpus.size() > 1 && std::ranges::any_of(gpus, [](const Gpu* gpu) { return lost_nvlinks(*gpu) > 0; });
+}
+
 std::optional<LinkBudget> gpu_link_budget(const Result& result, const Run& run) {
   if (auto given = parse_link(run.given_link.value_or(""))) {
     given->basis = "--link";
     return given;
   }
-  auto budget = measured_budget(result, run);
+  auto budget = worst_budget(measured_gpus(result, run), {}, std::string(kMeasuredBasis));
   return budget ? budget : imported_budget(result, run);
 }
 

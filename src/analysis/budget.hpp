@@ -5,6 +5,8 @@
 
 namespace commroof::analysis {
 
+inline constexpr std::string_view kMeasuredBasis = "NVML";
+
 /// The topologies that describe the run's machine: those in its own file, or else those that came without
 /// runs.
 std::vector<const Topology*> topologies_for(const Result& result, const Run& run);
@@ -12,6 +14,11 @@ std::vector<const Topology*> topologies_for(const Result& result, const Run& run
 std::optional<std::string> gpu_name(const Result& result, const Run& run);
 /// Rounded up.
 std::optional<int> ranks_per_node(const Run& run);
+
+/// How many of the NVLinks that such a GPU has on every board are down.
+int lost_nvlinks(const Gpu& gpu);
+/// Whether the budget was read from GPUs that have lost some.
+bool budget_lacks_nvlinks(const Result& result, const Run& run);
 
 /// The links between the GPUs of a node. From --link, the machine's own state, a topology or the GPU's name,
 /// in that order.

@@ -63,6 +63,18 @@ std::string matching_nics(const Run& run) {
   return matches.empty() ? "" : textf(" The peak is what healthy NICs of {} give.", join(matches, " or "));
 }
 
+/// A peak that is high enough for a Ring, while the NICs carry far less than they should.
+bool hides_slow_nics(const Run& run, const LinkBudget& nics, const Expectation& of_rings) {
+  // Twice the busbw that NICs at half of their rate would give a Ring, and some margin.
+  constexpr double kBeyondHalfRate = 1.1;
+  const Summary summary = summarize(run);
+  if (run.nodes != 2 || !summary.peak || !contains(summary.peak->choice.algorithm.value_or(""), "TREE"))
+    return false;
+  const double share = summary.peak->busbw_gbs.value_or(0) / of_rings.busbw_gbs;
+  return share >= kNormalShare && share < kBeyondHalfRate &&
+         summary.peak_link_gbs.value_or(nics.attainable_gbs) < kNormalShare * nics.attainable_gbs;
+}
+
 std::variant<Expectation, MissingFact> over_network(const Result& result, const Run& run) {
   if (const auto nics = link_budget(result, run)) {
     Expectation expected{
@@ -70,11 +82,17 @@ std::variant<Expectation, MissingFact> over_network(const Result& result, const 
         textf("NCCL's maintainers, NVIDIA/nccl-tests issues 119 and 290; {}, {}", nics->links, nics->basis)};
     // NIC rates add up only as far as the links between a node's GPUs carry them.
     const auto inside = ranks_per_node(run) > 1 ? gpu_link_budget(result, run) : std::nullopt;
-    if (inside && inside->attainable_gbs < expected.busbw_gbs) {
+    constexpr double kAsFast = 0.95;
+    if (inside && inside->attainable_gbs < kAsFast * expected.busbw_gbs) {
       expected = {inside->attainable_gbs,
                   textf("the links inside a node, which are slower than the NICs; {}, {}", inside->links,
                         inside->basis),
                   kHintShare};
+    } else if (hides_slow_nics(run, *nics, expected)) {
+      return MissingFact{
+          "a Ring's peak: on two nodes a Tree sends only half as much, and would reach this one over slower "
+          "NICs too",
+          "Run again with NCCL_ALGO=Ring, or use commroof run --pairs."};
     }
     return expected;
   }

@@ -188,7 +188,8 @@ Outcome below_expected(const Subject& subject) {
 }
 
 Outcome as_expected(const Subject& subject) {
-  if (!(share_of_healthy(subject) >= kNormalShare) || subject.has_cause || exceeds_the_links(subject))
+  if (!(share_of_healthy(subject) >= kNormalShare) || subject.has_cause || exceeds_the_links(subject) ||
+      budget_lacks_nvlinks(subject.result, subject.run))
     return std::nullopt;
   return Finding{.id = "as-expected",
                  .message = "The peak is what healthy hardware gives.",
@@ -221,6 +222,12 @@ Outcome cannot_tell(const Subject& subject) {
   if (traits(run.collective.value()).point_to_point) {
     return unknown("a healthy figure for sends and receives, which may use only some of the links",
                    "Run all_reduce to judge the hardware.");
+  }
+  const auto inside = gpu_link_budget(subject.result, run);
+  if (inside && inside->basis == kMeasuredBasis) {
+    return unknown(
+        "a firm healthy figure. The peak is under the one at hand, but that is only a hint for these GPUs",
+        "Measure another machine of this kind, and compare the two.");
   }
   return unknown(
       "a firm healthy figure. The peak is under the one at hand, but that is only a hint for these GPUs, "

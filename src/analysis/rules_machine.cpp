@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <set>
 
+#include "analysis/budget.hpp"
 #include "analysis/known_hardware.hpp"
 #include "analysis/rules.hpp"
 #include "core/text.hpp"
@@ -138,13 +139,22 @@ Findings nvlinks_inactive(const Result& result) {
         evidence.push_back(clue.quote);
     }
   }
+  const UsedGpus used(result);
+  for (const Host& host : result.hosts) {
+    const std::vector<const Gpu*> gpus = used.in(host.before);
+    for (const Gpu* gpu : gpus) {
+      if (const int lost = lost_nvlinks(*gpu); lost > 0 && gpus.size() > 1 && evidence.size() < kMostQuotes)
+        evidence.push_back({.text = textf("GPU {} on {} has {} down", gpu->index, host.name,
+                                          counted(static_cast<std::uint64_t>(lost), "NVLink"))});
+    }
+  }
   return if_evident({.id = "nvlink-inactive",
                      .level = Level::warning,
-                     .message = "A GPU that is built for NVLink has no active link.",
+                     .message = "A GPU that is built for NVLink has links that are not active.",
                      .evidence = std::move(evidence),
                      .remedy = "Check that the fabric manager runs and that MIG is off. A virtual machine "
                                "with one GPU has no links.",
-                     .confirm = "systemctl status nvidia-fabricmanager"});
+                     .confirm = "nvidia-smi nvlink --status; systemctl status nvidia-fabricmanager"});
 }
 
 Findings nics_degraded(const Result& result) {

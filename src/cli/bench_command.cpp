@@ -140,14 +140,14 @@ Command bench_command() {
                       "  commroof bench all_reduce -g 8 -d bfloat16 -b 1K -e 1M -f 2 -G 10 --tails\n"
                       "  commroof bench all_reduce -t 4 --share-gpu\n"
                       "  commroof bench all_reduce -t 8 --backend kernel --sizes 1K-1M -G 10\n",
-                  .options = {value("collective", "NAME", "Such as all_reduce; several with commas",
+                  .options = {value("collective", "COLLECTIVE", "Such as all_reduce; several with commas",
                                     o->collectives, as_names<Collective>)},
                   .run = [o](const Strings& command_line) {
                     o->command_line = command_line;
                     return run_worker(*o);
                   }};
-  for (const auto& options : {nccl_tests_options(*o), own_options(*o)})
-    command.options.insert(command.options.end(), options.begin(), options.end());
+  add_section(command.options, "As in nccl-tests", nccl_tests_options(*o));
+  add_section(command.options, "Further options", own_options(*o));
   o->job.add_to(command.options);
   o->hardware.add_to(command.options);
   return command;

@@ -4,6 +4,41 @@
 
 namespace commroof::cli {
 
+Strings Command::flags() const {
+  Strings all;
+  for (const Option& option : options) {
+    if (option.hidden || option.is_positional()) continue;
+    for (const std::string_view spelling : split(option.names, ',')) all.emplace_back(spelling);
+  }
+  all.emplace_back("--help");
+  return all;
+}
+
+const Option* Command::option_spelt(std::string_view word) const {
+  const auto found = std::ranges::find_if(options, [&](const Option& option) {
+    return !option.is_positional() && std::ranges::count(split(option.names, ','), word) > 0;
+  });
+  return found == options.end() ? nullptr : &*found;
+}
+
+std::vector<Command> all_commands() {
+  return {run_command(),    bench_command(),  study_command(),   tune_command(),   check_command(),
+          report_command(), import_command(), compare_command(), decode_command(), load_command(),
+          probe_command(),  manual_command(), complete_command()};
+}
+
+std::vector<Command> public_commands() {
+  std::vector<Command> commands = all_commands();
+  std::erase_if(commands, [](const Command& command) { return command.summary.empty(); });
+  return commands;
+}
+
+Strings public_command_names() {
+  Strings names;
+  for (const Command& command : public_commands()) names.push_back(command.name);
+  return names;
+}
+
 Option flag(std::string names, std::string help, bool& target) {
   return {.names = std::move(names),
           .help = std::move(help),
@@ -14,6 +49,18 @@ Option flag(std::string names, std::string help, bool& target) {
 Option hidden(Option option) {
   option.hidden = true;
   return option;
+}
+
+Option offering(Strings choices, Option option) {
+  option.choices = std::move(choices);
+  return option;
+}
+
+void add_section(std::vector<Option>& options, const std::string& section, std::vector<Option> more) {
+  for (Option& option : more) {
+    option.section = section;
+    options.push_back(std::move(option));
+  }
 }
 
 std::string as_text(const std::string& text) {

@@ -23,15 +23,31 @@ struct Option {
   Kind kind = Kind::value;
   std::function<void(const std::string&)> take{};  ///< Throws InputError for a bad value.
   bool hidden = false;
+  std::string section{};  ///< Of the help. Empty for a command's own options.
+  Strings choices{};      ///< For the shell to complete.
+
+  [[nodiscard]] bool is_positional() const { return !names.starts_with('-'); }
 };
 
 struct Command {
   std::string name{};
-  std::string summary{};  ///< Empty for a command that only commroof itself runs.
+  std::string summary{};  ///< Empty for a command that only commroof and its scripts run.
   std::string examples{};
   std::vector<Option> options{};
   std::function<ExitCode(const Strings& command_line)> run{};
+
+  /// Each spelling of each option that the help shows.
+  [[nodiscard]] Strings flags() const;
+  /// Null if it has none.
+  [[nodiscard]] const Option* option_spelt(std::string_view word) const;
 };
+
+inline constexpr std::string_view kPurpose = "Measure GPU collectives, and say what the figures mean";
+
+std::vector<Command> all_commands();
+/// Those that the help shows.
+std::vector<Command> public_commands();
+Strings public_command_names();
 
 Command run_command();
 Command bench_command();
@@ -44,15 +60,32 @@ Command check_command();
 Command decode_command();
 Command load_command();
 Command probe_command();
+Command manual_command();
+Command complete_command();
 
 Option flag(std::string names, std::string help, bool& target);
 Option hidden(Option option);
+Option offering(Strings choices, Option option);
+void add_section(std::vector<Option>& options, const std::string& section, std::vector<Option> more);
+
+/// The names of an enum, also within an optional or a list.
+template <class Target>
+Strings choices_for() {
+  if constexpr (NamedEnum<Target>) {
+    return all_names<Target>();
+  } else if constexpr (requires { typename Target::value_type; }) {
+    return choices_for<typename Target::value_type>();
+  } else {
+    return {};
+  }
+}
 
 template <class Target, class Parse>
 Option value(std::string names, std::string value_name, std::string help, Target& target,
              const Parse& parse) {
-  return {std::move(names), std::move(value_name), std::move(help), Option::Kind::value,
-          [&target, parse](const std::string& text) { target = parse(text); }};
+  return offering(choices_for<Target>(),
+                  {std::move(names), std::move(value_name), std::move(help), Option::Kind::value,
+                   [&target, parse](const std::string& text) { target = parse(text); }});
 }
 
 template <class Item, class Parse>

@@ -26,12 +26,11 @@ ExitCode exit_code_of(const Result& result, const analysis::Findings& findings, 
 }
 
 void ConclusionOptions::add_to(std::vector<Option>& options) {
-  options.insert(
-      options.end(),
-      {value("-o,--output", "DIR", "Where to write (default: commroof-DATE-TIME)", output, as_text),
-       flag("--overwrite", "Replace a result that is already in the folder", overwrite),
-       flag("--strict", "Exit with 1 after any warning", strict),
-       flag("--json", "Print the result and its analysis as JSON", json)});
+  add_section(options, "Output",
+              {value("-o,--output", "DIR", "Where to write (default: commroof-DATE-TIME)", output, as_text),
+               flag("--overwrite", "Replace a result that is already in the folder", overwrite),
+               flag("--strict", "Exit with 1 after any warning", strict),
+               flag("--json", "Print the result and its analysis as JSON", json)});
 }
 
 ExitCode ConclusionOptions::conclude(const Result& result, ResultFolder& folder) const {

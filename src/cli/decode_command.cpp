@@ -119,7 +119,7 @@ Command decode_command() {
                   .examples =
                       "  commroof decode --model llama-3.1-70b --system h100_sxm\n"
                       "  commroof decode --model config.json --from my-run/ --batch 1,8,64\n"
-                      "  commroof decode --model kimi-k2.5 --system rtx_pro_6000 --tp 8 --observed-tok-s 81\n"
+                      "  commroof decode --model qwen3-32b --system l40s --tp 4 --observed-tok-s 35\n"
                       "  commroof decode --model llama-3.1-70b --replay\n",
                   .run = [o](const Strings& command_line) { return answer_decode(*o, command_line); }};
   o->asked.add_to(command.options);
@@ -131,6 +131,7 @@ Command decode_command() {
        flag("--overwrite", "Replace a result that is already in the folder", o->overwrite)});
   std::vector<Option> placement;
   o->placement.add_to(placement);
+  for (Option& option : placement) option.section = "Where a replay runs";
   // --tp says how many ranks to replay with.
   std::ranges::copy_if(placement, std::back_inserter(command.options),
                        [](const Option& option) { return option.names != "--ranks"; });

@@ -139,13 +139,21 @@ std::vector<int> usual_degrees(const decode::Question& question) {
   return degrees.empty() ? std::vector{1, 2, 4, 8} : std::vector(degrees.begin(), degrees.end());
 }
 
+Strings names_in(const auto& table) {
+  Strings names;
+  for (const auto& row : table) names.emplace_back(row.name);
+  return names;
+}
+
 }  // namespace
 
 void DecodeOptions::add_to(std::vector<Option>& options) {
   constexpr int kLargestDegree = 1024;
   options.insert(
       options.end(),
-      {value("--model", "MODEL", "A config.json, its folder, a cached id, or a known name", model, as_text),
+      {offering(names_in(decode::known_models()),
+                value("--model", "MODEL", "A config.json, its folder, a cached id, or a known name", model,
+                      as_text)),
        value("--model-type", "TYPE", "Read the config as this model_type", model_type, as_text),
        value("--layers", "N", "With --hidden, in place of --model", layers,
              as_integer(1, readers::kMostLayers)),
@@ -153,7 +161,9 @@ void DecodeOptions::add_to(std::vector<Option>& options) {
        value("--tp", "LIST", "Degrees of tensor parallelism (1,2,4,8, or the measured)", degrees,
              as_counts(kLargestDegree)),
        value("--batch", "LIST", "Requests at once (1,8,64)", batches, as_counts(kLargestBatch)),
-       value("--system", "NAME", "Known GPUs with published times, such as h100_sxm", system, as_text),
+       offering(
+           names_in(decode::all_systems()),
+           value("--system", "NAME", "Known GPUs with published times, such as h100_sxm", system, as_text)),
        repeated("--from", "PATH", "Results or logs of all-reduce or of serving", inputs.paths, as_text),
        value("--latency-us", "TIME", "Of one all-reduce; or two, eager and graph", latencies_us,
              as_positive_reals),
@@ -181,10 +191,9 @@ Model DecodeOptions::read_model() const {
             .why_unknown = "--layers and --hidden say nothing of the weights."};
   if (auto found = readers::find_model(*model, model_type)) return std::move(*found);
   if (const Model* known = decode::find_known_model(*model)) return *known;
-  Strings names;
-  for (const Model& known : decode::known_models()) names.push_back(known.name);
-  throw InputError(textf("--model: '{}' is no file or folder, is not in {}, and is not one of {}.", *model,
-                         readers::hub_cache_folder(), join(names, ", ")));
+  const Strings names = names_in(decode::known_models());
+  throw InputError(textf("--model: '{}' is no file or folder, is not in {}, and is not one of {}.{}", *model,
+                         readers::hub_cache_folder(), join(names, ", "), suggestion_for(*model, names)));
 }
 
 std::vector<decode::Case> DecodeOptions::cases(const Result& known, Strings& remarks) const {

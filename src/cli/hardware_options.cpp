@@ -5,8 +5,8 @@
 namespace commroof::cli {
 
 void HardwareOptions::add_to(std::vector<Option>& options) {
-  options.insert(
-      options.end(),
+  add_section(
+      options, "Where it runs",
       {value("--devices", "LIST", "GPUs to use, such as 0,1, among those visible", devices, as_devices),
        value("--nccl-lib", "PATH", "The NCCL to measure: a file or its folder", nccl_lib, as_text),
        value("--backend", "NAME", "nccl, kernel (our own all-reduce) or mpi", backend,

@@ -8,8 +8,8 @@ Variable as_variable(const std::string& text) {
 }
 
 void JobOptions::add_to(std::vector<Option>& options) {
-  options.insert(
-      options.end(),
+  add_section(
+      options, "Where it runs",
       {value("-T,--timeout", "SECONDS", "Give up after this long without progress", timeout_s, as_real),
        repeated("--env", "NAME=VALUE", "Set a variable on every host", environment, as_variable),
        value("--rendezvous", "DIR", "Where ranks without MPI meet; all must see it", rendezvous, as_text),

@@ -74,6 +74,7 @@ Command load_command() {
       .summary = "Measure an OpenAI-compatible server at rising concurrency",
       .examples =
           "  commroof load http://localhost:8000 -o before\n"
+          "  commroof load http://localhost:8000 -o after\n"
           "  commroof load http://node7:30000 --concurrency 1,8,64 --input-tokens 2048\n"
           "  commroof compare before after\n",
       .options = {value("url", "URL", "The server, its /v1, or a completions endpoint", plan.endpoint,

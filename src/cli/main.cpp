@@ -2,6 +2,8 @@
 
 #include "cli/command.hpp"
 #include "cli/console.hpp"
+#include "cli/help.hpp"
+#include "core/files.hpp"
 #include "core/result.hpp"
 
 namespace commroof::cli {
@@ -12,23 +14,21 @@ void add_option(CLI::App& parser, const Option& option) {
     try {
       for (const std::string& value : values) option.take(value);
     } catch (const InputError& error) {
+      if (option.is_positional()) throw;
       throw InputError(textf("{}: {}", split(option.names, ',').back(), error.what()));
     }
     return true;
   };
-  const bool positional = !option.names.starts_with('-');
+  const bool positional = option.is_positional();
   CLI::Option* added = nullptr;
   if (option.kind == Option::Kind::flag) {
-    added = parser.add_flag_callback(option.names, [&option] { option.take(""); }, option.help);
+    added = parser.add_flag_callback(option.names, [&option] { option.take(""); });
   } else {
     const bool repeats = option.kind == Option::Kind::repeated;
-    added = parser.add_option(option.names, take_all, option.help)
-                ->type_name(option.value_name)
-                ->required(positional);
+    added = parser.add_option(positional ? option.value_name : option.names, take_all)->required(positional);
     added->multi_option_policy(repeats ? CLI::MultiOptionPolicy::TakeAll : CLI::MultiOptionPolicy::TakeLast);
     if (repeats && positional) added->expected(1, -1)->allow_extra_args();
   }
-  if (option.hidden) added->group("");
 }
 
 /// Through a link named like one of nccl-tests' programs, commroof is that program.
@@ -42,43 +42,56 @@ Strings command_line_of(int argc, char** argv) {
   return words;
 }
 
-ExitCode dispatch(const Strings& command_line) {
-  const std::vector<Command> commands{run_command(),    bench_command(),  study_command(), tune_command(),
-                                      import_command(), report_command(), check_command(), compare_command(),
-                                      decode_command(), load_command(),   probe_command()};
-  CLI::App parser("Measures collective communication between GPUs, and says what the figures mean.",
-                  "commroof");
-  parser.set_version_flag("--version", std::string(product_version()));
-  parser.require_subcommand(0, 1);
-  parser.footer("Start with: commroof run");
-  for (const Command& command : commands) {
-    CLI::App* const subcommand = parser.add_subcommand(command.name, command.summary);
-    subcommand->footer("Examples:\n" + command.examples);
-    if (command.summary.empty()) subcommand->group("");
-    for (const Option& option : command.options) add_option(*subcommand, option);
+/// A mistyped flag is the likeliest cause of whatever else the parser objects to.
+std::string explain_usage_error(const Command& command, const CLI::App& parser,
+                                const CLI::ParseError& error) {
+  const Strings extras = parser.remaining();
+  const auto flag = std::ranges::find_if(
+      extras, [](const std::string& word) { return word.starts_with('-') && word != "--"; });
+  std::string cause = textf("{}.", error.what());
+  if (flag != extras.end()) {
+    const std::string_view name = split(*flag, '=').front();
+    cause = textf("{} has no option {}.{}", command.name, name, suggestion_for(name, command.flags()));
+  } else if (!extras.empty()) {
+    cause = textf("{} is not expected here.", join(extras, " "));
   }
+  return textf("{} See: commroof {} --help", cause, command.name);
+}
 
+ExitCode parse_and_run(const Command& command, const Strings& command_line) {
+  CLI::App parser;
+  for (const Option& option : command.options) add_option(parser, option);
   try {
-    parser.parse(Strings(command_line.rbegin(), command_line.rend() - 1));
-  } catch (const CLI::Success& help_or_version) {
-    parser.exit(help_or_version);
+    parser.parse(Strings(command_line.rbegin(), command_line.rend() - 2));
+  } catch (const CLI::Success&) {
+    print_result(render_help(command, style_of(STDOUT_FILENO).width));
     return ExitCode::fine;
-  } catch (const CLI::ExtrasError&) {
-    const auto chosen = parser.get_subcommands();
-    throw InputError(textf("{} is not expected here. See: commroof {}--help",
-                           join(parser.remaining(true), " "),
-                           chosen.empty() ? "" : chosen.front()->get_name() + " "));
   } catch (const CLI::ParseError& error) {
-    const auto chosen = parser.get_subcommands();
-    throw InputError(textf("{}. See: commroof {}--help", error.what(),
-                           chosen.empty() ? "" : chosen.front()->get_name() + " "));
+    throw InputError(explain_usage_error(command, parser, error));
   }
+  return command.run(command_line);
+}
 
-  for (const Command& command : commands) {
-    if (parser.got_subcommand(command.name)) return command.run(command_line);
+ExitCode dispatch(Strings command_line) {
+  if (command_line.size() == 1) {
+    print_diagnostic(render_overview(style_of(STDERR_FILENO).width));
+    return ExitCode::bad_input;
   }
-  print_diagnostic(parser.help());
-  return ExitCode::bad_input;
+  if (command_line.size() == 3 && command_line[1] == "help")
+    command_line = {"commroof", command_line[2], "--help"};
+  const std::string& name = command_line[1];
+  if (name == "--help" || name == "-h" || name == "help" || name == "--version") {
+    print_result(name == "--version" ? textf("{}\n", product_version())
+                                     : render_overview(style_of(STDOUT_FILENO).width));
+    return ExitCode::fine;
+  }
+  for (const Command& command : all_commands()) {
+    if (command.name == name) return parse_and_run(command, command_line);
+  }
+  const std::string hint = file_exists(name)
+                               ? textf(" Did you mean: commroof check {}?", shell_command({name}))
+                               : suggestion_for(name, public_command_names());
+  throw InputError(textf("'{}' is not a command.{} See: commroof --help", name, hint));
 }
 
 }  // namespace

@@ -16,8 +16,10 @@ Strings hardware_flags(const HardwareOptions& hardware) {
   return flags;
 }
 
-/// Debian lets `mpirun` mean either MPI, and keeps each one's under a longer name.
+/// The one on the PATH, which may be a site's or a container's. Debian keeps each MPI's under a longer name
+/// too.
 std::string mpirun_for(job::MpiAbi abi) {
+  if (find_on_path("mpirun") && is_mpichs_launcher("mpirun") == (abi == job::MpiAbi::mpich)) return "mpirun";
   const char* const own = abi == job::MpiAbi::open_mpi ? "mpirun.openmpi" : "mpirun.mpich";
   if (find_on_path(own)) return own;
   if (find_on_path("mpirun")) return "mpirun";
@@ -46,6 +48,11 @@ study::Layout lay_out_through_launcher(const PlacementOptions& options, const st
                        .worker_flags = hardware_flags(options.hardware)};
   if (options.per_node && !layout.cluster->sets_count())
     throw InputError("--per-node needs {per_node}, {ranks} or {slots} in the launcher's template.");
+  if (!options.per_node && study::allocates_gpus_by_task() && layout.cluster->sets_count() &&
+      layout.cluster->launcher.front().ends_with("srun"))
+    throw InputError(
+        "this job has GPUs by task, so a task cannot tell how many a node has. Give --per-node, or allocate "
+        "with --gpus-per-node.");
   for (const Variable& variable : study::inherited_variables())
     layout.worker_flags.insert(layout.worker_flags.end(),
                                {"--inherit", variable.name + "=" + variable.value});
@@ -60,8 +67,8 @@ study::Layout lay_out_through_launcher(const PlacementOptions& options, const st
 }  // namespace
 
 void PlacementOptions::add_to(std::vector<Option>& options) {
-  options.insert(
-      options.end(),
+  add_section(
+      options, "Where it runs",
       {value("--ranks", "N", "Default: one per GPU, or up to 4 that share one", ranks, as_integer(2, 1024)),
        value("--hosts", "LIST", "Measure these hosts, such as a,b,node[01-08]", hosts, study::expand_hosts),
        value("--launcher", "COMMAND", "mpirun, srun, torchrun, or a template", launcher, as_text),

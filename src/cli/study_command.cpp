@@ -35,8 +35,9 @@ std::string text_of_study(const std::string& name) {
   constexpr std::size_t kLongestStudy = kMiB;
   if (const auto text = study::built_in_study(name)) return std::string(*text);
   if (name != "-" && (!file_exists(name) || is_folder(name)))
-    throw InputError(
-        textf("'{}' is neither a file nor one of {}.", name, join(study::built_in_names(), ", ")));
+    throw InputError(textf("'{}' is neither a file nor one of {}.{}", name,
+                           join(study::built_in_names(), ", "),
+                           suggestion_for(name, study::built_in_names())));
   readers::TextInput input(name, readers::open_bytes(name));
   std::string text;
   while (const auto line = input.next_line()) {
@@ -179,18 +180,21 @@ Command study_command() {
           "  commroof study algorithms\n"
           "  commroof study libraries --library nccl-2.28/ --library nccl-2.30/\n"
           "  commroof study --show latency >mine.toml; commroof study mine.toml -o mine\n",
-      .options =
-          {value("study", "NAME", "A TOML file, or " + join(study::built_in_names(), ", "), o->name, as_text),
-           flag("--show", "Print the study's file", o->show),
-           flag("--dry-run", "Print the commands and a time estimate", o->dry_run),
-           flag("--require-quiet", "Refuse a busy machine", o->require_quiet),
-           value("--repeats", "N", "Processes for each arm", o->repeats, as_integer(1, 1000)),
-           value("--pause", "SECONDS", "Between the rounds", o->pause_s, as_real),
-           value("--sizes", "LIST", "In place of the study's, such as 16K,1M-1G/4", o->sizes, as_size_ranges),
-           value("--max-bytes", "SIZE", "Leave out larger sizes", o->max_bytes, as_size),
-           repeated("--library", "[NAME=]PATH", "A library to compare; repeat it", o->libraries, as_text),
-           repeated("--binaries", "DIR", "Run nccl-tests' or mscclpp-test's programs", o->binaries,
-                    as_folder)},
+      .options = {offering(study::built_in_names(),
+                           value("study", "STUDY", "A TOML file, or " + join(study::built_in_names(), ", "),
+                                 o->name, as_text)),
+                  flag("--show", "Print the study's file", o->show),
+                  flag("--dry-run", "Print the commands and a time estimate", o->dry_run),
+                  flag("--require-quiet", "Refuse a busy machine", o->require_quiet),
+                  value("--repeats", "N", "Processes for each arm", o->repeats, as_integer(1, 1000)),
+                  value("--pause", "SECONDS", "Between the rounds", o->pause_s, as_real),
+                  value("--sizes", "LIST", "In place of the study's, such as 16K,1M-1G/4", o->sizes,
+                        as_size_ranges),
+                  value("--max-bytes", "SIZE", "Leave out larger sizes", o->max_bytes, as_size),
+                  repeated("--library", "[NAME=]PATH", "A library to compare; repeat it", o->libraries,
+                           as_text),
+                  repeated("--binaries", "DIR", "Run nccl-tests' or mscclpp-test's programs", o->binaries,
+                           as_folder)},
       .run = [o](const Strings& command_line) { return run_study(*o, command_line); }};
   o->conclusion.add_to(command.options);
   o->placement.add_to(command.options);

@@ -48,6 +48,11 @@ void refuse_tune_contradictions(const TuneOptions& options) {
   if (options.graph && options.eager) throw InputError("give either --graph or --eager.");
   if (options.list && !options.levers.empty())
     throw InputError("--only belongs to a search, and --try does none.");
+  if (!options.list && contains(environment_value(kPluginVariable).value_or(""), "commroof"))
+    throw InputError(
+        textf("{} loads the rules of an earlier search, which would pass for NCCL's defaults. Start from a "
+              "shell that has not sourced its nccl.env.",
+              kPluginVariable));
   if (options.has_model() && (!options.sizes.empty() || !options.collectives.empty()))
     throw InputError(
         "a model sets the collective and the sizes. Give either it, or --sizes and --collective.");
@@ -136,16 +141,21 @@ tuning::Goal goal_of(const TuneOptions& options, const SizeRange& sizes, Datatyp
   return goal;
 }
 
-/// Files of an earlier search in the folder are replaced first, so that they never outlive its result.
-tuning::Tuned search_into(const std::string& folder, tuning::Lab& lab, const tuning::Goal& goal) {
+/// The rules are tried where all ranks see them. An earlier search's files stay until this one has ended.
+tuning::Tuned search_into(const std::string& folder, const study::Layout& layout, tuning::Lab& lab,
+                          const tuning::Goal& goal) {
+  const TemporaryFolder trial(layout.shared_folder);
+  tuning::Tuned tuned = tuning::tune(lab, goal, [&](const std::string& text) {
+    write_file_atomically(trial.path() + "/rules", text);
+    return std::vector<Variable>{{kPluginVariable, tuning::plugin_path()},
+                                 {kRulesVariable, trial.path() + "/rules"}};
+  });
   const std::string rules_path = real_path(folder) + "/nccl-rules.txt";
-  const auto install_rules = [&](const std::vector<TuneRule>& rules) {
-    write_file_atomically(rules_path, tuning::render_rules(rules, goal.ranks, goal.nodes));
-    return std::vector<Variable>{{kPluginVariable, tuning::plugin_path()}, {kRulesVariable, rules_path}};
-  };
-  install_rules({});
-  write_file_atomically(folder + "/nccl.env", tuning::render_environment({}));
-  tuning::Tuned tuned = tuning::tune(lab, goal, install_rules);
+  for (tuning::Recommended& setting : tuned.environment) {
+    if (setting.variable.name == kRulesVariable) setting.variable.value = rules_path;
+  }
+  write_file_atomically(rules_path, tuned.rule_file.empty() ? tuning::render_rules({}, goal.ranks, goal.nodes)
+                                                            : tuned.rule_file);
   write_file_atomically(folder + "/nccl.env", tuning::render_environment(tuned.environment));
   return tuned;
 }
@@ -156,7 +166,8 @@ ExitCode run_tune(const TuneOptions& options, const Strings& command_line) {
   const SizeRange sizes = sizes_of(options, model);
   const Datatype datatype = options.datatype.value_or(model ? Datatype::bfloat16 : Datatype::float32);
   const std::vector<Variable> list =
-      options.list ? readers::read_settings_list(*options.list) : std::vector<Variable>{};
+      options.list ? readers::read_settings_list(*options.list, readers::open_bytes(*options.list))
+                   : std::vector<Variable>{};
   tuning::plugin_path();
 
   const Stopwatch wall_clock;
@@ -172,7 +183,7 @@ ExitCode run_tune(const TuneOptions& options, const Strings& command_line) {
   {
     ProgressLine progress;
     tuning::NcclLab lab(options.placement.session(layout, folder, progress), datatype, goal.budget);
-    tuned = options.list ? tuning::try_list(lab, goal, list) : search_into(folder.path(), lab, goal);
+    tuned = options.list ? tuning::try_list(lab, goal, list) : search_into(folder.path(), layout, lab, goal);
   }
   if (model) {
     tuned.record.model = model->name;
@@ -187,7 +198,7 @@ ExitCode run_tune(const TuneOptions& options, const Strings& command_line) {
   if (!tuned.environment.empty())
     print_diagnostic(
         textf("To use it: source {}\n", printable(shell_command({folder.path() + "/nccl.env"}))));
-  return code;
+  return tuned.has_wrong_results ? ExitCode::problem_found : code;
 }
 
 }  // namespace

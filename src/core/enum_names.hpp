@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "core/error.hpp"
+#include "core/suggestion.hpp"
 #include "core/text.hpp"
 
 namespace commroof {
@@ -27,12 +28,17 @@ constexpr std::optional<Enum> parse_name(std::string_view name) {
   return std::nullopt;
 }
 
+template <NamedEnum Enum>
+Strings all_names() {
+  const auto names = names_of(Enum{});
+  return {names.begin(), names.end()};
+}
+
 /// Throws InputError, listing the names.
 template <NamedEnum Enum>
 Enum require_name(const std::string& text) {
   if (const auto known = parse_name<Enum>(text)) return *known;
-  const auto names = names_of(Enum{});
-  throw InputError(textf("'{}' is not one of {}.", text, join({names.begin(), names.end()}, ", ")));
+  throw InputError(not_one_of(text, all_names<Enum>()));
 }
 
 }  // namespace commroof

@@ -123,6 +123,12 @@ std::optional<std::string> find_on_path(const std::string& program) {
   return std::nullopt;
 }
 
+bool is_mpichs_launcher(const std::string& program) {
+  const std::string path = real_path(find_on_path(program).value_or(program));
+  return contains(path, "hydra") || contains(path, "mpich") ||
+         file_exists(path.substr(0, path.rfind('/') + 1) + "impi_info");
+}
+
 std::string host_name() {
   std::array<char, 256> name{};
   return gethostname(name.data(), name.size() - 1) == 0 ? name.data() : "unknown";

@@ -25,6 +25,8 @@ bool is_recordable(const Variable& variable);
 std::vector<std::string> without_secrets(std::vector<std::string> words);
 
 std::optional<std::string> find_on_path(const std::string& program);
+/// `mpirun` may be either MPI's.
+bool is_mpichs_launcher(const std::string& program);
 std::string host_name();
 /// ISO 8601.
 std::string utc_now();

@@ -104,4 +104,10 @@ std::string executable_path() { return real_path("/proc/self/exe"); }
 
 std::string executable_folder() { return fs::path(executable_path()).parent_path().string(); }
 
+std::string companion_path(std::string_view name) {
+  const fs::path folder = executable_folder();
+  const fs::path installed = folder.parent_path() / "lib/commroof";
+  return (file_exists(folder / name) || !is_folder(installed) ? folder : installed) / name;
+}
+
 }  // namespace commroof

@@ -64,5 +64,7 @@ bool is_folder(const std::string& path);
 std::string real_path(const std::string& path);
 std::string executable_path();
 std::string executable_folder();
+/// A module or plugin of commroof: beside the binary in a build, and in lib/commroof once installed.
+std::string companion_path(std::string_view name);
 
 }  // namespace commroof

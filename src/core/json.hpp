@@ -83,8 +83,7 @@ void read_json(const Json& json, T& value, const std::string& path) {
     }
   } else if constexpr (NamedEnum<T>) {
     const auto known = parse_name<T>(json.is_string() ? json.get<std::string>() : "");
-    const auto names = names_of(value);
-    if (!known) require_json(false, path, "one of " + join({names.begin(), names.end()}, ", "));
+    if (!known) require_json(false, path, "one of " + join(all_names<T>(), ", "));
     value = known.value_or(value);
   } else if constexpr (std::is_arithmetic_v<T> || Is<T, std::string>) {
     read_json_scalar(json, value, path);

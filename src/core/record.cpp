@@ -85,7 +85,9 @@ std::optional<Record> decode_record(std::string_view line) {
   const std::string_view payload = rest.substr(std::min(rest.size(), checksum("").size()));
   const Json parsed = rest.starts_with(checksum(payload)) ? Json::parse(payload, nullptr, false) : Json();
   if (!parsed.is_array() || parsed.size() != 2 || !parsed[0].is_number_unsigned()) {
-    throw MeasurementError("a worker's record arrived damaged; other output was mixed into it.");
+    throw MeasurementError(
+        "a worker's record arrived damaged; other output was mixed into it, or the launcher cut it apart, as "
+        "srun --label does.");
   }
   return read_record(parsed[0].get<std::size_t>(), parsed[1]);
 }

@@ -94,4 +94,16 @@ std::string describe_choice(const Choice& choice) {
 
 std::string_view product_version() { return "commroof " COMMROOF_VERSION; }
 
+int nodes_as_logged(const Run& logged, int ranks, int hosts) {
+  const bool is_stated = logged.ranks == ranks && std::ranges::count(logged.inferred, "nodes") == 0;
+  return is_stated ? std::min(logged.nodes.value_or(hosts), hosts) : hosts;
+}
+
+void add_logged_facts(const Run& logged, Run& run) {
+  run.nics = logged.nics;
+  run.transports = logged.transports;
+  for (const Clue& clue : logged.clues) add_clue(run.clues, clue);
+  if (run.ranks && run.nodes) run.nodes = nodes_as_logged(logged, *run.ranks, *run.nodes);
+}
+
 }  // namespace commroof

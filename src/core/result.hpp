@@ -254,4 +254,9 @@ std::string describe_choice(const Choice& choice);
 /// "commroof" and its version.
 std::string_view product_version();
 
+/// Hosts in one NVLink domain, as in a GB200 rack, are one node to NCCL, and their data crosses no NIC.
+int nodes_as_logged(const Run& logged, int ranks, int hosts);
+/// Gives a measured run what NCCL logged in an untimed pass of the same configuration.
+void add_logged_facts(const Run& logged, Run& run);
+
 }  // namespace commroof

@@ -36,7 +36,7 @@ const System& system_named(std::string_view name) {
     names.emplace_back(system.name);
   }
   std::ranges::sort(names);
-  throw InputError(textf("'{}' is not one of {}.", name, join(names, ", ")));
+  throw InputError(not_one_of(name, names));
 }
 
 const System* system_with_gpu(std::string_view gpu_name) {

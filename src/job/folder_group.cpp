@@ -1,6 +1,7 @@
 #include "job/folder_group.hpp"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -25,6 +26,20 @@ void publish(const std::string& path, std::string_view content) {
   write_file_atomically(path, content, Durability::scratch);
 }
 
+/// Rank 0 of the command before this one, in the same job, may still be removing the folder.
+void keep_published(const std::string& folder, const std::string& path, const std::string& token) {
+  constexpr int kMostTries = 5;
+  for (int tries = 1; read_file(path) != token; ++tries) {
+    try {
+      mkdir(folder.c_str(), S_IRWXU);
+      publish(path, token);
+      return;
+    } catch (const InputError&) {
+      if (tries == kMostTries) throw;
+    }
+  }
+}
+
 /// A pause in proportion to the wait so far adds little delay and little load.
 void pause_before_retry(const Stopwatch& waited, const std::string& folder) {
   std::this_thread::sleep_for(std::min(waited.elapsed() / 16, Seconds(0.02)));
@@ -42,7 +57,8 @@ std::string await_file(const std::string& folder, const std::string& path) {
 
 [[noreturn]] void give_up_on(const std::vector<int>& ranks, const std::string& folder, Seconds patience) {
   throw MeasurementError(
-      textf("{} did not come to {} within {:g} s. It failed to start, or does not see that folder.",
+      textf("{} did not come to {} within {:g} s. It failed to start, or does not see that folder. Under "
+            "torchrun, all hosts must spell the master's address alike.",
             describe_numbers("process", ranks), folder, patience.count()));
 }
 
@@ -80,8 +96,8 @@ void FolderGroup::call_the_roll(Seconds patience) {
 void FolderGroup::answer_the_roll(Seconds patience) {
   constexpr Seconds kRank0SpeaksFirst{2};
   const std::string token = fresh_token();
-  publish(textf("{}/{}", folder_, rank()), token);
   for (const Stopwatch waited; session_.empty(); pause_before_retry(waited, folder_)) {
+    keep_published(folder_, textf("{}/{}", folder_, rank()), token);
     if (waited.elapsed() > patience + kRank0SpeaksFirst) give_up_on({0}, folder_, patience);
     const std::string roll = read_file(folder_ + "/roll").value_or("");
     if (contains(roll, token)) session_ = textf("{}/{}", folder_, split(roll, '\n').front());

@@ -1,5 +1,7 @@
 #include "job/launcher.hpp"
 
+#include <unistd.h>
+
 #include "core/environment.hpp"
 #include "core/error.hpp"
 #include "core/record.hpp"
@@ -40,6 +42,8 @@ Launcher under_mpirun(MpiAbi abi, const char* rank_variable, const char* size_va
 /// A batch script and an interactive shell have a task's variables too, but are one process. The shell's
 /// step has a reserved number, too large for a count.
 bool is_in_slurm_step() {
+  // Of the tasks of `srun --pty bash`, all but one shell have ended.
+  if (is_set("SLURM_PTY_PORT") && isatty(STDIN_FILENO) != 0) return false;
   return is_set("SLURM_PROCID") && is_set("SLURM_STEP_NUM_TASKS") && parse_count(text_of("SLURM_STEP_ID"));
 }
 

@@ -1,7 +1,9 @@
 #include "job/mpi.hpp"
 
+#include <algorithm>
 #include <numeric>
 
+#include "core/environment.hpp"
 #include "core/error.hpp"
 #include "core/files.hpp"
 #include "core/shared_library.hpp"
@@ -16,15 +18,34 @@ struct Flavour {
   std::string_view name;
   std::string_view module;
   std::string_view packages;
+  Strings sonames;
 };
 
 Flavour flavour_of(MpiAbi abi) {
-  return abi == MpiAbi::open_mpi ? Flavour{"Open MPI", "openmpi", "openmpi-bin libopenmpi-dev"}
-                                 : Flavour{"MPICH", "mpich", "mpich libmpich-dev"};
+  return abi == MpiAbi::open_mpi
+             ? Flavour{"Open MPI", "openmpi", "openmpi-bin libopenmpi-dev", {"libmpi.so.40"}}
+             : Flavour{"MPICH", "mpich", "mpich libmpich-dev", {"libmpi.so.12", "libmpich.so.12"}};
 }
 
 std::string module_path(MpiAbi abi) {
-  return textf("{}/libcommroof-{}.so", executable_folder(), flavour_of(abi).module);
+  return companion_path(textf("libcommroof-{}.so", flavour_of(abi).module));
+}
+
+/// A packaged module is linked to no MPI. That of the mpirun on the PATH goes first, since it started the
+/// ranks.
+bool load_mpi_library(const Flavour& flavour) {
+  Strings folders;
+  if (const auto launcher = find_on_path("mpirun")) {
+    const std::string program = real_path(*launcher);
+    for (const char* folder : {"lib", "lib64"})
+      folders.push_back(textf("{}/../{}/", program.substr(0, program.rfind('/')), folder));
+  }
+  folders.emplace_back();
+  return std::ranges::any_of(folders, [&](const std::string& folder) {
+    return std::ranges::any_of(flavour.sonames, [&](const std::string& soname) {
+      return static_cast<bool>(SharedLibrary(folder + soname, SharedLibrary::Scope::global));
+    });
+  });
 }
 
 class MpiGroup final : public Group {
@@ -55,9 +76,9 @@ class MpiGroup final : public Group {
 }  // namespace
 
 MpiAbi usual_mpi_abi() {
-  const bool only_mpich =
-      !file_exists(module_path(MpiAbi::open_mpi)) && file_exists(module_path(MpiAbi::mpich));
-  return only_mpich ? MpiAbi::mpich : MpiAbi::open_mpi;
+  const bool lacks_open_mpi = !file_exists(module_path(MpiAbi::open_mpi)) ||
+                              (is_mpichs_launcher("mpirun") && !find_on_path("mpirun.openmpi"));
+  return lacks_open_mpi && file_exists(module_path(MpiAbi::mpich)) ? MpiAbi::mpich : MpiAbi::open_mpi;
 }
 
 void load_mpi_module(MpiAbi abi) {
@@ -68,12 +89,14 @@ void load_mpi_module(MpiAbi abi) {
                                  path, flavour.name, flavour.packages));
   }
   // Open MPI's own plugins look its symbols up globally.
-  const SharedLibrary library(path, SharedLibrary::Scope::global);
-  if (!library) {
+  SharedLibrary library(path, SharedLibrary::Scope::global);
+  if (!library && !load_mpi_library(flavour)) {
     throw MeasurementError(
-        textf("{} cannot be loaded: {}. Put the one that commroof was built with on the library path.",
-              flavour.name, library.error()));
+        textf("{0} ({1}) is not on the library path. Load its module, or install it: apt install {2}.",
+              flavour.name, join(flavour.sonames, " or "), split(flavour.packages, ' ').front()));
   }
+  if (!library) library = SharedLibrary(path, SharedLibrary::Scope::global);
+  if (!library) throw MeasurementError(textf("{} cannot be loaded: {}.", flavour.name, library.error()));
   const MpiModule* (*entry)() = nullptr;
   if (!library.find(kMpiModuleSymbol, entry) || entry()->abi != kMpiModuleAbi) {
     throw MeasurementError(textf("{} belongs to another version of commroof. Build both again.", path));

@@ -81,7 +81,7 @@ void DebugFacts::take(const DebugLine& line, const std::string& file, std::int64
   // One pass over the message spares the many lines that say nothing of interest all other tests.
   static const Regex kOfInterest(
       " via |set (by environment )?to |Setting NCCL_|CCL version|n[rR]anks|NET/IB|Pattern "
-      "4|ffinity|libibverbs|NVL|RDMA Dis| register (buffer|userbuff)");
+      "4|ffinity|libibverbs|NVL|RDMA Dis|TUNER/Plugin: Using| register (buffer|userbuff)");
   if (line.level != "WARN" && !kOfInterest.matches(message)) return;
   const Quote quote = quote_of(file, number, message);
   if (contains(message, " via ")) {

@@ -1,6 +1,8 @@
 #include "readers/settings_list.hpp"
 
 #include <algorithm>
+#include <array>
+#include <utility>
 
 #include "core/error.hpp"
 #include "core/text.hpp"
@@ -12,7 +14,8 @@ namespace {
 
 /// What stands around settings, and says nothing itself.
 bool is_wrapping(std::string_view line) {
-  static const Regex kWrapping(R"(^(?:```\w*|[-{}\[\],\\\s]*|(?:env|environment):|import os|set -\w+.*)$)");
+  static const Regex kWrapping(
+      R"(^(?:```\w*|[-{}\[\],\s]*|(?:env|environment):|import os|(?:set -\w+|FROM |RUN |CMD |WORKDIR ).*)$)");
   return kWrapping.matches(line);
 }
 
@@ -21,49 +24,120 @@ std::string_view without_comment(std::string_view line) {
   return trim(kCode.search(line).value().front());
 }
 
-std::string value_in(std::string_view text, std::string_view name) {
+Variable variable_from(std::string_view name, std::string_view text) {
   const bool is_quoted = text.size() > 1 && (text.front() == '"' || text.front() == '\'');
-  if (text.find_first_of("$`") != std::string_view::npos && !text.starts_with('\''))
+  Variable variable{std::string(name), std::string(is_quoted ? text.substr(1, text.size() - 2) : text)};
+  // Other variables are never applied, so their values do not matter.
+  if (text.find_first_of("$`") != std::string_view::npos && !text.starts_with('\'') &&
+      is_recordable(variable))
     throw InputError(textf("the value of {} needs a shell to work it out. Write the value itself.", name));
-  return std::string(is_quoted ? text.substr(1, text.size() - 2) : text);
+  return variable;
 }
 
-std::vector<Variable> variables_on(std::string_view line) {
-  static const Regex kKeyed(
-      R"re(^(?:-\s*)?(?:os\.environ\[)?["']?([A-Z][A-Za-z0-9_]*)["']?(?:\]\s*=|\s*:|\s+=)\s*("[^"]*"|'[^']*'|[^\s,"']+),?$)re");
-  static const Regex kAssignment(
-      R"re((?:^|[\s,;]|--env=)(["']?)([A-Za-z_]\w*)=("[^"]*"|'[^']*'|[^\s;"']*))re");
-  if (const auto keyed = kKeyed.search(line))
-    return {{std::string((*keyed)[1]), value_in((*keyed)[2], (*keyed)[1])}};
-  std::vector<Variable> variables;
-  for (auto match = kAssignment.search(line); match; match = kAssignment.search(line)) {
-    variables.push_back({std::string((*match)[2]), value_in((*match)[3], (*match)[2])});
-    line = text_after(line, match->front());
-  }
-  if (variables.empty() && !is_wrapping(line))
-    throw InputError("this line sets no variable. The form is NAME=VALUE, and # starts a comment.");
-  return variables;
+/// A bare value ends before the next assignment of a list, and before a list's punctuation.
+std::string_view without_what_follows(std::string_view value) {
+  static const Regex kFollowing(R"(,[A-Z]\w*=.*$|[,\]}]+$)");
+  const auto following =
+      value.starts_with('"') || value.starts_with('\'') ? std::nullopt : kFollowing.search(value);
+  return following ? text_before(value, following->front()) : value;
 }
+
+/// Takes the text up to the end of its first setting. `passed` collects what stood before that.
+std::optional<Variable> take_variable(std::string_view& text, std::string& passed) {
+  // Each has the name as its first group, and the value as its second.
+  static const std::array kForms{
+      Regex(R"re("([A-Z]\w*)=([^"]*)")re"), Regex(R"re('([A-Z]\w*)=([^']*)')re"),
+      Regex(
+          R"re((?:^|[\s,;\[]|--env=|--export=|\s-[ex])([A-Z][A-Z0-9]*(?:_\w*)?|[a-z][a-z0-9_]*)=("[^"]*"|'[^']*'|[^\s;"']*))re"),
+      Regex(
+          R"re((?:^(?:-\s*)?|[{,]\s*|os\.environ\[)["']?([A-Z][A-Z0-9]*(?:_\w*)?)["']?(?:\]\s*=|\s*:|\s+=)\s*("[^"]*"|'[^']*'|[^\s"']+))re"),
+      Regex(R"re((?:^ENV|\s-g?env)\s+([A-Z]\w*)\s+("[^"]*"|[^\s"']+))re")};
+  std::optional<std::vector<std::string_view>> first;
+  for (const Regex& form : kForms) {
+    const auto match = form.search(text);
+    if (match && (!first || (*match)[1].data() < (*first)[1].data())) first = match;
+  }
+  if (!first) return std::nullopt;
+  const std::string_view value = without_what_follows((*first)[2]);
+  passed += text_before(text, first->front());
+  text = text_after(text, value.size() < (*first)[2].size() ? value : first->front());
+  return variable_from((*first)[1], value);
+}
+
+/// Such as a key in base 32 or 64 among a command's words, whose padding looks like an assignment.
+bool is_padded_word(const Variable& variable) {
+  return !contains(variable.name, "_") && variable.value.find_first_not_of('=') == std::string::npos;
+}
+
+class ListReader {
+ public:
+  std::vector<Variable> variables_on(std::string_view line) {
+    const bool is_in_command = std::exchange(continues_, line.ends_with('\\')) || line.ends_with('\\');
+    if (continues_) line = trim(line.substr(0, line.size() - 1));
+    if (auto pair = take_name_or_value(line)) return *pair;
+    std::vector<Variable> variables;
+    std::string passed;
+    while (auto variable = take_variable(line, passed)) {
+      if (!is_padded_word(*variable)) variables.push_back(std::move(*variable));
+    }
+    passed += line;
+    static const Regex kSetting(R"(NCCL_\w+)");
+    if (const auto unread = kSetting.search(passed))
+      throw InputError(textf("{} gets no value here. The form is NAME=VALUE.", unread->front()));
+    if (variables.empty() && !is_in_command && !is_wrapping(line))
+      throw InputError("this line sets no variable. The form is NAME=VALUE, and # starts a comment.");
+    return variables;
+  }
+
+  void refuse_a_lone_name() const {
+    if (!name_.empty()) throw InputError(textf("no line with a value follows the name {}.", name_));
+  }
+
+ private:
+  /// Kubernetes gives them a line each.
+  std::optional<std::vector<Variable>> take_name_or_value(std::string_view line) {
+    static const Regex kName(R"re(^-\s*name:\s*["']?(\w+)["']?$)re");
+    if (!name_.empty() && line.starts_with("value:"))
+      return {{variable_from(std::exchange(name_, {}), trim(line.substr(line.find(':') + 1)))}};
+    if (!line.empty()) refuse_a_lone_name();
+    const auto name = kName.search(line);
+    if (!name) return std::nullopt;
+    name_ = (*name)[1];
+    return std::vector<Variable>{};
+  }
+
+  std::string name_;
+  bool continues_ = false;
+};
 
 }  // namespace
 
-std::vector<Variable> read_settings_list(const std::string& path) {
+std::vector<Variable> read_settings_list(const std::string& path, ByteSource bytes) {
   constexpr std::int64_t kMostLines = 10'000;
-  TextInput input(path, open_bytes(path));
+  TextInput input(path, std::move(bytes));
   std::vector<Variable> settings;
-  while (const auto line = input.next_line()) {
+  ListReader reader;
+  std::int64_t number = 0;
+  const auto naming_the_line = [&](const auto& step) {
     try {
-      for (Variable& variable : variables_on(without_comment(line->text))) {
+      step();
+    } catch (const InputError& error) {
+      throw InputError(textf("{}:{}: {}", path, number, error.what()));
+    }
+  };
+  while (const auto line = input.next_line()) {
+    number = line->number;
+    naming_the_line([&] {
+      for (Variable& variable : reader.variables_on(without_comment(line->text))) {
         std::erase_if(settings, [&](const Variable& earlier) { return earlier.name == variable.name; });
         settings.push_back(std::move(variable));
         if (settings.size() > kMostListedSettings)
           throw InputError(textf("a list has at most {} settings.", kMostListedSettings));
       }
-      if (line->number > kMostLines) throw InputError(textf("a list has at most {} lines.", kMostLines));
-    } catch (const InputError& error) {
-      throw InputError(textf("{}:{}: {}", path, line->number, error.what()));
-    }
+      if (number > kMostLines) throw InputError(textf("a list has at most {} lines.", kMostLines));
+    });
   }
+  naming_the_line([&] { reader.refuse_a_lone_name(); });
   if (settings.empty())
     throw InputError(textf("{}:1: there is no setting in it. The form is NAME=VALUE.", path));
   return settings;

@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "core/environment.hpp"
+#include "readers/text_input.hpp"
 
 namespace commroof::readers {
 
@@ -11,6 +12,6 @@ inline constexpr std::size_t kMostListedSettings = 64;
 /// Variables as people pass them around: NAME=VALUE, with export, ENV, -x or -e in front or a command behind,
 /// or as YAML, JSON or Python's os.environ. Of a name that repeats, the last value counts. Throws InputError
 /// naming the line.
-std::vector<Variable> read_settings_list(const std::string& path);
+std::vector<Variable> read_settings_list(const std::string& path, ByteSource bytes);
 
 }  // namespace commroof::readers

@@ -65,6 +65,9 @@ struct TerminalStyle {
   bool colour = false;
 };
 
+/// The first line starts at `column`, and the others at `indent`.
+std::string wrap_text(std::string_view text, std::size_t column, std::size_t indent, std::size_t width);
+
 /// Leaves out charts and folded tables.
 std::string render_terminal(const Document& document, const TerminalStyle& style);
 /// Refers to each chart by chart_path().

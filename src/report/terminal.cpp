@@ -39,20 +39,8 @@ class TerminalWriter {
     return style_.colour ? textf("\x1b[{}m{}\x1b[0m", code, text) : text;
   }
 
-  /// The first line starts at `column`, and the others at `indent`.
   [[nodiscard]] std::string wrapped(std::string_view text, std::size_t column, std::size_t indent) const {
-    const std::string clean = printable(text);
-    std::string lines;
-    for (const std::string& word : unbreakable_parts(clean)) {
-      if (!lines.empty()) {
-        const bool fits = column + 1 + display_width(word) <= style_.width;
-        lines += fits ? " " : "\n" + std::string(indent, ' ');
-        column = fits ? column + 1 : indent;
-      }
-      lines += word;
-      column += display_width(word);
-    }
-    return lines;
+    return wrap_text(text, column, indent, style_.width);
   }
 
   /// A heading waits for something to stand under it.
@@ -134,6 +122,20 @@ class TerminalWriter {
 };
 
 }  // namespace
+
+std::string wrap_text(std::string_view text, std::size_t column, std::size_t indent, std::size_t width) {
+  std::string lines;
+  for (const std::string& word : unbreakable_parts(printable(text))) {
+    if (!lines.empty()) {
+      const bool fits = column + 1 + display_width(word) <= width;
+      lines += fits ? " " : "\n" + std::string(indent, ' ');
+      column = fits ? column + 1 : indent;
+    }
+    lines += word;
+    column += display_width(word);
+  }
+  return lines;
+}
 
 std::string render_terminal(const Document& document, const TerminalStyle& style) {
   return TerminalWriter(style).render(document);

@@ -32,8 +32,9 @@ std::string describe_subject(const Result& result) {
 std::string verdict_on_search(const Result& result) {
   const TuneRecord& record = *result.tune;
   if (record.speedup)
-    return textf("With no change to the application, NCCL is {} {}.", describe_speedup(*record.speedup),
-                 describe_subject(result));
+    return textf("With no change to the application, {}NCCL is {} {}.",
+                 record.speedup->is_gain() ? "" : "only single sizes gain: ",
+                 describe_speedup(*record.speedup), describe_subject(result));
   const bool is_cut_short = std::ranges::find(record.candidates, TuneCandidate::Fate::untried,
                                               &TuneCandidate::fate) != record.candidates.end();
   return textf("Keep the defaults: no gain from a setting or a rule was confirmed.{}",
@@ -43,8 +44,7 @@ std::string verdict_on_search(const Result& result) {
 std::string verdict_on_list(const Result& result) {
   const std::optional<Speedup>& speedup = result.tune->speedup;
   if (!speedup)
-    return result.failures.empty() ? "None of these settings could be timed here."
-                                   : "The settings failed together.";
+    return result.failures.empty() ? "None of these settings could be timed here." : "The list failed.";
   std::string verdict = "No difference was shown.";
   if (speedup->is_gain()) verdict = "The list helps.";
   if (speedup->is_loss()) verdict = "The list does harm.";
@@ -64,7 +64,7 @@ void add_steps(Document& document, const TuneRecord& record) {
     for (const TunedChange& change : step.changes)
       details.items.emplace_back(
           trim(textf("{}: {}. {}", name_of(step.lever), change.what, change.condition)));
-    if (step.lever == Lever::rules && record.rules_took_effect == true)
+    if (step.lever == Lever::rules && record.rules_took_effect == true && !step.changes.empty())
       details.items.back() += " With the plugin loaded, NCCL's log showed each rule in effect.";
     if (!step.remark.empty()) details.items.push_back(textf("{}: {}", name_of(step.lever), step.remark));
   }

@@ -73,10 +73,8 @@ bool mentions(const Cluster& cluster, std::string_view placeholder) {
 }
 
 std::string usual_mpirun(const std::string& program) {
-  // Debian lets `mpirun` mean either MPI, and Open MPI has no Hydra beside its own.
-  const std::string path = real_path(find_on_path(program).value_or(program));
   const std::string name = shell_command({program});
-  if (contains(path, "hydra") || contains(path, "mpich")) return name + " -np {ranks} -hosts {slots}";
+  if (is_mpichs_launcher(program)) return name + " -np {ranks} -hosts {slots}";
   return textf("{} -np {{ranks}} --host {{slots}} --bind-to none --oversubscribe{}", name,
                geteuid() == 0 ? " --allow-run-as-root" : "");
 }
@@ -87,6 +85,9 @@ std::string template_for(const std::string& launcher, const Strings& hosts) {
   if (program.starts_with("mpirun") || program.starts_with("mpiexec")) return usual_mpirun(launcher);
   if (program == "srun") {
     return launcher + " --ntasks-per-node={per_node} --kill-on-bad-exit=1 --cpu-bind=none" +
+           (allocates_gpus_by_task() ? " --gpu-bind=none" : "") +
+           // A shell that srun started holds the allocation's resources.
+           (environment_value("SLURM_PTY_PORT") ? " --overlap" : "") +
            (hosts.empty() ? "" : " --nodes={nodes} --ntasks={ranks} --nodelist={hosts}");
   }
   if (program != "torchrun") return launcher;
@@ -94,7 +95,8 @@ std::string template_for(const std::string& launcher, const Strings& hosts) {
     throw InputError(
         "--launcher: torchrun starts processes on one host. For several, give a template that starts it on "
         "each, "
-        "as in 'srun -N {nodes} --ntasks-per-node 1 torchrun --nnodes {nodes} --nproc-per-node {per_node} "
+        "as in 'srun -N {nodes} -n {nodes} --ntasks-per-node 1 torchrun --nnodes {nodes} --nproc-per-node "
+        "{per_node} "
         "--rdzv-backend c10d --rdzv-endpoint {first_host} --no-python'.");
   }
   return launcher + " --standalone --local-addr 127.0.0.1 --nproc-per-node {per_node} --no-python";
@@ -180,6 +182,11 @@ Command Cluster::command(const Strings& worker) const {
   }
   command.words.insert(command.words.end(), worker.begin(), worker.end());
   return command;
+}
+
+bool allocates_gpus_by_task() {
+  return environment_value("SLURM_GPUS_PER_TASK") ||
+         contains(environment_value("SLURM_TRES_PER_TASK").value_or(""), "gpu");
 }
 
 Cluster make_cluster(const std::string& launcher, Strings hosts) {

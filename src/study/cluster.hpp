@@ -24,6 +24,9 @@ struct Cluster {
   [[nodiscard]] Command command(const Strings& worker) const;
 };
 
+/// Whether Slurm would show each task only its own GPUs.
+bool allocates_gpus_by_task();
+
 /// `launcher` is a template, or the bare name mpirun, srun or torchrun for a usual one. Without hosts, those
 /// of the Slurm allocation are taken. Throws InputError.
 Cluster make_cluster(const std::string& launcher, Strings hosts);

@@ -70,8 +70,7 @@ class TableReader {
 
   void refuse_the_rest() const {
     for (const auto& [key, node] : table_) {
-      if (std::ranges::find(known_, key.str()) == known_.end())
-        refuse(node, textf("'{}' is not one of {}.", key.str(), join(known_, ", ")));
+      if (std::ranges::find(known_, key.str()) == known_.end()) refuse(node, not_one_of(key.str(), known_));
     }
   }
 
@@ -121,8 +120,7 @@ void read_variants(const toml::node& node, const TableReader& top, const std::st
     reader.one("name", variant.name, [](const std::string& text) { return printable(text); });
     reader.one("kernel", variant.kernel, whole_number(0, 99));
     reader.one("backend", variant.uses_own_kernel, [](const std::string& text) {
-      if (text != "nccl" && text != "kernel")
-        throw InputError(textf("'{}' is not one of nccl, kernel.", text));
+      if (text != "nccl" && text != "kernel") throw InputError(not_one_of(text, {"nccl", "kernel"}));
       return text == "kernel";
     });
     variant.axes = read_axes(reader, file);

@@ -58,9 +58,7 @@ Point pool_point(const std::vector<const Point*>& points, const Run& run) {
 }
 
 void add_trace(const Run& traced, Run& run) {
-  run.nics = traced.nics;
-  run.transports = traced.transports;
-  for (const Clue& clue : traced.clues) add_clue(run.clues, clue);
+  add_logged_facts(traced, run);
   for (Point& point : run.points) {
     const auto twin = std::ranges::find(traced.points, point.bytes, &Point::bytes);
     if (twin != traced.points.end()) point.choice = twin->choice;

@@ -206,10 +206,7 @@ class StudyRunner {
     if (!outcome.failure && (result.runs.empty() || result.runs.front().points.empty()))
       result.failures = {"it needs sizes of at least 16 bytes for each rank."};
     if (step.round != kTraceRound || result.runs.empty()) return result;
-    Run& run = result.runs.front();
-    run.nics = outcome.logged.nics;
-    run.transports = outcome.logged.transports;
-    run.clues = outcome.logged.clues;
+    add_logged_facts(outcome.logged, result.runs.front());
     for (const Setting& setting : outcome.logged.settings)
       result.notes.push_back({std::string(kReadSetting), setting.name});
     return result;

@@ -91,11 +91,12 @@ class Supervisor {
   /// Keeps a worker's last words, and the first of the launcher's own in case no worker has any.
   void note_words(std::string_view line) {
     constexpr std::size_t kMostLauncherLines = 4;
-    // A launcher's tag may stand in front, as in "[1,0]<stderr>:" or "3: ".
+    // A launcher's tag may stand in front, as in "[1,0]<stderr>:" or "3: ". A time of day there is Slurm's,
+    // whose errors can be harmless.
     const std::size_t at = line.find(kErrorPrefix);
     const bool is_tag = at != std::string_view::npos &&
                         (at == 0 || line.starts_with('[') || is_digit(trim(line).front())) &&
-                        !contains(trim(line.substr(0, at)), " ");
+                        !contains(trim(line.substr(0, at)), " ") && !contains(line.substr(0, at), "-");
     if (is_tag && !last_words_) last_words_ = line.substr(at + kErrorPrefix.size());
     const std::string_view text = trim(line);
     const bool is_prose =

@@ -154,9 +154,7 @@ class Survey {
   /// With the log's evidence, the verdict can name a cause, as it does for an imported log.
   void describe(Run& run) const {
     if (!scope_.name.empty()) set_label(run, {std::string(kScopeLabel), scope_.name});
-    run.nics = logged_.nics;
-    run.transports = logged_.transports;
-    run.clues = logged_.clues;
+    add_logged_facts(logged_, run);
   }
 
   const Session& session_;

@@ -120,7 +120,7 @@ std::vector<NvLinks> read_nvlinks(const Nvml& nvml, Handle gpu) {
   for (unsigned link = 0; link < links; ++link) {
     auto state = nvml.field(gpu, nvml::kFieldLinkState, link);
     if (!state) state = nvml.get<unsigned>("nvmlDeviceGetNvLinkState", gpu, link);
-    if (state != nvml::kLinkEnabled) continue;
+    if (state != nvml::kLinkEnabled && state != nvml::kLinkAsleep) continue;
 
     const std::string peer = read_link_peer(nvml, gpu, link);
     auto bundle = std::ranges::find(bundles, peer, &NvLinks::peer);

@@ -20,6 +20,7 @@ inline constexpr int kMemoryClock = 2;
 inline constexpr int kGpuTemperature = 0;
 inline constexpr int kLinkToSwitch = 2;
 inline constexpr unsigned kLinkEnabled = 1;
+inline constexpr unsigned kLinkAsleep = 2;  ///< An idle link that saves power.
 inline constexpr std::uint64_t kNotAvailable = ~std::uint64_t{0};
 
 inline constexpr unsigned kFieldCommonLinkSpeed = 90;  ///< In 10^6 B/s, like kFieldLinkSpeed.

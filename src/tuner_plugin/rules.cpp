@@ -81,9 +81,10 @@ Rule rule_of(const std::vector<std::string_view>& words) {
 
 }  // namespace
 
-std::vector<Rule> read_rules(const std::string& path) {
+std::vector<Rule> read_rules(const std::string& path) { return parse_rules(text_of(path), path); }
+
+std::vector<Rule> parse_rules(std::string_view text, const std::string& path) {
   constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
-  const std::string text = text_of(path);
   std::string_view rest = text;
   if (rest.starts_with(kByteOrderMark)) rest.remove_prefix(kByteOrderMark.size());
   std::vector<Rule> rules;

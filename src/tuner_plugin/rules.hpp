@@ -19,5 +19,6 @@ struct Rule {
 
 /// All of a file's rules, or none: throws std::runtime_error with the file, the line and the cause.
 std::vector<Rule> read_rules(const std::string& path);
+std::vector<Rule> parse_rules(std::string_view text, const std::string& path);
 
 }  // namespace commroof::tuner_plugin

@@ -18,14 +18,14 @@ class Confirmation {
     measure();
     add_runs(arms_.front(), arms_.front().plain, kDefaultsArm, proposal_.defaults);
     judge_environment();
-    best_ = kept_arm().plain;
     judge_rules();
     lab_.begin_stage("checking NCCL's log");
     check_in_log(install_rules);
     if (kept_ > 0 || !record_.rules.empty()) {
       const Pairing pairing = kept_ == 0 ? Pairing::same_processes : Pairing::separate_processes;
-      record_.speedup = speedup_of(times_of(arms_.front().plain), times_of(best_), pairing);
-      record_.by_size = speedups_by_size(goal_, times_of(arms_.front().plain), times_of(best_), pairing);
+      record_.speedup = speedup_of(times_of(arms_.front().plain), times_of(with_rules(kept_arm())), pairing);
+      record_.by_size =
+          speedups_by_size(goal_, times_of(arms_.front().plain), times_of(with_rules(kept_arm())), pairing);
     }
     judge_application();
   }
@@ -34,20 +34,31 @@ class Confirmation {
   TuneStep& step(Lever lever) { return record_.steps.at(static_cast<std::size_t>(lever)); }
   [[nodiscard]] const MeasuredArm& kept_arm() const { return arms_[kept_]; }
 
+  /// By process and size, with the pins that are confirmed.
+  [[nodiscard]] std::vector<std::vector<Point>> with_rules(const MeasuredArm& arm) const {
+    std::vector<std::vector<Point>> points = arm.plain;
+    for (std::size_t process = 0; process < points.size(); ++process) {
+      for (std::size_t size = 0; size < pins_.size(); ++size) {
+        if (pins_[size] != Pin{}) points[process][size] = arm.with_pins[process][size];
+      }
+    }
+    return points;
+  }
+
   void add_runs(const MeasuredArm& arm, const std::vector<std::vector<Point>>& processes,
                 std::string_view name, const Reading& trace) {
     std::ranges::move(pooled_runs(goal_, arm, processes, name, trace), std::back_inserter(tuned_.runs));
   }
 
   /// An arm for the defaults, one for each further variable, and one for the application. The pins are tried
-  /// in all but the last, since it is not known yet which variables will stay.
+  /// in all, since it is not known yet which variables will stay.
   void measure() {
     lab_.begin_stage("confirming in fresh processes");
     arms_.push_back({std::string(kDefaultsArm), goal_.setup, proposal_.pins});
     for (const Knob& knob : proposal_.environment)
       arms_.push_back({knob.name, knob.applied_to(arms_.back().setup), proposal_.pins});
     if (!proposal_.application.empty()) {
-      arms_.push_back({"application", arms_.back().setup});
+      arms_.push_back({"application", arms_.back().setup, proposal_.pins});
       for (const Knob& knob : proposal_.application) arms_.back().setup = knob.applied_to(arms_.back().setup);
     }
     const bool has_claims = arms_.size() > 1 || !proposal_.pins.empty();
@@ -58,7 +69,8 @@ class Confirmation {
     if (!arms_.front().failure) return;
     // A pin has failed that passed the search, so none is trusted.
     step(Lever::rules).outcome = Outcome::unconfirmed;
-    step(Lever::rules).remark = "A rule failed when it ran again: " + arms_.front().failure->message;
+    step(Lever::rules).remark =
+        "A process that tried the rules again failed: " + arms_.front().failure->message;
     for (MeasuredArm& arm : arms_) arm = {arm.name, arm.setup};
     record_.repeats = run_rounds(lab_, goal_, arms_, deadline);
   }
@@ -73,6 +85,8 @@ class Confirmation {
       if (next.failure || !over(kept_arm()).is_gain()) {
         own.remark = next.failure ? textf("{} failed when it ran again: {}", knob.name, next.failure->message)
                                   : textf("{} won the search, but not the second measurement.", knob.name);
+        if (kept_ + 1 < proposal_.environment.size())
+          own.remark += " What was measured on top of it is left out too.";
         if (kept_ == 0) own.outcome = Outcome::unconfirmed;
         if (kept_ == 0 && !next.failure) own.speedup = over(arms_.front());
         return;
@@ -94,19 +108,16 @@ class Confirmation {
     const Times plain = times_of(arm.plain);
     const Times with_pins = times_of(arm.with_pins);
     for (std::size_t size = 0; size < pins_.size(); ++size) {
-      if (!speedup_of(plain, with_pins, Pairing::same_processes, size,
-                      kTuneAlpha / static_cast<double>(claims))
-               .is_gain())
-        continue;
-      pins_[size] = arm.pins[size];
-      for (std::size_t process = 0; process < best_.size(); ++process)
-        best_[process][size] = arm.with_pins[process][size];
+      if (speedup_of(plain, with_pins, Pairing::same_processes, size,
+                     kTuneAlpha / static_cast<double>(claims))
+              .is_gain())
+        pins_[size] = arm.pins[size];
     }
     record_.rules = rules_of(goal_.sizes, pins_);
     TuneStep& own = step(Lever::rules);
     own.outcome = record_.rules.empty() ? Outcome::unconfirmed : Outcome::confirmed;
-    own.speedup =
-        speedup_of(plain, record_.rules.empty() ? with_pins : times_of(best_), Pairing::same_processes);
+    own.speedup = speedup_of(plain, record_.rules.empty() ? with_pins : times_of(with_rules(kept_arm())),
+                             Pairing::same_processes);
     const auto lost = claims - std::ranges::count_if(pins_, [](const Pin& pin) { return pin != Pin{}; });
     if (lost > 0)
       own.remark = textf("At {}, the search's winner did not win the second measurement.",
@@ -115,7 +126,6 @@ class Confirmation {
 
   /// With the rule file loaded as an application would load it, each size must run as its pin did.
   void check_in_log(const InstallRules& install_rules) {
-    const std::vector<Variable> loading = install_rules(record_.rules);
     const MeasuredArm& arm = kept_arm();
     if (record_.rules.empty()) {
       if (kept_ > 0)
@@ -123,6 +133,8 @@ class Confirmation {
                  lab_.measure(arm.setup, goal_.sizes, Pass::trace, "environment"));
       return;
     }
+    const std::string rule_file = render_rules(record_.rules, goal_.ranks, goal_.nodes);
+    const std::vector<Variable> loading = install_rules(rule_file);
     std::vector<Trial> trials;
     for (std::size_t size = 0; size < pins_.size(); ++size) {
       for (const Pin& pin : {Pin{}, pins_[size], Pin{Pin::Kind::rules_decide}})
@@ -146,13 +158,17 @@ class Confirmation {
     if (!took_effect) {
       withdraw_rules(trace.failure ? trace.failure->message
                                    : "NCCL's log shows other choices than the rules'.");
-      install_rules({});
       return;
     }
-    add_runs(arm, best_, name_of(Lever::rules), by_file);
-    const std::string condition =
+    tuned_.rule_file = rule_file;
+    add_runs(arm, with_rules(arm), name_of(Lever::rules), by_file);
+    std::string condition =
         "Every rank must read the same rule file, or the job hangs. Another algorithm adds in another order, "
         "so sums can differ in their last bits.";
+    if (!std::ranges::equal(by_file.points, plain.points, [](const Point& tuned, const Point& before) {
+          return tuned.choice.channels <= before.choice.channels;
+        }))
+      condition += " Some rules take more SMs from kernels that run beside the collective.";
     step(Lever::rules).changes = {{counted(record_.rules.size(), "rule"), condition}};
     for (const Variable& variable : loading)
       tuned_.environment.push_back({variable, &variable == loading.data() ? condition : ""});
@@ -162,7 +178,7 @@ class Confirmation {
     tuned_.failures.push_back("the rule file did not take effect, so no rule is recommended: " + reason);
     step(Lever::rules).outcome = Outcome::unconfirmed;
     record_.rules.clear();
-    best_ = kept_arm().plain;
+    std::ranges::fill(pins_, Pin{});
   }
 
   void judge_application() {
@@ -170,11 +186,14 @@ class Confirmation {
     TuneStep& own = step(Lever::application);
     const MeasuredArm& arm = arms_.back();
     own.outcome = Outcome::unconfirmed;
-    if (arm.failure) {
-      own.remark = "It failed when it ran again: " + arm.failure->message;
+    // The arm before it differs in nothing but the application's change.
+    const MeasuredArm& before = arms_[arms_.size() - 2];
+    if (arm.failure || before.failure) {
+      own.remark = "It failed when it ran again: " + (arm.failure ? arm : before).failure->message;
       return;
     }
-    own.speedup = speedup_of(times_of(best_), times_of(arm.plain), Pairing::separate_processes);
+    own.speedup =
+        speedup_of(times_of(with_rules(before)), times_of(with_rules(arm)), Pairing::separate_processes);
     if (!own.speedup->is_gain()) return;
     own.outcome = Outcome::confirmed;
     for (const Knob& knob : proposal_.application) own.changes.push_back({knob.name, knob.condition});
@@ -182,8 +201,10 @@ class Confirmation {
     for (std::size_t i = kept_; i < proposal_.environment.size(); ++i)
       unconfirmed.push_back(proposal_.environment[i].name);
     if (!unconfirmed.empty()) own.remark = textf("It was measured with {} too.", join_in_prose(unconfirmed));
-    add_runs(arm, arm.plain, name_of(Lever::application),
-             lab_.measure(arm.setup, goal_.sizes, Pass::trace, "application"));
+    std::vector<Trial> trials = goal_.sizes;
+    for (std::size_t size = 0; size < trials.size(); ++size) trials[size].pin = pins_[size];
+    add_runs(arm, with_rules(arm), name_of(Lever::application),
+             lab_.measure(arm.setup, trials, Pass::trace, "application"));
   }
 
   Lab& lab_;
@@ -192,9 +213,8 @@ class Confirmation {
   Tuned& tuned_;
   TuneRecord& record_;
   std::vector<MeasuredArm> arms_;
-  std::size_t kept_ = 0;                  ///< How many of the environment's knobs are confirmed.
-  std::vector<Pin> pins_;                 ///< The confirmed ones.
-  std::vector<std::vector<Point>> best_;  ///< With those knobs and pins, by process and size.
+  std::size_t kept_ = 0;   ///< How many of the environment's knobs are confirmed.
+  std::vector<Pin> pins_;  ///< The confirmed ones.
 };
 
 }  // namespace

@@ -54,7 +54,7 @@ void take_points(Result& result, Reading& reading) {
 }  // namespace
 
 std::string plugin_path() {
-  const std::string path = executable_folder() + "/libnccl-tuner-commroof.so";
+  const std::string path = companion_path("libnccl-tuner-commroof.so");
   if (!file_exists(path))
     throw MeasurementError(textf("the tuner plugin {} is missing. Build it, or copy it there.", path));
   return path;

@@ -4,9 +4,10 @@
 #include <bit>
 #include <cmath>
 #include <random>
-
 #include <span>
+
 #include "stats/quantiles.hpp"
+#include "tuning/rounds.hpp"
 
 namespace commroof::tuning {
 namespace {
@@ -121,6 +122,8 @@ class PinSearch {
       }
       const Contender* const culprit =
           reading.points.size() < order.size() ? order[reading.points.size()] : nullptr;
+      if (culprit == nullptr && reading.failure->kind == Fate::wrong_results)
+        fail_with_defaults(*reading.failure, setup.environment);
       if (culprit == nullptr || reading.points.empty()) {
         outcome_.why_skipped =
             "With the plugin loaded, NCCL's own choice failed: " + reading.failure->message;

@@ -5,7 +5,7 @@
 #include <random>
 
 #include "stats/difference.hpp"
-#include "tuning/speedup.hpp"
+#include "tuning/rounds.hpp"
 
 namespace commroof::tuning {
 namespace {
@@ -38,6 +38,7 @@ class Race {
       control_.scores = winner->scores;
       settled_.push_back(winner->knob->family);
     }
+    outcome.remark = control_.remark;
     for (const Runner& runner : runners_)
       outcome.candidates.push_back({lever, runner.knob->name, runner.fate, runner.remark});
     return outcome;
@@ -74,14 +75,23 @@ class Race {
            gain_of(runner) >= std::max(std::log(kLeastSpeedup), errors * error_of(runner));
   }
 
-  [[nodiscard]] bool has_time() const { return lab_.elapsed() + usual_process_ < deadline_; }
+  [[nodiscard]] bool has_time(int processes = 1) const {
+    return lab_.elapsed() + (usual_process_ * processes) < deadline_;
+  }
 
   void measure(Runner& runner) {
-    if (!has_time()) return;
     const bool is_control = runner.knob == nullptr;
     const Seconds start = lab_.elapsed();
-    const Reading reading = lab_.measure(is_control ? setup_ : runner.knob->applied_to(setup_), goal_.sizes,
-                                         Pass::rough, is_control ? "control" : runner.knob->name);
+    const auto read = [&] {
+      return lab_.measure(is_control ? setup_ : runner.knob->applied_to(setup_), goal_.sizes, Pass::rough,
+                          is_control ? "control" : runner.knob->name);
+    };
+    Reading reading = read();
+    if (is_control && reading.failure) {
+      runner.remark = "The control failed once: " + reading.failure->message;
+      if (reading.failure->kind != Fate::wrong_results) reading = read();
+      if (reading.failure) fail_with_defaults(*reading.failure, setup_.environment);
+    }
     runner.fate = reading.failure ? reading.failure->kind : Fate::dropped;
     if (reading.failure) {
       runner.remark = reading.failure->message;
@@ -103,11 +113,16 @@ class Race {
     return field;
   }
 
+  /// The first leaves time for its leader to run again, and has at least one runner.
   void run_round(std::vector<Runner*> field, bool is_first) {
+    const Runner* const favourite = field.front();
     if (is_first && control_.scores.empty()) measure(control_);
     if (!is_first) std::shuffle(field.begin(), field.end(), random_);
     field.insert(field.begin() + static_cast<std::ptrdiff_t>(random_() % field.size()), &control_);
-    for (Runner* runner : field) measure(*runner);
+    for (Runner* runner : field) {
+      const bool is_needed = (runner == favourite || runner == &control_) && runner->scores.size() < 2;
+      if (is_needed || has_time(is_first ? 2 : 1)) measure(*runner);
+    }
   }
 
   void thin_out(std::vector<Runner*>& field) const {
@@ -127,9 +142,11 @@ class Race {
   Runner* run_heat() {
     constexpr int kMostRounds = 5;
     std::vector<Runner*> field = line_up();
-    for (int round = 0; round < kMostRounds && !field.empty() && has_time(); ++round) {
+    for (int round = 0; round < kMostRounds && !field.empty(); ++round) {
+      // However short the budget, one runner gets the two scores without which none can win.
+      const bool is_owed = round == 0 ? settled_.empty() : round == 1;
+      if (!is_owed && !has_time(round == 0 ? 2 : 1)) break;
       run_round(field, round == 0);
-      if (control_.scores.size() < 2) return nullptr;
       thin_out(field);
       if (!field.empty() && leads_by(*field.front(), 3)) return field.front();
     }

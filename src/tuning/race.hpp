@@ -7,6 +7,7 @@ namespace commroof::tuning {
 struct RaceOutcome {
   std::vector<Knob> winners;  ///< Each on top of those before it. They are not confirmed yet.
   std::vector<TuneCandidate> candidates;
+  std::string remark;
 };
 
 /// Runs the knobs against a control in shuffled rounds of fresh processes, and drops the hopeless ones. A

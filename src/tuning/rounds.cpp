@@ -22,6 +22,9 @@ void measure_once(Lab& lab, const Goal& goal, MeasuredArm& arm, bool pin_first) 
   }
   Reading reading = lab.measure(arm.setup, trials, Pass::careful, arm.name);
   arm.failure = reading.failure;
+  arm.pin_is_suspect = !arm.pins.empty() && arm.failure &&
+                       (arm.failure->kind != TuneCandidate::Fate::wrong_results ||
+                        trials.at(reading.points.size()).pin != Pin{});
   if (arm.failure) return;
   arm.runs = std::move(reading.runs);
   arm.plain.emplace_back();
@@ -52,7 +55,8 @@ int run_rounds(Lab& lab, const Goal& goal, std::vector<MeasuredArm>& arms, Secon
     for (MeasuredArm* arm : order) {
       if (!arm->failure) measure_once(lab, goal, *arm, rounds % 2 == 1);
     }
-    if (arms.front().failure && arms.front().pins.empty()) fail_with_defaults(*arms.front().failure);
+    if (arms.front().pin_is_suspect) break;
+    if (arms.front().failure) fail_with_defaults(*arms.front().failure);
     last = lab.elapsed() - start;
   }
   return rounds;
@@ -76,6 +80,7 @@ std::vector<Run> pooled_runs(const Goal& goal, const MeasuredArm& arm,
     }
     Run& run = pooled.emplace_back(study::pool_runs(all));
     set_label(run, {std::string(kArmLabel), std::string(name)});
+    run.nodes = goal.nodes;
     run.nics = trace.logged.nics;
     run.transports = trace.logged.transports;
   }
@@ -91,10 +96,12 @@ std::vector<SizeSpeedup> speedups_by_size(const Goal& goal, const Times& before,
   return all;
 }
 
-void fail_with_defaults(const Failure& failure) {
+void fail_with_defaults(const Failure& failure, const std::vector<Variable>& winners) {
+  Strings settings{"NCCL's defaults"};
+  for (const Variable& variable : winners) settings.push_back(variable.name + "=" + variable.value);
   throw Error(
       failure.kind == TuneCandidate::Fate::wrong_results ? ExitCode::problem_found : ExitCode::cannot_measure,
-      "with NCCL's defaults, " + failure.message);
+      textf("with {}, {}", join_in_prose(settings), failure.message));
 }
 
 Reading trace_defaults(Lab& lab, const Goal& goal) {

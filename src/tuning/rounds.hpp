@@ -18,12 +18,13 @@ struct MeasuredArm {
   std::vector<std::vector<Point>> with_pins{};
   std::vector<Run> runs{};  ///< Without points.
   std::optional<Failure> failure{};
+  bool pin_is_suspect = false;  ///< Of the failure.
 };
 
 Times times_of(const std::vector<std::vector<Point>>& processes);
 
 /// From kFewestRounds to kUsualRepeats, as time allows. The count never depends on the times seen, which
-/// would bias them. An arm that fails drops out.
+/// would bias them. An arm that fails drops out; if it is the first, the rounds end.
 int run_rounds(Lab& lab, const Goal& goal, std::vector<MeasuredArm>& arms, Seconds deadline);
 
 /// One run for each collective, which pools the processes. `trace` gives the choices.
@@ -37,6 +38,6 @@ std::vector<SizeSpeedup> speedups_by_size(const Goal& goal, const Times& before,
 /// The trace of what everything is compared with. Throws if it fails.
 Reading trace_defaults(Lab& lab, const Goal& goal);
 /// Throws the error that a failure of the control is.
-[[noreturn]] void fail_with_defaults(const Failure& failure);
+[[noreturn]] void fail_with_defaults(const Failure& failure, const std::vector<Variable>& winners = {});
 
 }  // namespace commroof::tuning

@@ -1,6 +1,7 @@
 #include "tuning/try_list.hpp"
 
 #include <algorithm>
+#include <span>
 
 #include "tuning/knobs.hpp"
 #include "tuning/rounds.hpp"
@@ -23,14 +24,35 @@ Setup setup_with(const Goal& goal, const std::vector<Variable>& settings) {
   return Knob{.environment = settings}.applied_to(goal.setup);
 }
 
-void time_list(Lab& lab, const Goal& goal, const Reading& defaults, const std::vector<Variable>& applied,
-               const std::vector<TriedSetting*>& verdicts, Seconds process_time, Tuned& tuned) {
+struct SortedList {
+  std::vector<Variable> applied{};        ///< Those that work alone.
+  std::vector<TriedSetting*> verdicts{};  ///< Theirs.
+  std::vector<Variable> refused{};        ///< Alone; one may need another of the list.
+};
+
+/// The arm of as much of the list as NCCL accepts, and its trace.
+std::pair<MeasuredArm, Reading> whole_list(Lab& lab, const Goal& goal, const SortedList& list, Tuned& tuned) {
+  std::vector<Variable> all = list.applied;
+  all.insert(all.end(), list.refused.begin(), list.refused.end());
+  Reading trace = lab.measure(setup_with(goal, all), goal.sizes, Pass::trace, "the whole list");
+  if (trace.failure && !list.refused.empty()) {
+    all = list.applied;
+    trace = lab.measure(setup_with(goal, all), goal.sizes, Pass::trace, "the rest of the list");
+  }
+  for (const Variable& setting : std::span(all).subspan(list.applied.size())) {
+    TriedSetting& own =
+        *std::ranges::find(tuned.record.tried, setting.name + "=" + setting.value, &TriedSetting::setting);
+    own = {own.setting, Verdict::changed, "It works only with the rest of the list. Alone: " + own.remark};
+  }
+  return {{.name = std::string(kListArm), .setup = setup_with(goal, all), .failure = trace.failure}, trace};
+}
+
+void time_list(Lab& lab, const Goal& goal, const Reading& defaults, const SortedList& list,
+               Seconds process_time, Tuned& tuned) {
+  const auto& [applied, verdicts, refused] = list;
   std::vector<MeasuredArm> arms{{std::string(kDefaultsArm), goal.setup}};
-  const Reading trace =
-      applied.empty() ? defaults
-                      : lab.measure(setup_with(goal, applied), goal.sizes, Pass::trace, "the whole list");
-  if (!applied.empty())
-    arms.push_back({std::string(kListArm), setup_with(goal, applied), {}, {}, {}, {}, trace.failure});
+  Reading trace;
+  if (!applied.empty()) std::tie(arms.emplace_back(), trace) = whole_list(lab, goal, list, tuned);
   // Fewer rounds than this would leave every interval too wide to say anything.
   constexpr int kRoundsWorthHaving = 5;
   const bool times_each = applied.size() > 1 && process_time * kRoundsWorthHaving * (applied.size() + 2) <
@@ -51,13 +73,16 @@ void time_list(Lab& lab, const Goal& goal, const Reading& defaults, const std::v
     }
   }
   if (applied.empty()) return;
+  const bool is_alone = arms[1].setup.environment.size() == goal.setup.environment.size() + 1;
   if (arms[1].failure) {
+    if (is_alone) *verdicts[0] = {verdicts[0]->setting, Verdict::failed, arms[1].failure->message};
+    tuned.has_wrong_results = arms[1].failure->kind == TuneCandidate::Fate::wrong_results;
     tuned.failures.push_back("with the whole list, " + arms[1].failure->message);
     return;
   }
   tuned.record.speedup = speedup_of(before, times_of(arms[1].plain), Pairing::separate_processes);
   tuned.record.by_size = speedups_by_size(goal, before, times_of(arms[1].plain), Pairing::separate_processes);
-  if (applied.size() == 1) verdicts[0]->speedup = tuned.record.speedup;
+  if (is_alone) verdicts[0]->speedup = tuned.record.speedup;
   std::ranges::move(pooled_runs(goal, arms[1], arms[1].plain, kListArm, trace),
                     std::back_inserter(tuned.runs));
 }
@@ -68,8 +93,7 @@ Tuned try_list(Lab& lab, const Goal& goal, const std::vector<Variable>& settings
   Tuned tuned;
   const Reading defaults = trace_defaults(lab, goal);
   const Seconds process_time = lab.elapsed();
-  std::vector<Variable> applied;
-  std::vector<TriedSetting*> verdicts;
+  SortedList list;
   tuned.record.tried.reserve(settings.size());
   for (const Variable& setting : settings) {
     auto verdict = verdict_without_trying(goal, setting, [&] { return allows_ll128(lab, goal); });
@@ -79,11 +103,12 @@ Tuned try_list(Lab& lab, const Goal& goal, const std::vector<Variable>& settings
     }
     const Reading trace = lab.measure(setup_with(goal, {setting}), goal.sizes, Pass::trace, setting.name);
     TriedSetting& own = tuned.record.tried.emplace_back(verdict_from_traces(goal, setting, defaults, trace));
+    if (trace.failure && trace.failure->kind == TuneCandidate::Fate::refused) list.refused.push_back(setting);
     if (trace.failure) continue;
-    applied.push_back(setting);
-    verdicts.push_back(&own);
+    list.applied.push_back(setting);
+    list.verdicts.push_back(&own);
   }
-  time_list(lab, goal, defaults, applied, verdicts, process_time, tuned);
+  time_list(lab, goal, defaults, list, process_time, tuned);
   return tuned;
 }
 

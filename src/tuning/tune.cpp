@@ -35,8 +35,9 @@ class Schedule {
 
 class Search {
  public:
-  Search(Lab& lab, const Goal& goal) : lab_(lab), goal_(goal), schedule_(lab, goal), setup_(goal.setup) {
-    proposal_.defaults = trace_defaults(lab, goal);
+  Search(Lab& lab, const Goal& goal, Reading defaults)
+      : lab_(lab), goal_(goal), schedule_(lab, goal), setup_(goal.setup) {
+    proposal_.defaults = std::move(defaults);
     proposal_.trace_time = lab.elapsed();
   }
 
@@ -49,7 +50,7 @@ class Search {
       }
       lab_.begin_stage(textf("searching: {}", name_of(lever)));
       const Seconds start = lab_.elapsed();
-      std::ranges::move(lever == Lever::rules ? search_rules(step) : race_knobs(lever),
+      std::ranges::move(lever == Lever::rules ? search_rules(step) : race_knobs(step),
                         std::back_inserter(record.candidates));
       step.search_s = (lab_.elapsed() - start).count();
     }
@@ -57,12 +58,14 @@ class Search {
   }
 
  private:
-  std::vector<TuneCandidate> race_knobs(Lever lever) {
+  std::vector<TuneCandidate> race_knobs(TuneStep& step) {
+    const Lever lever = step.lever;
     const bool of_environment = lever == Lever::environment;
     RaceOutcome outcome =
         race(lab_, goal_, lever, setup_,
              of_environment ? environment_knobs(goal_, proposal_.defaults.points) : application_knobs(goal_),
              schedule_.deadline_of(lever));
+    step.remark = outcome.remark;
     for (const Knob& knob : outcome.winners) setup_ = knob.applied_to(setup_);
     (of_environment ? proposal_.environment : proposal_.application) = std::move(outcome.winners);
     return std::move(outcome.candidates);
@@ -92,9 +95,11 @@ class Search {
 
 }  // namespace
 
-Tuned tune(Lab& lab, const Goal& goal, const InstallRules& install_rules) {
+Tuned tune(Lab& lab, Goal goal, const InstallRules& install_rules) {
+  Reading defaults = trace_defaults(lab, goal);
+  goal.nodes = nodes_as_logged(defaults.logged, goal.ranks, goal.nodes);
   Tuned tuned;
-  const Proposal proposal = Search(lab, goal).run(tuned.record);
+  const Proposal proposal = Search(lab, goal, std::move(defaults)).run(tuned.record);
   confirm(lab, goal, proposal, install_rules, tuned);
   return tuned;
 }

@@ -1,9 +1,9 @@
 // libFuzzer targets, one for each hand-written parser. FUZZ_TARGET picks one; scripts/fuzz runs them.
 
+#include <cmath>
 #include <cstdlib>
 #include <map>
 
-#include <cmath>
 #include "analysis/consolidate.hpp"
 #include "analysis/known_hardware.hpp"
 #include "core/environment.hpp"
@@ -14,11 +14,13 @@
 #include "readers/inputs.hpp"
 #include "readers/model_config.hpp"
 #include "readers/nccl_selection.hpp"
+#include "readers/settings_list.hpp"
 #include "report/csv.hpp"
 #include "report/decode_report.hpp"
 #include "report/report.hpp"
 #include "serving/endpoint.hpp"
 #include "serving/reply.hpp"
+#include "tuner_plugin/rules.hpp"
 
 namespace {
 
@@ -116,6 +118,19 @@ void fuzz_stream(std::string_view data) {
   serving::parse_endpoint(std::string(data));
 }
 
+void fuzz_list(std::string_view data) {
+  require(read_settings_list("input", bytes_of(data)).size() <= kMostListedSettings);
+}
+
+void fuzz_rules(std::string_view data) {
+  try {
+    for (const auto& rule : tuner_plugin::parse_rules(textf("{}\n{}", kRulesHeader, data), "input"))
+      require(rule.from_bytes <= rule.to_bytes && rule.pin.channels <= kMostChannels);
+  } catch (const std::runtime_error& error) {
+    require(contains(error.what(), "input:"));
+  }
+}
+
 void fuzz_values(std::string_view data) {
   parse_size(data);
   parse_selection(data);
@@ -131,7 +146,7 @@ extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
   static const std::map<std::string, void (*)(std::string_view)> kTargets{
       {"text", fuzz_text},   {"log", fuzz_log},         {"osu", fuzz_osu},       {"csv", fuzz_csv},
       {"json", fuzz_json},   {"machine", fuzz_machine}, {"values", fuzz_values}, {"serving", fuzz_serving},
-      {"model", fuzz_model}, {"stream", fuzz_stream}};
+      {"model", fuzz_model}, {"stream", fuzz_stream},   {"list", fuzz_list},     {"rules", fuzz_rules}};
   static const auto kTarget = kTargets.at(environment_value("FUZZ_TARGET").value_or("log"));
   try {
     kTarget({data, size});

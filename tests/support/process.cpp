@@ -12,7 +12,9 @@ namespace commroof::test {
 
 std::string built(const std::string& name) { return executable_folder() + "/" + name; }
 
-std::string sample(const std::string& name) { return read_file(COMMROOF_SAMPLES "/" + name).value(); }
+std::string in_source(const std::string& name) { return COMMROOF_SOURCE "/" + name; }
+
+std::string sample(const std::string& name) { return read_file(in_source("tests/samples/" + name)).value(); }
 
 std::string unwrapped(const std::string& text) {
   const auto words = split_words(text);
@@ -87,7 +89,7 @@ void WithHosts::SetUp() {
 
 Outcome WithHosts::on_hosts(int count, const std::string& script) const {
   return shell(
-      shell_command({COMMROOF_SAMPLES "/../support/with-hosts", textf("{}", count), "bash", "-c", script}));
+      shell_command({in_source("tests/support/with-hosts"), textf("{}", count), "bash", "-c", script}));
 }
 
 }  // namespace commroof::test

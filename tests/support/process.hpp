@@ -24,6 +24,8 @@ struct Outcome {
 /// A file that the build put beside the test program.
 std::string built(const std::string& name);
 
+std::string in_source(const std::string& name);
+
 /// A file of tests/samples.
 std::string sample(const std::string& name);
 

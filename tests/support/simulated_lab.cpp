@@ -12,7 +12,7 @@ std::optional<std::string> setting_in(const tuning::Setup& setup, std::string_vi
 
 Choice SimulatedLab::choice_for(const tuning::Setup& setup, const Trial& trial) const {
   Pin pin = trial.pin;
-  for (const TuneRule& rule : installed) {
+  for (const TuneRule& rule : installed_) {
     if (trial.pin.kind == Pin::Kind::rules_decide && follows_rule_file && rule.from_bytes <= trial.bytes &&
         trial.bytes <= rule.to_bytes)
       pin = pinned(rule.algorithm, rule.protocol, rule.channels);
@@ -42,7 +42,9 @@ tuning::Reading SimulatedLab::measure(const tuning::Setup& setup, const std::vec
     if (!contains(variable.name, "TYPO")) reading.logged.settings.push_back({variable.name, variable.value});
   }
   if (has_other_tuner) reading.logged.clues = {{Clue::Kind::tuner_plugin}};
-  elapsed_ += Seconds(2.7);
+  elapsed_ += start_up;
+  reading.logged.ranks = 4;
+  reading.logged.nodes = logged_nodes;
   for (const Trial& trial : trials) {
     const Choice choice = choice_for(setup, trial);
     reading.failure = fault(setup, choice);
@@ -60,8 +62,17 @@ tuning::Reading SimulatedLab::measure(const tuning::Setup& setup, const std::vec
 }
 
 tuning::Tuned SimulatedLab::tune(const tuning::Goal& goal) {
-  return tuning::tune(*this, goal, [this](const std::vector<TuneRule>& rules) {
-    installed = rules;
+  return tuning::tune(*this, goal, [this](const std::string& text) {
+    for (const std::string_view line : split(text, '\n')) {
+      const auto words = split_words(line);
+      if (words.size() != 8 || line.starts_with('#') || parse_count(words[2]) != logged_nodes) continue;
+      const auto bytes = [](std::string_view word) {
+        return static_cast<Bytes>(parse_integer(word).value());
+      };
+      installed_.push_back({Collective::all_reduce, bytes(words[3]), bytes(words[4]),
+                            parse_name<Algorithm>(words[5]).value(), parse_name<Protocol>(words[6]).value(),
+                            parse_count(words[7]).value()});
+    }
     return std::vector<Variable>{{kPluginVariable, "/plugin.so"}, {kRulesVariable, "/it's/rules.txt"}};
   });
 }

@@ -29,11 +29,13 @@ class SimulatedLab final : public tuning::Lab {
   bool allows_ll128 = true;
   bool follows_rule_file = true;
   bool has_other_tuner = false;
-  std::vector<TuneRule> installed;
+  int logged_nodes = 1;
+  Seconds start_up{2.7};
 
  private:
   [[nodiscard]] Choice choice_for(const tuning::Setup& setup, const Trial& trial) const;
 
+  std::vector<TuneRule> installed_;
   std::mt19937 random_;
   Seconds elapsed_{};
   std::string stage_;

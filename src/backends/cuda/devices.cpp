@@ -24,6 +24,7 @@ std::string format_uuid(const cudaUUID_t& uuid) {
 
 std::string explain_missing_gpus(cudaError_t status) {
   if (status == cudaErrorInsufficientDriver) {
+    constexpr int kOldestDriversCuda = 12'000;
     int driver = 0;
     (void)cudaDriverGetVersion(&driver);  // Leaves 0 without a driver.
     if (driver == 0) {
@@ -31,9 +32,11 @@ std::string explain_missing_gpus(cudaError_t status) {
              "--gpus all.";
     }
     return textf(
-        "the driver supports CUDA {}, and this commroof was built with CUDA {}. Update the driver, or run "
-        "scripts/quickstart on this machine: it builds with a toolkit that suits the driver.",
-        format_cuda_version(driver), format_cuda_version(CUDART_VERSION));
+        "the driver supports CUDA {}, and this commroof was built with CUDA {}. {}",
+        format_cuda_version(driver), format_cuda_version(CUDART_VERSION),
+        driver < kOldestDriversCuda
+            ? "Update the driver to 525 or later."
+            : "Update the driver, use commroof's tarball, or build on this machine with scripts/build.");
   }
   if (const auto visible = environment_value("CUDA_VISIBLE_DEVICES");
       visible && status == cudaErrorNoDevice) {

@@ -1,0 +1,23 @@
+# Everything to build and run commroof without root: see docs/install.md.
+name: commroof
+channels: [conda-forge, nodefaults]
+dependencies:
+  - cmake
+  - ninja
+  - pkg-config
+  - gxx=12
+  - sysroot_linux-64=2.28
+  - cuda-version=12.9
+  - cuda-nvcc
+  - cuda-cudart-static
+  - nccl
+  - openmpi
+  - cli11
+  - fmt
+  - libboost-headers
+  - libcurl
+  - nlohmann_json
+  - pugixml
+  - re2
+  - tomlplusplus
+  - zlib

@@ -1,0 +1,38 @@
+#include "support/process.hpp"
+
+namespace commroof::test {
+namespace {
+
+class Installed : public WithMpi {
+ protected:
+  void SetUp() override {
+    WithMpi::SetUp();
+    if (IsSkipped()) return;
+    const Outcome outcome =
+        shell(shell_command({"cmake", "--install", executable_folder(), "--prefix", "first"}) +
+              " && mv first 'moved here' && ln -s 'moved here/bin/commroof' link");
+    ASSERT_EQ(outcome.code, 0) << outcome.err;
+  }
+};
+
+TEST_F(Installed, ItRunsFromAnyFolderAndFindsItsModules) {
+  const Outcome outcome = shell("./link run --backend mpi --quick --max-bytes 64K -o out");
+  ASSERT_EQ(outcome.code, 0) << outcome.err;
+  expect_verified(result_in("out"), 3);
+  EXPECT_THAT(read("moved here/share/man/man1/commroof.1"), HasSubstr("\\-\\-fail\\-over PERCENT"));
+  EXPECT_THAT(shell("rm 'moved here'/lib/commroof/libnccl-tuner-commroof.so && ./link tune").err,
+              HasSubstr("moved here/lib/commroof/libnccl-tuner-commroof.so is missing"));
+}
+
+TEST_F(Installed, AnotherProjectFindsTheHeader) {
+  write("project/CMakeLists.txt",
+        "cmake_minimum_required(VERSION 3.22)\nproject(other CXX)\nfind_package(commroof 0.1 REQUIRED)\n"
+        "add_library(other OBJECT other.cpp)\ntarget_link_libraries(other commroof::all_reduce)\n");
+  write("project/other.cpp", "#if !__has_include(<commroof/all_reduce.cuh>)\n#error\n#endif\n");
+  const Outcome outcome =
+      shell("cmake -S project -B out -DCMAKE_PREFIX_PATH=\"$PWD/moved here\" && cmake --build out");
+  EXPECT_EQ(outcome.code, 0) << outcome.out << outcome.err;
+}
+
+}  // namespace
+}  // namespace commroof::test
