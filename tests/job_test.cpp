@@ -81,7 +81,8 @@ TEST_F(Joining, AnEarlyRankOutlastsTheRemovalOfThePreviousCommandsFolder) {
              kSrunTask)));
 }
 
-/// In place of Slurm: it starts two tasks here, after one of slurmstepd's harmless errors.
+/// In place of Slurm: it starts two tasks here, after one of slurmstepd's harmless errors, and loses their
+/// exit codes as a site's wrapper may.
 constexpr const char* kMockSrun = R"(#!/bin/bash
 echo "$*" >>calls
 echo "[2026-01-01T00:00:00.000] error: couldn't chdir" >&2

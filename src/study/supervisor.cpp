@@ -29,6 +29,8 @@ class Supervisor {
   std::optional<Error> run() {
     while (!failure_ && step()) look_for_trouble();
     if (!failure_) look_for_trouble();
+    // A site's wrapper around the launcher may lose the exit code.
+    if (!failure_ && last_words_) fail(*last_words_);
     if (!failure_) return std::nullopt;
     // A launcher passes SIGTERM on to its ranks, which SIGKILL would orphan.
     end_all(SIGTERM);
