@@ -10,6 +10,10 @@ namespace commroof::cli {
 namespace {
 
 void add_option(CLI::App& parser, const Option& option) {
+  if (option.kind == Option::Kind::flag) {
+    parser.add_flag_callback(option.names, [&option] { option.take(""); });
+    return;
+  }
   const auto take_all = [&option](const Strings& values) {
     try {
       for (const std::string& value : values) option.take(value);
@@ -20,15 +24,11 @@ void add_option(CLI::App& parser, const Option& option) {
     return true;
   };
   const bool positional = option.is_positional();
-  CLI::Option* added = nullptr;
-  if (option.kind == Option::Kind::flag) {
-    added = parser.add_flag_callback(option.names, [&option] { option.take(""); });
-  } else {
-    const bool repeats = option.kind == Option::Kind::repeated;
-    added = parser.add_option(positional ? option.value_name : option.names, take_all)->required(positional);
-    added->multi_option_policy(repeats ? CLI::MultiOptionPolicy::TakeAll : CLI::MultiOptionPolicy::TakeLast);
-    if (repeats && positional) added->expected(1, -1)->allow_extra_args();
-  }
+  const bool repeats = option.kind == Option::Kind::repeated;
+  CLI::Option* const added =
+      parser.add_option(positional ? option.value_name : option.names, take_all)->required(positional);
+  added->multi_option_policy(repeats ? CLI::MultiOptionPolicy::TakeAll : CLI::MultiOptionPolicy::TakeLast);
+  if (repeats && positional) added->expected(1, -1)->allow_extra_args();
 }
 
 /// Through a link named like one of nccl-tests' programs, commroof is that program.

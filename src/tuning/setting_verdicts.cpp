@@ -85,9 +85,9 @@ TriedSetting verdict_beyond_log(const Goal& goal, const Variable& setting, const
     constexpr std::int64_t kUsualBuffer = 4 << 20;
     const bool acts = simple > 0 && parse_integer(setting.value) != kUsualBuffer;
     verdict.verdict = acts ? Verdict::changed : Verdict::unchanged;
-    verdict.remark =
-        textf("NCCL chose as before. This sizes the buffer of the Simple protocol, which ran at {} of {}{}.", simple,
-              counted(trace.points.size(), "size"), simple > 0 && !acts ? "; and it is the default" : "");
+    verdict.remark = textf(
+        "NCCL chose as before. This sizes the buffer of the Simple protocol, which ran at {} of {}{}.",
+        simple, counted(trace.points.size(), "size"), simple > 0 && !acts ? "; and it is the default" : "");
   }
   if (setting.name == "NCCL_GRAPH_MIXING_SUPPORT" && setting.value == "0") {
     verdict.verdict = has_graphs ? Verdict::changed : Verdict::unchanged;
