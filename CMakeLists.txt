@@ -7,7 +7,7 @@ option(COMMROOF_FUZZ "Build the fuzzer, under ASan and UBSan; needs Clang" OFF)
 option(COMMROOF_TESTS "Build the tests" ON)
 # On by default only with the compiler that CI uses: a newer one's new warning must not stop a user's build.
 set(ci_compiler OFF)
-if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION MATCHES "^12\\.")
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION MATCHES "^12\\.2\\.")
   set(ci_compiler ON)
 endif()
 option(COMMROOF_WERROR "Treat warnings as errors" ${ci_compiler})

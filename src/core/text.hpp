@@ -19,7 +19,11 @@ std::string vtextf(fmt::string_view pattern, fmt::format_args arguments);
 /// fmt::format. Distributions ship no static fmt, so its heavy half is compiled once, behind this.
 template <class... Arguments>
 std::string textf(fmt::format_string<const Arguments&...> pattern, const Arguments&... arguments) {
+#if FMT_VERSION >= 110000
+  return vtextf(pattern.get(), fmt::make_format_args(arguments...));
+#else
   return vtextf(pattern, fmt::make_format_args(arguments...));
+#endif
 }
 
 using Strings = std::vector<std::string>;
