@@ -17,7 +17,10 @@ add_custom_command(OUTPUT commroof.1 COMMAND commroof manual man >commroof.1 DEP
 add_custom_target(man ALL DEPENDS commroof.1)
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/commroof.1 DESTINATION share/man/man1)
 install(FILES completion.bash RENAME commroof DESTINATION share/bash-completion/completions)
-install(FILES completion.zsh RENAME _commroof DESTINATION share/zsh/site-functions)
+# Debian's zsh looks only in the second.
+foreach(folder site-functions vendor-completions)
+  install(FILES completion.zsh RENAME _commroof DESTINATION share/zsh/${folder})
+endforeach()
 install(FILES ../README.md ../LICENSE ../NOTICE DESTINATION share/doc/commroof)
 install(DIRECTORY ../docs ../examples DESTINATION share/doc/commroof)
 # scripts/package collects them from the very packages that it builds with.

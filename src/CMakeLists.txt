@@ -1,7 +1,7 @@
 commroof_layer(core
-  SOURCES collective.cpp datatype.cpp environment.cpp evidence.cpp files.cpp machine.cpp record.cpp result.cpp
-          result_json.cpp result_schema.cpp serving.cpp shared_library.cpp suggestion.cpp sweep.cpp text.cpp textf.cpp
-          trial.cpp units.cpp
+  SOURCES collective.cpp datatype.cpp environment.cpp evidence.cpp files.cpp json.cpp machine.cpp record.cpp result.cpp
+          result_json.cpp result_schema.cpp secrets.cpp serving.cpp shared_library.cpp suggestion.cpp sweep.cpp text.cpp
+          textf.cpp trial.cpp units.cpp
   LIBRARIES nlohmann_json::nlohmann_json ${ZLIB_ARCHIVE} ${CMAKE_DL_LIBS})
 set_property(SOURCE core/result.cpp PROPERTY COMPILE_DEFINITIONS COMMROOF_VERSION="${PROJECT_VERSION}")
 set_property(SOURCE core/textf.cpp PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
@@ -13,10 +13,10 @@ target_include_directories(commroof_stats SYSTEM PRIVATE ${BOOST_MATH_INCLUDE_DI
 
 commroof_layer(readers USES core
   SOURCES command_hints.cpp csv.cpp csv_table.cpp debug_facts.cpp debug_line.cpp inference.cpp inputs.cpp
-          json_formats.cpp json_input.cpp line_prefix.cpp model_config.cpp model_files.cpp nccl_selection.cpp
-          nvidia_smi.cpp osu.cpp reading.cpp regex.cpp serving_csv.cpp serving_figures.cpp serving_json.cpp
-          serving_text.cpp settings_list.cpp system_log.cpp table_row.cpp test_log.cpp test_table.cpp text_input.cpp
-          topology_xml.cpp
+          json_formats.cpp json_input.cpp line_prefix.cpp model_config.cpp model_files.cpp mscclpp_jsonl.cpp
+          nccl_selection.cpp nccl_tests_json.cpp nvidia_smi.cpp osu.cpp reading.cpp regex.cpp serving_csv.cpp
+          serving_figures.cpp serving_json.cpp serving_text.cpp settings_list.cpp system_log.cpp table_row.cpp
+          test_log.cpp test_table.cpp text_input.cpp topology_xml.cpp
   LIBRARIES ${RE2_LIBRARY} ${PUGIXML_ARCHIVE} Threads::Threads)
 
 commroof_layer(system USES core
@@ -51,7 +51,8 @@ commroof_layer(analysis USES core stats
           summary.cpp traffic.cpp)
 
 commroof_layer(decode USES core stats analysis
-  SOURCES answer.cpp cost.cpp curve.cpp known_models.cpp prediction.cpp published.cpp systems.cpp warnings.cpp work.cpp)
+  SOURCES answer.cpp cost.cpp curve.cpp known_models.cpp observations.cpp prediction.cpp published.cpp systems.cpp
+          warnings.cpp work.cpp)
 
 commroof_layer(serving USES core stats
   SOURCES endpoint.cpp http.cpp load.cpp prompts.cpp protocol.cpp reply.cpp tally.cpp)
@@ -59,7 +60,7 @@ commroof_layer(serving USES core stats
 target_include_directories(commroof_serving SYSTEM PRIVATE ${CURL_INCLUDE_DIR})
 set_property(SOURCE serving/http.cpp PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
 
-commroof_layer(study USES core stats system readers analysis
+commroof_layer(study USES core stats readers
   SOURCES arm.cpp arms.cpp binaries.cpp built_in.cpp child.cpp cluster.cpp definition.cpp effect.cpp forecast.cpp
           hang.cpp interrupt.cpp journal.cpp layout.cpp pairs.cpp pooling.cpp probe.cpp replay.cpp shapes.cpp
           study_runner.cpp supervisor.cpp survey.cpp survey_plan.cpp)

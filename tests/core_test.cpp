@@ -2,6 +2,7 @@
 #include "core/error.hpp"
 #include "core/record.hpp"
 #include "core/result_json.hpp"
+#include "core/secrets.hpp"
 #include "core/sweep.hpp"
 #include "support/process.hpp"
 #include "support/property.hpp"

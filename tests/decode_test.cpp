@@ -56,6 +56,16 @@ TEST(DecodeCurves, OfLargeSizesSayNothingOfTheFloorNorTheOtherWayRound) {
   EXPECT_FALSE(decode::read_curve({.ranks = 4, .samples = {{8, 10}, {kKiB, 10}}}, 4, 16 * kMiB));
 }
 
+TEST(DecodeCurves, UnderGraphsWinOnlyAmongTheNearest) {
+  decode::Curves curves{
+      {.launch = Launch::eager, .ranks = 8, .most_ranks = 8, .samples = {{kKiB, 30}}},
+      {.launch = Launch::graph, .ranks = 2, .most_ranks = 8, .samples = {{kKiB, 5}}},
+      {.launch = Launch::graph, .medium = Medium::shared_gpu, .ranks = 8, .samples = {{kKiB, 9}}}};
+  EXPECT_EQ(decode::read_curves(curves, 8, kKiB).value().time_us, 30);
+  curves.back().medium = Medium::gpus;
+  EXPECT_EQ(decode::read_curves(curves, 8, kKiB).value().time_us, 9);
+}
+
 TEST(DecodeCurves, ArePublishedForEverySystem) {
   for (const decode::System& system : decode::all_systems())
     EXPECT_EQ(decode::read_curves(decode::published_curves(system, decode::Kernel::vllm), 2, 16 * kKiB)

@@ -19,8 +19,8 @@ class FaultAcrossHosts : public WithHosts {
   }
 
   /// Returns the failure.
-  std::string expect_clean_end(const Outcome& outcome) {
-    EXPECT_EQ(outcome.code, 3) << outcome.err;
+  std::string expect_clean_end(const Outcome& outcome, int code = 3) {
+    EXPECT_EQ(outcome.code, code) << outcome.err;
     const Result result = result_in("disk/out");
     EXPECT_EQ(result.runs.at(0).points.size(), 10U);
     EXPECT_FALSE(result.runs.at(0).complete);
@@ -49,12 +49,13 @@ INSTANTIATE_TEST_SUITE_P(Kinds, RankFault,
                          [](const auto& instance) { return instance.param.first; });
 
 TEST_F(FaultAcrossHosts, CtrlCAndSigtermEndTheRun) {
-  for (const char* signal : {"INT", "TERM"}) {
+  for (const auto& [signal, code] : {std::pair{"INT", 130}, {"TERM", 3}}) {
     const Outcome outcome = on_hosts(2, textf("rm -rf disk; {} --timeout 100 & until grep -qs '^ *2048 ' "
                                               "disk/out/logs/eager.log; do sleep 0.1; "
                                               "done; sleep 0.5; kill -{} $!; wait $!",
                                               run_with("hang"), signal));
-    EXPECT_THAT(expect_clean_end(outcome), AllOf(HasSubstr("interrupted"), HasSubstr("all_reduce of 8 KiB")));
+    EXPECT_THAT(expect_clean_end(outcome, code),
+                AllOf(HasSubstr("interrupted"), HasSubstr("all_reduce of 8 KiB")));
   }
 }
 

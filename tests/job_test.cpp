@@ -109,6 +109,22 @@ TEST_F(Joining, AMissingRankIsNamedAndWhatTheFailedJobLeftDoesNoHarm) {
   expect_one_job_of(3, start(variables));
 }
 
+TEST_F(Joining, ProcessesThatWereAskedForOtherSizesOrPassesAreRefused) {
+  if (!file_exists(built("libcommroof-mpich.so"))) GTEST_SKIP() << "built without MPICH";
+  for (const char* other : {"--sizes 1K,16K,64K", "--sizes 1K,4K,64K --tails"}) {
+    const Outcome outcome = shell(textf("mpirun.mpich -np 1 {0} --sizes 1K,4K,64K : -np 1 {0} {1}",
+                                        "commroof bench all_reduce --backend mpi -T 10", other));
+    EXPECT_EQ(outcome.code, 2) << outcome.err;
+    EXPECT_THAT(outcome.err, HasSubstr("--sizes 1024,4096,65536"));
+  }
+}
+
+TEST_F(Joining, AnEmptyTmpdirAndAFullMaskAreTaken) {
+  expect_one_job_of(3, start(textf("TMPDIR= {}3", kTorchrunWorker)));
+  EXPECT_EQ(shell("NCCL_TESTS_SPLIT_MASK=0xFFFFFFFF commroof bench all_reduce --backend mpi -b 8 -e 8").code,
+            0);
+}
+
 TEST_F(Joining, CopiesThatAreSeparateJobsAreRefused) {
   const Outcome alone = shell(textf("i=0; env {}1 commroof bench all_reduce --backend mpi", kSrunTask));
   EXPECT_THAT(alone.err, HasSubstr("srun started 3 copies, but they did not join one MPI job"));

@@ -116,7 +116,7 @@ TEST_F(KernelInDecode, ItIsAWhatIfAndNotTheCeiling) {
   EXPECT_NEAR(row["ceiling_tok_s"].get<double>(), 500, 0.1);
   EXPECT_NEAR(row["own_kernel"]["ceiling_tok_s"].get<double>(), 2000, 0.1);
   const auto what_if =
-      std::ranges::find_if(row["what_ifs"], [](const auto& one) { return one["change"] == "own_kernel"; });
+      std::ranges::find_if(row["what_ifs"], [](const auto& one) { return one["kind"] == "own_kernel"; });
   ASSERT_NE(what_if, row["what_ifs"].end());
   EXPECT_NEAR((*what_if)["gain"].get<double>(), (10 / 8.5) - 1, 1e-3);
 }

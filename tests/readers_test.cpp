@@ -234,6 +234,50 @@ TEST(OtherFormats, CsvFromASpreadsheetReadsTheSameOrSaysWhyNot) {
   EXPECT_THAT(result.notes.at(0).text, HasSubstr("log:5: this row was left out, because '8,59E+09'"));
 }
 
+TEST(OtherFormats, APointGroupsThousandsOnlyWhereItCannotBeADecimalPoint) {
+  const auto size_in = [](const std::string& text) { return read_text(text).runs.at(0).points.at(0).bytes; };
+  EXPECT_EQ(size_in("bytes,time_us\n8.000,10.500\n"), 8U);
+  EXPECT_EQ(size_in("bytes;time_us\n8.000;10,5\n"), 8000U);
+  EXPECT_EQ(size_in("bytes,time_us\n\"8,000\",10.5\n"), 8000U);
+  EXPECT_EQ(size_in("bytes,time_us\n1.048.576,10.5\n"), kMiB);
+}
+
+TEST(OtherFormats, CsvRowsOfOtherConfigurationsAreOtherRuns) {
+  for (const auto& [column, a, b] : {std::tuple{"nodes", "1", "2"},
+                                     {"library", "NCCL", "MSCCL"},
+                                     {"library_version", "2.28", "2.30"},
+                                     {"medium", "gpus", "shared_gpu"},
+                                     {"labels", "reg=0", "reg=2"}})
+    EXPECT_EQ(read_text(textf("bytes,time_us,{}\n8,1.0,{}\n16,1.0,{}\n", column, a, b)).runs.size(), 2U)
+        << column;
+}
+
+TEST(OtherFormats, AWordInACsvIsNeverTakenForItsOpposite) {
+  const Result result = read_text(
+      "bytes,time_us,placement,launch,datatype\n8,1.0,In-place,Graph,float32\n16,1.0,,cuda_graph,\n");
+  const auto& run = result.runs.at(0);
+  EXPECT_EQ(std::tuple(run.points.size(), run.points.at(0).placement, run.launch, run.datatype),
+            std::tuple(1U, Placement::in_place, Launch::graph, "float"));
+  EXPECT_THAT(result.notes.at(0).text,
+              HasSubstr("log:3: this row was left out, because its launch 'cuda_graph'"));
+}
+
+TEST(OtherFormats, OurOwnJsonOfNcclTestsSaysThatRanksSharedAGpu) {
+  const std::string json =
+      replaced(sample("nccl-tests.json"), R"("nthreads")", R"("medium":"shared_gpu","nthreads")");
+  EXPECT_EQ(read_text(json).runs.at(0).medium, Medium::shared_gpu);
+}
+
+TEST(OtherFormats, OsuHasARunForEachDatatype) {
+  const Result result =
+      read_text(replaced(sample("osu.txt"), "250.00\n",
+                         "250.00\n# Datatype: MPI_FLOAT.\n# Size  Avg Latency(us)\n1024  9.00\n"));
+  ASSERT_EQ(result.runs.size(), 2U);
+  EXPECT_EQ(std::tuple(result.runs[1].ranks, result.runs[1].datatype, result.runs[1].points.size(),
+                       result.runs[1].complete),
+            std::tuple(8, "float", 1U, true));
+}
+
 TEST(BadInput, ADamagedRowIsNamedAndTheRestIsKept) {
   const Result result = read_text(replaced(sample("all_reduce.log"), "4464.79", "44xx.79"));
   EXPECT_EQ(result.runs.at(0).points.size(), 11U);

@@ -38,6 +38,54 @@ TEST_F(ReadingCommands, NeverOverwriteAnInput) {
   EXPECT_EQ(read("r/report.md"), sample("all_reduce.log"));
 }
 
+TEST_F(ReadingCommands, NeverOverwriteAnotherMeasurement) {
+  write("log", sample("all_reduce.log"));
+  write("r/logs/eager.log", "");
+  const std::string measured = result_to_json(read_text(sample("mscclpp.log")));
+  write("r/result.json", measured);
+  for (const char* command : {"report log -o r", "import log -o r/result.json"})
+    EXPECT_THAT(shell(textf("commroof {}", command)).err, HasSubstr("holds another measurement")) << command;
+  EXPECT_EQ(read("r/result.json"), measured);
+  EXPECT_EQ(shell("commroof report r log -o r").code, 0);
+}
+
+TEST_F(ReadingCommands, AnOutputGoesThroughAPipeOrALink) {
+  write("log", sample("all_reduce.log"));
+  write("target", "");
+  EXPECT_EQ(shell("mkfifo pipe; ln -s target link; timeout 20 cat pipe >piped & commroof import log -o pipe; "
+                  "commroof import log -o link; wait; test -p pipe -a -L link")
+                .code,
+            0);
+  EXPECT_THAT(read("piped"), HasSubstr("all_reduce"));
+  EXPECT_EQ(read("piped"), read("target"));
+}
+
+TEST_F(ReadingCommands, AStudyKeepsItsRecordBesideATopologyAndSaysWhenItLosesIt) {
+  write("study.json", read_file(in_source("tests/stored/1/study.json")).value());
+  write("topo", sample("topo.txt"));
+  write("log", sample("all_reduce.log"));
+  EXPECT_TRUE(result_from_json(shell("commroof import study.json topo --json").out).study);
+  EXPECT_THAT(shell("commroof import study.json log").err, HasSubstr("not its conclusions"));
+}
+
+TEST_F(ReadingCommands, LabelsCannotChangeAVerdictAndMayNameOneSide) {
+  write("old", sample("all_reduce.log"));
+  write("new", sample("all_reduce.log"));
+  EXPECT_THAT(shell("commroof check old --label arm=baseline").err, HasSubstr("'arm' has a meaning"));
+  EXPECT_EQ(shell("commroof compare old new --label old:v=1 --label new:v=1").code, 0);
+  EXPECT_THAT(shell("commroof import old --label reg=2 --csv").out, HasSubstr(",reg=2\n"));
+}
+
+TEST_F(ReadingCommands, AGateFailsIfBLacksAKindOfResult) {
+  for (const char* folder : {"both", "times"}) write(textf("{}/log", folder), sample("all_reduce.log"));
+  for (const char* folder : {"both", "served"}) write(textf("{}/serving", folder), sample("serving.jsonl"));
+  for (const char* folder : {"times", "served"}) {
+    const Outcome outcome = shell(textf("commroof compare both {} --fail-over 5", folder));
+    EXPECT_EQ(outcome.code, 1);
+    EXPECT_THAT(outcome.out, HasSubstr("B has no "));
+  }
+}
+
 TEST_F(ReadingCommands, CheckGivesTheVerdictFirstThenEvidenceFigureRemedyAndCommand) {
   write("slow.log", MadeUpLog{.busbw_gbs = 150}.text());
   const Outcome outcome = shell("commroof check slow.log");

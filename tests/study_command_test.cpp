@@ -116,6 +116,8 @@ TEST_F(StudyCommand, EveryBuiltInStudyIsAFileThatRunsAndADryRunWritesNothing) {
     EXPECT_EQ(outcome.code, 0) << outcome.err;
     EXPECT_THAT(outcome.out, ::testing::ContainsRegex("arms? in [0-9]+ rounds"));
   }
+  EXPECT_THAT(shell("commroof study latency --backend mpi --dry-run --json -o out").out,
+              AllOf(HasSubstr("\"unsupported\": \"graphs"), Not(HasSubstr("\"# "))));
   EXPECT_FALSE(file_exists(path("out")));
   const Outcome outcome =
       shell("commroof study stability --backend mpi --repeats 3 --pause 0 --max-bytes 4K -o out");

@@ -1,6 +1,8 @@
 #include "core/error.hpp"
+#include "study/definition.hpp"
 #include "study/forecast.hpp"
 #include "study/hang.hpp"
+#include "study/pooling.hpp"
 #include "study/supervisor.hpp"
 #include "study/survey_plan.hpp"
 #include "support/process.hpp"
@@ -15,6 +17,23 @@ Inventory inventory_of(const std::vector<int>& indices, bool can_share = true) {
   Inventory inventory{.library = {.path = "/lib/libnccl.so.2"}, .ranks_can_share_gpu = can_share};
   for (const int index : indices) inventory.gpus.push_back({.index = index, .free_bytes = 80 * kGiB});
   return inventory;
+}
+
+TEST(Refusal, ACrashIsNoneWhateverItsWords) {
+  EXPECT_TRUE(is_refusal("rank 0: NCCL failed in all_gather: invalid usage"));
+  EXPECT_TRUE(
+      is_refusal("env exited with code 3. It said: Test NCCL failure common.cu:1 'invalid argument'"));
+  EXPECT_TRUE(is_refusal("MPI has no type half."));
+  EXPECT_FALSE(
+      is_refusal("env exited with code 2. It said: Test CUDA failure common.cu:1 'invalid argument'"));
+  EXPECT_FALSE(is_refusal("mpirun exited with code 1. It said: this host has no route"));
+}
+
+TEST(StudyFile, TakesAPathWithAnEqualsSignAndAFractionOfASecond) {
+  const Definition study =
+      parse_definition("sizes = 8\npause = 0.5\nlibrary = ['/cuda=12/lib', 'old=lib']\n", "s/a.toml");
+  EXPECT_THAT(study.axes.libraries, ElementsAre("/cuda=12/lib", "old=s/lib"));
+  EXPECT_EQ(study.pause_s, 0.5);
 }
 
 TEST(Layout, SeveralGpusGetOneWorkerEachAndSeeAllDevices) {

@@ -369,6 +369,13 @@ TEST(TryList, AListIsReadAsPeoplePassItAround) {
   }
 }
 
+TEST(SettingsList, ASemicolonEndsAValueButInNcclsListsByCollective) {
+  const auto list =
+      readers::read_settings_list("list", readers::bytes_of("NCCL_ALGO=ring;allreduce:tree;NCCL_PROTO=LL"));
+  ASSERT_EQ(list.size(), 2U);
+  EXPECT_EQ(list[0].value, "ring;allreduce:tree");
+}
+
 INSTANTIATE_TEST_SUITE_P(
     Tune, Refuses,
     ::testing::Values(

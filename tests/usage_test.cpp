@@ -39,6 +39,20 @@ TEST_F(Usage, AMistypedNameGetsASuggestion) {
   EXPECT_THAT(shell("commroof frobnicate; commroof run -Z").err, Not(HasSubstr("Did you mean")));
 }
 
+TEST_F(Usage, AFlagThatWouldDoNothingIsRefused) {
+  for (const auto& [words, needed] :
+       {std::pair{"decode --model qwen3-8b --system h100_sxm --link pcie4", "--from or --latency-us"},
+        {"decode --model qwen3-8b --system h100_sxm --per-node 2", "--replay"},
+        {"bench all_reduce --tail-samples 5", "--tails"},
+        {"bench all_reduce --interval 5", "--adaptive"},
+        {"bench all_reduce --count-traffic", "--json"},
+        {"run --pair-rounds 2", "--pairs"}}) {
+    const Outcome outcome = shell(textf("commroof {}", words));
+    EXPECT_EQ(outcome.code, 2) << words;
+    EXPECT_THAT(outcome.err, HasSubstr(textf(" needs {}", needed))) << words;
+  }
+}
+
 TEST(Suggestion, OneSlipInALongNameIsUndone) {
   const Strings names = all_names<Clue::Kind>();
   for (const std::string& name : names) {

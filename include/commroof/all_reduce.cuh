@@ -15,7 +15,7 @@
 
 namespace commroof::kernel {
 
-class AllReduce : public BasicAllReduce {
+class AllReduce : public detail::BasicAllReduce {
  public:
   explicit AllReduce(Ranks ranks, const Options& options = {})
       : BasicAllReduce(detail::all_kernels(), std::move(ranks), options) {}

@@ -31,7 +31,7 @@ Values values_of(const Result& result, const std::vector<const Run*>& runs) {
     for (const Device& device : run->devices) add("GPU", device.name);
     for (const std::string& host : hosts_of(*run)) values["hosts"].insert(host);
     for (const Setting& setting : run->settings) values[setting.name].insert(setting.value);
-    if (const auto registration = label_value(*run, "reg"); registration != "0")
+    if (const auto registration = label_value(*run, kRegistrationLabel); registration != "0")
       add("registration (-R)", registration);
   }
   return values;

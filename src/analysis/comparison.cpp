@@ -28,7 +28,7 @@ Strings key_of(const Run& run) {
     if (label.key == kArmLabel || label.key == kScopeLabel) rest.push_back(label.value);
     if (label.key == kPairLabel) rest.push_back(join_in_prose(members_of(run)));
     if (label.key != kArmLabel && label.key != kScopeLabel && label.key != kPairLabel &&
-        label.key != kVariantLabel && label.key != "cycle")
+        label.key != kVariantLabel && label.key != kCycleLabel)
       rest.push_back(label.key + "=" + label.value);
   }
   std::erase(rest, "");

@@ -95,6 +95,18 @@ void shorten_families(std::vector<Factors>& factors) {
   }
 }
 
+std::string describe_factor(const Label& factor) {
+  if (factor.key == "ranks" || factor.key == "nodes") {
+    return counted(static_cast<std::uint64_t>(parse_count(factor.value).value_or(0)),
+                   factor.key.substr(0, 4));
+  }
+  for (const std::string_view plain :
+       {"launch", "gpu", "version", "datatype", "reduction", "file", "scope", "arm"}) {
+    if (factor.key == plain) return factor.value;
+  }
+  return factor.key + "=" + factor.value;
+}
+
 }  // namespace
 
 std::string Factors::value(std::string_view key) const {
@@ -153,18 +165,6 @@ Strings distinguish(const std::vector<const Factors*>& all, std::string_view exc
     descriptions.push_back(join(parts, ", "));
   }
   return descriptions;
-}
-
-std::string describe_factor(const Label& factor) {
-  if (factor.key == "ranks" || factor.key == "nodes") {
-    return counted(static_cast<std::uint64_t>(parse_count(factor.value).value_or(0)),
-                   factor.key.substr(0, 4));
-  }
-  for (const std::string_view plain :
-       {"launch", "gpu", "version", "datatype", "reduction", "file", "scope", "arm"}) {
-    if (factor.key == plain) return factor.value;
-  }
-  return factor.key + "=" + factor.value;
 }
 
 }  // namespace commroof::analysis

@@ -23,7 +23,4 @@ std::vector<Factors> factors_of(const Result& result);
 /// For each, the values in which it differs from the others, in words, but for the key `except`.
 std::vector<std::string> distinguish(const std::vector<const Factors*>& all, std::string_view except = "");
 
-/// "4 ranks", "graph", "reg=2".
-std::string describe_factor(const Label& factor);
-
 }  // namespace commroof::analysis

@@ -220,7 +220,8 @@ Outcome medium_without_links(const Subject& subject) {
 Outcome symmetric_unproven(const Subject& subject) {
   const Run& run = subject.run;
   const auto has_choice = [](const Point& point) { return point.choice.algorithm.has_value(); };
-  if (label_value(run, "reg") != "2" || std::ranges::any_of(run.points, has_choice)) return std::nullopt;
+  if (label_value(run, kRegistrationLabel) != "2" || std::ranges::any_of(run.points, has_choice))
+    return std::nullopt;
   const bool ranks_share_process = run.devices.size() > 1 && run.devices[0].pid == run.devices[1].pid;
   const bool skips_small_kernels =
       ranks_share_process && (run.library.version == "2.29.2" || run.library.version == "2.29.3");

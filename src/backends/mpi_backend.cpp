@@ -1,7 +1,5 @@
 #include "backends/mpi_backend.hpp"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <climits>
 #include <cstring>
@@ -35,17 +33,15 @@ void for_each_element(std::byte* data, const Segment& segment, Visit visit) {
 
 class MpiBackend final : public bench::Backend {
  public:
-  explicit MpiBackend(const bench::Seat& seat) : ranks_(seat.ranks) {}
+  MpiBackend(const bench::Seat& seat, Bytes memory) : ranks_(seat.ranks), memory_(memory) {}
 
   [[nodiscard]] Library library() const override { return job::mpi_library(); }
   [[nodiscard]] Device device(int /*member*/) const override { return {}; }
   [[nodiscard]] bool is_asynchronous() const override { return false; }
 
   Bytes largest_capacity(int sharers) override {
-    const Bytes memory =
-        static_cast<Bytes>(sysconf(_SC_PHYS_PAGES)) * static_cast<Bytes>(sysconf(_SC_PAGESIZE));
     const Bytes largest_count = INT_MAX;
-    return std::min(memory / (kHostBuffersPerRank * static_cast<Bytes>(sharers)), largest_count);
+    return std::min(memory_ / (kHostBuffersPerRank * static_cast<Bytes>(sharers)), largest_count);
   }
 
   void allocate(Bytes capacity) override {
@@ -122,6 +118,7 @@ class MpiBackend final : public bench::Backend {
 
   const job::MpiModule& mpi_ = job::mpi_module();
   int ranks_;
+  Bytes memory_;
   std::array<std::vector<std::byte>, 2> buffers_;
   std::vector<Clock::time_point> marks_;
 };
@@ -135,9 +132,9 @@ std::optional<std::string> why_mpi_cannot(const Call& call) {
   return std::nullopt;
 }
 
-std::unique_ptr<bench::Backend> open_mpi_backend(const bench::Seat& seat, int group) {
+std::unique_ptr<bench::Backend> open_mpi_backend(const bench::Seat& seat, int group, Bytes memory) {
   job::check_mpi(job::mpi_module().split(group), "forming groups");
-  return std::make_unique<MpiBackend>(seat);
+  return std::make_unique<MpiBackend>(seat, memory);
 }
 
 }  // namespace commroof::backends

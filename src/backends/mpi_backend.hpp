@@ -10,7 +10,7 @@ namespace commroof::backends {
 std::optional<std::string> why_mpi_cannot(const Call& call);
 
 /// MPI's collectives in host memory, within one group of the processes. Collective; MPI must have been
-/// started.
-std::unique_ptr<bench::Backend> open_mpi_backend(const bench::Seat& seat, int group);
+/// started. The ranks of a host share `memory`.
+std::unique_ptr<bench::Backend> open_mpi_backend(const bench::Seat& seat, int group, Bytes memory);
 
 }  // namespace commroof::backends

@@ -138,7 +138,7 @@ class SweepRunner {
     run.reduction = kind.reduces ? name_of(call.reduction) : "none";
     run.library = driver_.backend().library();
     if (kind.is_rooted()) run.root = call.root;
-    if (plan_.cycles != 1) set_label(run, {"cycle", textf("{}", cycle)});
+    if (plan_.cycles != 1) set_label(run, {std::string(kCycleLabel), textf("{}", cycle)});
     if (is_chain) set_label(run, {std::string(kChainLabel), textf("{}", plan_.chain)});
     run.settings.clear();
     emit(run);
@@ -211,6 +211,7 @@ class SweepRunner {
 
   void run_one(const Call& call, Launch launch, std::int64_t cycle, SizeRange range, bool is_chain) {
     range.max = std::min(range.max, sizes_.max);
+    if (is_chain && range.min > range.max) return;
     announce(call, launch, cycle, is_chain);
     // nccl-tests' method keeps its rows of size 0, for those who parse the table.
     const std::vector<Bytes> sizes = (fixed_counts() != nullptr ? message_sizes : useful_sizes)(

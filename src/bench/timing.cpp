@@ -5,6 +5,7 @@
 #include <limits>
 #include <numeric>
 
+#include "stats/difference.hpp"
 #include "stats/quantiles.hpp"
 
 namespace commroof::bench {
@@ -44,13 +45,9 @@ std::vector<double> longest_of_each(std::span<const std::vector<double>> laps) {
   return longest;
 }
 
-double mean_of(const std::vector<double>& values) {
-  return std::accumulate(values.begin(), values.end(), 0.0) / static_cast<double>(values.size());
-}
-
 double combine(const std::vector<double>& by_thread, Average average) {
   if (average == Average::first_rank) return by_thread.front();
-  if (average == Average::mean) return mean_of(by_thread);
+  if (average == Average::mean) return stats::mean(by_thread);
   return average == Average::fastest ? std::ranges::min(by_thread) : std::ranges::max(by_thread);
 }
 

@@ -21,6 +21,8 @@ void refuse_contradictions(const BenchOptions& options) {
     throw InputError("--kernel-blocks and --kernel-crossovers need --backend kernel.");
   if (options.placements.size() < kPlacements.size() && !options.json && !options.job.records)
     throw InputError("--placement needs --json, since the table has columns for both.");
+  if (options.count_traffic && !options.json && !options.job.records)
+    throw InputError("--count-traffic needs --json, since the table has no column for it.");
   const bench::FixedCounts& counts = options.counts;
   const bool shapes_the_loop =
       counts.loop.grouped > 1 || counts.loop.blocking != bench::Blocking::none || counts.times_iterations;
@@ -119,14 +121,26 @@ std::vector<Call> calls_of(const BenchOptions& options, int ranks,
 std::string describe_request(const BenchOptions& options) {
   const SizeRange& sizes = options.sizes;
   const bench::FixedCounts& counts = options.counts;
+  std::string further = sizes.listed.empty() ? "" : " --sizes " + comma_list(sizes.listed);
+  for (const auto& [is_given, flag] :
+       {std::pair{options.adaptive, " --adaptive"},
+        {options.tails, " --tails"},
+        {options.per_rank, " --per-rank"},
+        {sizes.exact, " --exact-sizes"},
+        {options.count_traffic, " --count-traffic"},
+        {options.split.has_value(), " --split"},
+        {options.hardware.backend == BackendKind::kernel, " --backend kernel"}}) {
+    if (is_given) further += flag;
+  }
   return textf(
       "{} -d {} -o {} -r {} -b {} -e {} -i {} -f {} -t {} -g {} -n {} -m {} -w {} -c {} -N {} -G {} --launch "
-      "{} --chain {}{}",
+      "{} --chain {} -z {} -I {:d} -R {}{}",
       comma_list(options.collectives), comma_list(options.datatypes), comma_list(options.reductions),
       options.root, sizes.min, sizes.max, sizes.step, sizes.factor, options.threads, options.gpus,
       counts.loop.iterations, counts.loop.grouped, counts.warmups, options.checks, options.cycles,
       counts.graph_launches, comma_list(options.launches), options.chain,
-      options.hardware.backend == BackendKind::kernel ? " --backend kernel" : "");
+      static_cast<int>(counts.loop.blocking), counts.times_iterations, static_cast<int>(options.registration),
+      further);
 }
 
 }  // namespace commroof::cli

@@ -46,6 +46,11 @@ Option flag(std::string names, std::string help, bool& target) {
           .take = [&target](const std::string& /*text*/) { target = true; }};
 }
 
+Option needing(Strings flags, Option option) {
+  option.needs = std::move(flags);
+  return option;
+}
+
 Option hidden(Option option) {
   option.hidden = true;
   return option;

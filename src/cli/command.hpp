@@ -25,6 +25,7 @@ struct Option {
   bool hidden = false;
   std::string section{};  ///< Of the help. Empty for a command's own options.
   Strings choices{};      ///< For the shell to complete.
+  Strings needs{};        ///< It would have no effect without one of these flags.
 
   [[nodiscard]] bool is_positional() const { return !names.starts_with('-'); }
 };
@@ -65,6 +66,7 @@ Command complete_command();
 
 Option flag(std::string names, std::string help, bool& target);
 Option hidden(Option option);
+Option needing(Strings flags, Option option);
 Option offering(Strings choices, Option option);
 void add_section(std::vector<Option>& options, const std::string& section, std::vector<Option> more);
 
@@ -108,7 +110,6 @@ std::vector<SizeRange> as_size_ranges(const std::string& text);
 std::function<int(const std::string&)> as_integer(int least, int most = std::numeric_limits<int>::max());
 /// Distinct whole numbers from 1, with commas.
 std::function<std::vector<int>(const std::string&)> as_counts(int most);
-inline constexpr int kMostTokens = 1 << 24;
 /// Distinct, comma-separated GPU indices.
 std::vector<int> as_devices(const std::string& text);
 

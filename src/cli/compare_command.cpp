@@ -5,6 +5,7 @@
 #include "cli/console.hpp"
 #include "cli/input_options.hpp"
 #include "core/files.hpp"
+#include "report/analysis_json.hpp"
 #include "report/comparison_report.hpp"
 
 namespace commroof::cli {
@@ -40,9 +41,8 @@ void keep_only_arm(Result& result, const std::string& arm, const std::string& pa
     std::erase_if(result.study->arms, [&](const ArmState& state) { return state.name != arm; });
 }
 
-Result read_side(InputOptions inputs, const std::string& path, const std::optional<std::string>& arm) {
-  inputs.paths = {path};
-  Result result = analysis::consolidate(inputs.read());
+Result side_of(Result input, const std::string& path, const std::optional<std::string>& arm) {
+  Result result = analysis::consolidate(std::move(input));
   if (arm) keep_only_arm(result, *arm, path);
   if (!has_rows(result) && result.serving.empty())
     throw InputError(textf("{}: there are no times here to compare.", path));
@@ -68,21 +68,26 @@ ExitCode compare_sides(const CompareOptions& options) {
         "compare takes two inputs, or one study with --arm-a and --arm-b. Put a side's repeats in one "
         "folder.");
   if (paths.front() == "-" && paths.back() == "-") throw InputError("only one side can be standard input.");
-  const Result a = read_side(options.inputs, paths.front(), options.arm_a);
-  const Result b = read_side(options.inputs, paths.back(), options.arm_b);
+  std::vector<Result> sides = options.inputs.read_apart({{paths.front()}, {paths.back()}});
+  const Result a = side_of(std::move(sides.front()), paths.front(), options.arm_a);
+  const Result b = side_of(std::move(sides.back()), paths.back(), options.arm_b);
   Strings remarks = unread_inputs(a);
   std::ranges::move(unread_inputs(b), std::back_inserter(remarks));
   if (!has_rows(a) || !has_rows(b)) {
     if (a.serving.empty() || b.serving.empty())
       throw InputError(
           "one side is a serving result and the other times collectives, so they cannot be compared.");
+    analysis::ServingComparison of_serving = analysis::compare_serving(a, b);
+    if (has_rows(a)) of_serving.defects_of_b.emplace_back("B has no times of collectives, and A has.");
     return present_comparison(
-        analysis::compare_serving(a, b), options, remarks,
+        std::move(of_serving), options, remarks,
         [](const auto& comparison, const auto& gate) { return report::build_comparison(comparison, gate); });
   }
   if (!a.serving.empty() || !b.serving.empty())
     remarks.emplace_back("The serving results are left out. Compare them on their own.");
   analysis::Comparison of_runs = analysis::compare(a, b);
+  if (!a.serving.empty() && b.serving.empty())
+    of_runs.defects_of_b.emplace_back("B has no serving results, and A has.");
   if (real_path(paths.front()) != real_path(paths.back()) &&
       of_runs.verdict != analysis::Direction::unknown_noise)
     of_runs.remarks.emplace_back(

@@ -4,6 +4,7 @@
 
 #include "cli/console.hpp"
 #include "core/environment.hpp"
+#include "core/secrets.hpp"
 #include "report/analysis_json.hpp"
 #include "report/report.hpp"
 

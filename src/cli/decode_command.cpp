@@ -79,9 +79,6 @@ ExitCode take_replay(Result replayed, Result& known, Strings& remarks) {
 
 ExitCode answer_decode(const DecodeCommandOptions& options, const Strings& command_line) {
   const DecodeOptions& asked = options.asked;
-  if (!options.replay && (options.placement.uses_launcher() || options.placement.hardware.nccl_lib ||
-                          !options.placement.hardware.devices.empty()))
-    throw InputError("--hosts, --launcher, --devices and --nccl-lib need --replay.");
   Model model = asked.read_model();
   Result known = asked.inputs.paths.empty() ? Result{} : analysis::consolidate(asked.inputs.read());
   Strings remarks = unread_inputs(known);
@@ -128,10 +125,14 @@ Command decode_command() {
       {value("-o,--output", "DIR", "Write decode.html and decode.md, and a replay's result", o->output,
              as_text),
        flag("--replay", "Measure a token's chain of all-reduces on this machine", o->replay),
-       flag("--overwrite", "Replace a result that is already in the folder", o->overwrite)});
+       needing({"--replay"},
+               flag("--overwrite", "Replace a result that is already in the folder", o->overwrite))});
   std::vector<Option> placement;
   o->placement.add_to(placement);
-  for (Option& option : placement) option.section = "Where a replay runs";
+  for (Option& option : placement) {
+    option.section = "Where a replay runs";
+    option.needs = {"--replay"};
+  }
   // --tp says how many ranks to replay with.
   std::ranges::copy_if(placement, std::back_inserter(command.options),
                        [](const Option& option) { return option.names != "--ranks"; });

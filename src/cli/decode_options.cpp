@@ -1,20 +1,15 @@
 #include "cli/decode_options.hpp"
 
 #include <algorithm>
-#include <cmath>
 #include <set>
 
-#include "analysis/budget.hpp"
-#include "analysis/finding.hpp"
-#include "analysis/serving.hpp"
 #include "decode/known_models.hpp"
+#include "decode/observations.hpp"
 #include "readers/model_config.hpp"
 #include "readers/model_files.hpp"
 
 namespace commroof::cli {
 namespace {
-
-constexpr int kLargestBatch = 65'536;
 
 std::vector<double> as_positive_reals(const std::string& text) {
   std::vector<double> values;
@@ -40,55 +35,6 @@ Precision as_precision(const std::string& text) {
   return require_name<Precision>(lowercase(text));
 }
 
-int whole_count(double value, int most) {
-  return static_cast<int>(std::clamp<double>(std::round(value), 1, most));
-}
-
-/// Nothing if it states no time per token, and no concurrency to work one out from.
-std::optional<decode::Case> observed_case(const analysis::LoadLevel& level) {
-  const ServingPoint point = level.typical();
-  std::optional<double> token_ms = point.tpot.typical_ms() ? point.tpot.typical_ms() : point.itl.typical_ms();
-  const bool is_closed_loop = point.concurrency && !point.request_rate;
-  const bool is_from_throughput = !token_ms && is_closed_loop && point.tok_s > 0;
-  if (is_from_throughput) token_ms = 1e3 * *point.concurrency / *point.tok_s;
-  if (!(token_ms > 0) || level.clean().empty() || (!is_closed_loop && !point.tok_s)) return std::nullopt;
-  // Little's law gives the requests that were decoding at once.
-  decode::Load load{
-      whole_count(is_closed_loop ? *point.concurrency : *point.tok_s * *token_ms / 1e3, kLargestBatch)};
-  const analysis::Lengths lengths = analysis::lengths_of(level);
-  load.input_tokens = whole_count(lengths.input.value_or(load.input_tokens), kMostTokens);
-  load.output_tokens = whole_count(lengths.output.value_or(load.output_tokens), kMostTokens);
-  const std::optional<Source>& source = level.run->source;
-  return decode::Case{load, token_ms, is_from_throughput,
-                      source ? describe_source({source->file, point.line}) : level.run->url,
-                      level.run->model};
-}
-
-std::vector<decode::Case> observed_cases(const Result& known, const std::vector<int>& batches,
-                                         Strings& remarks) {
-  std::vector<decode::Case> cases;
-  for (const ServingRun& run : known.serving) {
-    for (const analysis::LoadLevel& level : analysis::levels_of(run)) {
-      const auto observed = observed_case(level);
-      if (observed && (batches.empty() || std::ranges::count(batches, observed->load.batch) > 0))
-        cases.push_back(*observed);
-      if (!observed) {
-        remarks.push_back(
-            textf("{}: the load '{}' gives no time per token free of failures, and is left out.",
-                  run.source.value_or(Source{}).file, analysis::describe_load(*level.points.front())));
-      }
-      if (observed && (!level.points.front()->concurrency || level.points.front()->request_rate))
-        add_unique(remarks,
-                   "Where a result states no fixed concurrency, the batch is its throughput times its time "
-                   "per token.");
-    }
-  }
-  if (cases.empty())
-    throw InputError(textf("--from: no serving result has a time per token{}.",
-                           batches.empty() ? "" : " at a batch of --batch"));
-  return cases;
-}
-
 decode::Curves given_curves(const std::vector<double>& latencies_us, const std::optional<std::string>& link) {
   if (latencies_us.size() > 2)
     throw InputError("--latency-us takes one time, or two: eager and under graphs.");
@@ -101,35 +47,6 @@ decode::Curves given_curves(const std::vector<double>& latencies_us, const std::
                       .samples = {{0, us}}});
   }
   return curves;
-}
-
-/// Only if real links joined GPUs of one known kind.
-const decode::System* system_in(const Result& known) {
-  std::set<const decode::System*> systems;
-  for (const Run& run : known.runs) {
-    if (run.collective == Collective::all_reduce && run.medium == Medium::gpus)
-      systems.insert(decode::system_with_gpu(analysis::gpu_name(known, run).value_or("")));
-  }
-  return systems.size() == 1 ? *systems.begin() : nullptr;
-}
-
-/// The one that a benchmark names as its backend, or else vLLM.
-decode::Engine engine_in(const Result& known) {
-  const std::string backend =
-      known.serving.empty() ? "" : lowercase(known.serving.front().backend.value_or(""));
-  if (backend.starts_with("sglang")) return decode::Engine::sglang;
-  return backend.starts_with("trt") || backend.starts_with("tensorrt") ? decode::Engine::trtllm
-                                                                       : decode::Engine::vllm;
-}
-
-Strings doubts_about(const Result& known) {
-  Strings ids;
-  for (const analysis::Finding& finding : analysis::diagnose(known)) {
-    // A sweep that stops short of the peak still has the sizes of decode.
-    if (finding.level != analysis::Level::info && finding.id != "not-saturated") add_unique(ids, finding.id);
-  }
-  if (ids.empty()) return {};
-  return {textf("commroof check finds {} in these results.", join_in_prose(ids))};
 }
 
 std::vector<int> usual_degrees(const decode::Question& question) {
@@ -160,7 +77,7 @@ void DecodeOptions::add_to(std::vector<Option>& options) {
        value("--hidden", "N", "The hidden size", hidden, as_integer(1, readers::kWidestLayer)),
        value("--tp", "LIST", "Degrees of tensor parallelism (1,2,4,8, or the measured)", degrees,
              as_counts(kLargestDegree)),
-       value("--batch", "LIST", "Requests at once (1,8,64)", batches, as_counts(kLargestBatch)),
+       value("--batch", "LIST", "Requests at once (1,8,64)", batches, as_counts(decode::kLargestBatch)),
        offering(
            names_in(decode::all_systems()),
            value("--system", "NAME", "Known GPUs with published times, such as h100_sxm", system, as_text)),
@@ -178,7 +95,13 @@ void DecodeOptions::add_to(std::vector<Option>& options) {
        value("--output-tokens", "N", "Of each reply (1024)", output_tokens, as_integer(1, kMostTokens)),
        value("--observed-tok-s", "LIST", "Of all requests together, one for each batch", observed_tok_s,
              as_positive_reals)});
-  inputs.add_hints_to(options);
+  std::vector<Option> hints;
+  inputs.add_hints_to(hints);
+  for (Option& hint : hints) {
+    if (hint.names != "--json") hint.needs = {"--from"};
+    if (hint.names == "--link") hint.needs.emplace_back("--latency-us");
+    options.push_back(std::move(hint));
+  }
 }
 
 Model DecodeOptions::read_model() const {
@@ -207,7 +130,7 @@ std::vector<decode::Case> DecodeOptions::cases(const Result& known, Strings& rem
     const std::vector<int> usual = is_observed ? std::vector{1} : std::vector{1, 8, 64};
     for (const int batch : batches.empty() ? usual : batches) all.emplace_back().load.batch = batch;
   } else {
-    all = observed_cases(known, batches, remarks);
+    all = decode::observed_cases(known, batches, remarks);
   }
   if (is_observed && observed_tok_s.size() != all.size())
     throw InputError("--observed-tok-s takes one figure for each batch of --batch.");
@@ -227,12 +150,12 @@ decode::Question DecodeOptions::question(Model shape, const Result& known, Strin
   decode::Question question{.model = std::move(shape),
                             .degrees = degrees,
                             .cases = cases(known, remarks),
-                            .system = system ? &decode::system_named(*system) : system_in(known),
-                            .engine = engine.value_or(engine_in(known)),
+                            .system = system ? &decode::system_named(*system) : decode::system_in(known),
+                            .engine = engine.value_or(decode::engine_in(known)),
                             .engine_uses_nccl = engine_uses_nccl,
                             .all_reduces = decode::curves_in(known, Collective::all_reduce),
                             .all_to_alls = decode::curves_in(known, Collective::alltoall),
-                            .doubts = doubts_about(known)};
+                            .doubts = decode::doubts_about(known)};
   if (!inputs.paths.empty() && question.all_reduces.empty() && !is_of_serving_alone(known)) {
     throw InputError(
         "--from: there is no all-reduce with times to use. It needs 2 or more ranks that did not take turns "

@@ -40,6 +40,9 @@ ExitCode import_inputs(const ImportOptions& options) {
   const Result result = options.inputs.read();
   if (options.output) {
     options.inputs.protect_inputs(result, *options.output);
+    if (const std::string file = real_path(*options.output);
+        file.ends_with("/result.json") || file.ends_with("/result.csv"))
+      options.inputs.protect_measurement(result, file.substr(0, file.rfind('/')));
     const bool as_csv = options.csv || (!options.inputs.json && options.output->ends_with(".csv"));
     write_file_atomically(*options.output, as_csv ? report::render_csv(result) : result_to_json(result));
   }
@@ -49,9 +52,7 @@ ExitCode import_inputs(const ImportOptions& options) {
     print_result(report::render_csv(result));
   } else {
     report::Document listing;
-    report::Table table = report::inputs_table(result);
-    table.drop_empty_columns();
-    if (!table.rows.empty()) listing.add(std::move(table));
+    listing.add_filled(report::inputs_table(result));
     report::add_serving_section(listing, result);
     report::add_log_section(listing, result);
     print_result(report::render_terminal(listing, style_of(STDOUT_FILENO)));

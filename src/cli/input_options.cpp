@@ -2,6 +2,8 @@
 
 #include <fnmatch.h>
 
+#include <algorithm>
+
 #include "analysis/known_hardware.hpp"
 #include "core/environment.hpp"
 #include "core/files.hpp"
@@ -10,17 +12,17 @@
 namespace commroof::cli {
 namespace {
 
-std::string as_link(const std::string& text) {
-  if (analysis::parse_link(text)) return text;
-  throw InputError(
-      textf("'{}' is not a link such as nvlink4, nvlink3x4, pcie5, pcie4x8, or a line rate in GB/s.", text));
-}
+constexpr std::array<std::string_view, 8> kOwnLabels{kArmLabel,   kVariantLabel, kPairLabel, kScopeLabel,
+                                                     kChainLabel, kCycleLabel,   kTimeLabel, kSizesLabel};
 
 InputOptions::FileLabel as_file_label(const std::string& text) {
   const std::size_t colon = text.substr(0, text.find('=')).rfind(':');
   const auto pair = parse_variable(text.substr(colon + 1));
   if (!pair || pair->value.empty())
     throw InputError(textf("'{}' is not KEY=VALUE or FILES:KEY=VALUE.", text));
+  if (std::ranges::find(kOwnLabels, pair->name) != kOwnLabels.end())
+    throw InputError(textf(
+        "the key '{}' has a meaning to commroof, and would change the verdict. Choose another.", pair->name));
   return {colon == std::string::npos ? "" : text.substr(0, colon), {pair->name, pair->value}};
 }
 
@@ -29,6 +31,12 @@ Collective as_collective(const std::string& text) {
 }
 
 }  // namespace
+
+std::string as_link(const std::string& text) {
+  if (analysis::parse_link(text)) return text;
+  throw InputError(
+      textf("'{}' is not a link such as nvlink4, nvlink3x4, pcie5, pcie4x8, or a line rate in GB/s.", text));
+}
 
 std::string as_nics(const std::string& text) {
   if (analysis::parse_nics(text)) return text;
@@ -54,36 +62,53 @@ void InputOptions::add_hints_to(std::vector<Option>& options) {
        value("--nics", "NxGBIT", "A node's NICs, such as 8x400", nics, as_nics)});
 }
 
-Result InputOptions::read() const {
-  Result result = readers::read_inputs(paths, given);
-  for (Run& run : result.runs) {
-    if (link) run.given_link = link;
-    if (nics) run.given_nics = nics;
+Result InputOptions::read() const { return std::move(read_apart({paths}).front()); }
+
+std::vector<Result> InputOptions::read_apart(const std::vector<Strings>& sides) const {
+  std::vector<Result> results;
+  results.reserve(sides.size());
+  std::vector<Run*> runs;
+  for (const Strings& side : sides) {
+    for (Run& run : results.emplace_back(readers::read_inputs(side, given)).runs) runs.push_back(&run);
   }
+  for (Run* run : runs) {
+    if (link) run->given_link = link;
+    if (nics) run->given_nics = nics;
+  }
+  if (runs.empty() && !labels.empty()) throw InputError("--label: the inputs hold no run of a collective.");
   for (const auto& [pattern, label] : labels) {
     bool used = false;
-    for (Run& run : result.runs) {
-      if (fnmatch(textf("*{}*", pattern).c_str(), run.source.value_or(Source{}).file.c_str(), 0) != 0)
+    for (Run* run : runs) {
+      if (fnmatch(textf("*{}*", pattern).c_str(), run->source.value_or(Source{}).file.c_str(), 0) != 0)
         continue;
-      set_label(run, label);
+      set_label(*run, label);
       used = true;
     }
     if (!used) throw InputError(textf("--label: no run is from a file with '{}' in its path.", pattern));
   }
-  return result;
+  return results;
 }
 
-void InputOptions::protect_inputs(const Result& result, const std::string& output) const {
+bool InputOptions::is_input(const Result& result, const std::string& path) const {
   Strings inputs = paths;
   for (const Run& run : result.runs) add_unique(inputs, run.source.value_or(Source{}).file);
   for (const ServingRun& run : result.serving) add_unique(inputs, run.source.value_or(Source{}).file);
   for (const Topology& topology : result.topologies) inputs.push_back(topology.source.file);
-  for (const std::string& input : inputs) {
-    if (file_exists(output) && real_path(input) == real_path(output)) {
-      throw InputError(
-          textf("{} is an input, and would be overwritten. Choose another place with -o.", output));
-    }
-  }
+  return file_exists(path) && std::ranges::any_of(inputs, [&](const std::string& input) {
+           return real_path(input) == real_path(path);
+         });
+}
+
+void InputOptions::protect_inputs(const Result& result, const std::string& output) const {
+  if (is_input(result, output))
+    throw InputError(
+        textf("{} is an input, and would be overwritten. Choose another place with -o.", output));
+}
+
+void InputOptions::protect_measurement(const Result& result, const std::string& folder) const {
+  if (readers::is_result_folder(folder) && !is_input(result, folder) &&
+      !is_input(result, folder + "/result.json"))
+    throw InputError(textf("{} holds another measurement. Choose another place with -o.", folder));
 }
 
 }  // namespace commroof::cli

@@ -23,10 +23,16 @@ struct InputOptions {
   /// Without the paths and labels.
   void add_hints_to(std::vector<Option>& options);
   [[nodiscard]] Result read() const;
+  /// One result for each list of paths.
+  [[nodiscard]] std::vector<Result> read_apart(const std::vector<Strings>& sides) const;
+  [[nodiscard]] bool is_input(const Result& result, const std::string& path) const;
   /// Throws InputError if writing there would replace an input.
   void protect_inputs(const Result& result, const std::string& output) const;
+  /// Throws InputError if the folder is that of a measurement which is no input.
+  void protect_measurement(const Result& result, const std::string& folder) const;
 };
 
+std::string as_link(const std::string& text);
 std::string as_nics(const std::string& text);
 
 }  // namespace commroof::cli

@@ -121,9 +121,7 @@ void JobMember::end(const std::string& message, ExitCode code) {
 
 void JobMember::exit_quietly(ExitCode code) const {
   if (keeper_) keeper_->expect_exit();
-  // A shell leaves a loop only if the command died of the signal.
-  if (const int signal = study::interrupting_signal(); signal != 0 && std::signal(signal, SIG_DFL) != SIG_ERR)
-    (void)raise(signal);
+  study::die_of_interrupt();
   _exit(static_cast<int>(code));
 }
 

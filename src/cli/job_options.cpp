@@ -2,7 +2,7 @@
 
 namespace commroof::cli {
 
-Variable as_variable(const std::string& text) {
+static Variable as_variable(const std::string& text) {
   if (auto variable = parse_variable(text)) return *variable;
   throw InputError("the form is NAME=VALUE.");
 }

@@ -17,6 +17,4 @@ struct JobOptions {
   void add_to(std::vector<Option>& options);
 };
 
-Variable as_variable(const std::string& text);
-
 }  // namespace commroof::cli

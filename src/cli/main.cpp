@@ -1,10 +1,12 @@
 #include <CLI/CLI.hpp>
+#include <csignal>
 
 #include "cli/command.hpp"
 #include "cli/console.hpp"
 #include "cli/help.hpp"
 #include "core/files.hpp"
 #include "core/result.hpp"
+#include "study/interrupt.hpp"
 
 namespace commroof::cli {
 namespace {
@@ -58,6 +60,15 @@ std::string explain_usage_error(const Command& command, const CLI::App& parser,
   return textf("{} See: commroof {} --help", cause, command.name);
 }
 
+void refuse_idle_options(const Command& command, const CLI::App& parser) {
+  const auto is_given = [&](const std::string& flag) { return parser.count(flag) > 0; };
+  for (const Option& option : command.options) {
+    const std::string name(split(option.names, ',').back());
+    if (!option.needs.empty() && is_given(name) && std::ranges::none_of(option.needs, is_given))
+      throw InputError(textf("{} needs {}.", name, join(option.needs, " or ")));
+  }
+}
+
 ExitCode parse_and_run(const Command& command, const Strings& command_line) {
   CLI::App parser;
   for (const Option& option : command.options) add_option(parser, option);
@@ -69,6 +80,7 @@ ExitCode parse_and_run(const Command& command, const Strings& command_line) {
   } catch (const CLI::ParseError& error) {
     throw InputError(explain_usage_error(command, parser, error));
   }
+  refuse_idle_options(command, parser);
   return command.run(command_line);
 }
 
@@ -94,18 +106,23 @@ ExitCode dispatch(Strings command_line) {
   throw InputError(textf("'{}' is not a command.{} See: commroof --help", name, hint));
 }
 
+ExitCode run_to_the_end(int argc, char** argv) {
+  try {
+    return dispatch(command_line_of(argc, argv));
+  } catch (const Error& error) {
+    print_error(error.what());
+    return error.code();
+  } catch (const std::exception& error) {
+    print_error(error.what());
+    return ExitCode::cannot_measure;
+  }
+}
+
 }  // namespace
 }  // namespace commroof::cli
 
 int main(int argc, char** argv) {
-  using commroof::ExitCode;
-  try {
-    return static_cast<int>(commroof::cli::dispatch(commroof::cli::command_line_of(argc, argv)));
-  } catch (const commroof::Error& error) {
-    commroof::cli::print_error(error.what());
-    return static_cast<int>(error.code());
-  } catch (const std::exception& error) {
-    commroof::cli::print_error(error.what());
-    return static_cast<int>(ExitCode::cannot_measure);
-  }
+  const commroof::ExitCode code = commroof::cli::run_to_the_end(argc, argv);
+  if (commroof::study::interrupting_signal() == SIGINT) commroof::study::die_of_interrupt();
+  return static_cast<int>(code);
 }

@@ -22,6 +22,7 @@ ExitCode report_on(const ReportOptions& options) {
   for (const char* name : {"/result.csv", "/report.md", "/report.html"}) {
     if (options.output) options.inputs.protect_inputs(inputs, *options.output + name);
   }
+  if (options.output) options.inputs.protect_measurement(inputs, *options.output);
   const Result result = analysis::consolidate(std::move(inputs));
   const analysis::Findings findings = analysis::diagnose(result);
   if (options.output) {

@@ -14,6 +14,7 @@ struct RunOptions {
   PlacementOptions placement;
   ConclusionOptions conclusion;
   std::optional<Bytes> max_bytes;
+  std::optional<std::string> link;
   std::optional<std::string> nics;
   bool pairs = false;
   std::optional<int> pair_rounds;
@@ -37,7 +38,6 @@ void measure(const RunOptions& options, const study::Layout& layout, ResultFolde
 }
 
 ExitCode run(const RunOptions& options, const Strings& command_line) {
-  if (options.pair_rounds && !options.pairs) throw InputError("--pair-rounds needs --pairs.");
   if (options.max_bytes.value_or(kGiB) < (options.pairs ? kKiB : 64 * kKiB))
     throw InputError(options.pairs
                          ? "--max-bytes: pairs need at least 1K."
@@ -50,7 +50,10 @@ ExitCode run(const RunOptions& options, const Strings& command_line) {
   options.placement.announce(layout, describe_library(layout.library));
   measure(options, layout, folder, result);
   options.placement.look_again(layout, result);
-  for (Run& run : result.runs) run.given_nics = options.nics;
+  for (Run& run : result.runs) {
+    run.given_link = options.link;
+    run.given_nics = options.nics;
+  }
   result.wall_time_s = wall_clock.elapsed().count();
 
   return options.conclusion.conclude(result, folder);
@@ -72,8 +75,10 @@ Command run_command() {
                   value("--max-bytes", "SIZE", "The largest message (default: 8G on GPUs)", o->max_bytes,
                         as_size),
                   flag("--pairs", "Measure pairs of hosts or GPUs, to find a slow one", o->pairs),
-                  value("--pair-rounds", "N", "The partners of each host (up to 7)", o->pair_rounds,
-                        as_integer(1)),
+                  needing({"--pairs"}, value("--pair-rounds", "N", "The partners of each host (up to 7)",
+                                             o->pair_rounds, as_integer(1))),
+                  value("--link", "LINK", "Between GPUs, if NVML cannot tell: nvlink4, pcie5x8", o->link,
+                        as_link),
                   value("--nics", "NxGBIT", "A node's NICs, if not those that it lists", o->nics, as_nics)},
       .run = [o](const Strings& command_line) { return run(*o, command_line); }};
   o->conclusion.add_to(command.options);

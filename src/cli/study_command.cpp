@@ -98,8 +98,7 @@ Repeat look_at_load(const StudyOptions& options, const study::Layout& layout, Ho
 study::Bench bench_of(const StudyOptions& options, const study::Layout& layout, const Host& host) {
   const Seconds timeout(options.placement.timeout_s);
   return {.layout = layout,
-          .has_nvlink =
-              std::ranges::any_of(host.before.gpus, [](const Gpu& gpu) { return !gpu.nvlinks.empty(); }),
+          .has_nvlink = count_nvlinks(host.before.gpus) > 0,
           .binaries = options.binaries,
           .max_bytes = options.max_bytes,
           .probe_library = [timeout](const std::string& path) {
@@ -108,11 +107,17 @@ study::Bench bench_of(const StudyOptions& options, const study::Layout& layout, 
 }
 
 void print_dry_run(const StudyOptions& options, const study::StudyPlan& plan) {
-  const Strings lines = study::list_commands(plan, Seconds(options.placement.timeout_s));
+  const std::vector<PlannedArm> arms = study::list_commands(plan, Seconds(options.placement.timeout_s));
   const Seconds time = study::estimate_time(plan);
   if (options.conclusion.json) {
-    print_result(report::render_dry_run_json(lines, plan.record.repeats, time.count()));
+    print_result(report::render_dry_run_json(arms, plan.notes, plan.record.repeats, time.count()));
     return;
+  }
+  Strings lines;
+  for (const PlannedArm& arm : arms) {
+    lines.push_back(printable(textf("# {}: {}{}", name_of(arm.collective), arm.name,
+                                    arm.unsupported ? " is unsupported: " + *arm.unsupported : "")));
+    for (const std::string& command : arm.commands) lines.push_back(printable(command));
   }
   for (const Note& note : plan.notes) print_result(textf("# {}\n", printable(note.text)));
   print_result(
@@ -123,6 +128,7 @@ void print_dry_run(const StudyOptions& options, const study::StudyPlan& plan) {
 
 ExitCode run_study(StudyOptions options, const Strings& command_line) {
   if (options.show) {
+    if (options.conclusion.json) throw InputError("--show prints TOML, and does not go with --json.");
     print_result(text_of_study(options.name));
     return ExitCode::fine;
   }
@@ -150,8 +156,9 @@ ExitCode run_study(StudyOptions options, const Strings& command_line) {
   folder.create();
   const study::Journal journal(folder.path() + "/steps", study::describe_plan(plan, result.hosts),
                                options.conclusion.overwrite);
-  print_diagnostic(textf("If this is interrupted, the same command with -o {} goes on.\n",
-                         printable(shell_command({folder.path()}))));
+  print_diagnostic(textf("If this is interrupted, the same command with -o {}{} goes on.\n",
+                         printable(shell_command({folder.path()})),
+                         options.conclusion.overwrite ? " and without --overwrite" : ""));
   {
     ProgressLine progress;
     const Host host = result.hosts.front();
@@ -166,6 +173,8 @@ ExitCode run_study(StudyOptions options, const Strings& command_line) {
 
 std::string as_folder(const std::string& text) {
   if (!is_folder(text)) throw InputError(textf("{} is not a folder.", text));
+  // The programs are started through env, which would take the path for a variable.
+  if (contains(real_path(text), "=")) throw InputError(textf("{} has a = in its path.", real_path(text)));
   return text;
 }
 

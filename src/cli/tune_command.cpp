@@ -76,7 +76,7 @@ std::vector<tuning::Serving> loads_of(const TuneOptions& options) {
   std::vector<tuning::Serving> loads;
   Strings ignored;
   DecodeOptions asked = options.serving;
-  asked.degrees = {2};
+  asked.degrees.assign(1, 2);
   for (const decode::Case& one : options.has_model() ? asked.cases({}, ignored) : std::vector<decode::Case>{})
     loads.push_back({one.load.batch, one.observed_ms ? std::optional(1e3 * one.load.batch / *one.observed_ms)
                                                      : std::nullopt});
@@ -126,9 +126,7 @@ tuning::Goal goal_of(const TuneOptions& options, const SizeRange& sizes, Datatyp
       .medium = layout.medium,
       .ranks = layout.ranks,
       .nodes = layout.nodes,
-      .has_nvlink =
-          layout.medium == Medium::gpus &&
-          std::ranges::any_of(host.before.gpus, [](const Gpu& gpu) { return !gpu.nvlinks.empty(); })};
+      .has_nvlink = layout.medium == Medium::gpus && count_nvlinks(host.before.gpus) > 0};
   if (!options.levers.empty()) goal.levers = options.levers;
   for (const Collective collective :
        options.collectives.empty() ? std::vector{Collective::all_reduce} : options.collectives) {

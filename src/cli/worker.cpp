@@ -208,7 +208,8 @@ class Worker {
     common.ranks = ranks_in(groups_.front());
     common.nodes = static_cast<int>(nodes_of_first_group.size());
     if (options_.registration != Registration::none)
-      set_label(common, {"reg", textf("{}", static_cast<int>(options_.registration))});
+      set_label(common,
+                {std::string(kRegistrationLabel), textf("{}", static_cast<int>(options_.registration))});
     if (options_.split) plan_.group = groups_.at(static_cast<std::size_t>(job.processes->rank()));
     plan_.launches = options_.launches;
     plan_.sizes = options_.sizes;
@@ -273,7 +274,9 @@ class Worker {
 
   std::unique_ptr<bench::Backend> open_backend(const bench::Seat& seat, job::Group& threads, int thread) {
     if (backend_ == BackendKind::kernel) return open_kernel(seat, threads, thread);
-    if (uses_mpi_) return backends::open_mpi_backend(seat, plan_.group.value_or(0));
+    if (uses_mpi_)
+      return backends::open_mpi_backend(seat, plan_.group.value_or(0),
+                                        system::available_memory().value_or(~Bytes{0}));
     std::vector<backends::Connection> own;
     if (options_.parallel_init) {
       own = connect(thread, options_.gpus);

@@ -2,8 +2,10 @@
 
 #include <fcntl.h>
 
+#include "cli/conclusion.hpp"
 #include "cli/console.hpp"
 #include "core/result_json.hpp"
+#include "core/secrets.hpp"
 
 namespace commroof::cli {
 namespace {
@@ -50,7 +52,7 @@ std::string claim_unused_name(const std::string& wanted) {
 WorkerOutput::WorkerOutput(const BenchOptions& options)
     : options_(options),
       out_(fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0)),
-      result_{.created_by = std::string(product_version())} {
+      result_(result_of_command(options.command_line)) {
   // NCCL logs to standard output, which would break the JSON or a record.
   if (options.json || options.job.records) dup2(STDERR_FILENO, STDOUT_FILENO);
 }

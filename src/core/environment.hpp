@@ -19,11 +19,6 @@ std::vector<Variable> whole_environment();
 /// Only while no other thread reads the environment.
 void set_environment_value(const Variable& variable);
 
-/// Whether a variable may go into a result: it steers a collective library and does not look like a secret.
-bool is_recordable(const Variable& variable);
-/// A command line for the record: the value of any NAME=VALUE in it that may not be recorded is left out.
-std::vector<std::string> without_secrets(std::vector<std::string> words);
-
 std::optional<std::string> find_on_path(const std::string& program);
 /// `mpirun` may be either MPI's.
 bool is_mpichs_launcher(const std::string& program);

@@ -20,9 +20,14 @@ Descriptor::~Descriptor() {
   if (number_ >= 0) close(number_);
 }
 
+std::string temporary_root() {
+  const std::string named = environment_value("TMPDIR").value_or("");
+  return named.empty() ? "/tmp" : named;
+}
+
 TemporaryFolder::TemporaryFolder(std::string parent) {
   const bool is_default = parent.empty();
-  if (is_default) parent = environment_value("TMPDIR").value_or("/tmp");
+  if (is_default) parent = temporary_root();
   path_ = parent + "/commroof.XXXXXX";
   if (mkdtemp(path_.data()) == nullptr) {
     throw InputError(textf("cannot create a temporary folder in {}: {}.{}", parent, errno_text(errno),
@@ -61,11 +66,18 @@ bool write_all(int descriptor, std::string_view text) {
 }
 
 void write_file_atomically(const std::string& path, std::string_view content, Durability durability) {
-  const std::string draft = textf("{}.{}.tmp", path, getpid());
+  // A rename would put a plain file in the place of a pipe, a device or a link.
+  if (std::error_code ignored; fs::is_other(path, ignored)) {
+    const Descriptor stream(open(path.c_str(), O_WRONLY | O_CLOEXEC));
+    if (stream && write_all(stream.get(), content)) return;
+    throw InputError(textf("cannot write {}: {}.", path, errno_text(errno)));
+  }
+  const std::string target = real_path(path);
+  const std::string draft = textf("{}.{}.tmp", target, getpid());
   const Descriptor file(open(draft.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0666));
   if (file && write_all(file.get(), content) &&
       (durability == Durability::scratch || fsync(file.get()) == 0) &&
-      rename(draft.c_str(), path.c_str()) == 0) {
+      rename(draft.c_str(), target.c_str()) == 0) {
     return;
   }
   const int cause = errno;

@@ -25,6 +25,9 @@ class Descriptor {
   int number_;
 };
 
+/// TMPDIR, or /tmp.
+std::string temporary_root();
+
 /// A private folder that is removed with its contents.
 class TemporaryFolder {
  public:

@@ -11,6 +11,14 @@ int nvlinks_to(const Gpu& gpu, std::string_view peer) {
   return found == gpu.nvlinks.end() || peer.empty() ? 0 : found->count;
 }
 
+std::int64_t count_nvlinks(const std::vector<Gpu>& gpus) {
+  std::int64_t count = 0;
+  for (const Gpu& gpu : gpus) {
+    for (const NvLinks& links : gpu.nvlinks) count += links.count;
+  }
+  return count;
+}
+
 int nvlinks_between(const Gpu& a, const Gpu& b) {
   return nvlinks_to(a, b.bus_id) + std::min(nvlinks_to(a, kNvSwitch), nvlinks_to(b, kNvSwitch));
 }

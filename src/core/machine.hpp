@@ -108,6 +108,7 @@ struct Topology {
 int nvlinks_to(const Gpu& gpu, std::string_view peer);
 /// Directly, or through the switches.
 int nvlinks_between(const Gpu& a, const Gpu& b);
+std::int64_t count_nvlinks(const std::vector<Gpu>& gpus);
 
 /// 12040 is "12.4".
 std::string format_cuda_version(int code);

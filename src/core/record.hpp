@@ -77,7 +77,7 @@ using Record = std::variant<Inventory, Heartbeat, Note, SizeLimit, Host, Gpu, Ru
 
 /// "rank 1 on node7", "ranks 4 to 7 on node7".
 std::string describe_ranks_on(int first_rank, int ranks, std::string_view host);
-/// "was blocked in a call".
+/// "blocked in a call".
 std::string_view describe_phase(Phase phase);
 
 /// One tagged and checksummed line, without its line end.

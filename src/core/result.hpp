@@ -203,6 +203,14 @@ inline constexpr std::string_view kScopeLabel = "scope";
 inline constexpr std::string_view kPairLabel = "pair";
 /// The label of a run whose operations each consume the last one's output. Its value is the chain's length.
 inline constexpr std::string_view kChainLabel = "chain";
+/// The label of a run with registered buffers. Its value is that of nccl-tests' -R.
+inline constexpr std::string_view kRegistrationLabel = "reg";
+/// The label that numbers the sweeps of nccl-tests' -N.
+inline constexpr std::string_view kCycleLabel = "cycle";
+/// The label of a run that times something other than the operation.
+inline constexpr std::string_view kTimeLabel = "time";
+/// The label of a run whose sizes are no sweep.
+inline constexpr std::string_view kSizesLabel = "sizes";
 /// The `tool` of a run that is a debug log without a table.
 inline constexpr std::string_view kDebugLogTool = "NCCL debug log";
 

@@ -71,7 +71,7 @@ void describe_fields(auto& field, Is<Snapshot> auto& snapshot) {
 
 void describe_fields(auto& field, Is<Nic> auto& nic) {
   field("name", nic.name);
-  field("gigabits", nic.gigabits);
+  field("rate_gbit_s", nic.gigabits);
   field("kind", nic.kind);
   field("paths", nic.paths);
 }
@@ -195,7 +195,7 @@ void describe_fields(auto& field, Is<Transport> auto& transport) {
 }
 
 void describe_fields(auto& field, Is<Repeat> auto& repeat) {
-  field("started_s", repeat.started_s);
+  field("started_unix_s", repeat.started_s);
   field("cpu_busy_percent", repeat.cpu_busy_percent);
   field("gpu_processes", repeat.gpu_processes);
 }

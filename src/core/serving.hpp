@@ -6,6 +6,9 @@
 
 namespace commroof {
 
+/// Of a prompt or a reply.
+inline constexpr int kMostTokens = 1 << 24;
+
 /// Over the requests that succeeded.
 struct Durations {
   std::optional<double> mean_ms{};

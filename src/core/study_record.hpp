@@ -60,4 +60,12 @@ struct StudyRecord {
   std::vector<ArmState> arms{};
 };
 
+/// What a dry run shows of an arm.
+struct PlannedArm {
+  std::string name;
+  Collective collective;
+  std::optional<std::string> unsupported;
+  std::vector<std::string> commands{};  ///< Of one round.
+};
+
 }  // namespace commroof

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
-#include <tuple>
+#include <utility>
 
 #include "analysis/budget.hpp"
 #include "analysis/summary.hpp"
@@ -62,9 +62,14 @@ void move_to_ranks(Timing& timing, double from, double to) {
   timing.traffic_multiple.reset();
 }
 
+/// How far the curve's machine is from the one asked about.
+std::pair<bool, int> distance_of(const Timing& timing, int ranks) {
+  return {!timing.curve->crosses_links(), std::abs(timing.curve->ranks - ranks)};
+}
+
 bool times_the_collective_alone(const Run& run) {
   return run.ranks > 1 && run.medium != Medium::time_sliced_gpu && !label_value(run, kPairLabel) &&
-         !label_value(run, kChainLabel) && !label_value(run, "time") &&
+         !label_value(run, kChainLabel) && !label_value(run, kTimeLabel) &&
          std::ranges::none_of(run.points, [](const Point& point) { return point.wrong > 0U; });
 }
 
@@ -107,22 +112,23 @@ std::optional<Timing> read_curve(const Curve& curve, int ranks, Bytes bytes) {
 
 std::optional<Timing> read_curves(const Curves& curves, int ranks, Bytes bytes,
                                   std::optional<Launch> launch) {
-  const auto looseness = [&](const Timing& timing) {
-    return std::tuple(!timing.curve->crosses_links(), std::abs(timing.curve->ranks - ranks), timing.basis);
-  };
   std::optional<Timing> best;
   for (const Curve& curve : curves) {
     const auto timing = curve.launch == launch ? read_curve(curve, ranks, bytes) : std::nullopt;
-    if (timing && (!best || looseness(*timing) < looseness(*best))) best = timing;
+    if (timing && (!best || std::pair(distance_of(*timing, ranks), timing->basis) <
+                                std::pair(distance_of(*best, ranks), best->basis)))
+      best = timing;
   }
   return best;
 }
 
 std::optional<Timing> read_curves(const Curves& curves, int ranks, Bytes bytes) {
+  std::optional<Timing> best;
   for (const auto launch : std::array<std::optional<Launch>, 3>{Launch::graph, Launch::eager, std::nullopt}) {
-    if (const auto timing = read_curves(curves, ranks, bytes, launch)) return timing;
+    const auto timing = read_curves(curves, ranks, bytes, launch);
+    if (timing && (!best || distance_of(*timing, ranks) < distance_of(*best, ranks))) best = timing;
   }
-  return std::nullopt;
+  return best;
 }
 
 Curves curves_in(const Result& result, Collective collective) {

@@ -50,7 +50,7 @@ std::optional<Timing> read_curve(const Curve& curve, int ranks, Bytes bytes);
 
 /// From the first of the curves with the firmest basis.
 std::optional<Timing> read_curves(const Curves& curves, int ranks, Bytes bytes, std::optional<Launch> launch);
-/// Under graphs if a curve has them, since engines decode that way.
+/// Of the nearest curves, one under graphs if there is one, since engines decode that way.
 std::optional<Timing> read_curves(const Curves& curves, int ranks, Bytes bytes);
 
 /// Leaves out the runs that time something else: pairs, chains, wrong results, and ranks that took turns.

@@ -54,8 +54,7 @@ std::unique_ptr<Group> meet(const Launcher& launcher, const JoinOptions& options
   if (options.needs_mpi || (launcher.is_mpis_own && launcher.size > 1)) return meet_through_mpi(launcher);
   if (launcher.size == 1) return std::make_unique<SoloGroup>();
   if (options.rendezvous) return meet_in_folder(*options.rendezvous, launcher, options.patience);
-  if (launcher.is_on_one_host)
-    return meet_in_folder(environment_value("TMPDIR").value_or("/tmp"), launcher, options.patience);
+  if (launcher.is_on_one_host) return meet_in_folder(temporary_root(), launcher, options.patience);
   if (launcher.mpi) return meet_through_mpi(launcher);
   throw InputError(
       textf("{} started {} processes, which may be on several hosts and have no MPI to meet through. Name a "

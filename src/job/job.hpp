@@ -25,8 +25,8 @@ struct JoinOptions {
   Seconds patience{300};  ///< For all to come to a folder.
 };
 
-/// Joins through MPI under an mpirun; else through the given folder, the launcher's MPI, or a private folder
-/// if all are on one host. Throws if the processes cannot meet, or come to see themselves as separate jobs.
+/// Joins through MPI under an mpirun; else through the given folder, a private one if all are on one host,
+/// or the launcher's MPI. Throws if the processes cannot meet, or come to see themselves as separate jobs.
 Job join_ranks(const Launcher& launcher, const JoinOptions& options);
 
 /// Equal for processes that NCCL takes to be on one node.

@@ -11,7 +11,7 @@ namespace commroof::job {
 /// MPICH's is also that of Intel MPI, MVAPICH and Cray's.
 enum class MpiAbi : std::uint8_t { open_mpi, mpich };
 
-/// Open MPI's, unless only MPICH's module is there.
+/// Open MPI's, unless only MPICH's module or launcher is there.
 MpiAbi usual_mpi_abi();
 /// Does not start MPI. Throws MeasurementError.
 void load_mpi_module(MpiAbi abi);

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <array>
+#include <charconv>
+#include <climits>
 #include <map>
 
 #include "core/environment.hpp"
@@ -57,9 +59,12 @@ Split parse_split(std::string_view text) {
 std::optional<Split> split_from_environment() {
   const std::string mask = lowercase(environment_value("NCCL_TESTS_SPLIT_MASK").value_or(""));
   if (!mask.empty()) {
-    const auto operand = parse_c_count(mask.starts_with("0x") ? mask : "0x" + mask);
-    if (!operand) throw InputError(textf("NCCL_TESTS_SPLIT_MASK: '{}' is not a hexadecimal number.", mask));
-    return Split{Split::Rule::bit_and, *operand};
+    const char* const end = mask.data() + mask.size();
+    std::uint64_t bits = 0;
+    const auto [stop, error] = std::from_chars(mask.data() + (mask.starts_with("0x") ? 2 : 0), end, bits, 16);
+    if (error != std::errc{} || stop != end)
+      throw InputError(textf("NCCL_TESTS_SPLIT_MASK: '{}' is not a hexadecimal number.", mask));
+    return Split{Split::Rule::bit_and, static_cast<int>(bits & unsigned{INT_MAX})};
   }
   const std::string text = environment_value("NCCL_TESTS_SPLIT").value_or("");
   try {

@@ -49,7 +49,7 @@ void label_registration(Run& run, const std::vector<std::string_view>& words) {
   for (std::size_t i = 0; i + 1 < words.size(); ++i) {
     past_program = past_program || contains(words[i], "_perf");
     if (past_program && (words[i] == "-R" || words[i] == "--local_register") && parse_count(words[i + 1])) {
-      set_label(run, {"reg", std::string(words[i + 1])});
+      set_label(run, {std::string(kRegistrationLabel), std::string(words[i + 1])});
     }
   }
 }

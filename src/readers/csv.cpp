@@ -1,5 +1,6 @@
 #include <utility>
 
+#include "core/environment.hpp"
 #include "readers/csv_table.hpp"
 #include "readers/formats.hpp"
 
@@ -21,8 +22,7 @@ class CsvReader final : public CsvTable {
     const auto bytes = figure(has("bytes") ? "bytes" : "sizebytes", true);
     const auto time = figure("timeus");
     Point point{.bytes = static_cast<Bytes>(bytes.value_or(0)),
-                .placement = parse_name<Placement>(lowercase(text("placement").value_or("")))
-                                 .value_or(Placement::out_of_place),
+                .placement = named<Placement>("placement").value_or(Placement::out_of_place),
                 .time_us = time.value_or(0),
                 .time_low_us = figure("timelowus"),
                 .time_high_us = figure("timehighus"),
@@ -32,14 +32,29 @@ class CsvReader final : public CsvTable {
                 .line = line.number};
     point.algbw_gbs = figure("algbwgbs").value_or(bandwidth_gbs(point.bytes, point.time_us));
     if (const auto wrong = figure("wrong", true)) point.wrong = static_cast<std::uint64_t>(*wrong);
+    const Launch launch = named<Launch>("launch").value_or(Launch::eager);
+    const auto medium = named<Medium>("medium");
     if (!accept_row(line, bytes && time, "it has no size or no time")) return;
-    choose_run(line);
+    choose_run(line, launch, medium);
     reading().add_point(*draft_, std::move(point));
   }
 
-  void choose_run(const Line& line) {
+  /// An unknown word spoils the row, since the default could be its opposite.
+  template <class Enum>
+  std::optional<Enum> named(const std::string& key) {
+    const auto cell = text(key);
+    if (!cell) return std::nullopt;
+    for (const std::string& name : all_names<Enum>()) {
+      if (letters_and_digits(name) == letters_and_digits(*cell)) return parse_name<Enum>(name);
+    }
+    spoil_row(textf("its {} '{}' is not one of {}", key, *cell, join(all_names<Enum>(), ", ")));
+    return std::nullopt;
+  }
+
+  void choose_run(const Line& line, Launch launch, std::optional<Medium> medium) {
     Strings identity;
-    for (const char* key : {"run", "collective", "ranks", "launch", "datatype", "reduction"})
+    for (const char* key : {"run", "collective", "ranks", "nodes", "launch", "medium", "datatype",
+                            "reduction", "root", "library", "libraryversion", "labels"})
       identity.push_back(text(key).value_or(""));
     if (std::exchange(identity_, identity) == identity && !draft_->run.points.empty()) return;
     if (!draft_->run.points.empty()) draft_ = &reading().add_draft("CSV", line.number);
@@ -47,13 +62,17 @@ class CsvReader final : public CsvTable {
     run.collective = find_collective(text("collective").value_or(""));
     run.ranks = parse_ranks(text("ranks").value_or(""));
     run.nodes = parse_ranks(text("nodes").value_or(""));
-    run.launch = parse_name<Launch>(lowercase(text("launch").value_or(""))).value_or(Launch::eager);
-    run.medium = parse_name<Medium>(lowercase(text("medium").value_or("")));
+    run.launch = launch;
+    run.medium = medium;
     // A table with busbw and no word on its medium is one of nccl-tests'.
     if (!has("medium") && has("busbwgbs")) run.medium = Medium::gpus;
     run.datatype = text("datatype");
     run.reduction = text("reduction");
     run.library = {text("library"), text("libraryversion")};
+    const std::string labels = text("labels").value_or("");
+    for (const std::string_view label : split(labels, ';')) {
+      if (const auto pair = parse_variable(trim(label))) set_label(run, {pair->name, pair->value});
+    }
   }
 
   Strings identity_;

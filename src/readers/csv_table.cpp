@@ -72,7 +72,9 @@ std::optional<double> CsvTable::figure(const std::string& key, bool whole) {
   if (!cell) return std::nullopt;
   std::string number = *cell;
   const std::size_t mark = number.find_last_of(".,");
-  if (whole && kGrouped.matches(number)) {
+  // pandas writes 8 as 8.000.
+  const bool has_decimals = separator_ != ';' && mark != std::string::npos && mark == number.find('.');
+  if (whole && !has_decimals && kGrouped.matches(number)) {
     std::erase_if(number, [](char c) { return !is_digit(c); });
   } else if (kGroupedWithDecimals.matches(number)) {
     number[mark] = 'D';

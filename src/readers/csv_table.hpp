@@ -27,6 +27,7 @@ class CsvTable : public LineReader {
   [[nodiscard]] std::optional<std::string> text(const std::string& key) const;
   /// A cell that is no such number spoils its row.
   std::optional<double> figure(const std::string& key, bool whole = false);
+  void spoil_row(std::string problem) { problem_ = std::move(problem); }
   /// Complains of a row that is spoilt or incomplete.
   bool accept_row(const Line& line, bool is_complete, std::string_view what_it_lacks);
 

@@ -5,6 +5,7 @@
 #include <set>
 #include <utility>
 
+#include "core/datatype.hpp"
 #include "core/error.hpp"
 #include "core/text.hpp"
 #include "readers/command_hints.hpp"
@@ -204,6 +205,7 @@ void derive_busbw(Draft& draft) {
 Run settle(Draft& draft, const Given& given) {
   Run& run = draft.run;
   if (draft.is_settled && !run.tool) return std::move(run);
+  if (const auto type = find_datatype(run.datatype.value_or(""))) run.datatype = name_of(*type);
   if (!run.ranks) run.ranks = draft.listed_ranks;
   for (const auto& debug : draft.debug) debug->describe(run);
   if (!run.points.empty()) infer_from_rows(draft, given);

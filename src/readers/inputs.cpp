@@ -32,10 +32,11 @@ void read_lines(TextInput& input, Reading& reading) {
   tests.finish();
 }
 
-bool is_empty(const Reading& reading) {
-  return reading.drafts.empty() && !reading.has_topology() && !reading.rest.created_by &&
-         reading.rest.serving.empty();
+bool has_measurements(const Reading& reading) {
+  return !reading.drafts.empty() || reading.rest.created_by || !reading.rest.serving.empty();
 }
+
+bool is_empty(const Reading& reading) { return !has_measurements(reading) && !reading.has_topology(); }
 
 /// NCCL_DEBUG_FILE puts the debug lines beside the table, not into it.
 void hand_debug_logs_to_tables(std::vector<Reading>& readings) {
@@ -65,21 +66,17 @@ void move_all(std::vector<T>& from, std::vector<T>& to) {
   std::ranges::move(from, std::back_inserter(to));
 }
 
-bool is_own_folder(const fs::path& folder) {
-  return file_exists(folder / "result.json") && is_folder(folder / "logs");
-}
-
 /// In a stable order, without following links to folders, which could loop.
 Strings files_in(const std::string& root) {
-  if (is_own_folder(root)) return {fs::path(root) / "result.json"};
+  if (is_result_folder(root)) return {fs::path(root) / "result.json"};
   Strings files;
   std::error_code error;
   for (fs::recursive_directory_iterator entry(root, error), end; !error && entry != end;
        entry.increment(error)) {
     std::error_code ignored;
     const bool hidden = entry->path().filename().string().starts_with('.');
-    if (hidden || is_own_folder(entry->path())) entry.disable_recursion_pending();
-    if (!hidden && is_own_folder(entry->path())) files.push_back(entry->path() / "result.json");
+    if (hidden || is_result_folder(entry->path())) entry.disable_recursion_pending();
+    if (!hidden && is_result_folder(entry->path())) files.push_back(entry->path() / "result.json");
     if (!hidden && entry->is_regular_file(ignored)) files.push_back(entry->path());
   }
   if (error) throw InputError(textf("{}: {}.", root, error.message()));
@@ -102,7 +99,7 @@ void read_folder(const std::string& folder, std::vector<Reading>& readings) {
         readings.push_back(std::move(reading));
       }
     } catch (const InputError& error) {
-      if (is_own_folder(folder)) throw;
+      if (is_result_folder(folder)) throw;
       skipped.rest.notes.push_back({std::string(kUnreadInput), error.what()});
     }
   }
@@ -121,6 +118,10 @@ void read_folder(const std::string& folder, std::vector<Reading>& readings) {
 
 }  // namespace
 
+bool is_result_folder(const std::string& folder) {
+  return file_exists(folder + "/result.json") && is_folder(folder + "/logs");
+}
+
 Reading read_input(const std::string& name, ByteSource bytes) {
   Reading reading(name);
   TextInput input(name, std::move(bytes));
@@ -137,7 +138,7 @@ Reading read_input(const std::string& name, ByteSource bytes) {
 Result combine(std::vector<Reading> readings, const Given& given) {
   hand_debug_logs_to_tables(readings);
   Result result{.created_by = std::string(product_version())};
-  const bool has_one_source = std::ranges::count_if(readings, std::not_fn(is_empty)) == 1;
+  const bool has_one_source = std::ranges::count_if(readings, has_measurements) == 1;
   for (Reading& reading : readings) {
     if (has_one_source && reading.rest.created_by) {
       result.created_by = reading.rest.created_by;
@@ -145,6 +146,10 @@ Result combine(std::vector<Reading> readings, const Given& given) {
       result.study = reading.rest.study;
       result.tune = reading.rest.tune;
       result.wall_time_s = reading.rest.wall_time_s;
+    } else if (reading.rest.study || reading.rest.tune) {
+      reading.complain(
+          std::nullopt,
+          "beside other measurements its runs are read, but not its conclusions. Name it alone for those.");
     }
     move_all(reading.rest.notes, result.notes);
     move_all(reading.rest.failures, result.failures);

@@ -14,7 +14,7 @@ class OsuReader final : public LineReader {
 
   bool take(const Line& line) override {
     if (contains(line.text, "OSU ") && take_title(line)) return true;
-    return draft_ != nullptr && (take_header(line) || take_row(line));
+    return draft_ != nullptr && (take_datatype(line) || take_header(line) || take_row(line));
   }
 
   void finish() override {
@@ -47,6 +47,23 @@ class OsuReader final : public LineReader {
     // A non-blocking test also times a computation; its third figure is the communication alone.
     time_column_ = (*title)[2].starts_with("Non") ? 3 : 1;
     if (!(*title)[2].empty()) set_label(draft_->run, {"call", lowercase(trim((*title)[2]))});
+    return true;
+  }
+
+  /// With `-T all`, one title has a table for each type.
+  bool take_datatype(const Line& line) {
+    static const Regex kDatatype(R"(# Datatype: MPI_(\w+))");
+    const auto type = contains(line.text, "Datatype") ? kDatatype.search(line.text) : std::nullopt;
+    if (!type) return false;
+    if (!draft_->run.points.empty()) {
+      Draft next = *draft_;
+      close();
+      next.run.points.clear();
+      next.run.clues.clear();
+      next.run.source = {reading_.file, line.number};
+      draft_ = &(reading_.add_draft("", std::nullopt) = std::move(next));
+    }
+    draft_->run.datatype = lowercase((*type)[1]);
     return true;
   }
 

@@ -2,6 +2,7 @@
 
 #include "core/environment.hpp"
 #include "core/error.hpp"
+#include "core/secrets.hpp"
 #include "core/text.hpp"
 
 namespace commroof::readers {

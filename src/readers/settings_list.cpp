@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "core/error.hpp"
+#include "core/secrets.hpp"
 #include "core/text.hpp"
 #include "readers/regex.hpp"
 #include "readers/text_input.hpp"
@@ -44,11 +45,12 @@ std::string_view without_what_follows(std::string_view value) {
 
 /// Takes the text up to the end of its first setting. `passed` collects what stood before that.
 std::optional<Variable> take_variable(std::string_view& text, std::string& passed) {
-  // Each has the name as its first group, and the value as its second.
+  // Each has the name as its first group, and the value as its second. A semicolon ends a bare value, but in
+  // NCCL's own `ring;allreduce:tree`.
   static const std::array kForms{
       Regex(R"re("([A-Z]\w*)=([^"]*)")re"), Regex(R"re('([A-Z]\w*)=([^']*)')re"),
       Regex(
-          R"re((?:^|[\s,;\[]|--env=|--export=|\s-[ex])([A-Z][A-Z0-9]*(?:_\w*)?|[a-z][a-z0-9_]*)=("[^"]*"|'[^']*'|[^\s;"']*))re"),
+          R"re((?:^|[\s,;\[]|--env=|--export=|\s-[ex])([A-Z][A-Z0-9]*(?:_\w*)?|[a-z][a-z0-9_]*)=("[^"]*"|'[^']*'|(?:[^\s;"']|;[A-Za-z]+:)*))re"),
       Regex(
           R"re((?:^(?:-\s*)?|[{,]\s*|os\.environ\[)["']?([A-Z][A-Z0-9]*(?:_\w*)?)["']?(?:\]\s*=|\s*:|\s+=)\s*("[^"]*"|'[^']*'|[^\s"']+))re"),
       Regex(R"re((?:^ENV|\s-g?env)\s+([A-Z]\w*)\s+("[^"]*"|[^\s"']+))re")};

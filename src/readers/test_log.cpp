@@ -5,6 +5,7 @@
 #include "core/environment.hpp"
 #include "core/error.hpp"
 #include "core/nccl_version.hpp"
+#include "core/secrets.hpp"
 #include "readers/regex.hpp"
 
 namespace commroof::readers {

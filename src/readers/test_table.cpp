@@ -38,7 +38,7 @@ void TestTable::take_configuration(std::string_view text) {
   if (kGraph.matches(text)) common_.run.launch = Launch::graph;
   if (const auto kernel = kKernel.search(text)) {
     common_.run.tool = "mscclpp-test";
-    common_.run.library.name = "MSCCL++";
+    common_.run.library.name = kMscclppName;
     set_label(common_.run, {"kernel", std::string((*kernel)[1])});
   }
 }
@@ -58,7 +58,7 @@ void TestTable::take_footer(const Quote& quote) {
 
 void TestTable::set_layout(const TableLayout& layout) {
   layout_ = layout;
-  if (layout.enqueue_time) set_label(common_.run, {"time", "host enqueue"});
+  if (layout.enqueue_time) set_label(common_.run, {std::string(kTimeLabel), "host enqueue"});
 }
 
 void TestTable::start_row(TableRow row) {

@@ -3,7 +3,6 @@
 #include "analysis/budget.hpp"
 #include "analysis/traffic.hpp"
 #include "core/result_fields.hpp"
-#include "report/comparison_report.hpp"
 
 namespace commroof::analysis {
 
@@ -131,14 +130,23 @@ std::string render_comparison_json(const analysis::ServingComparison& comparison
                     {"levels", to_json_value(comparison.levels)},
                     {"overall", all ? Json{{"change", all->change},
                                            {"low", to_json_value(all->low)},
-                                           {"high", to_json_value(all->high)}}
+                                           {"high", to_json_value(all->high)},
+                                           {"direction", to_json_value(all->direction)}}
                                     : Json()},
                     {"remarks", comparison.remarks},
                     {"defects_of_b", comparison.defects_of_b}});
 }
 
-std::string render_dry_run_json(const Strings& commands, int repeats, double estimate_s) {
-  return dump_json({{"commands", commands}, {"repeats", repeats}, {"estimate_s", estimate_s}});
+std::string render_dry_run_json(const std::vector<PlannedArm>& arms, const std::vector<Note>& notes,
+                                int repeats, double estimate_s) {
+  Json listed = Json::array();
+  for (const PlannedArm& arm : arms)
+    listed.push_back({{"name", arm.name},
+                      {"collective", to_json_value(arm.collective)},
+                      {"unsupported", to_json_value(arm.unsupported)},
+                      {"commands", arm.commands}});
+  return dump_json(
+      {{"arms", listed}, {"notes", to_json_value(notes)}, {"repeats", repeats}, {"estimate_s", estimate_s}});
 }
 
 std::string render_analysis_json(const Result& result, const analysis::Findings& findings,

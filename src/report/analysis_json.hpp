@@ -4,6 +4,7 @@
 
 #include "analysis/finding.hpp"
 #include "analysis/summary.hpp"
+#include "report/comparison_report.hpp"
 
 namespace commroof::report {
 
@@ -13,6 +14,11 @@ std::string render_diagnosis_json(const analysis::Findings& findings);
 std::string render_analysis_json(const Result& result, const analysis::Findings& findings,
                                  Bytes floor_limit = analysis::kDefaultFloorLimit);
 
-std::string render_dry_run_json(const std::vector<std::string>& commands, int repeats, double estimate_s);
+std::string render_comparison_json(const analysis::Comparison& comparison, const std::optional<Gate>& gate);
+std::string render_comparison_json(const analysis::ServingComparison& comparison,
+                                   const std::optional<Gate>& gate);
+
+std::string render_dry_run_json(const std::vector<PlannedArm>& arms, const std::vector<Note>& notes,
+                                int repeats, double estimate_s);
 
 }  // namespace commroof::report

@@ -3,13 +3,14 @@
 #include <algorithm>
 #include <cmath>
 
+#include "report/wording.hpp"
+
 namespace commroof::report {
 namespace {
 
 using analysis::Change;
 using analysis::Direction;
 
-constexpr double kLargestShown = 9;
 constexpr const char* kWhatCounts =
     "All intervals hold together with 95% confidence. A change counts if its interval leaves out 0 and it is "
     "at least 1%.";
@@ -107,17 +108,6 @@ void add_circumstances(Document& document, const analysis::Comparison& compariso
 
 }  // namespace
 
-std::string format_change(double change) {
-  return change >= kLargestShown ? "over +900%" : textf("{:+.1f}%", (std::round(1000 * change) / 10) + 0.0);
-}
-
-std::string format_interval(const Change& change) {
-  if (change.low >= kLargestShown) return format_change(*change.low);
-  return change.low && change.high
-             ? textf("{} to {}", format_change(*change.low), format_change(*change.high))
-             : kUnknown;
-}
-
 Document build_comparison(const analysis::Comparison& comparison, const std::optional<Gate>& gate,
                           bool with_sizes) {
   Document document{.title = title_of(comparison.verdict)};
@@ -163,8 +153,7 @@ Document build_comparison(const analysis::ServingComparison& comparison, const s
   if (const auto& all = comparison.overall)
     table.rows.push_back({"all", "", "", "", "", format_change(all->change), format_interval(*all),
                           direction_cell(all->direction)});
-  table.drop_empty_columns();
-  document.add(std::move(table));
+  document.add_filled(std::move(table));
   add_remarks_and_gate(document, comparison.remarks, comparison.defects_of_b, gate);
   return document;
 }

@@ -22,7 +22,7 @@ std::vector<Contrast> contrasts_in(const CurveGroup& group, const std::string& k
   std::vector<Contrast> contrasts;
   for (std::size_t i = 0; i < contexts.size(); ++i) {
     if (!group.curves[i]->summary.peak || factors[i]->value(key).empty() ||
-        !factors[i]->value("sizes").empty())
+        !factors[i]->value(kSizesLabel).empty())
       continue;
     auto contrast = std::ranges::find(contrasts, contexts[i], &Contrast::context);
     if (contrast == contrasts.end()) contrast = contrasts.insert(contrast, {contexts[i], {}});
@@ -41,9 +41,7 @@ std::vector<Contrast> contrasts_in(const CurveGroup& group, const std::string& k
   return contrasts;
 }
 
-std::string change(double from, double to) {
-  return from > 0 ? textf("{:+.1f}%", (std::round(1000 * ((to / from) - 1)) / 10) + 0.0) : kUnknown;
-}
+std::string change(double from, double to) { return from > 0 ? format_change((to / from) - 1) : kUnknown; }
 
 std::string describe_scaling(const std::string& context, const Curve& from, const Curve& to) {
   const Point& a = *from.summary.peak;
@@ -90,8 +88,7 @@ void add_scaling(Document& document, const std::string& caption, const std::vect
       readings.items.push_back(describe_scaling(context, from, *curves.back()));
     }
   }
-  table.drop_empty_columns();
-  document.add(std::move(table));
+  document.add_filled(std::move(table));
   if (!readings.items.empty()) document.add(std::move(readings));
 }
 
@@ -132,8 +129,7 @@ void add_side_by_side(Document& document, const std::string& caption, const std:
                             cell(curve->summary.peak->busbw_gbs, format_number), against[0], against[1]});
     }
   }
-  table.drop_empty_columns();
-  document.add(std::move(table));
+  document.add_filled(std::move(table));
 }
 
 std::string title_of(const std::string& key) {

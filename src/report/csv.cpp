@@ -26,6 +26,16 @@ std::string csv_cell(const std::optional<T>& value) {
   return value ? csv_cell(*value) : "";
 }
 
+/// Those that have no column of their own.
+std::string other_labels(const Run& run) {
+  Strings labels;
+  for (const auto& [key, value] : run.labels) {
+    if (key != kArmLabel && key != kVariantLabel && key != kPairLabel)
+      labels.push_back(textf("{}={}", key, value));
+  }
+  return join(labels, "; ");
+}
+
 /// Column names with one point's values.
 std::vector<std::pair<std::string_view, std::string>> columns_of(std::size_t number, const Run& run,
                                                                  const Point& point) {
@@ -60,7 +70,8 @@ std::vector<std::pair<std::string_view, std::string>> columns_of(std::size_t num
           {"p50_us", point.single ? csv_cell(point.single->p50_us) : ""},
           {"p99_us", point.single ? csv_cell(point.single->p99_us) : ""},
           {"max_us", point.single ? csv_cell(point.single->max_us) : ""},
-          {"pair", label_value(run, kPairLabel) ? csv_cell(join(analysis::members_of(run), " and ")) : ""}};
+          {"pair", label_value(run, kPairLabel) ? csv_cell(join(analysis::members_of(run), " and ")) : ""},
+          {"labels", csv_cell(other_labels(run))}};
 }
 
 std::vector<std::pair<std::string, std::string>> columns_of(std::size_t number, const ServingRun& run,

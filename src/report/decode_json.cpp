@@ -43,7 +43,7 @@ static void describe_fields(auto& field, const Memory& memory) {
 }
 
 static void describe_fields(auto& field, const WhatIf& what_if) {
-  field("change", what_if.kind);
+  field("kind", what_if.kind);
   field("gain", what_if.gain);
   field("kernel", what_if.curve != nullptr ? std::optional(what_if.curve->kernel) : std::nullopt);
   field("origin", what_if.curve != nullptr ? std::optional(what_if.curve->origin) : std::nullopt);

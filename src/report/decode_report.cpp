@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "decode/warnings.hpp"
-#include "report/comparison_report.hpp"
 #include "report/wording.hpp"
 
 namespace commroof::report {
@@ -31,8 +30,7 @@ void add_row_table(Document& document, const Answer& answer, Table table, Cells 
     table.rows.push_back(std::move(cells));
   }
   if (table.rows.empty()) return;
-  table.drop_empty_columns();
-  document.add(std::move(table));
+  document.add_filled(std::move(table));
 }
 
 void add_observation_table(Document& document, const Answer& answer) {

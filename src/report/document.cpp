@@ -28,4 +28,9 @@ void Table::drop_empty_columns() {
   }
 }
 
+void Document::add_filled(Table table) {
+  table.drop_empty_columns();
+  if (!table.rows.empty()) add(std::move(table));
+}
+
 }  // namespace commroof::report

@@ -58,6 +58,8 @@ struct Document {
   std::vector<Block> blocks{};
 
   void add(Block block) { blocks.push_back(std::move(block)); }
+  /// Without its empty columns, and only if it has rows.
+  void add_filled(Table table);
 };
 
 struct TerminalStyle {

@@ -35,7 +35,7 @@ std::string describe_budget(const analysis::LinkBudget& budget) {
       budget.signalling_gbs ? textf("{} signalling, ", format_number(*budget.signalling_gbs)) : "";
   return textf("a line rate of {} each way ({}; {}about {} attainable{})", format_bandwidth(budget.line_gbs),
                budget.links, signalling, format_number(budget.attainable_gbs),
-               budget.basis == "NVML" ? "" : "; " + budget.basis);
+               budget.basis == analysis::kMeasuredBasis ? "" : "; " + budget.basis);
 }
 
 std::string title_for(const Result& result) {

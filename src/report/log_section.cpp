@@ -17,8 +17,7 @@ void add_folded(Document& document, Table table, std::string_view title) {
                            ? textf("{} (the first {} of {})", title, kMostLogRows, table.rows.size())
                            : std::string(title);
   table.rows.resize(std::min(table.rows.size(), kMostLogRows));
-  table.drop_empty_columns();
-  document.add(std::move(table));
+  document.add_filled(std::move(table));
 }
 
 std::string describe_topology(const Topology& topology) {

@@ -136,15 +136,11 @@ Table topology_table(const Host& host) {
 
 Strings make_of(const Host& host) {
   std::map<std::string, int> gpus;
-  int nvlinks = 0;
-  for (const Gpu& gpu : host.before.gpus) {
-    ++gpus[gpu.name];
-    for (const NvLinks& links : gpu.nvlinks) nvlinks += links.count;
-  }
+  for (const Gpu& gpu : host.before.gpus) ++gpus[gpu.name];
   Strings names;
   for (const auto& [name, count] : gpus) names.push_back(textf("{} × {}", count, name));
-  return {list_or_none(names), textf("{}", nvlinks), describe_nics(host), cell(host.driver),
-          cell(host.kernel)};
+  return {list_or_none(names), textf("{}", count_nvlinks(host.before.gpus)), describe_nics(host),
+          cell(host.driver), cell(host.kernel)};
 }
 
 /// Hosts that are alike share a row, so that the odd ones stand out.

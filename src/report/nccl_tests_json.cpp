@@ -38,6 +38,7 @@ Json test_configuration(const TestTable& table) {
       {"per_iter_timing", spelt(settings.shows_iterations)},
       {"per_iter_skip", settings.skipped_iterations},
       {"parallel_init", spelt(settings.parallel_init)},
+      {"medium", to_json_value(table.run.medium)},
       {"devices", devices}};
 }
 

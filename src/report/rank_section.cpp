@@ -71,8 +71,7 @@ void add_tail_section(Document& document, const std::vector<CurveGroup>& groups)
       "that timing, "
       "which was measured against the same queue without it. Enqueue is the host's time to start one."});
   for (Table* table : {&typical, &all}) {
-    table->drop_empty_columns();
-    document.add(std::move(*table));
+    document.add_filled(std::move(*table));
   }
 }
 
@@ -114,8 +113,7 @@ void add_rank_section(Document& document, const std::vector<CurveGroup>& groups)
                 "slows all ranks "
                 "alike and does not show here; run --pairs finds that."});
   for (Table* table : {&spread, &each}) {
-    table->drop_empty_columns();
-    document.add(std::move(*table));
+    document.add_filled(std::move(*table));
   }
 }
 

@@ -126,8 +126,9 @@ Document build_diagnosis(const analysis::Findings& findings) {
   return document;
 }
 
-Document build_summary(const Result& result, const analysis::Findings& findings, Bytes floor_limit) {
-  Document document = headline(result, findings, curves_of(result, floor_limit), Detail::brief);
+Document build_summary(const Result& result, const analysis::Findings& findings) {
+  Document document =
+      headline(result, findings, curves_of(result, analysis::kDefaultFloorLimit), Detail::brief);
   if (!result.study && !result.tune) add_ceilings_in_brief(document, result);
   return document;
 }

@@ -9,8 +9,7 @@ namespace commroof::report {
 Document build_diagnosis(const analysis::Findings& findings);
 
 /// Fits one screen, for one machine's result.
-Document build_summary(const Result& result, const analysis::Findings& findings,
-                       Bytes floor_limit = analysis::kDefaultFloorLimit);
+Document build_summary(const Result& result, const analysis::Findings& findings);
 /// The summary with the comparisons between runs.
 Document build_overview(const Result& result, const analysis::Findings& findings, Bytes floor_limit);
 Document build_report(const Result& result, const analysis::Findings& findings,

@@ -1,7 +1,6 @@
 #include <algorithm>
 
 #include "analysis/stability.hpp"
-#include "report/comparison_report.hpp"
 #include "report/study_section.hpp"
 #include "report/wording.hpp"
 
@@ -34,7 +33,7 @@ void answer_scaling(Document& document, const ArmGroup& group) {
          cell(peak.counted_pcie_gbs, format_number),
          cell(analysis::share_of(curve->summary.peak_link_gbs, curve->budget), format_percent)});
   }
-  add_table(document, std::move(table));
+  document.add_filled(std::move(table));
   document.add(
       Paragraph{"busbw is algbw times a factor that grows with the ranks. The application gets algbw, and "
                 "the links carry what "
@@ -71,8 +70,8 @@ void answer_latency(Document& document, const ArmGroup& group, const StudyRecord
     for (std::size_t i = 0; i < models.rows.size(); ++i)
       models.rows[i].push_back(time_cell(point_near(*curve, record.named_sizes[i].bytes)));
   }
-  add_table(document, std::move(tails));
-  add_table(document, std::move(models));
+  document.add_filled(std::move(tails));
+  document.add_filled(std::move(models));
 }
 
 void answer_symmetric(Document& document, const ArmGroup& group) {
@@ -95,7 +94,7 @@ void answer_symmetric(Document& document, const ArmGroup& group) {
                           busbw_cell(&curve->summary.peak.value()),
                           proven == 0 ? kUnknown : textf("{} of {} sizes", proven, curve->points.size())});
   }
-  add_table(document, std::move(table));
+  document.add_filled(std::move(table));
   document.add(Paragraph{kernels.empty()
                              ? "No symmetric kernel is known to have run."
                              : textf("The symmetric kernels that ran: {}.", join_in_prose(kernels))});
@@ -160,7 +159,7 @@ void answer_stability(Document& document, const Curve& curve) {
                                                                       : "launch jitter, not the library"));
   answers.items.push_back(describe_load(*stability, run));
   document.add(std::move(answers));
-  add_table(document, std::move(repeats));
+  document.add_filled(std::move(repeats));
 }
 
 /// Rows of nodes x GPUs and a metric; a column for each variant of each collective.
@@ -218,7 +217,7 @@ void answer_libraries(Document& document, const StudyView& study) {
           ? "Time-sliced: these show which libraries work and verify, and their times are the "
             "GPU's time slices"
           : "In place, but for alltoall, which has no such form; busbw in GB/s";
-  for (Table& table : tables) add_table(document, std::move(table));
+  for (Table& table : tables) document.add_filled(std::move(table));
 }
 
 }  // namespace

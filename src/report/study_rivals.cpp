@@ -1,6 +1,5 @@
 #include <algorithm>
 
-#include "report/comparison_report.hpp"
 #include "report/study_section.hpp"
 #include "report/wording.hpp"
 
@@ -82,7 +81,7 @@ void answer_backend(Document& document, const Curve& own, const std::map<Bytes, 
                           cell(point_near(*duel.rival, bytes)->choice.channels),
                           winner.empty() && is_judged ? "neither" : winner});
   }
-  add_table(document, std::move(table));
+  document.add_filled(std::move(table));
   document.add(Paragraph{is_judged ? describe_winners(duels) : "It takes more repeats to say which wins."});
 }
 
@@ -110,7 +109,7 @@ void answer_algorithms(Document& document, const ArmGroup& group) {
                           arm_of(*duel.rival), format_change(change.change), format_interval(change),
                           winners.at(static_cast<std::size_t>(change.direction))});
   }
-  add_table(document, std::move(table));
+  document.add_filled(std::move(table));
   if (!duels.begin()->second.change.low) return;
   document.add(Paragraph{losses.empty()
                              ? "At no size was another arm shown to beat the library's own choice."

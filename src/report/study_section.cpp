@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "report/comparison_report.hpp"
+#include "analysis/comparison.hpp"
 #include "report/wording.hpp"
 
 namespace commroof::report {
@@ -71,17 +71,6 @@ std::string arm_of(const Curve& curve) { return label_value(*curve.run, kArmLabe
 const Point* point_near(const Curve& curve, Bytes bytes) {
   const auto above = std::ranges::upper_bound(curve.points, bytes, {}, &Point::bytes);
   return above != curve.points.begin() && (above - 1)->bytes > bytes - (bytes / 8) ? &*(above - 1) : nullptr;
-}
-
-std::string list_sizes(const std::vector<Bytes>& sizes) {
-  Strings words;
-  std::ranges::transform(sizes, std::back_inserter(words), format_size);
-  return join_in_prose(words);
-}
-
-void add_table(Document& document, Table table) {
-  table.drop_empty_columns();
-  if (!table.rows.empty()) document.add(std::move(table));
 }
 
 void add_study_section(Document& document, const Result& result, const std::vector<Curve>& curves,

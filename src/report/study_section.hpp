@@ -32,8 +32,5 @@ void answer_backends(Document& document, const ArmGroup& group);
 std::string arm_of(const Curve& curve);
 /// The size asked for, or what rounding a rank's share made of it.
 const Point* point_near(const Curve& curve, Bytes bytes);
-std::string list_sizes(const std::vector<Bytes>& sizes);
-/// Without its empty columns, and only if it has rows.
-void add_table(Document& document, Table table);
 
 }  // namespace commroof::report

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "report/comparison_report.hpp"
-#include "report/study_section.hpp"
 #include "report/wording.hpp"
 
 namespace commroof::report {
@@ -74,7 +72,7 @@ void add_steps(Document& document, const TuneRecord& record) {
           "Avoid {}, which {}. {}", candidate.name,
           candidate.fate == TuneCandidate::Fate::failed ? "failed" : "gave wrong results", candidate.remark));
   }
-  add_table(document, std::move(table));
+  document.add_filled(std::move(table));
   if (!details.items.empty()) document.add(std::move(details));
 }
 
@@ -111,7 +109,7 @@ void add_tokens(Document& document, const Result& result) {
                           })});
   }
   if (table.rows.empty()) return;
-  add_table(document, std::move(table));
+  document.add_filled(std::move(table));
   const TokenGain& first = record.tokens.front();
   std::string remark = "A whole token gains less, and --observed-tok-s gives that figure.";
   if (first.observed_tok_s)
@@ -147,8 +145,8 @@ void add_search_tables(Document& document, const TuneRecord& record) {
   for (const TuneCandidate& candidate : record.candidates)
     candidates.rows.push_back(
         {in_words(candidate.lever), candidate.name, in_words(candidate.fate), candidate.remark});
-  add_table(document, std::move(rules));
-  add_table(document, std::move(candidates));
+  document.add_filled(std::move(rules));
+  document.add_filled(std::move(candidates));
 }
 
 }  // namespace

@@ -1,7 +1,6 @@
 #include <algorithm>
 
 #include <span>
-#include "report/study_section.hpp"
 #include "report/tune_section.hpp"
 #include "report/wording.hpp"
 
@@ -132,7 +131,7 @@ void add_gain_by_size(Document& document, const Result& result) {
     const Run& defaults = *ladder.runs.front();
     if (Chart chart = gain_chart(record, ladder); !chart.series.empty() && defaults.points.size() > 1)
       document.add(std::move(chart));
-    add_table(document, size_table(record, ladder));
+    document.add_filled(size_table(record, ladder));
     Bullets costs;
     for (const auto& cost : {more_sms(defaults, ladder.tuned, "This"),
                              more_sms(defaults, ladder.application, "The change to the application")}) {

@@ -1,7 +1,12 @@
 #include "report/wording.hpp"
 
+#include <algorithm>
+#include <cmath>
+
 namespace commroof::report {
 namespace {
+
+constexpr double kLargestShown = 9;
 
 std::string describe_ranks(const Run& run) {
   const std::string ranks =
@@ -24,8 +29,7 @@ std::string describe_ranks(const Run& run) {
 std::string describe_pcie(PcieLink link) { return textf("Gen{} x{}", link.generation, link.width); }
 
 std::string describe_nvlinks(const Gpu& gpu) {
-  std::int64_t count = 0;
-  for (const NvLinks& links : gpu.nvlinks) count += links.count;
+  const std::int64_t count = count_nvlinks({gpu});
   if (count == 0) return "none";
   const auto rate = gpu.nvlinks.front().signalling_gbs;
   return rate ? textf("{} × {:g} GB/s", count, *rate) : textf("{}", count);
@@ -34,6 +38,23 @@ std::string describe_nvlinks(const Gpu& gpu) {
 std::string describe_setup(const Run& run) {
   const std::string library = describe_library(run.library);
   return library.empty() ? describe_ranks(run) : describe_ranks(run) + ", " + library;
+}
+
+std::string format_change(double change) {
+  return change >= kLargestShown ? "over +900%" : textf("{:+.1f}%", (std::round(1000 * change) / 10) + 0.0);
+}
+
+std::string format_interval(const analysis::Change& change) {
+  if (change.low >= kLargestShown) return format_change(*change.low);
+  return change.low && change.high
+             ? textf("{} to {}", format_change(*change.low), format_change(*change.high))
+             : kUnknown;
+}
+
+std::string list_sizes(const std::vector<Bytes>& sizes) {
+  Strings words;
+  std::ranges::transform(sizes, std::back_inserter(words), format_size);
+  return join_in_prose(words);
 }
 
 }  // namespace commroof::report

@@ -2,6 +2,7 @@
 
 // Phrases and table cells that several parts of a report share.
 
+#include "analysis/change.hpp"
 #include "core/result.hpp"
 #include "core/text.hpp"
 #include "report/document.hpp"
@@ -15,6 +16,13 @@ std::string describe_setup(const Run& run);
 std::string describe_pcie(PcieLink link);
 /// "18 × 26.562 GB/s".
 std::string describe_nvlinks(const Gpu& gpu);
+
+/// "+3.2%".
+std::string format_change(double change);
+/// "-1.0% to +7.4%", or kUnknown.
+std::string format_interval(const analysis::Change& change);
+
+std::string list_sizes(const std::vector<Bytes>& sizes);
 
 template <class T, class Format>
 std::string cell(const std::optional<T>& value, Format format) {

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "core/error.hpp"
+#include "study/arms.hpp"
 
 namespace commroof::study {
 namespace {
@@ -92,6 +93,18 @@ bool truth_of(const std::string& text) {
   return text == "true";
 }
 
+Shape parse_shape(std::string_view text) {
+  if (text == "all" || text == "each") return {text == "all" ? Shape::Kind::all : Shape::Kind::each};
+  const auto parts = split(text, 'x');
+  const auto count = parse_count(parts.front());
+  const auto per_node = parse_count(parts.back());
+  if (parts.size() == 1 && count > 1) return {Shape::Kind::count, *count};
+  if (parts.size() == 2 && count > 0 && (per_node > 0 || parts.back() == "all"))
+    return {Shape::Kind::grid, *count, per_node};
+  throw InputError(
+      textf("'{}' is not a count from 2 up, all, each, or nodes x GPUs such as 2x8 or 2xall.", text));
+}
+
 Axes read_axes(TableReader& reader, const std::string& file) {
   Axes axes;
   reader.list("collective", axes.collectives, require_name<Collective>);
@@ -100,7 +113,7 @@ Axes read_axes(TableReader& reader, const std::string& file) {
   reader.list("registration", axes.registrations, require_name<Registration>);
   // A path in the file starts from the file's folder.
   reader.list("library", axes.libraries, [&](std::string text) {
-    const std::size_t path = text.find('=') + 1;
+    const std::size_t path = text.size() - library_path(text).size();
     return text[path] == '/' ? text : text.insert(path, file.substr(0, file.rfind('/') + 1));
   });
   reader.entries("env", [&](const std::string& name, const std::string& text) {
@@ -151,7 +164,10 @@ Definition parse_definition(std::string_view text, const std::string& file) {
   if (record.name.ends_with(".toml")) record.name.resize(record.name.rfind('.'));
   reader.one("question", record.question, require_name<Question>);
   reader.one("repeats", record.repeats, whole_number(1, 1000));
-  reader.one("pause", definition.pause_s, whole_number(0, 86'400));
+  reader.one("pause", definition.pause_s, [](const std::string& text) {
+    if (const auto seconds = parse_real(text); seconds >= 0 && seconds <= 86'400) return *seconds;
+    throw InputError(textf("'{}' is not a time from 0 to 86400 seconds.", text));
+  });
   reader.list("sizes", definition.sizes, parse_size_range);
   reader.one("datatype", definition.datatype, require_name<Datatype>);
   reader.one("placement", definition.placement, require_name<Placement>);
@@ -166,18 +182,6 @@ Definition parse_definition(std::string_view text, const std::string& file) {
   if (definition.sizes.empty())
     throw InputError(textf("{}:1: a study needs sizes, as in sizes = \"1K-256M\".", file));
   return definition;
-}
-
-Shape parse_shape(std::string_view text) {
-  if (text == "all" || text == "each") return {text == "all" ? Shape::Kind::all : Shape::Kind::each};
-  const auto parts = split(text, 'x');
-  const auto count = parse_count(parts.front());
-  const auto per_node = parse_count(parts.back());
-  if (parts.size() == 1 && count > 1) return {Shape::Kind::count, *count};
-  if (parts.size() == 2 && count > 0 && (per_node > 0 || parts.back() == "all"))
-    return {Shape::Kind::grid, *count, per_node};
-  throw InputError(
-      textf("'{}' is not a count from 2 up, all, each, or nodes x GPUs such as 2x8 or 2xall.", text));
 }
 
 }  // namespace commroof::study

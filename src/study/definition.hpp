@@ -48,9 +48,6 @@ struct Definition {
 /// Throws InputError naming the file, the line and the cause.
 Definition parse_definition(std::string_view text, const std::string& file);
 
-/// "4", "all", "each", "2x8" or "2xall". Throws InputError.
-Shape parse_shape(std::string_view text);
-
 /// The text of a built-in study.
 std::optional<std::string_view> built_in_study(std::string_view name);
 Strings built_in_names();

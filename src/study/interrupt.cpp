@@ -24,4 +24,8 @@ void catch_interrupts() {
 
 int interrupting_signal() { return interrupted; }
 
+void die_of_interrupt() {
+  if (was_interrupted() && std::signal(interrupted, SIG_DFL) != SIG_ERR) (void)raise(interrupted);
+}
+
 }  // namespace commroof::study

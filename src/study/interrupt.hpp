@@ -7,5 +7,7 @@ void catch_interrupts();
 /// 0 if there was none.
 int interrupting_signal();
 inline bool was_interrupted() { return interrupting_signal() != 0; }
+/// If there was one. A shell leaves a loop only if the command died of the signal.
+void die_of_interrupt();
 
 }  // namespace commroof::study

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/error.hpp"
+#include "core/secrets.hpp"
 
 namespace commroof::study {
 namespace {

@@ -68,11 +68,15 @@ void add_trace(const Run& traced, Run& run) {
 }  // namespace
 
 bool is_refusal(std::string_view failure) {
-  constexpr std::array<std::string_view, 11> kWords{
-      "invalid usage",  "invalid argument", " needs ",     " has no ",       "has only",      "there is room",
-      "invalid kernel", "no algorithm",     "peer access", "which need sm_", "would deadlock"};
-  return std::ranges::any_of(kWords,
-                             [&](std::string_view words) { return contains(lowercase(failure), words); });
+  const std::string text = lowercase(failure);
+  const auto has_any = [&](std::initializer_list<std::string_view> phrases) {
+    return std::ranges::any_of(phrases, [&](std::string_view words) { return contains(text, words); });
+  };
+  if (has_any({"invalid kernel", "no algorithm"})) return true;
+  if (has_any({"nccl fail"}) && has_any({"invalid usage", "invalid argument"})) return true;
+  // These are a worker's own words only if no other program is quoted.
+  return !has_any({"it said:"}) && has_any({" needs ", " has no ", "has only", "there is room", "peer access",
+                                            "which need sm_", "would deadlock"});
 }
 
 std::string bare_reason(const std::string& failure) {
@@ -138,7 +142,7 @@ void add_arm(const Arm& arm, const ArmSteps& steps, Result& result) {
                                         arm.name)});
   run.labels = {{std::string(kArmLabel), arm.name}, {std::string(kVariantLabel), arm.variant}};
   if (arm.registration != Registration::none)
-    set_label(run, {"reg", textf("{}", static_cast<int>(arm.registration))});
+    set_label(run, {std::string(kRegistrationLabel), textf("{}", static_cast<int>(arm.registration))});
   state.status = Status::measured;
   if (steps.trace) {
     add_trace(steps.trace->runs.front(), run);

@@ -7,6 +7,7 @@
 #include <span>
 #include <thread>
 
+#include "core/secrets.hpp"
 #include "study/binaries.hpp"
 #include "study/effect.hpp"
 #include "study/interrupt.hpp"
@@ -35,7 +36,7 @@ Strings bench_arguments(const Arm& arm, int round) {
   }
   // Processes differ by more than a tighter interval within one would gain.
   const bool is_slow = arm.layout.medium == Medium::time_sliced_gpu;
-  add({"--adaptive", "--precision", is_slow ? "100" : "2", "--point-time", is_slow ? "0" : "0.05"});
+  add({"--adaptive", "--interval", is_slow ? "100" : "2", "--point-time", is_slow ? "0" : "0.05"});
   if (arm.tails) add({"--tails"});
   if (arm.layout.medium != Medium::host_memory) add({"--env", kQuietNccl, "--count-traffic"});
   return words;
@@ -117,8 +118,8 @@ class StudyRunner {
       }
     } catch (const Error& error) {
       Result result = assemble();
-      result.failures.push_back(
-          textf("{} The same command with the same -o goes on from there.", error.what()));
+      result.failures.push_back(textf(
+          "{} The same command with the same -o, without --overwrite, goes on from there.", error.what()));
       return result;
     }
     return assemble();
@@ -252,11 +253,10 @@ std::string describe_plan(const StudyPlan& plan, const std::vector<Host>& hosts)
   return join(lines, "\n") + "\n";
 }
 
-Strings list_commands(const StudyPlan& plan, Seconds timeout) {
-  Strings lines;
+std::vector<PlannedArm> list_commands(const StudyPlan& plan, Seconds timeout) {
+  std::vector<PlannedArm> listed;
   for (const Arm& arm : plan.arms) {
-    lines.push_back(printable(textf("# {}: {}{}", name_of(arm.collective), arm.name,
-                                    arm.unsupported ? " is unsupported: " + *arm.unsupported : "")));
+    listed.push_back({arm.name, arm.collective, arm.unsupported});
     if (arm.unsupported) continue;
     for (const Command& command : arm.program
                                       ? program_commands(arm, {})
@@ -264,10 +264,10 @@ Strings list_commands(const StudyPlan& plan, Seconds timeout) {
       std::string variables;
       for (const Variable& variable : command.environment)
         variables += textf("{}={} ", variable.name, shell_command({variable.value}));
-      lines.push_back(printable(variables + shell_command(without_secrets(command.words))));
+      listed.back().commands.push_back(variables + shell_command(without_secrets(command.words)));
     }
   }
-  return lines;
+  return listed;
 }
 
 Seconds estimate_time(const StudyPlan& plan) {

@@ -9,8 +9,7 @@ namespace commroof::study {
 /// What must be the same for a study to go on where another left off.
 std::string describe_plan(const StudyPlan& plan, const std::vector<Host>& hosts);
 
-/// The commands of one round, under comments that name their arms.
-Strings list_commands(const StudyPlan& plan, Seconds timeout);
+std::vector<PlannedArm> list_commands(const StudyPlan& plan, Seconds timeout);
 /// A rough figure.
 Seconds estimate_time(const StudyPlan& plan);
 

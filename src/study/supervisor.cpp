@@ -8,6 +8,7 @@
 #include <deque>
 
 #include "core/error.hpp"
+#include "core/secrets.hpp"
 #include "study/hang.hpp"
 #include "study/interrupt.hpp"
 

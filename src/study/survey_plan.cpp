@@ -42,13 +42,13 @@ SurveyPlan plan_survey(const Layout& layout, const Host& host, bool quick, std::
   if (quick) {
     plan.sizes.factor = 4;
     plan.sizes.max = on_cpus ? 8 * kMiB : 512 * kMiB;
-    plan.sampling_flags = {"--precision",    "5",   "--point-time",     "0.01", "--tails",
+    plan.sampling_flags = {"--interval",     "5",   "--point-time",     "0.01", "--tails",
                            "--tail-samples", "200", "--tail-max-bytes", "64K"};
     plan.notes.clear();
   }
   if (time_sliced) {
     plan.sizes.factor = 8;
-    plan.sampling_flags = {"--precision", "100", "--point-time", "0"};
+    plan.sampling_flags = {"--interval", "100", "--point-time", "0"};
     end_at(plan, 16 * kMiB, "ranks that take turns on a GPU are slow");
   }
   if (max_bytes) end_at(plan, *max_bytes, "--max-bytes says so");

@@ -32,22 +32,6 @@ std::optional<double> number_in(const std::string& path, std::string_view key = 
   return parse_real(split(value, ' ').front());
 }
 
-/// The host's figure, or less if a container's or batch job's cgroup leaves less.
-std::optional<Bytes> available_memory() {
-  const auto kibibytes = number_in("/proc/meminfo", "MemAvailable");
-  if (!kibibytes) return std::nullopt;
-  double available = *kibibytes * kKiB;
-  std::string group = value_in("/proc/self/cgroup", "0::").value_or("");
-  while (true) {
-    const std::string folder = "/sys/fs/cgroup" + group;
-    if (const auto limit = number_in(folder + "/memory.max")) {
-      available = std::min(available, *limit - number_in(folder + "/memory.stat", "anon ").value_or(0));
-    }
-    if (!contains(group, "/")) return static_cast<Bytes>(std::max(available, 0.0));
-    group.resize(group.rfind('/'));
-  }
-}
-
 std::vector<int> allowed_cpus() {
   cpu_set_t set;
   std::vector<int> cpus;
@@ -120,6 +104,21 @@ Host describe_host() {
   if (const std::size_t cpus = allowed_cpus().size(); cpus > 0) host.cpus = static_cast<int>(cpus);
   if (utsname system{}; uname(&system) == 0) host.kernel = join({system.sysname, system.release}, " ");
   return host;
+}
+
+std::optional<Bytes> available_memory() {
+  const auto kibibytes = number_in("/proc/meminfo", "MemAvailable");
+  if (!kibibytes) return std::nullopt;
+  double available = *kibibytes * kKiB;
+  std::string group = value_in("/proc/self/cgroup", "0::").value_or("");
+  while (true) {
+    const std::string folder = "/sys/fs/cgroup" + group;
+    if (const auto limit = number_in(folder + "/memory.max")) {
+      available = std::min(available, *limit - number_in(folder + "/memory.stat", "anon ").value_or(0));
+    }
+    if (!contains(group, "/")) return static_cast<Bytes>(std::max(available, 0.0));
+    group.resize(group.rfind('/'));
+  }
 }
 
 Snapshot take_snapshot() {

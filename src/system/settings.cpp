@@ -4,6 +4,7 @@
 
 #include "core/environment.hpp"
 #include "core/files.hpp"
+#include "core/secrets.hpp"
 
 namespace commroof::system {
 

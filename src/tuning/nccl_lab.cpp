@@ -29,7 +29,7 @@ Strings worker_arguments(const Setup& setup, const std::vector<Trial>& trials, P
     add({"--attribute"});
   } else {
     // Processes differ by more than a tighter interval within one would gain.
-    add({"--adaptive", "--precision", pass == Pass::rough ? "100" : "2", "--point-time", "0.03", "--env",
+    add({"--adaptive", "--interval", pass == Pass::rough ? "100" : "2", "--point-time", "0.03", "--env",
          study::kQuietNccl});
   }
   add({"--trials", encode_trials(trials)});

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "core/secrets.hpp"
 #include "tuning/knobs.hpp"
 
 namespace commroof::tuning {

@@ -14,9 +14,9 @@ namespace commroof::test {
 namespace {
 
 using kernel::Algorithm;
-using kernel::BasicAllReduce;
 using kernel::Element;
 using kernel::detail::allocate;
+using kernel::detail::BasicAllReduce;
 using kernel::detail::check;
 using testing::Each;
 using testing::ElementsAre;

@@ -98,11 +98,12 @@ class StressedRank {
   std::uint64_t live(std::uint64_t calls) {
     constexpr std::array kBlocks{1, 2, 5, 8, 16, 16, 23, 32, 32, 32, 64, 64};
     kernel::Options options{.max_blocks = kBlocks.at(alike_.below(kBlocks.size())),
-                            .deadline = std::chrono::seconds(5),
-                            .first_flag = alike_.flag_near_wrap()};
+                            .deadline = std::chrono::seconds(5)};
+    const std::uint32_t first_flag = alike_.flag_near_wrap();
     if (!alike_.one_in(8)) options.crossovers = {alike_.size(), alike_.size()};
 
-    kernel::BasicAllReduce all_reduce(backends::cuda::all_reduce_kernels(), meeting_.as_rank(rank_), options);
+    kernel::detail::BasicAllReduce all_reduce(backends::cuda::all_reduce_kernels(), meeting_.as_rank(rank_),
+                                              options, first_flag);
     // Several windows in one allocation, as with a framework's allocator.
     for (std::size_t lane = 0; lane < kLanes; lane += 3)
       all_reduce.register_buffer(registered() + (lane * kLane), 3 * kLane);
@@ -151,7 +152,7 @@ class StressedRank {
     return burst;
   }
 
-  void enqueue(const kernel::BasicAllReduce& all_reduce, const std::vector<Burst>& script) const {
+  void enqueue(const kernel::detail::BasicAllReduce& all_reduce, const std::vector<Burst>& script) const {
     Burst previous{};
     for (const Burst& burst : script) {
       tend(previous, burst, rank_, request_.ranks, tally(), stream_.get());
@@ -165,7 +166,7 @@ class StressedRank {
     count_replay(tally(), stream_.get());
   }
 
-  [[nodiscard]] kernel::detail::GraphExec capture(const kernel::BasicAllReduce& all_reduce,
+  [[nodiscard]] kernel::detail::GraphExec capture(const kernel::detail::BasicAllReduce& all_reduce,
                                                   const std::vector<Burst>& script) const {
     return kernel::detail::capture(stream_.get(), [&] { enqueue(all_reduce, script); });
   }

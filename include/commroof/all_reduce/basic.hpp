@@ -18,26 +18,29 @@ struct Options {
   std::chrono::duration<double> deadline = std::chrono::seconds(60);
   /// If not given, the constructor measures them, except where processes take turns on a GPU.
   std::optional<Crossovers> crossovers{};
-  std::uint32_t first_flag = 0;  ///< Lets a test start near the flags' wrap.
 };
+
+namespace detail {
 
 /// One rank's end of the all-reduce. All ranks make the same calls in the same order, each with its GPU
 /// current. Functions throw Error. Those marked collective wait for all ranks, and no sum may be running
 /// during them.
 class BasicAllReduce {
  public:
-  /// Collective. It refuses GPUs whose writes or reads do not reach each other.
-  BasicAllReduce(const detail::Kernels& kernels, Ranks ranks, const Options& options)
+  /// Collective. It refuses GPUs whose writes or reads do not reach each other. `first_flag` lets a test
+  /// start near the flags' wrap.
+  BasicAllReduce(const detail::Kernels& kernels, Ranks ranks, const Options& options,
+                 std::uint32_t first_flag = 0)
       : peers_(std::move(ranks)),
         sums_(kernels.sums_for(peers_.size())),
         deadline_(options.deadline),
         max_blocks_(std::min(options.max_blocks, peers_.blocks_that_fit())),
         has_room_to_wait_(peers_.leave_room_to_wait(max_blocks_)),
         crossovers_(options.crossovers.value_or(Crossovers{})) {
-    require_agreement(options);
+    require_agreement(options, first_flag);
     peers_.together([&] {
       load_kernels();
-      create_mailbox(kernels, options.first_flag);
+      create_mailbox(kernels, first_flag);
     });
     mailboxes_ = peers_.share(mailbox_.get(), sizeof(detail::Mailbox));
     team_ =
@@ -194,10 +197,10 @@ class BasicAllReduce {
     }
   }
 
-  void require_agreement(const Options& options) const {
+  void require_agreement(const Options& options, std::uint32_t first_flag) const {
     const std::array<std::size_t, 5> mine{static_cast<std::size_t>(options.max_blocks),
                                           options.crossovers ? 1U : 0U, crossovers_.two_shot_from,
-                                          crossovers_.direct_from, options.first_flag};
+                                          crossovers_.direct_from, first_flag};
     for (const auto& theirs : peers_.gather(mine)) {
       if (theirs != mine) throw Error("the ranks' options differ.");
     }
@@ -306,5 +309,6 @@ class BasicAllReduce {
   detail::Team team_{};
 };
 
+}  // namespace detail
 }  // namespace commroof::kernel
 // NOLINTEND(modernize-use-ranges)

@@ -5,24 +5,19 @@
 #include <memory>
 #include <string_view>
 
+#include "commroof/all_reduce/runtime.hpp"
+
 namespace commroof::backends::cuda {
 
 /// Throws MeasurementError unless the status means success.
 void check(cudaError_t status, std::string_view doing);
 
-template <auto Destroy>
-struct Destroyer {
-  // The status is dropped: this also runs while an earlier, more useful error unwinds.
-  void operator()(auto* handle) const noexcept { (void)Destroy(handle); }
-};
+using kernel::detail::GraphExec;
+using kernel::detail::Owned;
+using kernel::detail::Stream;
 
-template <class Handle, auto Destroy>
-using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, Destroyer<Destroy>>;
-
-using Stream = Owned<cudaStream_t, cudaStreamDestroy>;
 using Event = Owned<cudaEvent_t, cudaEventDestroy>;
 using Graph = Owned<cudaGraph_t, cudaGraphDestroy>;
-using GraphExec = Owned<cudaGraphExec_t, cudaGraphExecDestroy>;
 template <class T>
 using DeviceMemory = Owned<T*, cudaFree>;
 template <class T>

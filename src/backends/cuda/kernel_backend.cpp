@@ -75,7 +75,7 @@ class KernelBackend final : public cuda::CudaBackend {
  private:
   struct Member {
     job::Group* meeting = nullptr;  ///< All ranks of the job, during `on_every_member`.
-    std::optional<kernel::BasicAllReduce> all_reduce;
+    std::optional<kernel::detail::BasicAllReduce> all_reduce;
   };
 
   /// The all-reduce's collective calls wait for all ranks, so each member needs a thread for them.
@@ -96,7 +96,7 @@ class KernelBackend final : public cuda::CudaBackend {
     }
   }
 
-  [[nodiscard]] const kernel::BasicAllReduce& end_of(int member) const {
+  [[nodiscard]] const kernel::detail::BasicAllReduce& end_of(int member) const {
     return members_.at(static_cast<std::size_t>(member)).all_reduce.value();
   }
 
