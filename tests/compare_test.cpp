@@ -184,7 +184,7 @@ TEST(Gate, ThreeSlowSizesInARowFailItWithOneProcessASide) {
     commroof::Run run{.collective = Collective::all_reduce, .ranks = 2, .complete = true};
     for (int i = 0; i < 10; ++i)
       run.points.push_back(
-          {.bytes = (16 * kMiB) << static_cast<unsigned>(i), .time_us = i < 10 - slow_sizes ? 1e6 : 9e6});
+          {.bytes = (16 * kMiB) << static_cast<unsigned>(i), .time_us = i < 10 - slow_sizes ? 1e6 : 1.9e6});
     return Result{.runs = {run}};
   };
   EXPECT_THAT(analysis::gate_failures(analysis::compare(side(0), side(2)), 0.05), IsEmpty());

@@ -86,6 +86,51 @@ TEST_F(ReadingCommands, AGateFailsIfBLacksAKindOfResult) {
   }
 }
 
+TEST_F(ReadingCommands, AGateFailsIfSomeOfBCrashedBeforeItsFirstLine) {
+  for (const int i : {0, 1, 2}) {
+    const std::string log = MadeUpLog{.hosts = {textf("node{}", i)}, .busbw_gbs = 232 + (0.1 * i)}.text();
+    write(textf("a/{}.log", i), log);
+    write(textf("b/{}.log", i), i == 0 ? "Segmentation fault (core dumped)\n" : log);
+  }
+  EXPECT_THAT(shell("commroof compare a b --fail-over 5").out, HasSubstr("is failed"));
+  EXPECT_EQ(shell("commroof compare b a --fail-over 5").code, 0);
+}
+
+TEST_F(ReadingCommands, AGateSeesTwoSizesCollapseAndNamesTheExtentOfARegression) {
+  const auto slower = [&](const char* condition, const char* factor) {
+    return unwrapped(shell(textf("awk 'BEGIN {{ print \"bytes,time_us\"; for (s = 8; s < 2^20; s *= 2) print "
+                                 "s \",10.0\" }}' >a; awk -F, -v OFS=, 'NR > 1 && {} {{ $2 *= {} }} 1' a >b; "
+                                 "commroof compare a b --fail-over 5",
+                                 condition, factor))
+                         .out);
+  };
+  EXPECT_THAT(slower("($1 == 64 || $1 == 128)", "3"), HasSubstr("200% longer at 64 B to 128 B"));
+  EXPECT_THAT(slower("$1 == 64", "3"), HasSubstr("is passed"));
+  EXPECT_THAT(slower("1", "($1 < 64 ? 1.5 : 1.1)"), HasSubstr("and 10% longer at 8 B to 512 KiB"));
+}
+
+TEST_F(ReadingCommands, NicsThatCannotCarryThePeakClearNoCluster) {
+  write("log", MadeUpLog{.hosts = {"a", "b", "c"}, .busbw_gbs = 96}.text());
+  EXPECT_THAT(shell("commroof check log --nics 4x100").out, HasSubstr("[cannot-tell]"));
+  EXPECT_THAT(shell("commroof check log --nics 4x200").out, HasSubstr("Verdict: Normal."));
+}
+
+TEST_F(ReadingCommands, SayWhatTheReaderCannotSeeForThemselves) {
+  write("four/log", MadeUpLog{.gpus_per_host = 4}.text());
+  write("eight/log", MadeUpLog{}.text());
+  write("serving", sample("serving.jsonl"));
+  EXPECT_THAT(shell("commroof report four eight").out,
+              AllOf(HasSubstr("four/ (4 "), HasSubstr("eight/ (8 ")));
+  EXPECT_THAT(shell("commroof check serving").out, HasSubstr("commroof decode"));
+  EXPECT_THAT(unwrapped(shell("commroof decode --model qwen3-8b --from four").out),
+              HasSubstr("name several with --tp"));
+  EXPECT_THAT(
+      unwrapped(
+          shell("commroof decode --model qwen3-8b --system h100_sxm --tp 2 --batch 64 --observed-tok-s 90")
+              .out),
+      AllOf(HasSubstr("all requests together"), Not(HasSubstr("With speculative"))));
+}
+
 TEST_F(ReadingCommands, CheckGivesTheVerdictFirstThenEvidenceFigureRemedyAndCommand) {
   write("slow.log", MadeUpLog{.busbw_gbs = 150}.text());
   const Outcome outcome = shell("commroof check slow.log");

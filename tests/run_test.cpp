@@ -25,7 +25,8 @@ TEST_F(RunCommand, WithoutAGpuSaysSoFirstAndWritesTheWholeFolder) {
   ASSERT_EQ(outcome.code, 0) << outcome.err;
   EXPECT_THAT(outcome.err, AllOf(::testing::StartsWith("No NVIDIA GPU was found"), HasSubstr("s left")));
   EXPECT_THAT(outcome.out, AllOf(HasSubstr("in host memory (no GPU)"), HasSubstr("results were verified")));
-  EXPECT_LE(split(outcome.out, '\n').size(), 24U);
+  // Other work on the machine adds a warning.
+  EXPECT_LE(split(outcome.out, '\n').size(), contains(outcome.out, "warning [") ? 32U : 24U);
   for (const std::string_view line : split(outcome.out, '\n')) EXPECT_LE(display_width(line), 80U) << line;
 
   const Result result = result_in("out");

@@ -83,6 +83,18 @@ TEST_F(Usage, BashCompletesCommandsFlagsAndValues) {
   EXPECT_EQ(offers("check ''"), "");
 }
 
+TEST_F(Usage, AWideTableIsSplitForATerminalAndWholeInAPipe) {
+  const std::string name(40, 'x');
+  write(name, sample("all_reduce.log"));
+  const std::string shown =
+      shell(textf("NO_COLOR=1 script -qc 'stty cols 80; commroof import {}' /dev/null | tr -d '\\r'", name))
+          .out;
+  for (const std::string_view line : split(shown, '\n')) EXPECT_LE(display_width(line), 80U) << line;
+  EXPECT_THAT(shown, AllOf(HasSubstr("collective"), HasSubstr("points")));
+  EXPECT_THAT(shell(textf("commroof import {} | head -n 1", name)).out,
+              AllOf(HasSubstr("collective"), HasSubstr("points")));
+}
+
 TEST_F(Usage, ColourIsOnlyForATerminalWithoutNoColor) {
   write("log", sample("all_reduce.log"));
   const auto has_colour = [&](const char* script) { return contains(shell(script).out, "\x1b["); };

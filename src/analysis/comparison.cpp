@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <set>
+#include <span>
 
 #include "analysis/circumstances.hpp"
 #include "analysis/finding.hpp"
@@ -223,6 +224,12 @@ void note_defects(const Result& a, const Result& b, Comparison& comparison) {
             textf("{} [{}]: {}", side, finding.id, finding.message));
     }
   }
+  const auto lost_processes = [](const SeriesComparison& series) {
+    return series.b_processes < series.a_processes;
+  };
+  if (!unread_inputs(b).empty() && std::ranges::any_of(comparison.series, lost_processes))
+    comparison.defects_of_b.emplace_back(
+        "B has fewer processes than A and input that could not be read: some may have crashed.");
 }
 
 void forget_intervals(Changes& changes) {
@@ -233,14 +240,18 @@ void forget_intervals(Changes& changes) {
   }
 }
 
-/// Three sizes in a row that each take a quarter longer are neither a spike nor drift. Each run has its least
-/// change.
-std::vector<Change> runs_of_slow_sizes(const std::vector<Change>& sizes) {
+/// Three sizes in a row that each take a quarter longer, or two that take twice as long, are neither a spike
+/// nor drift. Each run has its least change.
+std::vector<Change> runs_of_slow_sizes(std::span<const Change> sizes) {
   std::vector<Change> runs;
-  for (std::size_t i = 2; i < sizes.size(); ++i) {
-    const double least = std::min({sizes[i - 2].change, sizes[i - 1].change, sizes[i].change});
-    if (least >= 0.25)
-      runs.push_back({.from_bytes = sizes[i - 2].from_bytes, .to_bytes = sizes[i].to_bytes, .change = least});
+  for (const auto& [length, limit] : {std::pair<std::size_t, double>{3, 0.25}, {2, 1}}) {
+    for (std::size_t i = 0; i + length <= sizes.size(); ++i) {
+      const auto run = sizes.subspan(i, length);
+      const double least = std::ranges::min(run, {}, &Change::change).change;
+      if (least >= limit)
+        runs.push_back(
+            {.from_bytes = run.front().from_bytes, .to_bytes = run.back().to_bytes, .change = least});
+    }
   }
   return runs;
 }
@@ -288,8 +299,14 @@ Strings gate_failures(const Comparison& comparison, double allowed) {
     });
     if (judged.empty()) continue;
     const Change worst = std::ranges::max(judged, {}, &Change::change);
-    failures.push_back(textf("{} takes {} longer at {}{}.", series.name, format_percent(worst.change),
-                             describe_range(worst), worst.low > 0 ? "" : ", which may be noise"));
+    const Change widest = std::ranges::max(
+        judged, {}, [](const Change& change) { return change.to_bytes - change.from_bytes; });
+    const std::string extent =
+        widest.to_bytes - widest.from_bytes > worst.to_bytes - worst.from_bytes
+            ? textf(", and {} longer at {}", format_percent(widest.change), describe_range(widest))
+            : "";
+    failures.push_back(textf("{} takes {} longer at {}{}{}.", series.name, format_percent(worst.change),
+                             describe_range(worst), extent, worst.low > 0 ? "" : ", which may be noise"));
   }
   return failures;
 }

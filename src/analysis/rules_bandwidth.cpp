@@ -54,6 +54,19 @@ std::optional<std::string> sign_of_short_sweep(const Subject& subject) {
   return std::nullopt;
 }
 
+constexpr double kRounding = 1.02;
+
+/// The most busbw that an all-reduce can make of each byte on a link. Without a switch that reduces, each of
+/// N nodes sends 2(N - 1)/N of the message.
+double most_saving(const Subject& subject) {
+  const int nodes = subject.run.nodes.value_or(1);
+  const std::string algorithm = subject.summary.peak->choice.algorithm.value_or("");
+  const Setting* const collnet = find_setting(subject.run, "NCCL_COLLNET_ENABLE");
+  const bool switches_reduce = algorithm == "NVLS" || algorithm.starts_with("COLLNET") ||
+                               (collnet != nullptr && collnet->value != "0");
+  return nodes <= 2 || switches_reduce ? 2 : kRounding * nodes / (nodes - 1);
+}
+
 /// No algorithm explains the peak, so the links must be faster than commroof was told or assumed.
 bool exceeds_the_links(const Subject& subject) {
   const Run& run = subject.run;
@@ -64,7 +77,8 @@ bool exceeds_the_links(const Subject& subject) {
       subject.summary.peak->choice.algorithm == "RING" || (pin != nullptr && pins_ring(*pin));
   const bool can_save_bytes =
       !is_ring && (run.nodes > 1 ? run.collective == Collective::all_reduce : can_use_nvls(run, *budget));
-  return subject.summary.peak->busbw_gbs > budget->line_gbs * (can_save_bytes ? 2 : 1.02);
+  return subject.summary.peak->busbw_gbs >
+         budget->line_gbs * (can_save_bytes ? most_saving(subject) : kRounding);
 }
 
 /// Lines that prove nothing alone, but are the first place to look once a run is slow.
@@ -131,7 +145,7 @@ Outcome busbw_not_physical(const Subject& subject) {
                 "busbw is above the line rate of {}, which is no error: {} moves fewer bytes than busbw's "
                 "formula counts.",
                 format_bandwidth(budget->line_gbs),
-                subject.run.nodes > 1 ? "a Tree on two nodes, or a reduction in the switches," : "NVLS");
+                subject.run.nodes > 1 ? "a Tree on few nodes, or a reduction in the switches," : "NVLS");
   return Finding{.id = "busbw-not-physical",
                  .message = std::move(message),
                  .evidence = {subject.peak_row()},
@@ -192,7 +206,7 @@ Outcome as_expected(const Subject& subject) {
       budget_lacks_nvlinks(subject.result, subject.run))
     return std::nullopt;
   return Finding{.id = "as-expected",
-                 .message = "The peak is what healthy hardware gives.",
+                 .message = "The peak is what healthy hardware gives. Latency is not judged.",
                  .evidence = {subject.peak_row()},
                  .expected = subject.expected_text()};
 }
@@ -216,7 +230,8 @@ Outcome cannot_tell(const Subject& subject) {
     return unknown(missing->fact, missing->remedy);
   if (exceeds_the_links(subject)) {
     return unknown("the real links, since the peak is more than the given or assumed ones can carry",
-                   "Check --link and --nics, and that the log is unedited.");
+                   "Check --link and --nics, which is in Gb/s, and that the log is unedited. If the switches "
+                   "reduce, keep NCCL's debug lines in it.");
   }
   if (share_of_healthy(subject) >= kNormalShare || sign_of_short_sweep(subject)) return std::nullopt;
   if (traits(run.collective.value()).point_to_point) {

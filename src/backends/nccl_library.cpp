@@ -43,9 +43,10 @@ Strings libraries_under(const std::string& prefix) {
 
 SharedLibrary load_from(const std::string& location) {
   const Strings paths = is_folder(location) ? libraries_under(location) : Strings{real_path(location)};
-  if (paths.empty()) throw InputError(textf("--nccl-lib: the folder {} holds no {}.", location, kSoname));
+  if (paths.empty())
+    throw InputError(textf("cannot load that NCCL: the folder {} holds no {}.", location, kSoname));
   SharedLibrary library(paths.front());
-  if (!library) throw MeasurementError(textf("--nccl-lib: {}.", library.error()));
+  if (!library) throw MeasurementError(textf("cannot load that NCCL: {}.", library.error()));
   return library;
 }
 

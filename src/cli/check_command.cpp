@@ -10,7 +10,14 @@ namespace commroof::cli {
 namespace {
 
 ExitCode check_inputs(const InputOptions& options) {
-  const analysis::Findings findings = analysis::diagnose(analysis::consolidate(options.read()));
+  const Result result = analysis::consolidate(options.read());
+  analysis::Findings findings = analysis::diagnose(result);
+  if (is_of_serving_alone(result)) {
+    findings.push_back({.id = "cannot-tell",
+                        .message = "A server has no healthy figure without its model and its GPUs.",
+                        .remedy = "Set it against a prediction, with commroof decode --model MODEL --system "
+                                  "NAME --tp N --from RESULT."});
+  }
   print_result(options.json
                    ? report::render_diagnosis_json(findings)
                    : report::render_terminal(report::build_diagnosis(findings), style_of(STDOUT_FILENO)));

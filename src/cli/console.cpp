@@ -27,6 +27,7 @@ report::TerminalStyle style_of(int descriptor) {
   if (isatty(descriptor) == 0) return style;
   if (winsize size{}; ioctl(descriptor, TIOCGWINSZ, &size) == 0 && size.ws_col > 0) {
     style.width = std::clamp<std::size_t>(size.ws_col, 20, 110);
+    style.splits_tables = style.width == size.ws_col;
   }
   style.colour = environment_value("NO_COLOR").value_or("").empty() && environment_value("TERM") != "dumb";
   return style;

@@ -176,6 +176,9 @@ decode::Question DecodeOptions::question(Model shape, const Result& known, Strin
         "say how fast an all-reduce is, with --system NAME, --from RESULT or --latency-us TIME; or measure "
         "it with --replay.");
   if (question.degrees.empty()) question.degrees = usual_degrees(question);
+  if (degrees.empty() && !inputs.paths.empty() && question.degrees.size() == 1)
+    remarks.push_back(textf("TP {} is the measured rank count. To choose a degree, name several with --tp.",
+                            question.degrees.front()));
   if (!precision && !question.model.precision && question.model.architecture) {
     question.model.architecture.reset();
     question.model.why_unknown = "The config's quantization is not understood; --precision names it.";

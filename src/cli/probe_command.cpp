@@ -28,7 +28,8 @@ std::vector<VisibleGpu> visible_gpus() {
     return backends::list_gpus();
   } catch (const MeasurementError& error) {
     throw MeasurementError(textf(
-        "no GPU can be used: {} To measure MPI in host memory instead, pass --backend mpi.", error.what()));
+        "no GPU can be used: {} With --backend mpi, run, bench and study measure MPI in host memory instead.",
+        error.what()));
   }
 }
 

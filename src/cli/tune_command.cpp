@@ -235,6 +235,7 @@ Command tune_command() {
   }
   o->conclusion.add_to(command.options);
   o->placement.add_to(command.options);
+  std::ranges::find(command.options, "--backend", &Option::names)->hidden = true;
   return command;
 }
 

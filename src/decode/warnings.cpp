@@ -51,8 +51,9 @@ void warn_of_machines(Strings& warnings, const Answer& answer) {
     if (curve.gpu.empty() || !curve.crosses_links()) continue;
     add_unique(gpus, curve.gpu);
     if (question.system != nullptr && system_with_gpu(curve.gpu) != question.system)
-      add_unique(warnings, textf("The times are of the {}, but memory and rates are those of {}.", curve.gpu,
-                                 question.system->name));
+      add_unique(warnings,
+                 textf("The times are of the {}, but memory and rates are those of {}, with {:g} GiB.",
+                       curve.gpu, question.system->name, question.system->memory_gib));
   }
   if (gpus.size() > 1)
     warnings.push_back(textf("The degrees come from different machines: {}.", join_in_prose(gpus)));
@@ -86,14 +87,17 @@ void warn_of_observations(Strings& warnings, const Answer& answer) {
   }
   if (outside.empty()) return;
   const Row& first = *outside.front();
+  const char* hint = " With speculative decoding a step gives several tokens, and the share is too high.";
+  if (first.asked.observed_ms > first.prediction->high_ms)
+    hint = first.asked.is_from_throughput && first.asked.load.batch > 1
+               ? " The tokens/s must be those of all requests together, not of one."
+               : "";
   warnings.push_back(
       textf("At batch {} the observed {} ms lie outside the prediction's band of {} to {}{}. Check the GPUs, "
-            "the degree, the "
-            "precision and the lengths. With speculative decoding a step gives several tokens, and the share "
-            "is too high.",
+            "the degree, the precision and the lengths.{}",
             first.asked.load.batch, format_number(first.asked.observed_ms.value()),
             format_number(first.prediction->low_ms), format_number(first.prediction->high_ms),
-            outside.size() > 1 ? textf(", as in {}", counted(outside.size() - 1, "other row")) : ""));
+            outside.size() > 1 ? textf(", as in {}", counted(outside.size() - 1, "other row")) : "", hint));
 }
 
 }  // namespace

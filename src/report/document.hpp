@@ -65,6 +65,7 @@ struct Document {
 struct TerminalStyle {
   std::size_t width = 80;
   bool colour = false;
+  bool splits_tables = false;  ///< If they are too wide. In a pipe a row stays one line.
 };
 
 /// The first line starts at `column`, and the others at `indent`.

@@ -96,6 +96,15 @@ std::string remarks_on(const Result& result, const std::vector<Curve>& curves) {
   return std::string(trim(join(remarks, " ")));
 }
 
+/// A table's rows name only what differs between them, and another table may differ in the rest.
+std::string shared_setup(const std::vector<CurveGroup>& groups) {
+  Strings setups;
+  for (const CurveGroup& group : groups) {
+    for (const Curve* curve : group.curves) add_unique(setups, describe_setup(*curve->run));
+  }
+  return setups.size() == 1 ? textf(" ({})", setups.front()) : "";
+}
+
 /// One table for each family.
 void add_headline_tables(Document& document, const std::vector<CurveGroup>& groups) {
   constexpr std::size_t kMostRunsListed = 24;
@@ -111,10 +120,10 @@ void add_headline_tables(Document& document, const std::vector<CurveGroup>& grou
       thinned = thinned || group.curves.size() > kMostRunsListed;
     }
     Table table = headline_table(members);
-    table.caption =
-        thinned
-            ? std::string(trim(families[i] + " A selection from the slowest to the fastest; --json has all."))
-            : families[i];
+    table.caption = families.size() > 1 ? families[i] + shared_setup(members) : families[i];
+    if (thinned)
+      table.caption =
+          std::string(trim(table.caption + " A selection from the slowest to the fastest; --json has all."));
     if (!table.rows.empty()) document.add(std::move(table));
   }
   if (families.size() > kMostFamilies)

@@ -198,12 +198,14 @@ class SvgChart {
     }
   }
 
-  /// Labels go on the left, where bandwidth curves are still low.
+  /// Labels go on the left, where bandwidth curves are mostly low, with a halo for when they are not.
   void draw_rules() {
     for (const Chart::Rule& rule : chart_.rules) {
       horizontal(kPlotLeft, kPlotRight, y(rule.value), kInk, 1.2, rule.stroke);
       const double offset = &rule == &chart_.rules.front() ? -6 : 15;
-      text(kPlotLeft + 8, y(rule.value) + offset, rule.label, {.colour = kInk});
+      text(kPlotLeft + 8, y(rule.value) + offset, rule.label,
+           {.colour = kInk,
+            .extra = R"( stroke="#fff" stroke-width="4" stroke-linejoin="round" paint-order="stroke")"});
     }
   }
 

@@ -97,16 +97,38 @@ class TerminalWriter {
         widths[i] = std::max(widths[i], display_width(line[i]));
       }
     }
-    for (std::size_t row = 0; row < lines.size(); ++row) {
-      const std::string line = aligned(table, lines[row], widths);
-      out_ += (row < header_lines ? styled(line, "2") : line) + "\n";
+    for (const std::vector<std::size_t>& part : parts_that_fit(widths)) {
+      if (part.size() > 1 && part[1] > 1) out_ += '\n';
+      for (std::size_t row = 0; row < lines.size(); ++row) {
+        const std::string line = aligned(table, lines[row], widths, part);
+        out_ += (row < header_lines ? styled(line, "2") : line) + "\n";
+      }
     }
   }
 
-  static std::string aligned(const Table& table, const Strings& cells,
-                             const std::vector<std::size_t>& widths) {
+  /// The columns of each part. All parts start with the first column.
+  [[nodiscard]] std::vector<std::vector<std::size_t>> parts_that_fit(
+      const std::vector<std::size_t>& widths) const {
+    if (widths.empty()) return {};
+    std::vector<std::vector<std::size_t>> parts{{0}};
+    // Parts of one column each would be harder to read than wrapped lines.
+    const bool splits = style_.splits_tables && widths.front() <= style_.width * 3 / 4;
+    std::size_t used = widths.front();
+    for (std::size_t i = 1; i < widths.size(); ++i) {
+      if (splits && parts.back().size() > 1 && used + 2 + widths[i] > style_.width) {
+        parts.push_back({0});
+        used = widths.front();
+      }
+      parts.back().push_back(i);
+      used += 2 + widths[i];
+    }
+    return parts;
+  }
+
+  static std::string aligned(const Table& table, const Strings& cells, const std::vector<std::size_t>& widths,
+                             const std::vector<std::size_t>& part) {
     Strings padded;
-    for (std::size_t i = 0; i < widths.size(); ++i) {
+    for (const std::size_t i : part) {
       const std::string padding(widths[i] - display_width(cells[i]), ' ');
       padded.push_back(table.columns[i].align == Table::Align::left ? cells[i] + padding
                                                                     : padding + cells[i]);

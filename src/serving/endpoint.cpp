@@ -11,12 +11,12 @@ Endpoint parse_endpoint(const std::string& url) {
   const std::size_t scheme_end = url.find("://");
   const std::string scheme = scheme_end == std::string::npos ? "" : lowercase(url.substr(0, scheme_end));
   if (scheme != "http" && scheme != "https")
-    throw InputError("it must start with http:// or https://, as in http://localhost:8000.");
+    throw InputError("the URL must start with http:// or https://, as in http://localhost:8000.");
   std::string rest = url.substr(scheme_end + 3);
   const std::string authority = rest.substr(0, rest.find('/'));
   if (contains(authority, "@") || rest.find_first_of("?#") != std::string::npos) {
     throw InputError(
-        "it may hold no user, password or query, since it is stored with the result. Put a key into "
+        "the URL may hold no user, password or query, since it is stored with the result. Put a key into "
         "OPENAI_API_KEY.");
   }
   const std::size_t colon = authority.ends_with(']') ? std::string::npos : authority.rfind(':');
