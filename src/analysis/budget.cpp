@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <set>
+#include <span>
 #include <utility>
 
 #include "core/text.hpp"
@@ -170,8 +171,7 @@ std::optional<Nics> nics_of(const Host& host, const Run& run) {
 std::optional<Nics> usual_nics(const Result& result, const Run& run) {
   constexpr std::size_t kEnoughHosts = 9;
   std::vector<Nics> all;
-  for (const Host& host : result.hosts) {
-    if (all.size() == kEnoughHosts) break;
+  for (const Host& host : std::span(result.hosts).first(std::min(result.hosts.size(), kEnoughHosts))) {
     if (const auto nics = run.tool ? std::nullopt : nics_of(host, run)) all.push_back(*nics);
   }
   std::ranges::sort(all, {}, [](const Nics& nics) { return nics.count * nics.gigabits; });
