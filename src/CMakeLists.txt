@@ -16,7 +16,7 @@ commroof_layer(readers USES core
           json_formats.cpp json_input.cpp line_prefix.cpp model_config.cpp model_files.cpp mscclpp_jsonl.cpp
           nccl_selection.cpp nccl_tests_json.cpp nvidia_smi.cpp osu.cpp reading.cpp regex.cpp serving_csv.cpp
           serving_figures.cpp serving_json.cpp serving_text.cpp settings_list.cpp system_log.cpp table_row.cpp
-          test_log.cpp test_table.cpp text_input.cpp topology_xml.cpp
+          test_log.cpp test_table.cpp text_input.cpp topology_xml.cpp unwrapped_lines.cpp
   LIBRARIES ${RE2_LIBRARY} ${PUGIXML_ARCHIVE} Threads::Threads)
 
 commroof_layer(system USES core

@@ -61,6 +61,19 @@ TEST(Check, WithoutAFactThatMattersThereIsNoVerdict) {
   EXPECT_EQ(answer_to(MadeUpLog{.gpus_per_host = 2, .busbw_gbs = 75}), "info: cannot-tell");
 }
 
+TEST(Check, ARemedyDoesNotAskForATopologyThatWasGiven) {
+  const auto remedy = [](const std::string& text) {
+    return analysis::diagnose(read_text(text)).at(0).remedy.value_or("");
+  };
+  for (const auto& [gpu, busbw_gbs] : {std::pair("NVIDIA B200", 450.0), std::pair("NVIDIA Z1", 100.0)}) {
+    const std::string log = MadeUpLog{.gpus_per_host = 2, .gpu = gpu, .busbw_gbs = busbw_gbs}.text();
+    EXPECT_THAT(remedy(log), HasSubstr("nvidia-smi topo")) << gpu;
+    EXPECT_THAT(remedy(log + "\tGPU0\tGPU1\tCPU Affinity\nGPU0\t X \tNV18\t0-7\nGPU1\tNV18\t X \t0-7\n"),
+                AllOf(Not(IsEmpty()), Not(HasSubstr("nvidia-smi topo"))))
+        << gpu;
+  }
+}
+
 TEST(Check, ALowPeakIsAFaultOnlyOnceTheCurveIsFlat) {
   EXPECT_EQ(answer_to(MadeUpLog{.busbw_gbs = 150}), "below-expected");
   EXPECT_EQ(answer_to(MadeUpLog{.largest = 64 * kMiB}), "not-saturated");

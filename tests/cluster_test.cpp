@@ -7,6 +7,7 @@
 #include "report/report.hpp"
 #include "study/pairs.hpp"
 #include "support/process.hpp"
+#include "system/host_state.hpp"
 #include "system/nics.hpp"
 
 namespace commroof::test {
@@ -100,6 +101,23 @@ TEST_F(Nics, AreReadFromSysfsAndSetTheBudgetAcrossNodes) {
   const analysis::Finding finding = analysis::diagnose(result).at(0);
   EXPECT_EQ(finding.id, "nic-degraded");
   EXPECT_THAT(finding.evidence.at(0).text, HasSubstr("a has 500 Gb/s"));
+}
+
+TEST_F(InFolder, AJobsMemoryLimitCountsUnderBothVersionsOfCgroups) {
+  write("proc/meminfo", "MemTotal: 900 kB\nMemAvailable: 800 kB\n");
+  write("proc/self/cgroup", "0::/job/step/task\n");
+  EXPECT_EQ(system::available_memory(path("")), 800 * kKiB);
+
+  write("sys/fs/cgroup/job/step/task/memory.max", "max\n");
+  write("sys/fs/cgroup/job/memory.max", "5000\n");
+  write("sys/fs/cgroup/job/memory.stat", "anon 1000\nanon_thp 7\nfile 3000\n");
+  EXPECT_EQ(system::available_memory(path("")), 4000U);
+
+  write("proc/self/cgroup", "5:cpu,cpuacct:/\n4:memory:/slurm/job/step\n");
+  write("sys/fs/cgroup/memory/memory.limit_in_bytes", "9223372036854771712\n");
+  write("sys/fs/cgroup/memory/slurm/job/memory.limit_in_bytes", "3000\n");
+  write("sys/fs/cgroup/memory/slurm/job/memory.stat", "rss 0\ntotal_rss 500\n");
+  EXPECT_EQ(system::available_memory(path("")), 2500U);
 }
 
 /// Every pair of six GPUs, at the time that `time_us` gives it.

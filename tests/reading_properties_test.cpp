@@ -1,4 +1,4 @@
-// However a log was prefixed, saved, interleaved or cut, no figure read from it may change.
+// However a log was prefixed, saved, wrapped, interleaved or cut, no figure read from it may change.
 
 #include <algorithm>
 
@@ -105,6 +105,47 @@ RC_GTEST_PROP(Readings, DoNotChangeWithDebugLinesAnywhereInTheRows, ()) {
     mixed += std::string(line.substr(from)) + "\n";
   }
   RC_ASSERT(reading_of(with_prefix(mixed, prefix)) == reading_of(text));
+}
+
+/// As a terminal breaks lines, or a mail program, which does so at a space and drops it.
+std::string wrapped(const std::string& text, std::size_t width, bool between_words) {
+  std::string narrow;
+  for (std::string_view line : split(std::string_view(text).substr(0, text.size() - 1), '\n')) {
+    while (line.size() > width) {
+      const std::size_t end = between_words ? line.rfind(' ', width) : width;
+      narrow += std::string(line.substr(0, end)) + "\n";
+      line.remove_prefix(between_words ? std::min(line.find_first_not_of(' ', end), line.size()) : end);
+    }
+    narrow += std::string(line) + "\n";
+  }
+  return narrow;
+}
+
+TEST(Readings, DoNotChangeWhereLinesAreWrapped) {
+  const std::string modern = replaced(sample("all_reduce.log"), "       0    ", "     120    ");
+  for (const std::string& text :
+       {modern, with_prefix(modern, "[1,0]<stdout>:"), modern.substr(modern.find("        1024")),
+        replaced(sample("all_gather-2021.log"), "0e+00", "2e-07")}) {
+    for (std::size_t width = 80; width < 140; ++width) {
+      for (const bool between_words : {false, true}) {
+        const std::string narrow = wrapped(text, width, between_words);
+        ASSERT_EQ(reading_of(narrow), reading_of(text)) << narrow;
+      }
+    }
+  }
+}
+
+TEST(Readings, KeepTheGpusTheLaunchAndTheTransportOfALogThatATerminalWrapped) {
+  std::string text =
+      replaced(replaced(sample("all_reduce.log"), "80GB HBM3", "PCIe"), "graph: 0", "graph: 20");
+  text.insert(text.find("        1024"),
+              "7e1node:4100:4177 [0] NCCL INFO Channel 00/0 : 0[0] -> 4[0] [send] via NET/IB/0/GDRDMA\n");
+  for (std::size_t width = 80; width < 140; ++width) {
+    const commroof::Run run = read_text(wrapped(text, width, false)).runs.at(0);
+    EXPECT_EQ(run.launch, Launch::graph) << width;
+    EXPECT_EQ(run.devices.at(3).name, "NVIDIA H100 PCIe") << width;
+    EXPECT_TRUE(run.transports.at(0).gpu_direct) << width;
+  }
 }
 
 class CutAtEveryByte : public ::testing::TestWithParam<const char*> {};

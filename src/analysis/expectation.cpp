@@ -147,6 +147,10 @@ std::variant<Expectation, MissingFact> expect(const Result& result, const Run& r
     return MissingFact{"the links between the GPUs",
                        "Give one GPU's line rate in GB/s, in one direction, with --link."};
   }
+  if (std::ranges::any_of(result.topologies, &Topology::shows_links)) {
+    return MissingFact{"the rate of the links between the GPUs, which the topology does not give",
+                       "Name them with --link, as in --link pcie4 or --link nvlink3x4."};
+  }
   return MissingFact{"the links between the GPUs",
                      "Add the output of nvidia-smi topo -m and nvidia-smi nvlink --status, or pass --link."};
 }

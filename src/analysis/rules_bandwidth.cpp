@@ -239,7 +239,7 @@ Outcome cannot_tell(const Subject& subject) {
                    "Run all_reduce to judge the hardware.");
   }
   const auto inside = gpu_link_budget(subject.result, run);
-  if (inside && inside->basis == kMeasuredBasis) {
+  if (inside && !inside->assumed) {
     return unknown(
         "a firm healthy figure. The peak is under the one at hand, but that is only a hint for these GPUs",
         "Measure another machine of this kind, and compare the two.");

@@ -7,6 +7,7 @@
 #include "core/files.hpp"
 #include "readers/formats.hpp"
 #include "readers/test_log.hpp"
+#include "readers/unwrapped_lines.hpp"
 
 namespace commroof::readers {
 namespace {
@@ -22,7 +23,8 @@ void read_lines(TextInput& input, Reading& reading) {
                           serving_text_reader, nvidia_smi_reader, system_log_reader}) {
     others.push_back(make(reading));
   }
-  while (const auto line = input.next_line()) {
+  UnwrappedLines lines(input);
+  while (const auto line = lines.next()) {
     if (tests.take_debug_line(*line) || trim(line->text).empty()) continue;
     commands.take(*line, reading.file);
     if (std::ranges::none_of(others, [&](const auto& reader) { return reader->take(*line); }))

@@ -14,6 +14,8 @@ LinePrefix::LinePrefix(std::string_view example) : words_(split_words(example).s
 
 std::string_view LinePrefix::strip(std::string_view line) const {
   constexpr std::string_view kBlanks = " \t";
+  // The rest of a wrapped line has no prefix.
+  if (last_ != ' ' && line.find(last_) == std::string_view::npos) return line;
   for (std::size_t word = 1; word <= words_; ++word) {
     line.remove_prefix(std::min(line.find_first_not_of(kBlanks), line.size()));
     std::size_t end = std::min(line.find_first_of(kBlanks), line.size());

@@ -24,6 +24,16 @@ bool is_figure_cell(std::string_view cell) {
   return cell == "N/A" || is_special_figure(cell) || parse_real(without_asterisk(cell));
 }
 
+/// Such as "A" of "N/A", or "e-07".
+bool is_end_of_figure(std::string_view piece) {
+  return piece == "A" || piece == "/A" || piece.find_first_not_of("0123456789.e+-") == std::string_view::npos;
+}
+
+/// An error is printed as "2e-07".
+bool is_half_an_error(std::string_view cell, const TableLayout& layout) {
+  return cell.size() < 5 && (contains(cell, "e") || (!layout.counts_wrong && cell.size() == 1));
+}
+
 bool is_reduction_cell(std::string_view cell) {
   return !is_figure_cell(cell) && std::isalpha(static_cast<unsigned char>(cell.front())) != 0;
 }
@@ -56,8 +66,12 @@ bool is_checked(const Point& point) { return point.wrong || point.max_error; }
 
 void read_check(Point& point, std::string_view cell, bool counts_wrong) {
   const auto figure = is_special_figure(cell) ? std::optional(1e15) : parse_figure(without_asterisk(cell));
-  if (figure && counts_wrong) point.wrong = static_cast<std::uint64_t>(*figure);
-  if (figure && !counts_wrong) point.max_error = figure;
+  if (!figure) return;
+  if (counts_wrong && !contains(cell, "e")) {
+    point.wrong = static_cast<std::uint64_t>(*figure);
+  } else {
+    point.max_error = figure;
+  }
 }
 
 std::optional<Point> read_point(Cells cells, Bytes size, const TableLayout& layout) {
@@ -89,7 +103,8 @@ std::optional<TableLayout> TableLayout::from_header(std::string_view line, std::
   return TableLayout{
       .has_reduction = has("redop") || has("op"),
       .has_root = has("root"),
-      .counts_wrong = has("#wrong") || has("wrong"),
+      // A wrapped header may end before this column, and then the newer kind is the likelier.
+      .counts_wrong = !has("error") && !has("res") && !has("delta"),
       .in_milliseconds = (*match)[1].starts_with("bytes"),
       .enqueue_time = has("cputime"),
       .cells_per_placement =
@@ -128,12 +143,16 @@ bool TableRow::extend(const Line& line, bool interrupted) {
   constexpr std::size_t kLongestRow = 1000;
   const std::string text = cells_in(prefix_.strip(line.text));
   const auto cells = split_words(text);
+  const bool may_split_cell =
+      !cells.empty() && !text.starts_with(' ') && cells_.ends_with(' ') && !cells_.ends_with("  ");
   // What follows a whole placement, such as a timestamp, and the last word of a cut line may be anything.
   const auto judged = static_cast<std::ptrdiff_t>(
       std::min<std::size_t>(cells.size() - (line.unfinished && !cells.empty() ? 1 : 0), 4));
+  const bool starts_within_cell = may_split_cell && judged > 0 && is_end_of_figure(cells.front());
   if (cells.empty() || cells_.size() > kLongestRow ||
-      !std::all_of(cells.begin(), cells.begin() + judged, is_figure_cell))
+      !std::all_of(cells.begin() + (starts_within_cell ? 1 : 0), cells.begin() + judged, is_figure_cell))
     return false;
+  if (may_split_cell) seam_ = cells_.size() - 1;
   append(text, line, interrupted);
   return true;
 }
@@ -142,7 +161,7 @@ void TableRow::append(std::string_view text, const Line& line, bool interrupted)
   cells_ += text;
   unfinished_ = line.unfinished && !interrupted &&
                 !trim(text.substr(text.size() - std::min<std::size_t>(text.size(), 1))).empty();
-  // A debug line can fall in the middle of a number; a line end cannot.
+  // A debug line can fall in the middle of a number; a line end does only in wrapped text.
   if (!interrupted) cells_ += ' ';
   ++pieces_;
 }
@@ -151,7 +170,8 @@ bool TableRow::is_full(const std::optional<TableLayout>& layout) const {
   const auto cells = split_words(cells_);
   const auto figures = static_cast<std::size_t>(std::ranges::count_if(cells, is_figure_cell));
   const TableLayout columns = layout.value_or(TableLayout{.has_root = true});
-  return cells_.ends_with(' ') && figures >= (2 * columns.cells_per_placement) + (columns.has_root ? 1 : 0);
+  return cells_.ends_with(' ') && figures >= (2 * columns.cells_per_placement) + (columns.has_root ? 1 : 0) &&
+         !is_half_an_error(cells.back(), columns);
 }
 
 TableRow::Content TableRow::read_as(const TableLayout& layout, bool check_arithmetic) const {
@@ -190,11 +210,23 @@ TableRow::Content TableRow::read_as(const TableLayout& layout, bool check_arithm
     if (!content.points.empty() && is_checked(content.points[0]) && own.size() > 3)
       content.hints.checked_in_place = is_checked(*point);
     content.points.push_back(std::move(*point));
+    content.has_every_cell = placement == Placement::in_place && own.size() == layout.cells_per_placement &&
+                             is_figure_cell(own.back());
   }
   return content;
 }
 
 TableRow::Content TableRow::read(const std::optional<TableLayout>& layout) const {
+  if (seam_) {
+    // Closing a seam between two cells leaves the row one short.
+    TableRow closed = *this;
+    closed.cells_.erase(*seam_, 1);
+    if (Content content = closed.read_cells(layout); content.has_every_cell) return content;
+  }
+  return read_cells(layout);
+}
+
+TableRow::Content TableRow::read_cells(const std::optional<TableLayout>& layout) const {
   Content content;
   if (layout) {
     // A whole row is taken as printed. One that lost cells or was put together must prove itself.

@@ -28,6 +28,7 @@ class TableRow {
     ColumnHints hints{};
     std::vector<Point> points{};
     std::optional<std::string> problem{};  ///< Why a part of the row gave no point.
+    bool has_every_cell = false;
   };
 
   /// Nothing unless the text has a size, a count and a type in a row. `interrupted` says that a debug line
@@ -46,12 +47,14 @@ class TableRow {
  private:
   void append(std::string_view text, const Line& line, bool interrupted);
   [[nodiscard]] Content read_as(const TableLayout& layout, bool check_arithmetic) const;
+  [[nodiscard]] Content read_cells(const std::optional<TableLayout>& layout) const;
 
   LinePrefix prefix_;
   Bytes size_ = 0;
   Bytes count_ = 0;
   std::string cells_;
   int pieces_ = 0;
+  std::optional<std::size_t> seam_;  ///< Of a line end in cells_ that may lie within a cell.
   bool unfinished_ = false;
 };
 

@@ -28,7 +28,7 @@ void TestTable::reach(Stage stage) {
 
 void TestTable::take_configuration(std::string_view text) {
   static const Regex kSizes(R"(maxBytes (\d+) step: (\d+)\((factor|bytes)\))");
-  static const Regex kGraph(R"(graph: [1-9])");
+  static const Regex kGraph(R"(graph: ?[1-9])");
   static const Regex kKernel(R"(kernel num: (\d+))");
   if (const auto sizes = kSizes.search(text)) {
     largest_size_ = parse_bytes((*sizes)[1]);

@@ -4,7 +4,9 @@
 #include <sys/utsname.h>
 
 #include <algorithm>
+#include <array>
 #include <filesystem>
+#include <limits>
 #include <thread>
 
 #include "core/environment.hpp"
@@ -30,6 +32,29 @@ std::optional<std::string> value_in(const std::string& path, std::string_view ke
 std::optional<double> number_in(const std::string& path, std::string_view key = "") {
   const std::string value = value_in(path, key).value_or("");
   return parse_real(split(value, ' ').front());
+}
+
+struct CgroupFiles {
+  std::string_view marker;  ///< Before the group's path in /proc/self/cgroup.
+  std::string_view mount;
+  std::string_view limit;
+  std::string_view used;  ///< The key in memory.stat of what cannot be reclaimed.
+};
+
+constexpr std::array kCgroupVersions{
+    CgroupFiles{":memory:", "/sys/fs/cgroup/memory", "memory.limit_in_bytes", "total_rss "},
+    CgroupFiles{"::", "/sys/fs/cgroup", "memory.max", "anon "}};
+
+/// Slurm puts the limit on the job, some levels above a task's own group.
+double room_in(const std::string& root, const CgroupFiles& files, std::string group) {
+  double room = std::numeric_limits<double>::infinity();
+  while (true) {
+    const std::string folder = textf("{}{}{}/", root, files.mount, group);
+    if (const auto limit = number_in(folder + std::string(files.limit)))
+      room = std::min(room, *limit - number_in(folder + "memory.stat", files.used).value_or(0));
+    if (!contains(group, "/")) return room;
+    group.resize(group.rfind('/'));
+  }
 }
 
 std::vector<int> allowed_cpus() {
@@ -106,19 +131,20 @@ Host describe_host() {
   return host;
 }
 
-std::optional<Bytes> available_memory() {
-  const auto kibibytes = number_in("/proc/meminfo", "MemAvailable");
+std::optional<Bytes> available_memory(const std::string& root) {
+  const auto kibibytes = number_in(root + "/proc/meminfo", "MemAvailable");
   if (!kibibytes) return std::nullopt;
   double available = *kibibytes * kKiB;
-  std::string group = value_in("/proc/self/cgroup", "0::").value_or("");
-  while (true) {
-    const std::string folder = "/sys/fs/cgroup" + group;
-    if (const auto limit = number_in(folder + "/memory.max")) {
-      available = std::min(available, *limit - number_in(folder + "/memory.stat", "anon ").value_or(0));
+  const std::string groups = read_file(root + "/proc/self/cgroup").value_or("");
+  for (const std::string_view line : split(groups, '\n')) {
+    for (const CgroupFiles& files : kCgroupVersions) {
+      const std::size_t at = line.find(files.marker);
+      if (at == std::string_view::npos || at != line.find(':')) continue;
+      available =
+          std::min(available, room_in(root, files, std::string(line.substr(at + files.marker.size()))));
     }
-    if (!contains(group, "/")) return static_cast<Bytes>(std::max(available, 0.0));
-    group.resize(group.rfind('/'));
   }
+  return static_cast<Bytes>(std::max(available, 0.0));
 }
 
 Snapshot take_snapshot() {
