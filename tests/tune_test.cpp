@@ -1,13 +1,9 @@
 // The search, against a simulated NCCL.
 
-#include "analysis/finding.hpp"
 #include "core/result_json.hpp"
-#include "readers/settings_list.hpp"
-#include "report/report.hpp"
 #include "support/process.hpp"
 #include "support/simulated_lab.hpp"
 #include "tuning/tokens.hpp"
-#include "tuning/try_list.hpp"
 
 namespace commroof::test {
 namespace {
@@ -22,15 +18,6 @@ Strings names_in(const Tuned& tuned) {
   Strings names;
   for (const auto& setting : tuned.environment) names.push_back(setting.variable.name);
   return names;
-}
-
-Result result_of_tuning(const Tuned& tuned) {
-  return {.created_by = "commroof", .failures = tuned.failures, .runs = tuned.runs, .tune = tuned.record};
-}
-
-std::string summary_of_tuning(const Tuned& tuned) {
-  const Result result = result_of_tuning(tuned);
-  return unwrapped(report::render_terminal(report::build_summary(result, analysis::diagnose(result)), {}));
 }
 
 const TuneCandidate& candidate_named(const Tuned& tuned, std::string_view name) {
@@ -262,141 +249,6 @@ TEST_F(TuneOutput, ASavedResultIsReportedAgainAndItsEnvironmentCanBeSourced) {
   EXPECT_EQ(shell(". ./nccl.env; printenv NCCL_GRAPH_MIXING_SUPPORT NCCL_TUNER_CONFIG_FILE").out,
             "0\n/it's/rules.txt\n");
 }
-
-Strings verdicts_on(const Tuned& tuned) {
-  Strings verdicts;
-  for (const TriedSetting& tried : tuned.record.tried) verdicts.emplace_back(name_of(tried.verdict));
-  return verdicts;
-}
-
-TEST(TryList, EachSettingGetsItsOwnVerdict) {
-  SimulatedLab lab(1);
-  lab.effect = [](const tuning::Setup& /*setup*/, Bytes bytes, const Choice& choice) {
-    return bytes >= kMiB && choice.protocol == "LL" ? 2 : 1;
-  };
-  lab.fault = [](const tuning::Setup& setup, const Choice& /*choice*/) {
-    return setting_in(setup, "NCCL_ALGO") == "NVLS"
-               ? std::optional(tuning::Failure{Fate::refused, "no algorithm"})
-               : std::nullopt;
-  };
-  const Tuned tuned = tuning::try_list(lab, simulated_goal(),
-                                       {{"NCCL_PROTO", "LL"},
-                                        {"NCCL_P2P_LEVEL", "SYS"},
-                                        {"NCCL_TYPO", "1"},
-                                        {"CUDA_DEVICE_MAX_CONNECTIONS", "1"},
-                                        {"NCCL_IB_HCA", "mlx5"},
-                                        {"NCCL_ALGO", "NVLS"},
-                                        {"HF_TOKEN", "hunter2"}});
-  EXPECT_THAT(verdicts_on(tuned), ElementsAre("changed", "unchanged", "unread", "outside_nccl",
-                                              "not_judgeable", "failed", "not_applied"));
-  EXPECT_TRUE(tuned.record.tried[0].speedup->is_loss());
-  EXPECT_THAT(summary_of_tuning(tuned), AllOf(HasSubstr("The list does harm"),
-                                              HasSubstr("RING LL on 4 channels in place of RING SIMPLE")));
-  EXPECT_THAT(result_to_json(result_of_tuning(tuned)), Not(HasSubstr("hunter2")));
-}
-
-TEST(TryList, ASettingThatNeedsAnotherIsJudgedWithIt) {
-  SimulatedLab lab(1);
-  lab.effect = [](const tuning::Setup& setup, auto&&...) { return setting_in(setup, "NCCL_ALGO") ? 0.5 : 1; };
-  lab.fault = [](const tuning::Setup& setup, const Choice& /*choice*/) -> std::optional<tuning::Failure> {
-    if (setting_in(setup, "NCCL_ALGO") && !setting_in(setup, "NCCL_NVLS_ENABLE"))
-      return {{Fate::refused, "no algorithm"}};
-    return std::nullopt;
-  };
-  const Tuned tuned =
-      tuning::try_list(lab, simulated_goal(), {{"NCCL_ALGO", "NVLS"}, {"NCCL_NVLS_ENABLE", "1"}});
-  EXPECT_THAT(verdicts_on(tuned), ElementsAre("changed", "unchanged"));
-  EXPECT_TRUE(tuned.record.speedup.value().is_gain());
-}
-
-TEST(TryList, ALoneSettingThatGivesWrongSumsHasFailed) {
-  SimulatedLab lab(1);
-  lab.fault = [&](const tuning::Setup& setup, const Choice& /*choice*/) -> std::optional<tuning::Failure> {
-    if (setup.environment.empty() || !lab.stage().starts_with("timing")) return std::nullopt;
-    return {{Fate::wrong_results, "a wrong sum."}};
-  };
-  const Tuned tuned = tuning::try_list(lab, simulated_goal(), {{"NCCL_PROTO", "LL"}});
-  EXPECT_THAT(verdicts_on(tuned), ElementsAre("failed"));
-  EXPECT_TRUE(tuned.has_wrong_results);
-}
-
-TEST(TryList, WhatIsUnsafeIsNeverRun) {
-  SimulatedLab lab(1);
-  lab.allows_ll128 = false;
-  lab.fault = [](const tuning::Setup& setup, const Choice& /*choice*/) {
-    EXPECT_THAT(setup.environment, IsEmpty());
-    return std::nullopt;
-  };
-  tuning::Goal goal = simulated_goal();
-  goal.medium = Medium::shared_gpu;
-  EXPECT_THAT(verdicts_on(tuning::try_list(lab, goal,
-                                           {{"NCCL_PROTO", "ll128,simple"},
-                                            {"NCCL_PROTO", "^LL"},
-                                            {"CUDA_DEVICE_MAX_CONNECTIONS", "1"},
-                                            {"NCCL_MIN_NCHANNELS", "64"}})),
-              ElementsAre("not_applied", "not_applied", "not_judgeable", "not_judgeable"));
-}
-
-TEST(TryList, AListIsReadAsPeoplePassItAround) {
-  for (const char* text :
-       {"A=1\nB_2=x,y\n",
-        "\xef\xbb\xbf# theirs\r\nexport A=0\r\nexport A=\"1\"  # it's best\r\nexport B_2='x,y'",
-        "A=1 \\\n  B_2=x,y vllm serve --tp=8\n",
-        "mpirun -x A=1 -x \"B_2=x,y\" ./app",
-        "environment:\n  - A=1\n  - B_2=x,y\n",
-        "env:\n  A: 1\n  B_2: \"x,y\"\n",
-        "{\n \"A\": \"1\",\n \"B_2\": \"x,y\"\n}\n",
-        "ENV A=1\nENV B_2=x,y\n",
-        "import os\nos.environ[\"A\"] = \"1\"\nos.environ['B_2']='x,y'\n",
-        "```sh\nA=1; B_2=x,y\n```\n",
-        R"(environment: ["A=1", "B_2=x,y"])",
-        "environment: [A=1, B_2=x,y]",
-        "srun --export=ALL,A=1,B_2=x,y app",
-        "srun --export=A=1,B_2=x,y",
-        "FROM x\nENV A=1\\\n B_2=x,y",
-        "ENV A 1\nENV B_2 x,y",
-        "A=1, B_2=x,y",
-        "docker run \\\n -it -eA=1 \\\n -e B_2=x,y \\\n image",
-        "mpirun -genv A 1 -genv B_2 x,y app",
-        "A: 1\nB_2: x,y",
-        R"({"A": 1, "B_2": "x,y"})",
-        "env:\n- name: A\n  value: \"1\"\n- name: B_2\n  value: x,y\n",
-        "A=1 B_2=x,y vllm serve --api-key c2VjcmV0S2V5MTIzNA== --seed MFRGG==="}) {
-    Strings found;
-    for (const Variable& variable : readers::read_settings_list("list", readers::bytes_of(text)))
-      found.push_back(variable.name + "=" + variable.value);
-    EXPECT_THAT(found, ElementsAre("A=1", "B_2=x,y")) << text;
-  }
-}
-
-TEST(SettingsList, ASemicolonEndsAValueButInNcclsListsByCollective) {
-  const auto list =
-      readers::read_settings_list("list", readers::bytes_of("NCCL_ALGO=ring;allreduce:tree;NCCL_PROTO=LL"));
-  ASSERT_EQ(list.size(), 2U);
-  EXPECT_EQ(list[0].value, "ring;allreduce:tree");
-}
-
-INSTANTIATE_TEST_SUITE_P(
-    Tune, Refuses,
-    ::testing::Values(
-        Refusal{"Prose", "printf 'A=1\\nset it to 4\\n' >list; commroof tune --try list", 2,
-                "list:2: this line sets no variable"},
-        Refusal{"ShellValue", "echo 'NCCL_A=$((1 << 24))' >list; commroof tune --try list", 2,
-                "list:1: the value of NCCL_A needs a shell"},
-        Refusal{"NameWithoutValue", "echo 'mpirun -x A=1 -x NCCL_ALGO app' >list; commroof tune --try list",
-                2, "list:1: NCCL_ALGO gets no value"},
-        Refusal{"LoneName", "echo '- name: A' >list; commroof tune --try list", 2,
-                "list:1: no line with a value"},
-        Refusal{"EarlierRules", "NCCL_TUNER_PLUGIN=/x/libnccl-tuner-commroof.so commroof tune", 2,
-                "an earlier search"},
-        Refusal{"EmptyList", "echo '# none' >list; commroof tune --try list", 2, "there is no setting"},
-        Refusal{"ShortBudget", "commroof tune --budget 5", 2, "from 30s to 24h"},
-        Refusal{"Alltoall", "commroof tune --collective alltoall", 2, "a tuner has no say"},
-        Refusal{"ModelAndSizes", "commroof tune --model qwen3-8b --sizes 1K", 2, "a model sets"},
-        Refusal{"ManySizes", "commroof tune --sizes 1K-1G --collective all_reduce,all_gather", 2,
-                "at most 40 sizes"},
-        Refusal{"Mpi", "commroof tune --backend mpi", 2, "tune is for NCCL"}),
-    [](const auto& info) { return std::string(info.param.name); });
 
 }  // namespace
 }  // namespace commroof::test

@@ -3,6 +3,10 @@
 #include <algorithm>
 #include <cmath>
 
+#include "analysis/finding.hpp"
+#include "report/report.hpp"
+#include "support/process.hpp"
+
 namespace commroof::test {
 
 std::optional<std::string> setting_in(const tuning::Setup& setup, std::string_view name) {
@@ -83,6 +87,15 @@ tuning::Goal simulated_goal() {
   for (Bytes bytes = 16 * kKiB; bytes <= 16 * kMiB; bytes *= 4)
     goal.sizes.push_back({Collective::all_reduce, bytes});
   return goal;
+}
+
+Result result_of_tuning(const tuning::Tuned& tuned) {
+  return {.created_by = "commroof", .failures = tuned.failures, .runs = tuned.runs, .tune = tuned.record};
+}
+
+std::string summary_of_tuning(const tuning::Tuned& tuned) {
+  const Result result = result_of_tuning(tuned);
+  return unwrapped(report::render_terminal(report::build_summary(result, analysis::diagnose(result)), {}));
 }
 
 }  // namespace commroof::test

@@ -46,4 +46,8 @@ tuning::Goal simulated_goal();
 
 std::optional<std::string> setting_in(const tuning::Setup& setup, std::string_view name);
 
+Result result_of_tuning(const tuning::Tuned& tuned);
+/// As a terminal shows it, unwrapped.
+std::string summary_of_tuning(const tuning::Tuned& tuned);
+
 }  // namespace commroof::test
