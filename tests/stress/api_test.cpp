@@ -49,6 +49,11 @@ class AllReduceOnGpu : public testing::Test {
     if (!system::has_nvidia_gpu()) GTEST_SKIP() << "no NVIDIA GPU";
   }
 
+  /// Later tests would find this process's CUDA context on the GPU, and call the machine busy.
+  static void TearDownTestSuite() {
+    if (system::has_nvidia_gpu()) check(cudaDeviceReset(), "releasing the context");
+  }
+
   /// Gives each rank's error, or an empty text.
   static std::vector<std::string> on_two_ranks(const std::function<void(Rank&)>& body) {
     const SharedMeeting meeting(2);
