@@ -82,6 +82,58 @@ TEST(Tune, ItFindsEachKindOfGainAndReportsItWithoutBias) {
   EXPECT_NEAR(std::pow(product, 1.0 / found), 1, 0.02);
 }
 
+/// LL gains up to 5% on the small messages, by a percent for each step towards a tree on all channels.
+double near_ties(const tuning::Setup& /*setup*/, Bytes bytes, const Choice& choice) {
+  if (bytes > 64 * kKiB) return choice.algorithm == "TREE" ? 1.2 : 1;
+  const double doublings =
+      std::log2(choice.channels.value() / std::min(static_cast<double>(bytes / (8 * kKiB)), 4.0));
+  return (choice.protocol == "LL" ? 1 : 1.06) * (choice.algorithm == "TREE" ? 0.98 : 1) *
+         (1 - (0.03 * doublings));
+}
+
+TEST(Tune, RulesFindSmallGainsAmongNearTiesThoughPointsScatter) {
+  tuning::Goal goal = simulated_goal();
+  goal.levers = {Lever::rules};
+  goal.budget = Seconds(55);
+  goal.sizes.clear();
+  for (Bytes bytes = 16 * kKiB; bytes <= 16 * kMiB; bytes *= 2)
+    goal.sizes.push_back({Collective::all_reduce, bytes});
+  int found = 0;
+  int ruled = 0;
+  for (unsigned seed = 0; seed < 100; ++seed) {
+    SimulatedLab lab(seed);
+    lab.effect = near_ties;
+    lab.scatter = 0.025;
+    lab.start_up = Seconds(2.2);
+    const std::vector<TuneRule> rules = lab.tune(goal).record.rules;
+    ASSERT_LT(lab.elapsed(), 1.05 * goal.budget);
+    for (const Bytes bytes : {16 * kKiB, 32 * kKiB, 64 * kKiB}) {
+      for (const TuneRule& rule : rules) {
+        if (bytes < rule.from_bytes || rule.to_bytes < bytes) continue;
+        ++ruled;
+        found += rule.algorithm == Algorithm::tree && rule.protocol == Protocol::ll ? 1 : 0;
+      }
+    }
+  }
+  RecordProperty("ruled", ruled);
+  RecordProperty("found", found);
+  EXPECT_GE(ruled, 250);
+  EXPECT_GE(found, 225);
+}
+
+TEST(Tune, AStrayReadingSeldomCostsALargeGainItsRule) {
+  int whole = 0;
+  for (unsigned seed = 0; seed < 100; ++seed) {
+    SimulatedLab lab(seed);
+    lab.effect = three_gains;
+    const std::vector<TuneRule> rules = lab.tune(simulated_goal()).record.rules;
+    whole +=
+        std::ranges::count_if(rules, [](const TuneRule& rule) { return rule.to_bytes >= kMiB; }) == 3 ? 1 : 0;
+  }
+  RecordProperty("whole", whole);
+  EXPECT_GE(whole, 90);
+}
+
 TEST(Tune, GainsThatOnlyTheSearchSawAreSeldomConfirmed) {
   int changes = 0;
   for (unsigned seed = 0; seed < 500; ++seed) {

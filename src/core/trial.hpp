@@ -13,6 +13,8 @@ struct Trial {
   Collective collective = Collective::all_reduce;
   Bytes bytes = 0;
   Pin pin{};
+
+  bool operator==(const Trial&) const = default;
 };
 
 /// "ring:ll:4", "nccl" or "rules".

@@ -47,7 +47,7 @@ struct Contender {
   std::size_t size;
   Pin pin;
   int channels = 0;              ///< That NCCL really uses.
-  std::vector<double> ratios{};  ///< Its time over NCCL's own choice's, in each process.
+  std::vector<double> ratios{};  ///< Its time over NCCL's own choice's in the same process, for each reading.
   bool is_running = false;
 
   [[nodiscard]] double ratio() const { return stats::median(ratios); }
@@ -106,17 +106,18 @@ class PinSearch {
   /// One process for the chosen contenders, size by size, with NCCL's own choice among them. After a failure,
   /// the algorithm and protocol that were under way drop out, and it starts again. False if that cannot help.
   template <class Take>
-  bool run_process(const Setup& setup, Pass pass, bool all, Take take) {
+  bool run_process(const Setup& setup, Pass pass, Take take) {
     while (true) {
       std::vector<Contender*> order;
       std::vector<Trial> trials;
-      for (std::size_t size = 0; size < goal_.sizes.size(); ++size) line_up(size, all, order, trials);
+      for (std::size_t size = 0; size < goal_.sizes.size(); ++size) line_up(size, pass, order, trials);
       if (trials.empty()) return false;
       const Reading reading = lab_.measure(setup, trials, pass, textf("{} choices", trials.size()));
       if (!reading.failure) {
         for (std::size_t i = 0; i < trials.size(); ++i) {
           if (order[i] != nullptr)
-            take(*order[i], reading.points[i], reading.points[control_of(i, order, trials)]);
+            take(*order[i], reading.points[i],
+                 median_point(goal_.sizes[order[i]->size], trials, reading.points));
         }
         return true;
       }
@@ -134,30 +135,23 @@ class PinSearch {
     }
   }
 
-  void line_up(std::size_t size, bool all, std::vector<Contender*>& order, std::vector<Trial>& trials) {
+  void line_up(std::size_t size, Pass pass, std::vector<Contender*>& order, std::vector<Trial>& trials) {
+    const bool all = pass == Pass::trace;
     std::vector<Contender*> field;
     for (Contender& contender : contenders_) {
       if (contender.size == size && (all || contender.is_running)) field.push_back(&contender);
     }
     if (field.empty()) return;
-    if (!all) std::shuffle(field.begin(), field.end(), random_);
-    // A process starts with the control, so that a failure to start is not blamed on a contender.
-    const std::size_t place = order.empty() ? 0 : random_() % field.size();
-    field.insert(field.begin() + static_cast<std::ptrdiff_t>(place), nullptr);
-    for (Contender* contender : field) {
-      order.push_back(contender);
-      trials.push_back(goal_.sizes[size]);
-      if (contender != nullptr) trials.back().pin = contender->pin;
+    field.insert(field.begin(), nullptr);
+    for (std::size_t lap = 0; lap < (pass == Pass::careful ? readings_of(goal_.sizes[size]) : 1); ++lap) {
+      // A process starts with the control, so that a failure to start is not blamed on a contender.
+      if (!all) std::shuffle(field.begin() + (order.empty() ? 1 : 0), field.end(), random_);
+      for (Contender* contender : field) {
+        order.push_back(contender);
+        trials.push_back(goal_.sizes[size]);
+        if (contender != nullptr) trials.back().pin = contender->pin;
+      }
     }
-  }
-
-  static std::size_t control_of(std::size_t i, const std::vector<Contender*>& order,
-                                const std::vector<Trial>& trials) {
-    std::size_t at = 0;
-    while (order[at] != nullptr || trials[at].bytes != trials[i].bytes ||
-           trials[at].collective != trials[i].collective)
-      ++at;
-    return at;
   }
 
   void disqualify(const Contender culprit, const Failure& failure) {
@@ -178,8 +172,8 @@ class PinSearch {
     eager.launch = Launch::eager;
     std::vector<Contender> distinct;
 
-    const bool has_run = run_process(
-        eager, Pass::trace, true, [&](Contender& contender, const Point& point, const Point& control) {
+    const bool has_run =
+        run_process(eager, Pass::trace, [&](Contender& contender, const Point& point, const Point& control) {
           TuneCandidate& record = record_of(contender);
           if (!follows_pin(point.choice, contender.pin)) return;
           record = {Lever::rules, record.name, Fate::dropped};
@@ -206,7 +200,7 @@ class PinSearch {
   bool time_round(Pass pass) {
     const Seconds start = lab_.elapsed();
     const bool has_run =
-        run_process(setup_, pass, false, [](Contender& contender, const Point& point, const Point& control) {
+        run_process(setup_, pass, [](Contender& contender, const Point& point, const Point& control) {
           contender.ratios.push_back(point.time_us / control.time_us);
         });
     // Later rounds are much shorter than the first.

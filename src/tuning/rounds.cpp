@@ -9,17 +9,26 @@
 namespace commroof::tuning {
 namespace {
 
-/// The pin goes first in every second process, so that no drift within one favours it.
-void measure_once(Lab& lab, const Goal& goal, MeasuredArm& arm, bool pin_first) {
+Pin pin_at(const MeasuredArm& arm, std::size_t size) { return arm.pins.empty() ? Pin{} : arm.pins[size]; }
+
+/// A pin takes turns with NCCL's choice, and goes first in every second process, so that no drift favours it.
+std::vector<Trial> trials_of(const Goal& goal, const MeasuredArm& arm, bool pin_first) {
   std::vector<Trial> trials;
-  std::vector<std::pair<std::size_t, std::size_t>> places;
   for (std::size_t size = 0; size < goal.sizes.size(); ++size) {
-    const std::size_t first = trials.size();
-    trials.push_back(goal.sizes[size]);
-    if (!arm.pins.empty() && arm.pins[size] != Pin{}) trials.push_back(goal.sizes[size]);
-    places.emplace_back(pin_first ? trials.size() - 1 : first, pin_first ? first : trials.size() - 1);
-    if (!arm.pins.empty()) trials[places.back().second].pin = arm.pins[size];
+    const Trial& plain = goal.sizes[size];
+    const Trial with_pin{plain.collective, plain.bytes, pin_at(arm, size)};
+    if (with_pin.pin == Pin{}) {
+      trials.push_back(plain);
+      continue;
+    }
+    for (std::size_t i = 0; i < readings_of(plain); ++i)
+      trials.insert(trials.end(), {pin_first ? with_pin : plain, pin_first ? plain : with_pin});
   }
+  return trials;
+}
+
+void measure_once(Lab& lab, const Goal& goal, MeasuredArm& arm, bool pin_first) {
+  const std::vector<Trial> trials = trials_of(goal, arm, pin_first);
   Reading reading = lab.measure(arm.setup, trials, Pass::careful, arm.name);
   arm.failure = reading.failure;
   arm.pin_is_suspect = !arm.pins.empty() && arm.failure &&
@@ -29,13 +38,22 @@ void measure_once(Lab& lab, const Goal& goal, MeasuredArm& arm, bool pin_first) 
   arm.runs = std::move(reading.runs);
   arm.plain.emplace_back();
   arm.with_pins.emplace_back();
-  for (const auto& [plain, with_pin] : places) {
-    arm.plain.back().push_back(reading.points[plain]);
-    arm.with_pins.back().push_back(reading.points[with_pin]);
+  for (std::size_t size = 0; size < goal.sizes.size(); ++size) {
+    Trial trial = goal.sizes[size];
+    arm.plain.back().push_back(median_point(trial, trials, reading.points));
+    trial.pin = pin_at(arm, size);
+    arm.with_pins.back().push_back(median_point(trial, trials, reading.points));
   }
 }
 
 }  // namespace
+
+std::size_t readings_of(const Trial& trial) {
+  // A small message's time changes by a few percent whenever it is set up anew: as much as a pin gains there.
+  if (trial.bytes <= 256 * kKiB) return 5;
+  // One stray reading should not cost a rule its confirmation.
+  return trial.bytes <= 16 * kMiB ? 3 : 1;
+}
 
 Times times_of(const std::vector<std::vector<Point>>& processes) {
   Times times(processes.size());

@@ -9,6 +9,9 @@ namespace commroof::tuning {
 
 inline constexpr int kFewestRounds = 3;
 
+/// How often one process times a pin. Up to 16 MiB, another reading costs far less than another process.
+std::size_t readings_of(const Trial& trial);
+
 struct MeasuredArm {
   std::string name;
   Setup setup;

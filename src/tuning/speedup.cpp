@@ -13,6 +13,15 @@ std::vector<double> times_in(const std::vector<Point>& points) {
   return times;
 }
 
+Point median_point(const Trial& wanted, const std::vector<Trial>& trials, const std::vector<Point>& points) {
+  std::vector<const Point*> own;
+  for (std::size_t i = 0; i < trials.size(); ++i) {
+    if (trials[i] == wanted) own.push_back(&points.at(i));
+  }
+  std::ranges::sort(own, {}, &Point::time_us);
+  return *own.at(own.size() / 2);
+}
+
 double score_of(const std::vector<double>& times_us) {
   double sum = 0;
   for (const double time : times_us) sum += std::log(time);

@@ -3,6 +3,7 @@
 // Speed-ups with their intervals. The unit of evidence is the process.
 
 #include "core/result.hpp"
+#include "core/trial.hpp"
 
 namespace commroof::tuning {
 
@@ -10,6 +11,9 @@ namespace commroof::tuning {
 using Times = std::vector<std::vector<double>>;
 
 std::vector<double> times_in(const std::vector<Point>& points);
+
+/// Of the points that one process measured for `trials`, the middle one of those of `wanted`.
+Point median_point(const Trial& wanted, const std::vector<Trial>& trials, const std::vector<Point>& points);
 
 /// The mean logarithm of one process's times, so that every size counts alike.
 double score_of(const std::vector<double>& times_us);

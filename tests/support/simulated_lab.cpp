@@ -53,14 +53,14 @@ tuning::Reading SimulatedLab::measure(const tuning::Setup& setup, const std::vec
     const Choice choice = choice_for(setup, trial);
     reading.failure = fault(setup, choice);
     if (reading.failure) break;
-    const double noise = std::exp(0.015 * normal(random_)) * (random_() % 100 == 0 ? 1.5 : 1);
+    const double noise = std::exp(scatter * normal(random_)) * (random_() % 100 == 0 ? 1.5 : 1);
     const double time_us = (10 + (static_cast<double>(trial.bytes) / 1e5)) *
                            effect(setup, trial.bytes, choice) * of_process * noise;
     reading.points.push_back({.bytes = trial.bytes,
                               .time_us = time_us,
                               .choice = pass == tuning::Pass::trace ? choice : Choice{},
                               .wrong = 0});
-    elapsed_ += Seconds(pass == tuning::Pass::trace ? 0.001 : 0.03);
+    elapsed_ += Seconds(pass == tuning::Pass::trace ? 0.001 : 0.02);
   }
   return reading;
 }

@@ -25,7 +25,8 @@ class SimulatedLab final : public tuning::Lab {
   std::function<std::optional<tuning::Failure>(const tuning::Setup&, const Choice&)> fault = [](auto&&...) {
     return std::nullopt;
   };
-  double drift = 0.03;  ///< Between processes, beside a state that is 10% slower.
+  double drift = 0.03;     ///< Between processes, beside a state that is 10% slower.
+  double scatter = 0.015;  ///< Between the points of one process.
   bool allows_ll128 = true;
   bool follows_rule_file = true;
   bool has_other_tuner = false;
