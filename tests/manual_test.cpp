@@ -73,6 +73,7 @@ class Manual : public InFolder {
     for (const char* name : {"latency", "my-study", "upgrade"})
       write(textf("{}/result.json", name), read_file(in_source("tests/stored/1/study.json")).value());
     fs::create_symlink(executable_folder(), path("build"));
+    fs::create_symlink(in_source("examples"), path("examples"));
   }
 };
 
@@ -139,6 +140,15 @@ TEST_F(Manual, ItsDerivedPagesAreCurrent) {
     EXPECT_TRUE(shell(textf("commroof manual {}", part)).out == read_file(in_source(file)))
         << "Run: build/commroof manual " << part << " >" << file;
   }
+}
+
+TEST_F(Manual, TheReadmesOutputAndChartAreThoseOfTheExample) {
+  const Outcome outcome =
+      shell(shell_command({"commroof", "report", in_source("examples/h200.json"), "-o", "out"}));
+  const std::string readme = read_file(in_source("README.md")).value();
+  const std::string sample(readers::Regex("```text\n([^`]+)```").search(readme).value()[1]);
+  EXPECT_THAT(outcome.out, testing::StartsWith(sample));
+  EXPECT_TRUE(read("out/charts/all_reduce-latency.svg") == read_file(in_source("docs/latency.svg")));
 }
 
 TEST_F(Manual, ExplainsEveryKeyOfTheSchema) {

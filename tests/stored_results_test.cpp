@@ -11,7 +11,7 @@ namespace commroof::test {
 namespace {
 
 Strings stored_results() {
-  Strings paths;
+  Strings paths{in_source("examples/h200.json")};
   for (const auto& entry : std::filesystem::recursive_directory_iterator(in_source("tests/stored"))) {
     if (entry.path().extension() == ".json") paths.push_back(entry.path());
   }
