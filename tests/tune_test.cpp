@@ -82,11 +82,11 @@ TEST(Tune, ItFindsEachKindOfGainAndReportsItWithoutBias) {
   EXPECT_NEAR(std::pow(product, 1.0 / found), 1, 0.02);
 }
 
-/// LL gains up to 5% on the small messages, by a percent for each step towards a tree on all channels.
+/// Up to 64 KiB, a tree gains 2%, twice the default's channels 3%, and any protocol but LL loses.
 double near_ties(const tuning::Setup& /*setup*/, Bytes bytes, const Choice& choice) {
   if (bytes > 64 * kKiB) return choice.algorithm == "TREE" ? 1.2 : 1;
-  const double doublings =
-      std::log2(choice.channels.value() / std::min(static_cast<double>(bytes / (8 * kKiB)), 4.0));
+  const double default_channels = bytes == 16 * kKiB ? 2 : 4;
+  const double doublings = std::log2(choice.channels.value() / default_channels);
   return (choice.protocol == "LL" ? 1 : 1.06) * (choice.algorithm == "TREE" ? 0.98 : 1) *
          (1 - (0.03 * doublings));
 }
