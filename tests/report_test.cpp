@@ -73,6 +73,17 @@ TEST(ForeignText, StaysTextInEveryFormat) {
   EXPECT_THAT(render_csv(result), AllOf(HasSubstr(",'=cmd()"), Not(HasSubstr(",=cmd"))));
 }
 
+TEST(TableHeaders, AreBrokenOnlyInATerminalAndOnlyUnitsGetBrackets) {
+  const Document document{
+      .blocks = {Table{
+          .columns = {long_title("speed-", "up"), long_title("fit", "error"), {"floor", "ms"}, {"", "ms"}},
+          .rows = {{"1", "2", "3", "4"}}}}};
+  EXPECT_THAT(render_terminal(document, {}), HasSubstr("speed-    fit  floor\n    up  error     ms  ms\n"));
+  EXPECT_THAT(render_markdown(document), HasSubstr("| speed-up | fit error | floor (ms) | ms |"));
+  EXPECT_THAT(render_html(document), AllOf(HasSubstr("<th>speed-up<"), HasSubstr("<th>fit error<"),
+                                           HasSubstr("<th>floor<small>ms<")));
+}
+
 RC_GTEST_PROP(Axes, HoldTheirDataWithAHandfulOfTicks, ()) {
   const double low = std::pow(10.0, *rc::gen::inRange(-300, 500) / 100.0);
   const double high = low * std::pow(10.0, *rc::gen::inRange(0, 700) / 100.0);

@@ -27,7 +27,7 @@ Table change_table(const analysis::SeriesComparison& series, bool with_sizes) {
               .columns = {{"size", "", kLeft},
                           {"A", "µs"},
                           {"B", "µs"},
-                          {"change", "in time"},
+                          long_title("change", "in time"),
                           {"interval"},
                           {"B is", "", kLeft}}};
   const auto add = [&](const Change& change, bool is_range) {
@@ -141,7 +141,7 @@ Document build_comparison(const analysis::ServingComparison& comparison, const s
                           {"B"},
                           {"", "", kLeft},
                           {"repeats"},
-                          {"change", "in time"},
+                          long_title("change", "in time"),
                           {"interval"},
                           {"B is", "", kLeft}}};
   for (const auto& [load, measure, a_repeats, b_repeats, a, b, change] : comparison.levels) {

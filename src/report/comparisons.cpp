@@ -70,7 +70,7 @@ void add_scaling(Document& document, const std::string& caption, const std::vect
                           {"peak busbw", "GB/s"},
                           {"algbw", "GB/s"},
                           {"link", "GB/s"},
-                          {"link", "share"}}};
+                          long_title("link", "share")}};
   Bullets readings;
   for (const auto& [context, curves] : contrasts) {
     for (const Curve* curve : curves) {
@@ -118,7 +118,7 @@ void add_side_by_side(Document& document, const std::string& caption, const std:
                           {"algorithm", "", kLeft},
                           {"floor", "µs"},
                           {"peak busbw", "GB/s"},
-                          {"speed against", "the first"},
+                          long_title("speed against", "the first"),
                           {"largest gain", "if over 10%"}}};
   for (const auto& [context, curves] : contrasts) {
     for (const Curve* curve : curves) {

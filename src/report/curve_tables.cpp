@@ -42,11 +42,11 @@ Table headline_table(const std::vector<CurveGroup>& groups) {
                           {"floor", "µs"},
                           {"peak busbw", "GB/s"},
                           {"peak algbw", "GB/s"},
-                          {"link", "share"},
-                          {"half", "peak at"},
+                          long_title("link", "share"),
+                          long_title("half", "peak at"),
                           {"alpha", "µs"},
                           {"B", "GB/s"},
-                          {"fit", "error"}}};
+                          long_title("fit", "error")}};
   for (const CurveGroup& group : groups) {
     for (std::size_t i = 0; i < group.curves.size(); ++i) {
       const Curve& curve = *group.curves[i];

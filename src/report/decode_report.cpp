@@ -34,17 +34,17 @@ void add_row_table(Document& document, const Answer& answer, Table table, Cells 
 }
 
 void add_observation_table(Document& document, const Answer& answer) {
-  add_row_table(
-      document, answer,
-      {.caption = "Observed", .columns = {{"tokens", "in"}, {"out"}, {"token", "ms"}, {"from", "", kLeft}}},
-      [](const Row& row) {
-        if (!row.asked.observed_ms) return Strings{};
-        const bool has_lengths = row.asked.origin.has_value();
-        return Strings{has_lengths ? textf("{}", row.asked.load.input_tokens) : "",
-                       has_lengths ? textf("{}", row.asked.load.output_tokens) : "",
-                       format_number(*row.asked.observed_ms),
-                       std::string(split(row.asked.origin.value_or(""), '/').back())};
-      });
+  add_row_table(document, answer,
+                {.caption = "Observed",
+                 .columns = {long_title("tokens", "in"), {"out"}, {"token", "ms"}, {"from", "", kLeft}}},
+                [](const Row& row) {
+                  if (!row.asked.observed_ms) return Strings{};
+                  const bool has_lengths = row.asked.origin.has_value();
+                  return Strings{has_lengths ? textf("{}", row.asked.load.input_tokens) : "",
+                                 has_lengths ? textf("{}", row.asked.load.output_tokens) : "",
+                                 format_number(*row.asked.observed_ms),
+                                 std::string(split(row.asked.origin.value_or(""), '/').back())};
+                });
 }
 
 Strings ceiling_cells(const Row& row) {
@@ -75,18 +75,21 @@ void add_ceiling_table(Document& document, const Answer& answer) {
 }
 
 void add_own_kernel_table(Document& document, const Answer& answer) {
-  add_row_table(
-      document, answer,
-      {.caption = "The ceiling with commroof's own all-reduce",
-       .columns =
-           {{"each", "µs"}, {"all", "ms"}, {"tokens/s"}, {"times the", "above"}, {"basis", "", kLeft}}},
-      [](const Row& row) {
-        if (!row.own_kernel) return Strings{};
-        const decode::Ceiling& own = *row.own_kernel;
-        return Strings{format_number(own.timing.time_us), format_number(own.comm_ms),
-                       format_number(own.tok_s()), format_number(own.tok_s() / row.ceiling.value().tok_s()),
-                       std::string(name_of(own.timing.basis))};
-      });
+  add_row_table(document, answer,
+                {.caption = "The ceiling with commroof's own all-reduce",
+                 .columns = {{"each", "µs"},
+                             {"all", "ms"},
+                             {"tokens/s"},
+                             long_title("times the", "above"),
+                             {"basis", "", kLeft}}},
+                [](const Row& row) {
+                  if (!row.own_kernel) return Strings{};
+                  const decode::Ceiling& own = *row.own_kernel;
+                  return Strings{format_number(own.timing.time_us), format_number(own.comm_ms),
+                                 format_number(own.tok_s()),
+                                 format_number(own.tok_s() / row.ceiling.value().tok_s()),
+                                 std::string(name_of(own.timing.basis))};
+                });
 }
 
 void add_replay_table(Document& document, const Answer& answer) {
@@ -97,7 +100,7 @@ void add_replay_table(Document& document, const Answer& answer) {
                           {"token", "ms"},
                           {"95% interval", "ms"},
                           {"ceiling", "ms"},
-                          {"replay over", "ceiling"}}};
+                          long_title("replay over", "ceiling")}};
   for (const Row& row : answer.rows) {
     for (const decode::Replay& replay : row.replays) {
       table.rows.push_back(
@@ -155,8 +158,8 @@ void add_prediction_tables(Document& document, const Answer& answer) {
                 {.caption = "The prediction: " + setup,
                  .columns = {{"token", "ms"},
                              {textf("{} band", format_percent(decode::calibration().band.coverage)), "ms"},
-                             {"tokens/s", "a user"},
-                             {"tokens/s", "a GPU"},
+                             long_title("tokens/s", "a user"),
+                             long_title("tokens/s", "a GPU"),
                              {"memory", "GiB"},
                              {"", "", kLeft}}},
                 prediction_cells);
@@ -174,7 +177,7 @@ void add_prediction_tables(Document& document, const Answer& answer) {
                              {"comm.", "fixed"},
                              {"comm.", "per byte"},
                              {"overhead"},
-                             {"others'", "prefill"}}},
+                             long_title("others'", "prefill")}},
                 [&](const Row& row) {
                   if (!row.prediction || !row.can_run()) return Strings{};
                   const std::vector<double> parts = parts_in_order(row.prediction->parts);
@@ -212,12 +215,12 @@ void add_cost_table(Document& document, const Answer& answer) {
                         of_ceiling ? "the ceiling" : "tokens/s"),
        .columns = {{"share"},
                    {"limit", "", kLeft},
-                   {"link", "use"},
+                   long_title("link", "use"),
                    {"eager"},
-                   {"fastest", "known"},
-                   {"own", "kernel"},
-                   {"half the", "latency"},
-                   {"twice", "the GB/s"},
+                   long_title("fastest", "known"),
+                   long_title("own", "kernel"),
+                   long_title("half the", "latency"),
+                   long_title("twice", "the GB/s"),
                    {"free"}}},
       cells_of);
   if (!fastest.empty()) document.add(Paragraph{textf("The fastest known: {}.", join_in_prose(fastest))});
@@ -265,10 +268,10 @@ Document build_decode_report(const decode::Answer& answer, const Strings& remark
                 {.caption = "A step's communication on one GPU, with tensor parallelism (TP) or with the "
                             "experts spread and attention "
                             "split by request (EP)",
-                 .columns = {{"TP: all-", "reduces"},
+                 .columns = {long_title("TP: all-", "reduces"),
                              {"sent"},
                              {"ms"},
-                             {"EP: all-", "to-alls"},
+                             long_title("EP: all-", "to-alls"),
                              {"sent"},
                              {"ms"},
                              {"EP's basis", "", kLeft}}},

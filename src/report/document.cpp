@@ -17,6 +17,15 @@ std::vector<FindingDetail> details_of(const analysis::Finding& finding) {
   return details;
 }
 
+std::string Table::Column::whole_title() const {
+  const bool needs_space = !rest_of_title.empty() && !title.ends_with('-');
+  return title + (needs_space ? " " : "") + rest_of_title;
+}
+
+Table::Column long_title(std::string start, std::string rest, Table::Align align) {
+  return {.title = std::move(start), .align = align, .rest_of_title = std::move(rest)};
+}
+
 void Table::drop_empty_columns() {
   for (std::size_t column = columns.size(); column-- > 0;) {
     if (!std::ranges::all_of(

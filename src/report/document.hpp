@@ -26,6 +26,9 @@ struct Table {
     std::string title{};
     std::string unit{};
     Align align = Align::right;
+    std::string rest_of_title{};  ///< A terminal puts it below, where the unit would be.
+
+    [[nodiscard]] std::string whole_title() const;
   };
 
   std::string caption{};
@@ -38,6 +41,9 @@ struct Table {
 };
 
 inline constexpr auto kLeft = Table::Align::left;
+
+/// A column with no unit, whose title takes both lines of a terminal's header.
+Table::Column long_title(std::string start, std::string rest, Table::Align align = Table::Align::right);
 
 /// A finding's lines after its message, each with a caption. The command, if any, is the last.
 struct FindingDetail {

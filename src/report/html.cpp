@@ -50,7 +50,7 @@ std::string html(const Table& table) {
   std::string out = R"(<div class="scroll"><table>)";
   out += (table.caption.empty() ? "" : element("caption", table.caption)) + "<thead><tr>";
   for (const Table::Column& column : table.columns) {
-    out += textf("<th{}>{}<small>{}</small></th>", cell_class(column, ""), escape_xml(column.title),
+    out += textf("<th{}>{}<small>{}</small></th>", cell_class(column, ""), escape_xml(column.whole_title()),
                  escape_xml(column.unit));
   }
   out += "</tr></thead><tbody>\n";

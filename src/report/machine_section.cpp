@@ -157,7 +157,7 @@ Table kinds_table(const Result& result) {
                                    (kinds.size() == 1 ? ", all alike" : ", by kind"),
               .columns = {{"hosts", "", kLeft},
                           {"GPUs", "", kLeft},
-                          {"NVLinks", "in all"},
+                          long_title("NVLinks", "in all"),
                           {"NICs", "", kLeft},
                           {"driver", "", kLeft},
                           {"system", "", kLeft}}};

@@ -20,8 +20,9 @@ std::string markdown(const Table& table) {
   Strings titles;
   Strings alignments;
   for (const Table::Column& column : table.columns) {
-    titles.push_back(
-        escape_markdown(column.unit.empty() ? column.title : textf("{} ({})", column.title, column.unit)));
+    const std::string title = column.whole_title();
+    const bool is_bare = title.empty() || column.unit.empty();
+    titles.push_back(escape_markdown(is_bare ? title + column.unit : textf("{} ({})", title, column.unit)));
     alignments.emplace_back(column.align == Table::Align::left ? "---" : "---:");
   }
   std::string lines = (table.caption.empty() ? "" : "**" + escape_markdown(table.caption) + "**\n\n") +

@@ -72,7 +72,7 @@ Table member_table(const std::vector<Member>& members, double usual, std::size_t
   Table table{.columns = {{"member", "", kLeft},
                           {"pairs"},
                           {"median busbw", "GB/s"},
-                          {"of the", "usual"},
+                          long_title("of the", "usual"),
                           {"lowest", "GB/s"},
                           {"highest", "GB/s"}}};
   for (const Member& member : members) {

@@ -24,7 +24,7 @@ void answer_scaling(Document& document, const ArmGroup& group) {
                           {has_links ? "link" : "traffic", "derived"},
                           {"NVLink", "counted"},
                           {"PCIe", "counted"},
-                          {"link", "share"}}};
+                          long_title("link", "share")}};
   for (const Curve* curve : group.curves) {
     const Point& peak = curve->summary.peak.value();
     table.rows.push_back(
@@ -49,7 +49,7 @@ void answer_latency(Document& document, const ArmGroup& group, const StudyRecord
                           {"p50", "µs"},
                           {"p99", "µs"},
                           {"max", "µs"},
-                          {"cost of", "timing"},
+                          long_title("cost of", "timing"),
                           {"enqueue", "µs"}}};
   Table models{.caption = "Pipelined time at named sizes, in µs", .columns = {{"", "", kLeft}, {"size"}}};
   for (const NamedSize& named : record.named_sizes)
@@ -79,7 +79,7 @@ void answer_symmetric(Document& document, const ArmGroup& group) {
               .columns = {{"arm", "", kLeft},
                           {"floor", "µs"},
                           {"peak busbw", "GB/s"},
-                          {"symmetric kernels", "in NCCL's log"}}};
+                          long_title("symmetric kernels", "in NCCL's log")}};
   std::vector<const Curve*> curves = group.curves;
   std::ranges::stable_sort(curves, {}, [](const Curve* curve) { return curve->summary.floor_us; });
   Strings kernels;
@@ -125,10 +125,10 @@ void answer_stability(Document& document, const Curve& curve) {
   }
   Table repeats{.columns = {{"repeat"},
                             {"start", "s"},
-                            {"time against", "the usual"},
+                            long_title("time against", "the usual"),
                             {"spikes"},
                             {"CPUs busy", "%"},
-                            {"other GPU", "processes"}},
+                            long_title("other GPU", "processes")},
                 .folded_under = "Every repeat"};
   int spikes = 0;
   for (std::size_t i = 0; i < run.repeats.size(); ++i) {
@@ -166,7 +166,7 @@ void answer_stability(Document& document, const Curve& curve) {
 Table library_table(const std::vector<ArmGroup>& groups) {
   constexpr std::array<std::pair<const char*, Bytes>, 3> kMetrics{
       {{"µs at 1 KiB", kKiB}, {"busbw at 1 GiB", kGiB}, {"busbw at 4 GiB", 4 * kGiB}}};
-  Table table{.columns = {{"nodes", "× GPUs", kLeft}, {"metric", "", kLeft}}};
+  Table table{.columns = {long_title("nodes", "× GPUs", kLeft), {"metric", "", kLeft}}};
   std::map<std::tuple<int, int, std::size_t>, std::map<std::size_t, std::string>> cells;
   for (const ArmGroup& group : groups) {
     for (const Curve* curve : group.curves) {

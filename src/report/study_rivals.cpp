@@ -96,7 +96,7 @@ void answer_algorithms(Document& document, const ArmGroup& group) {
                           {"its choice", "", kLeft},
                           {"time", "µs"},
                           {"other", "", kLeft},
-                          {"change", "in time"},
+                          long_title("change", "in time"),
                           {"interval"},
                           {"wins", "", kLeft}}};
   std::vector<Bytes> losses;

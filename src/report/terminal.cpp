@@ -84,7 +84,7 @@ class TerminalWriter {
     std::vector<Strings> lines(2);
     for (const Table::Column& column : table.columns) {
       lines[0].push_back(column.title);
-      lines[1].push_back(column.unit);
+      lines[1].push_back(column.rest_of_title + column.unit);
     }
     if (join(lines[1], "").empty()) lines.pop_back();
     const std::size_t header_lines = lines.size();

@@ -95,8 +95,8 @@ void add_tokens(Document& document, const Result& result) {
                                record.model.value_or("")),
               .columns = {{"batch"},
                           {"message"},
-                          {"ceiling", "before"},
-                          {"ceiling", "after"},
+                          long_title("ceiling", "before"),
+                          long_title("ceiling", "after"),
                           {"observed"},
                           {"expected"},
                           {"gain"}}};

@@ -61,7 +61,7 @@ Table size_table(const TuneRecord& record, const Ladder& ladder) {
                   {"", "µs"},
                   {record.tried.empty() ? "tuned" : "with the list", "", kLeft},
                   {"", "µs"},
-                  {"speed-", "up"},
+                  long_title("speed-", "up"),
                   {"", "±"},
                   {"app.", "µs"}}};
   const auto time = [](const Point* point) {
