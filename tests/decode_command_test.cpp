@@ -195,5 +195,20 @@ TEST_F(Replays, RunATokensChainAndKeepItApartFromTheSweep) {
               HasSubstr("The replay"));
 }
 
+// The sweep ends early when memory is short, and the buffers end with it.
+TEST_F(Replays, ChainNoMessageThatIsLargerThanTheBuffers) {
+  const auto chaining = [&](const char* sizes) {
+    const Outcome outcome =
+        shell(textf("commroof bench all_reduce --backend mpi --placement out_of_place --sizes 1K --chain 4 "
+                    "--chain-sizes {} "
+                    "--json >result.json",
+                    sizes));
+    EXPECT_EQ(outcome.code, 0) << outcome.err;
+    return result_in(".");
+  };
+  EXPECT_THAT(chaining("512,4M").runs.at(1).points, testing::ElementsAre(testing::Field(&Point::bytes, 512)));
+  EXPECT_EQ(chaining("4M").runs.size(), 1U);
+}
+
 }  // namespace
 }  // namespace commroof::test

@@ -21,7 +21,7 @@ Strings stored_results() {
 class StoredResults : public InFolder {};
 
 TEST_F(StoredResults, OpenWhole) {
-  ASSERT_GE(stored_results().size(), 8U);
+  ASSERT_GE(stored_results().size(), 9U);
   for (const std::string& file : stored_results()) {
     const Outcome outcome = shell(shell_command({"commroof", "import", file, "--json"}));
     ASSERT_EQ(outcome.code, 0) << outcome.err;
