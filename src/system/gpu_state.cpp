@@ -2,63 +2,13 @@
 
 #include <algorithm>
 
-#include "core/shared_library.hpp"
 #include "core/text.hpp"
-#include "system/nvml_api.hpp"
+#include "system/nvml.hpp"
 
 namespace commroof::system {
 namespace {
 
 using nvml::Handle;
-
-/// Any function may be missing from an old driver or unsupported on a GPU, so every answer is optional.
-class Nvml {
- public:
-  explicit Nvml(const SharedLibrary& library) : library_(library) {}
-
-  /// The arguments' types must be those of the function's parameters.
-  template <class... Arguments>
-  nvml::Status call(const char* symbol, Arguments... arguments) const {
-    constexpr nvml::Status kFunctionNotFound = 13;
-    nvml::Status (*function)(Arguments...) = nullptr;
-    return library_.find(symbol, function) ? function(arguments...) : kFunctionNotFound;
-  }
-
-  /// For functions whose last parameter receives the answer.
-  template <class Answer, class... Arguments>
-  std::optional<Answer> get(const char* symbol, Arguments... arguments) const {
-    Answer answer{};
-    return call(symbol, arguments..., &answer) == nvml::kSuccess ? std::optional(answer) : std::nullopt;
-  }
-
-  template <class... Arguments>
-  std::optional<int> get_int(const char* symbol, Arguments... arguments) const {
-    return get<int>(symbol, arguments...);
-  }
-
-  template <class... Arguments>
-  std::optional<std::string> get_text(const char* symbol, Arguments... arguments) const {
-    constexpr unsigned kLength = 96;
-    std::array<char, kLength + 1> text{};
-    if (call(symbol, arguments..., text.data(), kLength) != nvml::kSuccess) return std::nullopt;
-    return text.data();
-  }
-
-  std::optional<unsigned> field(Handle gpu, unsigned id, unsigned link = 0) const {
-    nvml::Field field{.id = id, .scope = link};
-    const bool known =
-        call("nvmlDeviceGetFieldValues", gpu, 1, &field) == nvml::kSuccess && field.status == nvml::kSuccess;
-    return known ? std::optional(field.value) : std::nullopt;
-  }
-
-  [[nodiscard]] std::string explain(nvml::Status status) const {
-    const char* (*error_string)(nvml::Status) = nullptr;
-    return library_.find("nvmlErrorString", error_string) ? error_string(status) : textf("error {}", status);
-  }
-
- private:
-  const SharedLibrary& library_;
-};
 
 std::string bus_id_of(const nvml::PciInfo& pci) {
   return textf("{:04x}:{:02x}:{:02x}", pci.domain, pci.bus, pci.device);
@@ -191,9 +141,8 @@ void add_paths(const Nvml& nvml, const std::vector<Handle>& handles, std::vector
 }  // namespace
 
 GpuState read_gpu_state() {
-  const SharedLibrary library("libnvidia-ml.so.1");
-  if (!library) return {.error = "NVML (libnvidia-ml.so.1) is not installed"};
-  const Nvml nvml(library);
+  const Nvml nvml;
+  if (!nvml.is_installed()) return {.error = "NVML (libnvidia-ml.so.1) is not installed"};
   if (const nvml::Status status = nvml.call("nvmlInit_v2"); status != nvml::kSuccess) {
     return {.error = "NVML did not start: " + nvml.explain(status)};
   }
