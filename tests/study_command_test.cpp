@@ -108,6 +108,15 @@ TEST_F(StudyCommand, RunsTheUsersOwnBinaries) {
   EXPECT_EQ(shell(textf("echo >>bin/all_reduce_perf; {} --binaries bin", kStudy)).code, 2);
 }
 
+TEST_F(StudyCommand, TheBuiltInAnswersNameTheirUnits) {
+  const Outcome outcome = shell(
+      "for name in latency scaling; do "
+      "commroof study $name --backend mpi --repeats 2 --max-bytes 16K -o $name || exit; done");
+  ASSERT_EQ(outcome.code, 0) << outcome.err;
+  EXPECT_THAT(read("latency/report.md"), HasSubstr("| max (µs) | cost of timing (µs) |"));
+  EXPECT_THAT(read("scaling/report.md"), HasSubstr("at its peak, in GB/s"));
+}
+
 TEST_F(StudyCommand, EveryBuiltInStudyIsAFileThatRunsAndADryRunWritesNothing) {
   for (const std::string& name : study::built_in_names()) {
     const Outcome outcome = shell(textf(

@@ -16,7 +16,7 @@ std::string busbw_cell(const Point* point) {
 
 void answer_scaling(Document& document, const ArmGroup& group) {
   const bool has_links = group.curves.front()->run->medium == Medium::gpus;
-  Table table{.caption = group.collective + " at its peak",
+  Table table{.caption = group.collective + " at its peak, in GB/s",
               .columns = {{"arm", "", kLeft},
                           {"ran", "", kLeft},
                           {"busbw", "GB/s"},
@@ -49,7 +49,7 @@ void answer_latency(Document& document, const ArmGroup& group, const StudyRecord
                           {"p50", "µs"},
                           {"p99", "µs"},
                           {"max", "µs"},
-                          long_title("cost of", "timing"),
+                          {"cost of timing", "µs"},
                           {"enqueue", "µs"}}};
   Table models{.caption = "Pipelined time at named sizes, in µs", .columns = {{"", "", kLeft}, {"size"}}};
   for (const NamedSize& named : record.named_sizes)
