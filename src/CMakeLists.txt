@@ -1,7 +1,7 @@
 commroof_layer(core
-  SOURCES collective.cpp datatype.cpp environment.cpp evidence.cpp files.cpp json.cpp machine.cpp record.cpp result.cpp
-          result_json.cpp result_schema.cpp secrets.cpp serving.cpp shared_library.cpp suggestion.cpp sweep.cpp text.cpp
-          textf.cpp trial.cpp units.cpp
+  SOURCES collective.cpp datatype.cpp environment.cpp evidence.cpp files.cpp json.cpp machine.cpp record.cpp
+          record_stream.cpp result.cpp result_json.cpp result_schema.cpp secrets.cpp serving.cpp shared_library.cpp
+          suggestion.cpp sweep.cpp text.cpp textf.cpp trial.cpp units.cpp
   LIBRARIES nlohmann_json::nlohmann_json ${ZLIB_ARCHIVE} ${CMAKE_DL_LIBS})
 set_property(SOURCE core/result.cpp PROPERTY COMPILE_DEFINITIONS COMMROOF_VERSION="${PROJECT_VERSION}")
 set_property(SOURCE core/textf.cpp PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)

@@ -41,7 +41,7 @@ function(test_program name label)
 endfunction()
 test_program(commroof-tests cpu
   analysis_test.cpp check_test.cpp reading_commands_test.cpp reading_properties_test.cpp
-  bench_command_test.cpp cluster_test.cpp fault_test.cpp job_test.cpp
+  bench_command_test.cpp cluster_test.cpp fault_test.cpp job_test.cpp record_test.cpp
   bench_test.cpp core_test.cpp readers_test.cpp report_test.cpp run_test.cpp stats_test.cpp
   compare_test.cpp own_kernel_test.cpp study_command_test.cpp study_test.cpp
   settings_list_test.cpp try_list_test.cpp tune_command_test.cpp tune_test.cpp tuner_plugin_test.cpp

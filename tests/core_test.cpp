@@ -1,6 +1,5 @@
 #include "core/environment.hpp"
 #include "core/error.hpp"
-#include "core/record.hpp"
 #include "core/result_json.hpp"
 #include "core/secrets.hpp"
 #include "core/sweep.hpp"
@@ -80,24 +79,6 @@ TEST(ResultJson, AFaultIsNamedByItsKey) {
   EXPECT_THAT(reading(R"({"format": 2})"), ThrowsMessage<InputError>(HasSubstr("Upgrade commroof")));
   EXPECT_THAT(reading(R"({"format": 1, "runs": [{"launch": "lazy"}]})"),
               ThrowsMessage<InputError>(HasSubstr(".runs[0].launch must be one of eager, graph")));
-}
-
-TEST(Records, AreFoundBehindALaunchersPrefix) {
-  const auto record =
-      decode_record("[1,0]<stdout>:" + encode_record(Point{.bytes = 64, .time_us = 1.5}) + "\r");
-  EXPECT_EQ(std::get<Point>(record.value()).time_us, 1.5);
-  EXPECT_FALSE(decode_record("NCCL version 2.30.7").has_value());
-}
-
-TEST(Records, ARightChecksumOverSomethingElseIsStillDamage) {
-  EXPECT_THROW(decode_record("@commroof 8cdc1683 x"), MeasurementError);
-}
-
-RC_GTEST_PROP(Records, AreNeverMisreadAfterACutOrASplice, ()) {
-  const std::string line = encode_record(Point{.bytes = 1048576, .time_us = 34.9});
-  const auto at = *rc::gen::inRange<std::size_t>(line.find(' ') + 1, line.size());
-  RC_ASSERT_THROWS_AS(decode_record(line.substr(0, at)), MeasurementError);
-  RC_ASSERT_THROWS_AS(decode_record(line.substr(0, at) + "7" + line.substr(at)), MeasurementError);
 }
 
 TEST(CommandLines, LoseSecretsInEveryFormThatTheyAreWrittenIn) {

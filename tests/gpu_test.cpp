@@ -20,7 +20,7 @@ class OnGpu : public InFolder {
       return shell("commroof probe" + (named ? " --nccl-lib " + shell_command({real_path(*named)}) : ""));
     }();
     ASSERT_EQ(probe.code, 0) << probe.err;
-    inventory_ = std::get<Inventory>(decode_record(probe.out).value());
+    inventory_ = std::get<Inventory>(records_in(probe.out).at(0));
   }
 
   [[nodiscard]] const Inventory& inventory() const { return inventory_; }

@@ -34,7 +34,7 @@ class Joining : public WithMpi {
 
   static void expect_one_job_of(int processes, const Outcome& outcome) {
     EXPECT_EQ(outcome.err, "");
-    EXPECT_EQ(std::get<Inventory>(decode_record(outcome.out).value()).processes, processes);
+    EXPECT_EQ(std::get<Inventory>(records_in(outcome.out).at(0)).processes, processes);
   }
 };
 

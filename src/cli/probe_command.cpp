@@ -8,6 +8,7 @@
 #include "cli/gpu_choice.hpp"
 #include "cli/hardware_options.hpp"
 #include "cli/host_records.hpp"
+#include "core/record_stream.hpp"
 #include "job/agreement.hpp"
 #include "system/host_state.hpp"
 
@@ -98,7 +99,7 @@ Inventory take_stock(const ProbeOptions& options, JobMember& member) {
 }
 
 ExitCode probe(const ProbeOptions& options) {
-  const auto sink = [](const Record& record) { print_result(encode_record(record) + "\n"); };
+  const auto sink = [](const Record& record) { print_result(record_lines(record)); };
   if (options.library_only) {
     Inventory inventory;
     describe_library(backends::NcclLibrary(options.hardware.nccl_lib), inventory);

@@ -4,6 +4,7 @@
 
 #include "cli/conclusion.hpp"
 #include "cli/console.hpp"
+#include "core/record_stream.hpp"
 #include "core/result_json.hpp"
 #include "core/secrets.hpp"
 
@@ -75,7 +76,7 @@ void WorkerOutput::print(std::string_view text) const {
 
 void WorkerOutput::take(const Record& record) {
   const std::scoped_lock lock(mutex_);
-  if (options_.job.records) print_result(encode_record(record) + "\n", out_.get());
+  if (options_.job.records) print_result(record_lines(record), out_.get());
   apply_record(record, result_);
   if (const auto* note = std::get_if<Note>(&record)) print(textf("# {}\n", printable(note->text)));
   if (const auto* limit = std::get_if<SizeLimit>(&record))

@@ -53,8 +53,6 @@ static void describe_fields(auto& /*field*/, Is<RunEnd> auto& /*record*/) {}
 
 namespace {
 
-constexpr std::string_view kTag = "@commroof ";
-
 std::string checksum(std::string_view text) {
   return textf("{:08x} ", crc32_z(0, reinterpret_cast<const Bytef*>(text.data()), text.size()));
 }
@@ -74,22 +72,23 @@ Record read_record(std::size_t kind, const Json& body) {
 std::string encode_record(const Record& record) {
   const Json body = std::visit([](const auto& content) { return to_json_value(content); }, record);
   const std::string payload = dump_json(Json::array({record.index(), body}), JsonLayout::one_line);
-  return textf("{}{}{}", kTag, checksum(payload), payload);
+  return textf("{}{}{}", kRecordTag, checksum(payload), payload);
 }
 
 std::optional<Record> decode_record(std::string_view line) {
   // A launcher may have put its own prefix in front.
-  const std::size_t tag = line.find(kTag);
+  const std::size_t tag = line.find(kRecordTag);
   if (tag == std::string_view::npos) return std::nullopt;
-  const std::string_view rest = trim(line.substr(tag + kTag.size()));
+  const std::string_view rest = trim(line.substr(tag + kRecordTag.size()));
   const std::string_view payload = rest.substr(std::min(rest.size(), checksum("").size()));
   const Json parsed = rest.starts_with(checksum(payload)) ? Json::parse(payload, nullptr, false) : Json();
-  if (!parsed.is_array() || parsed.size() != 2 || !parsed[0].is_number_unsigned()) {
-    throw MeasurementError(
-        "a worker's record arrived damaged; other output was mixed into it, or the launcher cut it apart, as "
-        "srun --label does.");
-  }
+  if (!parsed.is_array() || parsed.size() != 2 || !parsed[0].is_number_unsigned()) refuse_damaged_record();
   return read_record(parsed[0].get<std::size_t>(), parsed[1]);
+}
+
+void refuse_damaged_record() {
+  throw MeasurementError(
+      "a worker's record arrived damaged; other output was mixed into it, or the launcher cut it apart.");
 }
 
 void apply_record(const Record& record, Result& result) {

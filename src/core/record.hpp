@@ -70,8 +70,7 @@ struct Stall {
 };
 
 /// What a worker tells its supervisor. A Run opens a run and a Host a host, and what follows belongs to it.
-/// Their lists come as records of their own, because launchers break long lines. Only an Arrival and a
-/// Stall come from other ranks than 0.
+/// Only an Arrival and a Stall come from other ranks than 0.
 using Record = std::variant<Inventory, Heartbeat, Note, SizeLimit, Host, Gpu, Run, Device, Setting, RunBegin,
                             IterationTimes, Point, RankTime, RunEnd, Stall, Arrival>;
 
@@ -80,11 +79,14 @@ std::string describe_ranks_on(int first_rank, int ranks, std::string_view host);
 /// "blocked in a call".
 std::string_view describe_phase(Phase phase);
 
+inline constexpr std::string_view kRecordTag = "@commroof ";
+
 /// One tagged and checksummed line, without its line end.
 std::string encode_record(const Record& record);
 
 /// Nothing for an ordinary line. Throws MeasurementError for a record that was damaged on its way.
 std::optional<Record> decode_record(std::string_view line);
+[[noreturn]] void refuse_damaged_record();
 
 void apply_record(const Record& record, Result& result);
 

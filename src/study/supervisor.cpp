@@ -8,6 +8,7 @@
 #include <deque>
 
 #include "core/error.hpp"
+#include "core/record_stream.hpp"
 #include "core/secrets.hpp"
 #include "study/hang.hpp"
 #include "study/interrupt.hpp"
@@ -58,10 +59,7 @@ class Supervisor {
 
   void handle(std::string_view line) {
     try {
-      if (const auto record = decode_record(line)) {
-        take(*record);
-        return;
-      }
+      if (records_.take(line)) return;
       if (!supervision_.has_records) silence_.restart();
       note_words(line);
       supervision_.on_line(line);
@@ -197,6 +195,7 @@ class Supervisor {
   const std::vector<Command>& commands_;
   const Supervision& supervision_;
   std::deque<Child> children_;
+  RecordReader records_{[this](const Record& record) { take(record); }};
   Stopwatch silence_;
   Strings hosts_by_rank_;
   std::string activity_;

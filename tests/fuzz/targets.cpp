@@ -8,7 +8,7 @@
 #include "analysis/known_hardware.hpp"
 #include "core/environment.hpp"
 #include "core/error.hpp"
-#include "core/record.hpp"
+#include "core/record_stream.hpp"
 #include "core/result_json.hpp"
 #include "readers/formats.hpp"
 #include "readers/inputs.hpp"
@@ -137,7 +137,8 @@ void fuzz_values(std::string_view data) {
   analysis::parse_link(data);
   analysis::parse_nics(data);
   require(printable(printable(data)) == printable(data));
-  decode_record(data);
+  RecordReader records([](const Record& /*record*/) {});
+  for (const std::string_view line : split(data, '\n')) records.take(line);
 }
 
 }  // namespace

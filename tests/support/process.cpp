@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <filesystem>
 
+#include "core/record_stream.hpp"
 #include "core/result_json.hpp"
 
 namespace commroof::test {
@@ -19,6 +20,13 @@ std::string sample(const std::string& name) { return read_file(in_source("tests/
 std::string unwrapped(const std::string& text) {
   const auto words = split_words(text);
   return join({words.begin(), words.end()}, " ");
+}
+
+std::vector<Record> records_in(const std::string& output) {
+  std::vector<Record> records;
+  RecordReader reader([&](const Record& record) { records.push_back(record); });
+  for (const std::string_view line : split(output, '\n')) reader.take(line);
+  return records;
 }
 
 void expect_verified(const Result& result, std::size_t runs) {

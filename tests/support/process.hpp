@@ -4,7 +4,7 @@
 #include <gtest/gtest.h>
 
 #include "core/files.hpp"
-#include "core/result.hpp"
+#include "core/record.hpp"
 #include "core/text.hpp"
 
 namespace commroof::test {
@@ -31,6 +31,9 @@ std::string sample(const std::string& name);
 
 /// Joins wrapped lines, so that a test need not know where they break.
 std::string unwrapped(const std::string& text);
+
+/// The records in a worker's output.
+std::vector<Record> records_in(const std::string& output);
 
 inline constexpr std::string_view kEveryCollective =
     "all_reduce,all_gather,reduce_scatter,broadcast,reduce,alltoall,gather,scatter,sendrecv,hypercube";
