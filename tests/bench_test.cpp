@@ -6,10 +6,12 @@
 #include "bench/counting.hpp"
 #include "bench/timing.hpp"
 #include "bench/transfers.hpp"
+#include "core/shared_library.hpp"
 #include "job/job.hpp"
 #include "job/threads.hpp"
 #include "support/process.hpp"
 #include "support/property.hpp"
+#include "system/link_counters.hpp"
 
 namespace commroof::test {
 namespace {
@@ -273,6 +275,16 @@ TEST(Counting, GivesTheBusierDirectionAndSurvivesAWrap) {
   EXPECT_EQ(count(256 * kMiB).counted_nvlink_gbs, 3);
   EXPECT_EQ(count(256 * kMiB).counted_pcie_gbs, 1);
   EXPECT_EQ(count(kGiB).counted_pcie_gbs, std::nullopt);
+}
+
+TEST(Counting, ReadsAllLinksOfTheNamedGpuInTheWidthThatNvmlStates) {
+  // Once loaded, it answers to the real library's name.
+  ASSERT_TRUE(SharedLibrary(built("stand_ins/libnvidia-ml.so.1")));
+  const LinkCounters counters = system::read_link_counters("GPU-2");
+  EXPECT_THAT(counters.nvlink[0], testing::Optional(testing::FieldsAre((4 * kGiB) + 36, kKiB, false)));
+  EXPECT_THAT(counters.pcie[0], testing::Optional(testing::FieldsAre(2, 1, true)));
+  EXPECT_FALSE(counters.nvlink[1].has_value());
+  EXPECT_FALSE(system::read_link_counters("GPU-3").nvlink[0].has_value());
 }
 
 TEST(Timing, ABatchTakesAsLongAsItsSlowestRank) {

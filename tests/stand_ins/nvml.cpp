@@ -3,6 +3,7 @@
 
 #include <cstdio>
 #include <span>
+#include <string>
 
 #include "system/nvml_api.hpp"
 
@@ -23,6 +24,21 @@ Status answer(T* target, T value) {
   return kSuccess;
 }
 
+Status fill(const nvmlDevice_st& gpu, Field& field) {
+  constexpr int kTypeUnsignedLongLong = 3;
+  switch (field.id) {
+    case kFieldLinkState: return answer(&field.value, gpu.index == 1 && field.scope == 5 ? 0U : kLinkEnabled);
+    case kFieldCommonLinkSpeed: return answer(&field.value, 26562U);
+    case kFieldNvLinkKibSent:
+    case kFieldPcieBytesSent:
+      // Behind a narrow value, the rest of the union is undefined.
+      field.type = field.id == kFieldPcieBytesSent ? kTypeUnsigned : kTypeUnsignedLongLong;
+      field.value_high = 1;
+      return answer(&field.value, field.scope == kAllLinks ? 18 * gpu.index : gpu.index);
+    default: return kNotSupported;
+  }
+}
+
 }  // namespace
 
 extern "C" {
@@ -31,6 +47,13 @@ Status nvmlInit_v2() { return kSuccess; }
 Status nvmlShutdown() { return kSuccess; }
 Status nvmlDeviceGetCount_v2(unsigned* count) { return answer(count, 3U); }
 Status nvmlDeviceGetHandleByIndex_v2(unsigned index, Handle* gpu) { return answer(gpu, &gpus.at(index)); }
+
+Status nvmlDeviceGetHandleByUUID(const char* uuid, Handle* found) {
+  constexpr Status kNotFound = 6;
+  for (nvmlDevice_st& gpu : gpus)
+    if (uuid == "GPU-" + std::to_string(gpu.index)) return answer(found, &gpu);
+  return kNotFound;
+}
 
 Status nvmlDeviceGetUUID(Handle gpu, char* text, unsigned length) {
   (void)std::snprintf(text, length, "GPU-%u", gpu->index);
@@ -51,12 +74,7 @@ Status nvmlDeviceGetNvLinkRemotePciInfo_v2(Handle /*gpu*/, unsigned /*link*/, Pc
 }
 
 Status nvmlDeviceGetFieldValues(Handle gpu, int count, Field* fields) {
-  for (Field& field : std::span(fields, static_cast<std::size_t>(count))) {
-    field.status =
-        field.id == kFieldLinkState || field.id == kFieldCommonLinkSpeed ? kSuccess : kNotSupported;
-    const bool down = gpu->index == 1 && field.scope == 5;
-    field.value = field.id == kFieldLinkState ? static_cast<unsigned>(!down) : 26562;
-  }
+  for (Field& field : std::span(fields, static_cast<std::size_t>(count))) field.status = fill(*gpu, field);
   return kSuccess;
 }
 }
