@@ -140,10 +140,8 @@ class SweepRunner {
     if (kind.is_rooted()) run.root = call.root;
     if (plan_.cycles != 1) set_label(run, {std::string(kCycleLabel), textf("{}", cycle)});
     if (is_chain) set_label(run, {std::string(kChainLabel), textf("{}", plan_.chain)});
-    run.settings.clear();
     emit(run);
     for (const Device& device : devices_) emit(device);
-    for (const Setting& setting : plan_.common.settings) emit(setting);
     emit(RunBegin{});
   }
 

@@ -1,7 +1,6 @@
 #include "cli/host_records.hpp"
 
 #include <algorithm>
-#include <utility>
 
 #include "system/host_state.hpp"
 
@@ -10,22 +9,16 @@ namespace commroof::cli {
 void report_hosts(JobMember& member, const bench::RecordSink& sink) {
   job::Job& job = member.job();
   member.post().begin("reading the machine's state");
-  std::string lines;
-  if (std::ranges::find(job.hosts, host_name()) - job.hosts.begin() == job.processes->rank()) {
-    Host host = system::describe_host();
-    const std::vector<Gpu> gpus = std::exchange(host.before.gpus, {});
-    lines = encode_record(host);
-    for (const Gpu& gpu : gpus) lines += "\n" + encode_record(gpu);
-  }
+  std::string line;
+  if (std::ranges::find(job.hosts, host_name()) - job.hosts.begin() == job.processes->rank())
+    line = encode_record(system::describe_host());
   // Ranks that poll at a barrier would make their host look busy.
-  if (lines.empty()) std::this_thread::sleep_for(system::kTimeToSeeLoad * 2);
+  if (line.empty()) std::this_thread::sleep_for(system::kTimeToSeeLoad * 2);
   member.post().enter(Phase::meeting);
-  const Strings all = job.processes->all_gather(lines);
+  const Strings all = job.processes->all_gather(line);
   if (!member.leads()) return;
   for (const std::string& own : all) {
-    for (const std::string_view line : split(own, '\n')) {
-      if (const auto record = decode_record(line)) sink(*record);
-    }
+    if (const auto record = decode_record(own)) sink(*record);
   }
 }
 

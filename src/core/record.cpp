@@ -103,10 +103,8 @@ void apply_record(const Record& record, Result& result) {
                             format_size(limit->fitted), format_size(limit->asked))});
   }
   if (const auto* host = std::get_if<Host>(&record)) result.hosts.push_back(*host);
-  if (const auto* gpu = std::get_if<Gpu>(&record)) last_of(result.hosts).before.gpus.push_back(*gpu);
   if (const auto* run = std::get_if<Run>(&record)) result.runs.push_back(*run);
   if (const auto* device = std::get_if<Device>(&record)) last_of(result.runs).devices.push_back(*device);
-  if (const auto* setting = std::get_if<Setting>(&record)) last_of(result.runs).settings.push_back(*setting);
   if (const auto* point = std::get_if<Point>(&record)) last_of(result.runs).points.push_back(*point);
   if (const auto* time = std::get_if<RankTime>(&record)) last_of(result.runs).rank_times.push_back(*time);
   if (std::holds_alternative<RunEnd>(record)) last_of(result.runs).complete = true;

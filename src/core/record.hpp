@@ -69,9 +69,9 @@ struct Stall {
   int job_ranks = 1;
 };
 
-/// What a worker tells its supervisor. A Run opens a run and a Host a host, and what follows belongs to it.
+/// What a worker tells its supervisor. A Run opens a run, and what follows belongs to it.
 /// Only an Arrival and a Stall come from other ranks than 0.
-using Record = std::variant<Inventory, Heartbeat, Note, SizeLimit, Host, Gpu, Run, Device, Setting, RunBegin,
+using Record = std::variant<Inventory, Heartbeat, Note, SizeLimit, Host, Run, Device, RunBegin,
                             IterationTimes, Point, RankTime, RunEnd, Stall, Arrival>;
 
 /// "rank 1 on node7", "ranks 4 to 7 on node7".

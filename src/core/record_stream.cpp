@@ -17,7 +17,7 @@ constexpr char kLastPart = '.';
 std::size_t length_of_part(std::string_view text) {
   if (text.size() <= kLongestPart) return text.size();
   std::size_t length = kLongestPart;
-  while (length > 1 && (static_cast<unsigned char>(text[length]) & 0xC0U) == 0x80U) --length;
+  while (length > 1 && is_continuation(text[length])) --length;
   return length;
 }
 

@@ -9,7 +9,6 @@ namespace commroof {
 namespace {
 
 bool is_blank(char c) { return c == ' ' || (c >= '\t' && c <= '\r'); }
-bool is_continuation(char c) { return (static_cast<unsigned char>(c) & 0xC0U) == 0x80U; }
 
 template <class Number>
 std::optional<Number> parse_whole(std::string_view text) {

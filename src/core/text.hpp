@@ -72,6 +72,8 @@ std::optional<int> parse_count(std::string_view text);
 std::optional<int> parse_c_count(std::string_view text);
 inline bool is_digit(char c) { return c >= '0' && c <= '9'; }
 
+/// A byte of a UTF-8 character other than its first.
+inline bool is_continuation(char c) { return (static_cast<unsigned char>(c) & 0xC0U) == 0x80U; }
 /// The length of the UTF-8 character that the text starts with; 0 for a control character or a stray byte.
 std::size_t printable_length(std::string_view text);
 /// Valid UTF-8 on one line, free of control characters: foreign text cannot steer a terminal.
