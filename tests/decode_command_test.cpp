@@ -170,6 +170,19 @@ TEST_F(DecodeCommand, RefusesWhatItCannotAnswer) {
   }
 }
 
+TEST_F(DecodeCommand, SaysWhereAnEagerCeilingTimesTheHost) {
+  Result result = ideal_result();
+  result.runs[0].launch = Launch::eager;
+  for (Point& point : result.runs[0].points) {
+    point.operations_per_sample = 40;
+    point.enqueue_us = 19;
+  }
+  write("run.json", result_to_json(result));
+  const std::string question = "--model llama-3.1-70b --from run.json --batch ";
+  EXPECT_THAT(words(question + "32"), HasSubstr("The eager times of 4 ranks are launch-bound up to 512 KiB"));
+  EXPECT_THAT(words(question + "64"), AllOf(HasSubstr("The ceiling"), Not(HasSubstr("launch-bound"))));
+}
+
 TEST_F(DecodeCommand, ReportsChartTheCeilingsOfKnownModels) {
   write("run.json", result_to_json(ideal_result()));
   ASSERT_EQ(shell("commroof report run.json -o out").code, 0);

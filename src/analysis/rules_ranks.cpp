@@ -81,20 +81,8 @@ Outcome straggler(const Subject& subject) {
 }
 
 Outcome launch_bound(const Subject& subject) {
-  constexpr double kBoundShare = 0.85;
-  // Beyond this the launch queue may fill, and then the host waits for the GPU, not the other way round.
-  constexpr int kMostQueued = 256;
   const Run& run = subject.run;
-  if (run.medium == Medium::time_sliced_gpu) return std::nullopt;
-  std::optional<Point> last;
-  int bound = 0;
-  int seen = 0;
-  for (const Point& point : curve_of(run)) {
-    ++seen;
-    if (point.operations_per_sample > kMostQueued || !(point.enqueue_us >= kBoundShare * point.time_us))
-      continue;
-    if (2 * ++bound > seen) last = point;
-  }
+  const std::optional<Point> last = last_launch_bound_point(run);
   if (!last) return std::nullopt;
   return Finding{.id = "launch-bound",
                  .message = textf("Small {} operations are launch-bound: their times show the host starting "

@@ -65,6 +65,23 @@ std::vector<Point> curve_of(const Run& run) {
   return curve;
 }
 
+std::optional<Point> last_launch_bound_point(const Run& run) {
+  constexpr double kBoundShare = 0.85;
+  // Beyond this the launch queue may fill, and then the host waits for the GPU, not the other way round.
+  constexpr int kMostQueued = 256;
+  if (run.medium == Medium::time_sliced_gpu) return std::nullopt;
+  std::optional<Point> last;
+  int bound = 0;
+  int seen = 0;
+  for (const Point& point : curve_of(run)) {
+    ++seen;
+    if (point.operations_per_sample > kMostQueued || !(point.enqueue_us >= kBoundShare * point.time_us))
+      continue;
+    if (2 * ++bound > seen) last = point;
+  }
+  return last;
+}
+
 Summary summarize(const Run& run, Bytes floor_limit) {
   const std::vector<Point> curve = curve_of(run);
   if (curve.empty() || run.medium == Medium::time_sliced_gpu) return {};

@@ -30,6 +30,9 @@ struct Summary {
 /// The points that figures are read from: sizes above 0, ascending, out of place where the run has both.
 std::vector<Point> curve_of(const Run& run);
 
+/// The largest size up to which most of the curve times the host starting operations.
+std::optional<Point> last_launch_bound_point(const Run& run);
+
 /// Empty for a time-sliced run, whose timings mean nothing.
 Summary summarize(const Run& run, Bytes floor_limit = kDefaultFloorLimit);
 

@@ -29,6 +29,7 @@ struct Curve {
   int most_ranks = 0;  ///< That the same kind of link would join.
   std::optional<analysis::LinkBudget> link{};
   std::vector<Sample> samples{};  ///< Ascending.
+  std::optional<Bytes> launch_bound_up_to{};
   bool is_own_kernel = false;
 
   [[nodiscard]] bool crosses_links() const { return medium == Medium::gpus; }

@@ -125,6 +125,14 @@ void add_source_remarks(Strings& remarks, const decode::Question& question, cons
       add_unique(remarks,
                  textf("TP {} is scaled from times of {} ranks.", row.tp, ceiling->timing.curve->ranks));
   }
+  if (row.eager) {
+    const decode::Curve& eager = *row.eager->timing.curve;
+    if (eager.launch_bound_up_to && row.message_bytes <= *eager.launch_bound_up_to) {
+      add_unique(remarks, textf("The eager times of {} ranks are launch-bound up to {}: they show the host "
+                                "starting operations, and vary with its CPU.",
+                                eager.ranks, format_size(*eager.launch_bound_up_to)));
+    }
+  }
   if (row.ceiling && row.ceiling->timing.basis == decode::Basis::given && row.message_bytes > 128 * kKiB) {
     add_unique(remarks,
                "--latency-us is taken for every size, though messages over 128 KiB usually take longer than "
