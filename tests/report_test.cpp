@@ -84,6 +84,17 @@ TEST(TableHeaders, AreBrokenOnlyInATerminalAndOnlyUnitsGetBrackets) {
                                            HasSubstr("<th>floor<small>ms<")));
 }
 
+TEST(Logs, ALineThatSeveralRunsShareIsListedOnce) {
+  Result result = ideal_result();
+  commroof::Run run = result.runs[0];
+  run.transports = {{.via = "P2P", .channels = {0}, .first = {{"nccl.log", 5}, "via P2P"}}};
+  for (const int line : {7, 9}) run.clues.push_back({Clue::Kind::warning, {{"nccl.log", line}, "no verbs"}});
+  result.runs = {run, run};
+  EXPECT_THAT(render_markdown(report_of(result)),
+              AllOf(HasSubstr("---: |\n| nccl.log:5 | P2P | 1 |\n\n"),
+                    HasSubstr("--- |\n| nccl.log:7 | no verbs |\n| nccl.log:9 | no verbs |\n\n")));
+}
+
 RC_GTEST_PROP(Axes, HoldTheirDataWithAHandfulOfTicks, ()) {
   const double low = std::pow(10.0, *rc::gen::inRange(-300, 500) / 100.0);
   const double high = low * std::pow(10.0, *rc::gen::inRange(0, 700) / 100.0);

@@ -1,6 +1,8 @@
 #include "report/log_section.hpp"
 
 #include <algorithm>
+#include <set>
+#include <utility>
 
 #include "report/wording.hpp"
 
@@ -18,6 +20,15 @@ void add_folded(Document& document, Table table, std::string_view title) {
                            : std::string(title);
   table.rows.resize(std::min(table.rows.size(), kMostLogRows));
   document.add_filled(std::move(table));
+}
+
+/// The runs of one process share its log, and each holds what the log says.
+Table without_repeats(Table table) {
+  std::set<Strings> seen;
+  for (Strings& row : std::exchange(table.rows, {})) {
+    if (seen.insert(row).second) table.rows.push_back(std::move(row));
+  }
+  return table;
 }
 
 std::string describe_topology(const Topology& topology) {
@@ -78,12 +89,9 @@ void add_log_section(Document& document, const Result& result) {
           {"log", "", kLeft}, {"collective", "", kLeft}, {"size"}, {"choice", "", kLeft}, {"channels"}}};
   for (const Run& run : result.runs) {
     for (const Transport& transport : run.transports) {
-      const Strings row{describe_source(transport.first.source), transport.via, cell(transport.nic),
-                        transport.nic ? textf("{}", transport.gpu_direct) : kUnknown,
-                        textf("{}", transport.channels.size())};
-      if (transports.rows.size() > kMostLogRows ||
-          std::ranges::find(transports.rows, row) == transports.rows.end())
-        transports.rows.push_back(row);
+      transports.rows.push_back({describe_source(transport.first.source), transport.via, cell(transport.nic),
+                                 transport.nic ? textf("{}", transport.gpu_direct) : kUnknown,
+                                 textf("{}", transport.channels.size())});
     }
     for (const Clue& clue : run.clues) {
       if (clue.kind == Clue::Kind::warning)
@@ -102,8 +110,8 @@ void add_log_section(Document& document, const Result& result) {
   if (!topologies.items.empty()) section.add(std::move(topologies));
   if (std::ranges::any_of(result.runs, [](const Run& run) { return run.source.has_value(); }))
     add_folded(section, inputs_table(result), "Every run");
-  add_folded(section, std::move(transports), "Transports");
-  add_folded(section, std::move(warnings), "Warnings");
+  add_folded(section, without_repeats(std::move(transports)), "Transports");
+  add_folded(section, without_repeats(std::move(warnings)), "Warnings");
   add_folded(section, std::move(selections), "NCCL's choices");
   if (section.blocks.empty()) return;
   document.add(Heading{"Inputs and logs"});
