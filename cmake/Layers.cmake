@@ -5,11 +5,13 @@ target_compile_options(commroof_options INTERFACE
   "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wconversion;$<$<BOOL:${COMMROOF_WERROR}>:-Werror>>"
   "$<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=-Wall,-Wextra,-Wconversion;$<$<BOOL:${COMMROOF_WERROR}>:-Werror=all-warnings>>")
 
-# A folder under src/ as a library. USES names the layers that it may include; a test holds it to that.
+# The .cpp files of a folder under src/ as a library. USES names the layers that it may include; a test holds it to that.
 function(commroof_layer name)
-  cmake_parse_arguments(layer "" "" "SOURCES;USES;LIBRARIES" ${ARGN})
-  list(TRANSFORM layer_SOURCES PREPEND ${name}/)
-  add_library(commroof_${name} STATIC ${layer_SOURCES})
+  cmake_parse_arguments(layer "" "" "USES;LIBRARIES;EXCEPT;MORE_SOURCES" ${ARGN})
+  file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} ${name}/*.cpp)
+  list(TRANSFORM layer_EXCEPT PREPEND ${name}/)
+  list(REMOVE_ITEM sources ${layer_EXCEPT} "")
+  add_library(commroof_${name} STATIC ${sources} ${layer_MORE_SOURCES})
   string(JOIN "," allowed ${name} ${layer_USES})
   if(commroof::all_reduce IN_LIST layer_LIBRARIES)
     string(APPEND allowed ",commroof")

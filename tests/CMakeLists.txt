@@ -40,14 +40,9 @@ function(test_program name label)
   add_dependencies(${name} commroof stand_ins)
   gtest_discover_tests(${name} NO_PRETTY_VALUES PROPERTIES LABELS ${label} TIMEOUT 300 ENVIRONMENT RC_PARAMS=seed=1)
 endfunction()
-test_program(commroof-tests cpu
-  analysis_test.cpp check_test.cpp reading_commands_test.cpp reading_properties_test.cpp
-  bench_command_test.cpp cluster_test.cpp fault_test.cpp job_test.cpp record_test.cpp
-  bench_test.cpp core_test.cpp readers_test.cpp report_test.cpp run_test.cpp stats_test.cpp
-  compare_test.cpp own_kernel_test.cpp study_command_test.cpp study_test.cpp
-  settings_list_test.cpp try_list_test.cpp tune_command_test.cpp tune_test.cpp tuner_plugin_test.cpp
-  install_test.cpp manual_test.cpp stored_results_test.cpp usage_test.cpp
-  calibration_test.cpp decode_command_test.cpp decode_test.cpp load_test.cpp model_config_test.cpp serving_test.cpp)
+file(GLOB cpu_tests CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *_test.cpp)
+list(FILTER cpu_tests EXCLUDE REGEX "^gpu_")
+test_program(commroof-tests cpu ${cpu_tests})
 if(TARGET commroof-calibrate)
   add_dependencies(commroof-tests commroof-calibrate)
 endif()

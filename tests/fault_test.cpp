@@ -26,8 +26,8 @@ class FaultAcrossHosts : public WithHosts {
     EXPECT_FALSE(result.runs.at(0).complete);
     EXPECT_THAT(read("disk/out/report.html"), HasSubstr("ended early"));
     EXPECT_THAT(survivors(), IsEmpty());
-    EXPECT_THAT(unwrapped(outcome.out), HasSubstr(result.failures.at(0)));
-    return result.failures.at(0);
+    EXPECT_THAT(unwrapped(outcome.out), HasSubstr(result.failures.at(0).message));
+    return result.failures.at(0).message;
   }
 };
 
@@ -112,7 +112,8 @@ TEST_F(FaultAcrossHosts, AFullDiskEndsTheRunAndKeepsFinishedPoints) {
     EXPECT_EQ(outcome.code, 3) << outcome.err;
     const Result result = result_in("kept");
     EXPECT_GE(result.runs.at(0).points.size(), 10U);
-    EXPECT_THAT(result.failures.at(0), AllOf(HasSubstr("No space left on device"), HasSubstr("Rank 0 was ")));
+    EXPECT_THAT(result.failures.at(0).message,
+                AllOf(HasSubstr("No space left on device"), HasSubstr("Rank 0 was ")));
     EXPECT_EQ(contains(outcome.err, "The result is in "), size == std::string_view("1m")) << outcome.err;
     EXPECT_THAT(survivors(), IsEmpty());
   }
@@ -151,7 +152,7 @@ TEST_F(FaultUnderBench, AnInterruptPrintsTheFinishedPoints) {
   EXPECT_EQ(outcome.code, 128 + 15);
   const Result result = result_from_json(outcome.out);
   EXPECT_EQ(result.runs.at(0).points.size(), 2U);
-  EXPECT_THAT(result.failures.at(0), HasSubstr("interrupted"));
+  EXPECT_THAT(result.failures.at(0).message, HasSubstr("interrupted"));
 }
 
 TEST_F(FaultUnderBench, OutputThatCannotBeWrittenIsAnError) {

@@ -213,7 +213,8 @@ TEST_F(LoadCommand, AServerThatFailsForGoodKeepsTheFinishedLevels) {
   EXPECT_EQ(points().at(0).ok, 2);
   EXPECT_FALSE(points().at(1).tok_s);
   EXPECT_THAT(result_in("out").failures,
-              ElementsAre(HasSubstr("every request failed at a concurrency of 1")));
+              ElementsAre(testing::Field(&Failure::message,
+                                         HasSubstr("every request failed at a concurrency of 1"))));
 }
 
 TEST_F(LoadCommand, AnInterruptKeepsTheFinishedLevels) {
@@ -230,7 +231,8 @@ TEST_F(LoadCommand, AnInterruptKeepsTheFinishedLevels) {
           .code,
       3);
   EXPECT_EQ(points().size(), 1);
-  EXPECT_THAT(result_in("out").failures, ElementsAre(HasSubstr("interrupted")));
+  EXPECT_THAT(result_in("out").failures,
+              ElementsAre(testing::Field(&Failure::kind, Failure::Kind::interrupted)));
 }
 
 TEST_F(LoadCommand, HasNoDefaultAddressAndTakesNoSecretInOne) {

@@ -58,7 +58,7 @@ TEST(ForeignText, StaysTextInEveryFormat) {
   const std::string hostile = "=cmd() <script>|[a](b)\x1b[2J\n\xff";
   Result result = ideal_result();
   result.hosts[0].name = hostile;
-  result.failures = {hostile};
+  result.failures = {{.message = hostile}};
   commroof::Run& run = result.runs[0];
   run.library.version = run.devices[0].name = hostile;
   run.settings = {{hostile, hostile, hostile}};

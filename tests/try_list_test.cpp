@@ -25,7 +25,7 @@ TEST(TryList, EachSettingGetsItsOwnVerdict) {
   };
   lab.fault = [](const tuning::Setup& setup, const Choice& /*choice*/) {
     return setting_in(setup, "NCCL_ALGO") == "NVLS"
-               ? std::optional(tuning::Failure{Fate::refused, "no algorithm"})
+               ? std::optional(tuning::Rejection{Fate::refused, "no algorithm"})
                : std::nullopt;
   };
   const Tuned tuned = tuning::try_list(lab, simulated_goal(),
@@ -47,7 +47,7 @@ TEST(TryList, EachSettingGetsItsOwnVerdict) {
 TEST(TryList, ASettingThatNeedsAnotherIsJudgedWithIt) {
   SimulatedLab lab(1);
   lab.effect = [](const tuning::Setup& setup, auto&&...) { return setting_in(setup, "NCCL_ALGO") ? 0.5 : 1; };
-  lab.fault = [](const tuning::Setup& setup, const Choice& /*choice*/) -> std::optional<tuning::Failure> {
+  lab.fault = [](const tuning::Setup& setup, const Choice& /*choice*/) -> std::optional<tuning::Rejection> {
     if (setting_in(setup, "NCCL_ALGO") && !setting_in(setup, "NCCL_NVLS_ENABLE"))
       return {{Fate::refused, "no algorithm"}};
     return std::nullopt;
@@ -60,7 +60,7 @@ TEST(TryList, ASettingThatNeedsAnotherIsJudgedWithIt) {
 
 TEST(TryList, ALoneSettingThatGivesWrongSumsHasFailed) {
   SimulatedLab lab(1);
-  lab.fault = [&](const tuning::Setup& setup, const Choice& /*choice*/) -> std::optional<tuning::Failure> {
+  lab.fault = [&](const tuning::Setup& setup, const Choice& /*choice*/) -> std::optional<tuning::Rejection> {
     if (setup.environment.empty() || !lab.stage().starts_with("timing")) return std::nullopt;
     return {{Fate::wrong_results, "a wrong sum."}};
   };

@@ -156,7 +156,7 @@ TEST(Tune, CandidatesThatHangOrGiveWrongResultsAreRecordedAndTheSearchGoesOn) {
   lab.effect = [](const tuning::Setup& setup, Bytes bytes, const Choice& choice) {
     return choice.protocol == "LL" && choice.algorithm == "TREE" ? 0.1 : three_gains(setup, bytes, choice);
   };
-  lab.fault = [](const tuning::Setup& setup, const Choice& choice) -> std::optional<tuning::Failure> {
+  lab.fault = [](const tuning::Setup& setup, const Choice& choice) -> std::optional<tuning::Rejection> {
     if (setting_in(setup, "NCCL_NTHREADS") == "128") return {{Fate::failed, "rank 2 hung."}};
     if (choice.algorithm == "TREE" && choice.protocol == "LL") return {{Fate::wrong_results, "a wrong sum."}};
     return std::nullopt;
@@ -186,7 +186,8 @@ TEST(Tune, RulesThatNcclsLogDoesNotShowAreWithdrawn) {
   EXPECT_EQ(tuned.record.rules_took_effect, false);
   EXPECT_EQ(tuned.rule_file, "");
   EXPECT_THAT(names_in(tuned), ElementsAre(kNoMixing));
-  EXPECT_THAT(tuned.failures, ElementsAre(HasSubstr("did not take effect")));
+  EXPECT_THAT(tuned.failures,
+              ElementsAre(testing::Field(&Failure::message, HasSubstr("did not take effect"))));
 }
 
 TEST(Tune, AnotherTunerIsNotReplaced) {
@@ -198,7 +199,7 @@ TEST(Tune, AnotherTunerIsNotReplaced) {
 
 TEST(Tune, DefaultsThatFailEndIt) {
   SimulatedLab lab(1);
-  lab.fault = [](auto&&...) { return tuning::Failure{Fate::wrong_results, "a wrong sum."}; };
+  lab.fault = [](auto&&...) { return tuning::Rejection{Fate::wrong_results, "a wrong sum."}; };
   EXPECT_THAT([&] { lab.tune(simulated_goal()); },
               testing::ThrowsMessage<Error>("with NCCL's defaults, a wrong sum."));
 }
@@ -220,7 +221,7 @@ TEST(Tune, AControlThatFailsOnceIsRecordedButAWrongSumEndsItInAnyStage) {
     SimulatedLab lab(1);
     lab.effect = three_gains;
     bool has_failed = false;
-    lab.fault = [&](const tuning::Setup& setup, const Choice& choice) -> std::optional<tuning::Failure> {
+    lab.fault = [&](const tuning::Setup& setup, const Choice& choice) -> std::optional<tuning::Rejection> {
       const bool is_control =
           choice == Choice{"RING", "LL", 2} && (setup.environment.empty() || contains(stage, "rules"));
       if (!lab.stage().starts_with(stage) || !is_control || std::exchange(has_failed, true))

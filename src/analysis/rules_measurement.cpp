@@ -152,11 +152,11 @@ Outcome run_aborted(const Subject& subject) {
 
 Findings worker_failures(const Result& result) {
   Findings findings;
-  for (const std::string& failure : result.failures) {
+  for (const Failure& failure : result.failures) {
     findings.push_back(
         {.id = "run-aborted",
          .level = Level::error,
-         .message = "The measurement ended early: " + failure,
+         .message = "The measurement ended early: " + failure.message,
          .remedy =
              textf("{}{}",
                    result.study ? "Whole repeats are kept here, and the points of a broken one in steps/."

@@ -77,8 +77,8 @@ void note_troubles(const Result& result, const char* side, Strings& list) {
   if (failed > 0)
     list.push_back(
         textf("{} of {} failed. Repeats with a failure are left out.", counted(failed, "request"), side));
-  for (const std::string& failure : result.failures)
-    list.push_back(textf("{} ended early: {}", side, failure));
+  for (const Failure& failure : result.failures)
+    list.push_back(textf("{} ended early: {}", side, failure.message));
 }
 
 Strings models_in(const Result& result) {

@@ -30,12 +30,9 @@ void keep_only_arm(Result& result, const std::string& arm, const std::string& pa
   for (const ArmState& state : study.arms) {
     if (state.name == arm && !state.remark.empty())
       why = textf("It is marked {}: {}", name_of(state.status), state.remark);
-    // What went wrong in other arms is not this side's.
-    if (state.name != arm)
-      std::erase_if(result.failures, [&](const std::string& failure) {
-        return failure.starts_with(start_of_arm_failure(state.name));
-      });
   }
+  // What went wrong in other arms is not this side's.
+  std::erase_if(result.failures, [&](const Failure& failure) { return failure.arm && failure.arm != arm; });
   if (result.runs.empty()) throw InputError(textf("{}: no arm '{}' was measured. {}", path, arm, why));
   if (result.study)
     std::erase_if(result.study->arms, [&](const ArmState& state) { return state.name != arm; });

@@ -45,7 +45,7 @@ void ResultFolder::create() {
 }
 
 void ResultFolder::checkpoint(Result result) const {
-  result.failures.emplace_back("it was killed, or is still running.");
+  result.failures.push_back({Failure::Kind::interrupted, "it was killed, or is still running."});
   write_file_atomically(path_ + "/result.json", result_to_json(result));
 }
 

@@ -152,7 +152,7 @@ bool WorkerOutput::finish(const std::optional<std::string>& failure) {
   const std::unique_lock lock(mutex_, std::chrono::seconds(1));
   if (!lock || !std::exchange(is_open_, false)) return true;
   try {
-    if (failure) result_.failures.push_back(*failure);
+    if (failure) result_.failures.push_back({.message = *failure});
     write_json_file(failure, true);
     if (options_.json && !result_.runs.empty()) print_result(result_to_json(result_), out_.get());
     if (failure) return true;

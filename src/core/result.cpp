@@ -26,6 +26,11 @@ void add_note(Result& result, Note note) {
   if (std::ranges::find(result.notes, note) == result.notes.end()) result.notes.push_back(std::move(note));
 }
 
+void add_failure(Result& result, Failure failure) {
+  if (std::ranges::find(result.failures, failure) == result.failures.end())
+    result.failures.push_back(std::move(failure));
+}
+
 bool has_rows(const Result& result) {
   return std::ranges::any_of(result.runs, [](const Run& run) { return !run.points.empty(); });
 }

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "core/collective.hpp"
+#include "core/failure.hpp"
 #include "core/machine.hpp"
 #include "core/serving.hpp"
 #include "core/study_record.hpp"
@@ -219,7 +220,7 @@ struct Result {
   std::optional<std::string> command{};
   std::optional<double> wall_time_s{};
   std::vector<Note> notes{};
-  std::vector<std::string> failures{};  ///< Why parts of the measurement are missing.
+  std::vector<Failure> failures{};
   std::vector<Host> hosts{};
   std::vector<Topology> topologies{};
   std::vector<Run> runs{};
@@ -234,6 +235,9 @@ std::optional<std::string> label_value(const Run& run, std::string_view key);
 void set_label(Run& run, Label label);
 /// Unless the result has it already.
 void add_note(Result& result, Note note);
+/// Unless the result has it already.
+void add_failure(Result& result, Failure failure);
+
 /// Whether any run of a collective has a point.
 bool has_rows(const Result& result);
 /// It has a server's figures, and no run of a collective.

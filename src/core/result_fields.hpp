@@ -2,100 +2,13 @@
 
 // The JSON keys of a Result. They are a promise to users: add keys, never rename or remove one.
 
-#include "core/json.hpp"
+#include "core/machine_fields.hpp"
 #include "core/result.hpp"
+#include "core/serving_fields.hpp"
+#include "core/study_fields.hpp"
+#include "core/tune_fields.hpp"
 
 namespace commroof {
-
-void describe_fields(auto& field, Is<Source> auto& source) {
-  field("file", source.file);
-  field("line", source.line);
-}
-
-void describe_fields(auto& field, Is<Quote> auto& quote) {
-  describe_fields(field, quote.source);
-  field("text", quote.text);
-}
-
-void describe_fields(auto& field, Is<Clue> auto& clue) {
-  field("kind", clue.kind);
-  field("value", clue.value);
-  describe_fields(field, clue.quote);
-}
-
-void describe_fields(auto& field, Is<GpuProcess> auto& process) {
-  field("pid", process.pid);
-  field("memory_bytes", process.memory_bytes);
-}
-
-void describe_fields(auto& field, Is<NvLinks> auto& links) {
-  field("peer", links.peer);
-  field("count", links.count);
-  field("signalling_gbs", links.signalling_gbs);
-}
-
-void describe_fields(auto& field, Is<PcieLink> auto& link) {
-  field("generation", link.generation);
-  field("width", link.width);
-}
-
-void describe_fields(auto& field, Is<Gpu> auto& gpu) {
-  field("index", gpu.index);
-  field("name", gpu.name);
-  field("uuid", gpu.uuid);
-  field("bus_id", gpu.bus_id);
-  field("memory_bytes", gpu.memory_bytes);
-  field("memory_used_bytes", gpu.memory_used_bytes);
-  field("utilization_percent", gpu.utilization_percent);
-  field("sm_clock_mhz", gpu.sm_clock_mhz);
-  field("sm_clock_max_mhz", gpu.sm_clock_max_mhz);
-  field("memory_clock_mhz", gpu.memory_clock_mhz);
-  field("temperature_c", gpu.temperature_c);
-  field("power_w", gpu.power_w);
-  field("power_limit_w", gpu.power_limit_w);
-  field("throttling", gpu.throttling);
-  field("pcie", gpu.pcie);
-  field("pcie_max", gpu.pcie_max);
-  field("nvlinks", gpu.nvlinks);
-  field("paths", gpu.paths);
-  field("processes", gpu.processes);
-}
-
-void describe_fields(auto& field, Is<Snapshot> auto& snapshot) {
-  field("time", snapshot.time);
-  field("load_average", snapshot.load_average);
-  field("cpu_busy_percent", snapshot.cpu_busy_percent);
-  field("memory_available_bytes", snapshot.memory_available_bytes);
-  field("gpus", snapshot.gpus);
-}
-
-void describe_fields(auto& field, Is<Nic> auto& nic) {
-  field("name", nic.name);
-  field("rate_gbit_s", nic.gigabits);
-  field("kind", nic.kind);
-  field("paths", nic.paths);
-}
-
-void describe_fields(auto& field, Is<Host> auto& host) {
-  field("name", host.name);
-  field("kernel", host.kernel);
-  field("cpu", host.cpu);
-  field("cpus", host.cpus);
-  field("driver", host.driver);
-  field("driver_cuda", host.driver_cuda);
-  field("gpu_state_error", host.gpu_state_error);
-  field("nics", host.nics);
-  field("before", host.before);
-  field("after", host.after);
-}
-
-void describe_fields(auto& field, Is<Topology> auto& topology) {
-  field("source", topology.source);
-  field("shows_links", topology.shows_links);
-  field("gpus", topology.gpus);
-  field("nics", topology.nics);
-  field("clues", topology.clues);
-}
 
 void describe_fields(auto& field, Is<Choice> auto& choice) {
   field("algorithm", choice.algorithm);
@@ -194,103 +107,6 @@ void describe_fields(auto& field, Is<Transport> auto& transport) {
   field("first", transport.first);
 }
 
-void describe_fields(auto& field, Is<Repeat> auto& repeat) {
-  field("started_unix_s", repeat.started_s);
-  field("cpu_busy_percent", repeat.cpu_busy_percent);
-  field("gpu_processes", repeat.gpu_processes);
-}
-
-void describe_fields(auto& field, Is<ArmState> auto& arm) {
-  field("name", arm.name);
-  field("collective", arm.collective);
-  field("status", arm.status);
-  field("remark", arm.remark);
-}
-
-void describe_fields(auto& field, Is<NamedSize> auto& size) {
-  field("name", size.name);
-  field("bytes", size.bytes);
-}
-
-void describe_fields(auto& field, Is<StudyRecord> auto& study) {
-  field("name", study.name);
-  field("question", study.question);
-  field("repeats", study.repeats);
-  field("named_sizes", study.named_sizes);
-  field("arms", study.arms);
-}
-
-void describe_fields(auto& field, Is<Speedup> auto& speedup) {
-  field("factor", speedup.factor);
-  field("low", speedup.low);
-  field("high", speedup.high);
-}
-
-void describe_fields(auto& field, Is<TunedChange> auto& change) {
-  field("what", change.what);
-  field("condition", change.condition);
-}
-
-void describe_fields(auto& field, Is<TuneStep> auto& step) {
-  field("lever", step.lever);
-  field("outcome", step.outcome);
-  field("speedup", step.speedup);
-  field("changes", step.changes);
-  field("remark", step.remark);
-  field("search_s", step.search_s);
-}
-
-void describe_fields(auto& field, Is<TuneRule> auto& rule) {
-  field("collective", rule.collective);
-  field("from_bytes", rule.from_bytes);
-  field("to_bytes", rule.to_bytes);
-  field("algorithm", rule.algorithm);
-  field("protocol", rule.protocol);
-  field("channels", rule.channels);
-}
-
-void describe_fields(auto& field, Is<TuneCandidate> auto& candidate) {
-  field("lever", candidate.lever);
-  field("name", candidate.name);
-  field("fate", candidate.fate);
-  field("remark", candidate.remark);
-}
-
-void describe_fields(auto& field, Is<SizeSpeedup> auto& size) {
-  field("collective", size.collective);
-  field("bytes", size.bytes);
-  field("speedup", size.speedup);
-}
-
-void describe_fields(auto& field, Is<TriedSetting> auto& tried) {
-  field("setting", tried.setting);
-  field("verdict", tried.verdict);
-  field("remark", tried.remark);
-  field("speedup", tried.speedup);
-}
-
-void describe_fields(auto& field, Is<TokenGain> auto& gain) {
-  field("batch", gain.batch);
-  field("message_bytes", gain.message_bytes);
-  field("ceiling_before_tok_s", gain.ceiling_before_tok_s);
-  field("ceiling_after_tok_s", gain.ceiling_after_tok_s);
-  field("observed_tok_s", gain.observed_tok_s);
-  field("expected_tok_s", gain.expected_tok_s);
-}
-
-void describe_fields(auto& field, Is<TuneRecord> auto& tune) {
-  field("repeats", tune.repeats);
-  field("speedup", tune.speedup);
-  field("by_size", tune.by_size);
-  field("steps", tune.steps);
-  field("rules", tune.rules);
-  field("rules_took_effect", tune.rules_took_effect);
-  field("candidates", tune.candidates);
-  field("tried", tune.tried);
-  field("model", tune.model);
-  field("tokens", tune.tokens);
-}
-
 void describe_fields(auto& field, Is<Run> auto& run) {
   field("collective", run.collective);
   field("ranks", run.ranks);
@@ -319,44 +135,18 @@ void describe_fields(auto& field, Is<Run> auto& run) {
   field("repeats", run.repeats);
 }
 
-void describe_fields(auto& field, Is<Durations> auto& durations) {
-  field("mean_ms", durations.mean_ms);
-  field("p50_ms", durations.p50_ms);
-  field("p99_ms", durations.p99_ms);
-}
-
-void describe_fields(auto& field, Is<RequestFault> auto& fault) {
-  field("kind", fault.kind);
-  field("count", fault.count);
-  field("example", fault.example);
-}
-
-void describe_fields(auto& field, Is<ServingPoint> auto& point) {
-  field("concurrency", point.concurrency);
-  field("request_rate", point.request_rate);
-  field("ok", point.ok);
-  field("failed", point.failed);
-  field("wall_s", point.wall_s);
-  field("input_tokens", point.input_tokens);
-  field("output_tokens", point.output_tokens);
-  field("tok_s", point.tok_s);
-  for (const DurationKind& kind : kDurationKinds) field(kind.key, point.*kind.member);
-  field("faults", point.faults);
-  field("line", point.line);
-}
-
-void describe_fields(auto& field, Is<ServingRun> auto& run) {
-  field("model", run.model);
-  field("backend", run.backend);
-  field("url", run.url);
-  field("tool", run.tool);
-  field("source", run.source);
-  field("points", run.points);
-}
-
 void describe_fields(auto& field, Is<Note> auto& note) {
   field("id", note.id);
   field("text", note.text);
+}
+
+void describe_fields(auto& field, Is<Failure> auto& failure) {
+  field("kind", failure.kind);
+  field("message", failure.message);
+  field("rank", failure.rank);
+  field("host", failure.host);
+  field("activity", failure.activity);
+  field("arm", failure.arm);
 }
 
 void describe_fields(auto& field, Is<Result> auto& result) {
@@ -364,7 +154,7 @@ void describe_fields(auto& field, Is<Result> auto& result) {
   field("command", result.command);
   field("wall_time_s", result.wall_time_s);
   field("notes", result.notes);
-  field("failures", result.failures);
+  field("failure_details", result.failures);
   field("hosts", result.hosts);
   field("topologies", result.topologies);
   field("runs", result.runs);
@@ -373,7 +163,7 @@ void describe_fields(auto& field, Is<Result> auto& result) {
   field("serving", result.serving);
 }
 
-/// With the `format` key in front.
+/// With the `format` key in front, and the failures' messages as `failures`.
 Json result_to_json_value(const Result& result);
 /// Throws InputError naming the key at fault.
 Result result_from_json_value(const Json& json);

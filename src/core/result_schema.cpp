@@ -50,6 +50,7 @@ std::string result_schema() {
               {"title", "A commroof result"},
               {"description", "result-format.md explains the keys. Later releases may add keys and names."}};
   schema.update(schema_of<Result>());
+  schema["properties"]["failures"] = schema_of<Strings>();
   schema["required"].push_back("format");
   schema["properties"]["format"] = {{"const", kResultFormat}};
   return laid_out(schema, "", false) + "\n";

@@ -15,9 +15,6 @@ inline constexpr std::string_view kArmLabel = "arm";
 /// The arm's name without its rank count.
 inline constexpr std::string_view kVariantLabel = "variant";
 
-/// How a failure of that arm starts, which tells it from the whole study's.
-inline std::string start_of_arm_failure(const std::string& arm) { return "in the arm '" + arm + "' of "; }
-
 /// Enough processes for `compare` to find a change of 20% under a drift of 8%.
 inline constexpr int kUsualRepeats = 10;
 

@@ -53,7 +53,8 @@ class LoadRunner {
     // Whole sweeps are repeated, so that drift in the server spreads over all levels alike.
     for (int repeat = 1; repeat <= plan_.repeats && !hooks_.is_interrupted(); ++repeat)
       sweep(textf("repeat {} of {}", repeat, plan_.repeats), plan_.requests_per_stream, true);
-    if (hooks_.is_interrupted()) result_.failures.emplace_back("it was interrupted.");
+    if (hooks_.is_interrupted())
+      result_.failures.push_back({Failure::Kind::interrupted, "it was interrupted."});
   }
 
  private:
@@ -155,8 +156,10 @@ class LoadRunner {
       if (point->ok == 0) {
         dead_level_ = level;
         result_.failures.clear();  // What was said of a higher level.
-        result_.failures.push_back(textf(
-            "every request failed at a concurrency of {}, so that and higher levels were given up.", level));
+        result_.failures.push_back(
+            {.message = textf(
+                 "every request failed at a concurrency of {}, so that and higher levels were given up.",
+                 level)});
       } else if (counts) {
         note_conditions(*point, static_cast<double>(std::clock() - cpu_before) / CLOCKS_PER_SEC);
       } else if (point->failed > 0) {

@@ -117,7 +117,7 @@ void run_pairs(const Session& session, const PairPlan& plan, Result& result) {
       session.on_checkpoint(result);
     });
     if (outcome.failure)
-      result.failures.push_back(textf("in {}, {}", meetings[i].name, outcome.failure->what()));
+      result.failures.push_back({.message = textf("in {}, {}", meetings[i].name, outcome.failure->what())});
     failures_in_a_row = outcome.failure ? failures_in_a_row + 1 : 0;
     if (outcome.ends_the_session()) return;
   }

@@ -108,16 +108,19 @@ Run pool_runs(const std::vector<const Run*>& runs) {
 bool ArmSteps::is_hopeless() const {
   if (trace && !is_whole(*trace)) return true;
   const auto failed = std::ranges::count_if(repeats, std::not_fn(is_whole));
-  return failed >= 2 ||
-         (failed == 1 && !repeats.front().failures.empty() && is_refusal(repeats.front().failures.front()));
+  return failed >= 2 || (failed == 1 && !repeats.front().failures.empty() &&
+                         is_refusal(repeats.front().failures.front().message));
 }
 
 void add_arm(const Arm& arm, const ArmSteps& steps, Result& result) {
   ArmState& state = result.study.value().arms.emplace_back(ArmState{arm.name, arm.collective});
-  Strings failures = steps.trace ? steps.trace->failures : Strings{};
+  Strings failures;
+  if (steps.trace) {
+    for (const Failure& failure : steps.trace->failures) add_unique(failures, failure.message);
+  }
   std::vector<const Run*> runs;
   for (const Result& step : steps.repeats) {
-    for (const std::string& failure : step.failures) add_unique(failures, failure);
+    for (const Failure& failure : step.failures) add_unique(failures, failure.message);
     for (const Note& note : step.notes) add_note(result, note);
     if (is_whole(step)) runs.push_back(&step.runs.front());
   }
@@ -128,7 +131,8 @@ void add_arm(const Arm& arm, const ArmSteps& steps, Result& result) {
   }
   for (const std::string& failure : failures)
     result.failures.push_back(
-        textf("{}{}, {}", start_of_arm_failure(arm.name), name_of(arm.collective), failure));
+        {.message = textf("in the arm '{}' of {}, {}", arm.name, name_of(arm.collective), failure),
+         .arm = arm.name});
   if (runs.empty()) {
     state.status = failures.empty() ? Status::pending : Status::failed;
     state.remark = failures.empty() ? "" : failures.front();

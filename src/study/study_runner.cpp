@@ -118,8 +118,9 @@ class StudyRunner {
       }
     } catch (const Error& error) {
       Result result = assemble();
-      result.failures.push_back(textf(
-          "{} The same command with the same -o, without --overwrite, goes on from there.", error.what()));
+      result.failures.push_back(
+          {.message = textf("{} The same command with the same -o, without --overwrite, goes on from there.",
+                            error.what())});
       return result;
     }
     return assemble();
@@ -203,9 +204,9 @@ class StudyRunner {
                         [&](const Record& record) { apply_record(record, result); });
     }
     if (outcome.failure && outcome.ends_the_session()) throw Error(*outcome.failure);
-    if (outcome.failure) result.failures = {outcome.failure->what()};
+    if (outcome.failure) result.failures = {{.message = outcome.failure->what()}};
     if (!outcome.failure && (result.runs.empty() || result.runs.front().points.empty()))
-      result.failures = {"it needs sizes of at least 16 bytes for each rank."};
+      result.failures = {{Failure::Kind::unsupported, "it needs sizes of at least 16 bytes for each rank."}};
     if (step.round != kTraceRound || result.runs.empty()) return result;
     add_logged_facts(outcome.logged, result.runs.front());
     for (const Setting& setting : outcome.logged.settings)

@@ -48,7 +48,7 @@ class Survey {
     arguments.insert(arguments.end(), scope_.flags.begin(), scope_.flags.end());
     ArmOutcome outcome =
         run_arm(session_, scope_.name.empty() ? name : scope_.name + "-" + name, arguments, on_record);
-    if (outcome.failure) add_unique(result_.failures, outcome.failure->what());
+    if (outcome.failure) add_failure(result_, {.message = outcome.failure->what()});
     can_go_on_ = !outcome.ends_the_session();
     return std::move(outcome.logged);
   }
@@ -76,7 +76,7 @@ class Survey {
                     });
     // A library that could not even start would only fail again, in the same way.
     if (choices_.runs.empty() && result_.runs.empty() && !result_.failures.empty())
-      throw MeasurementError(result_.failures.front());
+      throw MeasurementError(result_.failures.front().message);
     const auto names_a_choice = [](const Run& run) {
       return !run.points.empty() && run.points.front().choice.algorithm;
     };

@@ -175,7 +175,8 @@ class Confirmation {
   }
 
   void withdraw_rules(const std::string& reason) {
-    tuned_.failures.push_back("the rule file did not take effect, so no rule is recommended: " + reason);
+    tuned_.failures.push_back(
+        {.message = "the rule file did not take effect, so no rule is recommended: " + reason});
     step(Lever::rules).outcome = Outcome::unconfirmed;
     record_.rules.clear();
     std::ranges::fill(pins_, Pin{});

@@ -20,7 +20,7 @@ struct Setup {
 
 enum class Pass : std::uint8_t { trace, rough, careful };
 
-struct Failure {
+struct Rejection {
   TuneCandidate::Fate kind;
   std::string message;
 };
@@ -29,7 +29,7 @@ struct Failure {
 struct Reading {
   /// In the order of the trials. After a failure, the first one that is missing was under way.
   std::vector<Point> points{};
-  std::optional<Failure> failure{};
+  std::optional<Rejection> failure{};
   std::vector<Run> runs{};  ///< Without points; one for each collective.
   Run logged{};             ///< What a trace showed of settings and transports.
 };

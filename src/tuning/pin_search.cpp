@@ -154,7 +154,7 @@ class PinSearch {
     }
   }
 
-  void disqualify(const Contender culprit, const Failure& failure) {
+  void disqualify(const Contender culprit, const Rejection& failure) {
     const Trial& trial = goal_.sizes[culprit.size];
     TuneCandidate& record = record_of(culprit);
     record.fate = failure.kind;

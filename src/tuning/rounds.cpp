@@ -114,7 +114,7 @@ std::vector<SizeSpeedup> speedups_by_size(const Goal& goal, const Times& before,
   return all;
 }
 
-void fail_with_defaults(const Failure& failure, const std::vector<Variable>& winners) {
+void fail_with_defaults(const Rejection& failure, const std::vector<Variable>& winners) {
   Strings settings{"NCCL's defaults"};
   for (const Variable& variable : winners) settings.push_back(variable.name + "=" + variable.value);
   throw Error(

@@ -20,7 +20,7 @@ struct MeasuredArm {
   std::vector<std::vector<Point>> plain{};  ///< By process and size.
   std::vector<std::vector<Point>> with_pins{};
   std::vector<Run> runs{};  ///< Without points.
-  std::optional<Failure> failure{};
+  std::optional<Rejection> failure{};
   bool pin_is_suspect = false;  ///< Of the failure.
 };
 
@@ -41,6 +41,6 @@ std::vector<SizeSpeedup> speedups_by_size(const Goal& goal, const Times& before,
 /// The trace of what everything is compared with. Throws if it fails.
 Reading trace_defaults(Lab& lab, const Goal& goal);
 /// Throws the error that a failure of the control is.
-[[noreturn]] void fail_with_defaults(const Failure& failure, const std::vector<Variable>& winners = {});
+[[noreturn]] void fail_with_defaults(const Rejection& failure, const std::vector<Variable>& winners = {});
 
 }  // namespace commroof::tuning

@@ -77,7 +77,7 @@ void time_list(Lab& lab, const Goal& goal, const Reading& defaults, const Sorted
   if (arms[1].failure) {
     if (is_alone) *verdicts[0] = {verdicts[0]->setting, Verdict::failed, arms[1].failure->message};
     tuned.has_wrong_results = arms[1].failure->kind == TuneCandidate::Fate::wrong_results;
-    tuned.failures.push_back("with the whole list, " + arms[1].failure->message);
+    tuned.failures.push_back({.message = "with the whole list, " + arms[1].failure->message});
     return;
   }
   tuned.record.speedup = speedup_of(before, times_of(arms[1].plain), Pairing::separate_processes);

@@ -11,7 +11,7 @@ struct Tuned {
   std::vector<Run> runs{};
   std::vector<Recommended> environment{};
   std::string rule_file{};
-  Strings failures{};
+  std::vector<Failure> failures{};
   bool has_wrong_results = false;  ///< They are among the failures.
 };
 

@@ -22,7 +22,7 @@ class SimulatedLab final : public tuning::Lab {
 
   /// What a configuration multiplies the time by.
   std::function<double(const tuning::Setup&, Bytes, const Choice&)> effect = [](auto&&...) { return 1.0; };
-  std::function<std::optional<tuning::Failure>(const tuning::Setup&, const Choice&)> fault = [](auto&&...) {
+  std::function<std::optional<tuning::Rejection>(const tuning::Setup&, const Choice&)> fault = [](auto&&...) {
     return std::nullopt;
   };
   double drift = 0.03;     ///< Between processes, beside a state that is 10% slower.
