@@ -1,5 +1,5 @@
 commroof_layer(core
-  LIBRARIES nlohmann_json::nlohmann_json ${ZLIB_ARCHIVE} ${CMAKE_DL_LIBS})
+  LIBRARIES nlohmann_json::nlohmann_json ${ZLIB_ARCHIVE} ${RE2_LIBRARY} Threads::Threads ${CMAKE_DL_LIBS})
 set_property(SOURCE core/result.cpp PROPERTY COMPILE_DEFINITIONS COMMROOF_VERSION="${PROJECT_VERSION}")
 set_property(SOURCE core/textf.cpp PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
 
@@ -8,7 +8,7 @@ commroof_layer(stats)
 target_include_directories(commroof_stats SYSTEM PRIVATE ${BOOST_MATH_INCLUDE_DIR})
 
 commroof_layer(readers USES core
-  LIBRARIES ${RE2_LIBRARY} ${PUGIXML_ARCHIVE} Threads::Threads)
+  LIBRARIES ${PUGIXML_ARCHIVE})
 
 commroof_layer(system USES core)
 

@@ -1,29 +1,10 @@
 #include "analysis/budget.hpp"
-#include "analysis/consolidate.hpp"
 #include "analysis/finding.hpp"
+#include "support/answers.hpp"
 #include "support/process.hpp"
-#include "support/reading.hpp"
 
 namespace commroof::test {
 namespace {
-
-/// The ids of the warnings and errors, or else of the infos.
-std::string answer_to(const Result& result) {
-  const analysis::Findings findings = analysis::diagnose(analysis::consolidate(result));
-  Strings ids;
-  for (const analysis::Finding& finding : findings) {
-    if ((finding.level == analysis::Level::info) == (findings.front().level == analysis::Level::info))
-      ids.push_back(finding.id);
-  }
-  return (findings.front().level == analysis::Level::info ? "info: " : "") + join(ids, " ");
-}
-
-std::string answer_to(const std::string& text) { return answer_to(read_text(text)); }
-std::string answer_to(const MadeUpLog& log) { return answer_to(log.text()); }
-
-MadeUpLog two_nodes(double busbw_gbs, Strings debug = {}) {
-  return {.hosts = {"a", "b"}, .busbw_gbs = busbw_gbs, .debug = std::move(debug)};
-}
 
 constexpr const char* kEightNics =
     "NET/IB : Using [0]m0:1/IB [1]m1:1/IB [2]m2:1/IB [3]m3:1/IB [4]m4:1/IB [5]m5:1/IB [6]m6:1/IB [7]m7:1/IB";
@@ -34,13 +15,13 @@ constexpr const char* kViaGdr = "Channel 00/0 : 7[7] -> 8[0] [send] via NET/IB/0
 TEST(Check, HealthyLogsRaiseNoAlarm) {
   EXPECT_EQ(answer_to(MadeUpLog{.debug = {"NET/IB : No device found.", "Using network Socket"}}),
             "info: as-expected");
-  EXPECT_EQ(answer_to(sample("all_gather-2021.log")), "info: as-expected");
+  EXPECT_EQ(answer_to(with_nics(read_text(sample("all_gather-2021.log")), "2x200")), "info: as-expected");
   EXPECT_EQ(answer_to(MadeUpLog{.gpu = "NVIDIA H200", .busbw_gbs = 478}),
             "info: as-expected busbw-not-physical");
   EXPECT_EQ(answer_to(replaced(MadeUpLog{}.text(), "# Out of bounds values : 0 OK\n", "")),
             "info: as-expected");
   EXPECT_EQ(answer_to(MadeUpLog{}.text() +
-                      "node1:100:101 [0] misc/ibvwrap.cc:1 NCCL WARN Call to ibv_reg_mr failed\n"),
+                      "node1:100:101 [0] ibv.cc:1 NCCL WARN Failed to open libibverbs.so[.1]\n"),
             "info: as-expected");
 }
 
@@ -87,7 +68,7 @@ TEST(Check, ALowPeakIsAFaultOnlyOnceTheCurveIsFlat) {
 TEST(Check, WrongDataIsAnErrorButRoundingIsNot) {
   EXPECT_EQ(answer_to(replaced(MadeUpLog{}.text(), "0 OK", "2 FAILED")), "wrong-results");
   const std::string unfooted = replaced(sample("all_gather-2021.log"), "# Out of bounds values : 0 OK\n", "");
-  EXPECT_EQ(answer_to(replaced(unfooted, "0e+00", "5e-07")), "info: as-expected");
+  EXPECT_EQ(answer_to(replaced(unfooted, "0e+00", "5e-07")), "info: cannot-tell");
   EXPECT_EQ(answer_to(replaced(unfooted, "0e+00", "1e+00")), "wrong-results");
 }
 
@@ -168,7 +149,7 @@ TEST(Check, TheHostCommonToTheSlowPairsIsNamed) {
   }
   const analysis::Finding top = analysis::diagnose(read_texts(files)).at(0);
   EXPECT_EQ(top.id, "slow-node");
-  EXPECT_EQ(top.message, "3 of 6 like runs are slow, and no fast run has n3.");
+  EXPECT_THAT(top.hosts, ElementsAre("n3"));
 }
 
 TEST(Check, AFatalWarningAfterTheLastRowCountsIfNoFooterFollows) {
@@ -180,11 +161,9 @@ TEST(Check, AFatalWarningAfterTheLastRowCountsIfNoFooterFollows) {
 }
 
 TEST(Check, AHealthyPeakDoesNotHideACollapseOrAnImpossibleFigure) {
-  Result result = read_text(MadeUpLog{}.text());
-  for (Point& point : result.runs[0].points) {
-    if (point.bytes == 4 * kGiB) point.algbw_gbs /= 8;
-  }
-  EXPECT_EQ(answer_to(result), "bandwidth-drop");
+  EXPECT_EQ(answer_to(slowed(read_text(MadeUpLog{}.text()), 2,
+                             [](const Point& at) { return at.bytes == 4 * kGiB; })),
+            "bandwidth-drop");
   EXPECT_EQ(answer_to(MadeUpLog{.busbw_gbs = 519}), "info: cannot-tell");
 }
 

@@ -103,6 +103,44 @@ TEST_F(Nics, AreReadFromSysfsAndSetTheBudgetAcrossNodes) {
   EXPECT_THAT(finding.evidence.at(0).text, HasSubstr("a has 500 Gb/s"));
 }
 
+TEST_F(Nics, CountWhatABondASecondAttachmentAndPcieReallyAllow) {
+  const auto card = [&](const std::string& device, const std::string& pci, const char* guid, const char* rate,
+                        const char* slot_speed = "32.0 GT/s PCIe\n") {
+    const std::string bridge = "pci/bridge-" + device;
+    write(textf("infiniband/{}/ports/1/state", device), "4: ACTIVE\n");
+    write(textf("infiniband/{}/ports/1/rate", device), rate);
+    write(textf("infiniband/{}/sys_image_guid", device), guid);
+    write(bridge + "/max_link_speed", slot_speed);
+    write(textf("{}/{}/max_link_speed", bridge, pci), "32.0 GT/s PCIe\n");
+    write(textf("{}/{}/max_link_width", bridge, pci), "16\n");
+    write(textf("{}/{}/infiniband/{}", bridge, pci, device), "");
+    shell(textf("ln -s $PWD/{}/{} infiniband/{}/device", bridge, pci, device));
+    return textf("{}/{}", bridge, pci);
+  };
+  card("a_plain", "0000:01:00.0", "1111\n", "400 Gb/sec\n");
+  card("b_in_gen4", "0000:02:00.0", "2222\n", "400 Gb/sec\n", "16.0 GT/s PCIe\n");
+  card("c_twice_0", "0000:03:00.0", "3333\n", "200 Gb/sec\n");
+  card("c_twice_1", "0000:83:00.0", "3333\n", "200 Gb/sec\n");
+  const std::string bonded = card("d_bond", "0000:04:00.0", "4444\n", "200 Gb/sec\n");
+  write(bonded + "/net/eth0/master/bonding/slaves", "eth0 eth1\n");
+  write(bonded + "/net/eth0/master/speed", "400000\n");
+  shell(textf("mkdir -p net/eth0 && ln -s $PWD/{} net/eth0/device", bonded));
+
+  const std::vector<Nic> nics = system::read_nics(path(""));
+  std::vector<double> usable;
+  usable.reserve(nics.size());
+  for (const Nic& nic : nics) usable.push_back(nic.usable_gigabits.value_or(nic.gigabits.value()));
+  EXPECT_THAT(usable, ElementsAre(400, ::testing::DoubleNear(205, 1), 100, 100, 400));
+
+  const auto line_gbs = [](std::vector<Nic> ports) {
+    const Result result{.hosts = {{.nics = std::move(ports)}},
+                        .runs = {{.ranks = 16, .nodes = 2, .medium = Medium::gpus}}};
+    return analysis::link_budget(result, result.runs[0]).value().line_gbs;
+  };
+  EXPECT_EQ(line_gbs({nics[2], nics[3]}), 25);
+  EXPECT_EQ(line_gbs({nics[4]}), 50);
+}
+
 TEST_F(InFolder, AJobsMemoryLimitCountsUnderBothVersionsOfCgroups) {
   write("proc/meminfo", "MemTotal: 900 kB\nMemAvailable: 800 kB\n");
   write("proc/self/cgroup", "0::/job/step/task\n");

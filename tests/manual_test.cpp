@@ -3,7 +3,7 @@
 #include <filesystem>
 
 #include "cli/command.hpp"
-#include "readers/regex.hpp"
+#include "core/regex.hpp"
 #include "support/fake_server.hpp"
 #include "support/process.hpp"
 #include "support/reading.hpp"
@@ -24,7 +24,7 @@ std::vector<fs::path> pages_of_manual() {
 
 /// The lines of a page's shell blocks that call commroof.
 Strings commands_on(const fs::path& page) {
-  static const readers::Regex kCall(R"((?:^|[\s/])commroof"? [a-z])");
+  static const Regex kCall(R"((?:^|[\s/])commroof"? [a-z])");
   const std::string text = replaced(read_file(page).value(), "\\\n", "");
   Strings commands;
   bool is_shell = false;
@@ -36,13 +36,13 @@ Strings commands_on(const fs::path& page) {
 }
 
 bool measures_gpus(const std::string& line) {
-  static const readers::Regex kMeasuring(R"(commroof"? (?:run|bench|tune|study [^-])|--replay)");
+  static const Regex kMeasuring(R"(commroof"? (?:run|bench|tune|study [^-])|--replay)");
   return kMeasuring.matches(line.substr(0, line.find('#')));
 }
 
 /// Gives each option of the line's first call its value, which throws if either is wrong.
 void take_options_of(const std::string& line) {
-  static const readers::Regex kCall(R"(commroof"? ([a-z]+)([^'"#;&|>]*))");
+  static const Regex kCall(R"(commroof"? ([a-z]+)([^'"#;&|>]*))");
   const auto call = kCall.search(line).value();
   const std::vector<cli::Command> commands = cli::public_commands();
   const auto command = std::ranges::find(commands, call[1], &cli::Command::name);
@@ -80,7 +80,7 @@ class Manual : public InFolder {
 TEST_F(Manual, EveryCommandThatNeedsNoGpuRuns) {
   lay_out_inputs();
   const FakeServer server([](const Call& call) { call.complete(16, 8); });
-  static const readers::Regex kAddress(R"(http://\S+)");
+  static const Regex kAddress(R"(http://\S+)");
   int ran = 0;
   for (const fs::path& page : pages_of_manual()) {
     for (std::string line : commands_on(page)) {
@@ -119,7 +119,7 @@ Strings anchors_in(const std::string& text) {
 }
 
 TEST_F(Manual, ItsLinksLeadSomewhere) {
-  static const readers::Regex kLink(R"(\]\(([^):#]*)(?:#([^)]*))?\))");
+  static const Regex kLink(R"(\]\(([^):#]*)(?:#([^)]*))?\))");
   for (const fs::path& page : pages_of_manual()) {
     const std::string text = read_file(page).value();
     std::string_view rest = text;
@@ -129,7 +129,7 @@ TEST_F(Manual, ItsLinksLeadSomewhere) {
       if (!(*link)[2].empty()) {
         EXPECT_THAT(anchors_in(read_file(target).value_or("")), testing::Contains((*link)[2])) << page;
       }
-      rest = readers::text_after(rest, link->front());
+      rest = text_after(rest, link->front());
     }
   }
 }
@@ -146,13 +146,13 @@ TEST_F(Manual, TheReadmesOutputAndChartAreThoseOfTheExample) {
   const Outcome outcome =
       shell(shell_command({"commroof", "report", in_source("examples/h200.json"), "-o", "out"}));
   const std::string readme = read_file(in_source("README.md")).value();
-  const std::string sample(readers::Regex("```text\n([^`]+)```").search(readme).value()[1]);
+  const std::string sample(Regex("```text\n([^`]+)```").search(readme).value()[1]);
   EXPECT_THAT(outcome.out, testing::StartsWith(sample));
   EXPECT_TRUE(read("out/charts/all_reduce-latency.svg") == read_file(in_source("docs/latency.svg")));
 }
 
 TEST_F(Manual, ExplainsEveryKeyOfTheSchema) {
-  static const readers::Regex kKey(R"re(^ *"(\w+)": \{)re");
+  static const Regex kKey(R"re(^ *"(\w+)": \{)re");
   const std::string page = read_file(in_source("docs/result-format.md")).value();
   const std::string schema = read_file(in_source("docs/result.schema.json")).value();
   Strings missing;

@@ -49,6 +49,38 @@ TEST_F(ReadingCommands, NeverOverwriteAnotherMeasurement) {
   EXPECT_EQ(shell("commroof report r log -o r").code, 0);
 }
 
+TEST_F(ReadingCommands, ReplaceOnlyTheirOwnFilesUnlessToldTo) {
+  write("log", MadeUpLog{.gpu = "A & <B>"}.text());
+  write("serving", sample("serving.jsonl"));
+  for (const char* command : {"import log -o a.json", "import log -o a.csv", "import serving -o s.csv",
+                              "report log -o r", "report serving -o s"})
+    EXPECT_EQ(shell(textf("commroof {0} && commroof {0}", command)).code, 0) << command;
+  for (const auto& [file, command] : {std::pair{"a.json", "import log -o a.json"},
+                                      {"a.csv", "import log -o a.csv"},
+                                      {"r/report.md", "report log -o r"},
+                                      {"r/report.html", "report log -o r"},
+                                      {"r/result.csv", "report log -o r"},
+                                      {"d/decode.md", "decode --model qwen3-8b --system h100_sxm -o d"},
+                                      {"r/charts/all_reduce-bandwidth.svg", "report log -o r"}}) {
+    write(file, "# My notes\n");
+    const Outcome refused = shell(textf("commroof {}", command));
+    EXPECT_EQ(refused.code, 2) << file;
+    EXPECT_THAT(refused.err, HasSubstr("--overwrite"));
+    EXPECT_EQ(read(file), "# My notes\n");
+    EXPECT_EQ(shell(textf("commroof {} --overwrite", command)).code, 0);
+    EXPECT_NE(read(file), "# My notes\n");
+  }
+  EXPECT_EQ(shell("commroof import log -o log --overwrite").code, 2);
+}
+
+TEST_F(ReadingCommands, AResultMayBeLargerThanOtherJson) {
+  write("log", sample("all_reduce.log"));
+  const Outcome outcome = shell(
+      "{ commroof import log --json; head -c 270M /dev/zero | tr '\\0' ' '; } | commroof import - --csv");
+  EXPECT_EQ(outcome.code, 0) << outcome.err;
+  EXPECT_THAT(outcome.out, HasSubstr("all_reduce,4,1"));
+}
+
 TEST_F(ReadingCommands, AnOutputGoesThroughAPipeOrALink) {
   write("log", sample("all_reduce.log"));
   write("target", "");
@@ -73,7 +105,7 @@ TEST_F(ReadingCommands, LabelsCannotChangeAVerdictAndMayNameOneSide) {
   write("new", sample("all_reduce.log"));
   EXPECT_THAT(shell("commroof check old --label arm=baseline").err, HasSubstr("'arm' has a meaning"));
   EXPECT_EQ(shell("commroof compare old new --label old:v=1 --label new:v=1").code, 0);
-  EXPECT_THAT(shell("commroof import old --label reg=2 --csv").out, HasSubstr(",reg=2\n"));
+  EXPECT_THAT(shell("commroof import old --label reg=2 --csv").out, HasSubstr(",reg=2,"));
 }
 
 TEST_F(ReadingCommands, AGateFailsIfBLacksAKindOfResult) {
@@ -169,11 +201,11 @@ TEST_F(ReadingCommands, HostileNamesStayTextInEveryOutput) {
     write("in/c", MadeUpLog{.hosts = {"node2"}, .gpu = name}.text());
     const Outcome outcome = shell("commroof report in -o out --label " + shell_command({"k=" + name}) +
                                   " && cat out/charts/* && commroof check in --json");
-    EXPECT_THAT(outcome.out, HasSubstr("no fast run has " + name));
+    EXPECT_THAT(outcome.out, HasSubstr(name + " has less bandwidth"));
     EXPECT_THAT(read("out/report.html") + read("out/report.md") + read("out/charts/all_reduce-bandwidth.svg"),
                 Not(HasSubstr("<script")));
     EXPECT_THAT(read("out/report.html"),
-                HasSubstr(name == "<script>" ? "no fast run has &lt;script&gt;" : name));
+                HasSubstr(name == "<script>" ? "&lt;script&gt; has less bandwidth" : name));
     EXPECT_THAT(read("out/result.csv"), AllOf(Not(HasSubstr(",=")), Not(HasSubstr("\n="))));
     shell("rm -r in out");
   }

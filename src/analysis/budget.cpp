@@ -144,21 +144,30 @@ std::optional<LinkBudget> imported_budget(const Result& result, const Run& run) 
   return known != nullptr ? budget_by_name(*known, name, known->nvlinks > 0) : std::nullopt;
 }
 
+/// The ports with the highest rate, at what each of them can really carry.
 std::optional<Nics> fastest_nics(const std::vector<Nic>& nics) {
-  const auto fastest = std::ranges::max_element(nics, {}, &Nic::gigabits);
-  if (fastest == nics.end() || !(fastest->gigabits > 0)) return std::nullopt;
-  return Nics{static_cast<int>(std::ranges::count(nics, fastest->gigabits, &Nic::gigabits)),
-              *fastest->gigabits};
+  const auto rate_of = [](const Nic& nic) { return std::max(nic.gigabits, nic.usable_gigabits).value_or(0); };
+  const double fastest = nics.empty() ? 0 : rate_of(std::ranges::max(nics, {}, rate_of));
+  if (!(fastest > 0)) return std::nullopt;
+  Nics all{0, 0};
+  for (const Nic& nic : nics) {
+    if (rate_of(nic) == fastest) all = {all.count + 1, all.gigabits + nic.usable_gigabits.value_or(fastest)};
+  }
+  return Nics{all.count, all.gigabits / all.count};
 }
 
-/// Those of its RDMA NICs that NCCL found, or else one Ethernet port.
+/// Those of its RDMA NICs that NCCL found, or else its Ethernet ports.
 std::optional<Nics> nics_of(const Host& host, const Run& run) {
   std::vector<Nic> rdma;
   std::ranges::copy_if(host.nics, std::back_inserter(rdma),
                        [](const Nic& nic) { return nic.kind != kPlainEthernet; });
   if (rdma.empty()) {
+    // Slingshot's ports show as Ethernet, and its plugin uses all of them. Sockets use one.
+    const bool has_plugin = std::ranges::any_of(run.transports, [](const Transport& transport) {
+      return transport.nic && transport.via != "NET/Socket";
+    });
     const auto ethernet = fastest_nics(host.nics);
-    return ethernet ? std::optional(Nics{1, ethernet->gigabits}) : std::nullopt;
+    return ethernet && !has_plugin ? std::optional(Nics{1, ethernet->gigabits}) : ethernet;
   }
   std::vector<Nic> found = rdma;
   std::erase_if(found, [&](const Nic& nic) {
@@ -236,6 +245,22 @@ std::optional<std::string> gpu_name(const Result& result, const Run& run) {
   return std::nullopt;
 }
 
+bool uses_amd_gpus(const Result& result, const Run& run) {
+  const std::string name = gpu_name(result, run).value_or("");
+  return run.library.name == "RCCL" || run.tool == "rccl-tests" || contains(name, "AMD") ||
+         contains(name, "Instinct");
+}
+
+std::optional<Nics> fabric_nics(const Result& result, const Run& run) {
+  if (run.given_nics) return parse_nics(*run.given_nics);
+  return usual_nics(result, {.tool = run.tool, .transports = run.transports});
+}
+
+bool spans_racks(const Result& result, const Run& run) {
+  return run.nodes > 1 && is_rack_scale(gpu_name(result, run).value_or("")) &&
+         (std::cmp_greater(hosts_of(run).size(), *run.nodes) || run.ranks > kGpusPerRack);
+}
+
 std::optional<int> ranks_per_node(const Run& run) {
   return run.ranks && run.nodes > 0 ? std::optional(((*run.ranks - 1) / *run.nodes) + 1) : std::nullopt;
 }
@@ -263,7 +288,17 @@ std::optional<LinkBudget> gpu_link_budget(const Result& result, const Run& run) 
 
 std::optional<LinkBudget> link_budget(const Result& result, const Run& run) {
   if (run.medium.value_or(Medium::gpus) != Medium::gpus || !run.nodes || run.ranks == 1) return std::nullopt;
-  return run.nodes == 1 ? gpu_link_budget(result, run) : nic_budget(result, run);
+  if (run.nodes == 1) return gpu_link_budget(result, run);
+  return spans_racks(result, run) ? std::nullopt : nic_budget(result, run);
+}
+
+std::optional<LinkBudget> gpu_pcie_budget(const Result& result, const Run& run) {
+  const KnownGpu* const known = find_known_gpu(gpu_name(result, run).value_or(""));
+  if (known != nullptr && known->pcie_generation == 0) return std::nullopt;
+  // What the GPU and its slot can do, so that a link which has trained down stays a fault.
+  if (const Gpus gpus = measured_gpus(result, run); !gpus.empty() && gpus.front()->pcie_max)
+    return pcie_budget(*gpus.front()->pcie_max);
+  return known != nullptr ? pcie_budget({known->pcie_generation, 16}) : std::nullopt;
 }
 
 std::optional<double> share_of(std::optional<double> link_gbs, const std::optional<LinkBudget>& budget) {

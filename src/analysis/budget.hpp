@@ -12,6 +12,14 @@ inline constexpr std::string_view kMeasuredBasis = "NVML";
 std::vector<const Topology*> topologies_for(const Result& result, const Run& run);
 /// The name of the run's GPUs, if they have one name.
 std::optional<std::string> gpu_name(const Result& result, const Run& run);
+bool uses_amd_gpus(const Result& result, const Run& run);
+
+/// The NICs of a node that serve the GPUs: those given with --nics, or else the fastest that its hosts list.
+std::optional<Nics> fabric_nics(const Result& result, const Run& run);
+
+/// Whether NCCL's nodes are NVLink domains of several hosts, whose NICs are not known.
+bool spans_racks(const Result& result, const Run& run);
+
 /// Rounded up.
 std::optional<int> ranks_per_node(const Run& run);
 
@@ -27,6 +35,9 @@ std::optional<LinkBudget> gpu_link_budget(const Result& result, const Run& run);
 /// What limits the run: the GPUs' links on one node, and the NICs on several. Nothing unless data crossed
 /// links whose rates are known.
 std::optional<LinkBudget> link_budget(const Result& result, const Run& run);
+
+/// The PCIe link through which one GPU reaches the NICs.
+std::optional<LinkBudget> gpu_pcie_budget(const Result& result, const Run& run);
 
 /// Link traffic over the line rate.
 std::optional<double> share_of(std::optional<double> link_gbs, const std::optional<LinkBudget>& budget);

@@ -1,7 +1,11 @@
 #include "analysis/expectation.hpp"
 
+#include <algorithm>
+#include <utility>
 #include "analysis/budget.hpp"
 #include "analysis/summary.hpp"
+#include "core/datatype.hpp"
+#include "core/regex.hpp"
 #include "core/text.hpp"
 
 namespace commroof::analysis {
@@ -9,38 +13,90 @@ namespace {
 
 constexpr double kHintShare = 0.55;
 
-std::optional<Expectation> ring_estimate(const Run& run) {
-  const Clue* const clue = find_clue(run.clues, Clue::Kind::ring_estimate);
-  if (clue == nullptr || !(clue->value > 0)) return std::nullopt;
+using Answer = std::variant<Expectation, MissingFact>;
+
+double peak_busbw(const Run& run) {
+  const auto peak = summarize(run).peak;
+  return peak ? peak->busbw_gbs.value_or(0) : 0;
+}
+
+/// NCCL's search takes its figure from a short list of steps, and healthy machines reach from half of it to
+/// three times as much. So it can show that a peak is far too low, but never that one is normal.
+std::optional<Expectation> far_below_ring_search(const Run& run, double fault_share) {
+  constexpr double kSlowestRealLink = 1;
+  const Clue* const clue = ring_search_figure(run);
+  if (clue == nullptr || clue->value < kSlowestRealLink ||
+      peak_busbw(run) >= fault_share * clue->value.value())
+    return std::nullopt;
   return Expectation{*clue->value,
-                     "NCCL's own estimate for its rings, " + describe_source(clue->quote.source)};
+                     "a rough figure from NCCL's search for rings, " + describe_source(clue->quote.source),
+                     fault_share};
+}
+
+bool setting_allows_nvls(const Setting& setting) {
+  const std::string value = uppercase(setting.value);
+  if (setting.name == "NCCL_NVLS_ENABLE") return value != "0";
+  if (setting.name == "NCCL_PROTO")
+    return value.empty() || contains(value, "SIMPLE") != value.starts_with('^');
+  return setting.name != "NCCL_ALGO" || value.empty() || contains(value, "NVLS") != value.starts_with('^');
+}
+
+/// By what was asked for and with which version. A run that was slow, or fell back to a Ring, still should
+/// have.
+bool should_use_nvls(const Run& run) {
+  static const Regex kBeforeNvls(R"(^2\.(\d|1[0-6])\.)");
+  const Datatype type = find_datatype(run.datatype.value_or("")).value_or(Datatype::float32);
+  const std::string reduction = run.reduction.value_or("sum");
+  const bool has_min_and_max = type != Datatype::float32 && type != Datatype::float64;
+  const bool switch_can_reduce =
+      size_of(type) > 1 &&
+      (reduction == "sum" || (has_min_and_max && (reduction == "min" || reduction == "max")));
+  return run.collective == Collective::all_reduce && switch_can_reduce &&
+         !kBeforeNvls.matches(run.library.version.value_or("")) &&
+         std::ranges::all_of(run.settings, setting_allows_nvls);
+}
+
+/// Two or three GPUs do not fill their links. The shares are those of NVIDIA's measurements in aiconfigurator
+/// on A100, H100, H200 and B200, with three GPUs put halfway.
+double share_of_few_ranks(const Run& run) {
+  const double of_two = run.collective == Collective::all_reduce ? 0.86 : 0.66;
+  if (run.ranks == 2) return of_two;
+  return run.ranks == 3 ? (1 + of_two) / 2 : 1;
+}
+
+Expectation with_nvls(const Run& run, const KnownGpu& gpu, const Expectation& of_rings) {
+  // Without NVLS these GPUs reach 83% of the figure, which users measured and no maintainer has confirmed.
+  constexpr double kFaultShareOfUsersFigure = 0.7;
+  // The traffic on the links is the same at any rank count.
+  const auto busbw_per_link = [](double ranks) { return (ranks - 1) / (ranks + 1); };
+  const int ranks = std::min(run.ranks.value_or(8), 8);
+  return {gpu.nvls_gbs * busbw_per_link(ranks) / busbw_per_link(8),
+          textf("with NVLS{}; {}", ranks == 8 ? "" : textf(", scaled from {:g} on 8 GPUs", gpu.nvls_gbs),
+                gpu.nvls_source),
+          gpu.healthy_gbs > 0 ? kNormalShare : kFaultShareOfUsersFigure, of_rings.busbw_gbs};
 }
 
 Expectation over_nvlink(const Result& result, const Run& run, const LinkBudget& budget) {
-  Expectation expected{
-      budget.attainable_gbs,
-      textf("about 80% of the line rate, as in NCCL's model; {}, {}", budget.links, budget.basis),
-      run.given_link ? kNormalShare : kHintShare};
+  Expectation expected{budget.attainable_gbs, "about 80% of the line rate, as in NCCL's model",
+                       run.given_link ? kNormalShare : kHintShare};
   const KnownGpu* const known = find_known_gpu(gpu_name(result, run).value_or(""));
   const bool has_all_links =
       known != nullptr &&
       budget.line_gbs == nvlink_budget(known->nvlinks, known->nvlink_signalling_gbs).line_gbs;
-  if (has_all_links && known->healthy_gbs > 0) {
-    expected = {known->healthy_gbs, textf("{}; {}, {}", known->healthy_source, budget.links, budget.basis)};
-    const auto peak = summarize(run).peak;
-    constexpr double kEightHoppersWithNvls = 480;
-    const bool used_switch = peak && (peak->choice.algorithm ? peak->choice.algorithm == "NVLS"
-                                                             : peak->busbw_gbs > budget.line_gbs);
-    if (used_switch && run.collective == Collective::all_reduce && known->nvlinks == 18) {
-      // The traffic on the links is the same at any rank count.
-      const double ranks = run.ranks.value_or(8);
-      expected.busbw_gbs = kEightHoppersWithNvls * (9.0 / 14) * 2 * (ranks - 1) / (ranks + 1);
-      expected.source = textf("NVLS, scaled from 480 on 8 GPUs; {}", expected.source);
-    }
+  if (has_all_links && known->healthy_gbs > 0)
+    expected = {known->healthy_gbs, std::string(known->healthy_source)};
+  // NVLS is no faster than a Ring on up to four GPUs, and NCCL uses it there only when it is told to.
+  const Setting* const pin = find_setting(run, "NCCL_ALGO");
+  const auto peak = summarize(run).peak;
+  const bool is_told_to =
+      (pin != nullptr && uppercase(pin->value) == "NVLS") || (peak && peak->choice.algorithm == "NVLS");
+  if (has_all_links && known->nvls_gbs > 0 && should_use_nvls(run) && (run.ranks > 4 || is_told_to)) {
+    expected = with_nvls(run, *known, expected);
+  } else if (const double share = share_of_few_ranks(run); share < 1) {
+    expected.busbw_gbs *= share;
+    expected.source += textf(", of which {} GPUs reach {}", run.ranks.value_or(2), format_percent(share));
   }
-  const bool is_ring_figure = !expected.source.starts_with("NVLS");
-  if (is_ring_figure && can_use_nvls(run, budget) && run.ranks > 4)
-    expected.source += "; this is Ring's figure, and NVLS gives up to 30% more";
+  expected.source += textf("; {}, {}", budget.links, budget.basis);
   // Sends and receives that fill the links are healthy; those that do not may be too.
   if (traits(run.collective.value()).point_to_point) expected.fault_share = 0;
   // A board with four GPUs has no switch, and gives each peer a third of the links.
@@ -75,56 +131,136 @@ bool hides_slow_nics(const Run& run, const LinkBudget& nics, const Expectation& 
          summary.peak_link_gbs.value_or(nics.attainable_gbs) < kNormalShare * nics.attainable_gbs;
 }
 
-std::variant<Expectation, MissingFact> over_network(const Result& result, const Run& run) {
-  if (const auto nics = link_budget(result, run)) {
-    Expectation expected{
-        nics->attainable_gbs,
-        textf("NCCL's maintainers, NVIDIA/nccl-tests issues 119 and 290; {}, {}", nics->links, nics->basis)};
-    // NIC rates add up only as far as the links between a node's GPUs carry them.
-    const auto inside = ranks_per_node(run) > 1 ? gpu_link_budget(result, run) : std::nullopt;
-    constexpr double kAsFast = 0.95;
-    if (inside && inside->attainable_gbs < kAsFast * expected.busbw_gbs) {
-      expected = {inside->attainable_gbs,
-                  textf("the links inside a node, which are slower than the NICs; {}, {}", inside->links,
-                        inside->basis),
-                  kHintShare};
-    } else if (hides_slow_nics(run, *nics, expected)) {
-      return MissingFact{
-          "a Ring's peak: on two nodes a Tree sends only half as much, and would reach this one over slower "
-          "NICs too",
-          "Run again with NCCL_ALGO=Ring, or use commroof run --pairs."};
-    }
-    return expected;
+/// NCCL knows the PCIe paths and the ports' real rates, so where its figure is far from ours, ours is in
+/// doubt.
+std::optional<MissingFact> doubt_about_nics(const Result& result, const Run& run,
+                                            const Expectation& expected) {
+  constexpr double kFar = 0.7;
+  const Clue* const clue = ring_search_figure(run);
+  const double of_nccl = clue != nullptr ? clue->value.value_or(0) : 0;
+  const double peak = peak_busbw(run);
+  const auto nics = fabric_nics(result, run);
+  const bool found_all_nics =
+      run.nics.empty() || !nics || std::cmp_greater_equal(run.nics.size(), nics->count);
+  const bool path_is_slower = of_nccl > 0 && of_nccl < kFar * expected.busbw_gbs && found_all_nics &&
+                              peak >= kNormalShare * of_nccl && peak < kNormalShare * expected.busbw_gbs;
+  const bool ports_are_faster = expected.busbw_gbs < kFar * of_nccl && peak < kNormalShare * of_nccl &&
+                                peak >= kNormalShare * expected.busbw_gbs;
+  if (!path_is_slower && !ports_are_faster) return std::nullopt;
+  return MissingFact{textf("the NICs' rates allow {}, but NCCL works out {} for its path to them ({})",
+                           format_bandwidth(expected.busbw_gbs), format_bandwidth(of_nccl),
+                           describe_source(clue->quote.source)),
+                     "Check each port's rate with ibstat, and the PCIe links of the GPUs and NICs with "
+                     "lspci. A bond counts with "
+                     "all of its ports in --nics."};
+}
+
+Answer against_nics(const Result& result, const Run& run, const LinkBudget& nics) {
+  constexpr double kAsFast = 0.95;
+  Expectation expected{
+      nics.attainable_gbs,
+      textf("NCCL's maintainers, NVIDIA/nccl-tests issues 119 and 290; {}, {}", nics.links, nics.basis)};
+  const int gpus = ranks_per_node(run).value_or(1);
+  if (const auto pcie = gpu_pcie_budget(result, run);
+      pcie && gpus * pcie->attainable_gbs < kAsFast * expected.busbw_gbs) {
+    expected = {gpus * pcie->attainable_gbs,
+                textf("each GPU's {} link, which is slower than {}", pcie->links, nics.links)};
   }
-  if (const auto estimate = ring_estimate(run)) return *estimate;
-  return MissingFact{"the NICs of a node: across nodes they set the limit, not NVLink",
+  // NIC rates add up only as far as the links between a node's GPUs carry them.
+  const auto inside = gpus > 1 ? gpu_link_budget(result, run) : std::nullopt;
+  if (inside && inside->attainable_gbs < kAsFast * expected.busbw_gbs) {
+    return Expectation{inside->attainable_gbs,
+                       textf("the links inside a node, which are slower than the NICs; {}, {}", inside->links,
+                             inside->basis),
+                       kHintShare};
+  }
+  if (hides_slow_nics(run, nics, expected)) {
+    return MissingFact{
+        "on two nodes a Tree sends only half as much as a Ring, and would reach this peak over slower NICs "
+        "too",
+        "Run again with NCCL_ALGO=Ring, or use commroof run --pairs."};
+  }
+  if (auto doubt = doubt_about_nics(result, run, expected)) return *doubt;
+  return expected;
+}
+
+Answer over_network(const Result& result, const Run& run) {
+  if (spans_racks(result, run)) {
+    return MissingFact{"there is no healthy figure for a job that spans several NVLink domains",
+                       "Test each rack alone, or compare this run with one on racks that you trust."};
+  }
+  if (const auto nics = link_budget(result, run)) return against_nics(result, run, *nics);
+  if (const auto figure = far_below_ring_search(run, kNormalShare)) return *figure;
+  return MissingFact{"the speed of the NICs is unknown, and between nodes they set the limit",
                      "Give them with --nics, as in --nics 8x400." + matching_nics(run)};
+}
+
+/// Trays that were only assumed to share a rack, at a rate that their NICs would give.
+bool may_have_used_nics(const Run& run) {
+  const auto nics = parse_nics(run.given_nics.value_or(""));
+  return nics && hosts_of(run).size() > 1 && std::ranges::count(run.inferred, "nodes") > 0 &&
+         peak_busbw(run) <= 2 * network_budget(nics->count, nics->gigabits).line_gbs;
+}
+
+Answer within_one_node(const Result& result, const Run& run, const std::optional<LinkBudget>& budget) {
+  constexpr double kFarBelowOverPcie = 0.5;
+  const bool has_nvlink = find_clue(run.clues, Clue::Kind::nvlink_seen) != nullptr;
+  if (const auto figure = far_below_ring_search(run, has_nvlink ? kNormalShare : kFarBelowOverPcie))
+    return *figure;
+  if (budget) {
+    return MissingFact{"over PCIe the CPU and its memory set the limit, and healthy machines differ widely",
+                       "Compare this run with one on a machine of the same kind, using commroof compare."};
+  }
+  if (uses_amd_gpus(result, run)) {
+    return MissingFact{"the links between the GPUs are unknown",
+                       "Give one GPU's line rate in GB/s, in one direction, with --link."};
+  }
+  if (std::ranges::any_of(result.topologies, &Topology::shows_links)) {
+    return MissingFact{"the topology does not give the rate of the links between the GPUs",
+                       "Name them with --link, as in --link pcie4 or --link nvlink3x4."};
+  }
+  return MissingFact{"the links between the GPUs are unknown",
+                     "Add the output of nvidia-smi topo -m and nvidia-smi nvlink --status, or pass --link."};
 }
 
 std::optional<MissingFact> missing_basics(const Run& run) {
   if (is_own_kernel(run.library))
-    return MissingFact{"a healthy figure for commroof's kernel", "Measure NCCL to judge the hardware."};
+    return MissingFact{"there is no healthy figure for commroof's kernel",
+                       "Measure NCCL to judge the hardware."};
   if (run.medium != Medium::gpus || run.library.name == kMscclppName || run.tool == "tp_latency") {
-    return MissingFact{textf("a healthy figure for {}: those at hand are for NCCL's bandwidth tests",
+    return MissingFact{textf("the healthy figures are for NCCL's bandwidth tests, not for {}",
                              run.tool.value_or("this tool"))};
   }
-  if (!run.collective) return MissingFact{"which collective this is", "Name it with --collective."};
-  if (!run.ranks) return MissingFact{"the number of ranks", "Give it with --ranks."};
+  if (!run.collective) return MissingFact{"the collective is unknown", "Name it with --collective."};
+  if (!run.ranks) return MissingFact{"the number of ranks is unknown", "Give it with --ranks."};
   if (label_value(run, "algo") || label_value(run, "proto"))
-    return MissingFact{"a healthy figure for a pinned algorithm or protocol"};
+    return MissingFact{"there is no healthy figure for a pinned algorithm or protocol"};
   if (!run.nodes)
-    return MissingFact{"the number of nodes", "Give it with --nodes, or keep the device list in the log."};
+    return MissingFact{"the number of nodes is unknown",
+                       "Give it with --nodes, or keep the device list in the log."};
+  if (run.nodes == 1 && may_have_used_nics(run)) {
+    return MissingFact{
+        "the peak fits the NICs, but within one rack NVLink should join these hosts and give far more",
+        "If the hosts are in different racks, give their number with --nodes. If not, check that "
+        "NCCL's log says MNNVL 1, which needs the IMEX service."};
+  }
   return std::nullopt;
 }
 
 }  // namespace
 
-bool can_use_nvls(const Run& run, const LinkBudget& budget) {
+const Clue* ring_search_figure(const Run& run) {
+  constexpr double kPlaceholder = 0.1;
+  const Clue* const clue = find_clue(run.clues, Clue::Kind::ring_estimate);
+  return clue != nullptr && clue->value > kPlaceholder ? clue : nullptr;
+}
+
+bool can_use_nvls(const Result& result, const Run& run, const LinkBudget& budget) {
   // From NVLink 4 on, whose encoding adds a sixteenth. A rate given by hand does not tell.
   const bool is_recent =
       budget.kind == LinkBudget::Kind::other ||
       (budget.kind == LinkBudget::Kind::nvlink && budget.signalling_gbs > budget.line_gbs * 1.05);
-  return is_recent && run.collective == Collective::all_reduce;
+  return is_recent && run.collective == Collective::all_reduce && !uses_amd_gpus(result, run);
 }
 
 std::variant<Expectation, MissingFact> expect(const Result& result, const Run& run) {
@@ -133,26 +269,10 @@ std::variant<Expectation, MissingFact> expect(const Result& result, const Run& r
   if (run.nodes == 1 && budget && budget->kind != LinkBudget::Kind::pcie)
     return over_nvlink(result, run, *budget);
   if (traits(*run.collective).point_to_point) {
-    return MissingFact{"a published healthy figure for collectives made of sends and receives",
+    return MissingFact{"no healthy figure is published for collectives made of sends and receives",
                        "Run all_reduce to judge the hardware."};
   }
-  if (run.nodes > 1) return over_network(result, run);
-  if (const auto estimate = ring_estimate(run)) return *estimate;
-  if (budget) {
-    return MissingFact{
-        "a healthy figure for this PCIe machine, where the CPU and its memory set the limit",
-        "Run again with NCCL_DEBUG=INFO NCCL_DEBUG_SUBSYS=INIT,ENV,GRAPH, which logs NCCL's own estimate."};
-  }
-  if (run.library.name == "RCCL" || contains(gpu_name(result, run).value_or(""), "AMD")) {
-    return MissingFact{"the links between the GPUs",
-                       "Give one GPU's line rate in GB/s, in one direction, with --link."};
-  }
-  if (std::ranges::any_of(result.topologies, &Topology::shows_links)) {
-    return MissingFact{"the rate of the links between the GPUs, which the topology does not give",
-                       "Name them with --link, as in --link pcie4 or --link nvlink3x4."};
-  }
-  return MissingFact{"the links between the GPUs",
-                     "Add the output of nvidia-smi topo -m and nvidia-smi nvlink --status, or pass --link."};
+  return run.nodes > 1 ? over_network(result, run) : within_one_node(result, run, budget);
 }
 
 }  // namespace commroof::analysis

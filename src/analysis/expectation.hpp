@@ -16,15 +16,19 @@ struct Expectation {
   std::string source{};
   /// A peak under this share is a fault. It is below kNormalShare where the figure is only a hint.
   double fault_share = kNormalShare;
+  std::optional<double> without_nvls_gbs{};  ///< If the figure is one with NVLS.
 };
 
 /// Why there is no expectation.
 struct MissingFact {
-  std::string fact{};
+  std::string reason{};  ///< Follows the word "because".
   std::optional<std::string> remedy{};
 };
 
-bool can_use_nvls(const Run& run, const LinkBudget& budget);
+/// The figure of NCCL's search for rings, in GB/s, unless it is the placeholder of a search that failed.
+const Clue* ring_search_figure(const Run& run);
+
+bool can_use_nvls(const Result& result, const Run& run, const LinkBudget& budget);
 
 std::variant<Expectation, MissingFact> expect(const Result& result, const Run& run);
 

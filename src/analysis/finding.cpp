@@ -15,15 +15,19 @@ using namespace rules;
 struct Rule {
   Outcome (*on_run)(const Subject&) = nullptr;
   Findings (*on_result)(const Result&) = nullptr;
+  Findings (*on_peers)(Subjects&) = nullptr;
+  bool explains_low_peak = true;
 };
 
-constexpr std::array<Rule, 32> kRules{{
+constexpr std::array<Rule, 37> kRules{{
     {wrong_results},
     {single_rank},
     {run_aborted},
     {nullptr, failed_requests},
     {nullptr, worker_failures},
+    {nullptr, missing_measurements},
     {socket_fallback},
+    {topology_file_wrong},
     {gdr_off},
     {p2p_disabled},
     {shm_fallback},
@@ -35,13 +39,16 @@ constexpr std::array<Rule, 32> kRules{{
     {nullptr, nics_degraded},
     {cpu_affinity},
     {nullptr, ranks_on_one_core},
-    {nullptr, slow_node},
+    {.on_peers = missing_gpu},
+    {.on_peers = slow_node},
     {straggler},
     {nullptr, busy_machine},
     {nullptr, throttled},
-    {bandwidth_drop},
+    {.on_run = bandwidth_drop, .explains_low_peak = false},
+    {.on_run = slow_in_place, .explains_low_peak = false},
     {not_saturated},
     {below_expected},
+    {.on_run = nccl_warning, .explains_low_peak = false},
     {medium_without_links},
     {nullptr, arm_states},
     {as_expected},
@@ -60,7 +67,8 @@ Findings apply_to_runs(const Rule& rule, std::vector<Subject>& subjects) {
   for (Subject& subject : subjects) {
     Outcome found = rule.on_run(subject);
     if (!found) continue;
-    subject.has_cause = subject.has_cause || found->level != Level::info;
+    subject.has_alarm = subject.has_alarm || found->level != Level::info;
+    subject.has_cause = subject.has_cause || (found->level != Level::info && rule.explains_low_peak);
     const auto same = std::ranges::find_if(findings, [&](const Finding& other) {
       return std::tie(other.id, other.level, other.remedy, other.expected) ==
                  std::tie(found->id, found->level, found->remedy, found->expected) &&
@@ -71,6 +79,7 @@ Findings apply_to_runs(const Rule& rule, std::vector<Subject>& subjects) {
       differing.push_back(0);
       continue;
     }
+    for (const std::string& host : found->hosts) same->hosts.push_back(host);
     const bool is_dropped = same->evidence.size() >= kMostEvidence && !found->evidence.empty();
     if (same->message != found->message || is_dropped)
       ++differing[static_cast<std::size_t>(same - findings.begin())];
@@ -83,16 +92,34 @@ Findings apply_to_runs(const Rule& rule, std::vector<Subject>& subjects) {
   }
   for (std::size_t i = 0; i < findings.size(); ++i) {
     if (differing[i] > 0)
-      findings[i].message += textf(" The like holds for {} more.", counted(differing[i], "run"));
+      findings[i].message += textf(" This also applies to {}.", counted(differing[i], "other run"));
+    std::ranges::sort(findings[i].hosts);
+    const auto repeats = std::ranges::unique(findings[i].hosts);
+    findings[i].hosts.erase(repeats.begin(), repeats.end());
   }
   return findings;
 }
 
 }  // namespace
 
+bool Subject::can_be_judged() const {
+  return summary.peak && run.medium.value_or(Medium::gpus) == Medium::gpus && run.ranks != 1 &&
+         run.complete && !label_value(run, kArmLabel) && clue(Clue::Kind::separate_copies) == nullptr;
+}
+
+std::optional<double> Subject::share_of_healthy() const {
+  const auto* const expected = std::get_if<Expectation>(&expectation);
+  if (expected == nullptr || !can_be_judged() || !summary.peak->busbw_gbs) return std::nullopt;
+  return *summary.peak->busbw_gbs / expected->busbw_gbs;
+}
+
+std::string Subject::collective_name() const {
+  return run.collective ? std::string(name_of(*run.collective)) : "the collective";
+}
+
 Quote Subject::peak_row() const {
   const Point& peak = summary.peak.value();
-  std::string what = run.collective ? std::string(name_of(*run.collective)) : "the run";
+  std::string what = collective_name();
   if (label_value(run, kPairLabel)) what += " between " + join_in_prose(members_of(run));
   const auto* const expected = std::get_if<Expectation>(&expectation);
   return {{run.source ? run.source->file : "", peak.line},
@@ -110,6 +137,14 @@ std::optional<std::string> Subject::expected_text() const {
   return textf("about {} ({})", format_bandwidth(expected->busbw_gbs), expected->source);
 }
 
+std::string rules::name_some(Strings names) {
+  if (const std::size_t count = names.size(); count > kMostHostsQuoted) {
+    names.resize(kMostHostsQuoted);
+    names.push_back(textf("{} more", count - kMostHostsQuoted));
+  }
+  return join_in_prose(names);
+}
+
 Quote rules::quote_setting(const Run& run, const Setting& setting) {
   return {setting.source.value_or(run.source.value_or(Source{})),
           textf("{}={}, set by {}", setting.name, setting.value, setting.origin)};
@@ -125,7 +160,10 @@ Findings diagnose(const Result& result) {
   for (const Run& run : result.runs) subjects.push_back({result, run, summarize(run), expect(result, run)});
   Findings findings;
   for (const Rule& rule : kRules) {
-    const Findings found = rule.on_run != nullptr ? apply_to_runs(rule, subjects) : rule.on_result(result);
+    Findings found;
+    if (rule.on_run != nullptr) found = apply_to_runs(rule, subjects);
+    if (rule.on_result != nullptr) found = rule.on_result(result);
+    if (rule.on_peers != nullptr) found = rule.on_peers(subjects);
     findings.insert(findings.end(), found.begin(), found.end());
   }
   std::ranges::stable_sort(findings, std::greater{}, &Finding::level);
@@ -143,13 +181,15 @@ Verdict verdict_of(const Findings& findings) {
   if (alarms == Strings{"not-saturated"})
     return {Verdict::Kind::problem, "Too short a sweep to judge the hardware."};
   if (!alarms.empty()) return {Verdict::Kind::problem, textf("Not normal: {}.", join(alarms, ", "))};
+  if (has(kUnreadInput))
+    return {Verdict::Kind::unknown, "Cannot tell: a part of the input could not be read."};
   if (has("as-expected")) {
-    return {Verdict::Kind::normal,
-            has("cannot-tell") ? "Normal, where there is a figure to judge by." : "Normal."};
+    if (!has("cannot-tell")) return {Verdict::Kind::normal, "Normal."};
+    return {Verdict::Kind::unknown, "Some runs are normal, and the others cannot be judged."};
   }
   if (has("shared-gpu") || has("time-sliced") || has("host-memory"))
     return {Verdict::Kind::unknown, "No fault found, and no GPU link to judge."};
-  return {Verdict::Kind::unknown, "No fault found, but too little is known to call it normal."};
+  return {Verdict::Kind::unknown, "Cannot tell: too little is known to call it normal."};
 }
 
 }  // namespace commroof::analysis

@@ -20,6 +20,7 @@ struct Finding {
   std::optional<std::string> expected{};  ///< The healthy figure, with its source.
   std::optional<std::string> remedy{};
   std::optional<std::string> confirm{};  ///< A command whose output would settle it.
+  std::vector<std::string> hosts{};      ///< Those at fault, where the evidence names them.
 };
 
 using Findings = std::vector<Finding>;

@@ -29,8 +29,10 @@ constexpr std::array kNvLinkGenerations{
 constexpr std::string_view kOnA100 = "an NCCL maintainer, NVIDIA/nccl-tests issue 149";
 constexpr std::string_view kOnH100 = "an NCCL maintainer, NVIDIA/nccl-tests issue 212";
 
+constexpr std::string_view kOnB200 = "users, NVIDIA/nccl issues 1807 and 2140";
+
 /// The first match wins, so the cards come before the modules of the same name.
-constexpr std::array<KnownGpu, 25> kKnownGpus{{
+constexpr std::array<KnownGpu, 27> kKnownGpus{{
     {"H100 PCIe", 0, 0, 5},
     {"H100 NVL", 0, 0, 5},
     {"H200 NVL", 0, 0, 5},
@@ -38,16 +40,18 @@ constexpr std::array<KnownGpu, 25> kKnownGpus{{
     {"A100-PCIE", 0, 0, 4},
     {"A100 80GB PCIe", 0, 0, 4},
     {"V100-PCIE", 0, 0, 3},
-    {"V100-SXM", 6, 25.781},
-    {"A100-SXM", 12, 25.0, 0, 230, kOnA100},
-    {"A800-SXM", 8, 25.0},
+    {"V100-SXM", 6, 25.781, 3},
+    {"A100-SXM", 12, 25.0, 4, 230, kOnA100},
+    {"A800-SXM", 8, 25.0, 4},
     {"GH200", 18, 26.562},
-    {"H100", 18, 26.562, 0, 370, kOnH100},
-    {"H200", 18, 26.562, 0, 370, kOnH100},
-    {"H800", 8, 26.562},
-    {"H20", 18, 26.562},
-    {"B200", 18, 53.125},
-    {"B300", 18, 53.125},
+    {"H100", 18, 26.562, 5, 370, kOnH100, 480, kOnH100},
+    {"H200", 18, 26.562, 5, 370, kOnH100, 480, kOnH100},
+    {"H800", 8, 26.562, 5},
+    {"H20", 18, 26.562, 5},
+    {"GB200", 18, 53.125, 0, 0, "", 835, kOnB200},
+    {"GB300", 18, 53.125, 0, 0, "", 835, kOnB200},
+    {"B200", 18, 53.125, 6, 0, "", 835, kOnB200},
+    {"B300", 18, 53.125, 6, 0, "", 835, kOnB200},
     {"RTX 3090", 0, 0, 4},
     {"RTX 4090", 0, 0, 4},
     {"RTX 5090", 0, 0, 5},

@@ -38,10 +38,13 @@ struct KnownGpu {
   std::string_view name_part;
   int nvlinks = 0;
   double nvlink_signalling_gbs = 0;
-  int pcie_generation = 0;  ///< For cards without NVLink, or with an optional bridge.
+  int pcie_generation = 0;  ///< 0 for a GPU that reaches its NICs through a Grace CPU.
   /// A Ring's peak busbw over all links, where one of NCCL's maintainers has stated it.
   double healthy_gbs = 0;
   std::string_view healthy_source{};
+  /// The peak busbw of an all-reduce on eight GPUs whose switches reduce (NVLS).
+  double nvls_gbs = 0;
+  std::string_view nvls_source{};
 };
 
 const KnownGpu* find_known_gpu(std::string_view name);

@@ -7,19 +7,6 @@
 namespace commroof::analysis::rules {
 namespace {
 
-bool can_be_judged(const Subject& subject) {
-  const Run& run = subject.run;
-  return subject.summary.peak && run.medium.value_or(Medium::gpus) == Medium::gpus && run.ranks != 1 &&
-         run.complete && !label_value(run, kArmLabel) && subject.clue(Clue::Kind::separate_copies) == nullptr;
-}
-
-/// The peak over the healthy figure.
-std::optional<double> share_of_healthy(const Subject& subject) {
-  const auto* const expected = std::get_if<Expectation>(&subject.expectation);
-  if (expected == nullptr || !can_be_judged(subject) || !subject.summary.peak->busbw_gbs) return std::nullopt;
-  return *subject.summary.peak->busbw_gbs / expected->busbw_gbs;
-}
-
 /// How much the bandwidth grew since half of the last size, or the nearest size below that.
 std::optional<double> last_growth(const std::vector<Point>& curve) {
   const Bytes last = curve.back().bytes;
@@ -34,15 +21,28 @@ std::optional<double> last_growth(const std::vector<Point>& curve) {
          1;
 }
 
+/// Whether latency is so small a part of the largest size's time that what looks like growth is noise.
+bool is_past_latency(const Run& run, const Point& last) {
+  constexpr double kLongOperationUs = 100'000;
+  constexpr int kRanksFilledByAGiB = 16;
+  return last.time_us >= kLongOperationUs ||
+         last.bytes / kGiB >= static_cast<Bytes>(std::max(run.ranks.value_or(1) / kRanksFilledByAGiB, 1));
+}
+
 /// Why the sweep may have ended before the peak.
 std::optional<std::string> sign_of_short_sweep(const Subject& subject) {
   constexpr double kFlat = 0.05;
   constexpr double kNearlyThere = 0.95;
-  const auto share = share_of_healthy(subject);
-  if (!can_be_judged(subject) || share >= kNearlyThere) return std::nullopt;
+  const auto share = subject.share_of_healthy();
+  if (!subject.can_be_judged() || share >= kNearlyThere) return std::nullopt;
   const std::vector<Point> curve = curve_of(subject.run);
   const Bytes last = curve.back().bytes;
   const auto growth = last_growth(curve);
+  if (share && is_past_latency(subject.run, curve.back())) return std::nullopt;
+  // If the time follows T = alpha + M / B, doubling the size for ever gains this much.
+  constexpr double kFarFromHealthy = 0.6;
+  if (share && growth < 0.5 && growth && last >= 64 * kMiB && *share / (1 - *growth) < kFarFromHealthy)
+    return std::nullopt;
   // A rise that only recovers from a dip is noise.
   if (growth > kFlat && curve.back().algbw_gbs >= subject.summary.peak->algbw_gbs) {
     return textf("the bandwidth still grew {} on the last step, to {}", format_percent(*growth),
@@ -70,13 +70,13 @@ double most_saving(const Subject& subject) {
 /// No algorithm explains the peak, so the links must be faster than commroof was told or assumed.
 bool exceeds_the_links(const Subject& subject) {
   const Run& run = subject.run;
-  const auto budget = can_be_judged(subject) ? link_budget(subject.result, run) : std::nullopt;
+  const auto budget = subject.can_be_judged() ? link_budget(subject.result, run) : std::nullopt;
   if (!budget || budget->kind == LinkBudget::Kind::pcie) return false;
   const Setting* const pin = find_setting(run, "NCCL_ALGO");
   const bool is_ring =
       subject.summary.peak->choice.algorithm == "RING" || (pin != nullptr && pins_ring(*pin));
-  const bool can_save_bytes =
-      !is_ring && (run.nodes > 1 ? run.collective == Collective::all_reduce : can_use_nvls(run, *budget));
+  const bool can_save_bytes = !is_ring && (run.nodes > 1 ? run.collective == Collective::all_reduce
+                                                         : can_use_nvls(subject.result, run, *budget));
   return subject.summary.peak->busbw_gbs >
          budget->line_gbs * (can_save_bytes ? most_saving(subject) : kRounding);
 }
@@ -94,6 +94,52 @@ std::vector<Quote> leads_in(const Run& run) {
   return leads;
 }
 
+struct Advice {
+  std::string remedy;
+  std::string confirm;
+};
+
+Advice advice_on_low_peak(const Subject& subject) {
+  const Run& run = subject.run;
+  const auto budget = link_budget(subject.result, run);
+  const char* const lspci = "sudo lspci -vvv | grep -E 'ACSCtl|LnkSta:'";
+  if (run.nodes > 1) {
+    return {
+        "Check ACS (ATS in a virtual machine) on the path from GPU to NIC, then the PCIe link widths, then "
+        "each NIC alone.",
+        lspci};
+  }
+  if (uses_amd_gpus(subject.result, run))
+    return {"Check that all xGMI links are up and that no other job shares the GPUs.", "rocm-smi --showtopo"};
+  if (budget ? budget->kind == LinkBudget::Kind::pcie : subject.clue(Clue::Kind::nvlink_seen) == nullptr) {
+    return {
+        "Check that ACS is off and the IOMMU is in passthrough mode, that every GPU has its full PCIe width, "
+        "and that the BIOS does not split the CPUs into more NUMA nodes than needed.",
+        lspci};
+  }
+  if (hosts_of(run).size() > 1) {
+    return {
+        "Check that NVLink joins these hosts: the log should say MNNVL 1, which needs the IMEX service. If "
+        "they "
+        "are in different racks, give their number with --nodes.",
+        kDebugRun};
+  }
+  constexpr double kNearRing = 0.9;
+  if (const auto ring = std::get<Expectation>(subject.expectation).without_nvls_gbs;
+      ring && subject.summary.peak->busbw_gbs >= kNearRing * *ring) {
+    return {
+        "This is what these GPUs give without NVLS, the reduction in the switches. Check that the fabric "
+        "manager "
+        "runs and that NCCL_NVLS_ENABLE is not 0. Some virtual machines do not offer NVLS.",
+        textf("{} | grep -i nvls", kDebugRun)};
+  }
+  return {
+      "Check that all NVLinks are up and no other job shares the GPUs, then look at the transports and "
+      "settings "
+      "in a debug log.",
+      textf("nvidia-smi nvlink --status; {}", kDebugRun)};
+}
+
 }  // namespace
 
 bool limits_bandwidth(const Setting& setting) {
@@ -103,38 +149,14 @@ bool limits_bandwidth(const Setting& setting) {
   return !pins_ring(setting) && std::ranges::find(kNames, setting.name) != kNames.end();
 }
 
-Outcome bandwidth_drop(const Subject& subject) {
-  constexpr double kDropShare = 0.6;
-  // Changes of algorithm make dips at smaller sizes, and a slow run has its own finding.
-  if (!(share_of_healthy(subject) >= kNormalShare)) return std::nullopt;
-  double best = 0;
-  for (const Point& point : curve_of(subject.run)) {
-    best = std::max(best, point.algbw_gbs);
-    if (point.bytes < 256 * kMiB || point.algbw_gbs >= kDropShare * best) continue;
-    const Quote row{{subject.peak_row().source.file, point.line},
-                    textf("{} of that of a smaller size, at {}", format_percent(point.algbw_gbs / best),
-                          format_size(point.bytes))};
-    return Finding{.id = "bandwidth-drop",
-                   .level = Level::warning,
-                   .message = "The peak is healthy, but the bandwidth falls far below it at a large size.",
-                   .evidence = {row, subject.peak_row()},
-                   .expected = subject.expected_text(),
-                   .remedy =
-                       "Run again. If the drop moves, another job or throttling interferes; if it stays, try "
-                       "another NCCL version.",
-                   .confirm = "all_reduce_perf -b 256M -e 8G -f 2 -N 3"};
-  }
-  return std::nullopt;
-}
-
 Outcome busbw_not_physical(const Subject& subject) {
-  if (!can_be_judged(subject) || exceeds_the_links(subject)) return std::nullopt;
+  if (!subject.can_be_judged() || exceeds_the_links(subject)) return std::nullopt;
   const Point& peak = *subject.summary.peak;
   const auto budget = link_budget(subject.result, subject.run);
   const auto link = subject.summary.peak_link_gbs;
   const bool above_line_rate = budget && budget->kind != LinkBudget::Kind::pcie &&
                                peak.busbw_gbs > budget->line_gbs &&
-                               (subject.run.nodes > 1 || can_use_nvls(subject.run, *budget));
+                               (subject.run.nodes > 1 || can_use_nvls(subject.result, subject.run, *budget));
   const bool above_traffic = link >= 1 && peak.choice.algorithm && peak.busbw_gbs > *link * 1.1;
   if (!above_line_rate && !above_traffic) return std::nullopt;
   std::string message =
@@ -159,9 +181,9 @@ Outcome not_saturated(const Subject& subject) {
   // Other tools' sweeps are often for latency alone.
   if (!sign || (run.tool && !run.tool->ends_with("ccl-tests"))) return std::nullopt;
   const bool chosen = !run.tool && std::ranges::any_of(subject.result.notes, [](const Note& note) {
-    return contains(note.id, "sweep");
+    return note.id == kSweepLimited || note.id == kQuickSweep;
   });
-  const bool went_far = !share_of_healthy(subject) && curve_of(run).back().bytes >= kGiB;
+  const bool went_far = !subject.share_of_healthy() && curve_of(run).back().bytes >= kGiB;
   return Finding{
       .id = "not-saturated",
       .level = chosen || went_far ? Level::info : Level::warning,
@@ -174,35 +196,31 @@ Outcome not_saturated(const Subject& subject) {
 }
 
 Outcome below_expected(const Subject& subject) {
-  const auto share = share_of_healthy(subject);
+  const auto share = subject.share_of_healthy();
   // A cause that was found shows the shortfall itself.
   if (!share || subject.has_cause || sign_of_short_sweep(subject) ||
       *share >= std::get<Expectation>(subject.expectation).fault_share)
     return std::nullopt;
-  const bool network = subject.run.nodes > 1;
   std::vector<Quote> evidence = leads_in(subject.run);
   const char* const cause =
       evidence.empty() ? "this run's log shows no cause" : "the lines quoted may be why";
   evidence.insert(evidence.begin(), subject.peak_row());
-  if (const Strings hosts = hosts_of(subject.run); hosts.size() == 1)
-    evidence.front().text += ", on " + hosts.front();
-  return Finding{
-      .id = "below-expected",
-      .level = Level::warning,
-      .message =
-          textf("Large messages reach only {} of the healthy figure, and {}.", format_percent(*share), cause),
-      .evidence = std::move(evidence),
-      .expected = subject.expected_text(),
-      .remedy = network ? "Check ACS (ATS in a virtual machine) on the path from GPU to NIC, then the PCIe "
-                          "link widths, then each NIC alone."
-                        : "Check that all NVLinks are up and no other job shares the GPUs, then look at the "
-                          "transports and settings in a debug log.",
-      .confirm = network ? "sudo lspci -vvv | grep -E 'ACSCtl|LnkSta:'"
-                         : textf("nvidia-smi nvlink --status; {}", kDebugRun)};
+  const Strings hosts = hosts_of(subject.run);
+  if (hosts.size() == 1) evidence.front().text += ", on " + hosts.front();
+  const Advice advice = advice_on_low_peak(subject);
+  return Finding{.id = "below-expected",
+                 .level = Level::warning,
+                 .message = textf("Large messages reach only {} of the healthy figure, and {}.",
+                                  format_percent(*share), cause),
+                 .evidence = std::move(evidence),
+                 .expected = subject.expected_text(),
+                 .remedy = advice.remedy,
+                 .confirm = advice.confirm,
+                 .hosts = hosts.size() == 1 ? hosts : Strings{}};
 }
 
 Outcome as_expected(const Subject& subject) {
-  if (!(share_of_healthy(subject) >= kNormalShare) || subject.has_cause || exceeds_the_links(subject) ||
+  if (!(subject.share_of_healthy() >= kNormalShare) || subject.has_alarm || exceeds_the_links(subject) ||
       budget_lacks_nvlinks(subject.result, subject.run))
     return std::nullopt;
   return Finding{.id = "as-expected",
@@ -213,9 +231,9 @@ Outcome as_expected(const Subject& subject) {
 
 Outcome cannot_tell(const Subject& subject) {
   const Run& run = subject.run;
-  const auto unknown = [&](std::string_view fact, std::optional<std::string> remedy) {
+  const auto unknown = [&](std::string_view reason, std::optional<std::string> remedy) {
     return Finding{.id = "cannot-tell",
-                   .message = textf("To judge the bandwidth, this is missing: {}.", fact),
+                   .message = textf("The bandwidth cannot be judged, because {}.", reason),
                    .evidence = {subject.summary.peak ? subject.peak_row()
                                                      : Quote{run.source.value_or(Source{}), "no rows"}},
                    .expected = subject.expected_text(),
@@ -223,31 +241,27 @@ Outcome cannot_tell(const Subject& subject) {
   };
   if (subject.has_cause) return std::nullopt;
   if (run.tool == kDebugLogTool)
-    return unknown("a measurement, since a debug log holds no times",
-                   "Measure with commroof run, or with nccl-tests.");
-  if (!can_be_judged(subject)) return std::nullopt;
+    return unknown("this log holds no times", "Measure with commroof run, or with nccl-tests.");
+  if (!subject.can_be_judged()) return std::nullopt;
   if (const auto* missing = std::get_if<MissingFact>(&subject.expectation))
-    return unknown(missing->fact, missing->remedy);
+    return unknown(missing->reason, missing->remedy);
   if (exceeds_the_links(subject)) {
-    return unknown("the real links, since the peak is more than the given or assumed ones can carry",
+    return unknown("the peak is more than the given or assumed links can carry",
                    "Check --link and --nics, which is in Gb/s, and that the log is unedited. If the switches "
                    "reduce, keep NCCL's debug lines in it.");
   }
-  if (share_of_healthy(subject) >= kNormalShare || sign_of_short_sweep(subject)) return std::nullopt;
+  if (subject.share_of_healthy() >= kNormalShare || sign_of_short_sweep(subject)) return std::nullopt;
   if (traits(run.collective.value()).point_to_point) {
-    return unknown("a healthy figure for sends and receives, which may use only some of the links",
+    return unknown("sends and receives may use only some of the links, and have no healthy figure",
                    "Run all_reduce to judge the hardware.");
   }
   const auto inside = gpu_link_budget(subject.result, run);
   if (inside && !inside->assumed) {
-    return unknown(
-        "a firm healthy figure. The peak is under the one at hand, but that is only a hint for these GPUs",
-        "Measure another machine of this kind, and compare the two.");
+    return unknown("the peak is under a figure that is only a hint for these GPUs",
+                   "Measure another machine of this kind, and compare the two.");
   }
-  return unknown(
-      "a firm healthy figure. The peak is under the one at hand, but that is only a hint for these GPUs, "
-      "whose wiring may differ",
-      "Add the output of nvidia-smi topo -m, or give the links with --link.");
+  return unknown("the peak is under a figure that is only a hint for these GPUs, whose wiring may differ",
+                 "Add the output of nvidia-smi topo -m, or give the links with --link.");
 }
 
 }  // namespace commroof::analysis::rules

@@ -31,7 +31,7 @@ Findings at_most_a_few(Findings findings) {
   constexpr std::size_t kMostHosts = 3;
   if (findings.size() > kMostHosts) {
     findings[kMostHosts - 1].message +=
-        textf(" The like holds for {} more.", counted(findings.size() - kMostHosts, "host"));
+        textf(" This also applies to {}.", counted(findings.size() - kMostHosts, "other host"));
     findings.resize(kMostHosts);
   }
   return findings;

@@ -15,49 +15,6 @@ double rounding_error(const Run& run) {
   return std::min(per_rank * std::max(run.ranks.value_or(16) - 1, 1), 0.5);
 }
 
-struct KnownFailure {
-  std::string_view words;
-  bool is_fatal;  ///< Even as a warning in a log that shows no other sign of an end.
-  std::string_view remedy;
-};
-
-constexpr std::string_view kRetriesExceeded =
-    "A NIC gave up reaching its peer. On RoCE, check NCCL_IB_GID_INDEX and that all hosts and switches use "
-    "one MTU; on InfiniBand, the cables and the subnet manager.";
-constexpr std::string_view kSharedMemory =
-    "Give the container a larger /dev/shm, as with docker run --shm-size=1g.";
-constexpr std::array<KnownFailure, 15> kKnownFailures{{
-    {"error 12", true, kRetriesExceeded},
-    {"status=12", true, kRetriesExceeded},
-    {"RETRY_EXC_ERR", true, kRetriesExceeded},
-    {"Got completion", true,
-     "A NIC reported an error. Check that ACS is off and the memory-lock limit is unlimited."},
-    {"shared memory segment", true, kSharedMemory},
-    {"failed to extend /dev/shm", true, kSharedMemory},
-    {"ibv_reg_mr", true,
-     "Raise the memory-lock limit: ulimit -l unlimited, or docker run --ulimit memlock=-1."},
-    {"Duplicate GPU", true, "Give each rank a GPU of its own."},
-    {"algorithm/protocol available", true,
-     "NCCL_ALGO or NCCL_PROTO leaves nothing that can run this operation. Unset them."},
-    {"any NET plugin", true,
-     "The network that NCCL_NET names cannot be loaded. Install its plugin, or unset the variable."},
-    {"Error: network", true,
-     "The network that NCCL_NET names cannot be loaded. Install its plugin, or unset the variable."},
-    {"out of memory", false, "Lower -e, or free the GPUs' memory."},
-    {"remote process exited", false,
-     "Another rank failed first, or the network did. Its own message tells which."},
-    {"Watchdog caught", false,
-     "A collective timed out: a rank died, hung, or made other calls than its peers. Find the first rank to "
-     "report an error."},
-    {"Ctrl-C", false, "Someone interrupted the run, perhaps because it hung."},
-}};
-
-const KnownFailure* known_failure(const Clue& clue) {
-  const auto* const found = std::ranges::find_if(
-      kKnownFailures, [&](const KnownFailure& known) { return contains(clue.quote.text, known.words); });
-  return found == kKnownFailures.end() ? nullptr : found;
-}
-
 }  // namespace
 
 Outcome wrong_results(const Subject& subject) {
@@ -110,60 +67,6 @@ Outcome single_rank(const Subject& subject) {
   finding.evidence.push_back(copies != nullptr ? copies->quote
                                                : Quote{subject.run.source.value_or(Source{}), "one rank"});
   return finding;
-}
-
-Outcome run_aborted(const Subject& subject) {
-  const Run& run = subject.run;
-  Finding finding{.id = "run-aborted",
-                  .level = Level::error,
-                  .message = "The run failed before its end.",
-                  .confirm = kDebugRun};
-  const bool lacks_footer = run.tool && subject.clue(Clue::Kind::passed_checks) == nullptr &&
-                            subject.clue(Clue::Kind::failed_checks) == nullptr;
-  const bool may_have_died = !run.complete || run.points.empty() || lacks_footer;
-  for (const Clue& clue : run.clues) {
-    const KnownFailure* const known = known_failure(clue);
-    const bool fatal_warning = clue.kind == Clue::Kind::warning && may_have_died && known != nullptr &&
-                               (known->is_fatal || !run.complete);
-    if (clue.kind != Clue::Kind::failure && !fatal_warning) continue;
-    if (finding.evidence.size() < 3) finding.evidence.push_back(clue.quote);
-    if (known != nullptr && (!finding.remedy || fatal_warning)) finding.remedy = known->remedy;
-  }
-  const Clue* const cut = subject.clue(Clue::Kind::cut_short);
-  if (finding.evidence.empty() && cut == nullptr) return std::nullopt;
-  if (finding.evidence.empty()) {
-    finding.message = "The run stops early with no error line. A hang and a file that was cut look alike.";
-    finding.remedy =
-        "If the file is whole, the run hung, was killed, or failed with a message that was not kept.";
-  }
-  const bool hung = !finding.remedy || finding.evidence.empty();
-  if (hung && run.points.empty() && !run.devices.empty()) {
-    finding.remedy =
-        finding.remedy.value_or("") +
-        " A hang before the first row is often ACS or an IOMMU in the way of peer-to-peer traffic.";
-  }
-  if (run.library.name == "MPI" || is_own_kernel(run.library) || run.medium == Medium::host_memory)
-    finding.confirm.reset();
-  if (!finding.remedy && finding.confirm)
-    finding.remedy = "NCCL's own warning names the cause; it is printed with NCCL_DEBUG=WARN.";
-  if (cut != nullptr) finding.evidence.push_back(cut->quote);
-  return finding;
-}
-
-Findings worker_failures(const Result& result) {
-  Findings findings;
-  for (const Failure& failure : result.failures) {
-    findings.push_back(
-        {.id = "run-aborted",
-         .level = Level::error,
-         .message = "The measurement ended early: " + failure.message,
-         .remedy =
-             textf("{}{}",
-                   result.study ? "Whole repeats are kept here, and the points of a broken one in steps/."
-                                : "The points that finished are kept.",
-                   result.serving.empty() ? " The raw logs have the workers' whole output." : "")});
-  }
-  return findings;
 }
 
 Findings arm_states(const Result& result) {
@@ -243,11 +146,12 @@ Findings notes(const Result& result) {
   Findings findings;
   if (result.runs.empty() && result.failures.empty() && !result.study && result.serving.empty()) {
     findings.push_back({.id = "cannot-tell",
-                        .message = "To judge the bandwidth, this is missing: a measurement, since the inputs "
-                                   "only describe a machine.",
+                        .message = "The bandwidth cannot be judged, because the inputs hold no measurement.",
                         .remedy = "Name a log of nccl-tests beside them, or measure with commroof run."});
   }
-  for (const Note& note : result.notes) findings.push_back({.id = note.id, .message = note.text});
+  for (const Note& note : result.notes) {
+    if (note.id != kNoMeasurement) findings.push_back({.id = note.id, .message = note.text});
+  }
   return findings;
 }
 

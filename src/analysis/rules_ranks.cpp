@@ -66,6 +66,25 @@ Outcome starts_late(const Run& run) {
       .remedy = "Check that rank's CPU: its binding, its clock, and what else runs there."};
 }
 
+/// nccl-tests prints no enqueue time, but a thread needs some microseconds for each GPU that it launches on.
+Outcome one_thread_launches(const Subject& subject) {
+  constexpr int kManyGpus = 4;
+  constexpr double kHighFloorUs = 25;
+  const Run& run = subject.run;
+  if (run.launch != Launch::eager || !(run.gpus_per_thread >= kManyGpus) || run.nodes != 1 ||
+      !(subject.summary.floor_us >= kHighFloorUs))
+    return std::nullopt;
+  return Finding{
+      .id = "launch-bound",
+      .message = textf("One thread launches on {} GPUs in turn, so the times of small messages probably "
+                       "show the host, not the GPUs or links.",
+                       *run.gpus_per_thread),
+      .evidence = {{run.source.value_or(Source{}),
+                    textf("small messages take {}", format_time(*subject.summary.floor_us))}},
+      .remedy =
+          "To measure latency, give each GPU a thread (-t N -g 1) or a process, or use CUDA graphs (-G)."};
+}
+
 }  // namespace
 
 Outcome straggler(const Subject& subject) {
@@ -83,7 +102,7 @@ Outcome straggler(const Subject& subject) {
 Outcome launch_bound(const Subject& subject) {
   const Run& run = subject.run;
   const std::optional<Point> last = last_launch_bound_point(run);
-  if (!last) return std::nullopt;
+  if (!last) return one_thread_launches(subject);
   return Finding{.id = "launch-bound",
                  .message = textf("Small {} operations are launch-bound: their times show the host starting "
                                   "them, not the GPUs or links.",

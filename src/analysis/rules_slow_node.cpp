@@ -9,11 +9,15 @@
 namespace commroof::analysis::rules {
 namespace {
 
+/// What comparable runs are set against each other by.
+enum class Measure : std::uint8_t { bandwidth, latency };
+
 struct TimedHosts {
-  const Run* run;
+  Subject* subject;
   Strings hosts;
-  Point peak;
+  double rate;  ///< Higher is better: the peak algbw, or one over the latency floor.
 };
+using TimedRuns = std::vector<const TimedHosts*>;
 
 struct Suspects {
   const TimedHosts* witness = nullptr;  ///< A slow run that has them all.
@@ -21,9 +25,8 @@ struct Suspects {
 };
 
 /// The hosts, not cleared by a fast run, that are in the most slow runs.
-Suspects most_suspect(const std::vector<const TimedHosts*>& slow,
-                      const std::map<std::string, bool>& cleared) {
-  std::map<std::string, int> slow_runs;
+Suspects most_suspect(const TimedRuns& slow, const std::map<std::string, bool>& cleared) {
+  std::map<std::string_view, int> slow_runs;
   int most = 0;
   for (const TimedHosts* run : slow) {
     for (const std::string& host : run->hosts) {
@@ -40,7 +43,7 @@ Suspects most_suspect(const std::vector<const TimedHosts*>& slow,
 }
 
 /// GPUs of one host are often wired unequally on purpose; hosts seldom are.
-Finding lone_slow_pairs(const std::vector<const TimedHosts*>& slow, double usual, bool of_gpus) {
+Finding lone_slow_pairs(const TimedRuns& slow, double usual, bool of_gpus) {
   constexpr std::size_t kMostQuoted = 6;
   Finding finding{
       .id = "slow-pair",
@@ -53,83 +56,126 @@ Finding lone_slow_pairs(const std::vector<const TimedHosts*>& slow, double usual
                           "run at once also share uplinks."};
   for (const TimedHosts* run : std::span(slow).first(std::min(slow.size(), kMostQuoted))) {
     finding.evidence.push_back({.text = textf("{}: {} of the usual rate", join_in_prose(run->hosts),
-                                              format_percent(run->peak.algbw_gbs / usual))});
+                                              format_percent(run->rate / usual))});
   }
+  for (const TimedHosts* run : slow) run->subject->has_alarm = run->subject->has_alarm || !of_gpus;
   return finding;
 }
 
+Quote quote_slow_run(const TimedHosts& run, const std::string& suspect, double usual, Measure measure) {
+  const Subject& subject = *run.subject;
+  const Source source = subject.run.source.value_or(Source{});
+  if (measure == Measure::latency) {
+    return {source, textf("with {}, small messages of {} take {}, {:.1f} times the usual", suspect,
+                          subject.collective_name(), format_time(1 / run.rate), usual / run.rate)};
+  }
+  return {{source.file, subject.summary.peak.value().line},
+          textf("with {}, {} reaches {} of the usual bandwidth", suspect, subject.collective_name(),
+                format_percent(run.rate / usual))};
+}
+
+void add_advice(Finding& finding, const Run& run, double usual, Measure measure) {
+  const bool of_gpus = label_value(run, kPairLabel) == "gpus";
+  finding.expected =
+      measure == Measure::latency
+          ? textf("about {}, as in the faster quarter of these runs", format_time(1 / usual))
+          : textf("an algbw of about {}, as in the faster quarter of these runs", format_bandwidth(usual));
+  finding.confirm = of_gpus ? "nvidia-smi nvlink --status; nvidia-smi -q -d PERFORMANCE" : "commroof run";
+  if (of_gpus) {
+    finding.remedy = "Check its NVLinks, its PCIe link and its clocks.";
+  } else if (measure == Measure::latency) {
+    finding.remedy =
+        "Drain the host. Check its CPU clocks, the binding of its ranks, and what else runs there.";
+  } else if (run.nodes == 1) {
+    finding.remedy =
+        "Drain the host. Check its NVLinks, its fabric manager, its clocks, and what else runs there.";
+  } else {
+    finding.remedy = "Drain the host. Test it alone, and then each of its NICs.";
+  }
+}
+
 /// Among runs of one shape: the hosts that are in slow runs and in no fast one.
-Findings find_slow_hosts(const std::vector<TimedHosts>& runs) {
-  const auto pair_kind = label_value(*runs.front().run, kPairLabel);
+Findings find_slow_hosts(const std::vector<TimedHosts>& runs, Measure measure) {
+  // Latency differs far more between healthy hosts than bandwidth does.
+  constexpr double kSlowLatencyShare = 0.5;
+  const Run& example = runs.front().subject->run;
+  const auto pair_kind = label_value(example, kPairLabel);
   const bool of_gpus = pair_kind == "gpus";
-  std::vector<double> peaks;
-  peaks.reserve(runs.size());
-  for (const TimedHosts& run : runs) peaks.push_back(run.peak.algbw_gbs);
-  const double usual = usual_rate(peaks);
-  std::vector<const TimedHosts*> slow;
+  std::vector<double> rates;
+  std::ranges::transform(runs, std::back_inserter(rates), &TimedHosts::rate);
+  const double usual = usual_rate(rates);
+
+  TimedRuns slow;
   std::map<std::string, bool> cleared;
   for (const TimedHosts& run : runs) {
-    const bool is_slow = run.peak.algbw_gbs < kSlowShare * usual;
+    const bool is_slow = run.rate < (measure == Measure::latency ? kSlowLatencyShare : kSlowShare) * usual;
     if (is_slow) slow.push_back(&run);
     for (const std::string& host : run.hosts) cleared[host] = cleared[host] || !is_slow;
   }
 
   Finding finding{.id = of_gpus ? "slow-gpu" : "slow-node", .level = Level::warning};
   Strings suspects;
-  std::uint64_t explained = 0;
-  while (true) {
-    const Suspects suspect = most_suspect(slow, cleared);
-    const TimedHosts* const witness = suspect.witness;
-    const Strings& inseparable = suspect.hosts;
-    if (witness == nullptr) break;
-    if (suspects.size() < 12) {
-      suspects.push_back(inseparable.size() > 4
-                             ? textf("one of {} hosts from {} on", inseparable.size(), inseparable.front())
-                             : join(inseparable, " or "));
-      finding.evidence.push_back({{witness->run->source.value_or(Source{}).file, witness->peak.line},
-                                  textf("{} of the usual rate, with {}",
-                                        format_percent(witness->peak.algbw_gbs / usual), suspects.back())});
-    }
-    explained += std::erase_if(slow, [&](const TimedHosts* run) {
-      return std::ranges::find(run->hosts, inseparable.front()) != run->hosts.end();
+  for (Suspects next = most_suspect(slow, cleared); next.witness != nullptr;
+       next = most_suspect(slow, cleared)) {
+    const Strings& inseparable = next.hosts;
+    suspects.push_back(inseparable.size() > 4
+                           ? textf("one of {} hosts from {} on", inseparable.size(), inseparable.front())
+                           : join(inseparable, " or "));
+    if (!of_gpus) finding.hosts.insert(finding.hosts.end(), inseparable.begin(), inseparable.end());
+    if (finding.evidence.size() < kMostHostsQuoted)
+      finding.evidence.push_back(quote_slow_run(*next.witness, suspects.back(), usual, measure));
+    std::erase_if(slow, [&](const TimedHosts* run) {
+      const bool is_explained = std::ranges::find(run->hosts, inseparable.front()) != run->hosts.end();
+      run->subject->has_alarm = run->subject->has_alarm || is_explained;
+      return is_explained;
     });
   }
+
   Findings findings;
-  if (pair_kind && !slow.empty()) findings.push_back(lone_slow_pairs(slow, usual, of_gpus));
+  if (pair_kind && !slow.empty() && measure == Measure::bandwidth)
+    findings.push_back(lone_slow_pairs(slow, usual, of_gpus));
   if (suspects.empty()) return findings;
-  finding.message = textf("{0} of {1} {2}{3}s {4} slow, and no fast {3} has {5}.", explained, runs.size(),
-                          pair_kind ? "" : "like ", pair_kind ? "pair" : "run", explained == 1 ? "is" : "are",
-                          join(suspects, ", or "));
-  finding.expected =
-      textf("an algbw of about {} (the upper quartile of these runs)", format_bandwidth(usual));
-  finding.remedy = of_gpus ? "Check its NVLinks, its PCIe link and its clocks."
-                           : "Drain it. Test it alone, and then each of its NICs.";
-  finding.confirm = of_gpus ? "nvidia-smi nvlink --status; nvidia-smi -q -d PERFORMANCE" : "commroof run";
+  finding.message =
+      textf("{} {} {} than the other {}.", name_some(suspects), suspects.size() == 1 ? "has" : "have",
+            measure == Measure::latency ? "a higher latency" : "less bandwidth", of_gpus ? "GPUs" : "hosts");
+  add_advice(finding, example, usual, measure);
   findings.insert(findings.begin(), std::move(finding));
   return findings;
 }
 
+/// Runs that are alike in all of this should be equally fast.
+std::string shape_of(const Run& run) {
+  std::string shape = textf("{} {} {} {} {} {} {} {}", run.collective ? name_of(*run.collective) : "",
+                            run.ranks.value_or(0), run.nodes.value_or(0), name_of(run.launch),
+                            run.datatype.value_or(""), run.devices.front().name.value_or(""),
+                            curve_of(run).back().bytes, run.library.version.value_or(""));
+  for (const Label& label : run.labels) shape += label.value;
+  for (const Setting& setting : run.settings) {
+    if (limits_bandwidth(setting) || setting.name == "NCCL_ALGO") shape += setting.name + setting.value;
+  }
+  return shape;
+}
+
 }  // namespace
 
-Findings slow_node(const Result& result) {
+Findings slow_node(Subjects& subjects) {
   constexpr std::size_t kFewestRuns = 3;
-  std::map<std::string, std::vector<TimedHosts>> by_shape;
-  for (const Run& run : result.runs) {
-    const auto peak = summarize(run).peak;
-    if (!peak || !run.complete || run.devices.empty() || run.medium == Medium::shared_gpu) continue;
-    std::string shape = textf("{} {} {} {} {} {} {} {}", run.collective ? name_of(*run.collective) : "",
-                              run.ranks.value_or(0), run.nodes.value_or(0), name_of(run.launch),
-                              run.datatype.value_or(""), run.devices.front().name.value_or(""),
-                              curve_of(run).back().bytes, run.library.version.value_or(""));
-    for (const Label& label : run.labels) shape += label.value;
-    for (const Setting& setting : run.settings) {
-      if (limits_bandwidth(setting) || setting.name == "NCCL_ALGO") shape += setting.name + setting.value;
-    }
-    by_shape[shape].push_back({&run, members_of(run), *peak});
+  std::map<std::pair<Measure, std::string>, std::vector<TimedHosts>> by_shape;
+  for (Subject& subject : subjects) {
+    const Run& run = subject.run;
+    const Summary& summary = subject.summary;
+    if (!summary.peak || !run.complete || run.devices.empty() || run.medium == Medium::shared_gpu) continue;
+    const std::string shape = shape_of(run);
+    by_shape[{Measure::bandwidth, shape}].push_back({&subject, members_of(run), summary.peak->algbw_gbs});
+    if (!(summary.floor_us > 0)) continue;
+    // One thread that launches for several GPUs raises the floor.
+    by_shape[{Measure::latency, textf("{} {}", shape, run.gpus_per_thread.value_or(1))}].push_back(
+        {&subject, members_of(run), 1 / *summary.floor_us});
   }
   Findings findings;
   for (const auto& [shape, runs] : by_shape) {
-    for (const Finding& finding : runs.size() >= kFewestRuns ? find_slow_hosts(runs) : Findings{}) {
+    for (const Finding& finding :
+         runs.size() >= kFewestRuns ? find_slow_hosts(runs, shape.first) : Findings{}) {
       if (std::ranges::find(findings, finding.message, &Finding::message) == findings.end())
         findings.push_back(finding);
     }

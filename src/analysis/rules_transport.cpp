@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <set>
 #include <utility>
 
 #include "analysis/budget.hpp"
@@ -8,15 +7,6 @@
 
 namespace commroof::analysis::rules {
 namespace {
-
-const Transport* find_transport(const Run& run, std::string_view via) {
-  const auto found = std::ranges::find_if(
-      run.transports, [&](const Transport& transport) { return transport.via.starts_with(via); });
-  return found == run.transports.end() ? nullptr : &*found;
-}
-
-/// Hosts that share an NVLink domain are one node to NCCL.
-bool spans_nodes(const Run& run) { return run.nodes ? run.nodes > 1 : hosts_of(run).size() > 1; }
 
 bool has_nvlink(const Subject& subject) {
   const auto budget = gpu_link_budget(subject.result, subject.run);
@@ -29,14 +19,6 @@ const Setting* p2p_switch(const Run& run) {
   if (level != nullptr && (uppercase(level->value) == "LOC" || level->value == "0")) return level;
   const Setting* const disable = find_setting(run, "NCCL_P2P_DISABLE");
   return disable != nullptr && disable->value == "1" ? disable : nullptr;
-}
-
-/// A cause is shown with what it cost.
-Finding with_peak(const Subject& subject, Finding finding) {
-  if (subject.summary.peak) finding.evidence.push_back(subject.peak_row());
-  finding.expected = subject.expected_text();
-  if (!finding.confirm) finding.confirm = kDebugRun;
-  return finding;
 }
 
 /// A NIC that a GPU talks to across the link between the sockets.
@@ -64,6 +46,21 @@ std::optional<Quote> far_nic(const Subject& subject) {
 
 }  // namespace
 
+const Transport* find_transport(const Run& run, std::string_view via) {
+  const auto found = std::ranges::find_if(
+      run.transports, [&](const Transport& transport) { return transport.via.starts_with(via); });
+  return found == run.transports.end() ? nullptr : &*found;
+}
+
+bool spans_nodes(const Run& run) { return run.nodes ? run.nodes > 1 : hosts_of(run).size() > 1; }
+
+Finding with_peak(const Subject& subject, Finding finding) {
+  if (subject.summary.peak) finding.evidence.push_back(subject.peak_row());
+  finding.expected = subject.expected_text();
+  if (!finding.confirm) finding.confirm = kDebugRun;
+  return finding;
+}
+
 Outcome socket_fallback(const Subject& subject) {
   const Transport* const socket = find_transport(subject.run, "NET/Socket");
   if (socket == nullptr || !spans_nodes(subject.run)) return std::nullopt;
@@ -88,10 +85,34 @@ Outcome socket_fallback(const Subject& subject) {
   return with_peak(subject, std::move(finding));
 }
 
+Outcome topology_file_wrong(const Subject& subject) {
+  // Slower than any PCIe link or RDMA NIC.
+  constexpr double kAbsurdGbs = 1;
+  const Run& run = subject.run;
+  const Setting* const file = find_setting(run, "NCCL_TOPO_FILE");
+  const Clue* const figure = ring_search_figure(run);
+  if (file == nullptr || figure == nullptr || figure->value >= kAbsurdGbs ||
+      find_transport(run, "NET/Socket") != nullptr)
+    return std::nullopt;
+  return with_peak(
+      subject, {.id = "topology-file-wrong",
+                .level = Level::warning,
+                .message = textf("The topology file makes NCCL believe that its links carry only {}, so it "
+                                 "chooses its channels and paths badly.",
+                                 format_bandwidth(figure->value.value())),
+                .evidence = {figure->quote, quote_setting(run, *file)},
+                .remedy = "Correct link_speed and link_width in the file, or use the one that your cloud "
+                          "publishes for this machine.",
+                .confirm = textf("NCCL_TOPO_DUMP_FILE=seen.xml {}", kDebugRun)});
+}
+
 Outcome gdr_off(const Subject& subject) {
   const Run& run = subject.run;
   const Clue* const disabled = subject.clue(Clue::Kind::no_gpu_direct);
   const Transport* const verbs = find_transport(run, "NET/IB");
+  // These GPUs have no GPUDirect RDMA. A GB10 needs none, since its memory is the host's.
+  const std::string gpu = gpu_name(subject.result, run).value_or("");
+  if (contains(gpu, "GB10") || contains(gpu, "GeForce")) return std::nullopt;
   // NCCL also says "Disabled" of distant NICs that it then does not use.
   if (!spans_nodes(run) || (disabled == nullptr && verbs == nullptr) ||
       std::ranges::any_of(run.transports, &Transport::gpu_direct) ||
@@ -106,7 +127,18 @@ Outcome gdr_off(const Subject& subject) {
           "Load nvidia-peermem or use DMA-BUF, and check that each GPU has a NIC on its PCIe switch. NCCL up "
           "to 2.22.3 can miss the loaded module.",
       .confirm = "lsmod | grep -E 'nvidia_peermem|nv_peer_mem'; nvidia-smi topo -m"};
+  if (disabled != nullptr && contains(disabled->quote.text, "(distance ")) {
+    finding.remedy =
+        "The driver supports it, but NCCL finds the NIC too far from the GPU. Use a NIC on the GPU's PCIe "
+        "switch, or "
+        "allow the longer path with NCCL_NET_GDR_LEVEL=SYS and measure again. On Grace hosts, "
+        "NCCL_NET_GDR_C2C=1 "
+        "does that too.";
+    finding.confirm = "nvidia-smi topo -m";
+  }
   if (disabled != nullptr) finding.evidence.push_back(disabled->quote);
+  if (const Setting* level = find_setting(run, "NCCL_NET_GDR_LEVEL"))
+    finding.evidence.push_back(quote_setting(run, *level));
   if (verbs != nullptr) finding.evidence.push_back(verbs->first);
   return with_peak(subject, std::move(finding));
 }
@@ -172,54 +204,6 @@ Outcome protocol_pinned(const Subject& subject) {
     return finding;
   }
   finding.confirm = "env -u NCCL_PROTO -u NCCL_ALGO all_reduce_perf -b 8 -e 8G -f 2";
-  return with_peak(subject, std::move(finding));
-}
-
-Outcome nics_underused(const Subject& subject) {
-  const Run& run = subject.run;
-  std::set<int> used;
-  std::set<int> channels;
-  std::set<int> gpus;
-  for (const Transport& transport : run.transports) {
-    gpus.insert(transport.gpus.begin(), transport.gpus.end());
-    if (!transport.via.starts_with("NET/IB") || !transport.nic) continue;
-    used.insert(*transport.nic);
-    channels.insert(transport.channels.begin(), transport.channels.end());
-  }
-  const auto local_ranks = static_cast<std::size_t>(ranks_per_node(run).value_or(0));
-  const Setting* const choice = find_setting(run, "NCCL_IB_HCA");
-  std::size_t present = std::max<std::size_t>(
-      run.nics.size(),
-      static_cast<std::size_t>(parse_nics(run.given_nics.value_or("")).value_or(Nics{}).count));
-  for (const Topology* topology : topologies_for(subject.result, run))
-    present = std::max(present, topology->nics.size());
-  const std::size_t usable = std::min(present, local_ranks);
-
-  // Posted logs are trimmed, so few NICs in the lines prove nothing unless channels double up on them and the
-  // rate agrees.
-  constexpr double kMostPerNic = 50;
-  const double peak = subject.summary.peak ? subject.summary.peak->busbw_gbs.value_or(0) : 0;
-  const bool log_suffices =
-      subject.summary.peak ? peak <= kMostPerNic * static_cast<double>(used.size()) * (run.nodes == 2 ? 2 : 1)
-                           : gpus.size() >= local_ranks;
-  const bool leaves_some_idle =
-      !used.empty() && used.size() < usable && channels.size() >= 2 * used.size() && log_suffices;
-  const bool is_narrowed = choice != nullptr && !run.nics.empty() &&
-                           (run.nics.size() < usable || run.nics.size() * 4 <= local_ranks);
-  if (!spans_nodes(run) || (!leaves_some_idle && !is_narrowed)) return std::nullopt;
-
-  Finding finding{.id = "nics-underused",
-                  .level = Level::warning,
-                  .message = leaves_some_idle ? textf("The channels use {} of the {} NICs of a node.",
-                                                      used.size(), present)
-                                              : textf("NCCL_IB_HCA leaves {} for a node's {} GPUs.",
-                                                      counted(run.nics.size(), "NIC"), local_ranks),
-                  .remedy =
-                      "List all of the compute fabric's NICs in NCCL_IB_HCA or unset it, and check the "
-                      "topology file if there is one.",
-                  .confirm = "ibstat -l; nvidia-smi topo -m"};
-  if (choice != nullptr) finding.evidence.push_back(quote_setting(run, *choice));
-  if (const Transport* verbs = find_transport(run, "NET/IB")) finding.evidence.push_back(verbs->first);
   return with_peak(subject, std::move(finding));
 }
 

@@ -84,11 +84,13 @@ ExitCode answer_decode(const DecodeCommandOptions& options, const Strings& comma
   Strings remarks = unread_inputs(known);
   ExitCode code = ExitCode::fine;
   std::optional<std::string> output = options.output;
-  for (const char* name : {"/decode.md", "/decode.html"}) {
-    if (output) asked.inputs.protect_inputs(known, *output + name);
+  // A replay takes long, so its outputs are checked before it as well.
+  if (output && options.replay) {
+    asked.inputs.protect_files(known,
+                               {*output + "/decode.md", *output + "/decode.html", *output + "/result.json"},
+                               options.overwrite);
   }
   if (options.replay) {
-    if (output) asked.inputs.protect_inputs(known, *output + "/result.json");
     ResultFolder folder(output, options.overwrite);
     code = take_replay(replay_tokens(options, model, known, folder, command_line), known, remarks);
     output = folder.path();
@@ -97,9 +99,10 @@ ExitCode answer_decode(const DecodeCommandOptions& options, const Strings& comma
   const decode::Answer answer(question);
   report::Document summary = report::build_decode_report(answer, remarks, report::ConclusionsAt::end);
   if (output) {
+    const report::Document full = report::build_decode_report(answer, remarks, report::ConclusionsAt::start);
+    asked.inputs.protect_files(known, report::document_paths(*output, "decode", full), options.overwrite);
     make_writable_folder(*output);
-    report::write_document(*output, "decode",
-                           report::build_decode_report(answer, remarks, report::ConclusionsAt::start));
+    report::write_document(*output, "decode", full);
     summary.add(report::Paragraph{textf("Report: {}/decode.html", *output)});
   }
   print_result(asked.inputs.json ? report::render_decode_json(answer, remarks)
@@ -125,8 +128,7 @@ Command decode_command() {
       {value("-o,--output", "DIR", "Write decode.html and decode.md, and a replay's result", o->output,
              as_text),
        flag("--replay", "Measure a token's chain of all-reduces on this machine", o->replay),
-       needing({"--replay"},
-               flag("--overwrite", "Replace a result that is already in the folder", o->overwrite))});
+       flag("--overwrite", "Replace a result there, or files that commroof did not write", o->overwrite)});
   std::vector<Option> placement;
   o->placement.add_to(placement);
   for (Option& option : placement) {

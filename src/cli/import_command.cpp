@@ -1,9 +1,11 @@
 #include <memory>
 
+#include <algorithm>
 #include "cli/console.hpp"
 #include "cli/input_options.hpp"
 #include "core/files.hpp"
 #include "core/result_json.hpp"
+#include "readers/reading.hpp"
 #include "report/csv.hpp"
 #include "report/log_section.hpp"
 #include "report/serving_section.hpp"
@@ -15,6 +17,7 @@ struct ImportOptions {
   InputOptions inputs;
   std::optional<std::string> output;
   bool csv = false;
+  bool overwrite = false;
 };
 
 /// Zero rows is never a silent success.
@@ -30,26 +33,52 @@ bool warn_of_gaps(const Result& result) {
     lacks_rows = true;
     warn(textf("{}: this {} has no rows. commroof check reads what else it says.",
                describe_source(run.source.value_or(Source{})),
-               run.tool == kDebugLogTool ? "debug log" : "run"));
+               run.tool == kDebugLogTool ? "job's log" : "run"));
   }
-  return lacks_rows;
+  return lacks_rows || std::ranges::count(result.notes, kNoMeasurement, &Note::id) > 0;
+}
+
+/// What commroof could not open again is not written.
+std::string readable_json(const Result& result) {
+  std::string json = result_to_json(result);
+  if (json.size() > readers::kLargestResult) {
+    throw InputError(
+        textf("the result would take {}, and commroof opens up to {}. Import the logs in several parts.",
+              format_size(json.size()), format_size(readers::kLargestResult)));
+  }
+  return json;
+}
+
+std::string readable_csv(const Result& result) {
+  std::size_t points = 0;
+  for (const Run& run : result.runs) points += run.points.size();
+  std::size_t serving_points = 0;
+  for (const ServingRun& run : result.serving) serving_points += run.points.size();
+  if (points > readers::kMostPointsPerFile || serving_points > readers::kMostServingResultsPerFile ||
+      result.runs.size() + result.failures.size() + result.notes.size() > readers::kMostRunsPerFile) {
+    throw InputError(
+        textf("commroof opens a CSV file of up to {} runs, {} points and {} serving results, and this one "
+              "would hold more. Write JSON, or import the logs in several parts.",
+              readers::kMostRunsPerFile, readers::kMostPointsPerFile, readers::kMostServingResultsPerFile));
+  }
+  return report::render_csv(result);
 }
 
 ExitCode import_inputs(const ImportOptions& options) {
   if (options.csv && options.inputs.json) throw InputError("choose one of --json and --csv.");
   const Result result = options.inputs.read();
   if (options.output) {
-    options.inputs.protect_inputs(result, *options.output);
+    options.inputs.protect_files(result, {*options.output}, options.overwrite);
     if (const std::string file = real_path(*options.output);
         file.ends_with("/result.json") || file.ends_with("/result.csv"))
       options.inputs.protect_measurement(result, file.substr(0, file.rfind('/')));
     const bool as_csv = options.csv || (!options.inputs.json && options.output->ends_with(".csv"));
-    write_file_atomically(*options.output, as_csv ? report::render_csv(result) : result_to_json(result));
+    write_file_atomically(*options.output, as_csv ? readable_csv(result) : readable_json(result));
   }
   if (options.inputs.json) {
-    print_result(result_to_json(result));
+    print_result(readable_json(result));
   } else if (options.csv && !options.output) {
-    print_result(report::render_csv(result));
+    print_result(readable_csv(result));
   } else {
     report::Document listing;
     listing.add_filled(report::inputs_table(result));
@@ -72,6 +101,7 @@ Command import_command() {
                       "  kubectl logs launcher | commroof import - --csv\n",
                   .options = {value("-o,--output", "FILE", "Write a result file; CSV if it ends in .csv",
                                     o->output, as_text),
+                              flag("--overwrite", "Replace a file that commroof did not write", o->overwrite),
                               flag("--csv", "Print CSV, one row per point", o->csv)},
                   .run = [o](const Strings& /*command_line*/) { return import_inputs(*o); }};
   o->inputs.add_to(command.options);

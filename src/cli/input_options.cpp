@@ -4,10 +4,13 @@
 
 #include <algorithm>
 
+#include <set>
 #include "analysis/known_hardware.hpp"
 #include "core/environment.hpp"
 #include "core/files.hpp"
+#include "readers/folder.hpp"
 #include "readers/inputs.hpp"
+#include "report/own_files.hpp"
 
 namespace commroof::cli {
 namespace {
@@ -28,6 +31,16 @@ InputOptions::FileLabel as_file_label(const std::string& text) {
 
 Collective as_collective(const std::string& text) {
   return find_collective(text) ? *find_collective(text) : require_name<Collective>(text);
+}
+
+std::set<std::string> real_paths_of_inputs(const Strings& named, const Result& result) {
+  std::set<std::string> files(named.begin(), named.end());
+  for (const Run& run : result.runs) files.insert(run.source.value_or(Source{}).file);
+  for (const ServingRun& run : result.serving) files.insert(run.source.value_or(Source{}).file);
+  for (const Topology& topology : result.topologies) files.insert(topology.source.file);
+  std::set<std::string> real;
+  for (const std::string& file : files) real.insert(real_path(file));
+  return real;
 }
 
 }  // namespace
@@ -89,25 +102,24 @@ std::vector<Result> InputOptions::read_apart(const std::vector<Strings>& sides) 
   return results;
 }
 
-bool InputOptions::is_input(const Result& result, const std::string& path) const {
-  Strings inputs = paths;
-  for (const Run& run : result.runs) add_unique(inputs, run.source.value_or(Source{}).file);
-  for (const ServingRun& run : result.serving) add_unique(inputs, run.source.value_or(Source{}).file);
-  for (const Topology& topology : result.topologies) inputs.push_back(topology.source.file);
-  return file_exists(path) && std::ranges::any_of(inputs, [&](const std::string& input) {
-           return real_path(input) == real_path(path);
-         });
-}
-
-void InputOptions::protect_inputs(const Result& result, const std::string& output) const {
-  if (is_input(result, output))
-    throw InputError(
-        textf("{} is an input, and would be overwritten. Choose another place with -o.", output));
+void InputOptions::protect_files(const Result& result, const Strings& outputs, bool overwrite) const {
+  const std::set<std::string> inputs = real_paths_of_inputs(paths, result);
+  for (const std::string& output : outputs) {
+    if (file_exists(output) && inputs.contains(real_path(output)))
+      throw InputError(
+          textf("{} is an input, and would be overwritten. Choose another place with -o.", output));
+    if (!overwrite && report::holds_foreign_content(output)) {
+      throw InputError(textf(
+          "{} exists, and commroof did not write it. Choose another place with -o, or pass --overwrite.",
+          output));
+    }
+  }
 }
 
 void InputOptions::protect_measurement(const Result& result, const std::string& folder) const {
-  if (readers::is_result_folder(folder) && !is_input(result, folder) &&
-      !is_input(result, folder + "/result.json"))
+  if (!readers::is_result_folder(folder)) return;
+  const std::set<std::string> inputs = real_paths_of_inputs(paths, result);
+  if (!inputs.contains(real_path(folder)) && !inputs.contains(real_path(folder + "/result.json")))
     throw InputError(textf("{} holds another measurement. Choose another place with -o.", folder));
 }
 

@@ -25,9 +25,9 @@ struct InputOptions {
   [[nodiscard]] Result read() const;
   /// One result for each list of paths.
   [[nodiscard]] std::vector<Result> read_apart(const std::vector<Strings>& sides) const;
-  [[nodiscard]] bool is_input(const Result& result, const std::string& path) const;
-  /// Throws InputError if writing there would replace an input.
-  void protect_inputs(const Result& result, const std::string& output) const;
+  /// Throws InputError if writing there would replace an input, or without `overwrite` any file that commroof
+  /// did not write.
+  void protect_files(const Result& result, const Strings& outputs, bool overwrite) const;
   /// Throws InputError if the folder is that of a measurement which is no input.
   void protect_measurement(const Result& result, const std::string& folder) const;
 };

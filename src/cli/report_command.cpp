@@ -14,21 +14,25 @@ namespace {
 struct ReportOptions {
   InputOptions inputs;
   std::optional<std::string> output;
+  bool overwrite = false;
   Bytes floor_limit = analysis::kDefaultFloorLimit;
 };
 
 ExitCode report_on(const ReportOptions& options) {
   Result inputs = options.inputs.read();
-  for (const char* name : {"/result.csv", "/report.md", "/report.html"}) {
-    if (options.output) options.inputs.protect_inputs(inputs, *options.output + name);
+  // Consolidating leaves out copies, whose files are inputs all the same.
+  if (options.output) {
+    options.inputs.protect_files(inputs, {*options.output + "/result.csv"}, options.overwrite);
+    options.inputs.protect_measurement(inputs, *options.output);
   }
-  if (options.output) options.inputs.protect_measurement(inputs, *options.output);
   const Result result = analysis::consolidate(std::move(inputs));
   const analysis::Findings findings = analysis::diagnose(result);
   if (options.output) {
+    const report::Document report = report::build_report(result, findings, options.floor_limit);
+    options.inputs.protect_files(result, report::document_paths(*options.output, "report", report),
+                                 options.overwrite);
     make_writable_folder(*options.output);
-    report::write_report_files(*options.output, result,
-                               report::build_report(result, findings, options.floor_limit));
+    report::write_report_files(*options.output, result, report);
   }
   if (!has_rows(result) && result.serving.empty()) print_diagnostic("warning: the inputs hold no rows.\n");
   if (options.inputs.json) {
@@ -56,6 +60,7 @@ Command report_command() {
           "  commroof report study/ --label reg0:reg=0 --label reg2:reg=2\n",
       .options = {value("-o,--output", "DIR", "Write report.html, report.md and result.csv", o->output,
                         as_text),
+                  flag("--overwrite", "Replace files there that commroof did not write", o->overwrite),
                   value("--floor-max-bytes", "SIZE", "The floor is the median up to this size (64K)",
                         o->floor_limit, as_size)},
       .run = [o](const Strings& /*command_line*/) { return report_on(*o); }};

@@ -55,7 +55,14 @@ constexpr std::array<std::string_view, 18> names_of(Clue::Kind /*tag*/) {
 
 /// The first of that kind, or null.
 const Clue* find_clue(const std::vector<Clue>& clues, Clue::Kind kind);
-/// Keeps only the first few of a kind, so that no log can fill the memory.
+/// What stays the same when many ranks print one message.
+std::string without_numbers(std::string_view line);
+
+/// Whether add_clue would keep another of this kind. There is always room for a warning.
+bool has_room_for(const std::vector<Clue>& clues, Clue::Kind kind);
+
+/// Keeps only a few of a kind, so that no log can fill the memory. Warnings are counted by their gravity, so
+/// that harmless ones never crowd out an error.
 void add_clue(std::vector<Clue>& clues, Clue clue);
 
 /// "sweep.log:41".

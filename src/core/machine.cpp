@@ -23,6 +23,10 @@ int nvlinks_between(const Gpu& a, const Gpu& b) {
   return nvlinks_to(a, b.bus_id) + std::min(nvlinks_to(a, kNvSwitch), nvlinks_to(b, kNvSwitch));
 }
 
+bool is_rack_scale(std::string_view gpu_name) {
+  return contains(gpu_name, "GB200") || contains(gpu_name, "GB300");
+}
+
 std::string format_cuda_version(int code) { return textf("{}.{}", code / 1000, code % 1000 / 10); }
 
 }  // namespace commroof

@@ -80,6 +80,9 @@ struct Nic {
   std::optional<double> gigabits{};
   std::vector<std::string> paths{};   ///< From each GPU.
   std::optional<std::string> kind{};  ///< InfiniBand, RoCE, EFA, or kPlainEthernet, which has no RDMA.
+  /// What it adds to the host's rate, where that is not `gigabits`: more for a bond, and less for a port that
+  /// shows twice or is faster than its PCIe link.
+  std::optional<double> usable_gigabits{};
 };
 
 struct Host {
@@ -109,6 +112,10 @@ int nvlinks_to(const Gpu& gpu, std::string_view peer);
 /// Directly, or through the switches.
 int nvlinks_between(const Gpu& a, const Gpu& b);
 std::int64_t count_nvlinks(const std::vector<Gpu>& gpus);
+
+/// GB200 and GB300 trays are sold in racks that NVLink joins, of at most this many GPUs.
+inline constexpr int kGpusPerRack = 72;
+bool is_rack_scale(std::string_view gpu_name);
 
 /// 12040 is "12.4".
 std::string format_cuda_version(int code);

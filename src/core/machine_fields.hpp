@@ -72,6 +72,7 @@ void describe_fields(auto& field, Is<Snapshot> auto& snapshot) {
 void describe_fields(auto& field, Is<Nic> auto& nic) {
   field("name", nic.name);
   field("rate_gbit_s", nic.gigabits);
+  field("usable_gbit_s", nic.usable_gigabits);
   field("kind", nic.kind);
   field("paths", nic.paths);
 }

@@ -40,7 +40,8 @@ bool is_of_serving_alone(const Result& result) { return result.runs.empty() && !
 Strings unread_inputs(const Result& result) {
   Strings texts;
   for (const Note& note : result.notes) {
-    if (note.id == kUnreadInput) texts.push_back(note.text);
+    if (note.id == kUnreadInput || note.id == kSkippedFiles || note.id == kNoMeasurement)
+      texts.push_back(note.text);
   }
   return texts;
 }
@@ -106,6 +107,7 @@ int nodes_as_logged(const Run& logged, int ranks, int hosts) {
 
 void add_logged_facts(const Run& logged, Run& run) {
   run.nics = logged.nics;
+  run.nic_link_layers = logged.nic_link_layers;
   run.transports = logged.transports;
   for (const Clue& clue : logged.clues) add_clue(run.clues, clue);
   if (run.ranks && run.nodes) run.nodes = nodes_as_logged(logged, *run.ranks, *run.nodes);

@@ -173,7 +173,8 @@ struct Run {
   Library library{};
   bool complete = false;  ///< False if it is known to have ended early.
   std::optional<int> root{};
-  std::optional<std::string> tool{};  ///< Which printed it, for an import.
+  std::optional<int> gpus_per_thread{};  ///< How many GPUs each host thread launched for, as nccl-tests' -g.
+  std::optional<std::string> tool{};     ///< Which printed it, for an import.
   std::optional<Source> source{};
   std::vector<std::string> inferred{};  ///< The keys above whose values the source does not state.
   std::vector<Label> labels{};
@@ -181,7 +182,8 @@ struct Run {
   std::optional<std::string> given_nics{};  ///< From --nics.
   std::vector<Device> devices{};
   std::vector<Setting> settings{};
-  std::vector<std::string> nics{};  ///< The RDMA devices that NCCL found.
+  std::vector<std::string> nics{};             ///< The RDMA devices that NCCL found.
+  std::vector<std::string> nic_link_layers{};  ///< "IB" or "RoCE", for each of `nics`.
   std::vector<Transport> transports{};
   std::vector<Clue> clues{};
   std::vector<Selection> selections{};  ///< Only where there are no points to carry them.
@@ -197,7 +199,15 @@ struct Note {
   bool operator==(const Note&) const = default;
 };
 
+/// The note of a row or a file that holds data but could not be read.
 inline constexpr std::string_view kUnreadInput = "unread-input";
+/// The note of files in a folder that are no logs or results.
+inline constexpr std::string_view kSkippedFiles = "skipped-files";
+/// The note of a log that lies among measurements and holds none.
+inline constexpr std::string_view kNoMeasurement = "no-measurement";
+/// The notes of a sweep that commroof itself made shorter.
+inline constexpr std::string_view kSweepLimited = "sweep-limited";
+inline constexpr std::string_view kQuickSweep = "quick-sweep";
 /// The label that tells a cluster's runs within its nodes from those across them.
 inline constexpr std::string_view kScopeLabel = "scope";
 /// The label of a run between two hosts or GPUs, of `run --pairs`. Its value is the kind of the two.
@@ -212,7 +222,7 @@ inline constexpr std::string_view kCycleLabel = "cycle";
 inline constexpr std::string_view kTimeLabel = "time";
 /// The label of a run whose sizes are no sweep.
 inline constexpr std::string_view kSizesLabel = "sizes";
-/// The `tool` of a run that is a debug log without a table.
+/// The `tool` of a run that is a job's log without a table.
 inline constexpr std::string_view kDebugLogTool = "NCCL debug log";
 
 struct Result {

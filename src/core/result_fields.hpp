@@ -118,6 +118,7 @@ void describe_fields(auto& field, Is<Run> auto& run) {
   field("library", run.library);
   field("complete", run.complete);
   field("root", run.root);
+  field("gpus_per_thread", run.gpus_per_thread);
   field("tool", run.tool);
   field("source", run.source);
   field("inferred", run.inferred);
@@ -127,6 +128,7 @@ void describe_fields(auto& field, Is<Run> auto& run) {
   field("devices", run.devices);
   field("settings", run.settings);
   field("nics", run.nics);
+  field("nic_link_layers", run.nic_link_layers);
   field("transports", run.transports);
   field("clues", run.clues);
   field("selections", run.selections);

@@ -1,5 +1,6 @@
 #include <utility>
 
+#include <set>
 #include "core/environment.hpp"
 #include "readers/csv_table.hpp"
 #include "readers/formats.hpp"
@@ -16,7 +17,16 @@ class CsvReader final : public CsvTable {
     return (has("bytes") || has("sizebytes")) && has("timeus");
   }
 
-  void begin_table(const Line& line) override { draft_ = &reading().add_draft("CSV", line.number); }
+  void begin_table(const Line& line, bool has_same_columns) override {
+    if (!has_same_columns) begin_run(line);
+    follows_header_ = true;
+  }
+
+  void begin_run(const Line& line) {
+    draft_ = &reading().add_draft("CSV", line.number);
+    identity_.clear();
+    sizes_.clear();
+  }
 
   void take_row(const Line& line) override {
     const auto bytes = figure(has("bytes") ? "bytes" : "sizebytes", true);
@@ -26,17 +36,19 @@ class CsvReader final : public CsvTable {
                 .time_us = time.value_or(0),
                 .time_low_us = figure("timelowus"),
                 .time_high_us = figure("timehighus"),
-                .samples = parse_count(text("samples").value_or("")),
+                .samples = count("samples"),
                 .busbw_gbs = figure("busbwgbs"),
-                .choice = {text("algorithm"), text("protocol"), parse_count(text("channels").value_or(""))},
+                .choice = {text("algorithm"), text("protocol"), count("channels")},
+                .max_error = figure("maxerror"),
                 .line = line.number};
     point.algbw_gbs = figure("algbwgbs").value_or(bandwidth_gbs(point.bytes, point.time_us));
     if (const auto wrong = figure("wrong", true)) point.wrong = static_cast<std::uint64_t>(*wrong);
-    const Launch launch = named<Launch>("launch").value_or(Launch::eager);
-    const auto medium = named<Medium>("medium");
-    if (!accept_row(line, bytes && time, "it has no size or no time")) return;
-    choose_run(line, launch, medium);
-    reading().add_point(*draft_, std::move(point));
+    Run run = describe_run();
+    // commroof gives a run that failed before its first point a row of its own.
+    const bool is_only_a_failure = !bytes && !time && !run.complete;
+    if (!accept_row(line, (bytes && time) || is_only_a_failure, "it has no size or no time")) return;
+    choose_run(line, std::move(run), point);
+    if (!is_only_a_failure) reading().add_point(*draft_, std::move(point));
   }
 
   /// An unknown word spoils the row, since the default could be its opposite.
@@ -51,31 +63,62 @@ class CsvReader final : public CsvTable {
     return std::nullopt;
   }
 
-  void choose_run(const Line& line, Launch launch, std::optional<Medium> medium) {
-    Strings identity;
-    for (const char* key : {"run", "collective", "ranks", "nodes", "launch", "medium", "datatype",
-                            "reduction", "root", "library", "libraryversion", "labels"})
-      identity.push_back(text(key).value_or(""));
-    if (std::exchange(identity_, identity) == identity && !draft_->run.points.empty()) return;
-    if (!draft_->run.points.empty()) draft_ = &reading().add_draft("CSV", line.number);
-    Run& run = draft_->run;
-    run.collective = find_collective(text("collective").value_or(""));
-    run.ranks = parse_ranks(text("ranks").value_or(""));
-    run.nodes = parse_ranks(text("nodes").value_or(""));
-    run.launch = launch;
-    run.medium = medium;
+  Run describe_run() {
+    Run run{.collective = find_collective(text("collective").value_or("")),
+            .nodes = count("nodes"),
+            .launch = named<Launch>("launch").value_or(Launch::eager),
+            .medium = named<Medium>("medium"),
+            .datatype = text("datatype"),
+            .reduction = text("reduction"),
+            .library = {text("library"), text("libraryversion")},
+            .complete = lowercase(text("complete").value_or("")) != "false" && !text("failure"),
+            .tool = "CSV"};
+    if (text("root") != "-1") run.root = count("root");
+    for (const char* key : {"worldsize", "numgpus", "ngpus", "gpus", "ranks"}) {
+      if (text(key)) run.ranks = parse_ranks(textf("{}", count(key).value_or(0)));
+    }
+    if (run.nodes == 0) run.nodes.reset();
     // A table with busbw and no word on its medium is one of nccl-tests'.
     if (!has("medium") && has("busbwgbs")) run.medium = Medium::gpus;
-    run.datatype = text("datatype");
-    run.reduction = text("reduction");
-    run.library = {text("library"), text("libraryversion")};
+    if (const auto arm = text("arm")) set_label(run, {std::string(kArmLabel), *arm});
     const std::string labels = text("labels").value_or("");
     for (const std::string_view label : split(labels, ';')) {
       if (const auto pair = parse_variable(trim(label))) set_label(run, {pair->name, pair->value});
     }
+    return run;
+  }
+
+  /// Where no column numbers the runs, a size that comes back begins the next sweep.
+  void choose_run(const Line& line, Run run, const Point& point) {
+    Strings identity{textf("{} {}", run.ranks.value_or(0), run.nodes.value_or(0))};
+    for (const char* key : {"run", "collective", "launch", "medium", "datatype", "reduction", "root",
+                            "library", "libraryversion", "arm", "labels", "failure"})
+      identity.push_back(lowercase(text(key).value_or("")));
+    const std::vector<Point>& above = draft_->run.points;
+    const bool size_comes_back = sizes_.contains({point.bytes, point.placement}) &&
+                                 (follows_header_ || (!has("run") && above.back().bytes != point.bytes));
+    follows_header_ = false;
+    if (!identity_.empty() && (identity != identity_ || size_comes_back)) begin_run(line);
+    if (point.time_us > 0) sizes_.insert({point.bytes, point.placement});
+    if (!identity_.empty()) return;
+    identity_ = identity;
+    run.source = draft_->run.source;
+    const auto note = [&](Clue::Kind kind, std::string_view words) {
+      add_clue(run.clues, {kind, quote_of(reading().file, line.number, words)});
+    };
+    if (text("checks") == "passed") note(Clue::Kind::passed_checks, "the tool's own check passed");
+    if (text("checks") == "failed") note(Clue::Kind::failed_checks, "the tool's own check failed");
+    if (const auto failure = text("failure")) {
+      note(Clue::Kind::failure, *failure);
+    } else if (!run.complete) {
+      note(Clue::Kind::cut_short, "the run is marked as not complete");
+    }
+    draft_->run = std::move(run);
   }
 
   Strings identity_;
+  std::set<std::pair<Bytes, Placement>> sizes_;
+  bool follows_header_ = false;
   Draft* draft_ = nullptr;
 };
 

@@ -29,26 +29,50 @@ static Strings split_csv(std::string_view line, char separator) {
 bool CsvTable::take(const Line& line) {
   if (take_header(line)) return true;
   // Our own tables of either kind start with this column.
-  if (line.text.starts_with("run,") || line.text.starts_with("```")) columns_.clear();
+  if (line.text.starts_with("run,") || line.text.starts_with("```")) {
+    take_held_rows();
+    columns_.clear();
+  }
   if (columns_.empty()) return false;
-  cells_ = split_csv(line.text, separator_);
-  if (join(cells_, "").empty() || cells_.front().starts_with('#')) return false;
-  if (cells_.size() < 2 && !is_digit(cells_.front().front())) return false;
+  Strings cells = split_csv(line.text, separator_);
+  if (join(cells, "").empty() || cells.front().starts_with('#')) return false;
+  if (cells.size() < 2 && !is_digit(cells.front().front())) return false;
   if (line.text.find_first_not_of("|-: ") == std::string_view::npos) return true;  // Markdown's rule.
-  problem_.reset();
-  take_row(line);
+  held_.push_back({{"", line.number, line.unfinished}, std::move(cells)});
+  constexpr std::size_t kMostHeldRows = 1000;
+  if (held_.size() == kMostHeldRows) take_held_rows();
   return true;
+}
+
+void CsvTable::take_held_rows() {
+  static const Regex kDecimalComma(R"(^(\d+,(\d\d?|\d{4,})|(0|\d{4,}|\d+(\.\d{3})+),\d+)$)");
+  static const Regex kDecimalPoint(R"(^(\d+\.(\d\d?|\d{4,})|(0|\d{4,}|\d+(,\d{3})+)\.\d+)$)");
+  const auto shows = [&](const Regex& form) {
+    return std::ranges::any_of(held_, [&](const HeldRow& row) {
+      return std::ranges::any_of(row.cells, [&](const std::string& cell) { return form.matches(cell); });
+    });
+  };
+  // A version such as 2.28 has a point in every locale, so the comma is the better witness.
+  if (!decimal_mark_ && shows(kDecimalComma)) decimal_mark_ = ',';
+  if (!decimal_mark_ && shows(kDecimalPoint)) decimal_mark_ = '.';
+  for (HeldRow& row : std::exchange(held_, {})) {
+    cells_ = std::move(row.cells);
+    problem_.reset();
+    take_row(row.line);
+  }
 }
 
 bool CsvTable::take_header(const Line& line) {
   if (!header_.matches(line.text)) return false;
+  take_held_rows();
   auto earlier = std::move(columns_);
   for (const char separator : {',', ';', '\t', '|'}) {
     columns_.clear();
     const Strings titles = split_csv(line.text, separator);
     for (std::size_t i = 0; i < titles.size(); ++i) columns_.emplace(letters_and_digits(titles[i]), i);
     if (!is_own_header()) continue;
-    if (columns_ != earlier) begin_table(line);
+    begin_table(line, columns_ == earlier);
+    decimal_mark_.reset();
     separator_ = separator;
     width_ = titles.size();
     return true;
@@ -66,23 +90,28 @@ std::optional<std::string> CsvTable::text(const std::string& key) const {
 
 /// Spreadsheets write decimal commas where they separate by semicolons, and may group thousands.
 std::optional<double> CsvTable::figure(const std::string& key, bool whole) {
-  static const Regex kGrouped(R"(^\d{1,3}([,. ']\d{3})+$)");
+  static const Regex kGrouped(R"(^[1-9]\d{0,2}([,. ']\d{3})+$)");
   static const Regex kGroupedWithDecimals(R"(^\d{1,3}(([, ']\d{3})+\.|([. ']\d{3})+,)\d+$)");
   const auto cell = text(key);
   if (!cell) return std::nullopt;
   std::string number = *cell;
   const std::size_t mark = number.find_last_of(".,");
-  // pandas writes 8 as 8.000.
-  const bool has_decimals = separator_ != ';' && mark != std::string::npos && mark == number.find('.');
-  if (whole && !has_decimals && kGrouped.matches(number)) {
-    std::erase_if(number, [](char c) { return !is_digit(c); });
-  } else if (kGroupedWithDecimals.matches(number)) {
+  if (kGrouped.matches(number)) {
+    const bool has_one_mark = mark != std::string::npos && mark == number.find_first_of(",. '");
+    if (has_one_mark && !decimal_mark_ && separator_ == ';' && !whole) {
+      problem_ = textf("nothing in the table shows whether '{}' has decimals or groups thousands", *cell);
+      return std::nullopt;
+    }
+    // pandas writes 8 as 8.000.
+    const bool has_decimals =
+        has_one_mark && number[mark] == decimal_mark_.value_or(separator_ == ';' ? ' ' : '.');
+    if (has_decimals) number[mark] = 'D';
+  } else if (mark != std::string::npos) {
     number[mark] = 'D';
-    std::erase_if(number, [](char c) { return !is_digit(c) && c != 'D'; });
-    std::ranges::replace(number, 'D', '.');
-  } else if (separator_ == ';' || !kGrouped.matches(number)) {
-    std::ranges::replace(number, ',', '.');
   }
+  if (kGrouped.matches(*cell) || kGroupedWithDecimals.matches(*cell))
+    std::erase_if(number, [](char c) { return !is_digit(c) && c != 'D'; });
+  std::ranges::replace(number, 'D', '.');
   const auto value = parse_figure(number);
   // A size in exponent form has lost its last digits.
   if (!value || (whole && (contains(lowercase(number), "e") ||
@@ -93,9 +122,15 @@ std::optional<double> CsvTable::figure(const std::string& key, bool whole) {
   return value;
 }
 
+std::optional<int> CsvTable::count(const std::string& key) {
+  const auto value = figure(key, true);
+  return value ? parse_count(textf("{:.0f}", *value)) : std::nullopt;
+}
+
 /// The last cell of a last line without a line end is whole if it is as long as the one above it.
 bool CsvTable::may_be_cut(const Line& line) const {
-  if (!line.unfinished) return false;
+  if (!line.unfinished || lowercase(cells_.back()) == "true" || lowercase(cells_.back()) == "false")
+    return false;
   const auto decimals = [](const std::string& cell) {
     return cell.size() - std::min(cell.find_last_of(".,"), cell.size());
   };

@@ -2,9 +2,9 @@
 
 #include <map>
 
+#include "core/regex.hpp"
 #include "core/text.hpp"
 #include "readers/reading.hpp"
-#include "readers/regex.hpp"
 
 namespace commroof::readers {
 
@@ -12,13 +12,14 @@ namespace commroof::readers {
 class CsvTable : public LineReader {
  public:
   bool take(const Line& line) final;
+  void finish() final { take_held_rows(); }
 
  protected:
   /// Only a line that matches `header_pattern` can be a header.
   CsvTable(Reading& reading, const char* header_pattern) : reading_(reading), header_(header_pattern) {}
 
   [[nodiscard]] virtual bool is_own_header() const = 0;
-  virtual void begin_table(const Line& line) = 0;
+  virtual void begin_table(const Line& line, bool has_same_columns) = 0;
   virtual void take_row(const Line& line) = 0;
 
   [[nodiscard]] Reading& reading() const { return reading_; }
@@ -27,12 +28,19 @@ class CsvTable : public LineReader {
   [[nodiscard]] std::optional<std::string> text(const std::string& key) const;
   /// A cell that is no such number spoils its row.
   std::optional<double> figure(const std::string& key, bool whole = false);
+  std::optional<int> count(const std::string& key);
   void spoil_row(std::string problem) { problem_ = std::move(problem); }
   /// Complains of a row that is spoilt or incomplete.
   bool accept_row(const Line& line, bool is_complete, std::string_view what_it_lacks);
 
  private:
+  struct HeldRow {
+    Line line;  ///< Without its text.
+    Strings cells;
+  };
+
   bool take_header(const Line& line);
+  void take_held_rows();
   [[nodiscard]] bool may_be_cut(const Line& line) const;
 
   Reading& reading_;
@@ -40,6 +48,9 @@ class CsvTable : public LineReader {
   std::map<std::string, std::size_t> columns_;
   char separator_ = ',';
   std::size_t width_ = 0;
+  /// Whether 1.890 is a thousand times 1,890 may show only in a later row, so rows wait until that is known.
+  std::vector<HeldRow> held_;
+  std::optional<char> decimal_mark_;
   Strings cells_;
   Strings above_;
   std::optional<std::string> problem_;

@@ -3,10 +3,11 @@
 #include <algorithm>
 #include <bit>
 
+#include "core/nccl_warnings.hpp"
+#include "core/regex.hpp"
 #include "core/text.hpp"
 #include "readers/nccl_selection.hpp"
 #include "readers/reading.hpp"
-#include "readers/regex.hpp"
 
 namespace commroof::readers {
 namespace {
@@ -35,11 +36,22 @@ bool mask_is_one_core(std::string_view mask) {
   return bits == 1 || (bits == 2 && digits_with_bits == 2);
 }
 
-bool binds_to_one_core(std::string_view message) {
-  static const Regex kMask(R"(Setting affinity for GPU \d+ to ([0-9a-f,]+)$)");
-  static const Regex kList(R"(CPU affinity = \d+(,\d+)?\))");
-  const auto mask = kMask.search(message);
-  return mask ? mask_is_one_core((*mask)[1]) : kList.matches(message);
+/// NCCL up to 2.26 logs a mask, and later versions log a list such as "0-55,112-167".
+bool binds_to_one_core(std::string_view message, const Library& library) {
+  static const Regex kSetting(R"(Setting affinity for GPU \d+ to ([0-9a-f,-]+)$)");
+  static const Regex kOfLaterVersions(R"(CPU affinity = ([\d,-]+)\))");
+  // A mask has whole bytes, and after its first group whole words.
+  static const Regex kMask(R"(^([0-9a-f]{2})+(,[0-9a-f]{8})*$)");
+  static const Regex kOnlyAMask(R"([a-f]|^0\w|\w{6})");
+  static const Regex kOneCore(R"(^\d+(,\d+)?$)");
+  static const Regex kVersionWithLists(R"(^(2\.(2[7-9]|[3-9]\d)|[3-9])\.)");
+  const auto setting = kSetting.search(message);
+  const auto match = setting ? setting : kOfLaterVersions.search(message);
+  if (!match) return false;
+  const std::string_view cpus = (*match)[1];
+  const bool is_mask = setting && kMask.matches(cpus) &&
+                       (kOnlyAMask.matches(cpus) || !kVersionWithLists.matches(library.version.value_or("")));
+  return is_mask ? mask_is_one_core(cpus) : kOneCore.matches(cpus);
 }
 
 /// "NET/IB/0(3)/GDRDMA", "P2P/CUMEM/read", "direct shared memory".
@@ -54,16 +66,19 @@ Transport parse_transport(std::string_view via) {
   return transport;
 }
 
-void add_transport(std::vector<Transport>& transports, const Transport& added) {
+/// True if it is the first of its kind.
+bool add_transport(std::vector<Transport>& transports, const Transport& added) {
   auto known = std::ranges::find_if(transports, [&](const Transport& other) {
     return other.via == added.via && other.nic == added.nic && other.gpu_direct == added.gpu_direct;
   });
   if (known == transports.end()) {
-    if (transports.size() < kMostOfAKind) transports.push_back(added);
-    return;
+    if (transports.size() >= kMostOfAKind) return false;
+    transports.push_back(added);
+    return true;
   }
   for (const int channel : added.channels) insert_sorted(known->channels, channel);
   for (const int gpu : added.gpus) insert_sorted(known->gpus, gpu);
+  return false;
 }
 
 }  // namespace
@@ -76,22 +91,57 @@ void DebugFacts::take(const DebugLine& line, const std::string& file, std::int64
     if (host->second.size() < kMostOfAKind) host->second.insert(*line.pid);
   }
   const std::string_view message = line.message;
-  if (line.level == "CALL" || line.level == "TRACE" || take_frequent(message)) return;
-
+  if (line.level == "WARN") {
+    take_warning(message, file, number);
+    return;
+  }
+  if (line.level == "CALL" || line.level == "TRACE") return;
+  if (take_frequent(message)) {
+    if (!starting_.empty()) starting_.erase({std::string(line.host), line.pid});
+    return;
+  }
   // One pass over the message spares the many lines that say nothing of interest all other tests.
   static const Regex kOfInterest(
       " via |set (by environment )?to |Setting NCCL_|CCL version|n[rR]anks|NET/IB|Pattern "
       "4|ffinity|libibverbs|NVL|RDMA Dis|TUNER/Plugin: Using| register (buffer|userbuff)");
-  if (line.level != "WARN" && !kOfInterest.matches(message)) return;
-  const Quote quote = quote_of(file, number, message);
+  if (!kOfInterest.matches(message)) return;
+  const Source source{file, number};
   if (contains(message, " via ")) {
-    take_transport(line, quote);
+    take_transport(line, source);
     return;
   }
   take_version(message);
-  take_setting(quote);
+  take_setting(message, source);
   take_shape(message);
-  take_clues(line, quote);
+  take_start_up(line, source);
+  take_clues(message, source);
+}
+
+void DebugFacts::take_warning(std::string_view message, const std::string& file, std::int64_t number) {
+  constexpr std::size_t kMostWarningsRemembered = 50'000;
+  const std::size_t hash = std::hash<std::string>{}(without_numbers(message));
+  if (seen_warnings_.contains(hash)) return;
+  if (seen_warnings_.size() < kMostWarningsRemembered) seen_warnings_.insert(hash);
+  add_clue(facts_.clues, {Kind::warning, quote_of(file, number, message)});
+  has_error_ = has_error_ || gravity_of_warning(message) == Gravity::error;
+  take_clues(message, {file, number});
+}
+
+/// Ranks write over each other's lines, so one finished communicator clears its whole process.
+void DebugFacts::take_start_up(const DebugLine& line, const Source& source) {
+  if (line.message.ends_with("Init START") && starting_.size() < kMostProcesses) {
+    starting_.insert({{std::string(line.host), line.pid}, {source, std::string(line.message)}});
+  } else if (contains(line.message, "COMPLETE") || line.message.starts_with("Init timings")) {
+    starting_.erase({std::string(line.host), line.pid});
+  }
+}
+
+std::optional<Quote> DebugFacts::unfinished_start_up() const {
+  if (starting_.empty()) return std::nullopt;
+  const Quote& first = std::ranges::min_element(starting_, {}, [](const auto& process) {
+                         return process.second.source.line;
+                       })->second;
+  return quote_of(first.source.file, first.source.line.value_or(0), first.text);
 }
 
 /// The lines that NCCL writes for every operation.
@@ -123,27 +173,27 @@ bool DebugFacts::take_version(std::string_view text) {
   return match.has_value();
 }
 
-void DebugFacts::take_transport(const DebugLine& line, const Quote& quote) {
+void DebugFacts::take_transport(const DebugLine& line, const Source& source) {
   const auto words = split_words(line.message);
   const std::string_view via = line.message.substr(line.message.find(" via ") + 5);
   if (words.size() < 4 || (words[0] != "Channel" && words[0] != "Ring" && words[0] != "CollNet")) return;
   Transport transport = parse_transport(via);
   if (transport.via != "P2P" && transport.via != "SHM" && !transport.nic) return;
-  transport.first = quote;
   insert_sorted(transport.channels, parse_count(split(words[1], '/').front()));
   // With a rank in brackets after the NIC, another GPU talks to it on this one's behalf.
   if (!contains(via, "(") || contains(via, "(PCI)")) insert_sorted(transport.gpus, line.gpu);
-  add_transport(facts_.transports, transport);
+  if (add_transport(facts_.transports, transport))
+    facts_.transports.back().first = quote_of(source.file, source.line.value_or(0), line.message);
 }
 
-void DebugFacts::take_setting(const Quote& quote) {
+void DebugFacts::take_setting(std::string_view message, const Source& source) {
   static const Regex kSetting(R"(^(\w+) set (?:by environment )?to (.*?)\.?$)");
   static const Regex kByPlugin(R"(Setting (NCCL_\w+)(?: environment variable)? to "?([^"]*))");
-  const auto by_plugin = kByPlugin.search(quote.text);
-  const auto match = by_plugin ? by_plugin : kSetting.search(quote.text);
+  const auto by_plugin = kByPlugin.search(message);
+  const auto match = by_plugin ? by_plugin : kSetting.search(message);
   if (!match || facts_.settings.size() >= kMostOfAKind) return;
   add_setting(facts_, {std::string((*match)[1]), std::string((*match)[2]),
-                       std::string(by_plugin ? kFromPlugin : kFromEnvironment), quote.source});
+                       std::string(by_plugin ? kFromPlugin : kFromEnvironment), source});
 }
 
 /// An application has many communicators; the largest is the job.
@@ -155,24 +205,22 @@ void DebugFacts::take_shape(std::string_view message) {
   facts_.nodes = std::max(facts_.nodes, parse_ranks((*match)[2]));
 }
 
-void DebugFacts::take_clues(const DebugLine& line, const Quote& quote) {
+void DebugFacts::take_clues(std::string_view message, const Source& source) {
   static const Regex kRing(
-      R"(Pattern 4, .*nChannels (\d+), (?:bw|speed) ([\d.]+)/([\d.]+), type (\w+)/(\w+),)");
-  static const Regex kNic(R"(\[\d+\]([\w.+-]+):\d+/)");
-  const std::string_view message = line.message;
+      R"(Pattern 4, .*nChannels (\d+), (?:bw|speed) ([\d.]+)/([\d.]+),(?: type (\w+)/(\w+),)?)");
+  // NCCL 2.30 can add a rail and a plane after the port.
+  static const Regex kNic(R"(\[\d+\]([\w.+-]+):\d+(?::-?\d*)*/(\w*))");
   const auto note = [&](Kind kind, std::optional<double> value = {}) {
-    add_clue(facts_.clues, {kind, quote, value});
+    if (has_room_for(facts_.clues, kind))
+      add_clue(facts_.clues, {kind, quote_of(source.file, source.line.value_or(0), message), value});
   };
-
-  const auto says_the_same = [&](const Clue& clue) { return clue.quote.text == quote.text; };
-  if (line.level == "WARN" && std::ranges::none_of(facts_.clues, says_the_same)) note(Kind::warning);
   if (contains(message, "GPU Direct RDMA Disabled") && !contains(message, "NET/Socket"))
     note(Kind::no_gpu_direct);
   if (contains(message, "Failed to open libibverbs") || contains(message, "NET/IB : No device found"))
     note(Kind::no_verbs);
   if (contains(message, "NVLS multicast support is available") || contains(message, "+ NVL["))
     note(Kind::nvlink_seen);
-  if (contains(message, "ffinity") && binds_to_one_core(message)) note(Kind::one_core);
+  if (contains(message, "ffinity") && binds_to_one_core(message, facts_.library)) note(Kind::one_core);
   if (message.starts_with("rank ") && !contains(message, "failed") &&
       (contains(message, " register ") || contains(message, "successfully registered")))
     note(Kind::registered_buffer);
@@ -187,6 +235,7 @@ void DebugFacts::take_clues(const DebugLine& line, const Quote& quote) {
     std::string_view rest = message;
     for (auto nic = kNic.search(rest); nic && facts_.nics.size() < kMostOfAKind; nic = kNic.search(rest)) {
       facts_.nics.emplace_back((*nic)[1]);
+      facts_.nic_link_layers.emplace_back((*nic)[2]);
       rest = text_after(rest, (*nic)[0]);
     }
   }
@@ -213,10 +262,19 @@ void DebugFacts::describe(Run& run) const {
     run.nodes = static_cast<int>(processes_.size());
     add_unique(run.inferred, "nodes");
   }
-  if (run.nics.empty()) run.nics = facts_.nics;
+  if (run.nics.empty()) {
+    run.nics = facts_.nics;
+    run.nic_link_layers = facts_.nic_link_layers;
+  }
   for (const Setting& setting : facts_.settings) add_setting(run, setting);
   for (const Transport& transport : facts_.transports) add_transport(run.transports, transport);
   for (const Clue& clue : facts_.clues) add_clue(run.clues, clue);
+  if (!run.points.empty()) return;
+  if (has_error_) run.complete = false;
+  if (auto start = unfinished_start_up(); start && run.tool == kDebugLogTool) {
+    add_clue(run.clues, {Kind::cut_short, std::move(*start)});
+    run.complete = false;
+  }
 }
 
 void DebugFacts::attribute(Run& run) const {

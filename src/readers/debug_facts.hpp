@@ -17,6 +17,7 @@ class DebugFacts {
   bool take_version(std::string_view text);
 
   [[nodiscard]] bool empty() const { return !first_line_; }
+  [[nodiscard]] bool has_error() const { return has_error_; }
   [[nodiscard]] std::optional<std::int64_t> first_line() const { return first_line_; }
   /// Whether any line came from one of the run's processes.
   [[nodiscard]] bool belongs_to(const Run& run) const;
@@ -31,15 +32,22 @@ class DebugFacts {
 
  private:
   bool take_frequent(std::string_view message);
-  void take_transport(const DebugLine& line, const Quote& quote);
-  void take_setting(const Quote& quote);
+  void take_warning(std::string_view message, const std::string& file, std::int64_t number);
+  void take_transport(const DebugLine& line, const Source& source);
+  void take_setting(std::string_view message, const Source& source);
   void take_shape(std::string_view message);
-  void take_clues(const DebugLine& line, const Quote& quote);
+  void take_start_up(const DebugLine& line, const Source& source);
+  void take_clues(std::string_view message, const Source& source);
+  [[nodiscard]] std::optional<Quote> unfinished_start_up() const;
 
   std::optional<std::int64_t> first_line_;
   std::map<std::string, std::set<int>, std::less<>> processes_;  ///< By host.
   std::set<Collective> collectives_;
   std::unordered_set<std::size_t> seen_selections_;
+  std::unordered_set<std::size_t> seen_warnings_;
+  /// The processes, by host and pid, that began to set up a communicator and have not finished.
+  std::map<std::pair<std::string, std::optional<int>>, Quote> starting_;
+  bool has_error_ = false;
   Run facts_;
 };
 

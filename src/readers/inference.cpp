@@ -168,9 +168,24 @@ int hosts_with_first_name(const Run& run) {
   }));
 }
 
-void count_nodes(Run& run) {
+/// Without a word from NCCL, the trays of a GB200 or GB300 job that fits one rack are taken to be in one.
+bool is_one_nvlink_domain(const Run& run) {
+  const Setting* const allowed = find_setting(run, "NCCL_MNNVL_ENABLE");
+  const auto is_network = [](const Transport& transport) { return transport.nic.has_value(); };
+  return run.ranks <= kGpusPerRack && is_rack_scale(run.devices.front().name.value_or("")) &&
+         (allowed == nullptr || allowed->value != "0") && std::ranges::none_of(run.transports, is_network);
+}
+
+void count_nodes(Run& run, std::int64_t ranks_per_process) {
   const Strings hosts = hosts_of(run);
-  if (run.nodes || !run.ranks || run.devices.empty()) return;
+  if (run.nodes || !run.ranks) return;
+  if (ranks_per_process == run.ranks && hosts.size() <= 1) run.nodes = 1;
+  if (run.nodes || run.devices.empty()) return;
+  if (hosts.size() > 1 && is_one_nvlink_domain(run)) {
+    run.nodes = 1;
+    run.inferred.emplace_back("nodes");
+    return;
+  }
   const auto lacks_host = [](const Device& device) { return device.host.empty(); };
   if (!hosts.empty() && std::ranges::any_of(run.devices, lacks_host)) return;
   std::set<int> listed;
@@ -181,6 +196,9 @@ void count_nodes(Run& run) {
   } else if (std::cmp_equal(run.devices.size(), *run.ranks)) {
     run.nodes = static_cast<int>(hosts.size()) * hosts_with_first_name(run);
     if (hosts_with_first_name(run) > 1) run.inferred.emplace_back("nodes");
+  } else if (hosts.size() == 1 && run.devices.back().index == *run.ranks - 1) {
+    run.nodes = 1;
+    run.inferred.emplace_back("nodes");
   } else if (hosts.size() > 1) {
     // A trimmed list: the ranks per node are one more than the highest device index.
     const int per_node = std::ranges::max(run.devices, {}, &Device::index).index.value_or(0) + 1;
@@ -210,7 +228,7 @@ Run settle(Draft& draft, const Given& given) {
   for (const auto& debug : draft.debug) debug->describe(run);
   if (!run.points.empty()) infer_from_rows(draft, given);
   if (!run.ranks) run.ranks = given.ranks;
-  count_nodes(run);
+  count_nodes(run, draft.ranks_per_process);
   if (given.nodes && (!run.nodes || std::erase(run.inferred, "nodes") > 0)) run.nodes = given.nodes;
   for (const auto& debug : draft.debug) debug->attribute(run);
   derive_busbw(draft);

@@ -1,10 +1,11 @@
 #include "readers/inputs.hpp"
 
 #include <algorithm>
-#include <filesystem>
 
+#include <span>
 #include "core/error.hpp"
 #include "core/files.hpp"
+#include "readers/folder.hpp"
 #include "readers/formats.hpp"
 #include "readers/test_log.hpp"
 #include "readers/unwrapped_lines.hpp"
@@ -12,14 +13,12 @@
 namespace commroof::readers {
 namespace {
 
-namespace fs = std::filesystem;
-
 void read_lines(TextInput& input, Reading& reading) {
   CommandHints commands;
   TestLogReader tests(reading, commands);
   std::vector<std::unique_ptr<LineReader>> others;
   others.push_back(osu_reader(reading, commands));
-  for (const auto make : {topology_xml_reader, mscclpp_jsonl_reader, csv_reader, serving_csv_reader,
+  for (const auto make : {topology_xml_reader, json_rows_reader, csv_reader, serving_csv_reader,
                           serving_text_reader, nvidia_smi_reader, system_log_reader}) {
     others.push_back(make(reading));
   }
@@ -33,12 +32,6 @@ void read_lines(TextInput& input, Reading& reading) {
   for (const auto& reader : others) reader->finish();
   tests.finish();
 }
-
-bool has_measurements(const Reading& reading) {
-  return !reading.drafts.empty() || reading.rest.created_by || !reading.rest.serving.empty();
-}
-
-bool is_empty(const Reading& reading) { return !has_measurements(reading) && !reading.has_topology(); }
 
 /// NCCL_DEBUG_FILE puts the debug lines beside the table, not into it.
 void hand_debug_logs_to_tables(std::vector<Reading>& readings) {
@@ -59,7 +52,10 @@ void hand_debug_logs_to_tables(std::vector<Reading>& readings) {
       table->debug.push_back(debug);
       handed = true;
     }
-    if (handed) reading.drafts.clear();
+    if (!handed) continue;
+    reading.should_hold_a_measurement = false;
+    reading.drafts.front().debug.clear();
+    if (reading.drafts.front().run.clues.empty()) reading.drafts.clear();
   }
 }
 
@@ -68,66 +64,52 @@ void move_all(std::vector<T>& from, std::vector<T>& to) {
   std::ranges::move(from, std::back_inserter(to));
 }
 
-/// In a stable order, without following links to folders, which could loop.
-Strings files_in(const std::string& root) {
-  if (is_result_folder(root)) return {fs::path(root) / "result.json"};
-  Strings files;
-  std::error_code error;
-  for (fs::recursive_directory_iterator entry(root, error), end; !error && entry != end;
-       entry.increment(error)) {
-    std::error_code ignored;
-    const bool hidden = entry->path().filename().string().starts_with('.');
-    if (hidden || is_result_folder(entry->path())) entry.disable_recursion_pending();
-    if (!hidden && is_result_folder(entry->path())) files.push_back(entry->path() / "result.json");
-    if (!hidden && entry->is_regular_file(ignored)) files.push_back(entry->path());
-  }
-  if (error) throw InputError(textf("{}: {}.", root, error.message()));
-  std::ranges::sort(files, {}, [](const std::string& file) {
-    return std::pair(fs::path(file).parent_path().string(), file);
-  });
-  return files;
-}
-
-void read_folder(const std::string& folder, std::vector<Reading>& readings) {
-  Reading skipped(folder);
-  Strings unknown;
-  const std::size_t before = readings.size();
-  for (const std::string& file : files_in(folder)) {
-    try {
-      Reading reading = read_input(file, open_bytes(file));
-      if (is_empty(reading) && reading.rest.notes.empty()) {
-        unknown.push_back(fs::path(file).lexically_relative(folder));
-      } else {
-        readings.push_back(std::move(reading));
-      }
-    } catch (const InputError& error) {
-      if (is_result_folder(folder)) throw;
-      skipped.rest.notes.push_back({std::string(kUnreadInput), error.what()});
+/// A run that failed or stops early has a finding of its own.
+void note_if_without_rows(Reading& reading, std::span<const Run> runs) {
+  const auto is_accounted_for = [](const Run& run) { return !run.points.empty() || !run.complete; };
+  // Separate copies print their headers apart and their rows into one table.
+  if (std::ranges::any_of(
+          runs, [](const Run& run) { return find_clue(run.clues, Clue::Kind::separate_copies) != nullptr; }))
+    return;
+  for (const Run& run : runs) {
+    if (!is_accounted_for(run) && run.tool != kDebugLogTool) {
+      reading.rest.notes.push_back(
+          {std::string(kNoMeasurement),
+           textf("{}: no row of this table could be read.", describe_source(run.source.value()))});
+      return;
     }
   }
-  if (readings.size() == before)
-    throw InputError(textf("{}: this folder holds no results, logs or topologies.", folder));
-  constexpr std::size_t kMostNamed = 8;
-  const std::size_t count = unknown.size();
-  if (count > kMostNamed) {
-    unknown.resize(kMostNamed);
-    unknown.push_back(textf("{} more", count - kMostNamed));
+  if (reading.should_hold_a_measurement && reading.rest.serving.empty() &&
+      std::ranges::none_of(runs, is_accounted_for)) {
+    reading.rest.notes.push_back(
+        {std::string(kNoMeasurement), textf("{}: this log holds no measurement.", reading.file)});
   }
-  if (count > 0)
-    skipped.complain(std::nullopt, textf("nothing was recognised in {}.", join_in_prose(unknown)));
-  readings.push_back(std::move(skipped));
+}
+
+void refuse_archives(const std::string& name, std::string_view start) {
+  constexpr std::array<std::pair<std::string_view, std::string_view>, 5> kArchives{
+      {{"PK\x03\x04", "zip"},
+       {"\xFD\x37zXZ", "xz"},
+       {"BZh91AY", "bzip2"},
+       {"\x28\xB5\x2F\xFD", "zstd"},
+       {"7z\xBC\xAF", "7z"}}};
+  for (const auto& [mark, kind] : kArchives) {
+    if (start.starts_with(mark))
+      throw InputError(
+          textf("{}: this file is compressed with {}, and commroof unpacks only gzip. Unpack it first.", name,
+                kind));
+  }
 }
 
 }  // namespace
 
-bool is_result_folder(const std::string& folder) {
-  return file_exists(folder + "/result.json") && is_folder(folder + "/logs");
-}
-
 Reading read_input(const std::string& name, ByteSource bytes) {
   Reading reading(name);
   TextInput input(name, std::move(bytes));
-  if (starts_serving_json(input.peek())) {
+  refuse_archives(name, input.peek());
+  if (starts_own_result(input.peek())) {
+    read_json_document(input.rest(kLargestResult), reading);
+  } else if (starts_serving_json(input.peek())) {
     read_serving_json(input.rest(), reading);
   } else if (starts_json_document(input.peek())) {
     read_json_document(input.rest(), reading);
@@ -140,7 +122,7 @@ Reading read_input(const std::string& name, ByteSource bytes) {
 Result combine(std::vector<Reading> readings, const Given& given) {
   hand_debug_logs_to_tables(readings);
   Result result{.created_by = std::string(product_version())};
-  const bool has_one_source = std::ranges::count_if(readings, has_measurements) == 1;
+  const bool has_one_source = std::ranges::count_if(readings, &Reading::has_measurements) == 1;
   for (Reading& reading : readings) {
     if (has_one_source && reading.rest.created_by) {
       result.created_by = reading.rest.created_by;
@@ -153,7 +135,6 @@ Result combine(std::vector<Reading> readings, const Given& given) {
           std::nullopt,
           "beside other measurements its runs are read, but not its conclusions. Name it alone for those.");
     }
-    move_all(reading.rest.notes, result.notes);
     move_all(reading.rest.failures, result.failures);
     move_all(reading.rest.hosts, result.hosts);
     move_all(reading.rest.serving, result.serving);
@@ -161,9 +142,16 @@ Result combine(std::vector<Reading> readings, const Given& given) {
     if (reading.has_topology()) result.topologies.push_back(reading.topology);
     const auto first = static_cast<std::ptrdiff_t>(result.runs.size());
     for (Draft& draft : reading.drafts) result.runs.push_back(settle(draft, given));
-    if (reading.drafts.empty() || reading.drafts.front().is_settled) continue;
-    std::ranges::stable_sort(result.runs.begin() + first, result.runs.end(), {},
-                             [](const Run& run) { return run.source->line; });
+    const bool is_own_result =
+        reading.rest.created_by || (!reading.drafts.empty() && reading.drafts.front().is_settled);
+    if (!is_own_result)
+      note_if_without_rows(reading, std::span(result.runs.begin() + first, result.runs.end()));
+    move_all(reading.rest.notes, result.notes);
+    if (is_own_result) continue;
+    // A file's tables come before what its log says of other jobs.
+    std::ranges::stable_sort(result.runs.begin() + first, result.runs.end(), {}, [](const Run& run) {
+      return std::pair(run.tool == kDebugLogTool, run.source->line);
+    });
   }
   return result;
 }
@@ -172,12 +160,12 @@ Result read_inputs(const Strings& paths, const Given& given) {
   std::vector<Reading> readings;
   for (const std::string& path : paths) {
     if (is_folder(path)) {
-      read_folder(path, readings);
+      std::ranges::move(read_folder(path), std::back_inserter(readings));
       continue;
     }
     const Reading& reading =
         readings.emplace_back(read_input(path == "-" ? "standard input" : path, open_bytes(path)));
-    if (!is_empty(reading)) continue;
+    if (!reading.is_empty()) continue;
     if (!reading.rest.notes.empty()) throw InputError(reading.rest.notes.front().text);
     throw InputError(
         textf("{}: nothing was recognised here. commroof reads its own results, the tables of nccl-tests, "

@@ -5,9 +5,6 @@
 
 namespace commroof::readers {
 
-/// Whether commroof wrote a measurement there.
-bool is_result_folder(const std::string& folder);
-
 /// Any one input, told apart by its content.
 Reading read_input(const std::string& name, ByteSource bytes);
 

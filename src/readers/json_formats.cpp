@@ -2,11 +2,11 @@
 
 #include <utility>
 
+#include "core/regex.hpp"
 #include "core/result_fields.hpp"
 #include "readers/formats.hpp"
 #include "readers/json_input.hpp"
 #include "readers/nccl_tests_json.hpp"
-#include "readers/regex.hpp"
 
 namespace commroof::readers {
 namespace {
@@ -62,6 +62,11 @@ bool starts_json_document(std::string_view start) {
   static const Regex kKnownKey(
       R"re("(format"\s*:\s*\d|created_by"|runs"\s*:\s*\[|nccl_version"|out_of_place"|size_sweep"|llm_points"|start_time"\s*:\s*"[^"]*"\s*,\s*"args"))re");
   return kOpening.matches(start) && kKnownKey.matches(start);
+}
+
+bool starts_own_result(std::string_view start) {
+  static const Regex kOpening(R"(^\s*\{\s*"format"\s*:\s*\d+\s*,\s*"created_by")");
+  return kOpening.matches(start);
 }
 
 void read_json_document(std::string_view text, Reading& reading) {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "core/regex.hpp"
 #include "core/text.hpp"
-#include "readers/regex.hpp"
 
 namespace commroof::readers {
 

@@ -2,6 +2,7 @@
 
 #include "core/environment.hpp"
 #include "core/nccl_version.hpp"
+#include "core/secrets.hpp"
 #include "readers/command_hints.hpp"
 
 namespace commroof::readers {
@@ -30,6 +31,7 @@ void describe_nccl_tests(const Json& json, Draft& draft) {
   // It lists each process's first GPU alone.
   const std::int64_t per_process = std::int64_t{parse_ranks(text_at(config, "nthreads")).value_or(1)} *
                                    parse_ranks(text_at(config, "ngpus")).value_or(1);
+  run.gpus_per_thread = parse_ranks(text_at(config, "ngpus"));
   const Json& devices = list_at(config, "devices");
   constexpr std::int64_t kMostPerProcess = 64;
   for (const Json& device : devices) {
@@ -93,7 +95,7 @@ void read_nccl_tests_json(const Json& json, bool was_cut, Reading& reading) {
   };
   for (const Json& error : list_at(json, "errors")) {
     if (error.is_string() && !trim(error.get_ref<const std::string&>()).empty())
-      note(Clue::Kind::failure, error.get<std::string>());
+      note(Clue::Kind::failure, hide_secrets(error.get<std::string>()));
   }
   if (text_at(member(json, "out_of_bounds"), "okay") == "false")
     note(Clue::Kind::failed_checks, "out_of_bounds.okay is false");

@@ -1,8 +1,8 @@
 #include <algorithm>
 
+#include "core/regex.hpp"
 #include "core/text.hpp"
 #include "readers/formats.hpp"
-#include "readers/regex.hpp"
 
 namespace commroof::readers {
 namespace {
@@ -77,7 +77,8 @@ class NvidiaSmiReader final : public LineReader {
   bool take_status(const Line& line, std::string_view text) {
     static const Regex kGpu(R"(GPU (\d+): (.*) \(UUID: ([\w-]+))");
     static const Regex kLink(R"(Link \d+: (?:([\d.]+) GB/s|<inactive>))");
-    if (const auto named = kGpu.search(line.text); named && line.text.ends_with(')')) {
+    if (const auto named = kGpu.search(line.text);
+        named && contains(text_after(line.text, named->front()), ")")) {
       Gpu* const listed = gpu((*named)[1], line);
       if (listed == nullptr) return false;
       *listed = {.index = listed->index,

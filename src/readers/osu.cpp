@@ -1,9 +1,9 @@
 // The tables of the OSU Micro-Benchmarks.
 
+#include "core/regex.hpp"
 #include "core/text.hpp"
 #include "readers/formats.hpp"
 #include "readers/line_prefix.hpp"
-#include "readers/regex.hpp"
 
 namespace commroof::readers {
 namespace {
@@ -14,7 +14,12 @@ class OsuReader final : public LineReader {
 
   bool take(const Line& line) override {
     if (contains(line.text, "OSU ") && take_title(line)) return true;
-    return draft_ != nullptr && (take_datatype(line) || take_header(line) || take_row(line));
+    if (draft_ != nullptr && (take_datatype(line) || take_header(line) || take_row(line))) return true;
+    if (draft_ != nullptr || is_other_test_ || !contains(line.text, "# Size") ||
+        !contains(line.text, "Latency(us)"))
+      return false;
+    reading_.complain(line.number, "this table of OSU was left out, because no title names its collective.");
+    return true;
   }
 
   void finish() override {
@@ -34,6 +39,7 @@ class OsuReader final : public LineReader {
     if (!title) return false;
     close();
     const auto collective = find_collective((*title)[3]);
+    is_other_test_ = !collective;
     if (!collective) {
       if (other_tables_++ == 0) first_other_table_ = line.number;
       return true;
@@ -79,7 +85,8 @@ class OsuReader final : public LineReader {
 
   bool take_row(const Line& line) {
     if (!prefix_) return false;
-    const auto cells = split_words(prefix_->strip(line.text));
+    const std::string row = with_decimal_points(prefix_->strip(line.text));
+    const auto cells = split_words(row);
     const auto size = cells.empty() ? std::nullopt : parse_bytes(cells[0]);
     if (!size) {
       if (contains(line.text, "Signal: "))
@@ -122,6 +129,7 @@ class OsuReader final : public LineReader {
   Draft* draft_ = nullptr;
   std::optional<LinePrefix> prefix_;
   std::size_t time_column_ = 1;
+  bool is_other_test_ = false;
   std::uint64_t other_tables_ = 0;
   std::int64_t first_other_table_ = 0;
 };

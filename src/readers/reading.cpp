@@ -2,6 +2,7 @@
 
 #include "core/environment.hpp"
 #include "core/error.hpp"
+#include "core/regex.hpp"
 #include "core/secrets.hpp"
 #include "core/text.hpp"
 
@@ -38,9 +39,16 @@ void Reading::add_serving_point(ServingRun run, ServingPoint point) {
 
 void Reading::complain(std::optional<std::int64_t> line, std::string_view problem) {
   constexpr std::size_t kMostComplaints = 20;
+  if (line && problem == last_.problem) {
+    std::string& text = rest.notes.at(last_.note).text;
+    text.resize(last_.length);
+    text += textf(" The same holds for {} more, up to line {}.", ++last_.repeats, *line);
+    return;
+  }
   if (++complaints_ <= kMostComplaints) {
     rest.notes.push_back(
-        {std::string(kUnreadInput), textf("{}: {}", describe_source({file, line}), problem)});
+        {std::string(kUnreadInput), textf("{}: {}", describe_source({file, line}), hide_secrets(problem))});
+    last_ = {std::string(problem), rest.notes.size() - 1, rest.notes.back().text.size()};
     return;
   }
   if (complaints_ == kMostComplaints + 1) rest.notes.push_back({.id = std::string(kUnreadInput)});
@@ -51,11 +59,13 @@ bool Reading::has_topology() const {
   return !topology.gpus.empty() || !topology.nics.empty() || topology.source.line;
 }
 
+bool Reading::has_measurements() const { return !drafts.empty() || rest.created_by || !rest.serving.empty(); }
+
 Quote quote_of(const std::string& file, std::int64_t line, std::string_view text) {
   constexpr std::size_t kLongestQuote = 300;
-  text = trim(text);
-  if (text.size() <= kLongestQuote) return {{file, line}, std::string(text)};
-  return {{file, line}, printable(text.substr(0, kLongestQuote)) + "…"};
+  std::string shown = hide_secrets(trim(text));
+  if (shown.size() > kLongestQuote) shown = printable(shown.substr(0, kLongestQuote)) + "…";
+  return {{file, line}, std::move(shown)};
 }
 
 void add_setting(Run& run, Setting setting) {
@@ -77,6 +87,11 @@ std::optional<double> parse_figure(std::string_view text) {
 std::optional<Bytes> parse_bytes(std::string_view text) {
   const auto bytes = parse_integer(text);
   return bytes && parse_figure(text) ? std::optional(static_cast<Bytes>(*bytes)) : std::nullopt;
+}
+
+std::string with_decimal_points(std::string_view text) {
+  static const Regex kDecimalComma(R"((\d),(\d\d?\b))");
+  return contains(text, ",") ? kDecimalComma.replace_all(std::string(text), R"(\1.\2)") : std::string(text);
 }
 
 std::string_view trusted_text(const Line& line) {

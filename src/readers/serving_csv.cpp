@@ -25,7 +25,8 @@ class ServingCsvReader final : public CsvTable {
     return filled.concurrency && complete_serving_point(filled);
   }
 
-  void begin_table(const Line& line) override {
+  void begin_table(const Line& line, bool has_same_columns) override {
+    if (has_same_columns) return;
     run_.reset();
     Strings unknown;
     for (const auto& [key, place] : columns()) {

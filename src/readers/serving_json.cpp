@@ -1,9 +1,9 @@
 #include <algorithm>
 
+#include "core/regex.hpp"
 #include "core/text.hpp"
 #include "readers/formats.hpp"
 #include "readers/json_input.hpp"
-#include "readers/regex.hpp"
 #include "readers/serving_figures.hpp"
 
 namespace commroof::readers {

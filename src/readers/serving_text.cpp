@@ -1,9 +1,9 @@
 #include <utility>
 
+#include "core/regex.hpp"
 #include "core/text.hpp"
 #include "readers/formats.hpp"
 #include "readers/line_prefix.hpp"
-#include "readers/regex.hpp"
 #include "readers/serving_figures.hpp"
 
 namespace commroof::readers {
@@ -36,7 +36,7 @@ class ServingTextReader final : public LineReader {
   bool take_figure(const Line& line, std::string_view text) {
     const std::size_t colon = text.rfind(':');
     const std::string key = letters_and_digits(text.substr(0, colon));
-    const std::string_view value = trim(text.substr(colon + 1));
+    const std::string value = with_decimal_points(trim(text.substr(colon + 1)));
     if (key == "backend" && !line.unfinished) backend_ = value;
     if (colon == std::string_view::npos || serving_figure_kind(key) == FigureKind::none) return false;
     const auto figure = parse_figure(value);

@@ -5,9 +5,9 @@
 #include <utility>
 
 #include "core/error.hpp"
+#include "core/regex.hpp"
 #include "core/secrets.hpp"
 #include "core/text.hpp"
-#include "readers/regex.hpp"
 #include "readers/text_input.hpp"
 
 namespace commroof::readers {

@@ -1,8 +1,8 @@
 // Lines of other tools that people paste beside a slow result.
 
+#include "core/regex.hpp"
 #include "core/text.hpp"
 #include "readers/formats.hpp"
-#include "readers/regex.hpp"
 
 namespace commroof::readers {
 namespace {

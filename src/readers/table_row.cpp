@@ -6,7 +6,7 @@
 
 #include "core/datatype.hpp"
 #include "core/enum_names.hpp"
-#include "readers/regex.hpp"
+#include "core/regex.hpp"
 
 namespace commroof::readers {
 namespace {
@@ -41,9 +41,20 @@ bool is_reduction_cell(std::string_view cell) {
 /// A piece of another rank's line, or Ray's "[repeated 3x]", is none of the row's. Tables in Markdown have
 /// bars.
 std::string cells_in(std::string_view text) {
-  std::string cells(text.substr(0, text.find_first_of("[(#`<")));
+  std::string cells = with_decimal_points(text.substr(0, text.find_first_of("[(#`<")));
   std::ranges::replace(cells, '|', ' ');
   return cells;
+}
+
+/// Some launchers put their tag before each of a row's three pieces, not only at the start of the line.
+std::string without_repeated_tag(std::string_view text, std::string_view prefix) {
+  const auto words = split_words(prefix);
+  std::string rest(text);
+  if (words.empty() || !words.back().starts_with('[')) return rest;
+  // There are two at most, and a limit keeps a hostile line from taking quadratic time.
+  for (int piece = 0; piece < 4 && contains(rest, words.back()); ++piece)
+    rest.replace(rest.find(words.back()), words.back().size(), " ");
+  return rest;
 }
 
 /// Hypercube and early all-gathers count only (N-1)/N of the size, so the lower bound is wide.
@@ -121,7 +132,7 @@ std::optional<TableRow> TableRow::start(const Line& line, bool interrupted) {
   const std::string_view prefix = text_before(line.text, (*match)[0]);
   const std::string_view rest = text_after(line.text, (*match)[3]);
   // Prose such as "8 4 float values" has neither a figure nor a reduction after the type.
-  const std::string cells = cells_in(rest);
+  const std::string cells = cells_in(without_repeated_tag(rest, prefix));
   const auto following = split_words(cells);
   const bool is_prose = following.size() > 1 && following[0] != "none" &&
                         !parse_name<Reduction>(following[0]) &&

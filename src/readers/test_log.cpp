@@ -2,11 +2,12 @@
 
 #include <algorithm>
 
+#include <utility>
 #include "core/environment.hpp"
 #include "core/error.hpp"
 #include "core/nccl_version.hpp"
+#include "core/regex.hpp"
 #include "core/secrets.hpp"
-#include "readers/regex.hpp"
 
 namespace commroof::readers {
 namespace {
@@ -43,9 +44,12 @@ TestTable& TestLogReader::table_at(Stage stage, std::string_view prefix, const L
   TestTable* table = table_of(stream);
   const bool repeats = stage >= Stage::devices;
   const bool is_past = table != nullptr && (repeats ? table->stage() > stage : table->stage() >= stage);
-  const bool is_other_rank = !repeats && is_rank_tag(stream) && !by_stream_.contains(stream);
-  if (table == nullptr || is_past || is_other_rank) table = &open_table(stream, line.number);
-  if (is_other_rank && tables_.size() > 1) {
+  prefixes_repeat_ = prefixes_repeat_ || by_stream_.contains(stream);
+  // The line numbers of `grep -n` look like srun's tags, but never come twice.
+  const bool is_other_rank = is_past && !repeats && is_rank_tag(stream) && !by_stream_.contains(stream) &&
+                             (prefixes_repeat_ || table->stage() == stage);
+  if (table == nullptr || is_past) table = &open_table(stream, line.number);
+  if (is_other_rank) {
     add_clue(table->common().run.clues,
              {Clue::Kind::separate_copies, quote_of(reading_.file, line.number, line.text)});
   }
@@ -62,6 +66,9 @@ bool TestLogReader::take_debug_line(const Line& line) {
   if (!debug) return false;
   // A row has at least three padded cells; a prefix alone has no two spaces in a row, as a rule.
   if (contains(debug->before, "  ")) take_row({debug->before, line.number}, true);
+  // Another process can write into a line of NCCL's, before which there is otherwise only a short prefix.
+  constexpr std::size_t kLongestTag = 40;
+  if (debug->before.size() > kLongestTag) take_failure({debug->before, line.number});
   if (line.unfinished) debug->message = trim(trusted_text({debug->message, line.number, true}));
   // What is left of a cut setting or connection could read as another.
   if (line.unfinished && debug->level != "WARN") debug->message = "";
@@ -197,35 +204,37 @@ void TestLogReader::note_second_footer(TestTable& table, const Quote& quote) {
   other.reach(Stage::ended);
 }
 
-bool TestLogReader::take_ending(const Line& line, std::string_view text) {
+bool TestLogReader::take_footer(const Line& line, std::string_view text) {
   static const Regex kFooter("Out of bounds values|Avg bus bandwidth");
-  static const Regex kFailure(
-      R"(Test (NCCL|RCCL|CUDA|HIP) failure|Test timeout|Watchdog caught|Ctrl-C caught|exited on signal|DUE TO TIME LIMIT|Segmentation fault)");
-  if (const auto footer = kFooter.search(text)) {
-    TestTable* const table = table_of(stream_of(text_before(text, (*footer)[0])));
-    if (table == nullptr) return false;
-    const bool is_check = (*footer)[0].starts_with("Out");
-    const Quote quote = quote_of(reading_.file, line.number,
-                                 is_check ? text.substr(text_before(text, (*footer)[0]).size()) : "");
-    if (is_check && table->stage() == Stage::ended) note_second_footer(*table, quote);
-    table->reach(Stage::ended);
-    table->take_footer(quote);
-    mscclpp_prefix_.reset();
-    return true;
+  const auto footer = kFooter.search(text);
+  TestTable* const table = footer ? table_of(stream_of(text_before(text, (*footer)[0]))) : nullptr;
+  if (table == nullptr) return false;
+  const bool is_check = (*footer)[0].starts_with("Out");
+  const Quote quote = quote_of(reading_.file, line.number,
+                               is_check ? text.substr(text_before(text, (*footer)[0]).size()) : "");
+  if (is_check && table->stage() == Stage::ended) note_second_footer(*table, quote);
+  table->reach(Stage::ended);
+  table->take_footer(quote);
+  mscclpp_prefix_.reset();
+  return true;
+}
+
+bool TestLogReader::take_failure(const Line& line) {
+  static const Regex kOpenRow(R"(^(.*\d +\d+ +[a-z]\w+ .* )\S+ $|^( +[\d.]+ +[\d.]+ .* )\S+ $)");
+  const auto words = failures_.find(line.text, line.number);
+  if (!words) return false;
+  std::string_view text = line.text;
+  const bool is_in_table = !tables_.empty() && tables_.back().stage() != Stage::ended;
+  // A failure can follow a piece of a row on the same line, after the name of its host.
+  const std::string_view before = text_before(text, *words);
+  if (is_in_table && kOpenRow.matches(before)) {
+    const std::size_t host_start = before.rfind(' ', before.size() - 2) + 1;
+    if (take_row({before.substr(0, host_start), line.number}, false)) text.remove_prefix(host_start);
   }
-  const auto failure = kFailure.search(text);
-  if (!failure) return false;
-  // A failure can follow the first piece of a row on the same line.
-  std::string_view before = text_before(text, (*failure)[0]);
-  const std::size_t host_start =
-      before.substr(0, before.size() - std::min<std::size_t>(before.size(), 1)).rfind(' ') + 1;
-  take_row({before.substr(0, host_start), line.number}, false);
-  const Clue clue{Clue::Kind::failure, quote_of(reading_.file, line.number, text.substr(host_start))};
-  if (tables_.empty() && ((*failure)[0].starts_with("Test") || (*failure)[0].starts_with("Watchdog")))
-    add_clue(loose_failures_, clue);
-  if (!tables_.empty() && tables_.back().stage() != Stage::ended)
-    add_clue(tables_.back().common().run.clues, clue);
-  return !tables_.empty();
+  std::vector<Clue>& clues = is_in_table ? tables_.back().common().run.clues : loose_failures_;
+  if (has_room_for(clues, Clue::Kind::failure))
+    add_clue(clues, {Clue::Kind::failure, quote_of(reading_.file, line.number, text)});
+  return true;
 }
 
 /// "### ALGO=Ring size=268435456", which scripts print above an excerpt.
@@ -249,38 +258,62 @@ bool TestLogReader::take_marker(const Line& line, std::string_view text) {
 
 bool TestLogReader::take(const Line& line) {
   static const Regex kOfInterest(
-      "CCL version|ccl-tests|test starting|maxBytes|[dD]evice|algbw|Out of bounds|Avg bus|Test "
-      "|Ctrl-C|Watchdog|signal|LIMIT|fault|###|taking turns");
+      "CCL version|ccl-tests|test starting|maxBytes|[dD]evice|algbw|Out of bounds|Avg bus|###|taking turns");
+  static const Regex kLostLineEnds(R"(maxBytes.*algbw +busbw)");
+  static const Regex kCaption(R"((?i)^\s*(```|~~~|##+ |\*\*\w)|[a-z)]:\s*$|\d+ ?(gpus|ranks|nodes)\b)");
+  if (take_failure(line)) return true;
   const std::string_view text = trusted_text(line);
-  if (kOfInterest.matches(text) &&
-      (take_ending(line, text) || take_banner(line, text) || take_device(line, text) ||
-       take_columns(line, text) || take_marker(line, text) || current_debug().take_version(text))) {
-    return true;
+  if (kOfInterest.matches(text)) {
+    if (kLostLineEnds.matches(text)) {
+      throw InputError(
+          textf("{}:{}: this line holds a whole table whose line breaks were lost. Copy the log again.",
+                reading_.file, line.number));
+    }
+    if (take_footer(line, text) || take_banner(line, text) || take_device(line, text) ||
+        take_columns(line, text) || take_marker(line, text) || current_debug().take_version(text))
+      return true;
   }
-  return (mscclpp_prefix_ && take_mscclpp_row(line)) || take_row(line, false);
+  if ((mscclpp_prefix_ && take_mscclpp_row(line)) || take_row(line, false)) return true;
+  if (!tables_.empty() && kCaption.matches(line.text)) tables_.back().interrupt();
+  return false;
+}
+
+/// People show a log's header first, and then the whole log. The process ids tell that from a run that hung.
+bool TestLogReader::is_excerpt_of_neighbour(std::size_t index) {
+  const std::vector<Device>& devices = tables_[index].common().run.devices;
+  const auto repeats = [&](std::size_t other) {
+    if (other >= tables_.size() || tables_[other].stage() < Stage::rows) return false;
+    const std::vector<Device>& listed = tables_[other].common().run.devices;
+    return !listed.empty() && listed.front().pid && listed.front().pid == devices.front().pid &&
+           listed.front().host == devices.front().host;
+  };
+  return tables_[index].stage() < Stage::rows && !devices.empty() &&
+         (repeats(index + 1) || repeats(index - 1));
 }
 
 void TestLogReader::finish() {
-  const bool has_loose_lines = !loose_debug_->empty() || !loose_failures_.empty();
-  if (tables_.empty() && has_loose_lines) {
-    Draft& draft = reading_.add_draft(kDebugLogTool, loose_debug_->first_line());
+  const bool has_job_log = tables_.empty() && !loose_debug_->empty();
+  if (has_job_log || !loose_failures_.empty()) {
+    Draft& draft = reading_.add_draft(
+        kDebugLogTool, has_job_log ? loose_debug_->first_line() : loose_failures_.front().quote.source.line);
     draft.run.clues = loose_failures_;
     draft.run.complete = loose_failures_.empty();
-    draft.debug = {loose_debug_};
+    if (tables_.empty()) draft.debug = {loose_debug_};
   }
-  for (TestTable& table : tables_) {
+  bool first = true;
+  for (std::size_t index = 0; index < tables_.size(); ++index) {
+    TestTable& table = tables_[index];
     const Run& run = table.common().run;
-    const bool first = &table == &tables_.front();
+    // A header that another copy's followed at once is no run of its own.
+    const bool is_stub = (table.stage() <= Stage::configuration && index + 1 < tables_.size()) ||
+                         is_excerpt_of_neighbour(index);
+    if (is_stub && !table.has_failed() && !table.debug().has_error() && run.labels.empty()) continue;
     const bool adopts =
         first && (run.devices.empty() || loose_debug_->empty() || loose_debug_->belongs_to(run));
-    if (first && !adopts) {
-      reading_.complain(loose_debug_->first_line(),
-                        "the NCCL messages above the first table are another job's, and were not used.");
+    if (std::exchange(first, false) && !adopts) {
+      reading_.add_draft(kDebugLogTool, loose_debug_->first_line()).debug = {loose_debug_};
     }
-    // A header that another copy's followed at once is no run of its own.
-    const bool is_stub = table.stage() <= Stage::configuration && &table != &tables_.back() &&
-                         !table.has_failed() && run.labels.empty();
-    if (!is_stub) table.finish(adopts ? loose_debug_ : nullptr);
+    table.finish(adopts ? loose_debug_ : nullptr);
   }
 }
 

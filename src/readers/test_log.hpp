@@ -3,6 +3,7 @@
 #include <map>
 
 #include "readers/command_hints.hpp"
+#include "readers/failure_lines.hpp"
 #include "readers/test_table.hpp"
 
 namespace commroof::readers {
@@ -33,7 +34,9 @@ class TestLogReader final : public LineReader {
   bool take_remark(std::string_view text);
   bool take_device(const Line& line, std::string_view text);
   bool take_columns(const Line& line, std::string_view text);
-  bool take_ending(const Line& line, std::string_view text);
+  bool take_footer(const Line& line, std::string_view text);
+  bool take_failure(const Line& line);
+  [[nodiscard]] bool is_excerpt_of_neighbour(std::size_t index);
   bool take_marker(const Line& line, std::string_view text);
   void note_second_footer(TestTable& table, const Quote& quote);
 
@@ -46,7 +49,9 @@ class TestLogReader final : public LineReader {
   std::optional<LinePrefix> mscclpp_prefix_;
   /// From before the first table.
   std::shared_ptr<DebugFacts> loose_debug_ = std::make_shared<DebugFacts>();
-  std::vector<Clue> loose_failures_;
+  FailureLines failures_;
+  std::vector<Clue> loose_failures_;  ///< From outside any table.
+  bool prefixes_repeat_ = false;
 };
 
 }  // namespace commroof::readers

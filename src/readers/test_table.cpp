@@ -3,7 +3,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "readers/regex.hpp"
+#include <cmath>
+#include "core/regex.hpp"
 
 namespace commroof::readers {
 namespace {
@@ -28,12 +29,18 @@ void TestTable::reach(Stage stage) {
 
 void TestTable::take_configuration(std::string_view text) {
   static const Regex kSizes(R"(maxBytes (\d+) step: (\d+)\((factor|bytes)\))");
+  static const Regex kProcess(R"(nThreads?:? (\d+) nGpus:? (\d+) )");
   static const Regex kGraph(R"(graph: ?[1-9])");
   static const Regex kKernel(R"(kernel num: (\d+))");
   if (const auto sizes = kSizes.search(text)) {
     largest_size_ = parse_bytes((*sizes)[1]);
     step_ = parse_bytes((*sizes)[2]).value_or(0);
     step_multiplies_ = (*sizes)[3] == "factor";
+  }
+  if (const auto process = kProcess.search(text)) {
+    common_.run.gpus_per_thread = parse_ranks((*process)[2]);
+    common_.ranks_per_process =
+        std::int64_t{parse_ranks((*process)[1]).value_or(0)} * common_.run.gpus_per_thread.value_or(0);
   }
   if (kGraph.matches(text)) common_.run.launch = Launch::graph;
   if (const auto kernel = kKernel.search(text)) {
@@ -96,11 +103,31 @@ void TestTable::add_point(Point point) {
   reading_.add_point(draft, std::move(point));
 }
 
+/// The tools only ever go up in size, but for -N, which needs their header. busbw over algbw is the same in
+/// every row, and tells the rank count.
+bool TestTable::begins_another_sweep(const Run& last, const Point& point, bool is_same_kind) const {
+  constexpr double kPreciseGbs = 4;
+  constexpr double kRounding = 0.015;
+  const Point& above = last.points.back();
+  const bool has_header = (largest_size_ || !common_.run.devices.empty()) && !first_excerpt_;
+  if (has_header && !is_interrupted_) return false;
+  if (point.bytes < above.bytes || (point.bytes == above.bytes && point.bytes > 0 && is_interrupted_))
+    return is_same_kind || is_interrupted_;
+  if (std::min(point.algbw_gbs, above.algbw_gbs) < kPreciseGbs || !point.busbw_gbs || !above.busbw_gbs)
+    return false;
+  return std::abs((*point.busbw_gbs / point.algbw_gbs) - (*above.busbw_gbs / above.algbw_gbs)) > kRounding;
+}
+
 Draft& TestTable::draft_for(const std::optional<std::string>& type, const TableRow::Content& content,
                             std::optional<std::int64_t> line) {
   const Run* const last = drafts_.empty() ? nullptr : &drafts_.back()->run;
-  if (last == nullptr || last->datatype != type || last->reduction != content.reduction ||
-      last->root != content.root) {
+  const bool is_same_kind = last != nullptr && last->datatype == type &&
+                            last->reduction == content.reduction && last->root == content.root;
+  const bool is_excerpt = last != nullptr && !last->points.empty() && !content.points.empty() &&
+                          begins_another_sweep(*last, content.points.front(), is_same_kind);
+  is_interrupted_ = false;
+  if (is_excerpt && !first_excerpt_) first_excerpt_ = drafts_.size();
+  if (!is_same_kind || is_excerpt) {
     Run& run =
         drafts_.emplace_back(&reading_.add_draft("", last == nullptr ? common_.run.source->line : line))->run;
     run.datatype = type;
@@ -159,7 +186,14 @@ void TestTable::finish(const std::shared_ptr<const DebugFacts>& earlier) {
   // Every run gets a copy of the device list.
   constexpr std::size_t kMostDeviceCopies = 2'000'000;
   if (drafts_.size() * common_.run.devices.size() > kMostDeviceCopies) common_.run.devices.clear();
-  for (Draft* draft : drafts_) {
+  for (std::size_t i = 0; i < drafts_.size(); ++i) {
+    Draft* const draft = drafts_[i];
+    if (i == first_excerpt_) {
+      const Run& header = common_.run;
+      common_ = {
+          .run = {.complete = true, .tool = header.tool, .labels = header.labels, .clues = header.clues}};
+      largest_size_.reset();
+    }
     Draft own = std::exchange(*draft, common_);
     draft->columns = own.columns;
     draft->run.source = own.run.source;

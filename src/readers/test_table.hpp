@@ -26,6 +26,12 @@ class TestTable {
   void set_layout(const TableLayout& layout);
   void limit_size(Bytes largest) { largest_size_ = std::min(largest_size_.value_or(largest), largest); }
 
+  /// Text stands between the rows so far and any further ones, which may then be of another sweep.
+  void interrupt() {
+    close_row();
+    is_interrupted_ = true;
+  }
+
   void start_row(TableRow row);
   bool extend_row(const Line& line, bool interrupted);
   void close_row();
@@ -37,6 +43,7 @@ class TestTable {
  private:
   Draft& draft_for(const std::optional<std::string>& type, const TableRow::Content& content,
                    std::optional<std::int64_t> line);
+  [[nodiscard]] bool begins_another_sweep(const Run& last, const Point& point, bool is_same_kind) const;
   void judge_end(Draft& last);
   void count_listed_ranks();
 
@@ -50,6 +57,9 @@ class TestTable {
   std::vector<int> groups_;  ///< Of each device.
   bool devices_are_final_ = false;
   bool has_footer_ = false;
+  bool is_interrupted_ = false;
+  /// The drafts from this one on are pasted sweeps, which the table's header does not describe.
+  std::optional<std::size_t> first_excerpt_;
   std::optional<Bytes> largest_size_;
   Bytes step_ = 0;
   bool step_multiplies_ = true;

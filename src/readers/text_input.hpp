@@ -12,6 +12,8 @@ namespace commroof::readers {
 
 inline constexpr Bytes kLongestLine = kMiB;
 inline constexpr Bytes kLargestDocument = 256 * kMiB;
+/// A result holds all logs that were imported into it.
+inline constexpr Bytes kLargestResult = 2 * kGiB;
 
 /// Fills the buffer and gives the count; 0 at the end.
 using ByteSource = std::function<std::size_t(char* buffer, std::size_t size)>;

@@ -2,8 +2,8 @@
 
 #include <utility>
 
+#include "core/regex.hpp"
 #include "core/text.hpp"
-#include "readers/regex.hpp"
 
 namespace commroof::readers {
 namespace {
@@ -16,7 +16,7 @@ bool starts_anew(std::string_view text) {
 }  // namespace
 
 std::optional<Line> UnwrappedLines::next() {
-  std::optional<Line> line = ahead_ ? std::exchange(ahead_, std::nullopt) : input_.next_line();
+  std::optional<Line> line = ahead_ ? std::exchange(ahead_, std::nullopt) : input_.next();
   if (!line) return line;
   const std::string_view text = line->text;
   const bool is_comment = text.find('#') != std::string_view::npos;
@@ -27,13 +27,14 @@ std::optional<Line> UnwrappedLines::next() {
   } else if (text.size() == width_ && (contains(text, "NCCL INFO") || contains(text, "NCCL WARN"))) {
     mend_message(*line);
   }
+  if (contains(line->text, "INFO Channel ")) mend_connection(*line);
   return line;
 }
 
 bool UnwrappedLines::look_past(Line& line) {
   if (line.text.data() != whole_.data()) whole_ = line.text;
   line.text = whole_;
-  ahead_ = input_.next_line();
+  if (!ahead_) ahead_ = input_.next();
   return ahead_ && !starts_anew(ahead_->text);
 }
 
@@ -67,6 +68,21 @@ void UnwrappedLines::mend_message(Line& line) {
   while (line.text.size() % width_ == 0 && line.text.size() < kLongestLine && look_past(line) &&
          !contains(ahead_.value().text, "  "))
     join(line, "");
+}
+
+/// The transport comes last in a long line, and its form shows how to join it without knowing the width.
+void UnwrappedLines::mend_connection(Line& line) {
+  static const Regex kWhole(
+      R"( : .* -> \d+\[\w+\] (\[(send|receive)\] )?via ((COLL)?NET/[\w ]+/\d+(\(\d+\))?(/GDRDMA(\(PCI\))?)?(/Shared)?|)"
+      R"((P2P|SHM)/(direct pointer|\w+)(/\w+)*) *$)");
+  if (!look_past(line)) return;
+  const std::string_view rest = trim(ahead_.value().text);
+  if (kWhole.matches(line.text) && !rest.starts_with('/') && !contains(rest, "DMA")) return;
+  for (const std::string_view gap : {"", " "}) {
+    if (!kWhole.matches(textf("{}{}{}", line.text, gap, ahead_.value().text))) continue;
+    join(line, gap);
+    return;
+  }
 }
 
 }  // namespace commroof::readers

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "readers/text_input.hpp"
+#include "readers/decoded_lines.hpp"
 
 namespace commroof::readers {
 
@@ -20,8 +20,9 @@ class UnwrappedLines {
   void mend_settings(Line& line);
   void mend_device(Line& line);
   void mend_message(Line& line);
+  void mend_connection(Line& line);
 
-  TextInput& input_;
+  DecodedLines input_;
   std::size_t width_ = 0;  ///< 0 while nothing was found broken.
   std::string whole_;
   std::optional<Line> ahead_;

@@ -1,5 +1,7 @@
 #include "report/csv.hpp"
 
+#include <algorithm>
+#include "analysis/abort.hpp"
 #include "analysis/pairs.hpp"
 #include "analysis/traffic.hpp"
 #include "core/text.hpp"
@@ -71,7 +73,63 @@ std::vector<std::pair<std::string_view, std::string>> columns_of(std::size_t num
           {"p99_us", point.single ? csv_cell(point.single->p99_us) : ""},
           {"max_us", point.single ? csv_cell(point.single->max_us) : ""},
           {"pair", label_value(run, kPairLabel) ? csv_cell(join(analysis::members_of(run), " and ")) : ""},
-          {"labels", csv_cell(other_labels(run))}};
+          {"labels", csv_cell(other_labels(run))},
+          {"max_error", csv_cell(point.max_error)}};
+}
+
+/// How the run ended, which is the same in all of its rows.
+std::vector<std::pair<std::string_view, std::string>> ending_of(const Run& run) {
+  const std::vector<Quote> failures = analysis::failure_lines(run);
+  std::string checks = find_clue(run.clues, Clue::Kind::passed_checks) != nullptr ? "passed" : "";
+  if (find_clue(run.clues, Clue::Kind::failed_checks) != nullptr) checks = "failed";
+  return {{"checks", checks},
+          {"failure", failures.empty() ? "" : csv_cell(failures.front().text)},
+          {"complete", run.complete && failures.empty() ? "true" : "false"}};
+}
+
+template <class Columns>
+Strings cells_of(const Columns& columns) {
+  Strings cells;
+  for (const auto& column : columns) cells.push_back(column.second);
+  return cells;
+}
+
+template <class Columns>
+std::string header_of(const Columns& columns) {
+  Strings names;
+  for (const auto& column : columns) names.emplace_back(column.first);
+  return join(names, ",");
+}
+
+/// A failure must outlast the trip through CSV, so a run without points has a row without figures.
+std::string rows_of(std::size_t number, const Run& run) {
+  const std::string ending = "," + join(cells_of(ending_of(run)), ",") + "\n";
+  std::string rows;
+  for (const Point& point : run.points) rows += join(cells_of(columns_of(number, run, point)), ",") + ending;
+  if (!run.points.empty() || ending.ends_with("true\n")) return rows;
+  auto columns = columns_of(number, run, {});
+  const auto figures = std::ranges::find(columns, "bytes", [](const auto& column) { return column.first; });
+  std::for_each(figures, columns.end(), [](auto& column) { column.second.clear(); });
+  return join(cells_of(columns), ",") + ending;
+}
+
+/// Those of the whole measurement, and the logs that held none.
+std::vector<Run> failures_as_runs(const Result& result) {
+  std::vector<Run> runs;
+  const auto add = [&](const std::string& text) { runs.push_back({.clues = {{.quote = {.text = text}}}}); };
+  for (const Failure& failure : result.failures) add(failure.message);
+  for (const Note& note : result.notes) {
+    if (note.id == kNoMeasurement) add(note.text);
+  }
+  return runs;
+}
+
+std::string table_of_collectives(const Result& result) {
+  std::string table = header_of(columns_of(0, Run{}, {})) + "," + header_of(ending_of({})) + "\n";
+  std::size_t number = 0;
+  for (const Run& run : result.runs) table += rows_of(number++, run);
+  for (const Run& run : failures_as_runs(result)) table += rows_of(number++, run);
+  return table;
 }
 
 std::vector<std::pair<std::string, std::string>> columns_of(std::size_t number, const ServingRun& run,
@@ -96,26 +154,21 @@ std::vector<std::pair<std::string, std::string>> columns_of(std::size_t number, 
   return columns;
 }
 
-template <class AnyRun>
-std::string csv_table(const std::vector<AnyRun>& runs) {
-  Strings cells;
-  for (const auto& column : columns_of(0, AnyRun{}, {})) cells.emplace_back(column.first);
-  std::string out = join(cells, ",") + "\n";
+std::string table_of_serving(const std::vector<ServingRun>& runs) {
+  std::string table = header_of(columns_of(0, ServingRun{}, {})) + "\n";
   for (std::size_t number = 0; number < runs.size(); ++number) {
-    for (const auto& point : runs[number].points) {
-      cells.clear();
-      for (auto& column : columns_of(number, runs[number], point)) cells.push_back(std::move(column.second));
-      out += join(cells, ",") + "\n";
-    }
+    for (const ServingPoint& point : runs[number].points)
+      table += join(cells_of(columns_of(number, runs[number], point)), ",") + "\n";
   }
-  return out;
+  return table;
 }
 
 }  // namespace
 
 std::string render_csv(const Result& result) {
-  if (result.serving.empty()) return csv_table(result.runs);
-  return (result.runs.empty() ? "" : csv_table(result.runs) + "\n") + csv_table(result.serving);
+  if (result.serving.empty()) return table_of_collectives(result);
+  if (result.runs.empty() && failures_as_runs(result).empty()) return table_of_serving(result.serving);
+  return table_of_collectives(result) + "\n" + table_of_serving(result.serving);
 }
 
 }  // namespace commroof::report

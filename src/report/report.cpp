@@ -174,6 +174,15 @@ void write_document(const std::string& folder, const std::string& name, const Do
   write_file_atomically(textf("{}/{}.html", folder, name), render_html(report));
 }
 
+Strings document_paths(const std::string& folder, const std::string& name, const Document& report) {
+  Strings paths{textf("{}/{}.md", folder, name), textf("{}/{}.html", folder, name)};
+  const auto add_figure = [&]<class Content>(const Content& content) {
+    if constexpr (Figure<Content>) paths.push_back(folder + "/" + chart_path(content));
+  };
+  for (const Block& block : report.blocks) std::visit(add_figure, block);
+  return paths;
+}
+
 void write_report_files(const std::string& folder, const Result& result, const Document& report) {
   write_file_atomically(folder + "/result.csv", render_csv(result));
   write_document(folder, "report", report);

@@ -21,4 +21,8 @@ void write_document(const std::string& folder, const std::string& name, const Do
 /// Writes result.csv, report.md with its charts, and report.html.
 void write_report_files(const std::string& folder, const Result& result, const Document& report);
 
+/// The files that write_document() writes.
+std::vector<std::string> document_paths(const std::string& folder, const std::string& name,
+                                        const Document& report);
+
 }  // namespace commroof::report

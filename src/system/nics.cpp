@@ -29,25 +29,86 @@ bool file_says(const std::string& path, std::string_view word) {
   return contains(read_file(path).value_or(""), word);
 }
 
-void add_rdma_ports(const std::string& folder, const std::string& device, std::vector<Nic>& nics) {
+/// What the slower end of the device's PCIe link can carry, less the packets' headers. A link that has
+/// trained below that is a fault, so its present state does not count.
+std::optional<double> pcie_gigabits(const std::string& pci_device) {
+  constexpr double kPayloadShare = 0.8;
+  // Virtual machines make up slow links.
+  constexpr double kSlowestRealLane = 8;
+  const auto of_both_ends = [&](const char* file) {
+    const double own = leading_number(pci_device + file).value_or(0);
+    return std::min(own, leading_number(pci_device + "/.." + file).value_or(own));
+  };
+  const double lane = of_both_ends("/max_link_speed");
+  const double width = of_both_ends("/max_link_width");
+  return lane >= kSlowestRealLane && width > 0 ? std::optional(lane * width * kPayloadShare) : std::nullopt;
+}
+
+/// With RoCE LAG, one RDMA device stands for all ports of a bond, but reports the rate of one.
+std::optional<double> bond_gigabits(const std::string& classes, const std::string& interface) {
+  const std::string members = read_file(interface + "/master/bonding/slaves").value_or("");
+  const auto devices = std::ranges::count_if(split_words(trim(members)), [&](std::string_view member) {
+    return !names_in(textf("{}/net/{}/device/infiniband", classes, member)).empty();
+  });
+  const auto megabits = leading_number(interface + "/master/speed");
+  return devices == 1 && megabits ? std::optional(*megabits / 1000) : std::nullopt;
+}
+
+struct RdmaPort {
+  Nic nic;
+  std::optional<double> wire_gigabits{};
+  std::optional<double> pcie_gigabits{};
+  std::string wire{};       ///< The same for both attachments of one port. Empty if unknown.
+  std::string pcie_link{};  ///< The same for the ports of one card.
+};
+
+void add_rdma_ports(const std::string& classes, const std::string& device, std::vector<RdmaPort>& found) {
+  const std::string folder = textf("{}/infiniband/{}", classes, device);
+  const std::string pci_device = real_path(folder + "/device");
+  const bool is_efa = real_path(pci_device + "/driver").ends_with("/efa");
+  const Strings interfaces = names_in(pci_device + "/net");
+  const std::string interface = interfaces.empty() ? "" : textf("{}/net/{}", pci_device, interfaces.front());
+  const std::string card = read_file(folder + "/sys_image_guid").value_or("");
+  const std::size_t function = std::min(pci_device.rfind('.'), pci_device.size());
   const Strings ports = names_in(folder + "/ports");
   for (const std::string& number : ports) {
-    const std::string port = textf("{}/ports/{}", folder, number);
-    if (!file_says(port + "/state", ": ACTIVE")) continue;
-    const char* kind = file_says(port + "/link_layer", "Ethernet") ? "RoCE" : "InfiniBand";
-    if (real_path(folder + "/device/driver").ends_with("/efa")) kind = "EFA";
-    nics.push_back({.name = ports.size() > 1 ? textf("{}:{}", device, number) : device,
-                    .gigabits = leading_number(port + "/rate"),
-                    .kind = kind});
+    const std::string path = textf("{}/ports/{}", folder, number);
+    if (!file_says(path + "/state", ": ACTIVE")) continue;
+    const char* const kind = file_says(path + "/link_layer", "Ethernet") ? "RoCE" : "InfiniBand";
+    RdmaPort& port = found.emplace_back();
+    port.nic = {.name = ports.size() > 1 ? textf("{}:{}", device, number) : device,
+                .gigabits = leading_number(path + "/rate"),
+                .kind = is_efa ? "EFA" : kind};
+    port.wire_gigabits = std::max(port.nic.gigabits, bond_gigabits(classes, interface));
+    if (is_efa || file_exists(pci_device + "/physfn")) continue;
+    port.pcie_gigabits = pcie_gigabits(pci_device);
+    port.pcie_link = pci_device.substr(0, function);
+    if (card.find_first_not_of("0:\n") == std::string::npos) continue;
+    port.wire =
+        card + number + read_file(interface + "/phys_port_name").value_or(pci_device.substr(function));
   }
+}
+
+Nic with_usable_rate(const RdmaPort& port, const std::vector<RdmaPort>& all) {
+  Nic nic = port.nic;
+  if (!port.wire_gigabits) return nic;
+  const auto sharing = [&](std::string RdmaPort::* part) {
+    return (port.*part).empty() ? 1 : static_cast<double>(std::ranges::count(all, port.*part, part));
+  };
+  double usable = *port.wire_gigabits / sharing(&RdmaPort::wire);
+  if (port.pcie_gigabits) usable = std::min(usable, *port.pcie_gigabits / sharing(&RdmaPort::pcie_link));
+  if (usable != nic.gigabits) nic.usable_gigabits = usable;
+  return nic;
 }
 
 }  // namespace
 
 std::vector<Nic> read_nics(const std::string& classes) {
+  std::vector<RdmaPort> ports;
+  for (const std::string& device : names_in(classes + "/infiniband")) add_rdma_ports(classes, device, ports);
   std::vector<Nic> nics;
-  for (const std::string& device : names_in(classes + "/infiniband"))
-    add_rdma_ports(textf("{}/infiniband/{}", classes, device), device, nics);
+  nics.reserve(ports.size());
+  for (const RdmaPort& port : ports) nics.push_back(with_usable_rate(port, ports));
   for (const std::string& name : names_in(classes + "/net")) {
     const std::string folder = textf("{}/net/{}", classes, name);
     // Bridges and tunnels have no device, and an RDMA port's interface is that port again.

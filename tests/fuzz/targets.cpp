@@ -80,7 +80,7 @@ void fuzz_osu(std::string_view data) {
 void fuzz_csv(std::string_view data) { read_with(data, csv_reader); }
 
 void fuzz_json(std::string_view data) {
-  read_with(data, mscclpp_jsonl_reader);
+  read_with(data, json_rows_reader);
   Reading reading("input");
   read_json_document(data, reading);
   use(std::move(reading), data);

@@ -1,10 +1,10 @@
-#include "readers/regex.hpp"
+#include "core/regex.hpp"
 
 #include <re2/re2.h>
 
 #include <stdexcept>
 
-namespace commroof::readers {
+namespace commroof {
 
 Regex::Regex(const char* pattern) : compiled_(std::make_shared<const re2::RE2>(pattern, re2::RE2::Latin1)) {
   if (!compiled_->ok()) throw std::logic_error(compiled_->error());
@@ -27,4 +27,9 @@ std::optional<std::vector<std::string_view>> Regex::search(std::string_view text
   return groups;
 }
 
-}  // namespace commroof::readers
+std::string Regex::replace_all(std::string text, const char* replacement) const {
+  re2::RE2::GlobalReplace(&text, *compiled_, replacement);
+  return text;
+}
+
+}  // namespace commroof

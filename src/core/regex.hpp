@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <optional>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -9,7 +10,7 @@ namespace re2 {
 class RE2;
 }
 
-namespace commroof::readers {
+namespace commroof {
 
 /// A regular expression that runs in linear time on any input.
 class Regex {
@@ -19,6 +20,9 @@ class Regex {
   [[nodiscard]] bool matches(std::string_view text) const;
   /// The groups of the first match, numbered from 1; 0 is the match itself.
   [[nodiscard]] std::optional<std::vector<std::string_view>> search(std::string_view text) const;
+
+  /// Replaces every match. In the replacement, \1 stands for the first group.
+  [[nodiscard]] std::string replace_all(std::string text, const char* replacement) const;
 
  private:
   std::shared_ptr<const re2::RE2> compiled_;
@@ -33,4 +37,4 @@ inline std::string_view text_after(std::string_view text, std::string_view part)
   return text.substr(text_before(text, part).size() + part.size());
 }
 
-}  // namespace commroof::readers
+}  // namespace commroof

@@ -1,0 +1,150 @@
+// Faults in the shape of a curve, which show without a healthy figure to judge by.
+
+#include <algorithm>
+#include <limits>
+#include <map>
+
+#include "analysis/rules.hpp"
+#include "core/text.hpp"
+
+namespace commroof::analysis::rules {
+namespace {
+
+/// A size, and how many times as long it takes as it should.
+struct SlowSize {
+  const Point* point;
+  double factor;
+};
+
+/// No size should take longer than a larger one, or have less bandwidth than a smaller one.
+std::vector<SlowSize> against_other_sizes(const std::vector<Point>& curve) {
+  std::vector<SlowSize> sizes;
+  double best_gbs = 0;
+  for (const Point& point : curve) {
+    const double gbs = bandwidth_gbs(point.bytes, point.time_us);
+    best_gbs = std::max(best_gbs, gbs);
+    sizes.push_back({&point, gbs > 0 ? best_gbs / gbs : 1});
+  }
+  double shortest_us = std::numeric_limits<double>::infinity();
+  for (std::size_t i = curve.size(); i-- > 0;) {
+    if (curve[i].time_us > 0) shortest_us = std::min(shortest_us, curve[i].time_us);
+    sizes[i].factor = std::max(sizes[i].factor, curve[i].time_us / shortest_us);
+  }
+  return sizes;
+}
+
+/// The stretch of neighbouring sizes that holds the slowest one, of those that count.
+template <class IsSlow, class Counts>
+std::vector<SlowSize> worst_stretch(const std::vector<SlowSize>& sizes, IsSlow is_slow, Counts counts) {
+  const auto worst_of = [](const std::vector<SlowSize>& stretch) {
+    return stretch.empty() ? 0 : std::ranges::max(stretch, {}, &SlowSize::factor).factor;
+  };
+  std::vector<SlowSize> worst;
+  double worst_factor = 0;
+  for (auto first = std::ranges::find_if(sizes, is_slow); first != sizes.end();) {
+    const auto end = std::find_if_not(first, sizes.end(), is_slow);
+    if (std::vector<SlowSize> stretch(first, end); worst_of(stretch) > worst_factor && counts(stretch)) {
+      worst_factor = worst_of(stretch);
+      worst = std::move(stretch);
+    }
+    first = std::find_if(end, sizes.end(), is_slow);
+  }
+  return worst;
+}
+
+std::map<Bytes, const Point*> in_place_points(const Run& run) {
+  std::map<Bytes, const Point*> points;
+  for (const Point& point : run.points) {
+    if (point.placement == Placement::in_place) points.emplace(point.bytes, &point);
+  }
+  return points;
+}
+
+std::string describe_stretch(const std::vector<SlowSize>& stretch) {
+  const Bytes first = stretch.front().point->bytes;
+  const Bytes last = stretch.back().point->bytes;
+  return first == last ? "at " + format_size(first)
+                       : textf("from {} to {}", format_size(first), format_size(last));
+}
+
+Quote quote_slowest(const Subject& subject, const std::vector<SlowSize>& stretch,
+                    std::string_view yardstick) {
+  const SlowSize slowest = std::ranges::max(stretch, {}, &SlowSize::factor);
+  return {{subject.peak_row().source.file, slowest.point->line},
+          textf("{} of {} takes {}, {:.1f} times as long as {}", subject.collective_name(),
+                format_size(slowest.point->bytes), format_time(slowest.point->time_us), slowest.factor,
+                yardstick)};
+}
+
+}  // namespace
+
+Outcome bandwidth_drop(const Subject& subject) {
+  if (!subject.can_be_judged()) return std::nullopt;
+  const std::vector<Point> curve = curve_of(subject.run);
+  const auto in_place = in_place_points(subject.run);
+  const bool has_healthy_peak = subject.share_of_healthy() >= kNormalShare;
+  // Changes of algorithm and protocol make dips in healthy curves, the deepest at small sizes.
+  const auto is_slow = [&](const SlowSize& size) {
+    if (size.point->bytes < kMiB) return size.factor > 5;
+    return size.factor > (has_healthy_peak && size.point->bytes >= 256 * kMiB ? 1 / 0.6 : 2.2);
+  };
+  const auto counts = [&](const std::vector<SlowSize>& stretch) {
+    const Point& first = *stretch.front().point;
+    // The first sizes pay for setting up connections.
+    if (&first == &curve.front()) return stretch.size() > 2;
+    if (stretch.size() > 1) return true;
+    // One late iteration spoils a mean, but not the same size's in-place time too.
+    const auto twin = in_place.find(first.bytes);
+    const bool has_twin = twin != in_place.end() && first.placement != Placement::in_place;
+    return first.bytes >= 256 * kMiB ||
+           (has_twin ? twin->second->time_us > 0.7 * first.time_us : first.bytes >= kMiB);
+  };
+  const std::vector<SlowSize> hole = worst_stretch(against_other_sizes(curve), is_slow, counts);
+  if (hole.empty()) return std::nullopt;
+  return Finding{
+      .id = "bandwidth-drop",
+      .level = Level::warning,
+      .message = textf("The bandwidth collapses {}.", describe_stretch(hole)),
+      .evidence = {quote_slowest(subject, hole, "the other sizes allow"), subject.peak_row()},
+      .expected = subject.expected_text(),
+      .remedy =
+          textf("Run again. If the drop moves, another job or throttling interferes. If it stays, "
+                "{}remove any tuner plugin and try another NCCL version.",
+                subject.run.nodes > 1 ? "check the network for congestion and dropped packets, then " : ""),
+      .confirm = textf("{}_perf -b 1M -e 8G -f 2 -N 3",
+                       name_of(subject.run.collective.value_or(Collective::all_reduce)))};
+}
+
+Outcome slow_in_place(const Subject& subject) {
+  const Run& run = subject.run;
+  if (!subject.can_be_judged() || (run.collective && !traits(*run.collective).works_in_place))
+    return std::nullopt;
+  const auto in_place = in_place_points(run);
+  std::vector<SlowSize> sizes;
+  for (const Point& point : curve_of(run)) {
+    const auto twin = in_place.find(point.bytes);
+    if (twin != in_place.end() && point.time_us > 0)
+      sizes.push_back({twin->second, twin->second->time_us / point.time_us});
+  }
+  // Large sizes are steady, so there the bar is that of the peak.
+  const auto is_slow = [](const SlowSize& size) {
+    return size.factor > (size.point->bytes >= 64 * kMiB ? 1 / 0.75 : 2);
+  };
+  const auto counts = [&](const std::vector<SlowSize>& stretch) {
+    const bool is_large = stretch.front().point->bytes >= 64 * kMiB;
+    return stretch.size() >= std::min<std::size_t>(is_large ? 2 : 3, sizes.size());
+  };
+  const std::vector<SlowSize> stretch = worst_stretch(sizes, is_slow, counts);
+  if (stretch.empty()) return std::nullopt;
+  return Finding{.id = "slow-in-place",
+                 .level = Level::warning,
+                 .message = textf("In-place operations, which frameworks mostly use, are slow {}.",
+                                  describe_stretch(stretch)),
+                 .evidence = {quote_slowest(subject, stretch, "out of place")},
+                 .expected = "about the same time in place as out of place",
+                 .remedy =
+                     "Run again, to rule out another job. If it stays, try another NCCL version, and remove "
+                     "any plugin that replaces NCCL's kernels or choices."};
+}
+
+}  // namespace commroof::analysis::rules

@@ -1,0 +1,56 @@
+#pragma once
+
+#include "analysis/consolidate.hpp"
+#include "analysis/finding.hpp"
+#include "support/reading.hpp"
+
+namespace commroof::test {
+
+/// The ids of the warnings and errors, or else of the infos.
+inline std::string answer_to(const Result& result) {
+  const analysis::Findings findings = analysis::diagnose(analysis::consolidate(result));
+  Strings ids;
+  for (const analysis::Finding& finding : findings) {
+    if ((finding.level == analysis::Level::info) == (findings.front().level == analysis::Level::info))
+      ids.push_back(finding.id);
+  }
+  return (findings.front().level == analysis::Level::info ? "info: " : "") + join(ids, " ");
+}
+
+inline std::string answer_to(const std::string& text) { return answer_to(read_text(text)); }
+inline std::string answer_to(const MadeUpLog& log) { return answer_to(log.text()); }
+
+inline MadeUpLog two_nodes(double busbw_gbs, Strings debug = {}) {
+  return {.hosts = {"a", "b"}, .busbw_gbs = busbw_gbs, .debug = std::move(debug)};
+}
+
+inline constexpr const char* kH100 = "NVIDIA H100 80GB HBM3";
+
+inline analysis::Finding top_finding(const Result& result) { return analysis::diagnose(result).at(0); }
+
+/// All that a finding quotes.
+inline std::string evidence_of(const analysis::Finding& finding) {
+  std::string lines;
+  for (const Quote& quote : finding.evidence)
+    lines += textf("{}: {}\n", describe_source(quote.source), quote.text);
+  return lines;
+}
+
+/// Makes the points take that many times as long.
+template <class Which>
+Result slowed(Result result, double factor, Which which) {
+  for (Point& point : result.runs.at(0).points) {
+    if (!which(point)) continue;
+    point.time_us *= factor;
+    point.algbw_gbs /= factor;
+    point.busbw_gbs = point.busbw_gbs.value_or(0) / factor;
+  }
+  return result;
+}
+
+inline Result with_nics(Result result, const char* nics) {
+  for (Run& run : result.runs) run.given_nics = nics;
+  return result;
+}
+
+}  // namespace commroof::test
