@@ -14,6 +14,11 @@ Model understood_model(const std::string& path) {
   return *model;
 }
 
+/// The source does not record it. Its runs were tuned for speed, so they are not taken to use the default.
+Precision assumed_cache_precision(Precision weights) {
+  return weights == Precision::fp8 || weights == Precision::fp4 ? Precision::fp8 : Precision::bf16;
+}
+
 Observation observation_in(const TsvRow& row, const Model& model,
                            std::span<const decode::PublishedTimes> table) {
   const decode::System& system = decode::system_named(row.text("system"));
@@ -22,7 +27,7 @@ Observation observation_in(const TsvRow& row, const Model& model,
   const int tp = row.count("tp");
   decode::Load load{row.count("batch"), row.count("input_tokens"), row.count("output_tokens")};
   const decode::Work work =
-      decode::work_of(model, {&system, tp, weights, decode::usual_cache_precision(weights)}, load);
+      decode::work_of(model, {&system, tp, weights, assumed_cache_precision(weights)}, load);
   load.batch = decode::running_batch(decode::memory_of(work, system, load), load);
   const decode::Curves curves = decode::published_curves(system, decode::kernel_of(engine), table);
   const auto communication = decode::communication_of(model, tp, load, curves, curves);

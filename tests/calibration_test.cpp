@@ -30,8 +30,7 @@ class Calibrate : public InFolder {
     std::string rows;
     for (const Precision weights : {Precision::bf16, Precision::fp8}) {
       for (decode::Load load{1, 500, 500}; load.batch <= 64; ++load.batch) {
-        const decode::Work work =
-            decode::work_of(model, {&system, 1, weights, decode::usual_cache_precision(weights)}, load);
+        const decode::Work work = decode::work_of(model, {&system, 1, weights, weights}, load);
         rows +=
             textf("dense\t{}\tvllm\t{}\t1\t{}\t500\t500\t{}\n", system.name, name_of(weights), load.batch,
                   factor * decode::predict(work, system, decode::Engine::vllm, load, {}, truth).total_ms());

@@ -131,6 +131,86 @@ TEST_F(DecodeCommand, AdvisesOnlyDegreesThatFitAndSplit) {
   EXPECT_THAT(words(options), AllOf(HasSubstr("does not fit at TP 1"), HasSubstr("Engines refuse TP 3")));
 }
 
+TEST_F(DecodeCommand, AdvisesNoTpSizeThatCutsThroughAnFp8Block) {
+  const std::string qwen = "--model qwen3-235b-a22b --system h100 --tp 4,8 --batch 64 --precision ";
+  const auto all = answer(qwen + "fp8");
+  EXPECT_EQ(all["advice"][0]["tp_for_latency"], 4);
+  EXPECT_EQ(all["rows"][1]["needs_expert_parallelism"], true);
+  EXPECT_THAT(words(qwen + "fp8"),
+              AllOf(HasSubstr("is 192 on each GPU"), HasSubstr("--enable-expert-parallel")));
+  EXPECT_EQ(answer(qwen + "int8")["advice"][0]["tp_for_latency"], 8);
+  const auto deepseek = answer("--model deepseek-v3 --system gb200 --tp 16,32 --batch 64");
+  EXPECT_EQ(deepseek["advice"][0]["tp_for_latency"], 16);
+  EXPECT_THAT(deepseek["rows"][1]["refusal"].get<std::string>(), HasSubstr("576"));
+  EXPECT_EQ(deepseek["rows"][1]["needs_expert_parallelism"], false);
+}
+
+TEST_F(DecodeCommand, TakesTheEnginesDefaultCacheAndNamesTheFlagForAnother) {
+  const std::string options = "--model llama-3.1-70b --system h100 --tp 2 --precision fp8";
+  EXPECT_EQ(answer(options)["kv_precision"], "bf16");
+  EXPECT_THAT(words(options), HasSubstr("start vLLM with --kv-cache-dtype fp8,"));
+  EXPECT_THAT(words(options + " --kv-precision fp8 --engine sglang"),
+              HasSubstr("SGLang must be started with --kv-cache-dtype fp8_e4m3"));
+}
+
+TEST_F(DecodeCommand, SaysWhenAGpuLacksTheUnitsAndComputesIn16Bits) {
+  const std::string options = "--model llama-3.1-8b --tp 1 --batch 8 --system ";
+  EXPECT_THAT(answer(options + "a100 --precision fp8")["warnings"].dump(), HasSubstr("no FP8 units"));
+  EXPECT_THAT(answer(options + "h100 --precision fp4")["warnings"].dump(), HasSubstr("no FP4 units"));
+  EXPECT_EQ(answer(options + "h100 --precision fp8")["warnings"].dump(), "[]");
+  EXPECT_EQ(row(options + "h100 --precision fp4")["parts"]["arithmetic_ms"],
+            row(options + "h100")["parts"]["arithmetic_ms"]);
+  EXPECT_NE(row(options + "a100 --precision fp8 --engine trtllm")["refusal"], nullptr);
+}
+
+TEST_F(DecodeCommand, DoesNotTakeQueuedRequestsForTheBatch) {
+  write("wall.csv",
+        "concurrency,ok,output_tokens,tok_s,ttft_mean_ms,tpot_mean_ms\n"
+        "1,1,100,80,50,12\n6,6,600,410,60,14\n48,48,4800,412,5200,14\n");
+  const std::string options = "--model llama-3.1-70b --system h100 --tp 8 --from wall.csv";
+  const auto rows = answer(options)["rows"];
+  EXPECT_EQ(rows[1]["queued_requests"], 0);
+  EXPECT_EQ(rows[2]["queued_requests"], 42);
+  EXPECT_EQ(rows[2]["batch"], 6);
+  EXPECT_EQ(rows[2]["comm_share"], rows[1]["comm_share"]);
+  EXPECT_THAT(words(options + " --batch 48"),
+              AllOf(HasSubstr("42 waited in the server's queue"), HasSubstr("not the interconnect")));
+}
+
+TEST_F(DecodeCommand, TakesNeitherSlowPrefillNorAShortRunForAQueue) {
+  const std::string head = "concurrency,ok,output_tokens,tok_s,ttft_mean_ms,tpot_mean_ms\n";
+  write("far.csv", head + "1,1,100,50,1000,10\n16,16,1600,800,1000,10\n");
+  write("short.csv", head + "64,80,8000,3800,50,10\n");
+  const std::string options = "--model llama-3.1-70b --system h100 --tp 8 --from ";
+  EXPECT_EQ(answer(options + "far.csv")["rows"][1]["batch"], 16);
+  EXPECT_EQ(row(options + "short.csv")["batch"], 64);
+}
+
+TEST_F(DecodeCommand, MakesUpNoTpotFromAThroughputThatIncludesWaiting) {
+  write("flat.csv", "concurrency,tok_s\n1,80\n8,600\n32,605\n");
+  write("timed.csv", "concurrency,tok_s,ttft_p50_ms\n1,60,200\n");
+  const std::string options = "--model llama-3.1-70b --system h100 --tp 8 --from ";
+  EXPECT_EQ(answer(options + "flat.csv")["rows"].size(), 2);
+  EXPECT_THAT(words(options + "flat.csv"), HasSubstr("'32 at once' in flat.csv is left out"));
+  EXPECT_THAT(unwrapped(shell("commroof decode " + options + "timed.csv").err),
+              HasSubstr("its TPOT is unknown"));
+}
+
+TEST_F(DecodeCommand, SaysWhatIsMissingWithoutContradictingWhatItShows) {
+  EXPECT_THAT(words("--model deepseek-v3 --system h100 --tp 16 --batch 1,64 --latency-us 35"),
+              AllOf(HasSubstr("no prediction for batches over 1"), Not(HasSubstr("no all-reduce times"))));
+  Result cluster = ideal_result();
+  cluster.runs.at(0).ranks = 16;
+  cluster.runs.at(0).nodes = 2;
+  write("cluster.json", result_to_json(cluster));
+  EXPECT_THAT(words("--model llama-3.1-70b --system h100 --from cluster.json --tp 4"),
+              AllOf(HasSubstr("TP 4 is predicted from published times"), Not(HasSubstr("Measure it"))));
+  write("other.json", replaced(result_to_json(ideal_result()), "NVIDIA H100 80GB HBM3", "Acme X1"));
+  EXPECT_THAT(
+      words("--model llama-3.1-70b --from other.json"),
+      AllOf(HasSubstr("rates of the Acme X1"), HasSubstr("--observed-tok-s"), Not(HasSubstr("--system"))));
+}
+
 TEST_F(DecodeCommand, SplitsATokenIntoPartsThatAddUpAndShowsExpertParallelism) {
   const auto first = row("--model deepseek-v3 --system b200 --tp 8 --batch 32");
   double sum = 0;

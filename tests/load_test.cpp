@@ -98,24 +98,86 @@ TEST_F(LoadCommand, SaysWhenRepliesAreHeldBackOrOfOtherLengths) {
   EXPECT_FALSE(points().at(0).tpot.p50_ms);
 }
 
-TEST(Streams, SpreadTheTimeAfterTheFirstTokenOverTheOthers) {
-  serving::StreamedReply reply(Seconds::zero(), 8);
-  for (const char* event : {kSomeText, kSomeText, R"({"usage":{"completion_tokens":8}})", "[DONE]"}) {
-    std::this_thread::sleep_for(std::chrono::milliseconds(2));
-    reply.take(200, textf("data: {}\n\n", event));
-  }
-  EXPECT_NEAR((reply.time_to_first_token().value() + 7 * reply.time_per_token().value()) / reply.latency(), 1,
-              1e-9);
+TEST_F(LoadCommand, TakesCountsOfZeroForNone) {
+  const FakeServer server([](const Call& call) {
+    call.open_stream();
+    call.send_event(kSomeText);
+    call.finish(0, 0);
+  });
+  EXPECT_THAT(load(server.url(), "--concurrency 1 --repeats 1").out,
+              AllOf(HasSubstr("[no-token-counts]"), Not(HasSubstr("[short-outputs]")),
+                    Not(HasSubstr("[other-prompts]"))));
+  EXPECT_FALSE(points().at(0).tok_s || points().at(0).input_tokens);
 }
 
-TEST(Streams, CountTokensWithoutTextButNotTheirOwnOpeningAndClosing) {
-  for (const auto& [choice, is_token] : {std::pair{R"("text":"","finish_reason":null)", true},
-                                         {R"("delta":{"content":""})", true},
-                                         {R"("delta":{"role":"assistant","content":""})", false},
-                                         {R"("text":"","finish_reason":"stop")", false},
-                                         {R"("delta":{})", false}})
-    EXPECT_EQ(serving::parse_chunk(textf(R"({{"choices":[{{{}}}]}})", choice)).value().has_token, is_token)
-        << choice;
+TEST_F(LoadCommand, AsksForCountsInEveryEventUnlessTheServerRefusesThem) {
+  const FakeServer server([](const Call& call) {
+    contains(call.body, "continuous_usage_stats") ? call.reply(400, "unknown field") : answer_well(call);
+  });
+  ASSERT_EQ(load(server.url(), "--concurrency 1 --repeats 1").code, 0);
+  EXPECT_THAT(server.completions().at(0).body, HasSubstr(R"("continuous_usage_stats":true)"));
+  EXPECT_EQ(server.completions().size(), 1 + 1 + 1 + 2);
+}
+
+TEST_F(LoadCommand, SendsTheNextRequestWithoutWaitingForAWholeReplyToClose) {
+  std::mutex mutex;
+  std::condition_variable changed;
+  bool has_successor = false;
+  bool waited_in_vain = false;
+  // The first measured reply is not finished before the second request is there.
+  const FakeServer server([&](const Call& call) {
+    call.open_stream();
+    for (int token = 0; token < 8; ++token) call.send_event(kSomeText);
+    std::unique_lock lock(mutex);
+    has_successor = has_successor || call.number == 3;
+    changed.notify_all();
+    if (call.number == 2)
+      waited_in_vain = !changed.wait_for(lock, std::chrono::seconds(20), [&] { return has_successor; });
+    call.finish(16, 8);
+  });
+  ASSERT_EQ(load(server.url(), "--concurrency 1 --repeats 1").code, 0);
+  const std::scoped_lock lock(mutex);
+  EXPECT_FALSE(waited_in_vain);
+  EXPECT_EQ(points().at(0).output_tokens, 16);
+}
+
+TEST_F(LoadCommand, EndsAMeasurementAtTheLastTokenThoughTheConnectionStaysOpen) {
+  const FakeServer server([](const Call& call) {
+    if (call.number < 2) {
+      answer_well(call);
+      return;
+    }
+    call.open_stream();
+    for (const char* event : {kSomeText, R"({"usage":{"completion_tokens":1}})", "[DONE]"})
+      call.send_event(event);
+    call.wait_until_the_client_leaves();
+  });
+  ASSERT_EQ(load(server.url(), "--concurrency 1 --repeats 1 --requests 1 --timeout 0").code, 0);
+  // The client waits a second for the close.
+  EXPECT_NEAR(points().at(0).wall_s.value(), points().at(0).latency.p50_ms.value() / 1e3, 0.9);
+}
+
+TEST_F(LoadCommand, SuggestsStoppingAtEosAfterAnErrorInTheStream) {
+  for (const int failing : {0, 3}) {
+    const FakeServer server([&](const Call& call) {
+      call.number != failing ? answer_well(call)
+                             : call.reply(200, "data: {\"error\":{\"message\":\"Unexpected token\"}}\n\n");
+    });
+    const Outcome outcome = load(server.url(), "--concurrency 1 --repeats 1 --chat");
+    EXPECT_THAT(unwrapped(outcome.out + outcome.err), HasSubstr("Try --stop-at-eos")) << failing;
+  }
+}
+
+TEST_F(LoadCommand, HidesAnEscapedKeyInTheResultAndInAnError) {
+  for (const int failing : {0, 2}) {
+    const FakeServer server([&](const Call& call) {
+      call.number != failing ? answer_well(call) : call.reply(403, R"({"got":"Bearer sk-hush\/shh"})");
+    });
+    const Outcome outcome = load(server.url(), "--concurrency 1 --repeats 1", "OPENAI_API_KEY=sk-hush/shh");
+    EXPECT_THAT(outcome.out + outcome.err, AllOf(HasSubstr("HTTP 403"), Not(HasSubstr("hush"))));
+  }
+  EXPECT_EQ(shell("grep -rE 'hush|shh' out").code, 1);
+  EXPECT_EQ(points().at(0).faults.at(0).status, 403);
 }
 
 TEST_F(LoadCommand, SendsTheKeyAndStoresItNowhere) {
@@ -217,6 +279,14 @@ TEST_F(LoadCommand, AServerThatFailsForGoodKeepsTheFinishedLevels) {
                                          HasSubstr("every request failed at a concurrency of 1"))));
 }
 
+TEST_F(LoadCommand, TakesAServerThatDropsEveryConnectionForCrashed) {
+  const FakeServer server([](const Call& call) {
+    if (call.number < 2) answer_well(call);
+  });
+  EXPECT_EQ(load(server.url(), "--concurrency 1").code, 3);
+  EXPECT_THAT(result_in("out").failures, ElementsAre(testing::Field(&Failure::kind, Failure::Kind::crashed)));
+}
+
 TEST_F(LoadCommand, AnInterruptKeepsTheFinishedLevels) {
   const FakeServer server([&](const Call& call) {
     if (call.number < 4) {
@@ -259,7 +329,7 @@ RC_GTEST_PROP(Streams, ReadAlikeInAnyPiecesAndLineEndsAndFailIfCutBeforeTheirEnd
   }
   reply.end({serving::Ending::Kind::whole, 200});
   RC_ASSERT(reply.fault().has_value() == is_cut);
-  RC_ASSERT(is_cut || reply.usage().output_tokens == 5);
+  RC_ASSERT(is_cut || reply.transcript().usage.output_tokens == 5);
 }
 
 }  // namespace

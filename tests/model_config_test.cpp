@@ -1,6 +1,7 @@
 #include "readers/model_config.hpp"
 
 #include "core/error.hpp"
+#include "decode/loading.hpp"
 #include "support/process.hpp"
 #include "support/reading.hpp"
 
@@ -70,6 +71,68 @@ TEST(ModelConfigs, QuantizationIsReadInEachToolsWords) {
            {R"("quant_method": "gptq", "bits": 3)", std::nullopt}})
     EXPECT_EQ(model_with("llama", textf(R"("quantization_config": {{{}}})", words)).precision, precision)
         << words;
+}
+
+std::string with_quantization(std::string_view words, std::string_view more = "") {
+  return textf(R"("quantization_config": {{{}}}{}{})", words, more.empty() ? "" : ", ", more);
+}
+
+constexpr const char* kFp8InBlocks = R"("quant_method": "fp8", "weight_block_size": [128, 128])";
+
+TEST(ModelConfigs, ScaleBlocksLimitTheTpSize) {
+  using Cause = decode::Refusal::Cause;
+  const auto cause = [](const Model& model, int tp, Precision weights = Precision::fp8) {
+    const auto refusal = decode::why_it_does_not_load(model, {nullptr, tp, weights}, decode::Engine::vllm);
+    return refusal ? std::optional(refusal->cause) : std::nullopt;
+  };
+  const auto with_experts = [](int count, int shared_width) {
+    return textf(R"("num_experts": {}, "num_experts_per_tok": 2, "moe_intermediate_size": 768,
+                    "shared_expert_intermediate_size": {})",
+                 count, shared_width);
+  };
+  const Model routed = model_with("qwen2_moe", with_quantization(kFp8InBlocks, with_experts(8, 1024)));
+  EXPECT_EQ(cause(routed, 2), std::nullopt);
+  EXPECT_EQ(cause(routed, 4), Cause::expert_blocks);
+  EXPECT_EQ(cause(routed, 4, Precision::bf16), std::nullopt);
+  // Expert parallelism helps neither a shared expert nor experts that do not divide.
+  EXPECT_EQ(cause(model_with("qwen2_moe", with_quantization(kFp8InBlocks, with_experts(8, 768))), 4),
+            Cause::scale_blocks);
+  EXPECT_EQ(cause(model_with("qwen2_moe", with_quantization(kFp8InBlocks, with_experts(6, 1024))), 4),
+            Cause::scale_blocks);
+  // One head of 64 on each GPU.
+  EXPECT_EQ(cause(model_with("llama", with_quantization(kFp8InBlocks)), 16), Cause::scale_blocks);
+  EXPECT_EQ(
+      cause(model_with("llama", with_quantization(R"("quant_method": "awq", "bits": 4, "group_size": 128)")),
+            16, Precision::int4),
+      Cause::scale_blocks);
+  // The maker's blocks are assumed only where the config is not that of an FP8 checkpoint.
+  EXPECT_EQ(cause(model_with("qwen3_moe", with_experts(8, 0)), 4), Cause::expert_blocks);
+  EXPECT_EQ(
+      cause(model_with("qwen3_moe", with_quantization(R"("quant_method": "fp8")", with_experts(8, 0))), 4),
+      std::nullopt);
+  EXPECT_FALSE(model_with("llama", with_quantization(R"("quant_method": "fp8", "weight_block_size": [0, 1])"))
+                   .architecture);
+}
+
+TEST(ModelConfigs, TheCacheHas16BitsUnlessTheEngineIsAskedForFp8) {
+  using decode::Engine;
+  const auto cache = [](const Model& model, Engine engine, const char* system = "h100") {
+    return decode::default_cache_precision(model, Precision::fp8, engine, &decode::system_named(system));
+  };
+  EXPECT_EQ(cache(model_with("llama", with_quantization(kFp8InBlocks)), Engine::vllm), Precision::bf16);
+  const Model modelopt =
+      model_with("llama", with_quantization(R"("quant_algo": "FP8", "kv_cache_quant_algo": "FP8")"));
+  for (const Engine engine : {Engine::vllm, Engine::sglang, Engine::trtllm})
+    EXPECT_EQ(cache(modelopt, engine), Precision::fp8);
+  const Model compressed = model_with("llama", with_quantization(R"("quant_method": "compressed-tensors",
+      "config_groups": {"a": {"weights": {"num_bits": 8, "type": "float"}}},
+      "kv_cache_scheme": {"num_bits": 8, "type": "float"})"));
+  EXPECT_EQ(cache(compressed, Engine::vllm), Precision::fp8);
+  EXPECT_EQ(cache(compressed, Engine::sglang), Precision::bf16);
+  const Model sparse = model_with("deepseek_v32", R"("kv_lora_rank": 512, "qk_nope_head_dim": 128,
+      "qk_rope_head_dim": 64, "v_head_dim": 128, "index_topk": 64, "index_n_heads": 4, "index_head_dim": 128)");
+  EXPECT_EQ(cache(sparse, Engine::sglang, "b200"), Precision::fp8);
+  EXPECT_EQ(cache(sparse, Engine::sglang, "h200"), Precision::bf16);
 }
 
 TEST(ModelConfigs, WhatIsNotUnderstoodIsNamedAndNotGuessed) {

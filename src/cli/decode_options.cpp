@@ -89,7 +89,7 @@ void DecodeOptions::add_to(std::vector<Option>& options) {
        flag("--engine-uses-nccl", "In place of its own all-reduce", engine_uses_nccl),
        value("--precision", "TYPE", "bf16, fp16, fp8, int8, fp4 or int4 (the config's)", precision,
              as_precision),
-       value("--kv-precision", "TYPE", "Of the cache (fp8 with fp8 or fp4 weights, else bf16)", kv_precision,
+       value("--kv-precision", "TYPE", "Of the KV cache (the engine's default, mostly bf16)", kv_precision,
              as_precision),
        value("--input-tokens", "N", "Of each prompt (1024)", input_tokens, as_integer(1, kMostTokens)),
        value("--output-tokens", "N", "Of each reply (1024)", output_tokens, as_integer(1, kMostTokens)),
@@ -184,7 +184,8 @@ decode::Question DecodeOptions::question(Model shape, const Result& known, Strin
     question.model.why_unknown = "The config's quantization is not understood; --precision names it.";
   }
   question.weights = precision.value_or(question.model.precision.value_or(Precision::bf16));
-  question.cache = kv_precision.value_or(decode::usual_cache_precision(question.weights));
+  question.cache = kv_precision.value_or(
+      decode::default_cache_precision(question.model, question.weights, question.engine, question.system));
   std::ranges::copy_if(known.runs, std::back_inserter(question.chains),
                        [](const Run& run) { return label_value(run, kChainLabel).has_value(); });
   return question;

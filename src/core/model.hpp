@@ -81,6 +81,18 @@ struct Architecture {
   bool ties_embeddings = false;
 };
 
+/// Quantized weights that share one scale. Tensor parallelism cannot cut through such a block.
+struct ScaleBlock {
+  Precision precision = Precision::fp8;  ///< Of the checkpoints that have such blocks.
+  int outputs = 1;
+  int inputs = 1;
+};
+/// That of DeepSeek's, Qwen's and some other makers' own FP8 checkpoints.
+inline constexpr ScaleBlock kUsualFp8Block{Precision::fp8, 128, 128};
+
+/// Whether a checkpoint asks for an FP8 KV cache, and in which tool's format: not every engine reads both.
+enum class Fp8Cache : std::uint8_t { no, by_modelopt, by_compressed_tensors };
+
 struct Model {
   std::string name{};
   int layers = 0;
@@ -89,6 +101,8 @@ struct Model {
   std::string why_unknown{};                             ///< A sentence, if there is no architecture.
   std::optional<Precision> precision = Precision::bf16;  ///< Unknown for a strange quantization.
   int all_reduces_per_layer = 2;
+  std::optional<ScaleBlock> scale_block{};
+  Fp8Cache fp8_cache = Fp8Cache::no;
 };
 
 }  // namespace commroof

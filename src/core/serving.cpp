@@ -16,12 +16,11 @@ std::string_view remedy_for(RequestFault::Kind kind) {
 }
 
 void add_fault(std::vector<RequestFault>& faults, const RequestFault& fault) {
-  // Each HTTP status is a way of its own.
-  const auto status_of = [](const RequestFault& of) {
-    return of.kind == RequestFault::Kind::http_error ? of.example.substr(0, of.example.find(':')) : "";
-  };
   const auto like = std::ranges::find_if(faults, [&](const RequestFault& other) {
-    return other.kind == fault.kind && status_of(other) == status_of(fault);
+    // Each HTTP status is a way of its own. Where it is unknown, only equal errors are sure to share it.
+    const bool lacks_status = fault.kind == RequestFault::Kind::http_error && !fault.status;
+    return other.kind == fault.kind && other.status == fault.status &&
+           (!lacks_status || other.example == fault.example);
   });
   if (like == faults.end()) {
     faults.push_back(fault);

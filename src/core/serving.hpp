@@ -23,7 +23,8 @@ struct RequestFault {
   enum class Kind : std::uint8_t { no_connection, http_error, stalled, cut_stream, server_error, bad_reply };
   Kind kind = Kind::no_connection;
   int count = 1;
-  std::string example{};  ///< What happened to the first.
+  std::string example{};        ///< What happened to the first.
+  std::optional<int> status{};  ///< Of an HTTP error.
 };
 constexpr std::array<std::string_view, 6> names_of(RequestFault::Kind /*tag*/) {
   return {"no_connection", "http_error", "stalled", "cut_stream", "server_error", "bad_reply"};

@@ -17,6 +17,7 @@ void describe_fields(auto& field, Is<RequestFault> auto& fault) {
   field("kind", fault.kind);
   field("count", fault.count);
   field("example", fault.example);
+  field("status", fault.status);
 }
 
 void describe_fields(auto& field, Is<ServingPoint> auto& point) {

@@ -32,7 +32,11 @@ void add_prediction(const Answer& answer, const Curves& curves, Row& row) {
   if (row.asked.is_from_throughput)
     row.asked.observed_ms = row.asked.observed_ms.value() * load.batch / row.asked.load.batch;
   const auto communication = communication_of(question.model, row.tp, load, curves, answer.published);
-  if (!communication) return;
+  if (!communication) {
+    row.lacks_prompt_times =
+        read_curves(curves, row.tp, message_bytes(question.model, load.batch)).has_value();
+    return;
+  }
   const auto& [constants, band] = calibration();
   const Parts parts = predict(work, *question.system, question.engine, load, *communication, constants);
   const double tpot_ms = parts.total_ms();
@@ -75,7 +79,8 @@ Row row_of(const Answer& answer, int tp, const Case& asked) {
     row.own_kernel = own_kernel_ceiling(question, row);
   }
   const Curves& in_engine = curves_in_engine(answer, row);
-  if (model.architecture) row.refusal = why_not_splittable(*model.architecture, tp);
+  if (model.architecture)
+    row.refusal = why_it_does_not_load(model, {question.system, tp, question.weights}, question.engine);
   if (model.architecture && question.system != nullptr) add_prediction(answer, in_engine, row);
   if (tp == 1) return row;
   row.cost = cost_of(answer, row, in_engine);

@@ -3,6 +3,7 @@
 // What communication costs a model: one row for each degree and load.
 
 #include "core/text.hpp"
+#include "decode/loading.hpp"
 #include "decode/prediction.hpp"
 
 namespace commroof::decode {
@@ -13,6 +14,7 @@ struct Case {
   bool is_from_throughput = false;      ///< That time is the batch over the tokens/s of all requests.
   std::optional<std::string> origin{};  ///< These two for a serving result.
   std::optional<std::string> served_model{};
+  int queued = 0;  ///< Requests beyond the batch, which were sent but waited in the server.
 };
 
 struct Question {
@@ -105,16 +107,19 @@ struct Row {
   std::optional<Ceiling> ceiling{};  ///< Under graphs, if that is known.
   std::optional<Ceiling> eager{};
   std::optional<Ceiling> graph{};
-  std::optional<Ceiling> own_kernel{};   ///< Only from the same kind of place, and as many ranks.
-  std::optional<std::string> refusal{};  ///< Why engines cannot run this degree.
+  std::optional<Ceiling> own_kernel{};  ///< Only from the same kind of place, and as many ranks.
+  std::optional<Refusal> refusal{};
   std::optional<Memory> memory{};
   std::optional<Prediction> prediction{};
+  /// There is no prediction because only a step's all-reduces have times, and a prompt's do not.
+  bool lacks_prompt_times = false;
   std::optional<Cost> cost{};
   std::optional<Traffic> tensor_parallel{};  ///< These two only for a model with experts.
   std::optional<Traffic> expert_parallel{};
   std::vector<Replay> replays{};
 
-  [[nodiscard]] bool can_run() const { return !refusal && (!memory || memory->most_requests > 0); }
+  [[nodiscard]] bool has_room() const { return !memory || memory->most_requests > 0; }
+  [[nodiscard]] bool can_run() const { return !refusal && has_room(); }
   /// Of all requests together. There must be a prediction.
   [[nodiscard]] double total_tok_s() const { return 1e3 * prediction->running_batch / prediction->tpot_ms; }
 };

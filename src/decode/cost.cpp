@@ -101,7 +101,7 @@ std::optional<Cost> cost_of(const Answer& answer, const Row& row, const Curves& 
 void compare_with_expert_parallelism(const Question& question, const Curves& curves, Row& row) {
   const Experts& experts = question.model.architecture->experts.value();
   const auto whole = ceiling_of(read_curves(curves, row.tp, row.message_bytes), row.collectives);
-  if (!whole) return;
+  if (!whole || !can_spread(experts, row.tp)) return;
   // Each GPU attends for its share of the requests, and sends a token once to each GPU that has an expert of
   // it.
   const double gpus = row.tp;

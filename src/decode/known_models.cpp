@@ -22,7 +22,13 @@ Model like_deepseek(const char* name, int heads, int expert_layers, int experts,
                                        18432,
                                        Experts{expert_layers, experts, 8, 2048, 2048},
                                        vocabulary},
-          .precision = precision};
+          .precision = precision,
+          .scale_block = kUsualFp8Block};
+}
+
+Model with_fp8_blocks(Model model) {
+  model.scale_block = kUsualFp8Block;
+  return model;
 }
 
 Model gpt_oss_120b() {
@@ -45,9 +51,10 @@ const std::vector<Model>& known_models() {
       grouped_model("llama-3.1-70b", 80, 8192, 64, 8, 28672, 128256),
       grouped_model("llama-3.3-70b", 80, 8192, 64, 8, 28672, 128256),
       grouped_model("llama-3.1-405b", 126, 16384, 128, 8, 53248, 128256),
-      grouped_model("qwen3-8b", 36, 4096, 32, 8, 12288, 151936),
-      grouped_model("qwen3-32b", 64, 5120, 64, 8, 25600, 151936),
-      grouped_model("qwen3-235b-a22b", 94, 4096, 64, 4, 0, 151936, Experts{94, 128, 8, 1536}),
+      with_fp8_blocks(grouped_model("qwen3-8b", 36, 4096, 32, 8, 12288, 151936)),
+      with_fp8_blocks(grouped_model("qwen3-32b", 64, 5120, 64, 8, 25600, 151936)),
+      with_fp8_blocks(
+          grouped_model("qwen3-235b-a22b", 94, 4096, 64, 4, 0, 151936, Experts{94, 128, 8, 1536})),
       grouped_model("mixtral-8x7b", 32, 4096, 32, 8, 0, 32000, Experts{32, 8, 2, 14336}),
       gpt_oss_120b(),
       like_deepseek("deepseek-v3", 128, 58, 256, 129280, Precision::fp8),

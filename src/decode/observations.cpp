@@ -16,47 +16,122 @@ int whole_count(double value, int most) {
   return static_cast<int>(std::clamp<double>(std::round(value), 1, most));
 }
 
-/// Nothing if it states no time per token, and no concurrency to work one out from.
-std::optional<Case> observed_case(const analysis::LoadLevel& level) {
+using Levels = std::vector<analysis::LoadLevel>;
+
+bool is_closed_loop(const ServingPoint& point) { return point.concurrency && !point.request_rate; }
+
+/// The levels of the same run with the same lengths and a lower concurrency.
+std::vector<ServingPoint> lighter_loads(const analysis::LoadLevel& level, const Levels& all) {
+  std::vector<ServingPoint> lighter;
+  for (const analysis::LoadLevel& other : all) {
+    ServingPoint raised = *other.points.front();
+    if (!is_closed_loop(raised) || raised.concurrency >= level.points.front()->concurrency) continue;
+    raised.concurrency = level.points.front()->concurrency;
+    if (analysis::is_same_load(raised, *level.points.front())) lighter.push_back(other.typical());
+  }
+  return lighter;
+}
+
+/// Concurrency over throughput, for a table that has nothing better. It counts every wait as decoding.
+std::optional<double> tpot_from_throughput(const analysis::LoadLevel& level, const Levels& all) {
   const ServingPoint point = level.typical();
-  std::optional<double> token_ms = point.tpot.typical_ms() ? point.tpot.typical_ms() : point.itl.typical_ms();
-  const bool is_closed_loop = point.concurrency && !point.request_rate;
-  const bool is_from_throughput = !token_ms && is_closed_loop && point.tok_s > 0;
-  if (is_from_throughput) token_ms = 1e3 * *point.concurrency / *point.tok_s;
-  if (!(token_ms > 0) || level.clean().empty() || (!is_closed_loop && !point.tok_s)) return std::nullopt;
-  // Little's law gives the requests that were decoding at once.
-  Load load{whole_count(is_closed_loop ? *point.concurrency : *point.tok_s * *token_ms / 1e3, kLargestBatch)};
+  // A tool that timed the requests and counted their tokens would have stated a TPOT if it had known one.
+  const bool was_timed = level.run->url || point.ttft.typical_ms() ||
+                         (point.latency.typical_ms() && analysis::lengths_of(level).output);
+  if (was_timed || !is_closed_loop(point) || !(point.tok_s > 0)) return std::nullopt;
+  // Where far fewer requests gave as much, the others may have waited in a queue.
+  const bool has_flattened = std::ranges::any_of(lighter_loads(level, all), [&](const ServingPoint& lighter) {
+    return 1.5 * *lighter.concurrency <= *point.concurrency && lighter.tok_s > 0.9 * *point.tok_s;
+  });
+  return has_flattened ? std::nullopt : std::optional(1e3 * *point.concurrency / *point.tok_s);
+}
+
+/// Of a fixed concurrency, those that waited in the server. By Little's law, the requests in a phase are
+/// their rate times the time that each spends in it.
+int queued_requests(const analysis::LoadLevel& level, const Levels& all, double tpot_ms) {
+  const ServingPoint point = level.typical();
+  if (!(point.tok_s > 0)) return 0;
+  const auto output = analysis::lengths_of(level).output;
+  const double requests_per_ms = output > 0 ? *point.tok_s / *output / 1e3 : 0;
+  // A lone request's TTFT is prefill and the network, and no wait.
+  double lone_ttft_ms = 0;
+  for (const ServingPoint& lighter : lighter_loads(level, all)) {
+    if (lighter.concurrency == 1) lone_ttft_ms = lighter.ttft.typical_ms().value_or(0);
+  }
+  const double running =
+      (*point.tok_s * point.tpot.mean_ms.value_or(tpot_ms) / 1e3) + (requests_per_ms * lone_ttft_ms);
+  // Fewer also run while a short measurement starts and ends, but then nobody waits for a first token.
+  const auto ttft_ms = point.ttft.mean_ms ? point.ttft.mean_ms : point.ttft.p50_ms;
+  const double absent = *point.concurrency - running;
+  const double waiting = ttft_ms && output > 0 ? requests_per_ms * (*ttft_ms - lone_ttft_ms) : absent;
+  // Some always wait a moment for their prefill, and the model's batch includes those.
+  const bool has_queue = absent > std::max(0.2 * *point.concurrency, 1.5) && waiting > 0.2 * running;
+  return has_queue ? *point.concurrency - whole_count(running, *point.concurrency) : 0;
+}
+
+/// Nothing if it states no time per token, and none can be worked out.
+std::optional<Case> observed_case(const analysis::LoadLevel& level, const Levels& all) {
+  const ServingPoint point = level.typical();
+  const auto stated_ms = point.tpot.typical_ms() ? point.tpot.typical_ms() : point.itl.typical_ms();
+  const auto token_ms = stated_ms ? stated_ms : tpot_from_throughput(level, all);
+  if (!(token_ms > 0) || level.clean().empty() || (!is_closed_loop(point) && !point.tok_s))
+    return std::nullopt;
+  const int queued = is_closed_loop(point) && stated_ms ? queued_requests(level, all, *stated_ms) : 0;
+  Load load{whole_count(is_closed_loop(point) ? *point.concurrency - queued : *point.tok_s * *token_ms / 1e3,
+                        kLargestBatch)};
   const analysis::Lengths lengths = analysis::lengths_of(level);
   load.input_tokens = whole_count(lengths.input.value_or(load.input_tokens), kMostTokens);
   load.output_tokens = whole_count(lengths.output.value_or(load.output_tokens), kMostTokens);
   const std::optional<Source>& source = level.run->source;
-  return Case{load, token_ms, is_from_throughput,
-              source ? describe_source({source->file, point.line}) : level.run->url, level.run->model};
+  return Case{.load = load,
+              .observed_ms = token_ms,
+              .is_from_throughput = !stated_ms,
+              .origin = source ? describe_source({source->file, point.line}) : level.run->url,
+              .served_model = level.run->model,
+              .queued = queued};
+}
+
+/// By its batch, or by the concurrency that it was measured at.
+bool is_wanted(const Case& observed, const std::vector<int>& batches) {
+  return batches.empty() || std::ranges::any_of(batches, [&](int batch) {
+           return batch == observed.load.batch || batch == observed.load.batch + observed.queued;
+         });
+}
+
+std::string why_left_out(const analysis::LoadLevel& level) {
+  const char* reason = "its TPOT is unknown, and tokens/s alone cannot tell decoding from waiting in a queue";
+  return textf("The load '{}' in {} is left out, because {}.", analysis::describe_load(*level.points.front()),
+               level.run->source ? level.run->source->file : level.run->url.value_or("the result"),
+               level.clean().empty() ? "requests failed in every repeat" : reason);
 }
 
 }  // namespace
 
 std::vector<Case> observed_cases(const Result& known, const std::vector<int>& batches, Strings& remarks) {
   std::vector<Case> cases;
+  Strings left_out;
   for (const ServingRun& run : known.serving) {
-    for (const analysis::LoadLevel& level : analysis::levels_of(run)) {
-      const auto observed = observed_case(level);
-      if (observed && (batches.empty() || std::ranges::count(batches, observed->load.batch) > 0))
-        cases.push_back(*observed);
+    const Levels levels = analysis::levels_of(run);
+    for (const analysis::LoadLevel& level : levels) {
+      const auto observed = observed_case(level, levels);
       if (!observed) {
-        remarks.push_back(
-            textf("{}: the load '{}' gives no time per token free of failures, and is left out.",
-                  run.source.value_or(Source{}).file, analysis::describe_load(*level.points.front())));
+        left_out.push_back(why_left_out(level));
+        continue;
       }
-      if (observed && (!level.points.front()->concurrency || level.points.front()->request_rate))
+      if (is_wanted(*observed, batches)) cases.push_back(*observed);
+      if (!is_closed_loop(*level.points.front()))
         add_unique(remarks,
                    "Where a result states no fixed concurrency, the batch is its throughput times its time "
                    "per token.");
     }
   }
-  if (cases.empty())
-    throw InputError(textf("--from: no serving result has a time per token{}.",
-                           batches.empty() ? "" : " at a batch of --batch"));
+  if (cases.empty()) {
+    throw InputError(textf("--from: no serving result has a time per token{}. {}{}",
+                           batches.empty() ? "" : " at a batch of --batch",
+                           left_out.empty() ? "" : left_out.front() + " ",
+                           "Without such a result, --observed-tok-s takes a speed that you know."));
+  }
+  remarks.insert(remarks.end(), left_out.begin(), left_out.end());
   return cases;
 }
 

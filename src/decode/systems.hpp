@@ -3,6 +3,7 @@
 #include <span>
 
 #include "analysis/known_hardware.hpp"
+#include "core/model.hpp"
 
 namespace commroof::decode {
 
@@ -21,6 +22,10 @@ struct System {
 
   [[nodiscard]] analysis::LinkBudget budget() const { return analysis::parse_link(link).value(); }
   [[nodiscard]] bool has_nvlink() const { return link.starts_with("nvlink"); }
+  /// Such weights are widened to 16 bits for the arithmetic, where an engine runs them at all.
+  [[nodiscard]] bool lacks_units_for(Precision weights) const {
+    return (weights == Precision::fp8 && tflops_8 == 0) || (weights == Precision::fp4 && tflops_4 == 0);
+  }
 };
 
 std::span<const System> all_systems();

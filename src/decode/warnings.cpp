@@ -90,7 +90,8 @@ void warn_of_observations(Strings& warnings, const Answer& answer) {
   const char* hint = " With speculative decoding a step gives several tokens, and the share is too high.";
   if (first.asked.observed_ms > first.prediction->high_ms)
     hint = first.asked.is_from_throughput && first.asked.load.batch > 1
-               ? " The tokens/s must be those of all requests together, not of one."
+               ? " The tokens/s must be those of all requests together, and none of them may have waited in "
+                 "a queue."
                : "";
   warnings.push_back(
       textf("At batch {} the observed {} ms lie outside the prediction's band of {} to {}{}. Check the GPUs, "
@@ -100,10 +101,23 @@ void warn_of_observations(Strings& warnings, const Answer& answer) {
             outside.size() > 1 ? textf(", as in {}", counted(outside.size() - 1, "other row")) : "", hint));
 }
 
+void warn_of_missing_units(Strings& warnings, const Answer& answer) {
+  const Question& question = answer.question;
+  const auto is_shown = [](const Row& row) { return row.prediction && row.can_run(); };
+  if (question.system == nullptr || !question.system->lacks_units_for(question.weights) ||
+      std::ranges::none_of(answer.rows, is_shown))
+    return;
+  warnings.push_back(textf(
+      "The {} has no {} units. The prediction takes a weight-only kernel, such as vLLM's Marlin: the weights "
+      "stay small, but the arithmetic runs in 16 bits. Not every engine has one for every model.",
+      question.system->name, uppercase(name_of(question.weights))));
+}
+
 }  // namespace
 
 Strings warnings_on(const Answer& answer) {
   Strings warnings = answer.question.doubts;
+  warn_of_missing_units(warnings, answer);
   warn_of_machines(warnings, answer);
   warn_of_observations(warnings, answer);
   return warnings;

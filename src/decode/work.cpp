@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "core/text.hpp"
-
 namespace commroof::decode {
 namespace {
 
@@ -162,23 +160,8 @@ class WorkCounter {
 
 }  // namespace
 
-Precision usual_cache_precision(Precision weights) {
-  return weights == Precision::fp8 || weights == Precision::fp4 ? Precision::fp8 : Precision::bf16;
-}
-
 Work work_of(const Model& model, const Deployment& deployment, const Load& load) {
   return WorkCounter(model, deployment, load).count();
-}
-
-std::optional<std::string> why_not_splittable(const Architecture& architecture, int tp) {
-  for (const AttentionLayers& layers : architecture.attention) {
-    const int heads = std::visit([](const auto& kind) { return kind.heads; }, layers.kind);
-    if (heads % tp != 0) return textf("{} attention heads do not divide by {}", heads, tp);
-    const auto* grouped = std::get_if<GroupedAttention>(&layers.kind);
-    if (grouped != nullptr && grouped->kv_heads % tp != 0 && tp % grouped->kv_heads != 0)
-      return textf("{} key heads do not divide by {}", grouped->kv_heads, tp);
-  }
-  return std::nullopt;
 }
 
 }  // namespace commroof::decode

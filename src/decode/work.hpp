@@ -22,9 +22,6 @@ struct Deployment {
   Precision cache = Precision::bf16;
 };
 
-/// 8 bits where the arithmetic has 8 or fewer.
-Precision usual_cache_precision(Precision weights);
-
 /// Activations have 16 bits, whatever the weights have.
 inline Bytes message_bytes(const Model& model, int tokens) {
   return 2 * static_cast<Bytes>(model.hidden) * static_cast<Bytes>(tokens);
@@ -58,8 +55,5 @@ struct Work {
 
 /// The model must have an architecture.
 Work work_of(const Model& model, const Deployment& deployment, const Load& load);
-
-/// Why engines refuse that degree, if they do.
-std::optional<std::string> why_not_splittable(const Architecture& architecture, int tp);
 
 }  // namespace commroof::decode

@@ -198,10 +198,13 @@ const Family& family_of(std::string type) {
       textf("the type '{}' is unknown. If it is built like a known one, name that with --model-type", type));
 }
 
-std::optional<Precision> precision_of(const Json& quantization) {
+const Json& weights_in(const Json& quantization) {
   const Json& groups = member(quantization, "config_groups");
-  const Json& weights =
-      groups.is_object() && !groups.empty() ? member(groups.front(), "weights") : quantization;
+  return groups.is_object() && !groups.empty() ? member(groups.front(), "weights") : quantization;
+}
+
+std::optional<Precision> precision_of(const Json& quantization) {
+  const Json& weights = weights_in(quantization);
   const std::string words =
       lowercase(textf("{} {} {}", text_at(quantization, "quant_method"), text_at(quantization, "quant_algo"),
                       text_at(member(member(quantization, "global_quant_config"), "weight"), "dtype")));
@@ -214,6 +217,63 @@ std::optional<Precision> precision_of(const Json& quantization) {
   if (contains(words, "fp8") || (bits == "8" && is_float)) return Precision::fp8;
   if (bits == "8" || member(quantization, "load_in_8bit") == true) return Precision::int8;
   return std::nullopt;
+}
+
+/// Throws NotUnderstood.
+std::optional<ScaleBlock> scale_block_of(const Json& quantization, const Model& model) {
+  const Json& weights = weights_in(quantization);
+  for (const Json* sizes :
+       {&member(quantization, "weight_block_size"), &member(weights, "block_structure")}) {
+    if (sizes->is_null() || !model.precision) continue;
+    const auto is_size = [](const Json& size) {
+      return size.is_number() && size >= 1 && size <= kWidestLayer;
+    };
+    if (!sizes->is_array() || sizes->size() != 2 || !std::ranges::all_of(*sizes, is_size))
+      throw NotUnderstood("the size of the weights' blocks is not two whole numbers");
+    return ScaleBlock{*model.precision, sizes->front().get<int>(), sizes->back().get<int>()};
+  }
+  const std::string algorithm = text_at(quantization, "quant_algo");
+  if (algorithm == "FP8_PB_WO" || algorithm == "FP8_BLOCK_SCALES") return kUsualFp8Block;
+  // A group size of -1 means a whole row. Engines can shrink the groups of a model with experts.
+  const auto group = parse_count(text_at(weights, "group_size"));
+  const bool is_integer = model.precision == Precision::int4 || model.precision == Precision::int8;
+  if (is_integer && group > 0 && model.architecture && !model.architecture->experts)
+    return ScaleBlock{*model.precision, 1, *group};
+  return std::nullopt;
+}
+
+Fp8Cache fp8_cache_of(const Json& quantization) {
+  const Json& scheme = member(quantization, "kv_cache_scheme");
+  const bool is_asked = uppercase(text_at(quantization, "kv_cache_quant_algo")) == "FP8" ||
+                        uppercase(text_at(quantization, "kv_cache_scheme")) == "FP8" ||
+                        (text_at(scheme, "num_bits") == "8" && text_at(scheme, "type") == "float");
+  if (!is_asked) return Fp8Cache::no;
+  return text_at(quantization, "quant_method") == "compressed-tensors" ? Fp8Cache::by_compressed_tensors
+                                                                       : Fp8Cache::by_modelopt;
+}
+
+void give_up_on_architecture(Model& model, const NotUnderstood& problem) {
+  model.architecture.reset();
+  model.why_unknown = textf("The architecture is not understood: {}.", problem.what());
+}
+
+/// The model has its architecture already.
+void apply_quantization(Model& model, const Json& quantization) {
+  model.precision = precision_of(quantization);
+  model.fp8_cache = fp8_cache_of(quantization);
+  try {
+    // An FP8 checkpoint without blocks has none, whatever its maker's own has.
+    const auto block = scale_block_of(quantization, model);
+    if (block || model.precision == Precision::fp8) model.scale_block = block;
+  } catch (const NotUnderstood& problem) {
+    give_up_on_architecture(model, problem);
+  }
+}
+
+/// Whether the maker publishes FP8 weights in blocks, which is then what --precision fp8 stands for.
+bool has_fp8_blocks(std::string_view type) {
+  return std::ranges::any_of(std::array{"qwen3", "deepseek_v3", "kimi_k2", "glm_moe_dsa", "minimax_m2"},
+                             [&](const char* start) { return type.starts_with(start); });
 }
 
 /// A layer that is one block alone ends in one all-reduce.
@@ -247,21 +307,22 @@ Model read_model_config(const ConfigFile& config, const std::optional<std::strin
     throw InputError(textf("{}: {}. Name a model's config.json, or give --layers and --hidden.", config.name,
                            problem.what()));
   }
-  for (const Json* part : {&whole, &language}) {
-    for (const char* key : {"compression_config", "quantization_config"}) {
-      if (!member(*part, key).empty()) model.precision = precision_of(member(*part, key));
-    }
-  }
   try {
     model.architecture = ArchitectureReader(language, family_of(type), model).read();
   } catch (const NotUnderstood& problem) {
-    model.why_unknown = textf("The architecture is not understood: {}.", problem.what());
+    give_up_on_architecture(model, problem);
+  }
+  if (has_fp8_blocks(type)) model.scale_block = kUsualFp8Block;
+  for (const Json* part : {&whole, &language}) {
+    for (const char* key : {"compression_config", "quantization_config"}) {
+      if (!member(*part, key).empty()) apply_quantization(model, member(*part, key));
+    }
   }
   return model;
 }
 
-std::optional<Precision> read_quantization_config(const ConfigFile& config) {
-  return precision_of(member(parse_config(config), "quantization"));
+void apply_quantization_config(Model& model, const ConfigFile& config) {
+  apply_quantization(model, member(parse_config(config), "quantization"));
 }
 
 }  // namespace commroof::readers

@@ -18,7 +18,7 @@ struct ConfigFile {
 /// layers and the hidden size; whatever else is strange only leaves the architecture unknown.
 Model read_model_config(const ConfigFile& config, const std::optional<std::string>& as_type = std::nullopt);
 
-/// Of NVIDIA's hf_quant_config.json, which lies beside a config that does not mention it.
-std::optional<Precision> read_quantization_config(const ConfigFile& config);
+/// NVIDIA's hf_quant_config.json, which lies beside a config that does not mention it.
+void apply_quantization_config(Model& model, const ConfigFile& config);
 
 }  // namespace commroof::readers

@@ -38,7 +38,7 @@ Model read_model_files(const Path& config, std::string name, const std::optional
   model.name = std::move(name);
   const Path quantization = config.parent_path() / "hf_quant_config.json";
   if (config.filename() == "config.json" && file_exists(quantization))
-    model.precision = read_quantization_config(load_config(quantization));
+    apply_quantization_config(model, load_config(quantization));
   return model;
 }
 

@@ -89,9 +89,11 @@ static void describe_fields(auto& field, const Row& row) {
   field("fits", part_of(row.memory,
                         [&](const Memory& memory) { return memory.most_requests >= row.asked.load.batch; }));
   field("memory", row.memory);
-  field("refusal", row.refusal);
+  field("refusal", part_of(row.refusal, &Refusal::reason));
+  field("needs_expert_parallelism", row.refusal && row.refusal->cause == Refusal::Cause::expert_blocks);
   field("observed_tpot_ms", row.asked.observed_ms);
   field("observed_in", row.asked.origin);
+  field("queued_requests", row.asked.queued);
   field("in_engine", part_of(row.cost, &Cost::ceiling));
   field("set_against", part_of(row.cost, &Cost::whole));
   field("comm_limit", row.cost ? row.cost->limit : std::nullopt);

@@ -71,23 +71,71 @@ std::vector<const Row*> telling_rows(const Answer& answer) {
   return rows;
 }
 
-void add_fit_remarks(Strings& remarks, const Row& row) {
+std::string describe_queue(const Row& row) {
+  const decode::Case& asked = row.asked;
+  return textf(
+      "At a concurrency of {}, only about {} ran at once, going by tokens/s times TPOT, so that is the "
+      "batch. The "
+      "other {} waited in the server's queue. That is the scheduler or the KV cache, not the interconnect: "
+      "look at "
+      "the cache's size and at the limits on a batch, such as vLLM's --max-num-seqs.",
+      asked.load.batch + asked.queued, counted(static_cast<std::uint64_t>(asked.load.batch), "request"),
+      asked.queued);
+}
+
+std::string describe_refusal(const Row& row) {
+  const decode::Refusal& refusal = row.refusal.value();
+  if (refusal.cause == decode::Refusal::Cause::precision)
+    return textf("{}. Choose another --precision or --engine.", refusal.reason);
+  if (refusal.cause != decode::Refusal::Cause::expert_blocks || !row.has_room())
+    return textf("Engines refuse TP {}: {}.", row.tp, refusal.reason);
+  return textf(
+      "Engines refuse TP {0} without expert parallelism: {1}. With --enable-expert-parallel in vLLM or "
+      "--ep-size "
+      "{0} in SGLang the experts stay whole, but commroof does not predict that TPOT.",
+      row.tp, refusal.reason);
+}
+
+std::string why_no_prediction(const decode::Question& question, const Row& row) {
+  if (!row.lacks_prompt_times)
+    return textf("TP {} has no prediction, because there are no all-reduce times for it.", row.tp);
+  return textf(
+      "TP {} has no prediction for batches over 1. There the other requests' prefill takes all-reduces of "
+      "{}, and "
+      "the given times do not reach that size. Measure it with commroof run, and name the result with "
+      "--from.",
+      row.tp, format_size(decode::message_bytes(question.model, row.asked.load.input_tokens)));
+}
+
+void add_fit_remarks(Strings& remarks, const decode::Question& question, const Row& row) {
   const auto gib = [](double bytes) { return format_number(bytes / static_cast<double>(kGiB)); };
   if (row.refusal) {
-    add_unique(remarks, textf("Engines refuse TP {}: {}.", row.tp, *row.refusal));
+    add_unique(remarks, describe_refusal(row));
   } else if (row.memory && row.memory->most_requests == 0) {
     add_unique(remarks, textf("The model does not fit at TP {}: {} GiB of weights on each GPU leave no room "
                               "for a request in the {} GiB "
                               "that an engine uses.",
                               row.tp, gib(row.memory->weight_bytes), gib(row.memory->usable_bytes)));
+  } else if (row.memory && !row.prediction) {
+    add_unique(remarks, why_no_prediction(question, row));
   } else if (row.memory && row.memory->most_requests < row.asked.load.batch) {
     add_unique(remarks,
                textf("At TP {} the cache holds only {}. Of a larger batch the others wait, and the "
                      "prediction is for those that run.",
                      row.tp, counted(static_cast<std::uint64_t>(row.memory->most_requests), "request")));
-  } else if (row.memory && !row.prediction) {
-    add_unique(remarks, textf("TP {} is not judged: there are no all-reduce times for it.", row.tp));
   }
+}
+
+std::string how_to_make_it_fit(const Answer& answer) {
+  const decode::Question& question = answer.question;
+  const bool leaves_the_node = question.system != nullptr && question.all_reduces.empty() &&
+                               std::ranges::max(question.degrees) >= question.system->most_gpus;
+  return textf("Try fewer bits with --precision, or a larger --tp.{}",
+               leaves_the_node
+                   ? textf(" More than {} of these GPUs are joined by a network, so that also needs its "
+                           "all-reduce times, with --from or --latency-us.",
+                           question.system->most_gpus)
+                   : "");
 }
 
 /// Each source with the degrees that it serves, if there are several.
@@ -112,11 +160,18 @@ Strings describe_sources(const Answer& answer) {
 
 std::string why_no_curve(const decode::Question& question, const Row& row) {
   const auto own = std::ranges::find(question.all_reduces, row.tp, &decode::Curve::ranks);
-  return textf("{}. Measure it with commroof run, and name the result with --from.",
-               own == question.all_reduces.end()
-                   ? textf("No curve has {} ranks, or is near enough to scale from", row.tp)
-                   : textf("The curve of {} ranks covers {} to {}, too far from some messages", row.tp,
-                           format_size(own->samples.front().bytes), format_size(own->samples.back().bytes)));
+  const std::string reason =
+      own == question.all_reduces.end()
+          ? textf("no {} curve has {} ranks or is near enough to scale from",
+                  question.all_reduces.empty() ? "published" : "measured", row.tp)
+          : textf("the curve of {} ranks covers {} to {}, too far from some messages", row.tp,
+                  format_size(own->samples.front().bytes), format_size(own->samples.back().bytes));
+  if (row.prediction)
+    return textf("TP {} is predicted from published times, and has no ceiling of your machine: {}.", row.tp,
+                 reason);
+  return textf(
+      "TP {} has no ceiling, because {}. Measure it with commroof run, and name the result with --from.",
+      row.tp, reason);
 }
 
 void add_source_remarks(Strings& remarks, const decode::Question& question, const Row& row) {
@@ -138,7 +193,7 @@ void add_source_remarks(Strings& remarks, const decode::Question& question, cons
                "--latency-us is taken for every size, though messages over 128 KiB usually take longer than "
                "the floor.");
   }
-  if (row.tp > 1 && !row.ceiling) add_unique(remarks, why_no_curve(question, row));
+  if (row.tp > 1 && !row.ceiling && !row.refusal) add_unique(remarks, why_no_curve(question, row));
   if (!row.cost || !row.can_run()) return;
   const decode::Curve& used = *row.cost->ceiling.timing.curve;
   if (!row.ceiling || used.origin != row.ceiling->timing.curve->origin) {
@@ -154,6 +209,64 @@ void add_source_remarks(Strings& remarks, const decode::Question& question, cons
                "commroof run measures both.");
 }
 
+std::string why_no_system(const decode::Question& question) {
+  const auto stranger = std::ranges::find_if(question.all_reduces, [](const decode::Curve& curve) {
+    return curve.crosses_links() && !curve.gpu.empty() && decode::system_with_gpu(curve.gpu) == nullptr;
+  });
+  Strings names;
+  for (const decode::System& system : decode::all_systems()) names.emplace_back(system.name);
+  std::string reason =
+      stranger == question.all_reduces.end()
+          ? textf("For a prediction of the whole token, name the GPUs with --system, if they are one of {}.",
+                  join(names, ", "))
+          : textf(
+                "There is no prediction of the whole token, because commroof does not know the memory and "
+                "the arithmetic rates of the {}.",
+                stranger->gpu);
+  if (question.cases.front().observed_ms) return reason;
+  return reason +
+         " On any GPU, your server's speed gives the share of communication: name its TP size with --tp, and "
+         "pass --observed-tok-s or add a result of commroof load with --from.";
+}
+
+void add_cache_remark(Strings& remarks, const Answer& answer) {
+  const decode::Question& question = answer.question;
+  const std::string_view option = decode::fp8_cache_option(question.engine);
+  if (option.empty()) return;
+  const Precision usual =
+      decode::default_cache_precision(question.model, question.weights, question.engine, question.system);
+  const std::string_view engine = in_prose(kernel_of(question.engine));
+  const bool is_short_of_cache = std::ranges::any_of(answer.rows, [](const Row& row) {
+    return row.can_run() && row.memory && row.memory->most_requests < row.asked.load.batch;
+  });
+  const bool has_float_weights = question.weights == Precision::fp8 || question.weights == Precision::fp4;
+  if (question.cache == Precision::fp8) {
+    remarks.push_back(usual == Precision::fp8
+                          ? textf("The KV cache is FP8, which is {}'s default for this model.", engine)
+                          : textf("For this FP8 KV cache, {} must be started with {}.", engine, option));
+  } else if (question.cache == usual && (has_float_weights || is_short_of_cache)) {
+    remarks.push_back(
+        textf("The KV cache has 16 bits, which is {0}'s default unless the checkpoint asks for FP8. An FP8 "
+              "cache is half "
+              "as large: start {0} with {1}, and pass --kv-precision fp8 here.",
+              engine, option));
+  }
+}
+
+/// The blocks are assumed where the config is not that of the FP8 checkpoint.
+void add_block_remark(Strings& remarks, const Answer& answer) {
+  const decode::Question& question = answer.question;
+  const bool is_refused = std::ranges::any_of(answer.rows, [](const Row& row) {
+    return row.refusal && (row.refusal->cause == decode::Refusal::Cause::scale_blocks ||
+                           row.refusal->cause == decode::Refusal::Cause::expert_blocks);
+  });
+  if (is_refused && question.model.precision != question.weights) {
+    remarks.emplace_back(
+        "The FP8 block size is that of the maker's own FP8 checkpoints. For a checkpoint with other scales, "
+        "name its config with --model.");
+  }
+}
+
 void add_prediction_remarks(Strings& remarks, const Answer& answer) {
   const decode::Question& question = answer.question;
   if (!question.model.architecture) {
@@ -161,7 +274,10 @@ void add_prediction_remarks(Strings& remarks, const Answer& answer) {
         "{} So there is no prediction, and the ceiling assumes {} in each layer.", question.model.why_unknown,
         counted(static_cast<std::uint64_t>(question.model.all_reduces_per_layer), "all-reduce")));
   } else if (question.system == nullptr) {
-    remarks.emplace_back("For a prediction of the whole token, name the GPUs with --system.");
+    remarks.push_back(why_no_system(question));
+  } else {
+    add_cache_remark(remarks, answer);
+    add_block_remark(remarks, answer);
   }
   Strings beyond;
   for (const Row& row : answer.rows) {
@@ -181,11 +297,14 @@ void add_prediction_remarks(Strings& remarks, const Answer& answer) {
 
 Strings conclusions_of(const decode::Answer& answer) {
   Strings conclusions;
+  for (const Row& row : answer.rows) {
+    if (row.asked.queued > 0) add_unique(conclusions, describe_queue(row));
+  }
   for (const decode::Advice& advice : answer.advice) conclusions.push_back(describe_advice(answer, advice));
   for (const Row* row : telling_rows(answer)) conclusions.push_back(describe_cost(*row));
-  for (const Row& row : answer.rows) add_fit_remarks(conclusions, row);
+  for (const Row& row : answer.rows) add_fit_remarks(conclusions, answer.question, row);
   if (std::ranges::none_of(answer.rows, [](const Row& row) { return row.can_run() || row.refusal; }))
-    conclusions.emplace_back("Try a larger --tp, or fewer bits with --precision.");
+    conclusions.push_back(how_to_make_it_fit(answer));
   return conclusions;
 }
 

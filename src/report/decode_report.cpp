@@ -34,17 +34,19 @@ void add_row_table(Document& document, const Answer& answer, Table table, Cells 
 }
 
 void add_observation_table(Document& document, const Answer& answer) {
-  add_row_table(document, answer,
-                {.caption = "Observed",
-                 .columns = {long_title("tokens", "in"), {"out"}, {"token", "ms"}, {"from", "", kLeft}}},
-                [](const Row& row) {
-                  if (!row.asked.observed_ms) return Strings{};
-                  const bool has_lengths = row.asked.origin.has_value();
-                  return Strings{has_lengths ? textf("{}", row.asked.load.input_tokens) : "",
-                                 has_lengths ? textf("{}", row.asked.load.output_tokens) : "",
-                                 format_number(*row.asked.observed_ms),
-                                 std::string(split(row.asked.origin.value_or(""), '/').back())};
-                });
+  add_row_table(
+      document, answer,
+      {.caption = "Observed",
+       .columns = {long_title("tokens", "in"), {"out"}, {"token", "ms"}, {"queued"}, {"from", "", kLeft}}},
+      [](const Row& row) {
+        if (!row.asked.observed_ms) return Strings{};
+        const bool has_lengths = row.asked.origin.has_value();
+        return Strings{has_lengths ? textf("{}", row.asked.load.input_tokens) : "",
+                       has_lengths ? textf("{}", row.asked.load.output_tokens) : "",
+                       format_number(*row.asked.observed_ms),
+                       row.asked.queued > 0 ? textf("{}", row.asked.queued) : "",
+                       std::string(split(row.asked.origin.value_or(""), '/').back())};
+      });
 }
 
 Strings ceiling_cells(const Row& row) {
@@ -123,8 +125,12 @@ Strings prediction_cells(const Row& row) {
   const auto without_figures = [&](const char* reason) {
     return Strings{kUnknown, kUnknown, kUnknown, kUnknown, memory, reason};
   };
-  if (!row.can_run()) return without_figures(row.refusal ? "cannot split" : "does not fit");
-  if (!row.prediction) return without_figures("no curve");
+  if (row.refusal) {
+    constexpr std::array kByCause{"cannot split", "cannot split", "needs EP", "not supported"};
+    return without_figures(kByCause.at(static_cast<std::size_t>(row.refusal->cause)));
+  }
+  if (!row.can_run()) return without_figures("does not fit");
+  if (!row.prediction) return without_figures(row.lacks_prompt_times ? "no prefill times" : "no curve");
   const decode::Prediction& prediction = *row.prediction;
   return {format_number(prediction.tpot_ms),
           textf("{} to {}", format_number(prediction.low_ms), format_number(prediction.high_ms)),
@@ -227,7 +233,9 @@ void add_cost_table(Document& document, const Answer& answer) {
 }
 
 Strings traffic_cells(const Row& row) {
-  if (!row.expert_parallel || !row.can_run()) return {};
+  const bool needs_it =
+      row.refusal && row.refusal->cause == decode::Refusal::Cause::expert_blocks && row.has_room();
+  if (!row.expert_parallel || !(row.can_run() || needs_it)) return {};
   Strings cells;
   for (const decode::Traffic& way : {row.tensor_parallel.value(), *row.expert_parallel})
     cells.insert(cells.end(), {textf("{}", way.collectives), format_size(static_cast<Bytes>(way.sent_bytes)),

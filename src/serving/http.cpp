@@ -153,11 +153,10 @@ void HttpClient::start(const std::string& url, const std::optional<std::string>&
     throw MeasurementError("libcurl cannot start a request.");
 }
 
-void HttpClient::step() {
-  constexpr int kLongestWaitMs = 20;
+void HttpClient::step(std::chrono::milliseconds longest_wait) {
   CURLM* const multi = state_->multi.get();
   int count = 0;
-  if (curl().multi_wait(multi, nullptr, 0, kLongestWaitMs, nullptr) != CURLM_OK ||
+  if (curl().multi_wait(multi, nullptr, 0, static_cast<int>(longest_wait.count()), nullptr) != CURLM_OK ||
       curl().multi_perform(multi, &count) != CURLM_OK)
     throw MeasurementError("libcurl cannot wait for the server.");
   while (const CURLMsg* const message = curl().multi_info_read(multi, &count))

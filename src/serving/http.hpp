@@ -41,8 +41,8 @@ class HttpClient {
 
   /// A POST, or without a body a GET. The receiver must live until it has ended, or until `abandon_all`.
   void start(const std::string& url, const std::optional<std::string>& body, Receiver& receiver);
-  /// Waits briefly, and hands on what has come.
-  void step();
+  /// Waits for something to come, and hands it on.
+  void step(std::chrono::milliseconds longest_wait = std::chrono::milliseconds(20));
   /// Tells no receiver.
   void abandon_all();
 

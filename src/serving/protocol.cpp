@@ -27,17 +27,45 @@ std::optional<std::string> message_in(const Json& json) {
   return std::nullopt;
 }
 
-/// Special tokens and parts of a character have empty text, but so have a stream's opening and closing
-/// events.
-bool carries_token(const Json& choice) {
+int words_in(const Json& text) {
+  if (!text.is_string() || text.get_ref<const std::string&>().empty()) return 0;
+  return std::max(static_cast<int>(split_words(text.get_ref<const std::string&>()).size()), 1);
+}
+
+void add_choice(Chunk& chunk, const Json& choice) {
   const Json& delta = member(choice, "delta");
-  const bool is_framing = !member(delta, "role").is_null() || name_at(choice, "finish_reason");
-  const auto is_token = [&](const Json* text) {
-    return text->is_string() && (!is_framing || !text->get_ref<const std::string&>().empty());
+  // Some servers send the same reasoning under both names.
+  const int reasoning =
+      std::max(words_in(member(delta, "reasoning_content")), words_in(member(delta, "reasoning")));
+  const auto words_of_call = [](const Json& function) {
+    return words_in(member(function, "name")) + words_in(member(function, "arguments"));
   };
-  return std::ranges::any_of(std::array{&member(choice, "text"), &member(delta, "content"),
-                                        &member(delta, "reasoning_content"), &member(delta, "reasoning")},
-                             is_token);
+  int words = reasoning + std::max(words_in(member(choice, "text")), words_in(member(delta, "content"))) +
+              words_in(member(delta, "refusal"));
+  for (const Json& call : list_at(delta, "tool_calls")) words += words_of_call(member(call, "function"));
+  auto reason = name_at(choice, "finish_reason");
+  const bool has_text = member(choice, "text").is_string() ||
+                        std::ranges::any_of(std::array{"content", "reasoning_content", "reasoning"},
+                                            [&](const char* key) { return member(delta, key).is_string(); });
+  chunk.words += words;
+  chunk.has_reasoning = chunk.has_reasoning || reasoning > 0;
+  chunk.is_blank = chunk.words == 0 && has_text && !reason && member(delta, "role").is_null();
+  if (reason) chunk.finish_reason = std::move(reason);
+}
+
+Usage usage_in(const Json& json) {
+  const auto count_at = [](const Json& object, const char* key) {
+    const auto count = parse_count(text_at(object, key));
+    return count > 0 ? count : std::nullopt;
+  };
+  const auto reasoning = count_at(member(json, "completion_tokens_details"), "reasoning_tokens");
+  Usage usage{count_at(json, "prompt_tokens"), count_at(json, "completion_tokens"),
+              reasoning.value_or(count_at(json, "reasoning_tokens").value_or(0))};
+  // Some servers count the reasoning beside the completion, as their total shows.
+  const std::int64_t output = std::int64_t{usage.output_tokens.value_or(0)} + usage.reasoning_tokens;
+  if (usage.input_tokens && output > 0 && count_at(json, "total_tokens") == *usage.input_tokens + output)
+    usage.output_tokens = static_cast<int>(output);
+  return usage;
 }
 
 }  // namespace
@@ -49,6 +77,7 @@ std::string request_body(const Ask& ask, const std::string& prompt) {
             {"stream_options", {{"include_usage", true}}}};
   if (ask.is_chat) body["messages"] = Json::array({{{"role", "user"}, {"content", prompt}}});
   if (!ask.is_chat) body["prompt"] = prompt;
+  if (ask.counts_in_every_event) body["stream_options"]["continuous_usage_stats"] = true;
   if (ask.ignores_eos) body["ignore_eos"] = true;
   return dump_json(body, JsonLayout::one_line);
 }
@@ -56,15 +85,10 @@ std::string request_body(const Ask& ask, const std::string& prompt) {
 std::optional<Chunk> parse_chunk(std::string_view data) {
   const Json json = parse_reply(data);
   if (!json.is_object()) return std::nullopt;
-  const Json& usage = member(json, "usage");
-  Chunk chunk{.usage = {parse_count(text_at(usage, "prompt_tokens")),
-                        parse_count(text_at(usage, "completion_tokens"))}};
+  Chunk chunk{.usage = usage_in(member(json, "usage"))};
   if (!member(json, "error").is_null() || text_at(json, "object") == "error")
     chunk.error = message_in(json).value_or("no reason given");
-  for (const Json& choice : list_at(json, "choices")) {
-    chunk.has_token = chunk.has_token || carries_token(choice);
-    if (auto reason = name_at(choice, "finish_reason")) chunk.finish_reason = std::move(reason);
-  }
+  for (const Json& choice : list_at(json, "choices")) add_choice(chunk, choice);
   return chunk;
 }
 

@@ -13,17 +13,23 @@ struct Ask {
   bool is_chat = false;
   int output_tokens = 0;
   bool ignores_eos = true;
+  bool counts_in_every_event = true;  ///< An extension of vLLM and SGLang, which a strict server refuses.
 };
 std::string request_body(const Ask& ask, const std::string& prompt);
 
+/// A count of 0 is unknown: servers that do not count send that.
 struct Usage {
   std::optional<int> input_tokens{};
   std::optional<int> output_tokens{};
+  int reasoning_tokens = 0;  ///< Among the output tokens.
 };
 
 /// One event of a stream.
 struct Chunk {
-  bool has_token = false;
+  int words = 0;  ///< In its text, reasoning and tool calls. White space alone is one.
+  bool has_reasoning = false;
+  /// Its text is empty, and it neither opens nor closes the stream. Only the counts show if it is a token.
+  bool is_blank = false;
   std::optional<std::string> finish_reason{};
   Usage usage{};
   std::optional<std::string> error{};

@@ -23,15 +23,16 @@ bool PlainReply::gives_up() const {
   return fault_ || (patience_ > Seconds::zero() && silence_.elapsed() > patience_);
 }
 
-void PlainReply::fail(RequestFault::Kind kind, std::string what) {
-  if (!fault_) fault_ = {kind, 1, std::move(what)};
+void PlainReply::fail(RequestFault::Kind kind, std::string what, std::optional<int> status) {
+  if (!fault_) fault_ = {kind, 1, std::move(what), status};
 }
 
 void PlainReply::end(const Ending& ending) {
   has_ended_ = true;
   if (ending.status != 0 && !is_success(ending.status)) {
     const std::string message = error_message(body_);
-    fail(Fault::http_error, textf("HTTP {}{}{}", ending.status, message.empty() ? "" : ": ", message));
+    fail(Fault::http_error, textf("HTTP {}{}{}", ending.status, message.empty() ? "" : ": ", message),
+         ending.status);
   }
   if (ending.kind == Ending::Kind::no_connection) fail(Fault::no_connection, ending.detail);
   if (ending.kind == Ending::Kind::abandoned)
@@ -44,9 +45,12 @@ void StreamedReply::take(int status, std::string_view bytes) {
   // Until an event has come, this may be an error's body or a reply that is no stream.
   if (events_ == 0) PlainReply::take(status, bytes);
   if (!is_success(status)) return;
+  // The events of one read are handed on one by one, and the time to parse them is not the server's.
+  constexpr Seconds kWithinOneRead{50e-6};
+  if (const Seconds now = age(); !last_taken_ || now - *last_taken_ > kWithinOneRead) arrived_ = now;
   for (const char c : bytes) {
     const bool ends_a_pair = std::exchange(follows_return_, c == '\r') && c == '\n';
-    if (ends_a_pair || fault()) continue;
+    if (ends_a_pair || fault() || is_done_) continue;
     if (c == '\r' || c == '\n') {
       take_line(std::exchange(line_, {}));
     } else {
@@ -55,9 +59,19 @@ void StreamedReply::take(int status, std::string_view bytes) {
     if (line_.size() + event_.size() > kLongestReply)
       fail(Fault::bad_reply, textf("an event is longer than {}", format_size(kLongestReply)));
   }
+  last_taken_ = age();
+}
+
+bool StreamedReply::gives_up() const {
+  // A connection that is left to end by itself can be used again.
+  constexpr Seconds kLongestClose{1};
+  return PlainReply::gives_up() || (is_done_ && silence() > kLongestClose);
 }
 
 void StreamedReply::take_line(std::string_view line) {
+  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
+  if (std::exchange(is_first_line_, false) && line.starts_with(kByteOrderMark))
+    line.remove_prefix(kByteOrderMark.size());
   if (line.empty() && !event_.empty()) take_event(trim(std::exchange(event_, {})));
   if (line.starts_with("data:")) event_ += textf("{} ", line.substr(line.find(':') + 1));
   // Older llama.cpp's own field.
@@ -71,6 +85,8 @@ void StreamedReply::take_event(std::string_view data) {
     fail(Fault::bad_reply, "the stream goes on far beyond max_tokens");
   if (data == "[DONE]") {
     is_done_ = true;
+    note_progress();
+    if (!transcript_.finish) transcript_.finish = arrived_;
     return;
   }
   const auto chunk = parse_chunk(data);
@@ -81,13 +97,25 @@ void StreamedReply::take_event(std::string_view data) {
   if (chunk->error) fail(Fault::server_error, *chunk->error);
   if (chunk->finish_reason == "abort" || chunk->finish_reason == "error")
     fail(Fault::server_error, textf("it ended with the reason '{}', {}", *chunk->finish_reason, progress()));
-  if (chunk->usage.output_tokens) usage_ = chunk->usage;
-  // Pings and empty events are no progress.
-  if (!chunk->has_token && !chunk->finish_reason) return;
-  note_progress();
-  last_token_ = clock_.elapsed();
-  has_finished_ = has_finished_ || chunk->finish_reason;
-  if (chunk->has_token && ++chunks_ == 1) first_token_ = last_token_;
+  take_chunk(*chunk);
+}
+
+void StreamedReply::take_chunk(const Chunk& chunk) {
+  Usage& usage = transcript_.usage;
+  // The total that follows the last token is no arrival of one.
+  const bool counts_more =
+      !has_finished_ && usage.output_tokens && chunk.usage.output_tokens > usage.output_tokens;
+  if (chunk.usage.input_tokens) usage.input_tokens = chunk.usage.input_tokens;
+  if (chunk.usage.output_tokens) usage.output_tokens = chunk.usage.output_tokens;
+  usage.reasoning_tokens = std::max(usage.reasoning_tokens, chunk.usage.reasoning_tokens);
+  const bool may_bring_tokens = chunk.words > 0 || counts_more || (chunk.is_blank && !has_finished_);
+  // Pings are no progress.
+  if (may_bring_tokens || chunk.finish_reason) note_progress();
+  if (may_bring_tokens) transcript_.arrivals.push_back({arrived_, chunk.words, chunk.usage.output_tokens});
+  if (chunk.words > 0) ++chunks_;
+  if (chunk.finish_reason) transcript_.has_stop_token = chunk.finish_reason != "length";
+  transcript_.shows_reasoning = transcript_.shows_reasoning || chunk.has_reasoning;
+  if (chunk.finish_reason && !std::exchange(has_finished_, true)) transcript_.finish = arrived_;
 }
 
 void StreamedReply::end(const Ending& ending) {
@@ -101,7 +129,10 @@ void StreamedReply::end(const Ending& ending) {
          textf("the reply is no event stream: {}", body().empty() ? "it is empty" : error_message(body())));
   if (!is_done_ && (!has_finished_ || !line_.empty()))
     fail(Fault::cut_stream, "the stream ended " + progress());
-  if (chunks_ == 0 && !(has_finished_ && usage_.output_tokens > 0))
+  // Far more events than tokens: the server sent each event's own count, and no total.
+  if (chunks_ > 4 * std::int64_t{transcript_.usage.output_tokens.value_or(0)})
+    transcript_.usage.output_tokens.reset();
+  if (chunks_ == 0 && !transcript_.usage.output_tokens)
     fail(Fault::bad_reply, "the stream ended without a token");
 }
 
@@ -110,12 +141,12 @@ std::string StreamedReply::progress() const {
                       : "after " + counted(static_cast<std::uint64_t>(chunks_), "chunk");
 }
 
-std::optional<Seconds> StreamedReply::time_per_token() const {
-  constexpr Seconds kFasterThanAnyModel{50e-6};
-  if (chunks_ < 2 || !(usage_.output_tokens > 1)) return std::nullopt;
-  const Seconds each = (last_token_ - first_token_.value()) / (*usage_.output_tokens - 1);
-  // A reply that came in one piece, or was held back, shows nothing of the time between its tokens.
-  return each < kFasterThanAnyModel ? std::nullopt : std::optional(each);
+std::optional<Seconds> StreamedReply::time_since_complete(bool counts_events) const {
+  const std::vector<Arrival>& arrivals = transcript_.arrivals;
+  const bool has_all =
+      (counts_events && chunks_ >= most_tokens_) || transcript_.usage.output_tokens >= most_tokens_;
+  if (has_all && !arrivals.empty()) return age() - arrivals.back().time;
+  return transcript_.finish ? std::optional(age() - *transcript_.finish) : std::nullopt;
 }
 
 }  // namespace commroof::serving

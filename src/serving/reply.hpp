@@ -2,7 +2,7 @@
 
 #include "core/serving.hpp"
 #include "serving/http.hpp"
-#include "serving/protocol.hpp"
+#include "serving/timing.hpp"
 
 namespace commroof::serving {
 
@@ -21,8 +21,9 @@ class PlainReply : public Receiver {
 
  protected:
   /// Only the first counts.
-  void fail(RequestFault::Kind kind, std::string what);
+  void fail(RequestFault::Kind kind, std::string what, std::optional<int> status = std::nullopt);
   void note_progress() { silence_.restart(); }
+  [[nodiscard]] Seconds silence() const { return silence_.elapsed(); }
   /// How far the reply had come, for a fault's explanation.
   [[nodiscard]] virtual std::string progress() const { return "before the reply was whole"; }
 
@@ -40,30 +41,33 @@ class StreamedReply final : public PlainReply {
   StreamedReply(Seconds patience, int most_tokens) : PlainReply(patience), most_tokens_(most_tokens) {}
 
   void take(int status, std::string_view bytes) override;
+  [[nodiscard]] bool gives_up() const override;
   void end(const Ending& ending) override;
 
-  /// By the server's own count.
-  [[nodiscard]] const Usage& usage() const { return usage_; }
-  [[nodiscard]] Seconds latency() const { return last_token_; }
-  [[nodiscard]] std::optional<Seconds> time_to_first_token() const { return first_token_; }
-  /// After the first.
-  [[nodiscard]] std::optional<Seconds> time_per_token() const;
+  [[nodiscard]] const Transcript& transcript() const { return transcript_; }
+  [[nodiscard]] Seconds age() const { return clock_.elapsed(); }
+  /// Whether a token may have taken several events. Then counting them does not show a reply's end.
+  [[nodiscard]] bool splits_tokens() const { return !(chunks_ <= transcript_.usage.output_tokens); }
+  /// How long ago the last token came, once it is sure that no other will. The stream may still be open.
+  [[nodiscard]] std::optional<Seconds> time_since_complete(bool counts_events) const;
 
  private:
   [[nodiscard]] std::string progress() const override;
   void take_line(std::string_view line);
   void take_event(std::string_view data);
+  void take_chunk(const Chunk& chunk);
 
   std::int64_t most_tokens_;
   Stopwatch clock_;
+  Seconds arrived_{};                  ///< When the bytes in hand came.
+  std::optional<Seconds> last_taken_;  ///< When those before them had been dealt with.
   std::string line_;
+  bool is_first_line_ = true;
   bool follows_return_ = false;
   std::string event_;
   std::int64_t events_ = 0;
-  std::int64_t chunks_ = 0;
-  std::optional<Seconds> first_token_;
-  Seconds last_token_{};
-  Usage usage_;
+  std::int64_t chunks_ = 0;  ///< Events with text.
+  Transcript transcript_;
   bool has_finished_ = false;
   bool is_done_ = false;
 };

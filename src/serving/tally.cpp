@@ -18,33 +18,55 @@ void add_tokens(std::optional<std::uint64_t>& sum, std::optional<int> count) {
 
 }  // namespace
 
-void Tally::add(const StreamedReply& reply, Seconds now) {
+void Tally::add(const StreamedReply& reply, Seconds sent, std::optional<Seconds> replaced) {
   if (reply.fault()) {
     add_fault(faults_, *reply.fault());
     return;
   }
-  last_success_ = now;
-  latency_ms_.push_back(reply.latency().count() * 1e3);
-  if (const auto first = reply.time_to_first_token()) ttft_ms_.push_back(first->count() * 1e3);
-  if (const auto each = reply.time_per_token()) tpot_ms_.push_back(each->count() * 1e3);
-  add_tokens(input_tokens_, reply.usage().input_tokens);
-  add_tokens(output_tokens_, reply.usage().output_tokens);
+  const Transcript& transcript = reply.transcript();
+  const ReplyTimes times = times_of(transcript);
+  ++ok_;
+  has_split_tokens_ = has_split_tokens_ || reply.splits_tokens();
+  if (times.starts_late || !times.first_arrival) ++late_starts_;
+  if (transcript.usage.output_tokens > 1) ++with_several_tokens_;
+  if (times.last_token) latency_ms_.push_back(times.last_token->count() * 1e3);
+  if (times.first_arrival) first_arrival_ms_.push_back(times.first_arrival->count() * 1e3);
+  if (times.per_token) tpot_ms_.push_back(times.per_token->count() * 1e3);
+  add_tokens(input_tokens_, transcript.usage.input_tokens);
+  add_tokens(output_tokens_, transcript.usage.output_tokens);
+  const Seconds end = sent + times.last_token.value_or(transcript.finish.value_or(reply.age()));
+  last_token_ = std::max(last_token_, end);
+  if (replaced) {
+    ++replaced_;
+    idle_ += *replaced - end;
+  }
 }
 
+bool Tally::left_server_idle(int concurrency) const {
+  // A busy client alone can cause a shorter pause.
+  constexpr Seconds kLongPause{0.1};
+  return idle_ > replaced_ * kLongPause && idle_ > 0.05 * concurrency * last_token_;
+}
+
+Durations Tally::first_arrivals() const { return durations_of(first_arrival_ms_); }
+
 ServingPoint Tally::point(int concurrency) const {
+  // A figure that only a minority of the replies show would not be typical.
   ServingPoint point{.concurrency = concurrency,
-                     .ok = static_cast<int>(latency_ms_.size()),
+                     .ok = ok_,
                      .failed = 0,
-                     .latency = durations_of(latency_ms_),
-                     .ttft = durations_of(ttft_ms_),
-                     .tpot = durations_of(tpot_ms_),
+                     .latency = 2 * std::ssize(latency_ms_) < ok_ ? Durations{} : durations_of(latency_ms_),
+                     .ttft = hides_ttft() ? Durations{} : first_arrivals(),
+                     .tpot = hides_tpot() ? Durations{} : durations_of(tpot_ms_),
                      .faults = faults_};
   for (const RequestFault& fault : faults_) *point.failed += fault.count;
-  if (latency_ms_.empty()) return point;
-  // Waiting out a stalled request after the others have ended is not the server's time.
-  point.wall_s = last_success_.count();
+  if (ok_ == 0) return point;
   point.input_tokens = input_tokens_;
   point.output_tokens = output_tokens_;
+  // Readers work out a missing throughput from the wall time, so both are left out.
+  if (left_server_idle(concurrency)) return point;
+  // Waiting for a stalled request or for a stream to close is not the server's time.
+  point.wall_s = last_token_.count();
   if (output_tokens_) point.tok_s = static_cast<double>(*output_tokens_) / *point.wall_s;
   return point;
 }

@@ -7,17 +7,33 @@ namespace commroof::serving {
 /// Sums up the replies of one measurement. A failed one is counted, and adds to no figure.
 class Tally {
  public:
-  /// `now` is the time since the measurement began.
-  void add(const StreamedReply& reply, Seconds now);
+  /// Times count from the start of the measurement. `replaced` is when a further request took its place.
+  void add(const StreamedReply& reply, Seconds sent, std::optional<Seconds> replaced);
   [[nodiscard]] ServingPoint point(int concurrency) const;
 
+  [[nodiscard]] bool has_split_tokens() const { return has_split_tokens_; }
+
+  // Why a figure is unknown.
+  [[nodiscard]] bool hides_ttft() const { return 2 * late_starts_ > ok_; }
+  [[nodiscard]] bool hides_tpot() const { return 2 * std::ssize(tpot_ms_) < with_several_tokens_; }
+  /// Streams stayed open long after their last token, and meanwhile the server had less load than asked.
+  [[nodiscard]] bool left_server_idle(int concurrency) const;
+  /// Of the first text, whether or not that is a TTFT.
+  [[nodiscard]] Durations first_arrivals() const;
+
  private:
+  int ok_ = 0;
+  bool has_split_tokens_ = false;
+  int late_starts_ = 0;
+  int with_several_tokens_ = 0;
   std::vector<double> latency_ms_;
-  std::vector<double> ttft_ms_;
+  std::vector<double> first_arrival_ms_;
   std::vector<double> tpot_ms_;
   std::optional<std::uint64_t> input_tokens_ = 0;  ///< Unknown once a reply has no count.
   std::optional<std::uint64_t> output_tokens_ = 0;
-  Seconds last_success_{};
+  Seconds last_token_{};
+  int replaced_ = 0;
+  Seconds idle_{};  ///< Between a reply's last token and the next request, summed.
   std::vector<RequestFault> faults_;
 };
 

@@ -113,7 +113,8 @@ void fuzz_stream(std::string_view data) {
   serving::StreamedReply reply(Seconds::zero(), 8);
   reply.take(200, data);
   reply.end({serving::Ending::Kind::whole, 200});
-  require(reply.fault() || reply.time_per_token().value_or(Seconds::zero()) >= Seconds::zero());
+  require(reply.fault() ||
+          serving::times_of(reply.transcript()).per_token.value_or(Seconds::zero()) >= Seconds::zero());
   serving::parse_model_list(data);
   serving::parse_endpoint(std::string(data));
 }

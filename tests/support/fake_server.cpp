@@ -59,9 +59,10 @@ void Call::finish(int input_tokens, int output_tokens) const {
 
 void Call::complete(int input_tokens, int output_tokens) const {
   open_stream();
-  for (int chunk = 0; chunk < 2; ++chunk) {
-    send_event(contains(head, "/chat/") ? R"({"choices":[{"delta":{"content":"some words"}}]})"
-                                        : R"({"choices":[{"text":"some words"}]})");
+  for (const int so_far : {1, output_tokens}) {
+    send_event(textf(R"({{"choices":[{}],"usage":{{"completion_tokens":{}}}}})",
+                     contains(head, "/chat/") ? R"({"delta":{"content":"words"}})" : R"({"text":"words"})",
+                     so_far));
     std::this_thread::sleep_for(std::chrono::milliseconds(2));
   }
   finish(input_tokens, output_tokens);

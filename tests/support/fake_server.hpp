@@ -24,7 +24,7 @@ struct Call {
   void send_event(std::string_view data) const { send_chunk(textf("data: {}\n\n", data)); }
   /// The end of a completion, with the server's own counts.
   void finish(int input_tokens, int output_tokens) const;
-  /// A whole healthy reply of two chunks of text.
+  /// A whole healthy reply of two chunks of text, each with the count of tokens so far.
   void complete(int input_tokens, int output_tokens) const;
   void wait_until_the_client_leaves() const;
 };

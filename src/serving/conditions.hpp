@@ -1,0 +1,20 @@
+#pragma once
+
+// Notes on what a server did to a measurement, and on why a figure is unknown.
+
+#include "serving/load.hpp"
+#include "serving/tally.hpp"
+
+namespace commroof::serving {
+
+inline constexpr std::string_view kIgnoreEosAdvice =
+    "Some servers fail when ignore_eos makes a model go on after its turn has ended, as vLLM does with "
+    "gpt-oss in chat. Try --stop-at-eos.";
+bool may_be_due_to_ignore_eos(const RequestFault& fault, const LoadPlan& plan);
+
+std::vector<Note> notes_on_faults(const ServingPoint& point, const LoadPlan& plan);
+/// Some of the point's requests succeeded. `cpu` is the time that commroof itself used for them.
+std::vector<Note> notes_on_figures(const Tally& tally, const ServingPoint& point, const LoadPlan& plan,
+                                   Seconds cpu);
+
+}  // namespace commroof::serving

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace commroof::serving {
+
+/// A server's words as they may be shown and stored: one short line, without the API key or a part of it.
+/// Servers quote a wrong key back, escaped, encoded, cut short or masked.
+std::string safe_quote(std::string_view text, const std::optional<std::string>& api_key);
+
+}  // namespace commroof::serving

@@ -1,0 +1,151 @@
+#include "serving/timing.hpp"
+
+#include <algorithm>
+
+namespace commroof::serving {
+namespace {
+
+constexpr Seconds kFasterThanAnyModel{50e-6};
+/// A healthy stream can open with a few tokens: the bytes of one character, or a channel's header.
+constexpr int kMostOpeningTokens = 4;
+/// A figure that may be further off than this is unknown.
+constexpr double kTolerance = 0.05;
+
+/// By that time, that many tokens had been made.
+struct Milestone {
+  Seconds time;
+  std::int64_t tokens;
+};
+using Milestones = std::vector<Milestone>;
+
+/// Events that a proxy held back arrive together, and only the last of them was fresh.
+const Milestone& end_of_first_burst(const Milestones& milestones) {
+  constexpr Seconds kLongestGapInBurst{0.5e-3};
+  const Seconds mean_gap =
+      (milestones.back().time - milestones.front().time) / static_cast<double>(milestones.size());
+  const Seconds longest = std::clamp(mean_gap / 10, kFasterThanAnyModel, kLongestGapInBurst);
+  const auto last = std::ranges::adjacent_find(
+      milestones, [&](const Milestone& a, const Milestone& b) { return b.time - a.time >= longest; });
+  return last == milestones.end() ? milestones.back() : *last;
+}
+
+ReplyTimes times_along(const Milestones& milestones) {
+  const Milestone& first = end_of_first_burst(milestones);
+  const Milestone& last = milestones.back();
+  ReplyTimes times{.first_arrival = milestones.front().time,
+                   .starts_late = first.tokens > kMostOpeningTokens,
+                   .last_token = last.time};
+  if (last.tokens > first.tokens) {
+    const Seconds each = (last.time - first.time) / static_cast<double>(last.tokens - first.tokens);
+    if (each >= kFasterThanAnyModel) times.per_token = each;
+  }
+  return times;
+}
+
+/// Empty unless the server counted the tokens in every event.
+Milestones counted_by_server(const Transcript& transcript) {
+  Milestones milestones;
+  for (const Arrival& arrival : transcript.arrivals) {
+    const std::int64_t before = milestones.empty() ? 0 : milestones.back().tokens;
+    if (arrival.words > 0 && arrival.count < std::max<std::int64_t>(before, 1)) return {};
+    if (arrival.count > before) milestones.push_back({arrival.time, *arrival.count});
+  }
+  // A count that never rises is not a running one.
+  return milestones.size() > 1 ? milestones : Milestones{};
+}
+
+/// Counts tokens from the text: an event has at least one for each of its words.
+class TextCount {
+ public:
+  explicit TextCount(const Transcript& transcript) : transcript_(transcript) {
+    for (const Arrival& arrival : transcript.arrivals) {
+      words_ += arrival.words;
+      texts_ += arrival.words > 0 ? 1 : 0;
+      if (arrival.words == 0) ++(texts_ == 0 ? leading_blanks_ : later_blanks_);
+    }
+  }
+
+  [[nodiscard]] ReplyTimes times() const {
+    if (!transcript_.usage.output_tokens) return without_total();
+    const std::int64_t total = *transcript_.usage.output_tokens;
+    const std::int64_t reasoning = transcript_.shows_reasoning ? 0 : transcript_.usage.reasoning_tokens;
+    // Reasoning can also be streamed as plain text, and then the words leave no room for it.
+    const std::int64_t hidden = words_ + reasoning <= total ? reasoning : 0;
+    if (texts_ == 0) return without_text(total);
+    return words_ > total ? with_more_words_than(total) : with_room_for_words(total - hidden, hidden);
+  }
+
+ private:
+  /// From the first event with text on. Empty events before it may be mere openings, so none is timed.
+  template <class Tokens>
+  [[nodiscard]] Milestones milestones(std::int64_t before, Tokens tokens_in) const {
+    Milestones milestones;
+    for (const Arrival& arrival : transcript_.arrivals) {
+      const std::int64_t tokens = milestones.empty() && arrival.words == 0 ? 0 : tokens_in(arrival);
+      if (tokens > 0) milestones.push_back({arrival.time, before += tokens});
+    }
+    return milestones;
+  }
+
+  [[nodiscard]] ReplyTimes without_total() const {
+    if (texts_ == 0) return {};
+    ReplyTimes times = times_along(milestones(0, [](const Arrival& arrival) { return arrival.words; }));
+    times.per_token.reset();
+    return times;
+  }
+
+  /// A model with random weights can make nothing but special tokens.
+  [[nodiscard]] ReplyTimes without_text(std::int64_t total) const {
+    if (leading_blanks_ != total) return {.last_token = transcript_.finish};
+    Milestones milestones;
+    for (const Arrival& arrival : transcript_.arrivals)
+      milestones.push_back({arrival.time, std::ssize(milestones) + 1});
+    return times_along(milestones);
+  }
+
+  /// The words say nothing then, and only a stream of one token an event can be timed.
+  [[nodiscard]] ReplyTimes with_more_words_than(std::int64_t total) const {
+    ReplyTimes times = times_along(milestones(0, [](const Arrival& arrival) { return arrival.words > 0; }));
+    if (static_cast<double>(std::abs(total - texts_)) > kTolerance * static_cast<double>(total)) {
+      times.per_token.reset();
+      times.starts_late = times.starts_late || total > kMostOpeningTokens * texts_;
+    }
+    return times;
+  }
+
+  [[nodiscard]] ReplyTimes with_room_for_words(std::int64_t streamed, std::int64_t hidden) const {
+    // Special tokens and parts of a character have empty text, but so have keep-alive events.
+    const bool blanks_are_tokens = words_ + later_blanks_ <= streamed;
+    const std::int64_t missing = streamed - words_ - (blanks_are_tokens ? later_blanks_ : 0);
+    const std::int64_t leading = std::min(missing, leading_blanks_);
+    const Milestones known = milestones(hidden + leading, [&](const Arrival& arrival) {
+      return std::max(arrival.words, blanks_are_tokens ? 1 : 0);
+    });
+    ReplyTimes times = times_along(known);
+    // These may lie anywhere: within the words, before the first event or after the last.
+    const std::int64_t unplaced = missing - leading - (transcript_.has_stop_token ? 1 : 0);
+    const std::int64_t timed = known.back().tokens - end_of_first_burst(known).tokens;
+    if (static_cast<double>(unplaced) <= kTolerance * static_cast<double>(timed)) return times;
+    times.per_token.reset();
+    // Unless the events plainly hold several tokens each, the others may be reasoning that came first.
+    const bool groups_tokens = 4 * words_ > 5 * texts_;
+    times.starts_late = times.starts_late || (!groups_tokens && unplaced >= kMostOpeningTokens);
+    if (transcript_.finish > known.back().time * (1 + kTolerance)) times.last_token.reset();
+    return times;
+  }
+
+  const Transcript& transcript_;
+  std::int64_t words_ = 0;
+  std::int64_t texts_ = 0;  ///< Events with text.
+  std::int64_t leading_blanks_ = 0;
+  std::int64_t later_blanks_ = 0;
+};
+
+}  // namespace
+
+ReplyTimes times_of(const Transcript& transcript) {
+  const Milestones counted = counted_by_server(transcript);
+  return counted.empty() ? TextCount(transcript).times() : times_along(counted);
+}
+
+}  // namespace commroof::serving

@@ -1,0 +1,49 @@
+#include "serving/quote.hpp"
+#include "support/process.hpp"
+#include "support/property.hpp"
+
+namespace commroof::test {
+namespace {
+
+std::string quoted_without_key(const std::string& text) {
+  return serving::safe_quote(text, "sk-Zq7/w+9Kx=Lm2");
+}
+
+TEST(ServerQuotes, HideTheKeyHoweverItIsEscaped) {
+  for (const char* echo :
+       {"sk-Zq7/w+9Kx=Lm2", R"(sk-Zq7\/w\u002b9Kx\u003dLm2)", R"(sk-Zq7\\\/w+9Kx=Lm2)",
+        "sk-Zq7%2Fw%2B9Kx%3DLm2", "sk-Zq7%252fw%252b9Kx%253dLm2", "sk-Zq7&#x2F;w&plus;9Kx&#61;Lm2",
+        "SK-ZQ7/W+9KX=LM2", "736b2d5a71372f772b394b783d4c6d32"})
+    EXPECT_EQ(quoted_without_key(textf("got '{}' here", echo)), "got '...' here") << echo;
+  // "Bearer " and the key, in Base64.
+  EXPECT_EQ(quoted_without_key("QmVhcmVyIHNrLVpxNy93KzlLeD1MbTI="), "QmVhcmVyIH...I=");
+}
+
+TEST(ServerQuotes, HideWhatAMaskOrACutLeavesOfTheKey) {
+  EXPECT_EQ(quoted_without_key("Incorrect key: sk-Zq****Lm2, see"), "Incorrect key: ...****..., see");
+  EXPECT_EQ(quoted_without_key("key sk-Zq7 is unknown"), "key ... is unknown");
+  for (std::size_t before = 180; before < 205; ++before)
+    EXPECT_THAT(quoted_without_key(std::string(before, '_') + "sk-Zq7/w+9Kx=Lm2"), Not(HasSubstr("s")))
+        << before;
+}
+
+TEST(ServerQuotes, KeepOtherWordsAndWholeCharacters) {
+  EXPECT_EQ(serving::safe_quote("Unexpected token 7 is 100% bad", "token-abc123"),
+            "Unexpected token 7 is 100% bad");
+  EXPECT_EQ(serving::safe_quote("max x", "x"), "max ...");
+  EXPECT_EQ(serving::safe_quote(std::string(199, 'a') + "é", std::nullopt), std::string(199, 'a'));
+}
+
+RC_GTEST_PROP(ServerQuotes, HideAnyKeyInAnyMixOfEscapes, ()) {
+  const auto key = *rc::gen::container<std::string>(24, rc::gen::elementOf(std::string("ABcd0189/+=-_.")));
+  std::string echo;
+  for (const char c : key) {
+    const int code = static_cast<unsigned char>(c);
+    echo += *rc::gen::element(std::string(1, c), textf("%{:02X}", code), textf("\\u{:04x}", code),
+                              textf("&#{};", code));
+  }
+  RC_ASSERT(serving::safe_quote(textf("[{}]", echo), key) == "[...]");
+}
+
+}  // namespace
+}  // namespace commroof::test
