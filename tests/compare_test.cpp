@@ -2,7 +2,7 @@
 #include <nlohmann/json.hpp>
 #include <random>
 
-#include "analysis/comparison.hpp"
+#include "analysis/gate.hpp"
 #include "analysis/stability.hpp"
 #include "core/result_json.hpp"
 #include "support/process.hpp"
@@ -179,7 +179,7 @@ TEST_F(CompareCommand, NoShortOrMissingSweepHidesARegressionFromTheGate) {
   EXPECT_EQ(shell("commroof compare a coarse --fail-over 5%").code, 0);
 }
 
-TEST(Gate, ThreeSlowSizesInARowFailItWithOneProcessASide) {
+TEST(Gate, SlowSizesInARowStopItWithOneProcessASide) {
   const auto side = [](int slow_sizes) {
     commroof::Run run{.collective = Collective::all_reduce, .ranks = 2, .complete = true};
     for (int i = 0; i < 10; ++i)
@@ -187,15 +187,14 @@ TEST(Gate, ThreeSlowSizesInARowFailItWithOneProcessASide) {
           {.bytes = (16 * kMiB) << static_cast<unsigned>(i), .time_us = i < 10 - slow_sizes ? 1e6 : 1.9e6});
     return Result{.runs = {run}};
   };
-  EXPECT_THAT(analysis::gate_failures(analysis::compare(side(0), side(2)), 0.05), IsEmpty());
-  EXPECT_THAT(analysis::gate_failures(analysis::compare(side(0), side(3)), 0.05),
+  EXPECT_THAT(analysis::apply_gate(analysis::compare(side(0), side(1)), 0.05).failures, IsEmpty());
+  EXPECT_THAT(analysis::apply_gate(analysis::compare(side(0), side(3)), 0.05).failures,
               ElementsAre(HasSubstr("2 GiB to 8 GiB")));
 }
 
 TEST_F(CompareCommand, MatchesRoundedSizesAndCountsSlowProcesses) {
   write_side("a", 6, unchanged);
   write_side("b", 6, unchanged, [](commroof::Run& run) {
-    run.library.version = textf("2.{}.0", run.devices[0].pid.value() % 2);
     for (Point& point : run.points) {
       point.bytes -= 8;
       if (run.devices[0].pid <= 2) point.time_us *= 3;
@@ -203,7 +202,13 @@ TEST_F(CompareCommand, MatchesRoundedSizesAndCountsSlowProcesses) {
   });
   EXPECT_THAT(unwrapped(shell("commroof compare a b").out),
               AllOf(HasSubstr("0 of A's 6 processes and 2 of B's 6"), Not(HasSubstr("Only A has"))));
-  EXPECT_THAT(unwrapped(shell("commroof compare b b").out), HasSubstr("Also the same: library,"));
+}
+
+TEST_F(CompareCommand, NamesNoOneVersionForSidesOfSeveral) {
+  write_side("a", 4, unchanged, [](commroof::Run& run) {
+    run.library.version = textf("2.{}.0", run.devices[0].pid.value() % 2);
+  });
+  EXPECT_THAT(unwrapped(shell("commroof compare a a").out), HasSubstr("Also the same: library,"));
 }
 
 TEST_F(CompareCommand, SidesWithNothingInCommonAreRefused) {

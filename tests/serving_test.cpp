@@ -1,8 +1,5 @@
-// Serving results of other tools, and comparing them.
+// Serving results of other tools.
 
-#include <random>
-
-#include "analysis/serving_comparison.hpp"
 #include "core/error.hpp"
 #include "core/result_json.hpp"
 #include "report/csv.hpp"
@@ -92,72 +89,12 @@ TEST(ServingResults, ADamagedOneIsNamedAndTheRestIsRead) {
 
 class ServingCommands : public InFolder {};
 
-TEST_F(ServingCommands, OneReadingASideClaimsNoGain) {
-  write("a.csv", "concurrency,tok_s\n1,81.4\n2,133.1\n4,236.3\n8,413.1\n");
-  write("b.csv", "Concurrent requests;Tokens/s\n1;81,9\n2;133,9\n4;235,2\n8;411,0\n");
-  const Outcome outcome = shell("commroof compare a.csv b.csv --fail-over 2%");
-  EXPECT_EQ(outcome.code, 0) << outcome.err;
-  EXPECT_THAT(outcome.out,
-              AllOf(HasSubstr("Verdict: unknown-noise"), HasSubstr("81.9"), Not(HasSubstr("faster"))));
-}
-
-TEST_F(ServingCommands, RepeatsShowARealLossAndFailTheGate) {
-  write("a.csv", "concurrency,failed,tok_s\n8,0,400\n8,0,404\n8,0,398\n8,0,401\n8,3,90\n");
-  write("b.csv", "concurrency,failed,tok_s\n8,0,350\n8,0,352\n8,0,349\n8,0,353\n");
-  const Outcome outcome = shell("commroof compare a.csv b.csv --fail-over 5%");
-  EXPECT_EQ(outcome.code, 1);
-  EXPECT_THAT(unwrapped(outcome.out),
-              AllOf(HasSubstr("Verdict: slower"), HasSubstr("3 requests of A failed")));
-  EXPECT_THAT(unwrapped(shell("commroof compare b.csv a.csv --fail-over 5%").out),
-              AllOf(HasSubstr("Verdict: faster"), HasSubstr("failed: - 3 requests of B")));
-}
-
-TEST_F(ServingCommands, FailuresAndASlowFirstTokenAreNotLostBehindTheVerdict) {
-  write("a.csv", "concurrency,failed,tok_s,ttft_p50_ms\n8,0,400,100\n");
-  write("b.csv", "concurrency,failed,tok_s,ttft_p50_ms,mood\n8,200,400,2000,bad\n");
-  const Outcome outcome = shell("commroof compare a.csv b.csv --fail-over 5%");
-  EXPECT_EQ(outcome.code, 1);
-  EXPECT_THAT(unwrapped(outcome.out),
-              AllOf(HasSubstr("No level can be judged. But 200 requests of B failed."),
-                    HasSubstr("2000 ms in B"), HasSubstr("b.csv:1: 'mood' was left out")));
-}
-
-TEST_F(ServingCommands, OtherLengthsOrCollectivesAreNotCompared) {
-  write("a.csv", "concurrency,ok,input_tokens,output_tokens,tok_s\n8,10,1000,1000,400\n");
-  write("b.csv", "concurrency,ok,input_tokens,output_tokens,tok_s\n8,10,80000,1000,100\n");
-  write("nccl.log", sample("all_reduce.log"));
-  EXPECT_THAT(shell("commroof compare a.csv b.csv").err, HasSubstr("nothing to compare"));
-  EXPECT_THAT(shell("commroof compare a.csv nccl.log").err, HasSubstr("cannot be compared"));
-}
-
 TEST_F(ServingCommands, CheckNamesFailedRequestsWithTheirLine) {
   write("bench.log", sample("vllm-serving.log"));
   const Outcome outcome = shell("commroof check bench.log");
   EXPECT_EQ(outcome.code, 1);
   EXPECT_THAT(unwrapped(outcome.out),
               AllOf(HasSubstr("[failed-requests]: 2 of 200 requests"), HasSubstr("bench.log:2")));
-}
-
-TEST(ServingComparisons, SeldomCallIdenticalServersDifferent) {
-  std::mt19937 random(1);
-  std::lognormal_distribution<double> noise(0, 0.03);
-  const auto measure = [&] {
-    Result result{.serving = {{}}};
-    for (int repeat = 0; repeat < 5; ++repeat) {
-      const double drift = noise(random);
-      for (const int level : {1, 2, 4, 8})
-        result.serving[0].points.push_back(
-            {.concurrency = level, .tok_s = 80 * level * drift * noise(random)});
-    }
-    return result;
-  };
-  int different = 0;
-  for (int trial = 0; trial < 1000; ++trial) {
-    const Result a = measure();
-    different +=
-        analysis::compare_serving(a, measure()).verdict == analysis::Direction::no_difference ? 0 : 1;
-  }
-  EXPECT_LE(different, 50);
 }
 
 }  // namespace

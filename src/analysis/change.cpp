@@ -5,79 +5,107 @@
 #include <span>
 
 #include "analysis/summary.hpp"
-#include "stats/difference.hpp"
+#include "core/text.hpp"
 #include "stats/quantiles.hpp"
 
 namespace commroof::analysis {
 namespace {
 
-using Logarithms = std::vector<std::optional<double>>;
-
 /// One size's logarithms of time, less their common centre, so that sizes can be taken together.
 struct SizeEvidence {
   Bytes bytes;
-  Logarithms a;
-  Logarithms b;
+  std::vector<Sample> a;
+  std::vector<Sample> b;
 };
 
-double median_time(std::vector<double> times) {
-  std::erase(times, kNotMeasured);
-  return stats::median(times);
+std::vector<double> sample_values(std::span<const Sample> samples) {
+  std::vector<double> values;
+  values.reserve(samples.size());
+  for (const Sample& sample : samples) values.push_back(sample.value);
+  return values;
 }
 
-SizeEvidence evidence_of(Bytes bytes, const std::vector<double>& a, const std::vector<double>& b) {
-  std::vector<double> both = a;
-  both.insert(both.end(), b.begin(), b.end());
-  const double centre = median_time(both);
-  const auto logarithms = [&](const std::vector<double>& times) {
-    Logarithms all(times.size());
-    for (std::size_t i = 0; i < times.size(); ++i) {
-      if (times[i] > kNotMeasured) all[i] = std::log(times[i] / centre);
+std::vector<SizeEvidence> evidence_of(const SamplesBySize& a, const SamplesBySize& b) {
+  std::vector<SizeEvidence> sizes;
+  for (const auto& [bytes, ours] : a) {
+    const auto theirs = b.find(bytes);
+    if (theirs == b.end()) continue;
+    std::vector<double> both = sample_values(ours);
+    for (const Sample& sample : theirs->second) both.push_back(sample.value);
+    const double centre = stats::median(std::move(both));
+    SizeEvidence& size = sizes.emplace_back(SizeEvidence{bytes, ours, theirs->second});
+    for (auto* side : {&size.a, &size.b}) {
+      for (Sample& sample : *side) sample.value = std::log(sample.value / centre);
     }
-    return all;
-  };
-  return {bytes, logarithms(a), logarithms(b)};
+  }
+  return sizes;
 }
 
 /// Each process's median over the sizes, which a spike at one size does not move. A process with at most half
 /// as many of them as another cannot speak for the range.
-std::vector<double> by_process(std::span<const SizeEvidence> sizes, Logarithms SizeEvidence::* side) {
-  std::vector<std::vector<double>> processes((sizes.front().*side).size());
+std::vector<Sample> levels_of_side(std::span<const SizeEvidence> sizes,
+                                   std::vector<Sample> SizeEvidence::* side) {
+  if (sizes.size() == 1) return sizes.front().*side;
+  std::map<std::size_t, std::vector<double>> processes;
+  std::size_t most = 0;
   for (const SizeEvidence& size : sizes) {
-    for (std::size_t i = 0; i < processes.size(); ++i) {
-      if (const auto logarithm = (size.*side).at(i)) processes[i].push_back(*logarithm);
+    for (const Sample& sample : size.*side) {
+      std::vector<double>& own = processes[sample.process];
+      own.push_back(sample.value);
+      most = std::max(most, own.size());
     }
   }
-  const std::size_t most = std::ranges::max(processes, {}, &std::vector<double>::size).size();
-  std::vector<double> levels;
-  for (const std::vector<double>& own : processes) {
-    if (2 * own.size() > most) levels.push_back(stats::median(own));
+  std::vector<Sample> levels;
+  for (auto& [process, own] : processes) {
+    if (2 * own.size() > most) levels.push_back({process, stats::median(std::move(own))});
   }
   return levels;
 }
 
-int count_slow(const std::vector<double>& levels) {
-  const double edge = stats::median(levels) + std::log(1.5);
-  return static_cast<int>(std::ranges::count_if(levels, [&](double level) { return level > edge; }));
+ProcessLevels levels_over(std::span<const SizeEvidence> sizes) {
+  return {sizes.front().bytes, sizes.back().bytes, levels_of_side(sizes, &SizeEvidence::a),
+          levels_of_side(sizes, &SizeEvidence::b)};
 }
 
-Change change_over(std::span<const SizeEvidence> sizes, double alpha) {
-  const std::vector<double> a = by_process(sizes, &SizeEvidence::a);
-  const std::vector<double> b = by_process(sizes, &SizeEvidence::b);
-  Change change{.from_bytes = sizes.front().bytes,
-                .to_bytes = sizes.back().bytes,
+int count_slow(const std::vector<Sample>& levels) {
+  const double edge = stats::median(sample_values(levels)) + std::log(1.5);
+  return static_cast<int>(std::ranges::count_if(levels, [&](Sample level) { return level.value > edge; }));
+}
+
+Change change_over(const ProcessLevels& levels, double alpha) {
+  std::vector<double> a = sample_values(levels.a);
+  std::vector<double> b = sample_values(levels.b);
+  Change change{.from_bytes = levels.from_bytes,
+                .to_bytes = levels.to_bytes,
                 .change = std::expm1(b.front() - a.front())};
-  const auto estimate = stats::difference_of_means(a, b, alpha);
-  if (!estimate) return change;
+  const auto with_spikes = stats::welch_difference(a, b);
+  if (!with_spikes) return change;
+  const int spikes = stats::pull_in_spikes(a, b);
+  change.basis = {stats::welch_difference(a, b).value(),
+                  *with_spikes,
+                  spikes,
+                  static_cast<int>(a.size()),
+                  static_cast<int>(b.size()),
+                  alpha};
+  const stats::Estimate estimate = change.basis->usual.interval(alpha);
   // Two processes a side can leave an interval wider than a double holds.
   const auto as_change = [](double logarithm) { return std::expm1(std::min(logarithm, 20.0)); };
-  change.change = as_change(estimate->value);
-  change.low = as_change(estimate->low);
-  change.high = as_change(estimate->high);
+  change.change = as_change(estimate.value);
+  change.low = as_change(estimate.low);
+  change.high = as_change(estimate.high);
   change.direction = Direction::no_difference;
   if (change.low > 0 && change.change >= kLeastChange) change.direction = Direction::slower;
   if (change.high < 0 && change.change <= -kLeastChange) change.direction = Direction::faster;
   return change;
+}
+
+SamplesBySize as_samples(const TimesBySize& times) {
+  SamplesBySize samples;
+  for (const auto& [bytes, own] : times) {
+    for (std::size_t process = 0; process < own.size(); ++process)
+      samples[bytes].push_back({process, own[process]});
+  }
+  return samples;
 }
 
 /// Those of the latency-bound, middle and bandwidth-bound sizes that are more than one and not all.
@@ -109,34 +137,27 @@ Direction combine(Direction a, Direction b) {
   return std::max(a, b);
 }
 
-bool share_a_size(const TimesBySize& a, const TimesBySize& b) {
-  return std::ranges::any_of(a, [&](const auto& size) { return b.contains(size.first); });
-}
-
-Changes changes_between(const TimesBySize& a, const TimesBySize& b, std::size_t comparisons) {
+Changes changes_between(const SamplesBySize& a, const SamplesBySize& b, std::size_t comparisons) {
   // Under 5%, since Welch's interval is only approximate, and pulling spikes in narrows it a little.
   const double alpha = 0.035 / static_cast<double>(comparisons);
   // Most changes move many sizes, so the tests of ranges get most of the allowed error.
   constexpr double kShareOfAll = 6;
   constexpr double kShareOfSizes = 2;
-  std::vector<SizeEvidence> sizes;
-  for (const auto& [bytes, times] : a) {
-    if (b.contains(bytes)) sizes.push_back(evidence_of(bytes, times, b.at(bytes)));
-  }
+  const std::vector<SizeEvidence> sizes = evidence_of(a, b);
   const auto bands = bands_of(sizes);
   const double share =
       alpha / (kShareOfSizes + (sizes.size() > 1 ? kShareOfAll : 0) + static_cast<double>(bands.size()));
 
+  const ProcessLevels all = levels_over(sizes);
   Changes changes{.direction = Direction::no_difference,
-                  .slow_processes = {count_slow(by_process(sizes, &SizeEvidence::a)),
-                                     count_slow(by_process(sizes, &SizeEvidence::b))}};
-  if (sizes.size() > 1) changes.ranges.push_back(change_over(sizes, kShareOfAll * share));
-  for (const auto& band : bands) changes.ranges.push_back(change_over(band, share));
+                  .slow_processes = {count_slow(all.a), count_slow(all.b)}};
+  if (sizes.size() > 1) changes.ranges.push_back(change_over(all, kShareOfAll * share));
+  for (const auto& band : bands) changes.ranges.push_back(change_over(levels_over(band), share));
   for (const SizeEvidence& size : sizes) {
     Change& change = changes.sizes.emplace_back(
-        change_over({&size, 1}, kShareOfSizes * share / static_cast<double>(sizes.size())));
-    change.a_us = median_time(a.at(size.bytes));
-    change.b_us = median_time(b.at(size.bytes));
+        change_over(levels_over({&size, 1}), kShareOfSizes * share / static_cast<double>(sizes.size())));
+    change.a_us = stats::median(sample_values(a.at(size.bytes)));
+    change.b_us = stats::median(sample_values(b.at(size.bytes)));
   }
   for (const auto* list : {&changes.ranges, &changes.sizes}) {
     for (const Change& change : *list) changes.direction = combine(changes.direction, change.direction);
@@ -147,6 +168,23 @@ Changes changes_between(const TimesBySize& a, const TimesBySize& b, std::size_t 
       1 + overall.high.value() > 3 * (1 + overall.low.value()))
     changes.direction = Direction::unknown_noise;
   return changes;
+}
+
+Changes changes_between(const TimesBySize& a, const TimesBySize& b, std::size_t comparisons) {
+  return changes_between(as_samples(a), as_samples(b), comparisons);
+}
+
+std::vector<ProcessLevels> levels_by_range(const SamplesBySize& a, const SamplesBySize& b) {
+  const std::vector<SizeEvidence> sizes = evidence_of(a, b);
+  std::vector<ProcessLevels> ranges{levels_over(sizes)};
+  for (const auto& band : bands_of(sizes)) ranges.push_back(levels_over(band));
+  return ranges;
+}
+
+std::string describe_range(const Change& change) {
+  return change.from_bytes == change.to_bytes
+             ? format_size(change.from_bytes)
+             : textf("{} to {}", format_size(change.from_bytes), format_size(change.to_bytes));
 }
 
 }  // namespace commroof::analysis

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <set>
 
+#include "analysis/run_settings.hpp"
+
 namespace commroof::analysis {
 namespace {
 
@@ -45,9 +47,8 @@ std::optional<std::string> shown_value(const Values& values, const std::string& 
   return textf("{} from {} to {}", all.size(), *all.begin(), *all.rbegin());
 }
 
-/// Other tools' tables do not list the settings, so a missing one proves nothing.
 bool lists_settings(const std::vector<const Run*>& runs) {
-  return std::ranges::all_of(runs, [](const Run* run) { return !run->tool || !run->settings.empty(); });
+  return std::ranges::all_of(runs, [](const Run* run) { return states_settings(*run); });
 }
 
 }  // namespace
@@ -63,21 +64,18 @@ std::vector<Circumstance> circumstances_of(const Result& a, const std::vector<co
   }
   Values both = ours;
   both.insert(theirs.begin(), theirs.end());
-  const auto unset = [](const std::vector<const Run*>& runs) {
-    return lists_settings(runs) ? std::optional<std::string>("unset") : std::nullopt;
+  const std::array<bool, 2> are_listed{lists_settings(runs_of_a), lists_settings(runs_of_b)};
+  const auto if_listed = [&](std::size_t side, const char* text) {
+    return are_listed.at(side) ? std::optional<std::string>(text) : std::nullopt;
   };
   for (const auto& [name, ignored] : both) {
     const auto of_a = shown_value(ours, name);
     const auto of_b = shown_value(theirs, name);
     if (of_a != of_b && std::ranges::find(kUsualFacts, name) == kUsualFacts.end())
-      all.push_back({name, of_a ? of_a : unset(runs_of_a), of_b ? of_b : unset(runs_of_b)});
+      all.push_back({name, of_a ? of_a : if_listed(0, "unset"), of_b ? of_b : if_listed(1, "unset")});
   }
-  if (all.size() == kUsualFacts.size()) {
-    const auto alike = [&](const auto& runs) {
-      return unset(runs) ? std::optional<std::string>("") : std::nullopt;
-    };
-    all.push_back({"library settings", alike(runs_of_a), alike(runs_of_b)});
-  }
+  if (all.size() == kUsualFacts.size())
+    all.push_back({"library settings", if_listed(0, ""), if_listed(1, "")});
   return all;
 }
 

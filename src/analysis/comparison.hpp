@@ -1,6 +1,7 @@
 #pragma once
 
 #include "analysis/change.hpp"
+#include "analysis/slower_hosts.hpp"
 #include "core/text.hpp"
 
 namespace commroof::analysis {
@@ -12,31 +13,37 @@ struct Circumstance {
   std::optional<std::string> b;
 };
 
-/// One configuration of A against its like in B.
+/// One configuration of A against its like in B, in one placement.
 struct SeriesComparison {
   std::string name{};
   Placement placement = Placement::out_of_place;
   int a_processes = 0;
   int b_processes = 0;
+  Direction verdict = Direction::unknown_noise;  ///< Of the changes and the hosts together.
   Changes changes{};
-  std::vector<Circumstance> choices{};  ///< Ranges of sizes at which the library chose differently.
+  std::vector<HostChange> slower_hosts{};
+  bool is_slower_on_every_host = false;  ///< Then the hosts say nothing that the changes do not.
+  std::vector<Circumstance> choices{};   ///< Ranges of sizes at which the library chose differently.
 };
 
 struct Comparison {
   Direction verdict = Direction::unknown_noise;
-  std::vector<SeriesComparison> series{};
+  std::vector<SeriesComparison> series{};  ///< Those out of place come first. Empty if the shapes differ.
   std::vector<Circumstance> circumstances{};
   Strings remarks{};
   Strings defects_of_b{};  ///< What fails a gate whatever the times are.
+
+  /// Of all series, sorted.
+  [[nodiscard]] Strings slower_hosts() const;
 };
 
-/// Throws InputError if the sides have nothing in common.
+/// Throws InputError if the sides have no collective or no size in common.
 Comparison compare(const Result& a, const Result& b);
 
-/// Why B fails a gate that lets it be that much slower; empty if it passes.
-Strings gate_failures(const Comparison& comparison, double allowed);
+/// "all_reduce, eager, 8 ranks, float, sum, in place".
+std::string describe_with_placement(const SeriesComparison& series);
 
-/// "16 KiB", "1 KiB to 64 KiB".
-std::string describe_range(const Change& change);
+/// Keeps first occurrences in order.
+void drop_repeated(Strings& sentences);
 
 }  // namespace commroof::analysis

@@ -1,45 +1,206 @@
 #include "analysis/serving_comparison.hpp"
 
 #include <algorithm>
+#include <list>
+#include <set>
 
+#include "analysis/finding.hpp"
 #include "analysis/serving.hpp"
 #include "core/error.hpp"
 
 namespace commroof::analysis {
 namespace {
 
+using Statistic = std::optional<double> Durations::*;
+
+std::optional<double> time_by(const ServingPoint& point, Measure measure, Statistic statistic) {
+  const std::array by_measure{point.tok_s > 0 ? std::optional(1 / *point.tok_s) : std::nullopt,
+                              point.tpot.*statistic, point.latency.*statistic, point.ttft.*statistic};
+  return by_measure.at(static_cast<std::size_t>(measure));
+}
+
 /// A time for each clean repeat. One that was given twice, as in a result and its CSV, counts once.
-std::vector<double> times_by_repeat(const LoadLevel& level, Measure measure) {
-  std::vector<double> times;
-  std::vector<std::string> seen;
+std::vector<Sample> times_by_repeat(const LoadLevel& level, Measure measure, Statistic statistic) {
+  std::vector<Sample> times;
+  std::set<std::string> seen;
+  std::size_t repeat = 0;
   for (const ServingPoint* point : level.clean()) {
-    const std::array by_measure{point->tok_s > 0 ? std::optional(1 / *point->tok_s) : std::nullopt,
-                                point->tpot.typical_ms(), point->latency.typical_ms()};
-    const auto time = by_measure.at(static_cast<std::size_t>(measure));
     const std::string figures = textf("{:.8g} {:.8g} {:.8g}", point->tok_s.value_or(0),
                                       point->wall_s.value_or(0), point->latency.typical_ms().value_or(0));
-    const bool is_copy = point->wall_s && std::ranges::find(seen, figures) != seen.end();
-    seen.push_back(figures);
-    if (time > 0 && !is_copy) times.push_back(*time);
+    if (point->wall_s && !seen.insert(figures).second) continue;
+    if (const auto time = time_by(*point, measure, statistic); time > 0) times.push_back({repeat, *time});
+    ++repeat;
   }
   return times;
 }
 
-std::optional<Measure> common_measure(const LoadLevel& a, const LoadLevel& b) {
-  const bool is_paced = a.points.front()->request_rate.has_value();
-  for (const Measure measure : is_paced ? std::array{Measure::latency_ms, Measure::tpot_ms, Measure::tok_s}
-                                        : std::array{Measure::tok_s, Measure::tpot_ms, Measure::latency_ms}) {
-    if (!times_by_repeat(a, measure).empty() && !times_by_repeat(b, measure).empty()) return measure;
-  }
-  return std::nullopt;
+bool has_measure(const LoadLevel& level, Measure measure) {
+  return !times_by_repeat(level, measure, &Durations::p50_ms).empty() ||
+         !times_by_repeat(level, measure, &Durations::mean_ms).empty();
 }
 
-std::string describe_level(const LoadLevel& level) {
-  const Lengths lengths = lengths_of(level);
-  return describe_load(*level.points.front()) +
-         (lengths.input && lengths.output
-              ? textf(" ({:.0f} tokens in, {:.0f} out)", *lengths.input, *lengths.output)
-              : "");
+/// The levels that are judged together, each with its times under its own number.
+struct JudgedLevels {
+  std::vector<LevelComparison> levels;
+  std::array<SamplesBySize, 2> times;
+
+  /// By the medians over the requests, or else by the means, but never one against the other. False if the
+  /// sides have neither in common.
+  bool add(LevelComparison level, const LoadLevel& a, const LoadLevel& b) {
+    for (const Statistic statistic : {&Durations::p50_ms, &Durations::mean_ms}) {
+      std::vector<Sample> ours = times_by_repeat(a, level.measure, statistic);
+      std::vector<Sample> theirs = times_by_repeat(b, level.measure, statistic);
+      if (ours.empty() || theirs.empty()) continue;
+      level.a_repeats = static_cast<int>(ours.size());
+      level.b_repeats = static_cast<int>(theirs.size());
+      times[0][levels.size()] = std::move(ours);
+      times[1][levels.size()] = std::move(theirs);
+      levels.push_back(std::move(level));
+      return true;
+    }
+    return false;
+  }
+
+  Changes judge(std::size_t comparisons) {
+    Changes changes = changes_between(times[0], times[1], comparisons);
+    for (std::size_t i = 0; i < levels.size(); ++i) {
+      LevelComparison& level = levels[i];
+      level.change = changes.sizes.at(i);
+      level.a = level.measure == Measure::tok_s ? 1 / level.change.a_us : level.change.a_us;
+      level.b = level.measure == Measure::tok_s ? 1 / level.change.b_us : level.change.b_us;
+    }
+    return changes;
+  }
+};
+
+/// The loads of one side. Other models' figures are no repeats.
+class ServedLoads {
+ public:
+  explicit ServedLoads(const Result& result) {
+    for (const ServingRun& run : result.serving) {
+      if (run.model) models_.insert(*run.model);
+    }
+    for (const ServingRun& run : result.serving)
+      by_model_[models_.size() == 1 ? *models_.begin() : run.model.value_or("")].serving.push_back(run);
+  }
+
+  [[nodiscard]] Strings models() const { return {models_.begin(), models_.end()}; }
+
+  struct Load {
+    std::string model;  ///< Empty unless models are told apart.
+    LoadLevel level;
+  };
+  [[nodiscard]] std::vector<Load> loads(bool names_models) const {
+    std::vector<Load> all;
+    for (const auto& [model, result] : by_model_) {
+      for (LoadLevel& level : pooled_levels_of(result))
+        all.push_back({names_models ? model : "", std::move(level)});
+    }
+    return all;
+  }
+
+ private:
+  std::set<std::string> models_;
+  std::map<std::string, Result> by_model_;
+};
+using ServedLoad = ServedLoads::Load;
+
+std::string with_model(const std::string& text, const ServedLoad& load) {
+  return load.model.empty() ? text : textf("{} of {}", text, load.model);
+}
+
+std::string load_in_prose(const ServedLoad& load) {
+  const ServingPoint& point = *load.level.points.front();
+  Strings parts;
+  if (point.concurrency) parts.push_back(textf("concurrency {}", *point.concurrency));
+  if (point.request_rate) parts.push_back(textf("{:g} requests/s", *point.request_rate));
+  return with_model(parts.empty() ? "a " + describe_load(point) : join_in_prose(parts), load);
+}
+
+std::string describe_some_loads(const std::vector<const ServedLoad*>& loads) {
+  constexpr std::size_t kMostNamed = 4;
+  Strings names;
+  for (std::size_t i = 0; i < std::min(loads.size(), kMostNamed); ++i) {
+    const Lengths lengths = lengths_of(loads[i]->level);
+    names.push_back(load_in_prose(*loads[i]));
+    if (lengths.input && lengths.output)
+      names.back() += textf(" ({:.0f} tokens in, {:.0f} out)", *lengths.input, *lengths.output);
+  }
+  if (loads.size() > kMostNamed) names.push_back(textf("{} more", loads.size() - kMostNamed));
+  return join_in_prose(names);
+}
+
+struct LoadMatching {
+  std::vector<std::pair<const ServedLoad*, const ServedLoad*>> matches;
+  std::vector<const ServedLoad*> only_in_a;
+  std::vector<const ServedLoad*> only_in_b;
+};
+
+LoadMatching match_loads(const std::vector<ServedLoad>& a, const std::vector<ServedLoad>& b) {
+  LoadMatching matching;
+  std::map<std::string, std::list<const ServedLoad*>> unmatched;
+  for (const ServedLoad& load : b) unmatched[load_in_prose(load)].push_back(&load);
+  for (const ServedLoad& ours : a) {
+    std::list<const ServedLoad*>& alike = unmatched[load_in_prose(ours)];
+    const auto theirs = std::ranges::find_if(alike, [&](const ServedLoad* load) {
+      return is_same_load(*ours.level.points.front(), *load->level.points.front());
+    });
+    if (theirs == alike.end()) {
+      matching.only_in_a.push_back(&ours);
+    } else {
+      matching.matches.emplace_back(&ours, *theirs);
+      alike.erase(theirs);
+    }
+  }
+  for (const auto& [name, left] : unmatched)
+    matching.only_in_b.insert(matching.only_in_b.end(), left.begin(), left.end());
+  std::ranges::sort(matching.only_in_b);
+  return matching;
+}
+
+/// By throughput or latency, by TTFT, and by TPOT.
+using JudgedFigures = std::array<JudgedLevels, 3>;
+
+void add_load(const ServedLoad& a, const ServedLoad& b, JudgedFigures& figures, Strings& defects) {
+  const ServingPoint& first = *a.level.points.front();
+  const auto add = [&](JudgedLevels& to, Measure measure) {
+    return to.add({with_model(describe_load(first), a), load_in_prose(a), measure}, a.level, b.level);
+  };
+  const auto preferred =
+      first.request_rate
+          ? std::array{Measure::latency_ms, Measure::tpot_ms, Measure::tok_s, Measure::ttft_ms}
+          : std::array{Measure::tok_s, Measure::tpot_ms, Measure::latency_ms, Measure::ttft_ms};
+  const auto* const main =
+      std::ranges::find_if(preferred, [&](Measure measure) { return add(figures[0], measure); });
+  if (main == preferred.end()) {
+    defects.push_back(
+        textf("At {}, the sides have no figure in common from a repeat without failures.", load_in_prose(a)));
+    return;
+  }
+  Strings lacking;
+  const auto lacks = [&](Measure measure) {
+    if (has_measure(a.level, measure)) lacking.emplace_back(describe_measure(measure));
+  };
+  if (main != preferred.begin()) lacks(preferred.front());
+  if (*main != Measure::ttft_ms && !add(figures[1], Measure::ttft_ms)) lacks(Measure::ttft_ms);
+  if (*main != Measure::tpot_ms && !add(figures[2], Measure::tpot_ms)) lacks(Measure::tpot_ms);
+  if (!lacking.empty())
+    defects.push_back(
+        textf("At {}, B has no figure to compare with A's {}.", load_in_prose(a), join_in_prose(lacking)));
+}
+
+void judge_figures(JudgedFigures& figures, ServingComparison& comparison) {
+  const auto count =
+      std::ranges::count_if(figures, [](const JudgedLevels& each) { return !each.levels.empty(); });
+  if (count > 0) comparison.verdict = Direction::no_difference;
+  for (JudgedLevels& figure : figures) {
+    if (figure.levels.empty()) continue;
+    const Changes changes = figure.judge(static_cast<std::size_t>(count));
+    const bool is_main = &figure == figures.data();
+    comparison.verdict = combine(comparison.verdict, changes.direction);
+    if (is_main && !changes.ranges.empty()) comparison.overall = changes.overall();
+    std::ranges::move(figure.levels, std::back_inserter(is_main ? comparison.levels : comparison.latencies));
+  }
 }
 
 std::uint64_t failed_requests_in(const Result& result) {
@@ -51,129 +212,57 @@ std::uint64_t failed_requests_in(const Result& result) {
   return failed;
 }
 
-std::string describe_some_levels(const std::vector<LoadLevel>& levels) {
-  constexpr std::size_t kMostNamed = 4;
-  Strings names;
-  for (const LoadLevel& level : levels) {
-    if (names.size() < kMostNamed) names.push_back(describe_level(level));
-  }
-  if (levels.size() > kMostNamed) names.push_back(textf("{} more", levels.size() - kMostNamed));
-  return join_in_prose(names);
-}
-
-void note_first_tokens(const LoadLevel& a, const LoadLevel& b, Strings& remarks) {
-  constexpr double kWorthNaming = 1.5;
-  const auto ours = a.typical().ttft.typical_ms();
-  const auto theirs = b.typical().ttft.typical_ms();
-  if (ours && theirs && std::max(*ours, *theirs) > kWorthNaming * std::min(*ours, *theirs)) {
-    remarks.push_back(
-        textf("At {} the first token takes {} ms in A and {} ms in B, which the verdict does not judge.",
-              describe_load(*a.points.front()), format_number(*ours), format_number(*theirs)));
-  }
-}
-
-void note_troubles(const Result& result, const char* side, Strings& list) {
+void note_troubles(const Result& result, const char* side, Strings& troubles, Strings& remarks) {
   const std::uint64_t failed = failed_requests_in(result);
   if (failed > 0)
-    list.push_back(
+    troubles.push_back(
         textf("{} of {} failed. Repeats with a failure are left out.", counted(failed, "request"), side));
   for (const Failure& failure : result.failures)
-    list.push_back(textf("{} ended early: {}", side, failure.message));
-}
-
-Strings models_in(const Result& result) {
-  Strings models;
-  for (const ServingRun& run : result.serving) {
-    if (run.model) add_unique(models, *run.model);
+    troubles.push_back(textf("{} ended early: {}", side, failure.message));
+  for (const Finding& finding : diagnose(result)) {
+    if (finding.id == "no-measurement")
+      troubles.push_back(textf("{} [{}]: {}", side, finding.id, finding.message));
+    if (finding.id == "client-bound") remarks.push_back(textf("{}: {}", side, finding.message));
   }
-  return models;
-}
-
-void note_circumstances(const Result& a, const Result& b, ServingComparison& comparison) {
-  note_troubles(a, "A", comparison.remarks);
-  note_troubles(b, "B", comparison.defects_of_b);
-  const Strings ours = models_in(a);
-  const Strings theirs = models_in(b);
-  if (ours.size() > 1 || theirs.size() > 1 || (!ours.empty() && !theirs.empty() && ours != theirs))
-    comparison.remarks.push_back(
-        textf("The models differ: A has {}, and B {}.", join_in_prose(ours), join_in_prose(theirs)));
-  for (const auto& [side, result] : {std::pair{"A", &a}, std::pair{"B", &b}}) {
-    for (const Note& note : result->notes) {
-      if (note.id == "client-bound") comparison.remarks.push_back(textf("{}: {}", side, note.text));
-    }
-  }
-}
-
-/// The statistics take the nth time of every level for one repeat.
-void fill_to_one_length(TimesBySize& times) {
-  std::size_t most = 0;
-  for (const auto& [level, own] : times) most = std::max(most, own.size());
-  for (auto& [level, own] : times) own.resize(most, kNotMeasured);
 }
 
 }  // namespace
 
-ServingComparison compare_serving(const Result& a, const Result& b) {
-  ServingComparison comparison{.failed_in_b = failed_requests_in(b)};
-  const std::vector<LoadLevel> levels_of_a = pooled_levels_of(a);
-  std::vector<LoadLevel> only_in_a;
-  std::vector<LoadLevel> unmatched = pooled_levels_of(b);
-  std::array<TimesBySize, 2> times;  // By the level's number.
-  for (const LoadLevel& ours : levels_of_a) {
-    const auto theirs = std::ranges::find_if(unmatched, [&](const LoadLevel& level) {
-      return is_same_load(*ours.points.front(), *level.points.front());
-    });
-    if (theirs == unmatched.end()) {
-      only_in_a.push_back(ours);
-      continue;
-    }
-    if (const auto measure = common_measure(ours, *theirs)) {
-      const auto& of_a = times[0][comparison.levels.size()] = times_by_repeat(ours, *measure);
-      const auto& of_b = times[1][comparison.levels.size()] = times_by_repeat(*theirs, *measure);
-      comparison.levels.push_back({describe_load(*ours.points.front()), *measure,
-                                   static_cast<int>(of_a.size()), static_cast<int>(of_b.size())});
-    } else {
-      comparison.defects_of_b.push_back(textf(
-          "At {} the sides have no figure in common from a repeat without failures.", describe_level(ours)));
-    }
-    note_first_tokens(ours, *theirs, comparison.remarks);
-    unmatched.erase(theirs);
-  }
-  if (only_in_a.size() == levels_of_a.size())
-    throw InputError(textf("there is nothing to compare. A has {}; B has {}.",
-                           describe_some_levels(only_in_a), describe_some_levels(unmatched)));
-  if (!only_in_a.empty())
-    comparison.defects_of_b.push_back(textf("Only A has {}.", describe_some_levels(only_in_a)));
-  if (!unmatched.empty())
-    comparison.remarks.push_back(textf("Only B has {}.", describe_some_levels(unmatched)));
-  note_circumstances(a, b, comparison);
-  if (comparison.levels.empty()) return comparison;
-  std::ranges::for_each(times, fill_to_one_length);
-  const Changes changes = changes_between(times[0], times[1]);
-  comparison.verdict = changes.direction;
-  if (!changes.ranges.empty()) comparison.overall = changes.overall();
-  for (std::size_t i = 0; i < comparison.levels.size(); ++i) {
-    LevelComparison& level = comparison.levels[i];
-    level.change = changes.sizes.at(i);
-    level.a = level.measure == Measure::tok_s ? 1 / level.change.a_us : level.change.a_us;
-    level.b = level.measure == Measure::tok_s ? 1 / level.change.b_us : level.change.b_us;
-  }
-  return comparison;
+std::string_view describe_measure(Measure measure) {
+  constexpr std::array<std::string_view, 4> kWords{"throughput", "TPOT", "latency", "TTFT"};
+  return kWords.at(static_cast<std::size_t>(measure));
 }
 
-Strings gate_failures(const ServingComparison& comparison, double allowed) {
-  Strings failures = comparison.defects_of_b;
-  const auto judge = [&](const Change& change, const std::string& where) {
-    // Each figure sums up many requests, so without a measure of the noise it is taken as it stands.
-    if (change.change <= allowed ||
-        (comparison.verdict != Direction::unknown_noise && change.low && *change.low <= 0))
-      return;
-    failures.push_back(textf("B takes {} longer {}{}.", format_percent(change.change), where,
-                             change.low > 0 ? "" : ", which may be noise"));
-  };
-  if (comparison.overall) judge(*comparison.overall, "over all loads");
-  for (const LevelComparison& level : comparison.levels) judge(level.change, "at " + level.load);
-  return failures;
+ServingComparison compare_serving(const Result& a, const Result& b) {
+  ServingComparison comparison{.failed_in_b = failed_requests_in(b)};
+  const ServedLoads ours(a);
+  const ServedLoads theirs(b);
+  // One model on each side may be the change under test.
+  const bool names_models = ours.models().size() > 1 || theirs.models().size() > 1;
+  const std::vector<ServedLoad> of_a = ours.loads(names_models);
+  const std::vector<ServedLoad> of_b = theirs.loads(names_models);
+  const LoadMatching matching = match_loads(of_a, of_b);
+  if (matching.matches.empty())
+    throw InputError(textf("there is nothing to compare. A has {}; B has {}.",
+                           describe_some_loads(matching.only_in_a), describe_some_loads(matching.only_in_b)));
+  JudgedFigures figures;
+  for (const auto& [one, other] : matching.matches) add_load(*one, *other, figures, comparison.defects_of_b);
+  judge_figures(figures, comparison);
+
+  if (!matching.only_in_a.empty())
+    comparison.defects_of_b.push_back(textf("Only A has {}.", describe_some_loads(matching.only_in_a)));
+  if (!matching.only_in_b.empty())
+    comparison.remarks.push_back(textf("Only B has {}.", describe_some_loads(matching.only_in_b)));
+  note_troubles(a, "A", comparison.remarks, comparison.remarks);
+  note_troubles(b, "B", comparison.defects_of_b, comparison.remarks);
+  const auto lost_repeats = [](const LevelComparison& level) { return level.b_repeats < level.a_repeats; };
+  if (!unread_inputs(b).empty() && std::ranges::any_of(comparison.levels, lost_repeats))
+    comparison.defects_of_b.emplace_back(
+        "B has fewer repeats than A and input that could not be read, so some of its runs may have crashed.");
+  if (!ours.models().empty() && !theirs.models().empty() && ours.models() != theirs.models())
+    comparison.remarks.push_back(textf("The models differ: A has {}, and B has {}.",
+                                       join_in_prose(ours.models()), join_in_prose(theirs.models())));
+  return comparison;
 }
 
 }  // namespace commroof::analysis

@@ -5,15 +5,17 @@
 
 namespace commroof::analysis {
 
-/// Requests sent by the clock set the throughput themselves, so such a load is judged by its times.
-enum class Measure : std::uint8_t { tok_s, tpot_ms, latency_ms };
-constexpr std::array<std::string_view, 3> names_of(Measure /*tag*/) {
-  return {"tok_s", "tpot_ms", "latency_ms"};
+enum class Measure : std::uint8_t { tok_s, tpot_ms, latency_ms, ttft_ms };
+constexpr std::array<std::string_view, 4> names_of(Measure /*tag*/) {
+  return {"tok_s", "tpot_ms", "latency_ms", "ttft_ms"};
 }
+/// "throughput", "TPOT".
+std::string_view describe_measure(Measure measure);
 
-/// One load on both sides. The unit of evidence is a repeat without a failed request.
+/// One figure of one load on both sides. The unit of evidence is a repeat without a failed request.
 struct LevelComparison {
   std::string load{};
+  std::string load_in_prose{};  ///< "concurrency 8".
   Measure measure = Measure::tok_s;
   int a_repeats = 0;
   int b_repeats = 0;
@@ -24,8 +26,11 @@ struct LevelComparison {
 
 struct ServingComparison {
   Direction verdict = Direction::unknown_noise;
+  /// Each load by its throughput. Requests sent by the clock set that themselves, so such a load goes by its
+  /// latency.
   std::vector<LevelComparison> levels{};
-  std::optional<Change> overall{};  ///< If there are several levels.
+  std::optional<Change> overall{};           ///< Of `levels`, if there are several.
+  std::vector<LevelComparison> latencies{};  ///< Each load's TTFT, and then each load's TPOT.
   Strings remarks{};
   Strings defects_of_b{};
   std::uint64_t failed_in_b = 0;  ///< Requests.
@@ -33,7 +38,5 @@ struct ServingComparison {
 
 /// Throws InputError if the sides have no load in common.
 ServingComparison compare_serving(const Result& a, const Result& b);
-
-Strings gate_failures(const ServingComparison& comparison, double allowed);
 
 }  // namespace commroof::analysis

@@ -41,21 +41,70 @@ void keep_only_arm(Result& result, const std::string& arm, const std::string& pa
 Result side_of(Result input, const std::string& path, const std::optional<std::string>& arm) {
   Result result = analysis::consolidate(std::move(input));
   if (arm) keep_only_arm(result, *arm, path);
-  if (!has_rows(result) && result.serving.empty())
-    throw InputError(textf("{}: there are no times here to compare.", path));
-  return result;
+  if (has_rows(result) || !result.serving.empty()) return result;
+  const analysis::Findings findings = analysis::diagnose(result);
+  const bool has_cause = !findings.empty() && findings.front().level != analysis::Level::info;
+  throw InputError(textf("{}: there are no times here to compare.{}", path,
+                         has_cause ? textf(" {} commroof check says more.", findings.front().message) : ""));
 }
 
-template <class AnyComparison, class Build>
-ExitCode present_comparison(AnyComparison comparison, const CompareOptions& options, const Strings& remarks,
-                            Build build) {
-  for (const std::string& remark : remarks) add_unique(comparison.remarks, remark);
-  std::optional<report::Gate> gate;
-  if (options.fail_over) gate = {*options.fail_over, analysis::gate_failures(comparison, *options.fail_over)};
+std::optional<analysis::Gate> gate_of(const auto& comparison, const CompareOptions& options) {
+  if (!options.fail_over) return std::nullopt;
+  return analysis::apply_gate(comparison, *options.fail_over);
+}
+
+void remark_on_unread_inputs(const Result& a, const Result& b, Strings& remarks) {
+  for (const Result* side : {&a, &b}) std::ranges::move(unread_inputs(*side), std::back_inserter(remarks));
+  analysis::drop_repeated(remarks);
+}
+
+ExitCode exit_code_of_gate(const std::optional<analysis::Gate>& gate) {
+  return gate && gate->outcome != analysis::Gate::Outcome::passed ? ExitCode::problem_found : ExitCode::fine;
+}
+
+ExitCode compare_servers(const Result& a, const Result& b, const CompareOptions& options) {
+  if (a.serving.empty() || b.serving.empty())
+    throw InputError(
+        "one side is a serving result and the other times collectives, so they cannot be compared.");
+  analysis::ServingComparison comparison = analysis::compare_serving(a, b);
+  if (has_rows(a)) comparison.defects_of_b.emplace_back("B has no times of collectives, and A has.");
+  remark_on_unread_inputs(a, b, comparison.remarks);
+  const auto gate = gate_of(comparison, options);
+  print_result(options.inputs.json ? report::render_comparison_json(comparison, gate)
+                                   : report::render_terminal(report::build_comparison(comparison, gate),
+                                                             style_of(STDOUT_FILENO)));
+  return exit_code_of_gate(gate);
+}
+
+/// The tables leave out serving results that lie beside collectives, but a gate must judge all that it got.
+void add_servers_to_gate(const Result& a, const Result& b, analysis::Gate& gate) {
+  try {
+    gate.add(analysis::apply_gate(analysis::compare_serving(a, b), gate.allowed));
+  } catch (const InputError& error) {
+    gate.fail(textf("Among the serving results, {}", error.what()));
+  }
+}
+
+ExitCode compare_collectives(const Result& a, const Result& b, const CompareOptions& options) {
+  const Strings& paths = options.inputs.paths;
+  analysis::Comparison comparison = analysis::compare(a, b);
+  if (!a.serving.empty() || !b.serving.empty())
+    comparison.remarks.emplace_back(
+        "The verdict and the tables leave out the serving results. Compare them on their own.");
+  if (!a.serving.empty() && b.serving.empty())
+    comparison.defects_of_b.emplace_back("B has no serving results, and A has.");
+  if (real_path(paths.front()) != real_path(paths.back()) &&
+      comparison.verdict < analysis::Direction::unknown_noise)
+    comparison.remarks.emplace_back(
+        "Unless the sides' runs took turns, a change in the machine between them looks like a change in B.");
+  remark_on_unread_inputs(a, b, comparison.remarks);
+  auto gate = gate_of(comparison, options);
+  if (gate && !a.serving.empty() && !b.serving.empty()) add_servers_to_gate(a, b, *gate);
   print_result(options.inputs.json
                    ? report::render_comparison_json(comparison, gate)
-                   : report::render_terminal(build(comparison, gate), style_of(STDOUT_FILENO)));
-  return gate && !gate->failures.empty() ? ExitCode::problem_found : ExitCode::fine;
+                   : report::render_terminal(report::build_comparison(comparison, gate, options.all_sizes),
+                                             style_of(STDOUT_FILENO)));
+  return exit_code_of_gate(gate);
 }
 
 ExitCode compare_sides(const CompareOptions& options) {
@@ -68,31 +117,7 @@ ExitCode compare_sides(const CompareOptions& options) {
   std::vector<Result> sides = options.inputs.read_apart({{paths.front()}, {paths.back()}});
   const Result a = side_of(std::move(sides.front()), paths.front(), options.arm_a);
   const Result b = side_of(std::move(sides.back()), paths.back(), options.arm_b);
-  Strings remarks = unread_inputs(a);
-  std::ranges::move(unread_inputs(b), std::back_inserter(remarks));
-  if (!has_rows(a) || !has_rows(b)) {
-    if (a.serving.empty() || b.serving.empty())
-      throw InputError(
-          "one side is a serving result and the other times collectives, so they cannot be compared.");
-    analysis::ServingComparison of_serving = analysis::compare_serving(a, b);
-    if (has_rows(a)) of_serving.defects_of_b.emplace_back("B has no times of collectives, and A has.");
-    return present_comparison(
-        std::move(of_serving), options, remarks,
-        [](const auto& comparison, const auto& gate) { return report::build_comparison(comparison, gate); });
-  }
-  if (!a.serving.empty() || !b.serving.empty())
-    remarks.emplace_back("The serving results are left out. Compare them on their own.");
-  analysis::Comparison of_runs = analysis::compare(a, b);
-  if (!a.serving.empty() && b.serving.empty())
-    of_runs.defects_of_b.emplace_back("B has no serving results, and A has.");
-  if (real_path(paths.front()) != real_path(paths.back()) &&
-      of_runs.verdict != analysis::Direction::unknown_noise)
-    of_runs.remarks.emplace_back(
-        "Unless the sides' runs took turns, a change in the machine between them looks like a change in B.");
-  return present_comparison(std::move(of_runs), options, remarks,
-                            [&](const auto& comparison, const auto& gate) {
-                              return report::build_comparison(comparison, gate, options.all_sizes);
-                            });
+  return has_rows(a) && has_rows(b) ? compare_collectives(a, b, options) : compare_servers(a, b, options);
 }
 
 }  // namespace
@@ -106,8 +131,9 @@ Command compare_command() {
           "  commroof compare before.log after.log\n"
           "  commroof compare old-runs/ new-runs/ --fail-over 5%\n"
           "  commroof compare my-study/ --arm-a Simple --arm-b LL\n",
-      .options = {value("--fail-over", "PERCENT", "Exit with 1 if B is slower by more than this",
-                        o->fail_over, as_percentage),
+      .options = {value("--fail-over", "PERCENT",
+                        "Exit with 1 unless the data show that B is at most this much slower", o->fail_over,
+                        as_percentage),
                   value("--arm-a", "NAME", "Only this arm of a study, for A", o->arm_a, as_text),
                   value("--arm-b", "NAME", "Only this arm of a study, for B", o->arm_b, as_text),
                   flag("--all-sizes", "List every size, however many tables there are", o->all_sizes)},

@@ -65,13 +65,32 @@ static void describe_fields(auto& field, const Circumstance& circumstance) {
   field("b", circumstance.b);
 }
 
+static void describe_fields(auto& field, const HostChange& host) {
+  field("hosts", host.hosts);
+  field("from_bytes", host.from_bytes);
+  field("to_bytes", host.to_bytes);
+  field("change", host.change);
+  field("low", host.low);
+}
+
+static void describe_fields(auto& field, const Gate& gate) {
+  field("allowed", gate.allowed);
+  field("passed", gate.outcome == Gate::Outcome::passed);
+  field("outcome", gate.outcome);
+  field("failures", gate.failures);
+  field("runs_needed", gate.runs_needed);
+  field("hosts", gate.hosts);
+  field("upper_bound", gate.upper_bound);
+}
+
 static void describe_fields(auto& field, const SeriesComparison& series) {
   field("name", series.name);
   field("placement", series.placement);
   field("a_processes", series.a_processes);
   field("b_processes", series.b_processes);
   field("choices", series.choices);
-  field("verdict", series.changes.direction);
+  field("verdict", series.verdict);
+  field("slower_hosts", series.slower_hosts);
   field("ranges", series.changes.ranges);
   field("sizes", series.changes.sizes);
 }
@@ -95,11 +114,6 @@ namespace commroof::report {
 
 namespace {
 
-Json gate_json(const std::optional<Gate>& gate) {
-  if (!gate) return {};
-  return {{"allowed", gate->allowed}, {"passed", gate->failures.empty()}, {"failures", gate->failures}};
-}
-
 Json diagnosis_json(const analysis::Findings& findings) {
   const analysis::Verdict verdict = analysis::verdict_of(findings);
   return {{"verdict", to_json_value(verdict.kind)},
@@ -113,9 +127,11 @@ std::string render_diagnosis_json(const analysis::Findings& findings) {
   return dump_json(diagnosis_json(findings));
 }
 
-std::string render_comparison_json(const analysis::Comparison& comparison, const std::optional<Gate>& gate) {
+std::string render_comparison_json(const analysis::Comparison& comparison,
+                                   const std::optional<analysis::Gate>& gate) {
   return dump_json({{"verdict", to_json_value(comparison.verdict)},
-                    {"gate", gate_json(gate)},
+                    {"gate", to_json_value(gate)},
+                    {"slower_hosts", comparison.slower_hosts()},
                     {"series", to_json_value(comparison.series)},
                     {"circumstances", to_json_value(comparison.circumstances)},
                     {"remarks", comparison.remarks},
@@ -123,16 +139,17 @@ std::string render_comparison_json(const analysis::Comparison& comparison, const
 }
 
 std::string render_comparison_json(const analysis::ServingComparison& comparison,
-                                   const std::optional<Gate>& gate) {
+                                   const std::optional<analysis::Gate>& gate) {
   const auto& all = comparison.overall;
   return dump_json({{"verdict", to_json_value(comparison.verdict)},
-                    {"gate", gate_json(gate)},
+                    {"gate", to_json_value(gate)},
                     {"levels", to_json_value(comparison.levels)},
                     {"overall", all ? Json{{"change", all->change},
                                            {"low", to_json_value(all->low)},
                                            {"high", to_json_value(all->high)},
                                            {"direction", to_json_value(all->direction)}}
                                     : Json()},
+                    {"latencies", to_json_value(comparison.latencies)},
                     {"remarks", comparison.remarks},
                     {"defects_of_b", comparison.defects_of_b}});
 }

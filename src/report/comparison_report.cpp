@@ -2,6 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
+#include <span>
+#include <tuple>
 
 #include "report/wording.hpp"
 
@@ -10,6 +13,7 @@ namespace {
 
 using analysis::Change;
 using analysis::Direction;
+using analysis::Gate;
 
 constexpr const char* kWhatCounts =
     "All intervals hold together with 95% confidence. A change counts if its interval leaves out 0 and it is "
@@ -21,7 +25,7 @@ std::string direction_cell(Direction direction) {
 }
 
 Table change_table(const analysis::SeriesComparison& series, bool with_sizes) {
-  Table table{.caption = textf("{}, {}; {} against {}", series.name, in_prose(series.placement),
+  Table table{.caption = textf("{}; {} against {}", analysis::describe_with_placement(series),
                                counted(static_cast<std::uint64_t>(series.a_processes), "process"),
                                series.b_processes),
               .columns = {{"size", "", kLeft},
@@ -45,37 +49,177 @@ Table change_table(const analysis::SeriesComparison& series, bool with_sizes) {
   return table;
 }
 
+Table slower_host_table(const analysis::SeriesComparison& series) {
+  constexpr std::size_t kMostRows = 12;
+  const std::size_t count = series.slower_hosts.size();
+  Table table{
+      .caption = count > kMostRows ? textf("The worst {} of the {} hosts that got slower; --json lists all",
+                                           kMostRows, count)
+                                   : "Hosts that got slower, each against its own time in A",
+      .columns = {{"host", "", kLeft}, {"sizes", "", kLeft}, long_title("change", "in time"), {"at least"}}};
+  for (const analysis::HostChange& host : std::span(series.slower_hosts).first(std::min(count, kMostRows))) {
+    table.rows.push_back({analysis::describe_hosts(host.hosts),
+                          analysis::describe_range({host.from_bytes, host.to_bytes}),
+                          format_change(host.change), format_change(host.low)});
+  }
+  return table;
+}
+
+double largest_unseen(const analysis::Comparison& comparison) {
+  double largest = 0;
+  for (const analysis::SeriesComparison& series : comparison.series) {
+    const Change& all = series.changes.overall();
+    largest = std::max({largest, all.high.value_or(0), -all.low.value_or(0)});
+  }
+  return largest;
+}
+
 std::string explain_verdict(const analysis::Comparison& comparison) {
+  if (comparison.verdict == Direction::different_shapes) {
+    return "Other ranks or nodes do other work, so neither side is faster or slower. Run both with the same "
+           "ranks and nodes, or see their curves side by side with commroof report.";
+  }
   if (comparison.verdict == Direction::unknown_noise) {
-    return "The noise is unknown: so few processes cannot tell a change from drift, which is often 8% at "
-           "small sizes and 1% at "
-           "large ones. Put several runs of each side in a folder each, or run a study with more repeats.";
+    return "The noise is unknown, because there are too few processes to tell a change from drift. Drift is "
+           "often 8% at small sizes and 1% at large ones. Give each side a folder of several runs, or run a "
+           "study with more repeats.";
   }
   std::string text = kWhatCounts;
   if (comparison.verdict != Direction::no_difference) return text;
-  double hidden = 0;
-  for (const analysis::SeriesComparison& series : comparison.series) {
-    const Change& all = series.changes.overall();
-    hidden = std::max({hidden, all.high.value_or(0), -all.low.value_or(0)});
+  return text + textf(" A change of up to {} over all sizes could have gone unseen.",
+                      format_percent(largest_unseen(comparison)));
+}
+
+/// `detail` goes before the full stop.
+std::string title_of(Direction verdict, const std::string& detail) {
+  constexpr std::array<std::string_view, 6> kVerdicts{"B is faster",
+                                                      "B is slower",
+                                                      "B is faster in places and slower in others",
+                                                      "No difference was found",
+                                                      "The changes may or may not be noise",
+                                                      "A and B ran with different numbers of ranks or nodes"};
+  return textf("Verdict: {}. {}{}.", name_of(verdict), kVerdicts.at(static_cast<std::size_t>(verdict)),
+               detail);
+}
+
+/// What a reader would not take from the verdict and the first table.
+std::string verdict_detail(const analysis::Comparison& comparison) {
+  constexpr double kWorthAWarning = 0.1;
+  if (comparison.verdict == Direction::no_difference && largest_unseen(comparison) > kWorthAWarning)
+    return textf(", but the noise could hide one of {}", format_percent(largest_unseen(comparison)));
+  if (comparison.verdict != Direction::slower) return "";
+  const auto is_slower = [](const analysis::SeriesComparison& series) {
+    return series.verdict == Direction::slower;
+  };
+  const auto is_slower_as_a_whole = [](const analysis::SeriesComparison& series) {
+    return series.changes.direction == Direction::slower;
+  };
+  if (std::ranges::none_of(comparison.series, is_slower_as_a_whole))
+    return " on " + analysis::describe_hosts(comparison.slower_hosts());
+  const Placement first = std::ranges::find_if(comparison.series, is_slower)->placement;
+  return first == comparison.series.front().placement ? "" : " in place";
+}
+
+std::string verdict_detail(const analysis::ServingComparison& comparison) {
+  std::array<Strings, 2> measures;  // Those that got better, and worse.
+  for (const auto* levels : {&comparison.levels, &comparison.latencies}) {
+    for (const analysis::LevelComparison& level : *levels) {
+      if (level.change.direction < Direction::mixed)
+        add_unique(measures.at(level.change.direction == Direction::slower ? 1 : 0),
+                   describe_measure(level.measure));
+    }
   }
-  return text + textf(" A change of up to {} over all sizes could have gone unseen.", format_percent(hidden));
+  Strings parts;
+  if (!measures[1].empty()) parts.push_back(join_in_prose(measures[1]) + " got worse");
+  if (!measures[0].empty()) parts.push_back(join_in_prose(measures[0]) + " got better");
+  return parts.empty() ? "" : ": " + join(parts, ", and ");
 }
 
-std::string title_of(Direction verdict) {
-  constexpr std::array<std::string_view, 5> kVerdicts{
-      "B is faster.", "B is slower.", "B is faster in places and slower in others.",
-      "No difference was found.", "The changes may or may not be noise."};
-  return textf("Verdict: {}. {}", name_of(verdict), kVerdicts.at(static_cast<std::size_t>(verdict)));
+struct GateWords {
+  std::string_view unit;  ///< Of evidence.
+  std::string_view scope;
+};
+
+std::string explain_gate(const Gate& gate, GateWords words) {
+  const auto [unit, scope] = words;
+  if (gate.outcome == Gate::Outcome::failed) return ":";
+  if (gate.outcome == Gate::Outcome::undecided) {
+    constexpr int kTooMany = 100;
+    return textf(", so B does not pass. About {} {}s a side would decide it.{}", gate.runs_needed.value(),
+                 unit,
+                 gate.runs_needed > kTooMany ? " It may be quicker to remove the scatter: look for other "
+                                               "work on the machine, and for different setups within a side."
+                                             : "");
+  }
+  if (!gate.upper_bound)
+    return textf(". That rests on the estimates alone, since one {} a side does not show the noise.", unit);
+  return textf(". The data rule out a slowdown of more than {} {}.",
+               format_percent(std::max(*gate.upper_bound, gate.allowed)), scope);
 }
 
-void add_remarks_and_gate(Document& document, Strings remarks, const Strings& defects,
-                          const std::optional<Gate>& gate) {
-  if (!gate) std::ranges::copy(defects, std::back_inserter(remarks));
-  if (!remarks.empty()) document.add(Bullets{std::move(remarks)});
+void add_gate(Document& document, const std::optional<Gate>& gate, GateWords words) {
   if (!gate) return;
-  document.add(Paragraph{
-      textf("The gate of {:g}% is {}", 100 * gate->allowed, gate->failures.empty() ? "passed." : "failed:")});
+  document.add(Paragraph{textf("The gate of {:g}% is {}{}", 100 * gate->allowed, name_of(gate->outcome),
+                               explain_gate(*gate, words))});
   if (!gate->failures.empty()) document.add(Bullets{gate->failures});
+}
+
+/// A gate has listed the defects already.
+void add_remarks(Document& document, Strings remarks, const Strings& defects,
+                 const std::optional<Gate>& gate) {
+  if (!gate) remarks.insert(remarks.begin(), defects.begin(), defects.end());
+  if (!remarks.empty()) document.add(Bullets{std::move(remarks)});
+}
+
+/// In the measure's own direction, so that less throughput has a minus sign.
+Change as_measured(Change change, analysis::Measure measure) {
+  if (measure != analysis::Measure::tok_s) return change;
+  const auto inverse = [](double of_time) { return (1 / std::max(1 + of_time, 1e-9)) - 1; };
+  change.change = inverse(change.change);
+  if (change.low && change.high)
+    std::tie(change.low, change.high) = std::pair(inverse(*change.high), inverse(*change.low));
+  return change;
+}
+
+Table level_table(const analysis::ServingComparison& comparison) {
+  Table table{.columns = {{"load", "", kLeft},
+                          {"figure", "", kLeft},
+                          {"A"},
+                          {"B"},
+                          {"repeats"},
+                          {"change"},
+                          {"interval"},
+                          {"B is", "", kLeft}}};
+  const auto figure_of = [](analysis::Measure measure) {
+    return measure == analysis::Measure::tok_s ? "tokens/s" : textf("{} ms", describe_measure(measure));
+  };
+  const auto add = [&](Strings row, const Change& change, analysis::Measure measure) {
+    const Change shown = as_measured(change, measure);
+    row.insert(row.end(),
+               {format_change(shown.change), format_interval(shown), direction_cell(shown.direction)});
+    table.rows.push_back(std::move(row));
+  };
+  const auto add_level = [&](const analysis::LevelComparison& level) {
+    add({level.load_in_prose, figure_of(level.measure), format_number(level.a), format_number(level.b),
+         textf("{}, {}", level.a_repeats, level.b_repeats)},
+        level.change, level.measure);
+  };
+  std::ranges::for_each(comparison.levels, add_level);
+  if (comparison.overall) {
+    const analysis::Measure first = comparison.levels.front().measure;
+    const bool is_one_figure =
+        std::ranges::all_of(comparison.levels, [&](const auto& level) { return level.measure == first; });
+    add({"all loads", is_one_figure ? figure_of(first) : "time", "", "", ""}, *comparison.overall,
+        is_one_figure ? first : analysis::Measure::latency_ms);
+  }
+  std::ranges::for_each(comparison.latencies, add_level);
+  return table;
+}
+
+bool has_one_configuration(const analysis::Comparison& comparison) {
+  return std::ranges::all_of(comparison.series, [&](const analysis::SeriesComparison& series) {
+    return series.name == comparison.series.front().name;
+  });
 }
 
 void add_circumstances(Document& document, const analysis::Comparison& comparison) {
@@ -96,10 +240,13 @@ void add_circumstances(Document& document, const analysis::Comparison& compariso
       differing.rows.push_back({name, a.value_or("unknown"), b.value_or("unknown")});
     }
   }
+  std::set<Strings> listed;  // Both placements mostly make the same choice.
+  const bool is_one = has_one_configuration(comparison);
   for (const analysis::SeriesComparison& series : comparison.series) {
-    const std::string start = comparison.series.size() > 1 ? series.name + " at " : "algorithm at ";
-    for (const auto& [sizes, a, b] : series.choices)
-      differing.rows.push_back({start + sizes, a.value(), b.value()});
+    for (const auto& [sizes, a, b] : series.choices) {
+      const Strings row{textf("{} at {}", is_one ? "algorithm" : series.name, sizes), a.value(), b.value()};
+      if (listed.insert(row).second) differing.rows.push_back(row);
+    }
   }
   if (!differing.rows.empty()) document.add(std::move(differing));
   document.add(Paragraph{textf("Also the same: {}.{}", join_in_prose(same),
@@ -110,51 +257,39 @@ void add_circumstances(Document& document, const analysis::Comparison& compariso
 
 Document build_comparison(const analysis::Comparison& comparison, const std::optional<Gate>& gate,
                           bool with_sizes) {
-  Document document{.title = title_of(comparison.verdict)};
+  Document document{.title = title_of(comparison.verdict, verdict_detail(comparison))};
+  add_gate(document, gate, {"run", "over a whole sweep, and over its small, middle and large sizes"});
   document.add(Paragraph{explain_verdict(comparison)});
-  for (const analysis::SeriesComparison& series : comparison.series)
-    document.add(change_table(series, with_sizes || comparison.series.size() == 1));
+  const bool is_one = has_one_configuration(comparison);
+  for (const analysis::SeriesComparison& series : comparison.series) {
+    const analysis::SeriesComparison& first = comparison.series.front();
+    const bool is_news = &series == &first || series.verdict != first.verdict;
+    document.add(change_table(series, with_sizes || (is_one && is_news)));
+    if (!series.is_slower_on_every_host) document.add_filled(slower_host_table(series));
+  }
   add_circumstances(document, comparison);
-  add_remarks_and_gate(document, comparison.remarks, comparison.defects_of_b, gate);
+  add_remarks(document, comparison.remarks, comparison.defects_of_b, gate);
   return document;
 }
 
 Document build_comparison(const analysis::ServingComparison& comparison, const std::optional<Gate>& gate) {
-  constexpr std::array<const char*, 3> kUnits{"tokens/s", "ms a token", "ms a request"};
-  Document document{.title = title_of(comparison.verdict)};
+  Document document{.title = title_of(comparison.verdict, verdict_detail(comparison))};
   if (comparison.levels.empty())
     document.title = textf("Verdict: {}. No level can be judged.", name_of(comparison.verdict));
   if (comparison.failed_in_b > 0)
     document.title += textf(" But {} of B failed.", counted(comparison.failed_in_b, "request"));
-  if (comparison.levels.empty()) {
-    add_remarks_and_gate(document, comparison.remarks, comparison.defects_of_b, gate);
-    return document;
-  }
-  document.add(Paragraph{
-      comparison.verdict == Direction::unknown_noise
-          ? "The noise is unknown: so few repeats cannot tell a change from chance, and no gain or loss is "
-            "shown. commroof load repeats each level five times."
-          : textf("{} Repeats against one server do not show how much it differs from one start to the next.",
+  add_gate(document, gate, {"repeat", "in each figure below"});
+  if (!comparison.levels.empty()) {
+    document.add(Paragraph{
+        comparison.verdict == Direction::unknown_noise
+            ? "The noise is unknown, because there are too few repeats to tell a change from chance. "
+              "commroof load repeats each level five times."
+            : textf(
+                  "{} Repeats against one server do not show how much it differs from one start to the next.",
                   kWhatCounts)});
-  Table table{.columns = {{"load", "", kLeft},
-                          {"A"},
-                          {"B"},
-                          {"", "", kLeft},
-                          {"repeats"},
-                          long_title("change", "in time"),
-                          {"interval"},
-                          {"B is", "", kLeft}}};
-  for (const auto& [load, measure, a_repeats, b_repeats, a, b, change] : comparison.levels) {
-    table.rows.push_back({load, format_number(a), format_number(b),
-                          kUnits.at(static_cast<std::size_t>(measure)), textf("{}, {}", a_repeats, b_repeats),
-                          format_change(change.change), format_interval(change),
-                          direction_cell(change.direction)});
+    document.add_filled(level_table(comparison));
   }
-  if (const auto& all = comparison.overall)
-    table.rows.push_back({"all", "", "", "", "", format_change(all->change), format_interval(*all),
-                          direction_cell(all->direction)});
-  document.add_filled(std::move(table));
-  add_remarks_and_gate(document, comparison.remarks, comparison.defects_of_b, gate);
+  add_remarks(document, comparison.remarks, comparison.defects_of_b, gate);
   return document;
 }
 
