@@ -38,6 +38,13 @@ TEST_P(RankFault, IsNamed) {
   EXPECT_THAT(expect_clean_end(on_hosts(2, run_with(GetParam().first))),
               AllOf(::testing::StartsWith("rank 1 on n2"), HasSubstr("all_reduce of 8 KiB"),
                     HasSubstr(GetParam().second)));
+  const std::string_view fault = GetParam().first;
+  const Failure failure = result_in("disk/out").failures.at(0);
+  const std::string_view kind = fault == "die" || fault == "exit" ? "crashed" : "hung";
+  EXPECT_EQ(name_of(failure.kind), fault == "error" ? "library_error" : kind);
+  EXPECT_EQ(failure.rank, 1);
+  EXPECT_EQ(failure.host, "n2");
+  EXPECT_THAT(failure.activity.value_or(""), HasSubstr("all_reduce of 8 KiB"));
 }
 
 INSTANTIATE_TEST_SUITE_P(Kinds, RankFault,
@@ -59,11 +66,18 @@ TEST_F(FaultAcrossHosts, CtrlCAndSigtermEndTheRun) {
   }
 }
 
-TEST_F(FaultAcrossHosts, AKilledSupervisorLeavesNoWorker) {
-  on_hosts(2, run_with("hang") +
-                  " --timeout 100 & until grep -qs '^ *2048 ' disk/out/logs/eager.log; do sleep 0.1; done; "
-                  "kill -KILL $!");
+TEST_F(FaultAcrossHosts, AKilledSupervisorLeavesNoWorkerAndAResultThatSaysItIsUnfinished) {
+  on_hosts(
+      2, run_with("hang") +
+             " --timeout 100 & until [ \"$(grep -so '\"time_us\"' disk/out/result.json | wc -l)\" = 10 ]; do "
+             "sleep 0.1; done; kill -KILL $!");
   EXPECT_THAT(survivors(), IsEmpty());
+  const Result result = result_in("disk/out");
+  EXPECT_EQ(result.runs.at(0).points.size(), 10U);
+  EXPECT_FALSE(result.runs.at(0).complete);
+  const Outcome checked = shell("commroof check disk/out");
+  EXPECT_EQ(checked.code, 1);
+  EXPECT_THAT(unwrapped(checked.out), HasSubstr("it was killed, or is still running"));
 }
 
 TEST_F(FaultAcrossHosts, ARankThatNeverStartsIsNamed) {
@@ -114,6 +128,7 @@ TEST_F(FaultAcrossHosts, AFullDiskEndsTheRunAndKeepsFinishedPoints) {
     EXPECT_GE(result.runs.at(0).points.size(), 10U);
     EXPECT_THAT(result.failures.at(0).message,
                 AllOf(HasSubstr("No space left on device"), HasSubstr("Rank 0 was ")));
+    EXPECT_EQ(result.failures.at(0).kind, Failure::Kind::output);
     EXPECT_EQ(contains(outcome.err, "The result is in "), size == std::string_view("1m")) << outcome.err;
     EXPECT_THAT(survivors(), IsEmpty());
   }

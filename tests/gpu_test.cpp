@@ -159,7 +159,10 @@ TEST_F(OnSharedGpu, AHangOrAnErrorNamesTheRankAndTheOperation) {
         through_stand_in("bench all_reduce -t 4 --share-gpu -T 3 -b 8K -e 32K -f 2 --adaptive --json", fault);
     EXPECT_EQ(outcome.code, 3);
     EXPECT_THAT(outcome.err, AllOf(HasSubstr("error: rank 1 on "), HasSubstr("all_reduce of 32 KiB")));
-    EXPECT_EQ(result_from_json(outcome.out).runs.at(0).points.size(), 4U);
+    const Result result = result_from_json(outcome.out);
+    EXPECT_EQ(result.runs.at(0).points.size(), 4U);
+    EXPECT_EQ(name_of(result.failures.at(0).kind),
+              fault == std::string_view("hang") ? "hung" : "library_error");
   }
   EXPECT_THAT(survivors(), IsEmpty());
 }
@@ -173,6 +176,53 @@ TEST_F(OnSharedGpu, AStudyFindsLlSlowerAndNvlsUnsupported) {
   EXPECT_EQ(outcome.code, 0) << outcome.err;
   EXPECT_THAT(outcome.out, AllOf(HasSubstr("[arm-unsupported]: NVLS: "), Not(HasSubstr("arm-ineffective"))));
   EXPECT_THAT(shell("commroof compare out --arm-a Simple --arm-b LL").out, HasSubstr("Verdict: slower"));
+}
+
+TEST_F(OnSharedGpu, AStudyForcesLl128OnlyWhereNcclWouldUseIt) {
+  write("s.toml",
+        "sizes = '1M'\nrepeats = 1\nranks = 2\n[[arm]]\nname = 'LL128'\nenv = {NCCL_PROTO = 'LL128'}\n");
+  ASSERT_EQ(commroof("study s.toml --devices 0 -o threads").code, 0);
+  EXPECT_EQ(result_in("threads").study.value().arms.at(0).status, ArmState::Status::measured);
+  if (!find_on_path("mpirun")) return;
+  // These processes talk through sockets.
+  const Outcome outcome = commroof("study s.toml --devices 0 --launcher mpirun -o sockets");
+  EXPECT_THAT(result_in("sockets").study.value().arms.at(0).remark, HasSubstr("does not enable LL128"))
+      << outcome.out << outcome.err;
+}
+
+TEST_F(OnSharedGpu, AQueueThatOutlastsTheTimeoutIsNoHang) {
+  for (const char* flags : {"-n 500", "-n 500 -G 1", "-n 10 -G 50"}) {
+    const Outcome outcome =
+        shell(textf("NCCL_MAX_CTAS=1 commroof bench all_reduce -t 2 --share-gpu -b 512M -e 512M -c 0 -T 3 "
+                    "--placement in_place "
+                    "--json --nccl-lib {} {}",
+                    library(), flags));
+    ASSERT_EQ(outcome.code, 0) << flags << outcome.err;
+    EXPECT_GT(result_from_json(outcome.out).runs.at(0).points.at(0).time_us * 500, 3e6) << flags;
+  }
+}
+
+TEST_F(OnSharedGpu, RanksLineUpUnderAnAlgorithmThatAllReduceLacks) {
+  const Outcome outcome = commroof("bench all_gather -t 3 --share-gpu -b 48K -e 48K --per-rank --json",
+                                   "NCCL_ALGO='allreduce:pat;allgather:ring'");
+  ASSERT_EQ(outcome.code, 0) << outcome.err;
+  EXPECT_EQ(result_from_json(outcome.out).runs.at(0).rank_times.size(), 3U);
+}
+
+TEST_F(OnGpu, GroupsThatMeetInAFolderShareABarrierAndCountTheirOwnNodes) {
+  const Outcome outcome = shell(textf(
+      "mkdir meet; for rank in 3 2 1 0; do COMMROOF_RANK=$rank COMMROOF_SIZE=4 commroof bench all_reduce "
+      "--share-gpu --split 'MOD 2' --sizes 1K -n 2 --per-rank --count-nodes --records -T 30 --rendezvous "
+      "meet "
+      "--nccl-lib {} & done; wait $!",
+      library()));
+  ASSERT_EQ(outcome.code, 0) << outcome.err.substr(0, 4000);
+  EXPECT_THAT(outcome.err, HasSubstr("nRanks 4 nNodes 4"));
+  std::vector<int> nodes;
+  for (const Record& record : records_in(outcome.out)) {
+    if (const auto* counts = std::get_if<NodeCounts>(&record)) nodes = counts->by_rank;
+  }
+  EXPECT_THAT(nodes, ElementsAre(2, 2, 2, 2));
 }
 
 TEST_F(OnSharedGpu, AReplayVerifiesATokensChainEagerAndAsOneGraph) {

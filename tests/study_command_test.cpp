@@ -184,12 +184,11 @@ TEST(StudyPlans, ScalingGrowsWithinANodeAndThenByNodes) {
                                  "2 × 8, auto", "3 × 8, auto"));
 }
 
-TEST(StudyPlans, LibrariesShareAGpuInOneWayAndLl128NeedsNvlink) {
+TEST(StudyPlans, LibrariesShareAGpuInOneWay) {
   const auto shared = plan_of("libraries", {{.medium = Medium::shared_gpu, .ranks = 4}}, {"/2.30", "/pp"});
   EXPECT_THAT(names_in(shared), ElementsAre("NCCL 2.30", "NCCL 2.30, LL", "NCCL 2.30, LL128",
                                             "NCCL 2.30, Simple", "MSCCL++ pp"));
   EXPECT_TRUE(shared.arms[0].layout.medium == Medium::time_sliced_gpu && shared.arms[0].sizes.size() == 1);
-  EXPECT_THAT(names_in(plan_of("algorithms", {{.ranks = 2}})), ::testing::Contains("LL128!"));
   EXPECT_THAT(names_in(plan_of("libraries", {cluster_of(4)}, {"MSCCL=/2.30"}), Collective::alltoall),
               ElementsAre("8 ranks, MSCCL!", "2 × 1, MSCCL!", "2 × 8, MSCCL!"));
 }
@@ -198,8 +197,7 @@ using ForeignPrograms = InFolder;
 
 TEST_F(ForeignPrograms, MscclppTestGetsAnArmForEachKernelAndNoFallback) {
   write("allgather_test_perf", "");
-  const auto plan =
-      plan_of("libraries", {.layout = cluster_of(2), .has_nvlink = true, .binaries = {path("")}});
+  const auto plan = plan_of("libraries", {.layout = cluster_of(2), .binaries = {path("")}});
   const auto arm = std::ranges::find(plan.arms, "2 × 1, MSCCL++ K2", &study::Arm::name);
   ASSERT_NE(arm, plan.arms.end());
   EXPECT_THAT(join(study::program_commands(*arm, {}).at(0).words, " "),

@@ -1,8 +1,9 @@
 #include "core/error.hpp"
+#include "core/record_stream.hpp"
 #include "study/definition.hpp"
 #include "study/forecast.hpp"
 #include "study/hang.hpp"
-#include "study/pooling.hpp"
+#include "study/layout.hpp"
 #include "study/supervisor.hpp"
 #include "study/survey_plan.hpp"
 #include "support/process.hpp"
@@ -17,16 +18,6 @@ Inventory inventory_of(const std::vector<int>& indices, bool can_share = true) {
   Inventory inventory{.library = {.path = "/lib/libnccl.so.2"}, .ranks_can_share_gpu = can_share};
   for (const int index : indices) inventory.gpus.push_back({.index = index, .free_bytes = 80 * kGiB});
   return inventory;
-}
-
-TEST(Refusal, ACrashIsNoneWhateverItsWords) {
-  EXPECT_TRUE(is_refusal("rank 0: NCCL failed in all_gather: invalid usage"));
-  EXPECT_TRUE(
-      is_refusal("env exited with code 3. It said: Test NCCL failure common.cu:1 'invalid argument'"));
-  EXPECT_TRUE(is_refusal("MPI has no type half."));
-  EXPECT_FALSE(
-      is_refusal("env exited with code 2. It said: Test CUDA failure common.cu:1 'invalid argument'"));
-  EXPECT_FALSE(is_refusal("mpirun exited with code 1. It said: this host has no route"));
 }
 
 TEST(StudyFile, TakesAPathWithAnEqualsSignAndAFractionOfASecond) {
@@ -84,6 +75,9 @@ TEST(Forecast, LearnsThatStepsTakeLongerThanExpected) {
   EXPECT_NEAR(forecast.time_left().count(), 6, 1);
 }
 
+/// A shell command that reports this failure as a worker does.
+std::string reports(const Failure& failure) { return shell_command({"printf", "%s", failure_line(failure)}); }
+
 std::string failure_of(const Strings& scripts, Seconds timeout = Seconds(60)) {
   std::vector<Command> commands;
   for (const std::string& script : scripts) commands.push_back({.words = {"/bin/sh", "-c", script}});
@@ -95,21 +89,49 @@ TEST(Supervisor, EndsTheOthersAndNamesTheRankThatFailed) {
   EXPECT_EQ(failure_of({"true", "true"}), "");
   EXPECT_THAT(failure_of({"sleep 600", "kill -SEGV $$"}),
               ::testing::ContainsRegex("rank 1 on .* was killed by signal 11"));
-  EXPECT_EQ(failure_of({"sleep 600", "printf 'error: no luck.' >&2; exit 3"}), "no luck.");
+  EXPECT_EQ(failure_of({"sleep 600", reports({.message = "no luck."}) + " >&2; exit 3"}), "no luck.");
   EXPECT_THAT(failure_of({"echo '@commroof 00000000 [1,{}]'; sleep 600"}), HasSubstr("damaged"));
 }
 
 TEST(Supervisor, EndsAJobWhoseLauncherOutlivesAFailedRank) {
-  EXPECT_EQ(failure_of({"echo ' 3: error: no luck.'; sleep 600"}), "no luck.");
+  EXPECT_EQ(failure_of({"printf ' 3: '; " + reports({.message = "no luck."}) + "; sleep 600"}), "no luck.");
+}
+
+TEST(Supervisor, AWrappersErrorLineIsNoFailureOfTheWorkers) {
+  EXPECT_EQ(failure_of({"echo 'error: module cache is stale'"}), "");
+}
+
+TEST(Supervisor, AFailureWithALongMessageTravelsInOneLine) {
+  const Failure failure{Failure::Kind::library_error, std::string(5000, '"'), 3, "n7", "measuring"};
+  const std::string line = failure_line(failure);
+  EXPECT_LT(line.size(), 1000U);
+  const Failure arrived = std::get<Failure>(decode_record(line).value());
+  EXPECT_TRUE(arrived.kind == failure.kind && arrived.rank == 3 && arrived.host == "n7");
+  EXPECT_THAT(arrived.message, ::testing::EndsWith("\"\"..."));
+}
+
+TEST(Layout, CardsThatAreBridgedInPairsAreJoinedByNvlinkOnlyWithinAPair) {
+  Host host;
+  Layout layout{.ranks = 4};
+  for (int index = 0; index < 4; ++index) {
+    host.before.gpus.push_back({.index = index,
+                                .uuid = textf("GPU-{}", index),
+                                .bus_id = textf("bus{}", index),
+                                .nvlinks = {{textf("bus{}", index ^ 1), 4}}});
+    layout.gpus.push_back({.index = index, .uuid = textf("GPU-{}", index)});
+  }
+  EXPECT_FALSE(is_joined_by_nvlink(layout, host));
+  layout.gpus = {layout.gpus[2], layout.gpus[3]};
+  EXPECT_TRUE(is_joined_by_nvlink(layout, host));
 }
 
 TEST(Hangs, NoRankIsBlamedWhenAllWaitAlike) {
   const auto stall = [](int rank, Phase phase) {
     return Stall{rank, 2, textf("h{}", rank / 2), "measuring", phase, 4};
   };
-  EXPECT_THAT(explain_hang({stall(2, Phase::polling), stall(0, Phase::polling)}, {}, Seconds(5)),
+  EXPECT_THAT(explain_hang({stall(2, Phase::polling), stall(0, Phase::polling)}, {}, Seconds(5)).message,
               AllOf(HasSubstr("ranks 0 to 3 on h0 and h1"), HasSubstr("No rank stands out")));
-  EXPECT_THAT(explain_hang({stall(2, Phase::polling), stall(0, Phase::meeting)}, {}, Seconds(5)),
+  EXPECT_THAT(explain_hang({stall(2, Phase::polling), stall(0, Phase::meeting)}, {}, Seconds(5)).message,
               ::testing::StartsWith("ranks 2 and 3 on h1, while measuring"));
 }
 

@@ -52,8 +52,9 @@ TEST(TryList, ASettingThatNeedsAnotherIsJudgedWithIt) {
       return {{Fate::refused, "no algorithm"}};
     return std::nullopt;
   };
-  const Tuned tuned =
-      tuning::try_list(lab, simulated_goal(), {{"NCCL_ALGO", "NVLS"}, {"NCCL_NVLS_ENABLE", "1"}});
+  tuning::Goal goal = simulated_goal();
+  goal.assumed = {tuning::Condition::same_collectives};
+  const Tuned tuned = tuning::try_list(lab, goal, {{"NCCL_ALGO", "NVLS"}, {"NCCL_NVLS_ENABLE", "1"}});
   EXPECT_THAT(verdicts_on(tuned), ElementsAre("changed", "unchanged"));
   EXPECT_TRUE(tuned.record.speedup.value().is_gain());
 }

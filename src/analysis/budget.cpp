@@ -12,26 +12,6 @@ namespace {
 
 using Gpus = std::vector<const Gpu*>;
 
-/// A matrix from `nvidia-smi topo -m` says it; so do the peers of the links.
-int links_between(const Gpu& from, const Gpu& to) {
-  const auto column = static_cast<std::size_t>(to.index);
-  if (from.bus_id.empty() && column < from.paths.size() && from.paths[column].starts_with("NV")) {
-    return parse_count(std::string_view(from.paths[column]).substr(2)).value_or(0);
-  }
-  return &from == &to ? 0 : nvlinks_between(from, to);
-}
-
-bool are_joined_by_nvlink(const Gpus& gpus) {
-  Gpus reached{gpus.front()};
-  for (std::size_t i = 0; i < reached.size(); ++i) {
-    for (const Gpu* gpu : gpus) {
-      if (links_between(*reached[i], *gpu) > 0 && std::ranges::find(reached, gpu) == reached.end())
-        reached.push_back(gpu);
-    }
-  }
-  return reached.size() == gpus.size();
-}
-
 /// What is known of one GPU's NVLinks in all.
 struct OwnLinks {
   int count = 0;

@@ -30,10 +30,18 @@ struct Connection {
 std::vector<Connection> connect(const NcclLibrary& library, const nccl::UniqueId& id, const bench::Seat& seat,
                                 std::span<const int> gpus);
 
+/// How NCCL lines the ranks up.
+struct LineUp {
+  bool by_transfers = false;  ///< In place of an all-reduce.
+  /// A second communicator, over all groups of a split job. If empty, each group lines up alone.
+  std::vector<Connection> whole_job{};
+  bench::Seat seat{};  ///< In the communicator that lines up.
+};
+
 /// The backend belongs to the calling thread.
 std::unique_ptr<bench::Backend> open_nccl_backend(const NcclLibrary& library, const bench::Seat& seat,
                                                   std::vector<Connection> connections,
-                                                  Registration registration);
+                                                  Registration registration, LineUp line_up);
 
 struct KernelSeat {
   bench::Seat seat;

@@ -22,7 +22,7 @@ void limit_blocks(std::vector<Variable>& settings, int threads, int multiprocess
   const int most = multiprocessors / threads;
   for (const char* name : {"NCCL_MAX_CTAS", "NCCL_MIN_CTAS"}) {
     if (const auto asked = integer_setting(name); asked && *asked > most) {
-      throw MeasurementError(
+      throw Unsupported(
           textf("{}={} would deadlock {} ranks on a GPU with {} SMs. Unset it, or use at most {}.", name,
                 *asked, threads, multiprocessors, most));
     }
@@ -35,7 +35,7 @@ void limit_blocks(std::vector<Variable>& settings, int threads, int multiprocess
 std::vector<Variable> cuda_settings_for_sharing(int threads) {
   if (threads == 1) return {};
   if (integer_setting("CUDA_LAUNCH_BLOCKING").value_or(0) != 0) {
-    throw MeasurementError("CUDA_LAUNCH_BLOCKING would deadlock ranks that share a GPU. Unset it.");
+    throw Unsupported("CUDA_LAUNCH_BLOCKING would deadlock ranks that share a GPU. Unset it.");
   }
   // Streams that share a hardware queue wait for each other.
   return {{"CUDA_DEVICE_MAX_CONNECTIONS", "32"}};
@@ -54,7 +54,7 @@ std::vector<Variable> nccl_settings_for_sharing(const NcclLibrary& library, cons
   }
   if (threads > 1) {
     if (!library.ranks_can_share_gpu()) {
-      throw MeasurementError(
+      throw Unsupported(
           textf("threads can share a GPU from NCCL 2.30.3 on, and {} is {}. Name a newer one with "
                 "--nccl-lib, or start "
                 "one process per rank.",

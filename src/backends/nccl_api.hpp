@@ -13,6 +13,8 @@ namespace commroof::backends::nccl {
 
 using Status = int;
 inline constexpr Status kSuccess = 0;
+inline constexpr Status kInvalidArgument = 4;
+inline constexpr Status kInvalidUsage = 5;
 inline constexpr Status kInProgress = 7;
 inline constexpr int kScalarOnHost = 1;
 inline constexpr int kSymmetricWindow = 1;

@@ -121,7 +121,7 @@ NcclLibrary::NcclLibrary(const std::optional<std::string>& location) {
   const SharedLibrary library = location ? load_from(*location) : load_first_found();
   api_ = find_functions(library);
   int code = 0;
-  check(api_.get_version(&code), "reading its version");
+  check(api_.get_version(&code), {"reading its version"});
   version_ = NcclVersion::from_code(code);
   // Below NCCL's first codes it is MSCCL++'s, which has two digits for each part.
   if (code < 2000) version_ = {0, code / 100, code % 100};
@@ -183,12 +183,22 @@ std::optional<std::string> NcclLibrary::why_not(Registration registration) const
              : lack("-R 2", {2, 27, 0}, "ncclCommWindowRegister", api_.register_window != nullptr);
 }
 
-void NcclLibrary::check(nccl::Status status, std::string_view doing) const {
+void NcclLibrary::check(nccl::Status status, Purpose purpose) const {
   if (status == nccl::kSuccess) return;
   const char* const last = api_.get_last_error != nullptr ? api_.get_last_error(nullptr) : nullptr;
-  const std::string_view detail = trim(last != nullptr ? last : "");
-  throw MeasurementError(textf("NCCL failed {}: {}{}{}", doing, api_.get_error_string(status),
-                               detail.empty() ? "." : ": ", detail));
+  throw_nccl_error(status, purpose, api_.get_error_string(status), trim(last != nullptr ? last : ""));
+}
+
+void throw_nccl_error(nccl::Status status, Purpose purpose, std::string_view error, std::string_view detail) {
+  const bool is_invalid = status == nccl::kInvalidUsage || status == nccl::kInvalidArgument;
+  // Some versions call a missing algorithm an internal error. A name in NCCL_ALGO or NCCL_PROTO that this
+  // version does not know is refused while connecting.
+  const bool says_so =
+      contains(lowercase(detail), "no algorithm") || contains(detail, "Unrecognized element");
+  const std::string message =
+      textf("NCCL failed {}: {}{}{}", purpose.doing, error, detail.empty() ? "." : ": ", detail);
+  if (!says_so && !(is_invalid && purpose.may_be_refused)) throw LibraryError(message);
+  throw Unsupported(detail.empty() ? message : textf("NCCL says: {}", detail));
 }
 
 }  // namespace commroof::backends

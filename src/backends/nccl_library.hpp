@@ -10,6 +10,17 @@
 
 namespace commroof::backends {
 
+/// What a call of NCCL is for.
+struct Purpose {
+  std::string_view doing;
+  /// It asks for something that a healthy library may lack, so "invalid usage" is a refusal and not a fault.
+  bool may_be_refused = false;
+};
+
+/// Throws Unsupported for a refusal and LibraryError for a fault. `detail` is NCCL's last warning.
+[[noreturn]] void throw_nccl_error(nccl::Status status, Purpose purpose, std::string_view error,
+                                   std::string_view detail);
+
 /// A loaded NCCL, or any library with its ABI.
 class NcclLibrary {
  public:
@@ -28,15 +39,15 @@ class NcclLibrary {
   [[nodiscard]] std::optional<std::string> why_not(Launch launch) const;
   [[nodiscard]] std::optional<std::string> why_not(Registration registration) const;
 
-  /// Throws MeasurementError with NCCL's own explanation unless the status means success.
-  void check(nccl::Status status, std::string_view doing) const;
+  /// Throws with NCCL's own explanation unless the status means success.
+  void check(nccl::Status status, Purpose purpose) const;
 
   /// Within a group if there is more than one call.
   template <class Calls>
-  void together(bool are_several, std::string_view doing, Calls calls) const {
-    if (are_several) check(api_.group_start(), doing);
+  void together(bool are_several, Purpose purpose, Calls calls) const {
+    if (are_several) check(api_.group_start(), purpose);
     calls();
-    if (are_several) check(api_.group_end(), doing);
+    if (are_several) check(api_.group_end(), purpose);
   }
 
  private:

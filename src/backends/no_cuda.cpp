@@ -26,7 +26,7 @@ std::vector<Connection> connect(const NcclLibrary& /*library*/, const nccl::Uniq
 std::unique_ptr<bench::Backend> open_nccl_backend(
     const NcclLibrary& /*library*/, const bench::Seat& /*seat*/,
     // NOLINTNEXTLINE(performance-unnecessary-value-param): the real one keeps them.
-    std::vector<Connection> /*connections*/, Registration /*registration*/) {
+    std::vector<Connection> /*connections*/, Registration /*registration*/, LineUp /*line_up*/) {
   refuse();
 }
 

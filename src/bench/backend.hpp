@@ -52,6 +52,13 @@ class Backend {
 
   /// Starts the operations as one group.
   virtual void enqueue(const Call& call, std::span<const Operation> operations) = 0;
+  /// Queues something tiny that no rank finishes before all have started it. `tiny` has one float a member.
+  virtual void line_up(std::span<const Operation> tiny) { enqueue({}, tiny); }
+  /// Whether `line_up` reaches beyond this communicator, to the other groups of a split job.
+  [[nodiscard]] virtual bool lines_up_all_groups() const { return false; }
+  /// Makes `wait` call the progress listener once the work so far is done. It costs a few microseconds.
+  virtual void signal_progress() {}
+  void set_progress_listener(std::function<void()> listener) { on_progress_ = std::move(listener); }
   /// Notes the moment when each member's work so far is done.
   virtual void mark() = 0;
   virtual void wait() = 0;
@@ -66,6 +73,12 @@ class Backend {
   virtual void drop_graph() = 0;
   /// The name of the kernel in the last graph of one operation, where that can be told.
   [[nodiscard]] virtual std::optional<std::string> captured_kernel() const { return std::nullopt; }
+
+ protected:
+  void report_progress() const { on_progress_(); }
+
+ private:
+  std::function<void()> on_progress_ = [] {};
 };
 
 /// The most marks in one graph.

@@ -38,7 +38,7 @@ class Driver {
   /// that it spent in untimed barriers.
   void with_loop(const Workload& workload, const Loop& loop,
                  const std::function<void(const std::function<Seconds()>& launch)>& body);
-  /// Queues a tiny all-reduce, so that what follows starts at the same moment on all ranks.
+  /// Queues a barrier on the GPUs, so that what follows starts at the same moment on all ranks.
   void line_up();
   void wait();
 
@@ -61,12 +61,23 @@ class Driver {
 
  private:
   Seconds enqueue_loop(const Workload& workload, const Loop& loop);
+  void agree_on_slowest_pace(const Workload& workload);
+  /// A guess at one operation's time, which errs on the slow side.
+  [[nodiscard]] Seconds pace_of(const Workload& workload) const;
+  void count_queued(std::uint64_t operations);
+  void signal_progress_after(Seconds queued_work);
 
   Backend& backend_;
   Seat seat_;
   job::Group& threads_;
   Watchdog::Post& post_;
   Arena arena_;
+  std::optional<Seconds> pace_;  ///< Of the operations that were last waited for.
+  Seconds slowest_pace_{};       ///< Of all groups, if the job is split.
+  std::uint64_t queued_ = 0;     ///< Operations since the last wait.
+  Stopwatch since_first_queued_;
+  Seconds since_signal_{};  ///< The work that was queued since the last sign of progress.
+  Seconds loop_work_{};     ///< What the slowest group may need for all that this loop has launched.
 };
 
 }  // namespace commroof::bench

@@ -97,9 +97,8 @@ class SweepRunner {
         std::ranges::min(driver_.gather_one(driver_.backend().largest_capacity(static_cast<int>(sharers))));
     if (sizes_.max <= room) return;
     if (sizes_.min > room) {
-      throw MeasurementError(
-          textf("there is room for messages of up to {}, and the smallest asked for is {}.",
-                format_size(room), format_size(sizes_.min)));
+      throw Unsupported(textf("there is room for messages of up to {}, and the smallest asked for is {}.",
+                              format_size(room), format_size(sizes_.min)));
     }
     sizes_.max = room;
     sizes_.max = requested_sizes(sizes_).back();
@@ -207,12 +206,26 @@ class SweepRunner {
     plan_.apply_pin(pin);
   }
 
+  /// If the size after `bytes` would take too long, takes the larger ones from `sizes` on every rank.
+  bool ends_for_time(std::vector<Bytes>& sizes, Bytes bytes, Seconds operation_time) {
+    const auto next = std::ranges::upper_bound(sizes, bytes);
+    if (!plan_.longest_operation || next == sizes.end() || bytes == 0) return false;
+    const Seconds next_time = operation_time * static_cast<double>(*next) / static_cast<double>(bytes);
+    if (std::ranges::max(driver_.gather_one(next_time)) <= *plan_.longest_operation) return false;
+    sizes.erase(next, sizes.end());
+    emit(Note{"sweep-limited",
+              textf("A sweep was ended early, because one operation of the next size would have taken more "
+                    "than {:g} s.",
+                    plan_.longest_operation->count())});
+    return true;
+  }
+
   void run_one(const Call& call, Launch launch, std::int64_t cycle, SizeRange range, bool is_chain) {
     range.max = std::min(range.max, sizes_.max);
     if (is_chain && range.min > range.max) return;
     announce(call, launch, cycle, is_chain);
     // nccl-tests' method keeps its rows of size 0, for those who parse the table.
-    const std::vector<Bytes> sizes = (fixed_counts() != nullptr ? message_sizes : useful_sizes)(
+    std::vector<Bytes> sizes = (fixed_counts() != nullptr ? message_sizes : useful_sizes)(
         range, call.collective, ranks(), size_of(call.datatype));
     std::vector<Trial> trials = plan_.trials;
     for (const Bytes bytes : plan_.trials.empty() ? sizes : std::vector<Bytes>{})
@@ -220,11 +233,15 @@ class SweepRunner {
     for (const Trial& trial : trials) {
       if (trial.collective != call.collective || trial.bytes > range.max) continue;
       apply_pin(trial.pin);
+      // The faster placement counts, since the first use of an algorithm connects the ranks.
+      Seconds fastest = Seconds::max();
       for (const Placement placement : plan_.placements) {
         const Point point = measure({call, trial.bytes, placement, launch, is_chain});
         all_right_ = all_right_ && !point.first_wrong;
+        fastest = std::min(fastest, Seconds(point.time_us / 1e6));
         emit(point);
       }
+      if (ends_for_time(sizes, trial.bytes, fastest)) break;
     }
     const auto above = std::ranges::upper_bound(sizes, plan_.extras.by_rank_max_bytes.value_or(0));
     if (plan_.extras.by_rank_max_bytes && above != sizes.begin()) {

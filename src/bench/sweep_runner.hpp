@@ -42,6 +42,8 @@ struct SweepPlan {
   OverrideFunction* apply_pin = nullptr;
   std::variant<FixedCounts, stats::StoppingRule, Attribution> method{};
   Extras extras{};
+  /// A sweep ends before the first size at which one operation would take longer than this.
+  std::optional<Seconds> longest_operation{};
 
   int threads_per_process = 1;
   std::optional<int> group{};  ///< This process's, if the job is split.

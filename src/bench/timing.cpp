@@ -59,6 +59,7 @@ struct Samples {
 /// Batches run back to back. The first is not counted: it absorbs the skew with which the ranks arrive.
 void sample_round(Driver& driver, const std::function<Seconds()>& launch, int operations, Samples& samples,
                   std::size_t batches = stats::kFewestSamplesForInterval) {
+  if (driver.backend().lines_up_all_groups()) driver.line_up();
   for (std::size_t batch = 0; batch <= batches; ++batch) {
     const Stopwatch enqueuing;
     launch();
@@ -212,18 +213,22 @@ Tails time_singles(Driver& driver, const Workload& workload, int samples) {
 }
 
 std::vector<RankTime> time_by_rank(Driver& driver, Workload workload) {
-  constexpr int kRounds = 11;
+  constexpr int kMostRounds = 11;
+  constexpr int kFewestRounds = 3;
+  constexpr double kEnoughUs = 5e6;
   workload.launch = Launch::eager;
   warm_up(driver, workload, 1);
   std::vector<std::vector<double>> rounds_by_rank;
   std::vector<double> enqueue_us;
   driver.with_loop(workload, {.mark_every = 1}, [&](const auto& launch) {
-    for (int round = 0; round < kRounds; ++round) {
+    double spent_us = 0;
+    for (int round = 0; round < kFewestRounds || (round < kMostRounds && spent_us < kEnoughUs); ++round) {
       driver.line_up();
       const Stopwatch enqueuing;
       launch();
       enqueue_us.push_back(in_us(enqueuing.elapsed()));
       const std::vector<std::vector<double>> laps = laps_by_rank(driver);
+      spent_us += longest_of_each(laps).at(0);
       rounds_by_rank.resize(laps.size());
       for (std::size_t rank = 0; rank < laps.size(); ++rank) rounds_by_rank[rank].push_back(laps[rank].at(0));
     }
@@ -232,7 +237,8 @@ std::vector<RankTime> time_by_rank(Driver& driver, Workload workload) {
   std::vector<RankTime> times;
   for (const std::vector<double>& rounds : rounds_by_rank) {
     const auto rank = static_cast<int>(times.size());
-    times.push_back({rank, workload.bytes, stats::median(rounds), std::ranges::min(rounds), kRounds});
+    times.push_back({rank, workload.bytes, stats::median(rounds), std::ranges::min(rounds),
+                     static_cast<int>(rounds.size())});
     if (driver.backend().is_asynchronous())
       times.back().enqueue_us = enqueue_by_thread.at(static_cast<std::size_t>(rank / driver.seat().members));
   }

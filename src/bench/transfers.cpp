@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <bit>
 
+#include "core/text.hpp"
+
 namespace commroof::bench {
 namespace {
 
@@ -26,9 +28,7 @@ std::vector<Transfer> hypercube_step(const Operation& operation, int ranks, int 
 }  // namespace
 
 int transfer_steps(Collective collective, int ranks) {
-  return collective == Collective::hypercube
-             ? static_cast<int>(std::bit_width(static_cast<unsigned>(ranks - 1)))
-             : 1;
+  return collective == Collective::hypercube ? barrier_steps(ranks) : 1;
 }
 
 std::vector<Transfer> transfers_of(const Call& call, const Operation& operation, int ranks, int step) {
@@ -52,6 +52,20 @@ std::vector<Transfer> transfers_of(const Call& call, const Operation& operation,
       transfers.push_back({false, peer, share_of(operation.output, kind.receive, peer)});
   }
   return transfers;
+}
+
+bool keeps_all_reduce(std::string_view algorithms) {
+  if (algorithms.find_first_of("^:;") != std::string_view::npos) return false;
+  const std::string names = "," + lowercase(algorithms) + ",";
+  return contains(names, ",ring,") || contains(names, ",tree,");
+}
+
+int barrier_steps(int ranks) { return static_cast<int>(std::bit_width(static_cast<unsigned>(ranks - 1))); }
+
+std::vector<Transfer> barrier_transfers(const Operation& operation, int ranks, int step) {
+  const int distance = 1 << step;
+  return {{true, (operation.rank + distance) % ranks, operation.input},
+          {false, (operation.rank + ranks - distance) % ranks, operation.output}};
 }
 
 }  // namespace commroof::bench

@@ -70,9 +70,16 @@ std::vector<Stall> Watchdog::positions(Seconds stalled_for) const {
   return stalls;
 }
 
+Seconds Watchdog::delay_of(Phase phase) const {
+  constexpr Seconds kHeadStart{1};
+  if (!causes_first_) return {};
+  double others_take_s = 0;
+  for (const Post& post : posts_) others_take_s = std::max(others_take_s, post.others_take_s_.load());
+  return (kHeadStart * static_cast<int>(phase)) + Seconds(phase == Phase::meeting ? others_take_s : 0);
+}
+
 void Watchdog::watch(const std::stop_token& stop) {
   constexpr Seconds kTick{0.1};
-  constexpr Seconds kHeadStart{1};
   std::uint64_t seen_steps = 0;
   // Counted in ticks, so that a job that was suspended does not wake up to a timeout.
   Seconds stalled_for{};
@@ -89,10 +96,10 @@ void Watchdog::watch(const std::stop_token& stop) {
     }
     const std::vector<Stall> stalls =
         !reported && stalled_for >= timeout_ ? positions(stalled_for) : std::vector<Stall>{};
+    const bool is_due = !stalls.empty() && stalled_for >= timeout_ + delay_of(stalls.front().phase);
     lock.unlock();
     listener_.on_tick();
-    if (!stalls.empty() &&
-        (!causes_first_ || stalled_for >= timeout_ + (kHeadStart * static_cast<int>(stalls.front().phase)))) {
+    if (is_due) {
       listener_.on_stall(stalls);
       reported = true;
     }

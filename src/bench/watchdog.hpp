@@ -37,6 +37,10 @@ class Watchdog {
       phase_.store(phase, std::memory_order_relaxed);
       steps_.store(steps_.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
     }
+    /// While it waits at a barrier, the others may be working for this much longer than the timeout.
+    void expect_others_to_take(Seconds time) {
+      others_take_s_.store(time.count(), std::memory_order_relaxed);
+    }
     [[nodiscard]] Stall position() const;
 
    private:
@@ -46,6 +50,7 @@ class Watchdog {
     Stall position_;
     std::atomic<Phase> phase_ = Phase::blocked;
     std::atomic<std::uint64_t> steps_ = 0;
+    std::atomic<double> others_take_s_ = 0;
     clockid_t cpu_clock_{};
     Seconds cpu_at_last_step_{};
   };
@@ -60,6 +65,9 @@ class Watchdog {
  private:
   void watch(const std::stop_token& stop);
   [[nodiscard]] std::vector<Stall> positions(Seconds stalled_for) const;
+
+  /// How much longer than the timeout a stall in this phase goes unreported.
+  [[nodiscard]] Seconds delay_of(Phase phase) const;
 
   Seconds timeout_;
   bool causes_first_;

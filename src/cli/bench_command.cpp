@@ -129,6 +129,9 @@ std::vector<Option> own_options(BenchOptions& o) {
       hidden(
           value("--chain-sizes", "LIST", "Sweep first, and then chain these", o.chain_sizes, as_size_ranges)),
       hidden(value("--trials", "LIST", "Sizes with pins for the tuner plugin", o.trials, parse_trials)),
+      hidden(value("--longest-operation", "SECONDS", "End the sweep before a slower size",
+                   o.longest_operation_s, as_real)),
+      hidden(flag("--count-nodes", "Report the nodes that NCCL counts", o.counts_nodes)),
       hidden(flag("--attribute", "Run each point once and log NCCL's choice", o.attribute))};
 }
 

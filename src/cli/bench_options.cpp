@@ -112,7 +112,7 @@ std::vector<Call> calls_of(const BenchOptions& options, int ranks,
         calls.push_back(call);
       }
     }
-    if (calls.size() == before) throw MeasurementError(reasons.front() + ".");
+    if (calls.size() == before) throw Unsupported(reasons.front() + ".");
     for (const std::string& reason : reasons) add_unique(left_out, reason);
   }
   return calls;

@@ -43,6 +43,8 @@ struct BenchOptions {
   std::vector<Trial> trials{};
   stats::StoppingRule rule{};
   bool attribute = false;
+  bool counts_nodes = false;
+  std::optional<double> longest_operation_s{};
 
   bool tails = false;
   int tail_samples = 1000;
@@ -65,7 +67,7 @@ struct BenchOptions {
 Strings settle(BenchOptions& options);
 
 /// Every call that the options ask for, but those that `why_not` rules out: they are listed in `left_out`.
-/// Throws MeasurementError if a collective is left with none.
+/// Throws Unsupported if a collective is left with none.
 std::vector<Call> calls_of(const BenchOptions& options, int ranks,
                            const std::function<std::optional<std::string>(const Call&)>& why_not,
                            Strings& left_out);

@@ -29,7 +29,7 @@ ExitCode exit_code_of(const Result& result, const analysis::Findings& findings, 
 void ConclusionOptions::add_to(std::vector<Option>& options) {
   add_section(options, "Output",
               {value("-o,--output", "DIR", "Where to write (default: commroof-DATE-TIME)", output, as_text),
-               flag("--overwrite", "Replace a result that is already in the folder", overwrite),
+               flag("--overwrite", "Replace the files that are already in the folder", overwrite),
                flag("--strict", "Exit with 1 after any warning", strict),
                flag("--json", "Print the result and its analysis as JSON", json)});
 }
@@ -41,7 +41,8 @@ ExitCode ConclusionOptions::conclude(const Result& result, ResultFolder& folder)
   std::optional<Error> unwritten;
   try {
     folder.save(result);
-    report::write_report_files(folder.path(), result, report::build_report(result, findings));
+    folder.write_report(
+        [&] { report::write_report_files(folder.path(), result, report::build_report(result, findings)); });
     summary.add(report::Paragraph{textf("Report: {}/report.html", folder.path())});
   } catch (const InputError& error) {
     unwritten = error;

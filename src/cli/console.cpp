@@ -7,20 +7,17 @@
 #include "core/environment.hpp"
 #include "core/error.hpp"
 #include "core/files.hpp"
-#include "core/record.hpp"
 
 namespace commroof::cli {
 
 void print_result(std::string_view text, int descriptor) {
   if (!write_all(descriptor, text))
-    throw InputError(textf("cannot write to standard output: {}.", errno_text(errno)));
+    throw OutputError(textf("cannot write to standard output: {}.", errno_text(errno)));
 }
 
 void print_diagnostic(std::string_view text) { (void)write_all(STDERR_FILENO, text); }
 
-void print_error(std::string_view message) {
-  print_diagnostic(textf("{}{}\n", kErrorPrefix, printable(message)));
-}
+void print_error(std::string_view message) { print_diagnostic(textf("error: {}\n", printable(message))); }
 
 report::TerminalStyle style_of(int descriptor) {
   report::TerminalStyle style;

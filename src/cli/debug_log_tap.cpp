@@ -5,19 +5,23 @@
 #include "cli/console.hpp"
 #include "core/error.hpp"
 #include "readers/nccl_selection.hpp"
+#include "readers/regex.hpp"
 
 namespace commroof::cli {
 
 // A file in memory needs no writable folder, and is gone however the process ends.
-DebugLogTap::DebugLogTap() : file_(memfd_create("nccl-debug", MFD_CLOEXEC)) {
+DebugLogTap::DebugLogTap(bool logs_operations)
+    : logs_operations_(logs_operations), file_(memfd_create("nccl-debug", MFD_CLOEXEC)) {
   if (!file_) throw MeasurementError(textf("cannot create a file for NCCL's log: {}.", errno_text(errno)));
 }
 
 std::vector<Variable> DebugLogTap::settings() const {
   return {{"NCCL_DEBUG", "INFO"},
-          {"NCCL_DEBUG_SUBSYS", "INIT,ENV,GRAPH,TUNING,REG"},
-          {"NCCL_DEBUG_FILE", textf("/proc/self/fd/{}", file_.get())}};
+          {"NCCL_DEBUG_SUBSYS", logs_operations_ ? "INIT,ENV,GRAPH,TUNING,REG" : "INIT"},
+          {"NCCL_DEBUG_FILE", path()}};
 }
+
+std::string DebugLogTap::path() const { return textf("/proc/self/fd/{}", file_.get()); }
 
 void DebugLogTap::forward() {
   const std::scoped_lock lock(mutex_);
@@ -32,6 +36,13 @@ Choice DebugLogTap::take_choice() {
   forward();
   const std::scoped_lock lock(mutex_);
   return std::exchange(latest_, {});
+}
+
+std::optional<int> DebugLogTap::logged_nodes() const {
+  static const readers::Regex kNodes(R"( nRanks \d+ nNodes (\d+) )");
+  const std::string log = read_file(path()).value_or("");
+  const auto match = kNodes.search(log);
+  return match ? parse_count((*match)[1]) : std::nullopt;
 }
 
 }  // namespace commroof::cli

@@ -13,9 +13,27 @@ namespace {
 /// Without a timeout, a stall is still worth a word after this long.
 constexpr Seconds kLongSilence{60};
 
-ExitCode code_of(const std::exception& error) {
+Error as_error(const std::exception& error) {
   const auto* const own = dynamic_cast<const Error*>(&error);
-  return own != nullptr ? own->code() : ExitCode::cannot_measure;
+  return own != nullptr ? *own : Error(ExitCode::cannot_measure, error.what());
+}
+
+/// How a process tells the others that its step failed: the exit code, and then the failure as a record.
+std::string encode_outcome(const Error& error) {
+  return static_cast<char>(error.code()) + encode_record(error.failure());
+}
+
+Failure failure_in(const std::string& outcome) { return std::get<Failure>(decode_record(outcome).value()); }
+
+/// The first failed process, but one with a fault before one with a refusal, which must not hide it.
+std::optional<std::size_t> process_to_blame(const Strings& outcomes) {
+  std::optional<std::size_t> refused;
+  for (std::size_t process = 0; process < outcomes.size(); ++process) {
+    if (outcomes[process].empty()) continue;
+    if (failure_in(outcomes[process]).kind != Failure::Kind::unsupported) return process;
+    refused = refused.value_or(process);
+  }
+  return refused;
 }
 
 }  // namespace
@@ -73,49 +91,54 @@ void JobMember::take_part(bool needs_mpi, const std::function<void()>& body) {
   if (keeper_) keeper_->expect_exit();
 }
 
-void JobMember::together(std::string activity, const std::function<void()>& step) {
-  post_.begin(std::move(activity));
+void JobMember::together(const std::string& activity, const std::function<void()>& step) {
+  post_.begin(activity);
   std::string outcome;
   try {
     step();
   } catch (const Error& error) {
-    outcome = static_cast<char>(error.code()) + std::string(error.what());
+    outcome = encode_outcome(error);
   }
   post_.enter(Phase::meeting);
   const Strings outcomes = job_.processes->all_gather(outcome);
-  const auto first = std::ranges::find_if_not(outcomes, &std::string::empty);
-  if (first == outcomes.end()) return;
+  const std::optional<std::size_t> process = process_to_blame(outcomes);
+  if (!process) return;
 
   if (leads_) {
-    const auto process = static_cast<std::size_t>(first - outcomes.begin());
-    const auto others = static_cast<std::uint64_t>(
-        std::count_if(first + 1, outcomes.end(), std::not_fn(&std::string::empty)));
-    std::string message = first->substr(1);
-    if (std::cmp_not_equal(std::ranges::count(outcomes, *first), outcomes.size())) {
-      message =
-          textf("{}: {}{}",
-                describe_ranks_on(static_cast<int>(process) * ranks_each_, ranks_each_, job_.hosts[process]),
-                message, others > 0 ? textf(" {} failed too.", counted(others, "other process")) : "");
+    Failure failure = failure_in(outcomes[*process]);
+    failure.activity = activity;
+    if (std::cmp_not_equal(std::ranges::count(outcomes, outcomes[*process]), outcomes.size())) {
+      const auto others =
+          static_cast<std::uint64_t>(std::ranges::count_if(outcomes, std::not_fn(&std::string::empty)) - 1);
+      failure.rank = static_cast<int>(*process) * ranks_each_;
+      failure.host = job_.hosts[*process];
+      failure.message =
+          textf("{}: {}{}", describe_ranks_on(*failure.rank, ranks_each_, *failure.host), failure.message,
+                others > 0 ? textf(" {} failed too.", counted(others, "other process")) : "");
     }
-    hooks_.on_failure(message);
-    print_error(message);
+    // No thread can be stuck here, so the message may take the way that has room for a long one.
+    if (options_.records) hooks_.sink(failure);
+    hooks_.on_failure(failure);
+    print_error(failure.message);
   }
   // A launcher ends all processes when one fails, so the words must be out first.
   job_.processes->barrier();
   job_.processes->leave();
-  exit_quietly(static_cast<ExitCode>(first->front()));
+  exit_quietly(static_cast<ExitCode>(outcomes[*process].front()));
 }
 
 void JobMember::fail(const bench::Watchdog::Post& post, const std::exception& error) {
-  end(textf("{}: {}", bench::whereabouts(post.position()), error.what()), code_of(error));
+  const Error own = as_error(error);
+  end(located(own.failure(), post.position()), own.code());
 }
 
-void JobMember::end(const std::string& message, ExitCode code) {
+void JobMember::end(const Failure& failure, ExitCode code) {
   // Never unlocked: of several threads that fail together, the first one speaks.
   static std::mutex first;
   first.lock();
-  hooks_.on_failure(message);
-  print_error(message);
+  hooks_.on_failure(failure);
+  if (options_.records) tell_supervisor(failure);
+  print_error(failure.message);
   exit_quietly(code);
 }
 
@@ -130,7 +153,7 @@ void JobMember::on_activity(const Stall& position) {
   if (position.first_rank % ranks_each_ != 0) return;
   latest_ = position;
   latest_.ranks = ranks_each_;
-  if (keeper_) keeper_->note_whereabouts(bench::whereabouts(latest_));
+  if (keeper_) keeper_->note_whereabouts(latest_);
   if (leads_ && options_.records) hooks_.sink(Heartbeat{position.activity});
 }
 
@@ -139,7 +162,8 @@ void JobMember::on_tick() {
   const std::scoped_lock lock(mutex_);
   if (study::was_interrupted()) {
     if (leads_)
-      end(bench::whereabouts(latest_) + ": it was interrupted, or its launcher ended the job.",
+      end(located({Failure::Kind::interrupted, "it was interrupted, or its launcher ended the job."},
+                  latest_),
           ExitCode::cannot_measure);
     std::this_thread::sleep_for(Seconds(0.5));  // For the first process to save its points.
     exit_quietly(ExitCode::cannot_measure);
@@ -153,13 +177,12 @@ void JobMember::on_tick() {
 void JobMember::on_stall(std::vector<Stall> stalls) {
   const Stall& worst = stalls.front();
   const auto describe = [&](Seconds silence) {
-    return textf("{}: no progress for {:g} s; it is {}.", bench::whereabouts(worst), silence.count(),
-                 describe_phase(worst.phase));
+    return textf("no progress for {:g} s; it is {}.", silence.count(), describe_phase(worst.phase));
   };
   if (options_.timeout_s == 0) {
     if (leads_ || worst.phase == Phase::blocked)
-      print_diagnostic(
-          textf("warning: {} With -T, such a run ends by itself.\n", printable(describe(kLongSilence))));
+      print_diagnostic(textf("warning: {}: {} With -T, such a run ends by itself.\n",
+                             printable(bench::whereabouts(worst)), printable(describe(kLongSilence))));
     return;
   }
   if (options_.records) {
@@ -171,8 +194,11 @@ void JobMember::on_stall(std::vector<Stall> stalls) {
     std::this_thread::sleep_for(Seconds(10));
   }
   const bool may_be_a_victim = worst.phase != Phase::blocked && launcher_.size > 1;
-  end(textf("{}{} If this is merely slow, raise --timeout.", describe(Seconds(options_.timeout_s)),
-            may_be_a_victim ? " If another rank has reported before this one, suspect that one." : ""),
+  end(located(
+          {Failure::Kind::hung,
+           textf("{}{} If this is merely slow, raise --timeout.", describe(Seconds(options_.timeout_s)),
+                 may_be_a_victim ? " If another rank has reported before this one, suspect that one." : "")},
+          worst),
       ExitCode::cannot_measure);
 }
 

@@ -3,6 +3,7 @@
 #include "bench/sweep_runner.hpp"
 #include "cli/job_options.hpp"
 #include "cli/keeper.hpp"
+#include "core/error.hpp"
 #include "job/job.hpp"
 
 namespace commroof::cli {
@@ -14,8 +15,7 @@ class JobMember {
   struct Hooks {
     bench::RecordSink sink;
     std::function<void()> on_tick = [] {};
-    std::function<void(const std::string&)> on_failure = [](const std::string&) {
-    };  ///< Just before the exit.
+    std::function<void(const Failure&)> on_failure = [](const Failure&) {};  ///< Just before the exit.
   };
 
   /// The process must have one thread.
@@ -24,7 +24,7 @@ class JobMember {
   /// Joins, runs `body` and leaves. A failure ends the process.
   void take_part(bool needs_mpi, const std::function<void()>& body);
   /// All processes take the step. If it fails anywhere, the first process says where, and all end.
-  void together(std::string activity, const std::function<void()>& step);
+  void together(const std::string& activity, const std::function<void()>& step);
   /// Ends the process at once: unwinding would wait for collectives that may never finish.
   [[noreturn]] void fail(const bench::Watchdog::Post& post, const std::exception& error);
 
@@ -39,7 +39,7 @@ class JobMember {
   bench::Watchdog::Post& post() { return post_; }
 
  private:
-  [[noreturn]] void end(const std::string& message, ExitCode code);
+  [[noreturn]] void end(const Failure& failure, ExitCode code);
   [[noreturn]] void exit_quietly(ExitCode code) const;
   void on_activity(const Stall& position);
   void on_tick();

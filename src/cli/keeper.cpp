@@ -6,14 +6,29 @@
 
 #include <csignal>
 
+#include "bench/watchdog.hpp"
 #include "cli/console.hpp"
 #include "core/error.hpp"
+#include "core/record_stream.hpp"
 #include "study/child.hpp"
 
 namespace commroof::cli {
 
+Failure located(Failure failure, const Stall& position) {
+  if (failure.kind != Failure::Kind::unsupported)
+    failure.message = textf("{}: {}", bench::whereabouts(position), failure.message);
+  failure.rank = position.first_rank;
+  failure.host = position.host;
+  failure.activity = position.activity;
+  return failure;
+}
+
+void tell_supervisor(const Failure& failure) { print_diagnostic(failure_line(failure)); }
+
 struct Keeper::Board {
-  std::array<char, 512> whereabouts;
+  int first_rank;
+  int ranks;
+  std::array<char, 256> activity;
   bool expects_exit;
 };
 
@@ -35,13 +50,20 @@ Keeper::Keeper()
   }
   if (board_->expects_exit && WIFEXITED(status)) _exit(WEXITSTATUS(status));
   const bool by_sigkill = WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL;
-  print_error(textf("{}: it {}.{}", board_->whereabouts.data(), study::describe_status(status),
-                    by_sigkill ? " If no one did that, the host may have run out of memory." : ""));
+  Failure failure{Failure::Kind::crashed,
+                  textf("it {}.{}", study::describe_status(status),
+                        by_sigkill ? " If no one did that, the host may have run out of memory." : "")};
+  if (board_->ranks > 0)
+    failure = located(failure, {board_->first_rank, board_->ranks, host_name(), board_->activity.data()});
+  tell_supervisor(failure);
+  print_error(failure.message);
   _exit(kFailed);
 }
 
-void Keeper::note_whereabouts(std::string_view text) const {
-  board_->whereabouts.at(text.copy(board_->whereabouts.data(), board_->whereabouts.size() - 1)) = '\0';
+void Keeper::note_whereabouts(const Stall& position) const {
+  board_->first_rank = position.first_rank;
+  board_->ranks = position.ranks;
+  board_->activity.at(position.activity.copy(board_->activity.data(), board_->activity.size() - 1)) = '\0';
 }
 
 void Keeper::expect_exit() const { board_->expects_exit = true; }

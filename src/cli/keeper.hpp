@@ -1,8 +1,15 @@
 #pragma once
 
-#include <string_view>
+#include "core/record.hpp"
 
 namespace commroof::cli {
+
+/// Says which ranks failed and in what. The message of a refusal stays bare: which rank met it first is
+/// chance.
+Failure located(Failure failure, const Stall& position);
+
+/// Sends the failure as a record on standard error. It takes no lock, so it works when a thread is stuck.
+void tell_supervisor(const Failure& failure);
 
 /// Forks, and stays behind to say so if the process is killed, crashes or is ended by a library. Launchers
 /// tell that each in their own words or not at all, and none knows what the rank was doing.
@@ -11,7 +18,7 @@ class Keeper {
   /// Returns in the child, which must have had one thread. Neither process outlives its parent.
   Keeper();
 
-  void note_whereabouts(std::string_view text) const;
+  void note_whereabouts(const Stall& position) const;
   /// The exit that follows needs no explanation.
   void expect_exit() const;
 

@@ -1,9 +1,11 @@
 #include <CLI/CLI.hpp>
+#include <algorithm>
 #include <csignal>
 
 #include "cli/command.hpp"
 #include "cli/console.hpp"
 #include "cli/help.hpp"
+#include "cli/keeper.hpp"
 #include "core/files.hpp"
 #include "core/result.hpp"
 #include "study/interrupt.hpp"
@@ -107,14 +109,19 @@ ExitCode dispatch(Strings command_line) {
 }
 
 ExitCode run_to_the_end(int argc, char** argv) {
-  try {
-    return dispatch(command_line_of(argc, argv));
-  } catch (const Error& error) {
+  const Strings command_line = command_line_of(argc, argv);
+  const auto end_with = [&](const Error& error) {
+    // A worker can fail before it has parsed its options.
+    if (std::ranges::find(command_line, "--records") != command_line.end()) tell_supervisor(error.failure());
     print_error(error.what());
     return error.code();
+  };
+  try {
+    return dispatch(command_line);
+  } catch (const Error& error) {
+    return end_with(error);
   } catch (const std::exception& error) {
-    print_error(error.what());
-    return ExitCode::cannot_measure;
+    return end_with(MeasurementError(error.what()));
   }
 }
 

@@ -97,6 +97,7 @@ study::Session PlacementOptions::session(const study::Layout& layout, const Resu
   return {.layout = layout,
           .timeout = Seconds(timeout_s),
           .log_folder = folder.logs(),
+          .replaces_logs = folder.may_overwrite(),
           .on_progress = [&progress](const study::Progress& now) { progress.show(now); },
           .on_checkpoint = [&folder](const Result& so_far) { folder.checkpoint(so_far); }};
 }

@@ -1,8 +1,12 @@
 #include "cli/result_folder.hpp"
 
 #include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <zlib.h>
 
 #include <algorithm>
+#include <filesystem>
 
 #include "cli/console.hpp"
 #include "core/environment.hpp"
@@ -12,30 +16,104 @@
 namespace commroof::cli {
 namespace {
 
-std::string fresh_folder_name() {
-  std::string stamp = utc_now();
-  std::erase_if(stamp, [](char c) { return c == '-' || c == ':' || c == 'Z'; });
-  std::ranges::replace(stamp, 'T', '-');
-  std::string name = "commroof-" + stamp;
-  for (int twin = 2; file_exists(name); ++twin) name = textf("commroof-{}-{}", stamp, twin);
-  return name;
+namespace fs = std::filesystem;
+
+/// A link to nothing counts too.
+bool is_taken(const std::string& path) {
+  std::error_code ignored;
+  return fs::exists(fs::symlink_status(path, ignored));
+}
+
+void add_files_ending(const std::string& folder, std::string_view part, std::string_view ending,
+                      Strings& names) {
+  std::error_code ignored;
+  for (const auto& entry : fs::directory_iterator(fs::path(folder) / part, ignored)) {
+    const std::string name = entry.path().filename().string();
+    if (name.ends_with(ending)) names.push_back(textf("{}/{}", part, name));
+  }
+}
+
+/// The files that writing a report may replace, whether they exist or not.
+Strings report_files(const std::string& folder) {
+  Strings names{"result.csv", "report.md", "report.html"};
+  add_files_ending(folder, "charts", ".svg", names);
+  return names;
+}
+
+std::string checksum_line(const std::string& folder, const std::string& name) {
+  const std::string content = read_file(folder + "/" + name).value_or("");
+  return textf("{:08x} {}\n", crc32_z(0, reinterpret_cast<const Bytef*>(content.data()), content.size()),
+               name);
+}
+
+bool is_result_of_a_study(const std::string& path) {
+  try {
+    return result_from_json(read_file(path).value_or("")).study.has_value();
+  } catch (const std::exception&) {
+    return false;
+  }
 }
 
 }  // namespace
 
-ResultFolder::ResultFolder(const std::optional<std::string>& path, bool may_overwrite)
-    : path_(path ? *path : fresh_folder_name()), existed_(file_exists(path_)) {
-  if (!may_overwrite && file_exists(path_ + "/result.json"))
-    throw InputError(textf("{} already holds a result. Choose another folder, or pass --overwrite.", path_));
+ResultFolder::NewFolders::~NewFolders() {
+  for (const std::string& path : paths) rmdir(path.c_str());
 }
 
-ResultFolder::~ResultFolder() {
-  if (!existed_) rmdir(path_.c_str());
+ResultFolder::ResultFolder(const std::optional<std::string>& path, bool may_overwrite, FolderUse use)
+    : path_(path.value_or("")), may_overwrite_(may_overwrite), use_(std::move(use)) {
+  if (path) {
+    make_named_folder();
+  } else {
+    make_fresh_folder();
+  }
+  lock_.emplace(path_);
+  if (!may_overwrite_) refuse_to_replace_files();
+}
+
+void ResultFolder::make_named_folder() {
+  Strings missing;
+  for (fs::path part = path_; part.has_relative_path() && !is_taken(part); part = part.parent_path())
+    missing.push_back(part);
+  make_writable_folder(path_);
+  new_folders_.paths = std::move(missing);
+}
+
+/// Of several processes that want the same name, mkdir succeeds for one.
+void ResultFolder::make_fresh_folder() {
+  std::string stamp = utc_now();
+  std::erase_if(stamp, [](char c) { return c == '-' || c == ':' || c == 'Z'; });
+  std::ranges::replace(stamp, 'T', '-');
+  path_ = "commroof-" + stamp;
+  for (int twin = 2; mkdir(path_.c_str(), 0777) != 0; ++twin) {
+    if (errno != EEXIST)
+      throw OutputError(
+          textf("cannot write to the folder {}: {}. Choose another.", path_, errno_text(errno)));
+    path_ = textf("commroof-{}-{}", stamp, twin);
+  }
+  new_folders_.paths = {path_};
+}
+
+void ResultFolder::refuse_to_replace_files() const {
+  const bool resumes = use_.resumes && file_exists(steps() + "/plan.txt");
+  const std::string result = path_ + "/result.json";
+  if (is_taken(result) && !(resumes && is_result_of_a_study(result)))
+    throw InputError(textf("{} already holds a result. Choose another folder, or pass --overwrite.", path_));
+  Strings names = report_files(path_);
+  names.insert(names.end(), use_.further_files.begin(), use_.further_files.end());
+  if (use_.resumes && !resumes) add_files_ending(path_, "steps", ".step.json", names);
+  const std::optional<std::string> own = resumes ? read_file(report_list()) : std::nullopt;
+  for (const std::string& name : names) {
+    const bool is_own = own && (own->empty() || contains(*own, checksum_line(path_, name)));
+    if (!is_taken(path_ + "/" + name) || is_own) continue;
+    throw InputError(textf("{}/{} would be replaced. {}", path_, name,
+                           resumes ? "The study did not write it: move it away to go on."
+                                   : "Choose another folder, or pass --overwrite."));
+  }
 }
 
 void ResultFolder::create() {
   constexpr off_t kRoomForAResult = 4 * kMiB;
-  make_writable_folder(path_);
   make_writable_folder(logs());
   // Without a name, the file goes however the process ends. Where it cannot be had, the fallback must do.
   std::string name = path_ + "/.reserve.XXXXXX";
@@ -61,6 +139,17 @@ void ResultFolder::save(const Result& result) {
     path_ = refuge.keep();
     print_diagnostic(textf("The result is in {} instead.\n", printable(path_)));
   }
+}
+
+void ResultFolder::write_report(const std::function<void()>& write) const {
+  const bool keeps_a_list = use_.resumes && is_folder(steps());
+  // An empty list claims the whole report, in case the study is killed while it writes that.
+  if (keeps_a_list) write_file_atomically(report_list(), "");
+  write();
+  if (!keeps_a_list) return;
+  std::string list;
+  for (const std::string& name : report_files(path_)) list += checksum_line(path_, name);
+  write_file_atomically(report_list(), list);
 }
 
 }  // namespace commroof::cli

@@ -21,10 +21,21 @@ struct RunOptions {
   bool quick = false;
 };
 
+void add_given_hardware(const RunOptions& options, Result& result) {
+  for (Run& run : result.runs) {
+    run.given_link = options.link;
+    run.given_nics = options.nics;
+  }
+}
+
 /// Plans first, so that a plan that cannot work leaves no folder behind.
 void measure(const RunOptions& options, const study::Layout& layout, ResultFolder& folder, Result& result) {
   ProgressLine progress;
-  const study::Session session = options.placement.session(layout, folder, progress);
+  study::Session session = options.placement.session(layout, folder, progress);
+  session.on_checkpoint = [&](Result so_far) {
+    add_given_hardware(options, so_far);
+    folder.checkpoint(std::move(so_far));
+  };
   if (options.pairs) {
     const study::PairPlan plan = study::plan_pairs(layout, options.max_bytes, options.pair_rounds);
     folder.create();
@@ -50,10 +61,7 @@ ExitCode run(const RunOptions& options, const Strings& command_line) {
   options.placement.announce(layout, describe_library(layout.library));
   measure(options, layout, folder, result);
   options.placement.look_again(layout, result);
-  for (Run& run : result.runs) {
-    run.given_link = options.link;
-    run.given_nics = options.nics;
-  }
+  add_given_hardware(options, result);
   result.wall_time_s = wall_clock.elapsed().count();
 
   return options.conclusion.conclude(result, folder);

@@ -95,10 +95,9 @@ Repeat look_at_load(const StudyOptions& options, const study::Layout& layout, Ho
   return load;
 }
 
-study::Bench bench_of(const StudyOptions& options, const study::Layout& layout, const Host& host) {
+study::Bench bench_of(const StudyOptions& options, const study::Layout& layout) {
   const Seconds timeout(options.placement.timeout_s);
   return {.layout = layout,
-          .has_nvlink = count_nvlinks(host.before.gpus) > 0,
           .binaries = options.binaries,
           .max_bytes = options.max_bytes,
           .probe_library = [timeout](const std::string& path) {
@@ -140,21 +139,24 @@ ExitCode run_study(StudyOptions options, const Strings& command_line) {
   const Stopwatch wall_clock;
   study::catch_interrupts();
   Result result = result_of_command(command_line);
-  const std::optional<std::string>& output = options.conclusion.output;
-  ResultFolder folder(output, options.conclusion.overwrite || options.dry_run ||
-                                  (output && file_exists(*output + "/steps/plan.txt")));
-  const study::Layout layout = options.placement.lay_out(folder.path(), result);
-  const study::StudyPlan plan =
-      study::plan_study(definition, bench_of(options, layout, result.hosts.front()));
-  if (!options.dry_run) options.placement.announce(plan.arms.back().layout, counted(plan.arms.size(), "arm"));
   if (options.dry_run) {
-    print_dry_run(options, plan);
+    // A launcher's ranks may need a shared folder to meet in, and the study's own may be in use.
+    const std::optional<std::string>& output = options.conclusion.output;
+    std::optional<ResultFolder> meeting;
+    if (options.placement.uses_launcher() && !(output && is_folder(*output))) meeting.emplace(output, false);
+    const study::Layout layout =
+        options.placement.lay_out(meeting ? meeting->path() : output.value_or(""), result);
+    print_dry_run(options, study::plan_study(definition, bench_of(options, layout)));
     return ExitCode::fine;
   }
+  ResultFolder folder(options.conclusion.output, options.conclusion.overwrite, {.resumes = true});
+  const study::Layout layout = options.placement.lay_out(folder.path(), result);
+  const study::StudyPlan plan = study::plan_study(definition, bench_of(options, layout));
+  options.placement.announce(plan.arms.back().layout, counted(plan.arms.size(), "arm"));
   if (options.require_quiet) require_quiet(layout, result.hosts);
 
   folder.create();
-  const study::Journal journal(folder.path() + "/steps", study::describe_plan(plan, result.hosts),
+  const study::Journal journal(folder.steps(), study::describe_plan(plan, result.hosts),
                                options.conclusion.overwrite);
   print_diagnostic(textf("If this is interrupted, the same command with -o {}{} goes on.\n",
                          printable(shell_command({folder.path()})),

@@ -15,6 +15,9 @@
 namespace commroof::cli {
 namespace {
 
+constexpr const char* kEnvironmentFile = "nccl.env";
+constexpr const char* kRulesFile = "nccl-rules.txt";
+
 struct TuneOptions {
   PlacementOptions placement;
   ConclusionOptions conclusion;
@@ -27,6 +30,7 @@ struct TuneOptions {
   Registration registration = Registration::none;
   Seconds budget{300};
   std::vector<Lever> levers;
+  std::vector<tuning::Condition> assumed;
   std::optional<std::string> list;
 
   [[nodiscard]] bool has_model() const { return serving.model || serving.layers || serving.hidden; }
@@ -126,7 +130,8 @@ tuning::Goal goal_of(const TuneOptions& options, const SizeRange& sizes, Datatyp
       .medium = layout.medium,
       .ranks = layout.ranks,
       .nodes = layout.nodes,
-      .has_nvlink = layout.medium == Medium::gpus && count_nvlinks(host.before.gpus) > 0};
+      .has_nvlink = study::is_joined_by_nvlink(layout, host),
+      .assumed = options.assumed};
   if (!options.levers.empty()) goal.levers = options.levers;
   for (const Collective collective :
        options.collectives.empty() ? std::vector{Collective::all_reduce} : options.collectives) {
@@ -148,13 +153,14 @@ tuning::Tuned search_into(const std::string& folder, const study::Layout& layout
     return std::vector<Variable>{{kPluginVariable, tuning::plugin_path()},
                                  {kRulesVariable, trial.path() + "/rules"}};
   });
-  const std::string rules_path = real_path(folder) + "/nccl-rules.txt";
+  const std::string rules_path = textf("{}/{}", real_path(folder), kRulesFile);
   for (tuning::Recommended& setting : tuned.environment) {
     if (setting.variable.name == kRulesVariable) setting.variable.value = rules_path;
   }
   write_file_atomically(rules_path, tuned.rule_file.empty() ? tuning::render_rules({}, goal.ranks, goal.nodes)
                                                             : tuned.rule_file);
-  write_file_atomically(folder + "/nccl.env", tuning::render_environment(tuned.environment));
+  write_file_atomically(textf("{}/{}", folder, kEnvironmentFile),
+                        tuning::render_environment(tuned.environment, tuned.record.conditional));
   return tuned;
 }
 
@@ -171,7 +177,8 @@ ExitCode run_tune(const TuneOptions& options, const Strings& command_line) {
   const Stopwatch wall_clock;
   study::catch_interrupts();
   Result result = result_of_command(command_line);
-  ResultFolder folder(options.conclusion.output, options.conclusion.overwrite);
+  ResultFolder folder(options.conclusion.output, options.conclusion.overwrite,
+                      {options.list ? Strings{} : Strings{kEnvironmentFile, kRulesFile}});
   const study::Layout layout = lay_out_for_tuning(options, folder, result);
   tuning::Goal goal = goal_of(options, sizes, datatype, layout, result.hosts.front());
   goal.budget -= wall_clock.elapsed();
@@ -187,6 +194,8 @@ ExitCode run_tune(const TuneOptions& options, const Strings& command_line) {
     tuned.record.model = model->name;
     tuned.record.tokens = tuning::token_gains(tuned, *model, layout.ranks, loads_of(options));
   }
+  for (const tuning::Condition condition : options.assumed)
+    add_unique(tuned.record.assumed, name_of(condition));
   result.tune = std::move(tuned.record);
   result.runs = std::move(tuned.runs);
   result.failures = std::move(tuned.failures);
@@ -194,8 +203,8 @@ ExitCode run_tune(const TuneOptions& options, const Strings& command_line) {
   result.wall_time_s = wall_clock.elapsed().count();
   const ExitCode code = options.conclusion.conclude(result, folder);
   if (!tuned.environment.empty())
-    print_diagnostic(
-        textf("To use it: source {}\n", printable(shell_command({folder.path() + "/nccl.env"}))));
+    print_diagnostic(textf("To use it: source {}\n",
+                           printable(shell_command({textf("{}/{}", folder.path(), kEnvironmentFile)}))));
   return tuned.has_wrong_results ? ExitCode::problem_found : code;
 }
 
@@ -222,6 +231,8 @@ Command tune_command() {
                   value("--budget", "TIME", "How long to take, such as 90s (5m)", o->budget, as_budget),
                   value("--only", "LIST", "Of environment, rules and application", o->levers,
                         as_names<Lever>),
+                  value("--assume", "LIST", "Conditions that hold, such as no-graph-mixing", o->assumed,
+                        as_names<tuning::Condition>),
                   value("--try", "FILE", "Judge these settings, and search none", o->list, as_text)},
       .run = [o](const Strings& command_line) { return run_tune(*o, command_line); }};
   std::vector<Option> serving;

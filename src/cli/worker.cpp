@@ -5,6 +5,7 @@
 #include "backends/gpu.hpp"
 #include "backends/gpu_sharing.hpp"
 #include "backends/mpi_backend.hpp"
+#include "bench/transfers.hpp"
 #include "cli/debug_log_tap.hpp"
 #include "cli/gpu_choice.hpp"
 #include "cli/host_records.hpp"
@@ -38,14 +39,15 @@ class Worker {
       : options_(options),
         backend_(backend_of(options)),
         output_(options),
-        tap_(options.attribute ? std::make_unique<DebugLogTap>() : nullptr),
+        tap_(options.attribute || options.counts_nodes ? std::make_unique<DebugLogTap>(options.attribute)
+                                                       : nullptr),
         member_(options.job, options.ranks_each(),
                 {.sink = sink_,
                  .on_tick = [this] { forward_log(false); },
                  .on_failure =
-                     [this](const std::string& message) {
+                     [this](const Failure& failure) {
                        forward_log(true);
-                       output_.finish(message);
+                       output_.finish(failure);
                      }}) {}
 
   ExitCode run(const Strings& remarks) {
@@ -114,7 +116,7 @@ class Worker {
     library_.emplace(options_.hardware.nccl_lib);
     if (library_->description().name != kMscclppName) return;
     if (options_.ranks_each() > 1)
-      throw MeasurementError("MSCCL++ needs one process for each rank: use a launcher, not -t or -g.");
+      throw Unsupported("MSCCL++ needs one process for each rank: use a launcher, not -t or -g.");
     if (had_fallback && member_.leads())
       sink_(Note{"no-fallback",
                  textf("{} was ignored, so that NCCL's times cannot pass for MSCCL++'s.", kMscclppFallback)});
@@ -134,12 +136,12 @@ class Worker {
     for (std::size_t process = 0; process < groups_.size(); ++process) {
       const int ranks = ranks_in(groups_[process]);
       if (ranks < 2 || ranks > kernel::kMostRanks)
-        throw MeasurementError(
+        throw Unsupported(
             textf("the kernel backend needs 2 to {} ranks, not {}.", kernel::kMostRanks, ranks));
       const auto first =
           static_cast<std::size_t>(std::ranges::find(groups_, groups_[process]) - groups_.begin());
       if (job.hosts[process] != job.hosts[first])
-        throw MeasurementError(
+        throw Unsupported(
             "the kernel backend needs its ranks on one host. --split NODE makes a group of each.");
     }
   }
@@ -168,7 +170,7 @@ class Worker {
     if (!library_) return;
     auto reason = library_->why_not(options_.registration);
     for (const Launch launch : options_.launches) reason = reason ? reason : library_->why_not(launch);
-    if (reason) throw MeasurementError(*reason + ".");
+    if (reason) throw Unsupported(*reason + ".");
   }
 
   void choose_gpus() {
@@ -230,7 +232,8 @@ class Worker {
     if (options_.count_traffic && !uses_mpi_) plan_.extras.read_counters = system::read_link_counters;
     plan_.method = options_.counts;
     if (options_.adaptive) plan_.method = options_.rule;
-    if (tap_)
+    if (options_.longest_operation_s) plan_.longest_operation = Seconds(*options_.longest_operation_s);
+    if (options_.attribute)
       plan_.method =
           bench::Attribution{[this] { return tap_->take_choice(); }, library_ && !library_->is_nccl()};
   }
@@ -248,14 +251,46 @@ class Worker {
     return backends::connect(*library_, id_, seat_of(thread, members), gpu_indices(thread, members));
   }
 
+  /// Groups that share a node or the network must start together to contend for it, and a barrier through a
+  /// folder is milliseconds off.
+  [[nodiscard]] bool joins_all_groups() {
+    const job::Job& job = member_.job();
+    return options_.split && !options_.attribute && library_->is_nccl() &&
+           !job.processes->has_sharp_barrier() && job::groups_can_contend(groups_, job.nodes);
+  }
+
+  backends::LineUp line_up_of(const bench::Seat& seat, const job::Group& threads, int thread) {
+    // Sends and receives need connections of their own, which a network of separate rails may not have.
+    const Setting* const algorithms = find_setting(plan_.common, "NCCL_ALGO");
+    backends::LineUp line_up{.by_transfers = algorithms != nullptr &&
+                                             !bench::keeps_all_reduce(algorithms->value) &&
+                                             library_->is_nccl() && library_->api().send != nullptr,
+                             .seat = seat};
+    if (!joins_all_groups()) return line_up;
+    line_up.seat = {threads.rank() * seat.members, seat.members, threads.size() * seat.members};
+    line_up.whole_job =
+        backends::connect(*library_, job_id_, line_up.seat, gpu_indices(thread, seat.members));
+    return line_up;
+  }
+
+  void report_nodes(bench::Driver& driver) {
+    NodeCounts counts;
+    for (const int nodes : driver.gather_one(tap_->logged_nodes().value_or(0)))
+      counts.by_rank.insert(counts.by_rank.end(), static_cast<std::size_t>(options_.gpus), nodes);
+    if (driver.threads().rank() == 0) sink_(counts);
+  }
+
   /// Without -p 1 the main thread connects all ranks of the process, as in nccl-tests.
   void connect_gpus() {
     member_.together("connecting the ranks", [&] {
-      if (seat_of(0, 1).first_rank == 0)
-        library_->check(library_->api().get_unique_id(&id_), "creating the job's id");
+      constexpr backends::Purpose kDoing{"creating the job's id"};
+      if (seat_of(0, 1).first_rank == 0) library_->check(library_->api().get_unique_id(&id_), kDoing);
+      if (member_.leads() && joins_all_groups())
+        library_->check(library_->api().get_unique_id(&job_id_), kDoing);
     });
     const auto first_of_group = std::ranges::find(groups_, plan_.group.value_or(0)) - groups_.begin();
     id_ = job::all_gather_values(*member_.job().processes, id_).at(static_cast<std::size_t>(first_of_group));
+    if (joins_all_groups()) job_id_ = job::all_gather_values(*member_.job().processes, job_id_).front();
     if (!options_.parallel_init) connections_ = connect(0, options_.ranks_each());
   }
 
@@ -284,7 +319,8 @@ class Worker {
       std::copy_n(std::move_iterator(connections_.begin() + (std::ptrdiff_t{thread} * options_.gpus)),
                   options_.gpus, std::back_inserter(own));
     }
-    return backends::open_nccl_backend(*library_, seat, std::move(own), options_.registration);
+    return backends::open_nccl_backend(*library_, seat, std::move(own), options_.registration,
+                                       line_up_of(seat, threads, thread));
   }
 
   void run_thread(job::Group& threads, int thread) {
@@ -300,6 +336,7 @@ class Worker {
       if (const auto note = backend->set_up_note(); note && threads.rank() == 0 && !options_.job.records)
         sink_(*note);
       bench::Driver driver(*backend, seat, threads, post);
+      if (options_.counts_nodes) report_nodes(driver);
       if (!bench::run_sweep(plan_, driver, sink_)) all_right_ = false;
     } catch (const std::exception& error) {
       member_.fail(post, error);
@@ -318,6 +355,7 @@ class Worker {
   std::optional<backends::NcclLibrary> library_;
   std::vector<VisibleGpu> gpus_;  ///< Of each rank of this process.
   backends::nccl::UniqueId id_{};
+  backends::nccl::UniqueId job_id_{};  ///< Of the communicator over all groups.
   std::vector<backends::Connection> connections_;
   std::atomic<bool> all_right_ = true;
 };

@@ -42,7 +42,7 @@ std::string claim_unused_name(const std::string& wanted) {
   std::string path = wanted;
   for (int number = 0; !Descriptor(::open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
        ++number) {
-    if (errno != EEXIST) throw InputError(textf("cannot write {}: {}.", path, errno_text(errno)));
+    if (errno != EEXIST) throw OutputError(textf("cannot write {}: {}.", path, errno_text(errno)));
     path = textf("{}.{}", wanted, number);
   }
   return path;
@@ -147,13 +147,13 @@ void WorkerOutput::print_findings() const {
   if (!document.blocks.empty()) print_diagnostic(report::render_terminal(document, style_of(STDERR_FILENO)));
 }
 
-bool WorkerOutput::finish(const std::optional<std::string>& failure) {
+bool WorkerOutput::finish(const std::optional<Failure>& failure) {
   // A thread that is stuck writing holds the lock for ever.
   const std::unique_lock lock(mutex_, std::chrono::seconds(1));
   if (!lock || !std::exchange(is_open_, false)) return true;
   try {
-    if (failure) result_.failures.push_back({.message = *failure});
-    write_json_file(failure, true);
+    if (failure) result_.failures.push_back(*failure);
+    write_json_file(failure ? std::optional(failure->message) : std::nullopt, true);
     if (options_.json && !result_.runs.empty()) print_result(result_to_json(result_), out_.get());
     if (failure) return true;
     end_table();

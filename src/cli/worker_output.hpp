@@ -18,7 +18,7 @@ class WorkerOutput {
   void open(const Strings& remarks);
   void take(const Record& record);
   /// Writes what is left, with the failure if there is one. False if a table missed NCCL_TESTS_MIN_BW.
-  bool finish(const std::optional<std::string>& failure = std::nullopt);
+  bool finish(const std::optional<Failure>& failure = std::nullopt);
 
  private:
   void print(std::string_view text) const;

@@ -30,8 +30,8 @@ TemporaryFolder::TemporaryFolder(std::string parent) {
   if (is_default) parent = temporary_root();
   path_ = parent + "/commroof.XXXXXX";
   if (mkdtemp(path_.data()) == nullptr) {
-    throw InputError(textf("cannot create a temporary folder in {}: {}.{}", parent, errno_text(errno),
-                           is_default ? " Point TMPDIR at a writable folder." : ""));
+    throw OutputError(textf("cannot create a temporary folder in {}: {}.{}", parent, errno_text(errno),
+                            is_default ? " Point TMPDIR at a writable folder." : ""));
   }
 }
 
@@ -70,7 +70,7 @@ void write_file_atomically(const std::string& path, std::string_view content, Du
   if (std::error_code ignored; fs::is_other(path, ignored)) {
     const Descriptor stream(open(path.c_str(), O_WRONLY | O_CLOEXEC));
     if (stream && write_all(stream.get(), content)) return;
-    throw InputError(textf("cannot write {}: {}.", path, errno_text(errno)));
+    throw OutputError(textf("cannot write {}: {}.", path, errno_text(errno)));
   }
   const std::string target = real_path(path);
   const std::string draft = textf("{}.{}.tmp", target, getpid());
@@ -82,7 +82,7 @@ void write_file_atomically(const std::string& path, std::string_view content, Du
   }
   const int cause = errno;
   unlink(draft.c_str());
-  throw InputError(textf("cannot write {}: {}.", path, errno_text(cause)));
+  throw OutputError(textf("cannot write {}: {}.", path, errno_text(cause)));
 }
 
 void make_writable_folder(const std::string& path) {
@@ -96,7 +96,7 @@ void make_writable_folder(const std::string& path) {
     if (file) unlink(trial.c_str());
   }
   if (error)
-    throw InputError(textf("cannot write to the folder {}: {}. Choose another.", path, error.message()));
+    throw OutputError(textf("cannot write to the folder {}: {}. Choose another.", path, error.message()));
 }
 
 bool file_exists(const std::string& path) { return access(path.c_str(), F_OK) == 0; }

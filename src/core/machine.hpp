@@ -111,6 +111,10 @@ struct Topology {
 int nvlinks_to(const Gpu& gpu, std::string_view peer);
 /// Directly, or through the switches.
 int nvlinks_between(const Gpu& a, const Gpu& b);
+/// The NVLinks between two GPUs, by a matrix from `nvidia-smi topo -m` or else by the peers of their links.
+int links_between(const Gpu& from, const Gpu& to);
+/// Whether NVLink leads from each of these GPUs to every other, through none but these.
+bool are_joined_by_nvlink(const std::vector<const Gpu*>& gpus);
 std::int64_t count_nvlinks(const std::vector<Gpu>& gpus);
 
 /// GB200 and GB300 trays are sold in racks that NVLink joins, of at most this many GPUs.

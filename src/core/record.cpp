@@ -48,6 +48,7 @@ static void describe_fields(auto& field, Is<Heartbeat> auto& beat) { field("acti
 static void describe_fields(auto& field, Is<IterationTimes> auto& times) {
   field("by_process", times.by_process);
 }
+static void describe_fields(auto& field, Is<NodeCounts> auto& counts) { field("by_rank", counts.by_rank); }
 static void describe_fields(auto& /*field*/, Is<RunBegin> auto& /*record*/) {}
 static void describe_fields(auto& /*field*/, Is<RunEnd> auto& /*record*/) {}
 

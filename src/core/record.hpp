@@ -49,6 +49,11 @@ struct IterationTimes {
   std::vector<std::vector<double>> by_process{};
 };
 
+/// For each rank of the job, the nodes that NCCL counts in its communicator; 0 if NCCL did not log that.
+struct NodeCounts {
+  std::vector<int> by_rank{};
+};
+
 /// The run is described, and its points follow.
 struct RunBegin {};
 struct RunEnd {};
@@ -70,9 +75,9 @@ struct Stall {
 };
 
 /// What a worker tells its supervisor. A Run opens a run, and what follows belongs to it.
-/// Only an Arrival and a Stall come from other ranks than 0.
+/// Only an Arrival, a Stall and a Failure come from other ranks than 0.
 using Record = std::variant<Inventory, Heartbeat, Note, SizeLimit, Host, Run, Device, RunBegin,
-                            IterationTimes, Point, RankTime, RunEnd, Stall, Arrival>;
+                            IterationTimes, Point, RankTime, RunEnd, Stall, Arrival, Failure, NodeCounts>;
 
 /// "rank 1 on node7", "ranks 4 to 7 on node7".
 std::string describe_ranks_on(int first_rank, int ranks, std::string_view host);
@@ -93,8 +98,5 @@ void apply_record(const Record& record, Result& result);
 /// How the supervisor tells a worker that it started which one it is.
 inline constexpr const char* kRankVariable = "COMMROOF_RANK";
 inline constexpr const char* kSizeVariable = "COMMROOF_SIZE";
-
-/// A worker's last words start with this, so that the supervisor can quote them.
-inline constexpr std::string_view kErrorPrefix = "error: ";
 
 }  // namespace commroof

@@ -1,5 +1,6 @@
 #include "core/record_stream.hpp"
 
+#include <algorithm>
 #include <utility>
 
 #include "core/text.hpp"
@@ -33,6 +34,18 @@ std::string record_lines(const Record& record) {
     lines += textf("{}{}{}\n", kPartTag, part, rest.empty() ? kLastPart : kMoreFollows);
   }
   return lines;
+}
+
+std::string failure_line(Failure failure) {
+  constexpr std::size_t kStep = 16;
+  const std::string whole = failure.message;
+  for (std::size_t length = std::min(whole.size(), kLongestPart);
+       length > kStep && encode_record(failure).size() > kLongestPart;) {
+    length -= kStep;
+    while (length > 0 && is_continuation(whole[length])) --length;
+    failure.message = whole.substr(0, length) + "...";
+  }
+  return encode_record(failure) + "\n";
 }
 
 bool RecordReader::take(std::string_view line) {

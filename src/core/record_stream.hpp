@@ -12,6 +12,9 @@ namespace commroof {
 /// One or more short lines, each with its line end.
 std::string record_lines(const Record& record);
 
+/// One line, which any rank may send at any time. A message that is too long for it is cut.
+std::string failure_line(Failure failure);
+
 /// Other lines and short records may come between the parts of a long one. Only rank 0 has long ones.
 class RecordReader {
  public:

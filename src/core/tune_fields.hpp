@@ -65,6 +65,14 @@ void describe_fields(auto& field, Is<TokenGain> auto& gain) {
   field("expected_tok_s", gain.expected_tok_s);
 }
 
+void describe_fields(auto& field, Is<ConditionalGain> auto& gain) {
+  field("settings", gain.settings);
+  field("conditions", gain.conditions);
+  field("explanation", gain.explanation);
+  field("speedup", gain.speedup);
+  field("remark", gain.remark);
+}
+
 void describe_fields(auto& field, Is<TuneRecord> auto& tune) {
   field("repeats", tune.repeats);
   field("speedup", tune.speedup);
@@ -76,6 +84,8 @@ void describe_fields(auto& field, Is<TuneRecord> auto& tune) {
   field("tried", tune.tried);
   field("model", tune.model);
   field("tokens", tune.tokens);
+  field("assumed", tune.assumed);
+  field("conditional", tune.conditional);
 }
 
 }  // namespace commroof

@@ -114,6 +114,15 @@ struct TokenGain {
   std::optional<double> expected_tok_s{};
 };
 
+/// What settings would gain that are safe only under a condition which the user has not stated.
+struct ConditionalGain {
+  std::vector<std::string> settings{};    ///< Each NAME=VALUE.
+  std::vector<std::string> conditions{};  ///< As `--assume` names them.
+  std::string explanation{};
+  std::optional<Speedup> speedup{};  ///< On top of the safe settings. Unset if the measurement failed.
+  std::string remark{};
+};
+
 struct TuneRecord {
   int repeats = 0;  ///< Fresh processes for each arm of the reported measurement.
   /// Of the environment and the rules together, or of a whole list under `--try`.
@@ -126,6 +135,8 @@ struct TuneRecord {
   std::vector<TriedSetting> tried{};
   std::optional<std::string> model{};
   std::vector<TokenGain> tokens{};
+  std::vector<std::string> assumed{};          ///< The conditions that the user stated.
+  std::vector<ConditionalGain> conditional{};  ///< They are in no other figure.
 };
 
 }  // namespace commroof

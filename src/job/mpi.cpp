@@ -124,8 +124,7 @@ Library mpi_library() {
 }
 
 void check_mpi(int code, std::string_view doing) {
-  if (code != 0)
-    throw MeasurementError(textf("MPI failed while {}: {}.", doing, mpi_module().error_text(code)));
+  if (code != 0) throw LibraryError(textf("MPI failed while {}: {}.", doing, mpi_module().error_text(code)));
 }
 
 std::unique_ptr<Group> join_mpi_world() {

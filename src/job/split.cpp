@@ -5,6 +5,8 @@
 #include <charconv>
 #include <climits>
 #include <map>
+#include <set>
+#include <utility>
 
 #include "core/environment.hpp"
 #include "core/error.hpp"
@@ -81,6 +83,15 @@ std::vector<int> groups_of(const std::optional<Split>& split, const Strings& nod
   for (std::size_t i = 0; split && i < nodes.size(); ++i)
     groups[i] = group_of(*split, static_cast<int>(i), numbers[nodes[i]], static_cast<int>(numbers.size()));
   return groups;
+}
+
+bool groups_can_contend(const std::vector<int>& groups, const std::vector<std::string>& nodes) {
+  std::set<std::pair<int, std::string_view>> places;
+  for (std::size_t process = 0; process < groups.size(); ++process)
+    places.emplace(groups[process], nodes[process]);
+  const std::size_t group_count = std::set(groups.begin(), groups.end()).size();
+  const std::size_t node_count = std::set(nodes.begin(), nodes.end()).size();
+  return group_count > 1 && (places.size() != group_count || places.size() != node_count);
 }
 
 }  // namespace commroof::job

@@ -22,4 +22,7 @@ std::optional<Split> split_from_environment();
 /// with every other, and rounds 0 to N - 2 do if N is even; otherwise one node is alone in each round.
 std::vector<int> groups_of(const std::optional<Split>& split, const Strings& nodes);
 
+/// False if there is one group, or if each has a node to itself and so shares no link with another.
+bool groups_can_contend(const std::vector<int>& groups, const std::vector<std::string>& nodes);
+
 }  // namespace commroof::job

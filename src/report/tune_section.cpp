@@ -27,27 +27,50 @@ std::string describe_subject(const Result& result) {
                run.points.size() > 1 ? ", in the geometric mean over the sizes" : "");
 }
 
+std::string describe_assumptions(const TuneRecord& record) {
+  return record.assumed.empty() ? "" : textf(" This assumes {}, as you said.", join_in_prose(record.assumed));
+}
+
+std::string describe_conditional(const ConditionalGain& gain, bool is_search) {
+  const std::string settings = join(gain.settings, " ");
+  const std::string left_out =
+      textf("It is left out of {}the other figures, because it is safe only under a condition.",
+            is_search ? "nccl.env and of " : "");
+  if (!gain.speedup) return textf("{} could not be timed. {}", settings, gain.remark);
+  if (!gain.speedup->is_gain())
+    return textf("{} is safe only under a condition, and showed no gain: with it, NCCL is {}.", settings,
+                 describe_speedup(*gain.speedup));
+  return textf("{} would make NCCL a further {}. {} {} If that holds, tune again with --assume {}. {}",
+               settings, describe_speedup(*gain.speedup), left_out, gain.explanation,
+               join(gain.conditions, ","), gain.remark);
+}
+
 std::string verdict_on_search(const Result& result) {
   const TuneRecord& record = *result.tune;
   if (record.speedup)
-    return textf("With no change to the application, {}NCCL is {} {}.",
+    return textf("With no change to the application, {}NCCL is {} {}.{}",
                  record.speedup->is_gain() ? "" : "only single sizes gain: ",
-                 describe_speedup(*record.speedup), describe_subject(result));
+                 describe_speedup(*record.speedup), describe_subject(result), describe_assumptions(record));
   const bool is_cut_short = std::ranges::find(record.candidates, TuneCandidate::Fate::untried,
                                               &TuneCandidate::fate) != record.candidates.end();
-  return textf("Keep the defaults: no gain from a setting or a rule was confirmed.{}",
+  return textf("Keep the defaults: no gain from a {}setting or a rule was confirmed.{}",
+               record.conditional.empty() ? "" : "safe ",
                is_cut_short ? " Not all were tried, which a larger --budget would mend." : "");
 }
 
 std::string verdict_on_list(const Result& result) {
   const std::optional<Speedup>& speedup = result.tune->speedup;
+  const bool is_split = !result.tune->conditional.empty();
+  if (!speedup && !result.failures.empty()) return "The list failed.";
   if (!speedup)
-    return result.failures.empty() ? "None of these settings could be timed here." : "The list failed.";
+    return is_split ? "Every setting of the list that applies here is safe only under a condition."
+                    : "None of these settings could be timed here.";
   std::string verdict = "No difference was shown.";
   if (speedup->is_gain()) verdict = "The list helps.";
   if (speedup->is_loss()) verdict = "The list does harm.";
-  return textf("{} With the settings that could be applied, NCCL is {} {}.", verdict,
-               describe_speedup(*speedup), describe_subject(result));
+  return textf("{} With the {}settings that could be applied, NCCL is {} {}.{}", verdict,
+               is_split ? "safe " : "", describe_speedup(*speedup), describe_subject(result),
+               describe_assumptions(*result.tune));
 }
 
 void add_steps(Document& document, const TuneRecord& record) {
@@ -164,6 +187,8 @@ void add_tune_section(Document& document, const Result& result, bool in_full) {
   document.add(Paragraph{is_search ? verdict_on_search(result) : verdict_on_list(result)});
   if (is_search) add_steps(document, record);
   if (!is_search) add_tried(document, record);
+  for (const ConditionalGain& gain : record.conditional)
+    document.add(Paragraph{std::string(trim(describe_conditional(gain, is_search)))});
   add_gain_by_size(document, result);
   add_tokens(document, result);
   if (in_full) add_search_tables(document, record);

@@ -214,9 +214,6 @@ class Planner {
       arm.unsupported = "MSCCL++ needs one process for each rank: with --binaries, give --launcher mpirun.";
     if (!arm.program && (arm.setting("LD_PRELOAD") || arm.setting("LD_LIBRARY_PATH")))
       arm.unsupported = "an arm's env is set too late for the loader. Name its NCCL with library.";
-    const bool has_real_links = arm.layout.medium == Medium::gpus;
-    if (has_real_links && !bench_.has_nvlink && uppercase(arm.setting("NCCL_PROTO").value_or("")) == "LL128")
-      arm.unsupported = "without NVLink, NCCL does not allow LL128, which can then corrupt data.";
     const auto is_a_sweep_of = [&](bool of_mscclpp) {
       return find_program(bench_.binaries, Collective::all_reduce, of_mscclpp).has_value();
     };

@@ -30,7 +30,6 @@ struct Arm {
 /// What a study is run on.
 struct Bench {
   Layout layout{};
-  bool has_nvlink = false;
   Strings binaries{};  ///< Folders with nccl-tests' or mscclpp-test's programs.
   std::optional<Bytes> max_bytes{};
   std::function<Inventory(const std::string& path)> probe_library{};  ///< Throws if it cannot be loaded.

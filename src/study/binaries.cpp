@@ -49,6 +49,33 @@ Strings program_environment(const Arm& arm, const Run& traced) {
   return words;
 }
 
+/// The programs are silent for a whole row of their table, which on a slow link takes minutes.
+Seconds longest_row(const Arm& arm, const Run& traced) {
+  // Both placements of the flags above, and as much again for the warm-up and to spare.
+  const double operations = 4.0 * (arm.launch == Launch::graph ? 500 : 50);
+  // The untimed operation may have had to connect the ranks, and no link is slower than this.
+  constexpr double kSlowestBytesPerSecond = 1e7;
+  if (traced.points.empty()) return {};
+  const Point& largest = traced.points.back();
+  return operations * Seconds(std::min(largest.time_us / 1e6,
+                                       static_cast<double>(largest.bytes) / kSlowestBytesPerSecond));
+}
+
+/// The line in which nccl-tests, mscclpp-test or NCCL refuses what it was asked for.
+std::optional<std::string> refusal_in(std::string_view log) {
+  for (const std::string_view line : split(log, '\n')) {
+    const std::string text = lowercase(line);
+    if (const std::size_t at = text.find("no algorithm"); at != std::string::npos)
+      return textf("NCCL says: {}", trim(line.substr(at)));
+    const bool is_invalid = contains(text, "invalid usage") || contains(text, "invalid argument");
+    if (const std::size_t at = text.find("test nccl failure"); at != std::string::npos && is_invalid)
+      return textf("The program says: {}", trim(line.substr(at)));
+    if (contains(text, "invalid kernel") && !contains(text, "cuda"))
+      return textf("The program says: {}", trim(line));
+  }
+  return std::nullopt;
+}
+
 Run only_run_in(const std::string& log_path, const Arm& arm) {
   Result read = readers::read_inputs({log_path}, {.collective = arm.collective});
   const auto has_rows = [](const Run& run) { return !run.points.empty(); };
@@ -104,14 +131,20 @@ std::vector<Command> program_commands(const Arm& arm, const Run& traced) {
 Run run_program(const Session& session, const std::string& log_name, const Arm& arm, const Run& traced) {
   std::optional<Run> whole;
   int part = 0;
+  Session patient = session;
+  if (session.timeout > Seconds::zero()) patient.timeout += longest_row(arm, traced);
   for (const Command& command : program_commands(arm, traced)) {
     const std::string name = textf("{}{}", log_name, part++ == 0 ? "" : textf("-{}", part));
-    const ArmOutcome outcome = run_foreign(session, name, command);
-    const std::string log_path = textf("{}/{}.log", session.log_folder, name);
+    const ArmOutcome outcome = run_foreign(patient, name, command);
+    const std::string log = read_file(outcome.log_path).value_or("");
     // Wrong results end the program with an error too, and are worth keeping.
-    const bool has_footer = contains(read_file(log_path).value_or(""), "Out of bounds values");
-    if (outcome.failure && (outcome.ends_the_session() || !has_footer)) throw Error(*outcome.failure);
-    Run run = only_run_in(log_path, arm);
+    const bool has_footer = contains(log, "Out of bounds values");
+    if (outcome.failure && (outcome.ends_the_session() || !has_footer)) {
+      const auto refusal = outcome.failure->kind() == Failure::Kind::crashed ? refusal_in(log) : std::nullopt;
+      if (refusal) throw Unsupported(*refusal);
+      throw Error(*outcome.failure);
+    }
+    Run run = only_run_in(outcome.log_path, arm);
     if (whole) {
       std::ranges::move(run.points, std::back_inserter(whole->points));
     } else {

@@ -9,7 +9,7 @@
 #include <cstring>
 
 #include "core/error.hpp"
-#include "core/record.hpp"
+#include "core/record_stream.hpp"
 
 namespace commroof::study {
 namespace {
@@ -28,8 +28,9 @@ namespace {
   for (std::string& word : command.words) arguments.push_back(word.data());
   arguments.push_back(nullptr);
   execv(arguments[0], arguments.data());
-  (void)write_all(STDERR_FILENO,
-                  textf("{}cannot start {}: {}.\n", kErrorPrefix, command.words[0], errno_text(errno)));
+  (void)write_all(
+      STDERR_FILENO,
+      failure_line({.message = textf("cannot start {}: {}.", command.words[0], errno_text(errno))}));
   _exit(static_cast<int>(ExitCode::cannot_measure));
 }
 

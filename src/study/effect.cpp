@@ -54,8 +54,7 @@ std::optional<std::string> unread_setting(const Arm& arm, const Result& trace) {
   for (const Variable& variable : arm.environment) {
     const bool is_judged = variable.name.starts_with("NCCL_") && !variable.name.starts_with("NCCL_DEBUG") &&
                            variable.name != "NCCL_ALGO" && variable.name != "NCCL_PROTO";
-    if (is_judged &&
-        std::ranges::find(trace.notes, Note{std::string(kReadSetting), variable.name}) == trace.notes.end())
+    if (is_judged && find_setting(trace.runs.back(), variable.name) == nullptr)
       add_unique(unread, variable.name);
   }
   if (unread.empty()) return std::nullopt;

@@ -41,14 +41,19 @@ std::vector<int> silent_ranks(const std::vector<Stall>& stalls) {
   return silent;
 }
 
-std::string explain_hang(std::vector<Stall> stalls, const Strings& hosts_by_rank, Seconds timeout) {
+Failure explain_hang(std::vector<Stall> stalls, const Strings& hosts_by_rank, Seconds timeout) {
   std::ranges::sort(stalls, {}, [](const Stall& stall) { return std::tuple(stall.phase, stall.first_rank); });
   const Stall& first = stalls.front();
   if (const std::vector<int> silent = silent_ranks(stalls); !silent.empty()) {
-    return textf(
-        "{} gave no sign of life, while the others made no progress for {:g} s in {}. A process that is "
-        "silent failed to start, is frozen, or is on a host that cannot be reached.",
-        describe_ranks(silent, hosts_by_rank), timeout.count(), first.activity);
+    const auto rank = static_cast<std::size_t>(silent.front());
+    const bool knows_host = rank < hosts_by_rank.size() && !hosts_by_rank[rank].empty();
+    return {
+        Failure::Kind::hung,
+        textf(
+            "{} gave no sign of life, while the others made no progress for {:g} s in {}. A process that is "
+            "silent failed to start, is frozen, or is on a host that cannot be reached.",
+            describe_ranks(silent, hosts_by_rank), timeout.count(), first.activity),
+        silent.front(), knows_host ? std::optional(hosts_by_rank[rank]) : std::nullopt, first.activity};
   }
   Strings hosts;
   std::vector<int> suspects;
@@ -58,11 +63,19 @@ std::string explain_hang(std::vector<Stall> stalls, const Strings& hosts_by_rank
     add_unique(hosts, stall.host);
   }
   const bool stands_out = stalls.back().phase != first.phase;
-  return textf("{}, while {}: no progress for {:g} s. {} {}{} If this is merely slow, raise --timeout.",
-               name_ranks(suspects, hosts), first.activity, timeout.count(),
-               suspects.size() == 1 ? "It was" : "They were", describe_phase(first.phase),
-               stands_out ? textf(", and the others were {}.", describe_phase(stalls.back().phase))
-                          : ". No rank stands out, so look at the network, the links and the library.");
+  Failure failure{
+      Failure::Kind::hung,
+      textf("{}, while {}: no progress for {:g} s. {} {}{} If this is merely slow, raise --timeout.",
+            name_ranks(suspects, hosts), first.activity, timeout.count(),
+            suspects.size() == 1 ? "It was" : "They were", describe_phase(first.phase),
+            stands_out ? textf(", and the others were {}.", describe_phase(stalls.back().phase))
+                       : ". No rank stands out, so look at the network, the links and the library.")};
+  failure.activity = first.activity;
+  if (stands_out) {
+    failure.rank = first.first_rank;
+    failure.host = first.host;
+  }
+  return failure;
 }
 
 }  // namespace commroof::study

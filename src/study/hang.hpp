@@ -13,6 +13,6 @@ std::string describe_ranks(const std::vector<int>& ranks, const Strings& hosts_b
 std::vector<int> silent_ranks(const std::vector<Stall>& stalls);
 
 /// Names the ranks that the others wait for, if any stand out. `hosts_by_rank` may be empty.
-std::string explain_hang(std::vector<Stall> stalls, const Strings& hosts_by_rank, Seconds timeout);
+Failure explain_hang(std::vector<Stall> stalls, const Strings& hosts_by_rank, Seconds timeout);
 
 }  // namespace commroof::study

@@ -1,12 +1,10 @@
 #include "study/journal.hpp"
 
-#include <fcntl.h>
-#include <sys/file.h>
-
 #include <algorithm>
 #include <filesystem>
 
 #include "core/error.hpp"
+#include "core/files.hpp"
 #include "core/result_json.hpp"
 #include "core/text.hpp"
 
@@ -25,10 +23,6 @@ std::string first_difference(std::string_view before, std::string_view now) {
 
 Journal::Journal(std::string folder, const std::string& plan, bool starts_over) : folder_(std::move(folder)) {
   make_writable_folder(folder_);
-  lock_ = Descriptor(open((folder_ + "/lock").c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666));
-  // Some shared file systems have no locks, which is no reason to refuse.
-  if (lock_ && flock(lock_.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
-    throw InputError(textf("another study is running in {}.", folder_));
   const std::string plan_path = folder_ + "/plan.txt";
   const auto earlier = read_file(plan_path);
   if (earlier == plan && !starts_over) return;

@@ -1,6 +1,5 @@
 #pragma once
 
-#include "core/files.hpp"
 #include "core/result.hpp"
 
 namespace commroof::study {
@@ -9,7 +8,7 @@ namespace commroof::study {
 class Journal {
  public:
   /// `plan` is any text that differs between studies whose steps must not be mixed. Throws InputError if the
-  /// folder is in use, or holds another plan's steps and `starts_over` is false.
+  /// folder holds another plan's steps and `starts_over` is false.
   Journal(std::string folder, const std::string& plan, bool starts_over);
 
   [[nodiscard]] std::optional<Result> find(const std::string& step) const;
@@ -17,7 +16,6 @@ class Journal {
 
  private:
   std::string folder_;
-  Descriptor lock_;
 };
 
 }  // namespace commroof::study

@@ -1,6 +1,7 @@
 #include "study/layout.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "core/error.hpp"
 #include "core/secrets.hpp"
@@ -57,6 +58,18 @@ Layout lay_out_on_cpus(const Host& host, std::optional<int> ranks, const Library
   cluster.environment = {
       {"OMPI_MCA_mpi_yield_when_idle", environment_value("OMPI_MCA_mpi_yield_when_idle").value_or("1")}};
   return {.medium = Medium::host_memory, .ranks = cluster.per_node, .library = mpi, .cluster = cluster};
+}
+
+bool is_joined_by_nvlink(const Layout& layout, const Host& host) {
+  std::vector<const Gpu*> used;
+  for (const Gpu& gpu : host.before.gpus) {
+    // A cluster's workers choose their own GPUs, and take the first ones.
+    const bool is_used =
+        layout.cluster ? std::cmp_less(used.size(), layout.ranks / layout.nodes)
+                       : std::ranges::find(layout.gpus, gpu.uuid, &VisibleGpu::uuid) != layout.gpus.end();
+    if (is_used) used.push_back(&gpu);
+  }
+  return layout.medium == Medium::gpus && are_joined_by_nvlink(used);
 }
 
 std::vector<Command> worker_commands(const Layout& layout, const Strings& arguments,

@@ -32,6 +32,10 @@ Layout lay_out_on_gpus(const Inventory& inventory, std::optional<int> ranks);
 Layout lay_out_on_cpus(const Host& host, std::optional<int> ranks, const Library& mpi,
                        const std::string& mpirun);
 
+/// Whether NVLink joins all the GPUs that the layout uses on this host. Cards that are bridged in pairs are
+/// not.
+bool is_joined_by_nvlink(const Layout& layout, const Host& host);
+
 /// The commands that run commroof with these arguments on every rank. `folder` is private to them.
 std::vector<Command> worker_commands(const Layout& layout, const Strings& arguments,
                                      const std::string& folder);

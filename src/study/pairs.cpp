@@ -19,7 +19,7 @@ std::vector<Meeting> meetings_of(const Layout& layout, const PairPlan& plan) {
         Meeting{textf("round-{}", round + 1), layout, {"--split", textf("PAIRS{}", round)}});
     // On two nodes only a Ring's busbw is the network's rate.
     if (layout.medium != Medium::host_memory)
-      meeting.flags.insert(meeting.flags.end(), {"--env", "NCCL_ALGO=Ring"});
+      meeting.flags.insert(meeting.flags.end(), {"--env", "NCCL_ALGO=Ring", "--count-nodes"});
   }
   for (std::size_t a = 0; plan.rounds == 0 && a < layout.gpus.size(); ++a) {
     for (std::size_t b = a + 1; b < layout.gpus.size(); ++b) {
@@ -61,7 +61,7 @@ PairPlan plan_pairs(const Layout& layout, std::optional<Bytes> bytes, std::optio
           .rounds = layout.nodes > 1 ? std::min(rounds.value_or(kUsualRounds), all_rounds) : 0};
 }
 
-std::vector<Run> runs_of_pairs(const Run& round, bool of_hosts) {
+std::vector<Run> runs_of_pairs(const Run& round, bool of_hosts, const NodeCounts& nodes) {
   std::map<int, std::vector<Device>> groups;
   for (const Device& device : round.devices) groups[device.group.value_or(0)].push_back(device);
   std::size_t whole_pair = 0;
@@ -78,6 +78,8 @@ std::vector<Run> runs_of_pairs(const Run& round, bool of_hosts) {
     pair.devices = std::move(devices);
     // Among an odd number of hosts, one sits each round out.
     if (pair.devices.size() < whole_pair && hosts_of(pair).size() == 1) continue;
+    const auto first_rank = static_cast<std::size_t>(pair.devices.front().rank);
+    if (first_rank < nodes.by_rank.size() && nodes.by_rank[first_rank] == 1) pair.nodes = 1;
     pair.points = {point_of_pair(round, pair)};
     runs.push_back(std::move(pair));
   }
@@ -110,14 +112,19 @@ void run_pairs(const Session& session, const PairPlan& plan, Result& result) {
     Session own = session;
     own.layout = meetings[i].layout;
     Result round;
+    NodeCounts nodes;
     const ArmOutcome outcome = run_arm(own, meetings[i].name, arguments, [&](const Record& record) {
       apply_record(record, round);
+      if (const auto* counts = std::get_if<NodeCounts>(&record)) nodes = *counts;
       if (!std::holds_alternative<RunEnd>(record)) return;
-      std::ranges::move(runs_of_pairs(round.runs.back(), plan.rounds > 0), std::back_inserter(result.runs));
+      std::ranges::move(runs_of_pairs(round.runs.back(), plan.rounds > 0, nodes),
+                        std::back_inserter(result.runs));
       session.on_checkpoint(result);
     });
-    if (outcome.failure)
-      result.failures.push_back({.message = textf("in {}, {}", meetings[i].name, outcome.failure->what())});
+    if (outcome.failure) {
+      Failure& failure = result.failures.emplace_back(outcome.failure->failure());
+      failure.message = textf("in {}, {}", meetings[i].name, failure.message);
+    }
     failures_in_a_row = outcome.failure ? failures_in_a_row + 1 : 0;
     if (outcome.ends_the_session()) return;
   }

@@ -14,8 +14,9 @@ struct PairPlan {
 /// Throws InputError unless the layout has at least two hosts, or else two GPUs.
 PairPlan plan_pairs(const Layout& layout, std::optional<Bytes> bytes, std::optional<int> rounds);
 
-/// A run for each whole pair in a round's run, timed by the pair's slowest rank.
-std::vector<Run> runs_of_pairs(const Run& round, bool of_hosts);
+/// A run for each whole pair in a round's run, timed by the pair's slowest rank. Two hosts in one NVLink
+/// domain are one node, if `nodes` says so.
+std::vector<Run> runs_of_pairs(const Run& round, bool of_hosts, const NodeCounts& nodes = {});
 
 /// Times an all-reduce between pairs of hosts or GPUs. Adds runs and failures to the result.
 void run_pairs(const Session& session, const PairPlan& plan, Result& result);

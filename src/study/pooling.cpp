@@ -65,28 +65,22 @@ void add_trace(const Run& traced, Run& run) {
   }
 }
 
-}  // namespace
-
-bool is_refusal(std::string_view failure) {
-  const std::string text = lowercase(failure);
-  const auto has_any = [&](std::initializer_list<std::string_view> phrases) {
-    return std::ranges::any_of(phrases, [&](std::string_view words) { return contains(text, words); });
-  };
-  if (has_any({"invalid kernel", "no algorithm"})) return true;
-  if (has_any({"nccl fail"}) && has_any({"invalid usage", "invalid argument"})) return true;
-  // These are a worker's own words only if no other program is quoted.
-  return !has_any({"it said:"}) && has_any({" needs ", " has no ", "has only", "there is room", "peer access",
-                                            "which need sm_", "would deadlock"});
+bool is_refused(const Result& step) {
+  return !step.failures.empty() && step.failures.front().kind == Failure::Kind::unsupported;
 }
 
-std::string bare_reason(const std::string& failure) {
-  const std::size_t start = failure.find("NCCL failed");
-  if (start == std::string::npos) return failure;
-  const std::size_t detail = failure.find("): ", start);
-  const std::string reason =
-      detail == std::string::npos ? failure.substr(start) : "NCCL says: " + failure.substr(detail + 3);
+/// NCCL ends its reason with the arm's own setting, which would keep like refusals apart.
+std::string without_nccls_pins(const std::string& reason) {
   return reason.substr(0, std::min(reason.find(" NCCL_ALGO was set"), reason.find(" NCCL_PROTO was set")));
 }
+
+void add_failures_of(const Result& step, std::vector<Failure>& failures) {
+  for (const Failure& failure : step.failures) {
+    if (std::ranges::find(failures, failure) == failures.end()) failures.push_back(failure);
+  }
+}
+
+}  // namespace
 
 Run pool_runs(const std::vector<const Run*>& runs) {
   Run pooled = *runs.front();
@@ -108,34 +102,36 @@ Run pool_runs(const std::vector<const Run*>& runs) {
 bool ArmSteps::is_hopeless() const {
   if (trace && !is_whole(*trace)) return true;
   const auto failed = std::ranges::count_if(repeats, std::not_fn(is_whole));
-  return failed >= 2 || (failed == 1 && !repeats.front().failures.empty() &&
-                         is_refusal(repeats.front().failures.front().message));
+  return failed >= 2 || (failed == 1 && is_refused(repeats.front()));
 }
 
 void add_arm(const Arm& arm, const ArmSteps& steps, Result& result) {
   ArmState& state = result.study.value().arms.emplace_back(ArmState{arm.name, arm.collective});
-  Strings failures;
-  if (steps.trace) {
-    for (const Failure& failure : steps.trace->failures) add_unique(failures, failure.message);
-  }
+  std::vector<Failure> failures;
+  if (steps.trace) add_failures_of(*steps.trace, failures);
   std::vector<const Run*> runs;
   for (const Result& step : steps.repeats) {
-    for (const Failure& failure : step.failures) add_unique(failures, failure.message);
+    add_failures_of(step, failures);
     for (const Note& note : step.notes) add_note(result, note);
     if (is_whole(step)) runs.push_back(&step.runs.front());
   }
-  if (arm.unsupported || (runs.empty() && !failures.empty() && is_refusal(failures.front()))) {
+  const bool was_only_refused =
+      runs.empty() && !failures.empty() && std::ranges::all_of(failures, [](const Failure& failure) {
+        return failure.kind == Failure::Kind::unsupported;
+      });
+  if (arm.unsupported || was_only_refused) {
     state.status = Status::unsupported;
-    state.remark = arm.unsupported ? *arm.unsupported : bare_reason(failures.front());
+    state.remark = arm.unsupported ? *arm.unsupported : without_nccls_pins(failures.front().message);
     return;
   }
-  for (const std::string& failure : failures)
-    result.failures.push_back(
-        {.message = textf("in the arm '{}' of {}, {}", arm.name, name_of(arm.collective), failure),
-         .arm = arm.name});
+  for (Failure failure : failures) {
+    failure.message = textf("in the arm '{}' of {}, {}", arm.name, name_of(arm.collective), failure.message);
+    failure.arm = arm.name;
+    result.failures.push_back(std::move(failure));
+  }
   if (runs.empty()) {
     state.status = failures.empty() ? Status::pending : Status::failed;
-    state.remark = failures.empty() ? "" : failures.front();
+    state.remark = failures.empty() ? "" : failures.front().message;
     return;
   }
   Run run = pool_runs(runs);

@@ -46,7 +46,8 @@ const Inventory& only_inventory(const Answer& answer) {
 }  // namespace
 
 Inventory probe(const Strings& arguments, Seconds timeout) {
-  Command command{{executable_path(), "probe"}, {{kRankVariable, "0"}, {kSizeVariable, "1"}}};
+  Command command{{executable_path(), "probe", "--records", "-T", textf("{}", timeout.count())},
+                  {{kRankVariable, "0"}, {kSizeVariable, "1"}}};
   command.words.insert(command.words.end(), arguments.begin(), arguments.end());
   return only_inventory(ask({command}, timeout));
 }

@@ -60,9 +60,10 @@ void run_replay(Session session, const ReplayPlan& plan, Result& result) {
   for (const ReplayStep& step : steps) {
     session.layout = *step.layout;
     session.on_progress({.stage = step.name, .fraction_done = done++ / static_cast<double>(steps.size())});
-    const ArmOutcome outcome = run_arm(session, step.name, step.arguments,
-                                       [&](const Record& record) { apply_record(record, result); });
-    if (outcome.failure) add_failure(result, {.message = outcome.failure->what()});
+    const ArmOutcome outcome = run_arm(
+        session, step.name, step.arguments, [&](const Record& record) { apply_record(record, result); },
+        &result);
+    if (outcome.failure) add_failure(result, outcome.failure->failure());
     if (outcome.ends_the_session()) return;
     session.on_checkpoint(result);
   }

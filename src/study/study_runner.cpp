@@ -11,6 +11,7 @@
 #include "study/binaries.hpp"
 #include "study/effect.hpp"
 #include "study/interrupt.hpp"
+#include "study/ll128.hpp"
 #include "study/pooling.hpp"
 
 namespace commroof::study {
@@ -90,6 +91,22 @@ std::vector<Step> steps_of(const StudyPlan& plan) {
   return steps;
 }
 
+/// Before an arm forces LL128, asks NCCL whether it would use that protocol by itself on the same ranks.
+ArmOutcome check_ll128(const Session& session, const Step& step, Arm arm) {
+  if (!forces_ll128({"NCCL_PROTO", arm.setting("NCCL_PROTO").value_or("")})) return {};
+  std::erase_if(arm.environment, [](const Variable& variable) {
+    return variable.name == "NCCL_PROTO" || variable.name == "NCCL_ALGO";
+  });
+  arm.sizes = {{kKiB, kKiB}};
+  ArmOutcome outcome = run_arm(session, step.name() + "-ll128", bench_arguments(arm, kTraceRound),
+                               [](const Record& /*record*/) {});
+  if (outcome.failure || outcome.enables_ll128.value_or(false)) return outcome;
+  return {.failure = Unsupported(textf("{}, so it is not forced: on the wrong path LL128 corrupts data.",
+                                       outcome.enables_ll128
+                                           ? "NCCL does not enable LL128 between these ranks"
+                                           : "The library did not log whether LL128 is safe here"))};
+}
+
 class StudyRunner {
  public:
   StudyRunner(const Session& session, const StudyPlan& plan, const Journal& journal,
@@ -105,6 +122,8 @@ class StudyRunner {
     std::vector<Step> due;
     for (const Step& step : steps_of(plan_)) {
       auto finished = journal_.find(step.name());
+      // What made a step fail may have passed, so it is tried again.
+      if (finished && !finished->failures.empty()) finished.reset();
       if (finished) record(step, std::move(*finished));
       if (!finished) due.push_back(step);
       if (step.round == plan_.record.repeats && journal_.find(Step{step.arm, step.round + 1}.name()))
@@ -118,9 +137,9 @@ class StudyRunner {
       }
     } catch (const Error& error) {
       Result result = assemble();
-      result.failures.push_back(
-          {.message = textf("{} The same command with the same -o, without --overwrite, goes on from there.",
-                            error.what())});
+      result.failures.push_back(error.failure());
+      result.failures.back().message +=
+          " The same command with the same -o, without --overwrite, goes on from there.";
       return result;
     }
     return assemble();
@@ -164,7 +183,7 @@ class StudyRunner {
     for (const Stopwatch waited;
          starts_a_round && waited.elapsed() < Seconds(plan_.pause_s) && !was_interrupted();)
       std::this_thread::sleep_for(Seconds(0.05));
-    if (was_interrupted()) throw MeasurementError("it was interrupted.");
+    if (was_interrupted()) throw MeasurementError("it was interrupted.", Failure::Kind::interrupted);
     if (starts_a_round && plan_.pause_s > 0) load_.reset();
   }
 
@@ -185,32 +204,36 @@ class StudyRunner {
     session_.on_checkpoint(assemble());
   }
 
+  ArmOutcome run_step(const Session& session, const Step& step, Result& result) {
+    const Arm& arm = plan_.arms[step.arm];
+    if (!arm.program || step.round == kTraceRound) {
+      return run_arm(session, step.name(), bench_arguments(arm, step.round),
+                     [&](const Record& record) { apply_record(record, result); });
+    }
+    const std::optional<Result>& trace = arms_[step.arm].trace;
+    try {
+      result.runs = {run_program(session, step.name(), arm, trace ? trace->runs.front() : Run{})};
+      return {};
+    } catch (const Error& error) {
+      return {.failure = error};
+    }
+  }
+
   /// A failure of the arm is part of the result. One that ends the study is thrown, and the step is not kept.
   Result measure(const Step& step) {
     const Arm& arm = plan_.arms[step.arm];
     Session own = session_;
     own.layout = arm.layout;
     Result result;
-    ArmOutcome outcome;
-    if (arm.program && step.round != kTraceRound) {
-      const std::optional<Result>& trace = arms_[step.arm].trace;
-      try {
-        result.runs = {run_program(own, step.name(), arm, trace ? trace->runs.front() : Run{})};
-      } catch (const Error& error) {
-        outcome.failure = error;
-      }
-    } else {
-      outcome = run_arm(own, step.name(), bench_arguments(arm, step.round),
-                        [&](const Record& record) { apply_record(record, result); });
-    }
+    ArmOutcome outcome = step.round == kTraceRound ? check_ll128(own, step, arm) : ArmOutcome{};
+    if (!outcome.failure) outcome = run_step(own, step, result);
     if (outcome.failure && outcome.ends_the_session()) throw Error(*outcome.failure);
-    if (outcome.failure) result.failures = {{.message = outcome.failure->what()}};
+    if (outcome.failure) result.failures = {outcome.failure->failure()};
     if (!outcome.failure && (result.runs.empty() || result.runs.front().points.empty()))
       result.failures = {{Failure::Kind::unsupported, "it needs sizes of at least 16 bytes for each rank."}};
     if (step.round != kTraceRound || result.runs.empty()) return result;
     add_logged_facts(outcome.logged, result.runs.front());
-    for (const Setting& setting : outcome.logged.settings)
-      result.notes.push_back({std::string(kReadSetting), setting.name});
+    result.runs.push_back({.tool = std::string(kDebugLogTool), .settings = outcome.logged.settings});
     return result;
   }
 

@@ -16,6 +16,7 @@ struct Supervision {
   std::function<void(std::string_view)> on_line;  ///< All other output.
   Strings hosts_by_rank{};                        ///< As far as it is known before the workers tell.
   bool has_records = true;                        ///< If not, any line is a sign of life.
+  std::function<void()> on_tick = [] {};  ///< After each batch of output, and every 20 ms without any.
 };
 
 /// Runs the commands together until all have ended. A failure, silence or an interrupt ends the rest.

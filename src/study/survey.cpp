@@ -15,6 +15,9 @@ Seconds expected_point_time(Seconds operation_time) {
   return std::max(kSmallPoint, operation_time * (stats::kFewestSamplesForInterval + 3));
 }
 
+/// A point takes some twenty operations, so on a slow link this keeps a sweep under about a minute.
+constexpr Seconds kLongestOperation{1};
+
 /// The ranks that one communicator holds.
 struct Scope {
   std::string name{};  ///< Empty if there is only one.
@@ -41,14 +44,15 @@ class Survey {
   }
 
  private:
-  Run sweep(const std::string& name, Strings arguments, const std::function<void(const Record&)>& on_record) {
+  Run sweep(const std::string& name, Strings arguments, const std::function<void(const Record&)>& on_record,
+            const Result* growing = nullptr) {
     const SizeRange& sizes = plan_.sizes;
     arguments.insert(arguments.begin(), {comma_list(plan_.collectives), "-b", textf("{}", sizes.min), "-e",
                                          textf("{}", sizes.max), "-f", textf("{}", sizes.factor)});
     arguments.insert(arguments.end(), scope_.flags.begin(), scope_.flags.end());
-    ArmOutcome outcome =
-        run_arm(session_, scope_.name.empty() ? name : scope_.name + "-" + name, arguments, on_record);
-    if (outcome.failure) add_failure(result_, {.message = outcome.failure->what()});
+    ArmOutcome outcome = run_arm(session_, scope_.name.empty() ? name : scope_.name + "-" + name, arguments,
+                                 on_record, growing);
+    if (outcome.failure) add_failure(result_, outcome.failure->failure());
     can_go_on_ = !outcome.ends_the_session();
     return std::move(outcome.logged);
   }
@@ -66,7 +70,10 @@ class Survey {
     const std::string stage = "asking NCCL for its algorithms";
     show({.stage = stage});
     const Stopwatch starting;
-    logged_ = sweep("attribution", {"--attribute", "--launch", comma_list(plan_.launches)},
+    // It goes further than the timed sweeps, so that each of their points has its choice.
+    logged_ = sweep("attribution",
+                    {"--attribute", "--launch", comma_list(plan_.launches), "--longest-operation",
+                     textf("{}", 3 * kLongestOperation.count())},
                     [&](const Record& record) {
                       if (choices_.runs.empty()) start_up_ = starting.elapsed();
                       apply_record(record, choices_);
@@ -76,7 +83,7 @@ class Survey {
                     });
     // A library that could not even start would only fail again, in the same way.
     if (choices_.runs.empty() && result_.runs.empty() && !result_.failures.empty())
-      throw MeasurementError(result_.failures.front().message);
+      throw Error(ExitCode::cannot_measure, result_.failures.front());
     const auto names_a_choice = [](const Run& run) {
       return !run.points.empty() && run.points.front().choice.algorithm;
     };
@@ -123,7 +130,8 @@ class Survey {
   }
 
   void time_arm(Launch launch, Forecast& forecast, const Stopwatch& timing) {
-    Strings arguments{"--adaptive", "--launch", std::string(name_of(launch))};
+    Strings arguments{"--adaptive", "--launch", std::string(name_of(launch)), "--longest-operation",
+                      textf("{}", kLongestOperation.count())};
     arguments.insert(arguments.end(), plan_.sampling_flags.begin(), plan_.sampling_flags.end());
     if (session_.layout.medium != Medium::host_memory)
       arguments.insert(arguments.end(), {"--env", kQuietNccl});
@@ -133,19 +141,21 @@ class Survey {
       arguments.emplace_back("--per-rank");
 
     const std::size_t first_run = result_.runs.size();
-    const Run logged = sweep(std::string(name_of(launch)), arguments, [&](const Record& record) {
-      apply_record(record, result_);
-      if (std::holds_alternative<Run>(record)) describe(result_.runs.back());
-      if (std::holds_alternative<RunEnd>(record)) session_.on_checkpoint(result_);
-      if (!std::holds_alternative<Point>(record)) return;
-      const Collective collective = result_.runs.back().collective.value();
-      Point& point = result_.runs.back().points.back();
-      if (const Point* const twin = traced(collective, launch, point.bytes, point.placement))
-        point.choice = twin->choice;
-      forecast.finish_step(timing.elapsed());
-      show({textf("{}, {}", name_of(collective), name_of(launch)), format_size(point.bytes),
-            forecast.fraction_done(), forecast.time_left()});
-    });
+    const Run logged = sweep(
+        std::string(name_of(launch)), arguments,
+        [&](const Record& record) {
+          apply_record(record, result_);
+          if (std::holds_alternative<Run>(record)) describe(result_.runs.back());
+          if (!std::holds_alternative<Point>(record)) return;
+          const Collective collective = result_.runs.back().collective.value();
+          Point& point = result_.runs.back().points.back();
+          if (const Point* const twin = traced(collective, launch, point.bytes, point.placement))
+            point.choice = twin->choice;
+          forecast.finish_step(timing.elapsed());
+          show({textf("{}, {}", name_of(collective), name_of(launch)), format_size(point.bytes),
+                forecast.fraction_done(), forecast.time_left()});
+        },
+        &result_);
     for (Run& run : std::span(result_.runs).subspan(first_run)) {
       for (const Clue& clue : logged.clues) add_clue(run.clues, clue);
     }

@@ -28,11 +28,17 @@ class Confirmation {
           speedups_by_size(goal_, times_of(arms_.front().plain), times_of(with_rules(kept_arm())), pairing);
     }
     judge_application();
+    judge_conditional();
   }
 
  private:
   TuneStep& step(Lever lever) { return record_.steps.at(static_cast<std::size_t>(lever)); }
   [[nodiscard]] const MeasuredArm& kept_arm() const { return arms_[kept_]; }
+
+  /// With every variable that won the search, confirmed or not.
+  [[nodiscard]] const MeasuredArm& whole_environment_arm() const {
+    return arms_[proposal_.environment.size()];
+  }
 
   /// By process and size, with the pins that are confirmed.
   [[nodiscard]] std::vector<std::vector<Point>> with_rules(const MeasuredArm& arm) const {
@@ -51,7 +57,7 @@ class Confirmation {
   }
 
   /// An arm for the defaults, one for each further variable, and one for the application. The pins are tried
-  /// in all, since it is not known yet which variables will stay.
+  /// in all of those, since it is not known yet which variables will stay. The conditional knobs come last.
   void measure() {
     lab_.begin_stage("confirming in fresh processes");
     arms_.push_back({std::string(kDefaultsArm), goal_.setup, proposal_.pins});
@@ -61,6 +67,8 @@ class Confirmation {
       arms_.push_back({"application", arms_.back().setup, proposal_.pins});
       for (const Knob& knob : proposal_.application) arms_.back().setup = knob.applied_to(arms_.back().setup);
     }
+    for (const Knob& knob : proposal_.conditional)
+      arms_.push_back({knob.name, knob.applied_to(whole_environment_arm().setup)});
     const bool has_claims = arms_.size() > 1 || !proposal_.pins.empty();
     const Seconds deadline =
         has_claims ? goal_.budget - (proposal_.trace_time * (proposal_.application.empty() ? 1 : 2))
@@ -156,8 +164,8 @@ class Confirmation {
     record_.rules_took_effect = took_effect;
     if (kept_ > 0) add_runs(arm, arm.plain, name_of(Lever::environment), plain);
     if (!took_effect) {
-      withdraw_rules(trace.failure ? trace.failure->message
-                                   : "NCCL's log shows other choices than the rules'.");
+      withdraw_rules(trace.failure.value_or(
+          Rejection{TuneCandidate::Fate::failed, "NCCL's log shows other choices than the rules'."}));
       return;
     }
     tuned_.rule_file = rule_file;
@@ -174,9 +182,8 @@ class Confirmation {
       tuned_.environment.push_back({variable, &variable == loading.data() ? condition : ""});
   }
 
-  void withdraw_rules(const std::string& reason) {
-    tuned_.failures.push_back(
-        {.message = "the rule file did not take effect, so no rule is recommended: " + reason});
+  void withdraw_rules(const Rejection& reason) {
+    tuned_.failures.push_back(reason.in("the rule file did not take effect, so no rule is recommended: "));
     step(Lever::rules).outcome = Outcome::unconfirmed;
     record_.rules.clear();
     std::ranges::fill(pins_, Pin{});
@@ -185,10 +192,9 @@ class Confirmation {
   void judge_application() {
     if (proposal_.application.empty()) return;
     TuneStep& own = step(Lever::application);
-    const MeasuredArm& arm = arms_.back();
+    const MeasuredArm& arm = arms_[proposal_.environment.size() + 1];
     own.outcome = Outcome::unconfirmed;
-    // The arm before it differs in nothing but the application's change.
-    const MeasuredArm& before = arms_[arms_.size() - 2];
+    const MeasuredArm& before = whole_environment_arm();
     if (arm.failure || before.failure) {
       own.remark = "It failed when it ran again: " + (arm.failure ? arm : before).failure->message;
       return;
@@ -198,14 +204,35 @@ class Confirmation {
     if (!own.speedup->is_gain()) return;
     own.outcome = Outcome::confirmed;
     for (const Knob& knob : proposal_.application) own.changes.push_back({knob.name, knob.condition});
-    Strings unconfirmed;
-    for (std::size_t i = kept_; i < proposal_.environment.size(); ++i)
-      unconfirmed.push_back(proposal_.environment[i].name);
-    if (!unconfirmed.empty()) own.remark = textf("It was measured with {} too.", join_in_prose(unconfirmed));
+    own.remark = remark_on_unconfirmed();
     std::vector<Trial> trials = goal_.sizes;
     for (std::size_t size = 0; size < trials.size(); ++size) trials[size].pin = pins_[size];
     add_runs(arm, with_rules(arm), name_of(Lever::application),
              lab_.measure(arm.setup, trials, Pass::trace, "application"));
+  }
+
+  void judge_conditional() {
+    const MeasuredArm& before = whole_environment_arm();
+    const std::size_t first = arms_.size() - proposal_.conditional.size();
+    for (std::size_t i = 0; i < proposal_.conditional.size(); ++i) {
+      const MeasuredArm& arm = arms_[first + i];
+      ConditionalGain& gain =
+          record_.conditional.emplace_back(conditional_gain_of(proposal_.conditional[i].environment));
+      if (arm.failure || before.failure) {
+        gain.remark = textf("The process {} it failed: {}", arm.failure ? "with" : "without",
+                            (arm.failure ? arm : before).failure->message);
+        continue;
+      }
+      gain.speedup = speedup_of(times_of(before.plain), times_of(arm.plain), Pairing::separate_processes);
+      gain.remark = remark_on_unconfirmed();
+    }
+  }
+
+  [[nodiscard]] std::string remark_on_unconfirmed() const {
+    Strings unconfirmed;
+    for (std::size_t i = kept_; i < proposal_.environment.size(); ++i)
+      unconfirmed.push_back(proposal_.environment[i].name);
+    return unconfirmed.empty() ? "" : textf("It was measured with {} too.", join_in_prose(unconfirmed));
   }
 
   Lab& lab_;

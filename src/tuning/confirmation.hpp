@@ -13,6 +13,7 @@ struct Proposal {
   std::vector<Knob> environment{};
   std::vector<Pin> pins{};  ///< For each size, or none.
   std::vector<Knob> application{};
+  std::vector<Knob> conditional{};  ///< Not searched, since the user has not stated their conditions.
 };
 
 /// Measures the proposal anew, and fills in what holds. Each variable and each rule must earn its place by

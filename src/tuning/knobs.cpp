@@ -10,7 +10,7 @@ constexpr const char* kMixing = "NCCL_GRAPH_MIXING_SUPPORT";
 Knob knob_of(const std::vector<Variable>& variables) {
   Knob knob{.family = variables.front().name,
             .environment = variables,
-            .condition = condition_of(variables.front())};
+            .condition = caution_for(variables.front())};
   Strings assignments;
   for (const Variable& variable : variables) assignments.push_back(variable.name + "=" + variable.value);
   knob.name = join(assignments, " ");
@@ -37,20 +37,6 @@ Setup Knob::applied_to(Setup setup) const {
   setup.launch = launch.value_or(setup.launch);
   setup.registration = registration.value_or(setup.registration);
   return setup;
-}
-
-std::string condition_of(const Variable& variable) {
-  if (variable.name == kMixing && variable.value == "0")
-    return "A communicator's graphs must never run at the same time, and no eager call on it may start while "
-           "one of its graphs runs.";
-  if (variable.name == "NCCL_MIN_CTAS" || variable.name == "NCCL_MIN_NCHANNELS")
-    return "It takes more SMs from kernels that run beside the collective, and more memory for each "
-           "communicator.";
-  if (variable.name == "NCCL_BUFFSIZE") return "Each channel takes this much GPU memory for each peer.";
-  if (variable.name == "NCCL_P2P_LEVEL" && variable.value != "LOC")
-    return "Peer writes across CPU sockets hang or lose data on some machines. Use it only on machines like "
-           "this one.";
-  return "";
 }
 
 int most_channels(const Goal& goal) {
@@ -99,7 +85,7 @@ std::vector<Knob> application_knobs(const Goal& goal) {
                    .name = textf("Capture the calls in CUDA graphs, with {}=0", kMixing),
                    .environment = {no_mixing},
                    .launch = Launch::graph,
-                   .condition = condition_of(no_mixing)});
+                   .condition = caution_for(no_mixing)});
   // A graph does this by itself.
   if (goal.setup.registration == Registration::none) {
     knobs.push_back({.family = "registration",

@@ -22,9 +22,6 @@ struct Knob {
 std::vector<Knob> environment_knobs(const Goal& goal, const std::vector<Point>& defaults);
 std::vector<Knob> application_knobs(const Goal& goal);
 
-/// What a variable is known to risk or cost; empty if nothing.
-std::string condition_of(const Variable& variable);
-
 /// The most channels that ranks on one GPU may have each, so that all their kernels fit on it.
 int most_channels(const Goal& goal);
 

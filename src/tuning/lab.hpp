@@ -8,6 +8,7 @@
 #include "core/result.hpp"
 #include "core/text.hpp"
 #include "core/trial.hpp"
+#include "tuning/conditions.hpp"
 
 namespace commroof::tuning {
 
@@ -23,6 +24,14 @@ enum class Pass : std::uint8_t { trace, rough, careful };
 struct Rejection {
   TuneCandidate::Fate kind;
   std::string message;
+  Failure cause{};  ///< As the workers reported it, if they did.
+
+  /// The failure of a whole measurement, whose message starts with `context`.
+  [[nodiscard]] Failure in(const std::string& context) const {
+    Failure failure = cause;
+    failure.message = context + message;
+    return failure;
+  }
 };
 
 /// What one fresh set of workers measured.
@@ -57,7 +66,8 @@ struct Goal {
   Medium medium = Medium::gpus;
   int ranks = 0;
   int nodes = 1;
-  bool has_nvlink = false;
+  bool has_nvlink = false;  ///< Between all the GPUs of a node that are used.
+  std::vector<Condition> assumed{};
 };
 
 }  // namespace commroof::tuning

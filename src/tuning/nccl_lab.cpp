@@ -4,7 +4,6 @@
 
 #include "core/files.hpp"
 #include "study/interrupt.hpp"
-#include "study/pooling.hpp"
 
 namespace commroof::tuning {
 namespace {
@@ -70,14 +69,13 @@ Reading NcclLab::measure(const Setup& setup, const std::vector<Trial>& trials, P
       study::run_arm(session_, textf("{:03}-{}", ++processes_, letters_and_digits(name).substr(0, 40)),
                      worker_arguments(setup, trials, pass, datatype_),
                      [&](const Record& record) { apply_record(record, result); });
-  if (study::was_interrupted()) throw MeasurementError("it was interrupted.");
+  if (study::was_interrupted()) throw MeasurementError("it was interrupted.", Failure::Kind::interrupted);
   if (outcome.failure && outcome.ends_the_session()) throw Error(*outcome.failure);
   Reading reading{.logged = std::move(outcome.logged)};
   if (outcome.failure) {
-    const std::string message = outcome.failure->what();
-    reading.failure = {
-        study::is_refusal(message) ? TuneCandidate::Fate::refused : TuneCandidate::Fate::failed,
-        study::bare_reason(message)};
+    const bool is_refused = outcome.failure->kind() == Failure::Kind::unsupported;
+    reading.failure = {is_refused ? TuneCandidate::Fate::refused : TuneCandidate::Fate::failed,
+                       outcome.failure->what(), outcome.failure->failure()};
   }
   take_points(result, reading);
   if (!reading.failure && reading.points.size() != trials.size())

@@ -37,12 +37,20 @@ std::string render_rules(const std::vector<TuneRule>& rules, int ranks, int node
   return text;
 }
 
-std::string render_environment(const std::vector<Recommended>& settings) {
-  if (settings.empty()) return "# commroof tune confirmed no gain. Keep the defaults.\n";
-  std::string text = "# From commroof tune. Source this before the application starts, on every host.\n";
+std::string render_environment(const std::vector<Recommended>& settings,
+                               const std::vector<ConditionalGain>& conditional) {
+  std::string text =
+      settings.empty() ? "# commroof tune confirmed no safe gain. Keep the defaults.\n"
+                       : "# From commroof tune. Source this before the application starts, on every host.\n";
   for (const auto& [variable, condition] : settings) {
     if (!condition.empty()) text += textf("# {}\n", condition);
     text += textf("export {}={}\n", variable.name, shell_command({variable.value}));
+  }
+  for (const ConditionalGain& gain : conditional) {
+    if (!gain.speedup || !gain.speedup->is_gain()) continue;
+    text += textf("\n# Not active, because it is safe only under a condition. {}\n", gain.explanation);
+    text += textf("# If that holds, tune again with --assume {}.\n", join(gain.conditions, ","));
+    for (const std::string& setting : gain.settings) text += textf("# export {}\n", setting);
   }
   return text;
 }

@@ -16,7 +16,8 @@ struct Recommended {
   std::string condition{};
 };
 
-/// For a shell to source.
-std::string render_environment(const std::vector<Recommended>& settings);
+/// For a shell to source. Conditional settings that gain are there as comments.
+std::string render_environment(const std::vector<Recommended>& settings,
+                               const std::vector<ConditionalGain>& conditional = {});
 
 }  // namespace commroof::tuning

@@ -119,7 +119,7 @@ void fail_with_defaults(const Rejection& failure, const std::vector<Variable>& w
   for (const Variable& variable : winners) settings.push_back(variable.name + "=" + variable.value);
   throw Error(
       failure.kind == TuneCandidate::Fate::wrong_results ? ExitCode::problem_found : ExitCode::cannot_measure,
-      textf("with {}, {}", join_in_prose(settings), failure.message));
+      failure.in(textf("with {}, ", join_in_prose(settings))));
 }
 
 Reading trace_defaults(Lab& lab, const Goal& goal) {

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "core/secrets.hpp"
+#include "study/ll128.hpp"
 #include "tuning/knobs.hpp"
 
 namespace commroof::tuning {
@@ -14,15 +15,6 @@ using Verdict = TriedSetting::Verdict;
 bool starts_with_any(const Variable& setting, std::initializer_list<std::string_view> prefixes) {
   return std::ranges::any_of(prefixes,
                              [&](std::string_view prefix) { return setting.name.starts_with(prefix); });
-}
-
-/// Naming it, or excluding the others, makes NCCL skip its own check of the hardware.
-bool forces_ll128(const Variable& setting) {
-  if (setting.name != "NCCL_PROTO") return false;
-  const std::string value = uppercase(setting.value);
-  return std::ranges::any_of(split(value, ';'), [](std::string_view entry) {
-    return contains(entry, "LL128") != contains(entry, "^");
-  });
 }
 
 std::optional<std::string> why_not_on_one_gpu(const Goal& goal, const Variable& setting) {
@@ -135,7 +127,7 @@ std::optional<TriedSetting> verdict_without_trying(const Goal& goal, const Varia
     return TriedSetting{text, Verdict::unchanged, "It is set already, in the defaults too."};
   if (const auto reason = why_not_judgeable(goal, setting))
     return TriedSetting{text, Verdict::not_judgeable, *reason};
-  if (forces_ll128(setting) && !allows_ll128())
+  if (study::forces_ll128(setting) && !allows_ll128())
     return TriedSetting{
         text, Verdict::not_applied,
         "It forces LL128, which NCCL does not allow on this hardware, where it can corrupt data."};
@@ -145,7 +137,7 @@ std::optional<TriedSetting> verdict_without_trying(const Goal& goal, const Varia
 TriedSetting verdict_from_traces(const Goal& goal, const Variable& setting, const Reading& defaults,
                                  const Reading& with_setting) {
   TriedSetting verdict = bare_verdict(goal, setting, defaults, with_setting);
-  if (const std::string condition = condition_of(setting);
+  if (const std::string condition = caution_for(setting);
       verdict.verdict == Verdict::changed && !condition.empty())
     verdict.remark += " " + condition;
   return verdict;

@@ -58,12 +58,20 @@ class Search {
   }
 
  private:
+  /// Sets the others aside, so that nothing that is recommended builds on them.
+  std::vector<Knob> safe_knobs() {
+    std::vector<Knob> safe;
+    for (Knob& knob : environment_knobs(goal_, proposal_.defaults.points))
+      (needs_consent(knob.environment.front(), goal_.assumed) ? proposal_.conditional : safe)
+          .push_back(std::move(knob));
+    return safe;
+  }
+
   std::vector<TuneCandidate> race_knobs(TuneStep& step) {
     const Lever lever = step.lever;
     const bool of_environment = lever == Lever::environment;
     RaceOutcome outcome =
-        race(lab_, goal_, lever, setup_,
-             of_environment ? environment_knobs(goal_, proposal_.defaults.points) : application_knobs(goal_),
+        race(lab_, goal_, lever, setup_, of_environment ? safe_knobs() : application_knobs(goal_),
              schedule_.deadline_of(lever));
     step.remark = outcome.remark;
     for (const Knob& knob : outcome.winners) setup_ = knob.applied_to(setup_);

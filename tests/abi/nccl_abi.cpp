@@ -50,6 +50,7 @@ constexpr bool matches(Result (* /*real*/)(Parameters...)) {
 
 constexpr bool same(auto ours, auto theirs) { return static_cast<int>(ours) == static_cast<int>(theirs); }
 
+static_assert(kInvalidArgument == ncclInvalidArgument && kInvalidUsage == ncclInvalidUsage);
 static_assert(kSuccess == ncclSuccess && kInProgress == ncclInProgress &&
               kScalarOnHost == ncclScalarHostImmediate);
 static_assert(same(Datatype::float32, ncclFloat32) && same(Datatype::bfloat16, ncclBfloat16) &&

@@ -34,5 +34,6 @@ int MPI_Allreduce(const void* sendbuf, void* recvbuf, int count, MPI_Datatype da
   if (due && fault_is("corrupt")) result[1234] += 1;
   if (due && fault_is("unwritten")) result[1234] = before;
   if (count >= 2048 && fault_is("slow")) usleep(50'000);
+  if (due && fault_is("crawl")) usleep(300'000);
   return code;
 }

@@ -105,7 +105,12 @@ TEST_F(AllReduceOnGpu, WritesThatDoNotArriveAreRefusedOnEveryRank) {
                     std::memcpy(all[1].data(), static_cast<const void*>(&address), sizeof(address));
                   return all;
                 };
-                own.connect();
+                try {
+                  own.connect();
+                } catch (const kernel::Error& error) {
+                  EXPECT_EQ(error.code(), kernel::Error::Code::data_loss);
+                  throw;
+                }
               }),
               Each(HasSubstr("rank 1: writes from rank 0's GPU do not arrive")));
 }

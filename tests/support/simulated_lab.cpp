@@ -82,8 +82,11 @@ tuning::Tuned SimulatedLab::tune(const tuning::Goal& goal) {
 }
 
 tuning::Goal simulated_goal() {
-  tuning::Goal goal{
-      .setup = {.launch = Launch::graph}, .budget = Seconds(180), .ranks = 4, .has_nvlink = true};
+  tuning::Goal goal{.setup = {.launch = Launch::graph},
+                    .budget = Seconds(180),
+                    .ranks = 4,
+                    .has_nvlink = true,
+                    .assumed = {tuning::Condition::no_graph_mixing}};
   for (Bytes bytes = 16 * kKiB; bytes <= 16 * kMiB; bytes *= 4)
     goal.sizes.push_back({Collective::all_reduce, bytes});
   return goal;

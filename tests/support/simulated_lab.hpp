@@ -42,7 +42,8 @@ class SimulatedLab final : public tuning::Lab {
   std::string stage_;
 };
 
-/// Graph all-reduce on four GPUs, from 16 KiB to 16 MiB in factors of four, for three minutes.
+/// Graph all-reduce on four GPUs, from 16 KiB to 16 MiB in factors of four, for three minutes. The
+/// application is said not to mix graphs.
 tuning::Goal simulated_goal();
 
 std::optional<std::string> setting_in(const tuning::Setup& setup, std::string_view name);

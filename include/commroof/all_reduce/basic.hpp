@@ -110,10 +110,10 @@ class BasicAllReduce {
     text << "rank " << peers_.rank() << " gave up its all-reduce: rank " << code % kMostRanks;
     if (code / kMostRanks == detail::kPeerDisagrees) {
       text << " passed another type, count or offset within the registered buffers.";
-    } else {
-      text << " did not make the same call within " << deadline_.count() << " s.";
+      throw Error(text.str());
     }
-    throw Error(text.str());
+    text << " did not make the same call within " << deadline_.count() << " s.";
+    throw Error(text.str(), Error::Code::timeout);
   }
 
   /// Collective. Only after it may registered buffers be freed, and no graph with a sum may be replayed.
@@ -217,9 +217,15 @@ class BasicAllReduce {
   void load_kernels() {
     cudaFuncAttributes attributes{};
     for (const auto& of_element : sums_) {
-      for (const void* kernel : of_element)
-        detail::check(cudaFuncGetAttributes(&attributes, kernel),
-                      "loading the kernels, which need sm_80 or later");
+      for (const void* kernel : of_element) {
+        const cudaError_t status = cudaFuncGetAttributes(&attributes, kernel);
+        if (status == cudaErrorNoKernelImageForDevice || status == cudaErrorInvalidDeviceFunction) {
+          (void)cudaGetLastError();
+          throw Error("the kernels were not compiled for this GPU. They need sm_80 or later.",
+                      Error::Code::unsupported);
+        }
+        detail::check(status, "loading the kernels");
+      }
     }
     // The GPU's own version would mislead: code compiled for an older one does not wait for the previous
     // kernel.
@@ -266,7 +272,8 @@ class BasicAllReduce {
           if (found[peer] == secret + peer) continue;
           throw Error(
               what + std::to_string(peer) +
-              "'s GPU do not arrive, although CUDA grants peer access. On PCIe, check ACS and the IOMMU.");
+                  "'s GPU do not arrive, although CUDA grants peer access. On PCIe, check ACS and the IOMMU.",
+              Error::Code::data_loss);
         }
       });
     };

@@ -7,6 +7,7 @@
 #include <cstring>
 #include <fstream>
 #include <functional>
+#include <optional>
 #include <random>
 
 #include "commroof/all_reduce/plan.hpp"
@@ -50,7 +51,8 @@ class Peers {
   /// Collective, as are all functions here that talk.
   explicit Peers(Ranks ranks) : ranks_(std::move(ranks)) {
     if (size() < 2 || size() > kMostRanks)
-      throw Error("the all-reduce takes 2 to 8 ranks, not " + std::to_string(size()) + ".");
+      throw Error("the all-reduce takes 2 to 8 ranks, not " + std::to_string(size()) + ".",
+                  Error::Code::unsupported);
     Place mine{};
     together([&] {
       if (rank() < 0 || rank() >= size())
@@ -81,15 +83,24 @@ class Peers {
 
   /// A step and then a barrier. If the step fails on one rank, all throw, so that none is left waiting.
   void together(const std::function<void()>& step) const {
-    std::array<char, 400> complaint{};
+    struct Complaint {
+      std::array<char, 400> text;
+      Error::Code code;
+    } mine{};
     try {
       step();
     } catch (const std::exception& error) {
-      ("rank " + std::to_string(rank()) + ": " + error.what()).copy(complaint.data(), complaint.size() - 1);
+      ("rank " + std::to_string(rank()) + ": " + error.what()).copy(mine.text.data(), mine.text.size() - 1);
+      if (const auto* own = dynamic_cast<const Error*>(&error)) mine.code = own->code();
     }
-    for (const auto& text : gather(complaint)) {
-      if (text[0] != '\0') throw Error(text.data());
+    // One rank's refusal must not hide another's fault.
+    std::optional<Complaint> refusal;
+    for (const Complaint& complaint : gather(mine)) {
+      if (complaint.text[0] == '\0') continue;
+      if (complaint.code != Error::Code::unsupported) throw Error(complaint.text.data(), complaint.code);
+      if (!refusal) refusal = complaint;
     }
+    if (refusal) throw Error(refusal->text.data(), refusal->code);
   }
 
   [[nodiscard]] Window share(void* buffer, std::size_t bytes) const {
@@ -169,14 +180,31 @@ class Peers {
 
   [[nodiscard]] const Place& own() const { return places_[static_cast<std::size_t>(rank())]; }
 
+  /// Another process may number the GPUs differently, or see one that this process does not.
+  [[nodiscard]] std::optional<int> device_of(const Place& place) const {
+    if (place.process == own().process) return place.device;
+    int count = 0;
+    check(cudaGetDeviceCount(&count), "counting the GPUs");
+    for (int device = 0; device < count; ++device) {
+      cudaDeviceProp properties{};
+      check(cudaGetDeviceProperties(&properties, device), "reading a GPU's properties");
+      if (std::memcmp(place.gpu.data(), &properties.uuid, place.gpu.size()) == 0) return device;
+    }
+    return std::nullopt;
+  }
+
   void open_way_to(int peer) const {
     const Place& other = places_[static_cast<std::size_t>(peer)];
     const std::string name = "rank " + std::to_string(peer);
-    if (other.machine != own().machine) throw Error(name + " is on another machine.");
-    if (other.process != own().process || other.device == own().device) return;
+    if (other.machine != own().machine)
+      throw Error(name + " is on another machine.", Error::Code::unsupported);
+    const std::optional<int> device = device_of(other);
+    if (!device || *device == own().device) return;
     int reaches = 0;
-    check(cudaDeviceCanAccessPeer(&reaches, own().device, other.device), "asking about peer access");
-    if (reaches == 0) throw Error("its GPU has no peer access to that of " + name + ".");
+    check(cudaDeviceCanAccessPeer(&reaches, own().device, *device), "asking about peer access");
+    if (reaches == 0)
+      throw Error("its GPU has no peer access to that of " + name + ".", Error::Code::unsupported);
+    if (other.process != own().process) return;
     const cudaError_t status = cudaDeviceEnablePeerAccess(other.device, 0);
     if (status != cudaErrorPeerAccessAlreadyEnabled) check(status, "enabling peer access");
     (void)cudaGetLastError();

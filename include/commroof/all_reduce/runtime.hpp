@@ -4,6 +4,7 @@
 #include <cuda_runtime_api.h>
 
 #include <array>
+#include <cstdint>
 #include <memory>
 #include <stdexcept>
 #include <string>
@@ -12,7 +13,20 @@ namespace commroof::kernel {
 
 class Error : public std::runtime_error {
  public:
-  using std::runtime_error::runtime_error;
+  enum class Code : std::uint8_t {
+    invalid_call,  ///< The arguments are wrong, or differ between the ranks.
+    unsupported,   ///< These GPUs or ranks cannot run the all-reduce. Nothing is broken.
+    cuda_error,
+    data_loss,  ///< CUDA grants peer access, but the data does not arrive.
+    timeout,    ///< A peer did not make the same call before the deadline.
+  };
+
+  explicit Error(const std::string& message, Code code = Code::invalid_call)
+      : std::runtime_error(message), code_(code) {}
+  [[nodiscard]] Code code() const { return code_; }
+
+ private:
+  Code code_;
 };
 
 namespace detail {
@@ -20,7 +34,8 @@ namespace detail {
 inline void check(cudaError_t status, const char* doing) {
   if (status == cudaSuccess) return;
   (void)cudaGetLastError();  // Or the application's next look at it would find this one.
-  throw Error(std::string("CUDA failed while ") + doing + ": " + cudaGetErrorString(status) + ".");
+  throw Error(std::string("CUDA failed while ") + doing + ": " + cudaGetErrorString(status) + ".",
+              Error::Code::cuda_error);
 }
 
 template <auto Destroy>

@@ -15,6 +15,7 @@ CudaBackend::CudaBackend(const std::vector<int>& gpus) {
   for (const int gpu : gpus) {
     use_gpu(gpu);
     lanes_.push_back({.gpu = gpu});
+    lanes_.back().on_host->progress = 0;
   }
 }
 
@@ -101,12 +102,22 @@ void CudaBackend::mark() {
   ++(is_capturing_ ? stamps_ : events_);
 }
 
+void CudaBackend::signal_progress() {
+  for (const Lane& own : lanes_) {
+    enter(own);
+    check(launch_stamp(&own.on_host->progress, own.stream.get()), "queuing a sign of progress");
+  }
+}
+
 void CudaBackend::wait() {
   for (const Lane& own : lanes_) {
+    const volatile std::uint64_t& progress = own.on_host->progress;
+    std::uint64_t seen = progress;
     // Polling, because a blocking wait would never hear of a failed peer.
     cudaError_t status = cudaSuccess;
     while ((status = cudaStreamQuery(own.stream.get())) == cudaErrorNotReady) {
       check_health();
+      if (const std::uint64_t now = progress; std::exchange(seen, now) != now) report_progress();
       std::this_thread::yield();
     }
     check(status, "running the queued work");

@@ -24,6 +24,7 @@ class CudaBackend : public bench::Backend {
   void fill(int member, const bench::Segment& segment) override;
   bench::Differences compare(int member, const bench::Segment& segment) override;
   void mark() override;
+  void signal_progress() override;
   void wait() override;
   std::vector<Seconds> take_laps() override;
   void capture(const std::function<void()>& enqueue_all) override;
@@ -49,6 +50,7 @@ class CudaBackend : public bench::Backend {
   struct Scratch {
     Tally tally;
     std::uint64_t element;
+    std::uint64_t progress;  ///< The GPU writes its clock into the copy on the host.
     std::array<std::uint64_t, bench::kMostGraphMarks> stamps;
   };
 

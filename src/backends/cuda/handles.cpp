@@ -7,7 +7,7 @@ namespace commroof::backends::cuda {
 
 void check(cudaError_t status, std::string_view doing) {
   if (status == cudaSuccess) return;
-  throw MeasurementError(
+  throw LibraryError(
       textf("CUDA failed {}: {} ({}).", doing, cudaGetErrorString(status), cudaGetErrorName(status)));
 }
 

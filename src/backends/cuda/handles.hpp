@@ -9,7 +9,7 @@
 
 namespace commroof::backends::cuda {
 
-/// Throws MeasurementError unless the status means success.
+/// Throws LibraryError unless the status means success.
 void check(cudaError_t status, std::string_view doing);
 
 using kernel::detail::GraphExec;

@@ -12,6 +12,19 @@
 namespace commroof::backends {
 namespace {
 
+/// Turns the all-reduce's errors into commroof's.
+template <class Step>
+void with_own_errors(const Step& step) {
+  try {
+    step();
+  } catch (const kernel::Error& error) {
+    using Code = kernel::Error::Code;
+    if (error.code() == Code::unsupported) throw Unsupported(error.what());
+    if (error.code() == Code::timeout) throw MeasurementError(error.what(), Failure::Kind::hung);
+    throw LibraryError(error.what());
+  }
+}
+
 class KernelBackend final : public cuda::CudaBackend {
  public:
   KernelBackend(KernelSeat seat, const KernelSettings& settings)
@@ -56,9 +69,11 @@ class KernelBackend final : public cuda::CudaBackend {
   void enqueue(const Call& call, std::span<const bench::Operation> operations) override {
     for (const bench::Operation& own : operations) {
       enter(own.member);
-      end_of(own.member)
-          .sum(kernel_element(call.datatype).value(), address(own.member, own.input),
-               address(own.member, own.output), own.share / size_of(call.datatype), stream(own.member));
+      with_own_errors([&] {
+        end_of(own.member)
+            .sum(kernel_element(call.datatype).value(), address(own.member, own.input),
+                 address(own.member, own.output), own.share / size_of(call.datatype), stream(own.member));
+      });
     }
   }
 
@@ -80,19 +95,19 @@ class KernelBackend final : public cuda::CudaBackend {
 
   /// The all-reduce's collective calls wait for all ranks, so each member needs a thread for them.
   void on_every_member(const std::function<void(int index, Member& member)>& step) {
-    Strings errors(members_.size());
+    std::vector<std::exception_ptr> errors(members_.size());
     job::run_threads(*seat_.threads, seat_.seat.members, [&](job::Group& ranks, int index) {
       const auto at = static_cast<std::size_t>(index);
       members_[at].meeting = &ranks;
       try {
         cuda::use_gpu(seat_.gpus[at]);
-        step(index, members_[at]);
-      } catch (const std::exception& error) {
-        errors[at] = error.what();
+        with_own_errors([&] { step(index, members_[at]); });
+      } catch (const std::exception&) {
+        errors[at] = std::current_exception();
       }
     });
-    for (const std::string& error : errors) {
-      if (!error.empty()) throw MeasurementError(error);
+    for (const std::exception_ptr& error : errors) {
+      if (error) std::rethrow_exception(error);
     }
   }
 
@@ -103,7 +118,7 @@ class KernelBackend final : public cuda::CudaBackend {
   MessageBuffer allocate_buffer(Bytes bytes) override { return allocate_plainly(bytes); }
 
   void check_health() override {
-    for (const Member& member : members_) member.all_reduce->check();
+    for (const Member& member : members_) with_own_errors([&] { member.all_reduce->check(); });
   }
 
   KernelSeat seat_;

@@ -11,7 +11,7 @@ namespace {
 
 using bench::Operation;
 
-constexpr std::string_view kStarting = "starting the collective";
+constexpr Purpose kStarting{"starting the collective", true};
 
 std::vector<int> gpus_of(const std::vector<Connection>& connections) {
   std::vector<int> gpus;
@@ -22,13 +22,14 @@ std::vector<int> gpus_of(const std::vector<Connection>& connections) {
 class NcclBackend final : public cuda::CudaBackend {
  public:
   NcclBackend(const NcclLibrary& library, const bench::Seat& seat, std::vector<Connection> connections,
-              Registration registration)
+              Registration registration, LineUp line_up)
       : CudaBackend(gpus_of(connections)),
         library_(library),
         api_(library.api()),
         ranks_(seat.ranks),
         registration_(registration),
-        connections_(std::move(connections)) {}
+        connections_(std::move(connections)),
+        line_up_(std::move(line_up)) {}
 
   NcclBackend(const NcclBackend&) = delete;
   NcclBackend& operator=(const NcclBackend&) = delete;
@@ -46,7 +47,7 @@ class NcclBackend final : public cuda::CudaBackend {
   void allocate(Bytes capacity) override {
     CudaBackend::allocate(capacity);
     if (registration_ == Registration::none) return;
-    constexpr std::string_view kDoing = "registering a buffer";
+    constexpr Purpose kDoing{"registering a buffer", true};
     registrations_.resize(2 * connections_.size());
     library_.together(true, kDoing, [&] {
       for (std::size_t i = 0; i < registrations_.size(); ++i) {
@@ -81,21 +82,55 @@ class NcclBackend final : public cuda::CudaBackend {
     });
   }
 
+  void line_up(std::span<const Operation> tiny) override {
+    constexpr Purpose kDoing{"lining up the ranks"};
+    const int steps = line_up_.by_transfers ? bench::barrier_steps(line_up_.seat.ranks) : 1;
+    for (int step = 0; step < steps; ++step) {
+      library_.together(line_up_.by_transfers || tiny.size() > 1, kDoing, [&] {
+        for (const Operation& own : tiny) enqueue_line_up(own, step, kDoing);
+      });
+    }
+  }
+
+  [[nodiscard]] bool lines_up_all_groups() const override { return !line_up_.whole_job.empty(); }
+
  private:
+  void enqueue_line_up(Operation own, int step, Purpose purpose) const {
+    const int member = own.member;
+    const nccl::Comm over = lines_up_all_groups()
+                                ? line_up_.whole_job.at(static_cast<std::size_t>(member)).comm.get()
+                                : comm(member);
+    if (!line_up_.by_transfers) {
+      library_.check(api_.all_reduce(address(member, own.input), address(member, own.output), 1,
+                                     static_cast<int>(Datatype::float32), static_cast<int>(Reduction::sum),
+                                     over, stream(member)),
+                     purpose);
+      return;
+    }
+    own.rank = line_up_.seat.first_rank + member;
+    for (const bench::Transfer& transfer : bench::barrier_transfers(own, line_up_.seat.ranks, step))
+      library_.check(start(Datatype::float32, transfer, member, over), purpose);
+  }
+
   /// NCCL's allocator where it has one, as in nccl-tests: only its memory can be registered.
   MessageBuffer allocate_buffer(Bytes bytes) override {
     if (api_.mem_alloc == nullptr) return allocate_plainly(bytes);
     void* memory = nullptr;
-    library_.check(api_.mem_alloc(&memory, bytes), "allocating " + format_size(bytes));
+    library_.check(api_.mem_alloc(&memory, bytes), {"allocating " + format_size(bytes)});
     return {memory, api_.mem_free};
   }
 
   void check_health() override {
     if (api_.comm_get_async_error == nullptr) return;
-    for (const Connection& connection : connections_) {
+    check_health_of(connections_);
+    check_health_of(line_up_.whole_job);
+  }
+
+  void check_health_of(const std::vector<Connection>& connections) const {
+    for (const Connection& connection : connections) {
       nccl::Status status = nccl::kSuccess;
-      library_.check(api_.comm_get_async_error(connection.comm.get(), &status), "reporting its state");
-      if (status != nccl::kInProgress) library_.check(status, "in the background");
+      library_.check(api_.comm_get_async_error(connection.comm.get(), &status), {"reporting its state"});
+      if (status != nccl::kInProgress) library_.check(status, {"in the background"});
     }
   }
 
@@ -131,9 +166,9 @@ class NcclBackend final : public cuda::CudaBackend {
       int op = 0;
       library_.check(api_.create_mulsum(&op, &scalar, static_cast<int>(call.datatype), nccl::kScalarOnHost,
                                         comm(operation.member)),
-                     "creating the operator");
+                     {"creating the operator", true});
       library_.check(start(call, op, operation), kStarting);
-      library_.check(api_.destroy_operator(op, comm(operation.member)), "destroying the operator");
+      library_.check(api_.destroy_operator(op, comm(operation.member)), {"destroying the operator"});
     });
   }
 
@@ -147,16 +182,16 @@ class NcclBackend final : public cuda::CudaBackend {
       library_.together(true, kStarting, [&] {
         for (const Operation& own : operations) {
           for (const bench::Transfer& transfer : bench::transfers_of(call, own, ranks_, step))
-            library_.check(start(call.datatype, transfer, own.member), kStarting);
+            library_.check(start(call.datatype, transfer, own.member, comm(own.member)), kStarting);
         }
       });
     }
   }
 
-  nccl::Status start(Datatype type, const bench::Transfer& transfer, int member) const {
+  nccl::Status start(Datatype type, const bench::Transfer& transfer, int member, nccl::Comm over) const {
     const auto invoke = [&](auto* function) {
       return function(address(member, transfer.region), transfer.region.bytes / size_of(type),
-                      static_cast<int>(type), transfer.peer, comm(member), stream(member));
+                      static_cast<int>(type), transfer.peer, over, stream(member));
     };
     return transfer.sends ? invoke(api_.send) : invoke(api_.receive);
   }
@@ -167,13 +202,14 @@ class NcclBackend final : public cuda::CudaBackend {
   Registration registration_;
   std::vector<Connection> connections_;  // They go before the buffers that they may have registered.
   std::vector<void*> registrations_;     ///< Of each member's two buffers.
+  LineUp line_up_;
 };
 
 }  // namespace
 
 std::vector<Connection> connect(const NcclLibrary& library, const nccl::UniqueId& id, const bench::Seat& seat,
                                 std::span<const int> gpus) {
-  constexpr std::string_view kDoing = "connecting the ranks";
+  constexpr Purpose kDoing{"connecting the ranks"};
   std::vector<nccl::Comm> comms(gpus.size());
   library.together(gpus.size() > 1, kDoing, [&] {
     for (std::size_t i = 0; i < gpus.size(); ++i) {
@@ -192,8 +228,9 @@ std::vector<Connection> connect(const NcclLibrary& library, const nccl::UniqueId
 
 std::unique_ptr<bench::Backend> open_nccl_backend(const NcclLibrary& library, const bench::Seat& seat,
                                                   std::vector<Connection> connections,
-                                                  Registration registration) {
-  return std::make_unique<NcclBackend>(library, seat, std::move(connections), registration);
+                                                  Registration registration, LineUp line_up) {
+  return std::make_unique<NcclBackend>(library, seat, std::move(connections), registration,
+                                       std::move(line_up));
 }
 
 }  // namespace commroof::backends
