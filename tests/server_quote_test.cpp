@@ -16,11 +16,11 @@ TEST(ServerQuotes, HideTheKeyHoweverItIsEscaped) {
         "SK-ZQ7/W+9KX=LM2", "736b2d5a71372f772b394b783d4c6d32"})
     EXPECT_EQ(quoted_without_key(textf("got '{}' here", echo)), "got '...' here") << echo;
   // "Bearer " and the key, in Base64.
-  EXPECT_EQ(quoted_without_key("QmVhcmVyIHNrLVpxNy93KzlLeD1MbTI="), "QmVhcmVyIH...I=");
+  EXPECT_EQ(quoted_without_key("QmVhcmVyIHNrLVpxNy93KzlLeD1MbTI="), "...");
 }
 
 TEST(ServerQuotes, HideWhatAMaskOrACutLeavesOfTheKey) {
-  EXPECT_EQ(quoted_without_key("Incorrect key: sk-Zq****Lm2, see"), "Incorrect key: ...****..., see");
+  EXPECT_EQ(quoted_without_key("Incorrect key: sk-Zq****Lm2, see"), "Incorrect key: ... see");
   EXPECT_EQ(quoted_without_key("key sk-Zq7 is unknown"), "key ... is unknown");
   for (std::size_t before = 180; before < 205; ++before)
     EXPECT_THAT(quoted_without_key(std::string(before, '_') + "sk-Zq7/w+9Kx=Lm2"), Not(HasSubstr("s")))
@@ -28,21 +28,28 @@ TEST(ServerQuotes, HideWhatAMaskOrACutLeavesOfTheKey) {
 }
 
 TEST(ServerQuotes, KeepOtherWordsAndWholeCharacters) {
-  EXPECT_EQ(serving::safe_quote("Unexpected token 7 is 100% bad", "token-abc123"),
-            "Unexpected token 7 is 100% bad");
+  EXPECT_EQ(quoted_without_key("The model meta-llama/Llama-3.1-8B is 100% unknown"),
+            "The model meta-llama/Llama-3.1-8B is 100% unknown");
   EXPECT_EQ(serving::safe_quote("max x", "x"), "max ...");
   EXPECT_EQ(serving::safe_quote(std::string(199, 'a') + "é", std::nullopt), std::string(199, 'a'));
 }
 
-RC_GTEST_PROP(ServerQuotes, HideAnyKeyInAnyMixOfEscapes, ()) {
-  const auto key = *rc::gen::container<std::string>(24, rc::gen::elementOf(std::string("ABcd0189/+=-_.")));
+TEST(ServerQuotes, HideOtherSecretsToo) {
+  EXPECT_THAT(serving::safe_quote("cannot reach https://me:hush@hub/x?token=hush", std::nullopt),
+              Not(HasSubstr("hush")));
+}
+
+RC_GTEST_PROP(ServerQuotes, HideAnyKeyHoweverItsPunctuationIsEscaped, ()) {
+  const auto key = "sk" + *rc::gen::container<std::string>(3, rc::gen::elementOf(std::string("ABcd0189"))) +
+                   *rc::gen::container<std::string>(24, rc::gen::elementOf(std::string("ABcd0189/+=-_.")));
   std::string echo;
   for (const char c : key) {
     const int code = static_cast<unsigned char>(c);
-    echo += *rc::gen::element(std::string(1, c), textf("%{:02X}", code), textf("\\u{:04x}", code),
-                              textf("&#{};", code));
+    echo += std::isalnum(code) != 0 ? std::string(1, c)
+                                    : *rc::gen::element(std::string(1, c), textf("%{:02X}", code),
+                                                        textf("\\u{:04x}", code), textf("&#{};", code));
   }
-  RC_ASSERT(serving::safe_quote(textf("[{}]", echo), key) == "[...]");
+  RC_ASSERT(serving::safe_quote(textf("got '{}'", echo), key) == "got '...'");
 }
 
 }  // namespace

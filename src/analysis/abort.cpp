@@ -18,8 +18,7 @@ const std::vector<KnownFailure>& known_failures() {
   static const std::vector<KnownFailure> kKnown{
       {Regex(R"(error 12\b|status=12\b|RETRY_EXC_ERR)"),
        "A NIC gave up reaching its peer. On RoCE, check NCCL_IB_GID_INDEX and that all hosts and switches "
-       "use "
-       "one MTU; on InfiniBand, check the cables and the subnet manager."},
+       "use one MTU; on InfiniBand, check the cables and the subnet manager."},
       {Regex("Got completion"),
        "A NIC reported an error. Check that ACS is off and that the limit on locked memory is unlimited."},
       {Regex("(shm_open|shared memory).*Permission denied"), "Make /dev/shm writable, with mode 1777."},

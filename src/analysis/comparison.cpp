@@ -204,7 +204,7 @@ void note_defects(const Result& a, const Result& b, Comparison& comparison) {
   const std::size_t known_defects = comparison.defects_of_b.size();
   for (const auto& [side, result] : {std::pair{"A", &a}, std::pair{"B", &b}}) {
     for (const Finding& finding : diagnose(*result)) {
-      const bool is_broken = finding.level == Level::error || finding.id == "no-measurement";
+      const bool is_broken = finding.level == Level::error || finding.id == kNoMeasurement;
       if (!is_broken && finding.id != "arm-ineffective" && finding.id != "busy-machine") continue;
       const std::string file = finding.evidence.empty() ? "" : finding.evidence.front().source.file;
       (result == &b && is_broken ? comparison.defects_of_b : comparison.remarks)

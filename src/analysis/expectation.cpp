@@ -151,8 +151,7 @@ std::optional<MissingFact> doubt_about_nics(const Result& result, const Run& run
                            format_bandwidth(expected.busbw_gbs), format_bandwidth(of_nccl),
                            describe_source(clue->quote.source)),
                      "Check each port's rate with ibstat, and the PCIe links of the GPUs and NICs with "
-                     "lspci. A bond counts with "
-                     "all of its ports in --nics."};
+                     "lspci. A bond counts with all of its ports in --nics."};
 }
 
 Answer against_nics(const Result& result, const Run& run, const LinkBudget& nics) {
@@ -241,8 +240,8 @@ std::optional<MissingFact> missing_basics(const Run& run) {
   if (run.nodes == 1 && may_have_used_nics(run)) {
     return MissingFact{
         "the peak fits the NICs, but within one rack NVLink should join these hosts and give far more",
-        "If the hosts are in different racks, give their number with --nodes. If not, check that "
-        "NCCL's log says MNNVL 1, which needs the IMEX service."};
+        "If the hosts are in different racks, give their number with --nodes. If not, check that NCCL's log "
+        "says MNNVL 1, which needs the IMEX service."};
   }
   return std::nullopt;
 }

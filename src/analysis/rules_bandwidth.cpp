@@ -120,8 +120,7 @@ Advice advice_on_low_peak(const Subject& subject) {
   if (hosts_of(run).size() > 1) {
     return {
         "Check that NVLink joins these hosts: the log should say MNNVL 1, which needs the IMEX service. If "
-        "they "
-        "are in different racks, give their number with --nodes.",
+        "they are in different racks, give their number with --nodes.",
         kDebugRun};
   }
   constexpr double kNearRing = 0.9;
@@ -129,14 +128,12 @@ Advice advice_on_low_peak(const Subject& subject) {
       ring && subject.summary.peak->busbw_gbs >= kNearRing * *ring) {
     return {
         "This is what these GPUs give without NVLS, the reduction in the switches. Check that the fabric "
-        "manager "
-        "runs and that NCCL_NVLS_ENABLE is not 0. Some virtual machines do not offer NVLS.",
+        "manager runs and that NCCL_NVLS_ENABLE is not 0. Some virtual machines do not offer NVLS.",
         textf("{} | grep -i nvls", kDebugRun)};
   }
   return {
       "Check that all NVLinks are up and no other job shares the GPUs, then look at the transports and "
-      "settings "
-      "in a debug log.",
+      "settings in a debug log.",
       textf("nvidia-smi nvlink --status; {}", kDebugRun)};
 }
 

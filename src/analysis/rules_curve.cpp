@@ -108,8 +108,8 @@ Outcome bandwidth_drop(const Subject& subject) {
       .evidence = {quote_slowest(subject, hole, "the other sizes allow"), subject.peak_row()},
       .expected = subject.expected_text(),
       .remedy =
-          textf("Run again. If the drop moves, another job or throttling interferes. If it stays, "
-                "{}remove any tuner plugin and try another NCCL version.",
+          textf("Run again. If the drop moves, another job or throttling interferes. If it stays, {}remove "
+                "any tuner plugin and try another NCCL version.",
                 subject.run.nodes > 1 ? "check the network for congestion and dropped packets, then " : ""),
       .confirm = textf("{}_perf -b 1M -e 8G -f 2 -N 3",
                        name_of(subject.run.collective.value_or(Collective::all_reduce)))};

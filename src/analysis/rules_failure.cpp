@@ -39,8 +39,8 @@ Finding stops_without_an_error(const Run& run, const Quote& last_line) {
         .message = "NCCL began to set up a communicator and never finished, unless the log was cut there.",
         .evidence = {last_line},
         .remedy =
-            "Check that every rank started, and that the hosts can reach each other on the interface "
-            "in the log's Bootstrap line. NCCL_SOCKET_IFNAME chooses another."};
+            "Check that every rank started, and that the hosts can reach each other on the interface in the "
+            "log's Bootstrap line. NCCL_SOCKET_IFNAME chooses another."};
   }
   Finding finding{
       .message = "The run stops early with no error line. A hang and a file that was cut look alike.",
@@ -84,13 +84,13 @@ Outcome nccl_warning(const Subject& subject) {
   // A study's arms provoke refusals on purpose, and the warnings of a failed run are quoted as its cause.
   if (label_value(run, kArmLabel) || !failure_lines(run).empty()) return std::nullopt;
   if (const std::vector<Quote> errors = warnings_of(run, Gravity::error); !errors.empty()) {
-    return Finding{.id = "nccl-warning",
-                   .level = Level::error,
-                   .message = "NCCL reported an error, although the run reached its end.",
-                   .evidence = first_and_last(errors),
-                   .remedy = remedy_for(errors).value_or(
-                       "Find out what failed before you rely on this machine: NCCL may have fallen back to a "
-                       "slower path.")};
+    return Finding{
+        .id = "nccl-warning",
+        .level = Level::error,
+        .message = "NCCL reported an error, although the run reached its end.",
+        .evidence = first_and_last(errors),
+        .remedy = remedy_for(errors).value_or("Find out what failed before you rely on this machine: NCCL "
+                                              "may have fallen back to a slower path.")};
   }
   const std::vector<Quote> unknown = warnings_of(run, Gravity::unknown);
   if (unknown.empty()) return std::nullopt;

@@ -103,8 +103,8 @@ Outcome medium_without_links(const Subject& subject) {
   if (medium == Medium::shared_gpu) {
     return Finding{.id = "shared-gpu",
                    .message =
-                       "The ranks shared one GPU and talked through its memory. The figures show the "
-                       "kernels and the launch path, not a link."};
+                       "The ranks shared one GPU and talked through its memory. The figures show the kernels "
+                       "and the launch path, not a link."};
   }
   if (medium != Medium::time_sliced_gpu) return std::nullopt;
   Finding finding{
@@ -130,13 +130,11 @@ Outcome symmetric_unproven(const Subject& subject) {
       ranks_share_process && (run.library.version == "2.29.2" || run.library.version == "2.29.3");
   return Finding{
       .id = "symmetric-unproven",
-      .message =
-          textf("Symmetric memory was asked for, but no log shows that its kernels ran, and NCCL falls back "
-                "silently.{}",
-                skips_small_kernels
-                    ? " With several ranks in one process, this version never uses them for small messages, "
-                      "so the floor says nothing about them."
-                    : ""),
+      .message = textf("Symmetric memory was asked for, but no log shows that its kernels ran, and NCCL "
+                       "falls back silently.{}",
+                       skips_small_kernels ? " With several ranks in one process, this version never uses "
+                                             "them for small messages, so the floor says nothing about them."
+                                           : ""),
       .evidence = {{run.source.value_or(Source{}), "reg=2"}},
       .confirm =
           "NCCL_DEBUG=INFO NCCL_DEBUG_SUBSYS=TUNING all_reduce_perf -R 2 -b 1K -e 16M -f 4 | grep Symmetric"};

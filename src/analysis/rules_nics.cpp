@@ -87,9 +87,8 @@ Outcome nics_underused(const Subject& subject) {
                                   : textf("NCCL_IB_HCA leaves {} for a node's {} GPUs.",
                                           counted(run.nics.size(), "NIC"), local_ranks),
       .remedy =
-          "List all of the compute fabric's NICs in NCCL_IB_HCA or unset it, and check the "
-          "topology file if there is one. If the other ports are not for the GPUs, give the real ones "
-          "with --nics.",
+          "List all of the compute fabric's NICs in NCCL_IB_HCA or unset it, and check the topology file if "
+          "there is one. If the other ports are not for the GPUs, give the real ones with --nics.",
       .confirm = "ibstat -l; nvidia-smi topo -m"};
   if (choice != nullptr) finding.evidence.push_back(quote_setting(run, *choice));
   if (const Transport* verbs = find_transport(run, "NET/IB")) finding.evidence.push_back(verbs->first);

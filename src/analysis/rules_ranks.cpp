@@ -76,8 +76,8 @@ Outcome one_thread_launches(const Subject& subject) {
     return std::nullopt;
   return Finding{
       .id = "launch-bound",
-      .message = textf("One thread launches on {} GPUs in turn, so the times of small messages probably "
-                       "show the host, not the GPUs or links.",
+      .message = textf("One thread launches on {} GPUs in turn, so the times of small messages probably show "
+                       "the host, not the GPUs or links.",
                        *run.gpus_per_thread),
       .evidence = {{run.source.value_or(Source{}),
                     textf("small messages take {}", format_time(*subject.summary.floor_us))}},

@@ -94,16 +94,15 @@ Outcome topology_file_wrong(const Subject& subject) {
   if (file == nullptr || figure == nullptr || figure->value >= kAbsurdGbs ||
       find_transport(run, "NET/Socket") != nullptr)
     return std::nullopt;
-  return with_peak(
-      subject, {.id = "topology-file-wrong",
-                .level = Level::warning,
-                .message = textf("The topology file makes NCCL believe that its links carry only {}, so it "
-                                 "chooses its channels and paths badly.",
-                                 format_bandwidth(figure->value.value())),
-                .evidence = {figure->quote, quote_setting(run, *file)},
-                .remedy = "Correct link_speed and link_width in the file, or use the one that your cloud "
-                          "publishes for this machine.",
-                .confirm = textf("NCCL_TOPO_DUMP_FILE=seen.xml {}", kDebugRun)});
+  return with_peak(subject, {.id = "topology-file-wrong",
+                             .level = Level::warning,
+                             .message = textf("The topology file makes NCCL believe that its links carry "
+                                              "only {}, so it chooses its channels and paths badly.",
+                                              format_bandwidth(figure->value.value())),
+                             .evidence = {figure->quote, quote_setting(run, *file)},
+                             .remedy = "Correct link_speed and link_width in the file, or use the one that "
+                                       "your cloud publishes for this machine.",
+                             .confirm = textf("NCCL_TOPO_DUMP_FILE=seen.xml {}", kDebugRun)});
 }
 
 Outcome gdr_off(const Subject& subject) {
@@ -130,10 +129,8 @@ Outcome gdr_off(const Subject& subject) {
   if (disabled != nullptr && contains(disabled->quote.text, "(distance ")) {
     finding.remedy =
         "The driver supports it, but NCCL finds the NIC too far from the GPU. Use a NIC on the GPU's PCIe "
-        "switch, or "
-        "allow the longer path with NCCL_NET_GDR_LEVEL=SYS and measure again. On Grace hosts, "
-        "NCCL_NET_GDR_C2C=1 "
-        "does that too.";
+        "switch, or allow the longer path with NCCL_NET_GDR_LEVEL=SYS and measure again. On Grace hosts, "
+        "NCCL_NET_GDR_C2C=1 does that too.";
     finding.confirm = "nvidia-smi topo -m";
   }
   if (disabled != nullptr) finding.evidence.push_back(disabled->quote);

@@ -220,7 +220,7 @@ void note_troubles(const Result& result, const char* side, Strings& troubles, St
   for (const Failure& failure : result.failures)
     troubles.push_back(textf("{} ended early: {}", side, failure.message));
   for (const Finding& finding : diagnose(result)) {
-    if (finding.id == "no-measurement")
+    if (finding.id == kNoMeasurement)
       troubles.push_back(textf("{} [{}]: {}", side, finding.id, finding.message));
     if (finding.id == "client-bound") remarks.push_back(textf("{}: {}", side, finding.message));
   }

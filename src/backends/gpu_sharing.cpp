@@ -56,8 +56,7 @@ std::vector<Variable> nccl_settings_for_sharing(const NcclLibrary& library, cons
     if (!library.ranks_can_share_gpu()) {
       throw Unsupported(
           textf("threads can share a GPU from NCCL 2.30.3 on, and {} is {}. Name a newer one with "
-                "--nccl-lib, or start "
-                "one process per rank.",
+                "--nccl-lib, or start one process per rank.",
                 library.description().path.value_or(""), library.description().version.value_or("")));
     }
     settings.push_back({"NCCL_MULTI_RANK_GPU_ENABLE", "1"});

@@ -5,6 +5,7 @@
 #include "core/environment.hpp"
 #include "core/error.hpp"
 #include "core/files.hpp"
+#include "core/secrets.hpp"
 #include "core/shared_library.hpp"
 #include "core/text.hpp"
 
@@ -60,11 +61,10 @@ SharedLibrary load_first_found() {
       unusable = textf(" One was found but does not load: {}.", library.error());
     }
   }
-  throw MeasurementError(
-      textf("NCCL ({}) is not on the library path, nor in the active pip or conda environment.{} Name it "
-            "with --nccl-lib, "
-            "or install it: pip install nvidia-nccl-cu12, or conda install -c conda-forge nccl.",
-            kSoname, unusable));
+  throw MeasurementError(textf(
+      "NCCL ({}) is not on the library path, nor in the active pip or conda environment.{} Name it with "
+      "--nccl-lib, or install it: pip install nvidia-nccl-cu12, or conda install -c conda-forge nccl.",
+      kSoname, unusable));
 }
 
 /// By a symbol that only it has. MSCCL++'s is mscclpp::env(), and it counts its own versions.
@@ -186,7 +186,8 @@ std::optional<std::string> NcclLibrary::why_not(Registration registration) const
 void NcclLibrary::check(nccl::Status status, Purpose purpose) const {
   if (status == nccl::kSuccess) return;
   const char* const last = api_.get_last_error != nullptr ? api_.get_last_error(nullptr) : nullptr;
-  throw_nccl_error(status, purpose, api_.get_error_string(status), trim(last != nullptr ? last : ""));
+  throw_nccl_error(status, purpose, api_.get_error_string(status),
+                   hide_secrets(trim(last != nullptr ? last : "")));
 }
 
 void throw_nccl_error(nccl::Status status, Purpose purpose, std::string_view error, std::string_view detail) {

@@ -7,8 +7,7 @@ namespace {
 [[noreturn]] void refuse() {
   throw MeasurementError(
       "this commroof was built without a CUDA toolkit. Run scripts/quickstart on this machine: it installs "
-      "one and "
-      "builds again.");
+      "one and builds again.");
 }
 
 }  // namespace

@@ -213,10 +213,9 @@ class SweepRunner {
     const Seconds next_time = operation_time * static_cast<double>(*next) / static_cast<double>(bytes);
     if (std::ranges::max(driver_.gather_one(next_time)) <= *plan_.longest_operation) return false;
     sizes.erase(next, sizes.end());
-    emit(Note{"sweep-limited",
-              textf("A sweep was ended early, because one operation of the next size would have taken more "
-                    "than {:g} s.",
-                    plan_.longest_operation->count())});
+    emit(Note{std::string(kSweepLimited), textf("A sweep was ended early, because one operation of the next "
+                                                "size would have taken more than {:g} s.",
+                                                plan_.longest_operation->count())});
     return true;
   }
 

@@ -41,8 +41,7 @@ ExitCode ConclusionOptions::conclude(const Result& result, ResultFolder& folder)
   std::optional<Error> unwritten;
   try {
     folder.save(result);
-    folder.write_report(
-        [&] { report::write_report_files(folder.path(), result, report::build_report(result, findings)); });
+    report::write_report_files(folder.path(), result, report::build_report(result, findings));
     summary.add(report::Paragraph{textf("Report: {}/report.html", folder.path())});
   } catch (const InputError& error) {
     unwritten = error;

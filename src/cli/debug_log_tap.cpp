@@ -4,8 +4,8 @@
 
 #include "cli/console.hpp"
 #include "core/error.hpp"
+#include "core/regex.hpp"
 #include "readers/nccl_selection.hpp"
-#include "readers/regex.hpp"
 
 namespace commroof::cli {
 
@@ -39,7 +39,7 @@ Choice DebugLogTap::take_choice() {
 }
 
 std::optional<int> DebugLogTap::logged_nodes() const {
-  static const readers::Regex kNodes(R"( nRanks \d+ nNodes (\d+) )");
+  static const Regex kNodes(R"( nRanks \d+ nNodes (\d+) )");
   const std::string log = read_file(path()).value_or("");
   const auto match = kNodes.search(log);
   return match ? parse_count((*match)[1]) : std::nullopt;

@@ -159,8 +159,7 @@ decode::Question DecodeOptions::question(Model shape, const Result& known, Strin
   if (!inputs.paths.empty() && question.all_reduces.empty() && !is_of_serving_alone(known)) {
     throw InputError(
         "--from: there is no all-reduce with times to use. It needs 2 or more ranks that did not take turns "
-        "on one GPU, "
-        "and right results; --collective and --ranks name what a log leaves out.");
+        "on one GPU, and right results; --collective and --ranks name what a log leaves out.");
   }
   // No engine runs our kernel, so beside any other all-reduce it is a what-if.
   if (!std::ranges::all_of(question.all_reduces, &decode::Curve::is_own_kernel)) {

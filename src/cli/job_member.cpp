@@ -78,8 +78,8 @@ void JobMember::take_part(bool needs_mpi, const std::function<void()>& body) {
     post_.set_ranks(processes.rank() * ranks_each_, ranks_each_);
     if (options_.processes.value_or(processes.size()) != processes.size()) {
       throw MeasurementError(
-          textf("{} processes were asked for, but this one finds itself in a job of {}. The launcher "
-                "started another number, or copies that did not join one job.",
+          textf("{} processes were asked for, but this one finds itself in a job of {}. The launcher started "
+                "another number, or copies that did not join one job.",
                 *options_.processes, processes.size()));
     }
     body();

@@ -82,8 +82,7 @@ study::Layout PlacementOptions::lay_out(const std::string& output_folder, Result
   if (const job::Launcher outer = job::detect_launcher(); outer.size > 1) {
     throw InputError(
         textf("{0} started {1} copies of this command, which starts its own workers. Start one, with "
-              "--launcher {0}; "
-              "or start commroof bench under {0}.",
+              "--launcher {0}; or start commroof bench under {0}.",
               outer.name, outer.size));
   }
   if (!uses_launcher()) result.hosts = {system::describe_host()};

@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
-#include <zlib.h>
 
 #include <algorithm>
 #include <filesystem>
@@ -12,6 +11,7 @@
 #include "core/environment.hpp"
 #include "core/error.hpp"
 #include "core/result_json.hpp"
+#include "report/own_files.hpp"
 
 namespace commroof::cli {
 namespace {
@@ -38,12 +38,6 @@ Strings report_files(const std::string& folder) {
   Strings names{"result.csv", "report.md", "report.html"};
   add_files_ending(folder, "charts", ".svg", names);
   return names;
-}
-
-std::string checksum_line(const std::string& folder, const std::string& name) {
-  const std::string content = read_file(folder + "/" + name).value_or("");
-  return textf("{:08x} {}\n", crc32_z(0, reinterpret_cast<const Bytef*>(content.data()), content.size()),
-               name);
 }
 
 bool is_result_of_a_study(const std::string& path) {
@@ -102,10 +96,9 @@ void ResultFolder::refuse_to_replace_files() const {
   Strings names = report_files(path_);
   names.insert(names.end(), use_.further_files.begin(), use_.further_files.end());
   if (use_.resumes && !resumes) add_files_ending(path_, "steps", ".step.json", names);
-  const std::optional<std::string> own = resumes ? read_file(report_list()) : std::nullopt;
   for (const std::string& name : names) {
-    const bool is_own = own && (own->empty() || contains(*own, checksum_line(path_, name)));
-    if (!is_taken(path_ + "/" + name) || is_own) continue;
+    const std::string file = path_ + "/" + name;
+    if (resumes ? !report::holds_foreign_content(file) : !is_taken(file)) continue;
     throw InputError(textf("{}/{} would be replaced. {}", path_, name,
                            resumes ? "The study did not write it: move it away to go on."
                                    : "Choose another folder, or pass --overwrite."));
@@ -139,17 +132,6 @@ void ResultFolder::save(const Result& result) {
     path_ = refuge.keep();
     print_diagnostic(textf("The result is in {} instead.\n", printable(path_)));
   }
-}
-
-void ResultFolder::write_report(const std::function<void()>& write) const {
-  const bool keeps_a_list = use_.resumes && is_folder(steps());
-  // An empty list claims the whole report, in case the study is killed while it writes that.
-  if (keeps_a_list) write_file_atomically(report_list(), "");
-  write();
-  if (!keeps_a_list) return;
-  std::string list;
-  for (const std::string& name : report_files(path_)) list += checksum_line(path_, name);
-  write_file_atomically(report_list(), list);
 }
 
 }  // namespace commroof::cli

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <functional>
-
 #include "cli/folder_lock.hpp"
 #include "core/result.hpp"
 #include "core/text.hpp"
@@ -33,8 +31,6 @@ class ResultFolder {
   void checkpoint(Result result) const;
   /// Falls back to a temporary folder, which then is `path`. Throws InputError if that fails too.
   void save(const Result& result);
-  /// Calls `write`. A study also notes what that wrote, to tell its own report from a user's when it resumes.
-  void write_report(const std::function<void()>& write) const;
 
  private:
   /// The folders that did not exist before, the innermost first. Those that stay empty are removed again.
@@ -49,7 +45,6 @@ class ResultFolder {
   void make_named_folder();
   void make_fresh_folder();
   void refuse_to_replace_files() const;
-  [[nodiscard]] std::string report_list() const { return steps() + "/report-checksums.txt"; }
 
   std::string path_;
   bool may_overwrite_;

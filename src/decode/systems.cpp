@@ -39,8 +39,7 @@ const System& system_named(std::string_view name) {
   std::ranges::sort(names);
   throw InputError(
       textf("{} For other GPUs, leave out --system and give their all-reduce times with --from or "
-            "--latency-us. That "
-            "gives the ceiling, and with --observed-tok-s the share of communication.",
+            "--latency-us. That gives the ceiling, and with --observed-tok-s the share of communication.",
             not_one_of(name, names)));
 }
 

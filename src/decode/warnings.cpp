@@ -32,11 +32,11 @@ void warn_of_slow_links(Strings& warnings, const Question& question, const Row& 
   const Curves of_nccl = published_curves(*question.system, Kernel::nccl);
   const auto usual = read_curves(of_nccl, row.tp, row.message_bytes);
   if (usual && own.time_us > kMostHealthy * usual->time_us) {
-    add_unique(warnings, textf("At TP {} the measured all-reduce takes over {} times as long as NCCL's "
-                               "published one. If the links are at fault, "
-                               "the engine's own kernel is slow too, and the prediction is too good: run "
-                               "commroof check, or pass --engine-uses-nccl.",
-                               row.tp, kMostHealthy));
+    add_unique(warnings,
+               textf("At TP {} the measured all-reduce takes over {} times as long as NCCL's published one. "
+                     "If the links are at fault, the engine's own kernel is slow too, and the prediction is "
+                     "too good: run commroof check, or pass --engine-uses-nccl.",
+                     row.tp, kMostHealthy));
   }
 }
 

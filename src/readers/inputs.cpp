@@ -169,8 +169,8 @@ Result read_inputs(const Strings& paths, const Given& given) {
     if (!reading.rest.notes.empty()) throw InputError(reading.rest.notes.front().text);
     throw InputError(
         textf("{}: nothing was recognised here. commroof reads its own results, the tables of nccl-tests, "
-              "rccl-tests, mscclpp-test and OSU, NCCL's debug logs, topologies, the serving benchmarks "
-              "of vLLM and SGLang, and CSV with the columns concurrency and tok_s.",
+              "rccl-tests, mscclpp-test and OSU, NCCL's debug logs, topologies, the serving benchmarks of "
+              "vLLM and SGLang, and CSV with the columns concurrency and tok_s.",
               reading.file));
   }
   return combine(std::move(readings), given);

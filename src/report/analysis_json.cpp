@@ -14,6 +14,7 @@ static void describe_fields(auto& field, const Finding& finding) {
   field("expected", finding.expected);
   field("remedy", finding.remedy);
   field("confirm", finding.confirm);
+  field("hosts", finding.hosts);
 }
 
 static void describe_fields(auto& field, const LinkBudget& budget) {

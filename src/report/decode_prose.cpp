@@ -43,8 +43,7 @@ std::string describe_cost(const Row& row) {
   if (!cost.share) {
     return text + textf(
                       " By this curve they take longer than the whole observed token of {} ms, so the engine "
-                      "runs a faster "
-                      "all-reduce or another setup.",
+                      "runs a faster all-reduce or another setup.",
                       format_number(cost.token_ms));
   }
   const auto wider =
@@ -75,10 +74,8 @@ std::string describe_queue(const Row& row) {
   const decode::Case& asked = row.asked;
   return textf(
       "At a concurrency of {}, only about {} ran at once, going by tokens/s times TPOT, so that is the "
-      "batch. The "
-      "other {} waited in the server's queue. That is the scheduler or the KV cache, not the interconnect: "
-      "look at "
-      "the cache's size and at the limits on a batch, such as vLLM's --max-num-seqs.",
+      "batch. The other {} waited in the server's queue. That is the scheduler or the KV cache, not the "
+      "interconnect: look at the cache's size and at the limits on a batch, such as vLLM's --max-num-seqs.",
       asked.load.batch + asked.queued, counted(static_cast<std::uint64_t>(asked.load.batch), "request"),
       asked.queued);
 }
@@ -91,8 +88,7 @@ std::string describe_refusal(const Row& row) {
     return textf("Engines refuse TP {}: {}.", row.tp, refusal.reason);
   return textf(
       "Engines refuse TP {0} without expert parallelism: {1}. With --enable-expert-parallel in vLLM or "
-      "--ep-size "
-      "{0} in SGLang the experts stay whole, but commroof does not predict that TPOT.",
+      "--ep-size {0} in SGLang the experts stay whole, but commroof does not predict that TPOT.",
       row.tp, refusal.reason);
 }
 
@@ -101,9 +97,8 @@ std::string why_no_prediction(const decode::Question& question, const Row& row) 
     return textf("TP {} has no prediction, because there are no all-reduce times for it.", row.tp);
   return textf(
       "TP {} has no prediction for batches over 1. There the other requests' prefill takes all-reduces of "
-      "{}, and "
-      "the given times do not reach that size. Measure it with commroof run, and name the result with "
-      "--from.",
+      "{}, and the given times do not reach that size. Measure it with commroof run, and name the result "
+      "with --from.",
       row.tp, format_size(decode::message_bytes(question.model, row.asked.load.input_tokens)));
 }
 
@@ -113,8 +108,7 @@ void add_fit_remarks(Strings& remarks, const decode::Question& question, const R
     add_unique(remarks, describe_refusal(row));
   } else if (row.memory && row.memory->most_requests == 0) {
     add_unique(remarks, textf("The model does not fit at TP {}: {} GiB of weights on each GPU leave no room "
-                              "for a request in the {} GiB "
-                              "that an engine uses.",
+                              "for a request in the {} GiB that an engine uses.",
                               row.tp, gib(row.memory->weight_bytes), gib(row.memory->usable_bytes)));
   } else if (row.memory && !row.prediction) {
     add_unique(remarks, why_no_prediction(question, row));
@@ -131,11 +125,10 @@ std::string how_to_make_it_fit(const Answer& answer) {
   const bool leaves_the_node = question.system != nullptr && question.all_reduces.empty() &&
                                std::ranges::max(question.degrees) >= question.system->most_gpus;
   return textf("Try fewer bits with --precision, or a larger --tp.{}",
-               leaves_the_node
-                   ? textf(" More than {} of these GPUs are joined by a network, so that also needs its "
-                           "all-reduce times, with --from or --latency-us.",
-                           question.system->most_gpus)
-                   : "");
+               leaves_the_node ? textf(" More than {} of these GPUs are joined by a network, so that also "
+                                       "needs its all-reduce times, with --from or --latency-us.",
+                                       question.system->most_gpus)
+                               : "");
 }
 
 /// Each source with the degrees that it serves, if there are several.
@@ -247,8 +240,7 @@ void add_cache_remark(Strings& remarks, const Answer& answer) {
   } else if (question.cache == usual && (has_float_weights || is_short_of_cache)) {
     remarks.push_back(
         textf("The KV cache has 16 bits, which is {0}'s default unless the checkpoint asks for FP8. An FP8 "
-              "cache is half "
-              "as large: start {0} with {1}, and pass --kv-precision fp8 here.",
+              "cache is half as large: start {0} with {1}, and pass --kv-precision fp8 here.",
               engine, option));
   }
 }

@@ -274,8 +274,7 @@ Document build_decode_report(const decode::Answer& answer, const Strings& remark
   add_cost_table(document, answer);
   add_row_table(document, answer,
                 {.caption = "A step's communication on one GPU, with tensor parallelism (TP) or with the "
-                            "experts spread and attention "
-                            "split by request (EP)",
+                            "experts spread and attention split by request (EP)",
                  .columns = {long_title("TP: all-", "reduces"),
                              {"sent"},
                              {"ms"},

@@ -72,15 +72,13 @@ Bullets method_of(const Result& result, Bytes floor_limit) {
   if (std::ranges::any_of(result.runs, has_intervals)) {
     method.items.emplace_back(
         "A time with an interval is the median over batches of operations queued back to back, each batch as "
-        "long as its slowest rank "
-        "took. The 95% interval, the band in the charts, holds within one process: another run can differ by "
-        "more.");
+        "long as its slowest rank took. The 95% interval, the band in the charts, holds within one process: "
+        "another run can differ by more.");
   }
   if (std::ranges::any_of(result.runs, [](const Run& run) { return !run.repeats.empty(); })) {
     method.items.emplace_back(
         "A study's time is the median over its processes, each of which gave the time of operations queued "
-        "back to "
-        "back. From six processes on it has a 95% interval, the band in the charts.");
+        "back to back. From six processes on it has a 95% interval, the band in the charts.");
   }
   const auto is_mean = [&](const Run& run) {
     return !run.points.empty() && !has_intervals(run) && !label_value(run, kPairLabel) && run.repeats.empty();
@@ -96,13 +94,11 @@ Bullets method_of(const Result& result, Bytes floor_limit) {
              "figures where there are any.",
              format_size(floor_limit)),
        "algbw is size over time. busbw is algbw times nccl-tests' factor for the collective: a convention, "
-       "which equals "
-       "the traffic on a link only for the Ring algorithm with the Simple protocol. GB/s is 10^9 bytes a "
-       "second.",
+       "which equals the traffic on a link only for the Ring algorithm with the Simple protocol. GB/s is "
+       "10^9 bytes a second.",
        "Link traffic is what one GPU sends or receives, whichever is more; across nodes, what one node does. "
-       "It is derived from the "
-       "algorithm and protocol that NCCL logged, not counted. Between ranks that share a GPU the same "
-       "traffic stays in the GPU's memory.",
+       "It is derived from the algorithm and protocol that NCCL logged, not counted. Between ranks that "
+       "share a GPU the same traffic stays in the GPU's memory.",
        "The fit T = alpha + M/B minimises the relative error over all sizes. B is an algbw."});
   return method;
 }
@@ -170,8 +166,9 @@ void write_document(const std::string& folder, const std::string& name, const Do
     }
   };
   for (const Block& block : report.blocks) std::visit(write_figure, block);
-  write_file_atomically(textf("{}/{}.md", folder, name), render_markdown(report));
+  // The HTML first, since the Markdown is known as commroof's only by the HTML beside it.
   write_file_atomically(textf("{}/{}.html", folder, name), render_html(report));
+  write_file_atomically(textf("{}/{}.md", folder, name), render_markdown(report));
 }
 
 Strings document_paths(const std::string& folder, const std::string& name, const Document& report) {

@@ -55,8 +55,10 @@ class LoadRunner {
   void run() {
     ask_.model = plan_.model ? *plan_.model : first_model();
     settle_prompt_length();
-    result_.serving.push_back(
-        {.model = safe_quote(ask_.model, plan_.api_key), .url = plan_.endpoint.completions()});
+    // A short key, such as "x", is a placeholder that any name may hold.
+    const bool holds_key = plan_.api_key && plan_.api_key->size() > 5 && contains(ask_.model, *plan_.api_key);
+    result_.serving.push_back({.model = safe_quote(ask_.model, holds_key ? plan_.api_key : std::nullopt),
+                               .url = plan_.endpoint.completions()});
     hooks_.on_ready();
     sweep("warming up", 1, false);
     // Whole sweeps are repeated, so that drift in the server spreads over all levels alike.

@@ -1,8 +1,8 @@
 #include "study/arm.hpp"
 
-#include <algorithm>
-
 #include <fcntl.h>
+
+#include <algorithm>
 
 #include "readers/debug_facts.hpp"
 #include "study/interrupt.hpp"

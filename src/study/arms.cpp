@@ -126,7 +126,7 @@ class Planner {
       sizes_.push_back({named.bytes, named.bytes});
     if (!limit || std::ranges::max(sizes_, {}, &SizeRange::max).max <= *limit) return;
     plan_.notes.push_back(
-        {"sweep-limited", textf("Sizes above {} are left out: {}.", format_size(*limit), reason)});
+        {std::string(kSweepLimited), textf("Sizes above {} are left out: {}.", format_size(*limit), reason)});
     std::erase_if(sizes_, [&](const SizeRange& range) { return range.min > *limit; });
     for (SizeRange& range : sizes_) range.max = std::min(range.max, *limit);
     if (!sizes_.empty()) return;

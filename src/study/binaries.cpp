@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/secrets.hpp"
 #include "readers/inputs.hpp"
 
 namespace commroof::study {
@@ -141,7 +142,7 @@ Run run_program(const Session& session, const std::string& log_name, const Arm& 
     const bool has_footer = contains(log, "Out of bounds values");
     if (outcome.failure && (outcome.ends_the_session() || !has_footer)) {
       const auto refusal = outcome.failure->kind() == Failure::Kind::crashed ? refusal_in(log) : std::nullopt;
-      if (refusal) throw Unsupported(*refusal);
+      if (refusal) throw Unsupported(hide_secrets(*refusal));
       throw Error(*outcome.failure);
     }
     Run run = only_run_in(outcome.log_path, arm);

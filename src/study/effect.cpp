@@ -73,8 +73,7 @@ void drop_fallbacks(Run& run, ArmState& state) {
   if (count == 0) return;
   state.remark = textf(
       "At {} no kernel of MSCCL's was seen to run, and those times are left out. Without an algorithm file "
-      "that "
-      "matches, MSCCL is plain NCCL.",
+      "that matches, MSCCL is plain NCCL.",
       some_sizes(count, run));
   std::erase_if(run.points, is_fallback);
   if (run.points.empty()) state.status = ArmState::Status::unsupported;

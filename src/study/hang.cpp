@@ -47,13 +47,11 @@ Failure explain_hang(std::vector<Stall> stalls, const Strings& hosts_by_rank, Se
   if (const std::vector<int> silent = silent_ranks(stalls); !silent.empty()) {
     const auto rank = static_cast<std::size_t>(silent.front());
     const bool knows_host = rank < hosts_by_rank.size() && !hosts_by_rank[rank].empty();
-    return {
-        Failure::Kind::hung,
-        textf(
-            "{} gave no sign of life, while the others made no progress for {:g} s in {}. A process that is "
-            "silent failed to start, is frozen, or is on a host that cannot be reached.",
-            describe_ranks(silent, hosts_by_rank), timeout.count(), first.activity),
-        silent.front(), knows_host ? std::optional(hosts_by_rank[rank]) : std::nullopt, first.activity};
+    return {Failure::Kind::hung,
+            textf("{} gave no sign of life, while the others made no progress for {:g} s in {}. A process "
+                  "that is silent failed to start, is frozen, or is on a host that cannot be reached.",
+                  describe_ranks(silent, hosts_by_rank), timeout.count(), first.activity),
+            silent.front(), knows_host ? std::optional(hosts_by_rank[rank]) : std::nullopt, first.activity};
   }
   Strings hosts;
   std::vector<int> suspects;

@@ -4,6 +4,8 @@
 #include <array>
 #include <cctype>
 
+#include "core/secrets.hpp"
+
 namespace commroof::study {
 
 void LauncherOutput::take(std::string_view line, bool has_ended) {
@@ -15,13 +17,13 @@ void LauncherOutput::take(std::string_view line, bool has_ended) {
   const bool is_prose =
       std::ranges::any_of(text, [](char c) { return std::isalpha(static_cast<unsigned char>(c)) != 0; });
   if (is_prose && !is_table && !contains(text, " NCCL ") && first_lines_.size() < kMostLines)
-    first_lines_.emplace_back(text.substr(0, kLongestQuote));
+    first_lines_.emplace_back(hide_secrets(text).substr(0, kLongestQuote));
   // Launchers name the process that failed at the end of a long message.
   constexpr std::array<std::string_view, 5> kCulprits{"Process name:", "process rank ", "RUNNING AT",
                                                       ": task ", "local_rank: "};
   if (culprit_.empty() &&
       std::ranges::any_of(kCulprits, [&](std::string_view words) { return contains(text, words); }))
-    culprit_ = text.substr(0, kLongestQuote);
+    culprit_ = hide_secrets(text).substr(0, kLongestQuote);
   // What came before the latest row was no cause of the end.
   if (is_table && !has_ended) first_lines_.clear();
 }

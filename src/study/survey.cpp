@@ -88,10 +88,9 @@ class Survey {
       return !run.points.empty() && run.points.front().choice.algorithm;
     };
     if (result_.failures.empty() && std::ranges::none_of(choices_.runs, names_a_choice)) {
-      add_note(result_,
-               {"no-attribution",
-                "The library logged no choice of algorithm, so link traffic is unknown. NCCL logs its "
-                "choices from 2.20 on."});
+      add_note(result_, {"no-attribution",
+                         "The library logged no choice of algorithm, so link traffic is unknown. NCCL logs "
+                         "its choices from 2.20 on."});
     }
   }
 

@@ -11,8 +11,8 @@ constexpr Bytes kFullSweepEnd = 8 * kGiB;
 
 void end_at(SurveyPlan& plan, Bytes end, std::string_view reason) {
   plan.sizes.max = end;
-  plan.notes = {{"sweep-limited", textf("The sweep ends at {}, not {}: {}.", format_size(end),
-                                        format_size(kFullSweepEnd), reason)}};
+  plan.notes = {{std::string(kSweepLimited), textf("The sweep ends at {}, not {}: {}.", format_size(end),
+                                                   format_size(kFullSweepEnd), reason)}};
 }
 
 void fit_host_memory(SurveyPlan& plan, const Host& host, int ranks) {
@@ -56,7 +56,7 @@ SurveyPlan plan_survey(const Layout& layout, const Host& host, bool quick, std::
   if (on_cpus) fit_host_memory(plan, host, layout.ranks / layout.nodes);
   if (quick) {
     plan.notes = {
-        {"quick-sweep",
+        {std::string(kQuickSweep),
          textf("A quick sweep: fewer sizes, up to {}, and wider intervals. The true peak may be higher.",
                format_size(requested_sizes(plan.sizes).back()))}};
   }

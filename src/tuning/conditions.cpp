@@ -11,15 +11,12 @@ namespace {
 std::string_view explain(Condition condition) {
   constexpr std::array<std::string_view, names_of(Condition{}).size()> kExplanations{
       "A communicator's graphs must never run at the same time, and no eager call on it may start while one "
-      "of "
-      "its graphs runs.",
+      "of its graphs runs.",
       "The application must itself order all of NCCL's captured kernels on a GPU, and must not mix graphs.",
       "Direct PCIe transfers must be reliable on every machine of the job. Across CPUs, or without NCCL's "
-      "flush, "
-      "they hang or lose data on some.",
+      "flush, they hang or lose data on some.",
       "The application must call only the collectives that were measured, since others may be left without "
-      "an "
-      "algorithm.",
+      "an algorithm.",
       "The application must allow that registering a buffer waits for the whole GPU, which can otherwise "
       "hang it."};
   return kExplanations.at(static_cast<std::size_t>(condition));

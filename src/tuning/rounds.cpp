@@ -100,6 +100,7 @@ std::vector<Run> pooled_runs(const Goal& goal, const MeasuredArm& arm,
     set_label(run, {std::string(kArmLabel), std::string(name)});
     run.nodes = goal.nodes;
     run.nics = trace.logged.nics;
+    run.nic_link_layers = trace.logged.nic_link_layers;
     run.transports = trace.logged.transports;
   }
   return pooled;
