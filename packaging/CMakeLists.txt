@@ -21,7 +21,7 @@ install(FILES completion.bash RENAME commroof DESTINATION share/bash-completion/
 foreach(folder site-functions vendor-completions)
   install(FILES completion.zsh RENAME _commroof DESTINATION share/zsh/${folder})
 endforeach()
-install(FILES ../README.md ../LICENSE ../NOTICE DESTINATION share/doc/commroof)
+install(FILES ../README.md ../CHANGELOG.md ../LICENSE ../NOTICE DESTINATION share/doc/commroof)
 install(DIRECTORY ../docs ../examples DESTINATION share/doc/commroof)
 # scripts/package collects them from the very packages that it builds with.
 install(DIRECTORY ${PROJECT_BINARY_DIR}/licenses DESTINATION share/doc/commroof OPTIONAL)

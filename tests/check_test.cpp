@@ -21,7 +21,8 @@ TEST(Check, HealthyLogsRaiseNoAlarm) {
   EXPECT_EQ(answer_to(replaced(MadeUpLog{}.text(), "# Out of bounds values : 0 OK\n", "")),
             "info: as-expected");
   EXPECT_EQ(answer_to(MadeUpLog{}.text() +
-                      "node1:100:101 [0] ibv.cc:1 NCCL WARN Failed to open libibverbs.so[.1]\n"),
+                      "node1:100:101 [0] ibv.cc:1 NCCL WARN Failed to open libibverbs.so[.1]\n"
+                      "node1:100:101 [0] ibvwrap.cc:123 NCCL WARN lib wrapper not initialized.\n"),
             "info: as-expected");
 }
 

@@ -7,7 +7,8 @@ namespace commroof {
 Gravity gravity_of_warning(std::string_view message) {
   // A network that is not there is passed over, and the transport in use has a finding of its own.
   static const Regex kHarmless(
-      "Failed to open libibverbs|NET/OFI (aws-ofi-nccl initialization failed|Only EFA provider is supported|"
+      "Failed to open libibverbs|^lib wrapper not initialized|"
+      "NET/OFI (aws-ofi-nccl initialization failed|Only EFA provider is supported|"
       R"(Failed to initialize (sendrecv|rdma) protocol)|async event ?: (client reregistration|GID table change)|)"
       "GID table changed|is deprecated");
   static const Regex kError(
