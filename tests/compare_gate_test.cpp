@@ -125,6 +125,7 @@ class GateCommand : public ComparingSides {
 TEST_F(GateCommand, AnEstimateOverTheLimitThatMayBeNoiseIsUndecided) {
   add_levels("a", {0.9, 1, 1.1});
   add_levels("b", {1.17, 1.3, 1.43});
+  EXPECT_EQ(gated("a b").at("verdict"), "unknown-noise");
   const auto gate = gated("a b").at("gate");
   EXPECT_EQ(gate.at("outcome"), "undecided");
   EXPECT_GT(gate.at("runs_needed"), 3);

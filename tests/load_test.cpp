@@ -193,6 +193,14 @@ TEST_F(LoadCommand, SendsTheKeyAndStoresItNowhere) {
   EXPECT_EQ(shell("grep -r sk-hush out || grep '<script' out/report.html").code, 1);
 }
 
+TEST_F(LoadCommand, GoesOnAfterTheOneRequestOfAWarmUpHasFailed) {
+  const FakeServer server(
+      [](const Call& call) { call.number == 1 ? call.reply(503, "busy") : answer_well(call); });
+  const Outcome outcome = load(server.url(), "--concurrency 1 --repeats 1");
+  EXPECT_THAT(outcome.out, HasSubstr("[warm-up-failures]"));
+  EXPECT_EQ(points().at(0).ok, 2);
+}
+
 struct BadReply {
   const char* name;
   FaultKind kind;

@@ -162,10 +162,12 @@ Changes changes_between(const SamplesBySize& a, const SamplesBySize& b, std::siz
   for (const auto* list : {&changes.ranges, &changes.sizes}) {
     for (const Change& change : *list) changes.direction = combine(changes.direction, change.direction);
   }
-  // An interval that spans a factor of three has not found that nothing changed.
+  // Neither a large estimate nor an interval that spans a factor of three has found that nothing changed.
+  constexpr double kLargeChange = 1.1;
   const Change& overall = changes.overall();
   if (changes.direction == Direction::no_difference &&
-      1 + overall.high.value() > 3 * (1 + overall.low.value()))
+      (std::abs(std::log1p(overall.change)) > std::log(kLargeChange) ||
+       1 + overall.high.value() > 3 * (1 + overall.low.value())))
     changes.direction = Direction::unknown_noise;
   return changes;
 }

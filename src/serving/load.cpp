@@ -152,7 +152,9 @@ class LoadRunner {
       ServingPoint point = tally->point(level);
       for (RequestFault& fault : point.faults) fault.example = safe_quote(fault.example, plan_.api_key);
       add_first_of_each(notes_on_faults(point, plan_));
-      if (point.ok == 0) {
+      // One request of the warm-up is too little to give up on.
+      const bool is_dead = point.ok == 0 && (counts || level > 1);
+      if (is_dead) {
         give_up_level(point);
       } else if (counts) {
         add_first_of_each(notes_on_figures(*tally, point, plan_, cpu));
@@ -162,7 +164,7 @@ class LoadRunner {
                                             counted(static_cast<std::uint64_t>(*point.failed), "request"),
                                             point.faults.front().example)});
       }
-      if (!counts && point.ok > 0) continue;
+      if (!counts && !is_dead) continue;
       result_.serving.back().points.push_back(point);
       hooks_.on_point();
     }
