@@ -211,5 +211,40 @@ TEST_F(GateCommand, NoBrokenSidePasses) {
   EXPECT_EQ(shell("commroof compare a empty.log --fail-over 5%").code, 2);
 }
 
+TEST_F(GateCommand, FindsAHostThatLostOnlyAtAFewSizes) {
+  const MadeUpSide fleet{.processes = 8, .hosts = 8, .sizes = 24, .step = 2, .drift = 0.02, .jitter = 0.01};
+  add("a", fleet);
+  for (const auto& [from, to] : {std::pair{kMiB, 4 * kMiB}, std::pair{4 * kGiB, 8 * kGiB}}) {
+    MadeUpSide after = fleet;
+    after.change = [from = from, to = to](commroof::Run& run) {
+      if (run.devices[0].host == "node3")
+        slow_down(run, 3, [&](const Point& at) { return at.bytes >= from && at.bytes <= to; });
+    };
+    add(textf("b{}", from), after);
+    const auto json = gated(textf("a b{}", from));
+    EXPECT_THAT(json.at("gate").at("hosts").get<Strings>(), ElementsAre("node3"));
+    EXPECT_EQ(json.at("series").at(0).at("slower_hosts").at(0).at("to_bytes"), to);
+  }
+}
+
+TEST_F(GateCommand, AHostThatLostItsRunOrItsGpusFailsIt) {
+  add("a", {.processes = 4, .hosts = 4});
+  add("gone", {.processes = 3, .hosts = 3});
+  add("fewer", {.processes = 4, .hosts = 4, .change = [](commroof::Run& run) {
+                  if (run.devices[0].host == "node3") run.ranks = 3;
+                }});
+  for (const char* sides : {"a gone", "a fewer"})
+    EXPECT_THAT(text_of(sides), AllOf(HasSubstr("B is incomplete or broken"),
+                                      HasSubstr("is failed: - B has no run on node3")));
+}
+
+TEST_F(GateCommand, OneLargeSizeThatTakesFarLongerNeedsMoreThanOneRun) {
+  add("a", {.processes = 1});
+  add("b", {.processes = 1, .change = [](commroof::Run& run) {
+              slow_down(run, 3, [](const Point& at) { return at.bytes == 16 * kMiB; });
+            }});
+  EXPECT_EQ(gated("a b").at("gate").at("outcome"), "undecided");
+}
+
 }  // namespace
 }  // namespace commroof::test

@@ -138,5 +138,13 @@ TEST(ServingComparisons, SeldomCallIdenticalServersDifferent) {
   EXPECT_LE(different, 50);
 }
 
+TEST_F(CompareServers, ASlowMinorityOfRequestsFailsTheGateAndAnUnknownFigureIsNamed) {
+  write("a.csv", "concurrency,tok_s,ttft_p50_ms,ttft_mean_ms\n8,400,50,52\n8,401,50,53\n8,402,51,52\n");
+  write("b.csv", "concurrency,tok_s,ttft_p50_ms,ttft_mean_ms\n8,400,50,78\n8,401,50,77\n8,402,51,79\n");
+  const Outcome outcome = shell("commroof compare a.csv b.csv --fail-over 5%");
+  EXPECT_EQ(outcome.code, 1);
+  EXPECT_THAT(unwrapped(outcome.out), AllOf(HasSubstr("mean TTFT"), HasSubstr("no figure for TPOT")));
+}
+
 }  // namespace
 }  // namespace commroof::test

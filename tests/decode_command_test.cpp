@@ -161,6 +161,8 @@ TEST_F(DecodeCommand, SaysWhenAGpuLacksTheUnitsAndComputesIn16Bits) {
   EXPECT_EQ(row(options + "h100 --precision fp4")["parts"]["arithmetic_ms"],
             row(options + "h100")["parts"]["arithmetic_ms"]);
   EXPECT_NE(row(options + "a100 --precision fp8 --engine trtllm")["refusal"], nullptr);
+  EXPECT_EQ(row("--model gpt-oss-120b --system h200 --engine trtllm --tp 2 --batch 1")["refusal"], nullptr);
+  EXPECT_THAT(answer(options + "b200 --precision int8")["warnings"].dump(), HasSubstr("W8A8"));
 }
 
 TEST_F(DecodeCommand, DoesNotTakeQueuedRequestsForTheBatch) {
@@ -184,6 +186,9 @@ TEST_F(DecodeCommand, TakesNeitherSlowPrefillNorAShortRunForAQueue) {
   const std::string options = "--model llama-3.1-70b --system h100 --tp 8 --from ";
   EXPECT_EQ(answer(options + "far.csv")["rows"][1]["batch"], 16);
   EXPECT_EQ(row(options + "short.csv")["batch"], 64);
+  write("alone.csv", head + "16,16,1600,800,1000,10\n");
+  EXPECT_THAT(words(options + "alone.csv"),
+              AllOf(HasSubstr("or in a long prefill"), Not(HasSubstr("--max-num-seqs"))));
 }
 
 TEST_F(DecodeCommand, MakesUpNoTpotFromAThroughputThatIncludesWaiting) {

@@ -29,6 +29,12 @@ rc::Gen<std::string> any_error_line() {
       "torch.AcceleratorError: CUDA error: unspecified launch failure\n",
       "jaxlib.xla_extension.XlaRuntimeError: INTERNAL: NCCL operation ncclGroupEnd() failed: internal "
       "error\n",
+      "RuntimeError: Triton Error [CUDA]: an illegal memory access was encountered\n",
+      "cupy.NcclError: NCCL_ERROR_UNHANDLED_CUDA_ERROR: unhandled cuda error\n",
+      "[TensorRT-LLM][ERROR] CUDA runtime error in cudaStreamSynchronize(stream): launch failed\n",
+      "ERROR [executor.py:14] Worker proc VllmWorker-2 died unexpectedly, shutting down executor.\n",
+      "torch.multiprocessing.spawn.ProcessExitedException: process 2 terminated with signal SIGSEGV\n",
+      "ssh: connect to host n4 port 22: No route to host\n",
       "kernel: NVRM: Xid (PCI:0000:1a:00): 79, GPU has fallen off the bus.\n",
       "srun: error: n4: tasks 0-7: Exited with exit code 1\n");
 }
@@ -166,6 +172,43 @@ TEST_F(Fleet, ANodeWithFewerGpusIsNamedButASweepOverGpuCountsIsNot) {
   EXPECT_EQ(outcome.code, 1);
   EXPECT_THAT(outcome.out, HasSubstr("[missing-gpu]: n4 "));
   EXPECT_THAT(outcome.out, Not(HasSubstr("n4.log:23")));
+}
+
+TEST(HealthyLogs, MayMentionAnError) {
+  for (const char* line :
+       {"[health] CUDA error: none", "Hint: if you see \"CUDA error: out of memory\", lower it",
+        "Received request 1: prompt: 'What is a Segmentation fault?'",
+        "Batch 512 failed with CUDA out of memory, trying 256",
+        "Not using it. ImportError: no CUDA extension was built"})
+    EXPECT_EQ(answer_to(textf("{}{}\n", MadeUpLog{}.text(), line)), "info: as-expected") << line;
+}
+
+TEST(FailedLogs, AreFoundInAJsonLinesException) {
+  EXPECT_EQ(answer_to(MadeUpLog{}.text() + R"({"msg":"step failed","exc":"RuntimeError: CUDA error: bad"})"
+                                           "\n"),
+            "run-aborted");
+}
+
+TEST(FailedLogs, IncludeRanksThatChoseANetworkAndNeverMet) {
+  const std::string chosen =
+      "n1:7:7 [0] NCCL INFO NCCL version 2.21.5+cuda12.4\nn1:7:8 [0] NCCL INFO Using network IB\n";
+  EXPECT_EQ(answer_to(chosen), "run-aborted");
+  EXPECT_EQ(answer_to(chosen + kStarted + kStartedUp), "info: cannot-tell");
+}
+
+TEST(FailedLogs, KeepAnErrorOfNcclsThroughCsvThoughTheRunEnded) {
+  const Result result = read_text(MadeUpLog{}.text() + warning_line("Cuda failure 700 'illegal access'"));
+  const analysis::Finding top = top_finding(read_text(report::render_csv(result)));
+  EXPECT_EQ(top.id, top_finding(result).id);
+  EXPECT_EQ(top.level, analysis::Level::error);
+}
+
+TEST_F(InFolder, AnEmptyLogIsADeadNodeUnlessItIsNamedForErrors) {
+  write("logs/apple.log", MadeUpLog{}.text());
+  write("logs/stderr.log", "");
+  EXPECT_EQ(shell("commroof check logs").code, 0);
+  write("logs/cherry.log", "");
+  EXPECT_THAT(shell("commroof check logs").out, HasSubstr("cherry.log: this log is empty"));
 }
 
 }  // namespace

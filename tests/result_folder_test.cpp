@@ -41,7 +41,7 @@ TEST_F(OutputFolder, AUsersFileIsNotReplacedWithoutOverwrite) {
     const Outcome outcome =
         shell(textf("commroof {} -o out; code=$?; cat out/{}; rm -r out; exit $code", command, name));
     EXPECT_EQ(outcome.code, 2) << name;
-    EXPECT_THAT(outcome.err, HasSubstr(textf("out/{} would be replaced", name)));
+    EXPECT_THAT(outcome.err, HasSubstr(textf("out/{} could be replaced", name)));
     EXPECT_EQ(outcome.out, "mine");
   }
 }

@@ -66,5 +66,12 @@ TEST(HidingSecrets, LeavesOutSettingsWhoseValueOrNameGivesThemAway) {
     EXPECT_TRUE(is_recordable(variable)) << variable.value;
 }
 
+TEST(Secrets, AreHiddenInAListOfArgumentsAndInACommandThatDied) {
+  for (const char* line : {"['vllm', 'serve', '--api-key', 'hush'] exits with return code = -9",
+                           "run.sh: line 2: 42 Segmentation fault      (core dumped) sshpass -p hush ssh n2",
+                           "run.sh: line 2: 42 Killed                  A_B=1 curl -u me:hush"})
+    EXPECT_THAT(hide_secrets(line), Not(HasSubstr("hush"))) << line;
+}
+
 }  // namespace
 }  // namespace commroof::test

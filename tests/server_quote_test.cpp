@@ -21,6 +21,7 @@ TEST(ServerQuotes, HideTheKeyHoweverItIsEscaped) {
 
 TEST(ServerQuotes, HideWhatAMaskOrACutLeavesOfTheKey) {
   EXPECT_EQ(quoted_without_key("Incorrect key: sk-Zq****Lm2, see"), "Incorrect key: ... see");
+  EXPECT_EQ(serving::safe_quote("key ending in 1Jf5.", "sk-abcd1Jf5"), "key ending in ...");
   EXPECT_EQ(quoted_without_key("key sk-Zq7 is unknown"), "key ... is unknown");
   for (std::size_t before = 180; before < 205; ++before)
     EXPECT_THAT(quoted_without_key(std::string(before, '_') + "sk-Zq7/w+9Kx=Lm2"), Not(HasSubstr("s")))

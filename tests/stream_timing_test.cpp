@@ -163,5 +163,22 @@ TEST(StreamTally, HasNoThroughputIfTheServerStoodIdleBetweenRequests) {
   }
 }
 
+TEST(StreamTimes, GiveNoTpotIfHiddenReasoningFollowsAPreamble) {
+  serving::Transcript transcript = one_token_each(12, 64);
+  transcript.arrivals.insert(transcript.arrivals.begin(), {when_made(1), 1});
+  transcript.usage.reasoning_tokens = 10;
+  EXPECT_EQ(figures_of(transcript), "? ? 830.0");
+}
+
+TEST(StreamTimes, GiveNoTtftIfAFewHiddenTokensAreMuchOfIt) {
+  const serving::Transcript counted{.arrivals = {{Seconds(0.13), 1, 4}, {Seconds(0.16), 1, 5}},
+                                    .usage = {.output_tokens = 5}};
+  EXPECT_EQ(figures_of(counted), "? 30.0 160.0");
+  serving::Transcript uncounted = one_token_each(1, 32);
+  uncounted.usage = {};
+  for (std::size_t token = 0; token < 16; ++token) uncounted.arrivals[token].words = 0;
+  EXPECT_EQ(figures_of(uncounted), "? ? 510.0");
+}
+
 }  // namespace
 }  // namespace commroof::test

@@ -207,5 +207,30 @@ TEST(Hints, OneThreadForManyGpusIsNamedAndAmdGetsNoNvidiaTerms) {
   }
 }
 
+TEST(NoFalseNormal, LargeSizesThatFallBackFromAHealthyPeakAreFound) {
+  EXPECT_EQ(answer_to(slowed(healthy_a100(), 1.4, [](const Point& at) { return at.bytes >= 2 * kGiB; })),
+            "bandwidth-drop");
+  EXPECT_EQ(answer_to(slowed(
+                healthy_a100(), 3,
+                [](const Point& at) { return at.bytes == kGiB && at.placement == Placement::in_place; })),
+            "slow-in-place");
+}
+
+TEST(NoFalseNormal, ASlowHostIsNamedThoughItsNcclDiffers) {
+  const auto log = [](const char* host, const char* version, double busbw_gbs) {
+    return textf("NCCL version {}+cuda12.4\n{}", version,
+                 MadeUpLog{.hosts = {host}, .gpu = kH100, .busbw_gbs = busbw_gbs}.text());
+  };
+  const analysis::Finding top = top_finding(read_texts(
+      {{"a", log("a", "2.27.3", 478)}, {"b", log("b", "2.27.3", 477)}, {"c", log("c", "2.21.5", 394)}}));
+  EXPECT_THAT(top.hosts, ElementsAre("c"));
+  EXPECT_THAT(evidence_of(top), HasSubstr("2.21.5"));
+}
+
+TEST(NoFalseAlarm, MarkdownEscapesChangeNothing) {
+  const std::string log = "# Collective test starting: all_reduce_perf\n" + MadeUpLog{}.text();
+  EXPECT_EQ(answer_to(replaced(replaced(log, "_", "\\_"), "#", "\\#")), "info: as-expected");
+}
+
 }  // namespace
 }  // namespace commroof::test

@@ -41,10 +41,10 @@ std::vector<SizeEvidence> evidence_of(const SamplesBySize& a, const SamplesBySiz
   return sizes;
 }
 
-/// Each process's median over the sizes, which a spike at one size does not move. A process with at most half
-/// as many of them as another cannot speak for the range.
+/// Each process's level over the sizes, by a statistic that a spike at one size does not move. A process with
+/// at most half as many of them as another cannot speak for the range.
 std::vector<Sample> levels_of_side(std::span<const SizeEvidence> sizes,
-                                   std::vector<Sample> SizeEvidence::* side) {
+                                   std::vector<Sample> SizeEvidence::* side, const auto& statistic) {
   if (sizes.size() == 1) return sizes.front().*side;
   std::map<std::size_t, std::vector<double>> processes;
   std::size_t most = 0;
@@ -57,14 +57,15 @@ std::vector<Sample> levels_of_side(std::span<const SizeEvidence> sizes,
   }
   std::vector<Sample> levels;
   for (auto& [process, own] : processes) {
-    if (2 * own.size() > most) levels.push_back({process, stats::median(std::move(own))});
+    if (2 * own.size() > most) levels.push_back({process, statistic(own)});
   }
   return levels;
 }
 
 ProcessLevels levels_over(std::span<const SizeEvidence> sizes) {
-  return {sizes.front().bytes, sizes.back().bytes, levels_of_side(sizes, &SizeEvidence::a),
-          levels_of_side(sizes, &SizeEvidence::b)};
+  const auto median = [](const std::vector<double>& values) { return stats::median(values); };
+  return {sizes.front().bytes, sizes.back().bytes, levels_of_side(sizes, &SizeEvidence::a, median),
+          levels_of_side(sizes, &SizeEvidence::b, median)};
 }
 
 int count_slow(const std::vector<Sample>& levels) {
@@ -181,6 +182,21 @@ std::vector<ProcessLevels> levels_by_range(const SamplesBySize& a, const Samples
   std::vector<ProcessLevels> ranges{levels_over(sizes)};
   for (const auto& band : bands_of(sizes)) ranges.push_back(levels_over(band));
   return ranges;
+}
+
+std::vector<ProcessLevels> levels_by_stretch(const SamplesBySize& a, const SamplesBySize& b) {
+  const std::vector<SizeEvidence> sizes = evidence_of(a, b);
+  const auto least = [](const std::vector<double>& values) { return std::ranges::min(values); };
+  std::vector<ProcessLevels> stretches;
+  for (std::size_t first = 0; first < sizes.size(); ++first) {
+    const std::size_t length = sizes[first].bytes >= 64 * kMiB ? 2 : 3;
+    if (first + length > sizes.size()) continue;
+    const auto stretch = std::span(sizes).subspan(first, length);
+    stretches.push_back({stretch.front().bytes, stretch.back().bytes,
+                         levels_of_side(stretch, &SizeEvidence::a, least),
+                         levels_of_side(stretch, &SizeEvidence::b, least)});
+  }
+  return stretches;
 }
 
 std::string describe_range(const Change& change) {

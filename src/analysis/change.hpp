@@ -89,6 +89,10 @@ struct ProcessLevels {
 /// For all common sizes together, and then for the small, middle and large ones.
 std::vector<ProcessLevels> levels_by_range(const SamplesBySize& a, const SamplesBySize& b);
 
+/// For every three sizes in a row, or two large ones. A process counts as slow only if it is slow at all of
+/// them.
+std::vector<ProcessLevels> levels_by_stretch(const SamplesBySize& a, const SamplesBySize& b);
+
 /// "16 KiB", "1 KiB to 64 KiB".
 std::string describe_range(const Change& change);
 

@@ -82,14 +82,22 @@ std::set<std::string> hosts_in(const Processes& processes) {
   return hosts;
 }
 
-/// A host that died may have left no log at all. But a scheduler also hands out other hosts each time.
-void note_missing_hosts(const Processes& a, const Processes& b, Comparison& comparison) {
-  const std::array hosts{hosts_in(a), hosts_in(b)};
+/// A host that died or lost GPUs leaves no comparable run. But a scheduler also hands out other hosts each
+/// time, and then B has new ones, or as many runs.
+void note_missing_hosts(const std::vector<const Run*>& a, const std::vector<const Run*>& b,
+                        Comparison& comparison) {
+  std::array<std::set<std::string>, 2> hosts;
+  for (const auto& [side, runs] : {std::pair{0U, &a}, std::pair{1U, &b}}) {
+    for (const Run* run : *runs) {
+      for (const Device& device : run->devices) hosts.at(side).insert(device.host);
+    }
+  }
   if (hosts[1].empty() || !std::ranges::includes(hosts[0], hosts[1])) return;
   Strings missing;
   std::ranges::set_difference(hosts[0], hosts[1], std::back_inserter(missing));
   if (!missing.empty())
-    comparison.remarks.push_back(textf("Only A has runs on {}.", describe_hosts(missing)));
+    (b.size() < a.size() ? comparison.defects_of_b : comparison.remarks)
+        .push_back(textf("B has no run on {} to compare with A's.", describe_hosts(missing)));
 }
 
 bool has_placement(const Series& series, Placement placement) {
@@ -151,7 +159,6 @@ void compare_placement(const SeriesMatch& match, Placement placement, std::size_
   if (is_time_sliced(match)) forget_intervals(series);
   note_lone_sizes(ours.times, theirs.times, series.name, comparison);
   note_slow_processes(series, comparison);
-  note_missing_hosts(ours, theirs, comparison);
   comparison.verdict = combine(comparison.verdict, series.verdict);
   comparison.series.push_back(std::move(series));
 }
@@ -260,8 +267,10 @@ Comparison compare(const Result& a, const Result& b) {
                              join(comparison.remarks, " ")));
     comparison.verdict = Direction::different_shapes;
   }
-  comparison.circumstances = circumstances_of(a, compared_runs(of_a, matching.only_in_a), b,
-                                              compared_runs(of_b, matching.only_in_b));
+  const std::vector<const Run*> ours = compared_runs(of_a, matching.only_in_a);
+  const std::vector<const Run*> theirs = compared_runs(of_b, matching.only_in_b);
+  if (!comparison.series.empty()) note_missing_hosts(ours, theirs, comparison);
+  comparison.circumstances = circumstances_of(a, ours, b, theirs);
   return comparison;
 }
 

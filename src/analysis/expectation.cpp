@@ -206,6 +206,10 @@ Answer within_one_node(const Result& result, const Run& run, const std::optional
   const bool has_nvlink = find_clue(run.clues, Clue::Kind::nvlink_seen) != nullptr;
   if (const auto figure = far_below_ring_search(run, has_nvlink ? kNormalShare : kFarBelowOverPcie))
     return *figure;
+  if (budget && peak_busbw(run) > budget->line_gbs) {
+    return MissingFact{"the peak is more than PCIe can carry, so other links join these GPUs",
+                       "Name them with --link, as in --link nvlink4x12 for a bridge of 12 links."};
+  }
   if (budget) {
     return MissingFact{"over PCIe the CPU and its memory set the limit, and healthy machines differ widely",
                        "Compare this run with one on a machine of the same kind, using commroof compare."};

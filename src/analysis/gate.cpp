@@ -106,6 +106,9 @@ std::string describe_level_objection(const LevelComparison& level, const Objecti
     return textf(
         "At {}, {} is {} longer on average, because some of B's repeats were far slower than the rest",
         level.load_in_prose, subject, figure);
+  // The medians can point the other way than the means.
+  if ((level.b > level.a) == (level.measure == Measure::tok_s))
+    return textf("At {}, {} is {} longer", level.load_in_prose, subject, figure);
   if (level.measure == Measure::tok_s)
     return textf("At {}, throughput falls from {} to {} tokens/s, so the same tokens take {} longer",
                  level.load_in_prose, format_number(level.a), format_number(level.b), figure);

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <utility>
 
 #include "analysis/budget.hpp"
 #include "analysis/rules.hpp"
@@ -91,6 +92,10 @@ std::vector<Quote> leads_in(const Run& run) {
     return transport.via == "NET/Socket" || (transport.via.starts_with("NET/IB") && !transport.gpu_direct);
   });
   if (odd != run.transports.end()) leads.push_back(odd->first);
+  if (const auto given = parse_nics(run.given_nics.value_or(""));
+      given && !run.nics.empty() && std::cmp_less(run.nics.size(), given->count))
+    leads.push_back({run.source.value_or(Source{}),
+                     textf("NCCL found only {} of the {} NICs", run.nics.size(), given->count)});
   return leads;
 }
 

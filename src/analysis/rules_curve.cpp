@@ -84,15 +84,19 @@ Outcome bandwidth_drop(const Subject& subject) {
   const auto in_place = in_place_points(subject.run);
   const bool has_healthy_peak = subject.share_of_healthy() >= kNormalShare;
   // Changes of algorithm and protocol make dips in healthy curves, the deepest at small sizes.
+  const auto is_near_peak = [&](const SlowSize& size) {
+    return has_healthy_peak && size.point->bytes >= 256 * kMiB;
+  };
   const auto is_slow = [&](const SlowSize& size) {
     if (size.point->bytes < kMiB) return size.factor > 5;
-    return size.factor > (has_healthy_peak && size.point->bytes >= 256 * kMiB ? 1 / 0.6 : 2.2);
+    return size.factor > (is_near_peak(size) ? 1 / kNormalShare : 1.65);
   };
   const auto counts = [&](const std::vector<SlowSize>& stretch) {
     const Point& first = *stretch.front().point;
     // The first sizes pay for setting up connections.
     if (&first == &curve.front()) return stretch.size() > 2;
     if (stretch.size() > 1) return true;
+    if (stretch.front().factor <= (is_near_peak(stretch.front()) ? 1.65 : 2.2)) return false;
     // One late iteration spoils a mean, but not the same size's in-place time too.
     const auto twin = in_place.find(first.bytes);
     const bool has_twin = twin != in_place.end() && first.placement != Placement::in_place;
@@ -128,10 +132,11 @@ Outcome slow_in_place(const Subject& subject) {
   }
   // Large sizes are steady, so there the bar is that of the peak.
   const auto is_slow = [](const SlowSize& size) {
-    return size.factor > (size.point->bytes >= 64 * kMiB ? 1 / 0.75 : 2);
+    return size.factor > (size.point->bytes >= 64 * kMiB ? 1 / kNormalShare : 2);
   };
   const auto counts = [&](const std::vector<SlowSize>& stretch) {
     const bool is_large = stretch.front().point->bytes >= 64 * kMiB;
+    if (stretch.back().point->bytes >= 256 * kMiB && stretch.back().factor > 2) return true;
     return stretch.size() >= std::min<std::size_t>(is_large ? 2 : 3, sizes.size());
   };
   const std::vector<SlowSize> stretch = worst_stretch(sizes, is_slow, counts);

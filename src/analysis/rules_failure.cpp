@@ -30,6 +30,7 @@ std::optional<std::string> general_remedy(const Run& run, const std::vector<Quot
   if (mentions("CUDA") || mentions("XID"))
     return "The error comes from CUDA or the driver. Check the GPUs with nvidia-smi, and look for Xid lines "
            "in dmesg.";
+  if (run.tool == "CSV") return "Look at the log that this row came from.";
   return "A process crashed or was killed. Look at the lines before this one, and at dmesg on its host.";
 }
 

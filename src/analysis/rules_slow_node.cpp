@@ -104,6 +104,7 @@ Findings find_slow_hosts(const std::vector<TimedHosts>& runs, Measure measure) {
   std::vector<double> rates;
   std::ranges::transform(runs, std::back_inserter(rates), &TimedHosts::rate);
   const double usual = usual_rate(rates);
+  const Run& fastest = std::ranges::max_element(runs, {}, &TimedHosts::rate)->subject->run;
 
   TimedRuns slow;
   std::map<std::string, bool> cleared;
@@ -122,8 +123,12 @@ Findings find_slow_hosts(const std::vector<TimedHosts>& runs, Measure measure) {
                            ? textf("one of {} hosts from {} on", inseparable.size(), inseparable.front())
                            : join(inseparable, " or "));
     if (!of_gpus) finding.hosts.insert(finding.hosts.end(), inseparable.begin(), inseparable.end());
-    if (finding.evidence.size() < kMostHostsQuoted)
+    if (finding.evidence.size() < kMostHostsQuoted) {
       finding.evidence.push_back(quote_slow_run(*next.witness, suspects.back(), usual, measure));
+      if (const Library& own = next.witness->subject->run.library; own.version != fastest.library.version)
+        finding.evidence.back().text += textf(", running {} where the fastest runs {}", describe_library(own),
+                                              describe_library(fastest.library));
+    }
     std::erase_if(slow, [&](const TimedHosts* run) {
       const bool is_explained = std::ranges::find(run->hosts, inseparable.front()) != run->hosts.end();
       run->subject->has_alarm = run->subject->has_alarm || is_explained;
@@ -145,10 +150,10 @@ Findings find_slow_hosts(const std::vector<TimedHosts>& runs, Measure measure) {
 
 /// Runs that are alike in all of this should be equally fast.
 std::string shape_of(const Run& run) {
-  std::string shape = textf("{} {} {} {} {} {} {} {}", run.collective ? name_of(*run.collective) : "",
-                            run.ranks.value_or(0), run.nodes.value_or(0), name_of(run.launch),
-                            run.datatype.value_or(""), run.devices.front().name.value_or(""),
-                            curve_of(run).back().bytes, run.library.version.value_or(""));
+  std::string shape =
+      textf("{} {} {} {} {} {} {}", run.collective ? name_of(*run.collective) : "", run.ranks.value_or(0),
+            run.nodes.value_or(0), name_of(run.launch), run.datatype.value_or(""),
+            run.devices.front().name.value_or(""), curve_of(run).back().bytes);
   for (const Label& label : run.labels) shape += label.value;
   for (const Setting& setting : run.settings) {
     if (limits_bandwidth(setting) || setting.name == "NCCL_ALGO") shape += setting.name + setting.value;

@@ -44,13 +44,14 @@ struct JudgedLevels {
   std::vector<LevelComparison> levels;
   std::array<SamplesBySize, 2> times;
 
-  /// By the medians over the requests, or else by the means, but never one against the other. False if the
-  /// sides have neither in common.
+  /// By the means over the requests, which a slow minority moves too, or else by the medians, but never one
+  /// against the other. False if the sides have neither in common.
   bool add(LevelComparison level, const LoadLevel& a, const LoadLevel& b) {
-    for (const Statistic statistic : {&Durations::p50_ms, &Durations::mean_ms}) {
+    for (const Statistic statistic : {&Durations::mean_ms, &Durations::p50_ms}) {
       std::vector<Sample> ours = times_by_repeat(a, level.measure, statistic);
       std::vector<Sample> theirs = times_by_repeat(b, level.measure, statistic);
       if (ours.empty() || theirs.empty()) continue;
+      level.is_mean = level.measure != Measure::tok_s && statistic == &Durations::mean_ms;
       level.a_repeats = static_cast<int>(ours.size());
       level.b_repeats = static_cast<int>(theirs.size());
       times[0][levels.size()] = std::move(ours);
@@ -161,7 +162,9 @@ LoadMatching match_loads(const std::vector<ServedLoad>& a, const std::vector<Ser
 /// By throughput or latency, by TTFT, and by TPOT.
 using JudgedFigures = std::array<JudgedLevels, 3>;
 
-void add_load(const ServedLoad& a, const ServedLoad& b, JudgedFigures& figures, Strings& defects) {
+void add_load(const ServedLoad& a, const ServedLoad& b, JudgedFigures& figures,
+              ServingComparison& comparison) {
+  Strings& defects = comparison.defects_of_b;
   const ServingPoint& first = *a.level.points.front();
   const auto add = [&](JudgedLevels& to, Measure measure) {
     return to.add({with_model(describe_load(first), a), load_in_prose(a), measure}, a.level, b.level);
@@ -179,7 +182,12 @@ void add_load(const ServedLoad& a, const ServedLoad& b, JudgedFigures& figures, 
   }
   Strings lacking;
   const auto lacks = [&](Measure measure) {
-    if (has_measure(a.level, measure)) lacking.emplace_back(describe_measure(measure));
+    if (has_measure(a.level, measure)) {
+      lacking.emplace_back(describe_measure(measure));
+    } else {
+      add_unique(comparison.remarks,
+                 textf("A has no figure for {}, so that is not judged.", describe_measure(measure)));
+    }
   };
   if (main != preferred.begin()) lacks(preferred.front());
   if (*main != Measure::ttft_ms && !add(figures[1], Measure::ttft_ms)) lacks(Measure::ttft_ms);
@@ -243,10 +251,12 @@ ServingComparison compare_serving(const Result& a, const Result& b) {
   const std::vector<ServedLoad> of_b = theirs.loads(names_models);
   const LoadMatching matching = match_loads(of_a, of_b);
   if (matching.matches.empty())
-    throw InputError(textf("there is nothing to compare. A has {}; B has {}.",
-                           describe_some_loads(matching.only_in_a), describe_some_loads(matching.only_in_b)));
+    throw InputError(
+        textf("there is nothing to compare. A has {}; B has {}. Levels match only if their load and their "
+              "requests' real lengths do, so check whether one server ended its replies early.",
+              describe_some_loads(matching.only_in_a), describe_some_loads(matching.only_in_b)));
   JudgedFigures figures;
-  for (const auto& [one, other] : matching.matches) add_load(*one, *other, figures, comparison.defects_of_b);
+  for (const auto& [one, other] : matching.matches) add_load(*one, *other, figures, comparison);
   judge_figures(figures, comparison);
 
   if (!matching.only_in_a.empty())

@@ -17,6 +17,7 @@ struct LevelComparison {
   std::string load{};
   std::string load_in_prose{};  ///< "concurrency 8".
   Measure measure = Measure::tok_s;
+  bool is_mean = false;  ///< Of a time over the requests, and not their median.
   int a_repeats = 0;
   int b_repeats = 0;
   double a = 0;  ///< The median, in the measure's unit.

@@ -140,6 +140,27 @@ std::vector<HostChange> slower_in_range(const std::map<Attendance, Strings>& gro
   return slower;
 }
 
+/// A range's median hides a loss at under half of its sizes. Each host gets its first such stretch.
+std::vector<HostChange> slower_at_a_few_sizes(const std::map<Attendance, Strings>& groups, const Processes& a,
+                                              const Processes& b, double tail) {
+  constexpr double kLeastLoss = 0.25;
+  const std::vector<ProcessLevels> stretches = levels_by_stretch(a.times, b.times);
+  std::map<Strings, HostChange> by_hosts;
+  for (const ProcessLevels& stretch : stretches) {
+    for (const HostChange& found :
+         slower_in_range(groups, stretch, tail / static_cast<double>(stretches.size()))) {
+      // What all hosts lost shows in the sizes themselves.
+      if (found.change < found.usual + kLeastLoss) continue;
+      HostChange& known = by_hosts.try_emplace(found.hosts, found).first->second;
+      if (found.from_bytes <= known.to_bytes) known.to_bytes = found.to_bytes;
+    }
+  }
+  std::vector<HostChange> slower;
+  slower.reserve(by_hosts.size());
+  for (auto& [hosts, change] : by_hosts) slower.push_back(std::move(change));
+  return slower;
+}
+
 }  // namespace
 
 std::vector<HostChange> slower_hosts(const Processes& a, const Processes& b, std::size_t comparisons) {
@@ -159,6 +180,8 @@ std::vector<HostChange> slower_hosts(const Processes& a, const Processes& b, std
       if (found.change > kClearlyWorse * known.change) known = found;
     }
   }
+  for (const HostChange& found : slower_at_a_few_sizes(groups, a, b, tail))
+    worst.try_emplace(found.hosts, found);
   std::vector<HostChange> all;
   all.reserve(worst.size());
   for (auto& [hosts, change] : worst) all.push_back(std::move(change));

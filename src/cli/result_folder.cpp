@@ -99,7 +99,7 @@ void ResultFolder::refuse_to_replace_files() const {
   for (const std::string& name : names) {
     const std::string file = path_ + "/" + name;
     if (resumes ? !report::holds_foreign_content(file) : !is_taken(file)) continue;
-    throw InputError(textf("{}/{} would be replaced. {}", path_, name,
+    throw InputError(textf("{}/{} could be replaced. {}", path_, name,
                            resumes ? "The study did not write it: move it away to go on."
                                    : "Choose another folder, or pass --overwrite."));
   }

@@ -103,6 +103,7 @@ struct Model {
   int all_reduces_per_layer = 2;
   std::optional<ScaleBlock> scale_block{};
   Fp8Cache fp8_cache = Fp8Cache::no;
+  bool is_mxfp4 = false;  ///< Its FP4 weights are in the OCP's format, not NVIDIA's.
 };
 
 }  // namespace commroof

@@ -51,14 +51,16 @@ bool hides_its_value(std::string_view name, std::string_view separator, std::str
   if (separator == "=" && kVariableName.matches(name))
     return !is_recordable({std::string(name), std::string(value)});
   // A plain word before a space is prose, and so is the key of PyTorch's key-value store.
-  const bool is_prose = (trim(separator).empty() && (!name.starts_with('-') || value.starts_with('-'))) ||
+  const bool is_prose = ((trim(separator).empty() || contains(separator, ",")) &&
+                         (!name.starts_with('-') || value.starts_with('-'))) ||
                         (name == "key" && separator != "=");
   return !is_prose && is_name_of_a_secret(name);
 }
 
-/// NAME=VALUE, "name": "value", --name value, and NCCL's "NAME set by environment to VALUE".
+/// NAME=VALUE, "name": "value", --name value, '--name', 'value', and NCCL's "NAME set by environment to
+/// VALUE".
 std::string hide_named_values(std::string_view text) {
-  static const Regex kName(R"(([\w.-]+)(\\?["']? *[=:] *| set (?:by environment )?to | +))");
+  static const Regex kName(R"(([\w.-]+)(\\?["']? *[=:] *|["'], +| set (?:by environment )?to | +))");
   static const Regex kValue(R"(^(\\"[^"]*"?|"(?:[^"\\]|\\.)*"?|'[^']*'?|\S+))");
   std::string shown;
   while (const auto named = kName.search(text)) {
@@ -73,6 +75,13 @@ std::string hide_named_values(std::string_view text) {
     text = text_after(rest, (*value)[0]);
   }
   return shown.append(text);
+}
+
+/// A shell repeats the command that died, and no rule knows which arguments of any program are secret.
+std::string hide_arguments_of_dead_command(std::string text) {
+  static const Regex kReport(
+      R"((: line \d+: +\d+ [A-Z][a-z]+(?: [a-z]+){0,2}(?: *\(core dumped\) +| {2,})(?:\w+=\S* +)*[^\s=]+) +\S.*)");
+  return kReport.replace_all(std::move(text), R"(\1 ...)");
 }
 
 /// Such as LD_PRELOAD=/lib/x.so, or a library's own name.
@@ -118,7 +127,8 @@ bool is_recordable(const Variable& variable) {
 std::string hide_secrets(std::string_view text) {
   // No quote is longer than this, and the work on each name in the text grows with the text.
   constexpr std::size_t kLongest = 4096;
-  return hide_named_values(hide_url_paths(hide_credentials(std::string(text.substr(0, kLongest)))));
+  return hide_arguments_of_dead_command(
+      hide_named_values(hide_url_paths(hide_credentials(std::string(text.substr(0, kLongest))))));
 }
 
 Strings without_secrets(Strings words) {

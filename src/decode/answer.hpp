@@ -14,7 +14,8 @@ struct Case {
   bool is_from_throughput = false;      ///< That time is the batch over the tokens/s of all requests.
   std::optional<std::string> origin{};  ///< These two for a serving result.
   std::optional<std::string> served_model{};
-  int queued = 0;  ///< Requests beyond the batch, which were sent but waited in the server.
+  int queued = 0;               ///< Requests beyond the batch, which were sent but waited in the server.
+  bool may_be_prefill = false;  ///< No lighter load shows how much of that wait is the prompt's own.
 };
 
 struct Question {

@@ -40,7 +40,8 @@ Model gpt_oss_120b() {
                            0,
                            Experts{36, 128, 4, 2880},
                            201088},
-          .precision = Precision::fp4};
+          .precision = Precision::fp4,
+          .is_mxfp4 = true};
 }
 
 }  // namespace

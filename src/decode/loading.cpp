@@ -103,8 +103,10 @@ bool has_sparse_attention(const Model& model) {
 }  // namespace
 
 std::optional<Refusal> why_it_does_not_load(const Model& model, const Deployment& deployment, Engine engine) {
-  if (engine == Engine::trtllm && deployment.system != nullptr &&
-      deployment.system->lacks_units_for(deployment.weights)) {
+  // For MXFP4 it has a weight-only kernel on Hopper.
+  const System* const system = deployment.system;
+  if (engine == Engine::trtllm && system != nullptr && system->lacks_units_for(deployment.weights) &&
+      !(model.is_mxfp4 && system->link == "nvlink4")) {
     return Refusal{Refusal::Cause::precision, textf("TensorRT-LLM does not support {} weights on {}",
                                                     name_of(deployment.weights), deployment.system->name)};
   }

@@ -53,13 +53,18 @@ int queued_requests(const analysis::LoadLevel& level, const Levels& all, double 
   if (!(point.tok_s > 0)) return 0;
   const auto output = analysis::lengths_of(level).output;
   const double requests_per_ms = output > 0 ? *point.tok_s / *output / 1e3 : 0;
-  // A lone request's TTFT is prefill and the network, and no wait.
-  double lone_ttft_ms = 0;
+  // The shortest TTFT of a lighter load is taken for prefill and the network, without a wait.
+  std::optional<double> shortest_ttft_ms;
+  double ran_before = 0;
   for (const ServingPoint& lighter : lighter_loads(level, all)) {
-    if (lighter.concurrency == 1) lone_ttft_ms = lighter.ttft.typical_ms().value_or(0);
+    if (const auto ttft_ms = lighter.ttft.typical_ms())
+      shortest_ttft_ms = std::min(*ttft_ms, shortest_ttft_ms.value_or(*ttft_ms));
+    ran_before =
+        std::max(ran_before, lighter.tok_s.value_or(0) * lighter.tpot.typical_ms().value_or(0) / 1e3);
   }
-  const double running =
-      (*point.tok_s * point.tpot.mean_ms.value_or(tpot_ms) / 1e3) + (requests_per_ms * lone_ttft_ms);
+  const double lone_ttft_ms = shortest_ttft_ms.value_or(0);
+  const double running = std::max(ran_before, (*point.tok_s * point.tpot.mean_ms.value_or(tpot_ms) / 1e3) +
+                                                  (requests_per_ms * lone_ttft_ms));
   // Fewer also run while a short measurement starts and ends, but then nobody waits for a first token.
   const auto ttft_ms = point.ttft.mean_ms ? point.ttft.mean_ms : point.ttft.p50_ms;
   const double absent = *point.concurrency - running;
@@ -88,7 +93,8 @@ std::optional<Case> observed_case(const analysis::LoadLevel& level, const Levels
               .is_from_throughput = !stated_ms,
               .origin = source ? describe_source({source->file, point.line}) : level.run->url,
               .served_model = level.run->model,
-              .queued = queued};
+              .queued = queued,
+              .may_be_prefill = lighter_loads(level, all).empty()};
 }
 
 /// By its batch, or by the concurrency that it was measured at.

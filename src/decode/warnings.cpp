@@ -104,9 +104,14 @@ void warn_of_observations(Strings& warnings, const Answer& answer) {
 void warn_of_missing_units(Strings& warnings, const Answer& answer) {
   const Question& question = answer.question;
   const auto is_shown = [](const Row& row) { return row.prediction && row.can_run(); };
-  if (question.system == nullptr || !question.system->lacks_units_for(question.weights) ||
-      std::ranges::none_of(answer.rows, is_shown))
-    return;
+  if (question.system == nullptr || std::ranges::none_of(answer.rows, is_shown)) return;
+  const bool is_blackwell = !question.system->lacks_units_for(Precision::fp4);
+  if (is_blackwell && question.weights == Precision::int8) {
+    warnings.emplace_back(
+        "vLLM has no kernels for INT8 activations (W8A8) on Blackwell GPUs. Use an FP8 checkpoint, or one in "
+        "which only the weights are INT8.");
+  }
+  if (!question.system->lacks_units_for(question.weights)) return;
   warnings.push_back(textf(
       "The {} has no {} units. The prediction takes a weight-only kernel, such as vLLM's Marlin: the weights "
       "stay small, but the arithmetic runs in 16 bits. Not every engine has one for every model.",

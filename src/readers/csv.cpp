@@ -108,6 +108,8 @@ class CsvReader final : public CsvTable {
     };
     if (text("checks") == "passed") note(Clue::Kind::passed_checks, "the tool's own check passed");
     if (text("checks") == "failed") note(Clue::Kind::failed_checks, "the tool's own check failed");
+    if (const auto warning = text("ncclwarning"); warning && warning != text("failure"))
+      note(Clue::Kind::warning, *warning);
     if (const auto failure = text("failure")) {
       note(Clue::Kind::failure, *failure);
     } else if (!run.complete) {

@@ -96,6 +96,13 @@ void DebugFacts::take(const DebugLine& line, const std::string& file, std::int64
     return;
   }
   if (line.level == "CALL" || line.level == "TRACE") return;
+  // Up to NCCL 2.22, ranks wait for each other between choosing the network and logging their start.
+  if (!has_met_peers_) {
+    static const Regex kAfterMeeting(
+        "n[rR]anks|COMPLETE|Channel |Trees |Ring \\d|Pattern |ffinity|NVLS|opCount|Bytes -> ");
+    has_met_peers_ = kAfterMeeting.matches(message);
+    if (message.starts_with("Using network ")) network_choice_ = quote_of(file, number, message);
+  }
   if (take_frequent(message)) {
     if (!starting_.empty()) starting_.erase({std::string(line.host), line.pid});
     return;
@@ -137,7 +144,7 @@ void DebugFacts::take_start_up(const DebugLine& line, const Source& source) {
 }
 
 std::optional<Quote> DebugFacts::unfinished_start_up() const {
-  if (starting_.empty()) return std::nullopt;
+  if (starting_.empty()) return has_met_peers_ ? std::nullopt : network_choice_;
   const Quote& first = std::ranges::min_element(starting_, {}, [](const auto& process) {
                          return process.second.source.line;
                        })->second;

@@ -47,6 +47,8 @@ class DebugFacts {
   std::unordered_set<std::size_t> seen_warnings_;
   /// The processes, by host and pid, that began to set up a communicator and have not finished.
   std::map<std::pair<std::string, std::optional<int>>, Quote> starting_;
+  std::optional<Quote> network_choice_;
+  bool has_met_peers_ = false;
   bool has_error_ = false;
   Run facts_;
 };

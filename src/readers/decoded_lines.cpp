@@ -7,6 +7,7 @@ namespace commroof::readers {
 
 std::optional<Line> DecodedLines::next() {
   static const Regex kSpeltControl(R"((\^M|#015)+$|(\^\[|#033|\\033|\\x1[bB]|\\e)\[[0-9;]*[A-Za-z])");
+  static const Regex kMarkdownEscape(R"(\\([_#*<>\[\]=+-]))");
   std::optional<Line> line;
   while (unpacked_.empty()) {
     line = input_.next_line();
@@ -23,13 +24,18 @@ std::optional<Line> DecodedLines::next() {
     current_ = kSpeltControl.replace_all(std::string(text), "");
     line.value().text = current_;
   }
+  if (contains(line->text, "\\") && kMarkdownEscape.matches(line->text)) {
+    current_ = kMarkdownEscape.replace_all(std::string(line->text), R"(\1)");
+    line->text = current_;
+  }
   return line;
 }
 
 bool DecodedLines::unpack(const Line& line) {
   static const Regex kListItem(R"(^\s*("(?:[^"\\]|\\.)*"),?\s*$)");
   static const Regex kMember(R"re("([\w.-]+)"\s*:\s*("(?:[^"\\]|\\.)*"))re");
-  static const Regex kKeyOfALog("^(log|message|MESSAGE|msg|textPayload|line|stdout|stderr)$");
+  static const Regex kKeyOfALog(
+      "^(log|message|MESSAGE|msg|textPayload|line|stdout|stderr|exc|exc_info|exception)$");
   unpacked_from_ = line.number;
   if (const auto item = kListItem.search(line.text)) {
     if (!skips_list_) add_lines_of((*item)[1]);

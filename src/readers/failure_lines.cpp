@@ -13,15 +13,24 @@ std::optional<std::string_view> FailureLines::find(std::string_view text, std::i
       R"(Dist(?:Backend|Network|Store)Error[:(]|NCCL [eE]rror(?: in:| \d+:|:)|Watchdog caught|watchdog got stuck|)"
       R"(nccl(?:UnhandledCuda|System|Internal|Remote)Error: |ncclInvalid(?:Usage|Argument): |)"
       R"(NCCL communicator was aborted|is setting up NCCL communicator|NCCL operations have failed|)"
-      R"(NCCL operation .* failed|ChildFailedError:|failed \(exitcode: -?\d|)"
+      R"(NCCL operation .* failed|ChildFailedError:|failed \(exitcode: -?\d|NCCL error\(\d|nccl[A-Z]\w+ failed: |)"
+      R"(due to a collective timeout|EngineDeadError:|died unexpectedly|Process(?:Exited|Raised)Exception:|)"
+      // Any exception that speaks of the GPU or its libraries.
+      R"((?:Error|Exception): .*(?:CUDA|[Cc]uda[A-Z]|NCCL|RCCL|cuDNN|CUBLAS)|)"
       // CUDA, HIP and the driver.
-      R"((?:CUDA|Cuda|HIP) (?:[eE]rror|failure)(?::| '| \d| at )|(?:CUDA|HIP) out of memory|CUDA_ERROR_[A-Z_]+: |)"
-      R"(NVRM: Xid |)"
+      R"((?:CUDA|Cuda|HIP) (?:runtime |driver )?(?:[eE]rror|failure)(?::| '| \d| at | in \w+\()|)"
+      R"((?:CUDA|HIP) out of memory|CUDA_ERROR_[A-Z_]+: |)"
+      R"(NVRM: Xid |thread: \[[\d,]+\] Assertion .* failed|)"
       // Launchers, shells and the C++ runtime.
       R"(srun: error: .*tasks? [\d,-]+: |\*\*\* (?:JOB|STEP) .* CANCELLED|DUE TO TIME LIMIT|oom.kill event|)"
       R"(exited on signal|exited with non-zero status|MPI_ABORT was invoked|BAD TERMINATION|Segmentation fault|)"
       R"(Bus error|\(core dumped\)|: line \d+: +\d+ Killed|error while loading shared libraries|)"
-      R"(terminate called after throwing)");
+      R"(terminate called after throwing|exits with return code = -?[1-9]|ssh: connect to host \S+ port \d+: |)"
+      R"(Error from server \(\w+\): )");
+  // Status reports, hints, a user's prompt, optional imports, and a search for the largest batch that fits.
+  static const Regex kMereMention(
+      R"((?i)error: (none|no error|success)|fault handler|if you (see|get)|(prompt|generated text|sample)\W?: ["']|)"
+      R"((Import|ModuleNotFound)Error: |out of memory.*\b(trying|retrying)\b)");
   static const Regex kCollectiveFrame(
       R"(File ".*(torch/distributed/(distributed_c10d|c10d_logger|_functional_collectives)|nccl\w*)\.py", line |)"
       R"(  (torch\.distributed|dist)\.(all_\w+|barrier|broadcast\w*|reduce\w*|send|recv|gather\w*|scatter\w*|)"
@@ -40,6 +49,7 @@ std::optional<std::string_view> FailureLines::find(std::string_view text, std::i
     traceback_ends_by_ = line + kLongestTraceback;
 
   auto match = kFailure.search(text);
+  if (match && kMereMention.matches(text)) match.reset();
   if (!match && line <= traceback_ends_by_) match = kException.search(text);
   if (match) {
     traceback_ends_by_ = 0;

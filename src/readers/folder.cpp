@@ -7,6 +7,7 @@
 
 #include "core/error.hpp"
 #include "core/files.hpp"
+#include "core/regex.hpp"
 #include "readers/inputs.hpp"
 
 namespace commroof::readers {
@@ -71,8 +72,9 @@ class Siblings {
     if (by_pattern_.at(pattern_of(file)).measured > 0) return has_the_name_of_a_measurement(file);
     const fs::path path(file);
     // An empty file of errors is a good sign.
+    static const Regex kOfErrors("(?i)(^|[^a-z])(std)?err(ors?)?([^a-z]|$)");
     if (is_empty_file(file))
-      return kinds_.contains(kind_of(file)) && !contains(path.filename().string(), "err");
+      return kinds_.contains(kind_of(file)) && !kOfErrors.matches(path.filename().string());
     return kinds_.contains(kind_of(file)) && (path.extension() == ".log" || path.extension() == ".out");
   }
 

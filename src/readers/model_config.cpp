@@ -261,6 +261,7 @@ void give_up_on_architecture(Model& model, const NotUnderstood& problem) {
 void apply_quantization(Model& model, const Json& quantization) {
   model.precision = precision_of(quantization);
   model.fp8_cache = fp8_cache_of(quantization);
+  model.is_mxfp4 = text_at(quantization, "quant_method") == "mxfp4";
   try {
     // An FP8 checkpoint without blocks has none, whatever its maker's own has.
     const auto block = scale_block_of(quantization, model);

@@ -105,6 +105,9 @@ std::string title_of(Direction verdict, const std::string& detail) {
 /// What a reader would not take from the verdict and the first table.
 std::string verdict_detail(const analysis::Comparison& comparison) {
   constexpr double kWorthAWarning = 0.1;
+  const bool sounds_good =
+      comparison.verdict == Direction::no_difference || comparison.verdict == Direction::faster;
+  if (sounds_good && !comparison.defects_of_b.empty()) return ", but B is incomplete or broken";
   if (comparison.verdict == Direction::no_difference && largest_unseen(comparison) > kWorthAWarning)
     return textf(", but the noise could hide one of {}", format_percent(largest_unseen(comparison)));
   if (comparison.verdict != Direction::slower) return "";
@@ -153,7 +156,7 @@ std::string explain_gate(const Gate& gate, GateWords words) {
   }
   if (!gate.upper_bound)
     return textf(". That rests on the estimates alone, since one {} a side does not show the noise.", unit);
-  return textf(". The data rule out a slowdown of more than {} {}.",
+  return textf(". The data rule out a slowdown of more than {} {}, each with 95% confidence on its own.",
                format_percent(std::max(*gate.upper_bound, gate.allowed)), scope);
 }
 
@@ -200,8 +203,8 @@ Table level_table(const analysis::ServingComparison& comparison) {
     table.rows.push_back(std::move(row));
   };
   const auto add_level = [&](const analysis::LevelComparison& level) {
-    add({level.load_in_prose, figure_of(level.measure), format_number(level.a), format_number(level.b),
-         textf("{}, {}", level.a_repeats, level.b_repeats)},
+    add({level.load_in_prose, (level.is_mean ? "mean " : "") + figure_of(level.measure),
+         format_number(level.a), format_number(level.b), textf("{}, {}", level.a_repeats, level.b_repeats)},
         level.change, level.measure);
   };
   std::ranges::for_each(comparison.levels, add_level);
@@ -285,7 +288,8 @@ Document build_comparison(const analysis::ServingComparison& comparison, const s
             ? "The noise is unknown, because there are too few repeats to tell a change from chance. "
               "commroof load repeats each level five times."
             : textf(
-                  "{} Repeats against one server do not show how much it differs from one start to the next.",
+                  "{} A and B are medians over the repeats, and the change is between their geometric means. "
+                  "Repeats against one server do not show how much it differs from one start to the next.",
                   kWhatCounts)});
     document.add_filled(level_table(comparison));
   }

@@ -82,7 +82,10 @@ std::vector<std::pair<std::string_view, std::string>> ending_of(const Run& run) 
   const std::vector<Quote> failures = analysis::failure_lines(run);
   std::string checks = find_clue(run.clues, Clue::Kind::passed_checks) != nullptr ? "passed" : "";
   if (find_clue(run.clues, Clue::Kind::failed_checks) != nullptr) checks = "failed";
+  std::vector<Quote> warnings = analysis::warnings_of(run, Gravity::error);
+  if (warnings.empty()) warnings = analysis::warnings_of(run, Gravity::unknown);
   return {{"checks", checks},
+          {"nccl_warning", warnings.empty() ? "" : csv_cell(warnings.front().text)},
           {"failure", failures.empty() ? "" : csv_cell(failures.front().text)},
           {"complete", run.complete && failures.empty() ? "true" : "false"}};
 }
@@ -106,7 +109,7 @@ std::string rows_of(std::size_t number, const Run& run) {
   const std::string ending = "," + join(cells_of(ending_of(run)), ",") + "\n";
   std::string rows;
   for (const Point& point : run.points) rows += join(cells_of(columns_of(number, run, point)), ",") + ending;
-  if (!run.points.empty() || ending.ends_with("true\n")) return rows;
+  if (!run.points.empty() || ending.ends_with(",,,true\n")) return rows;
   auto columns = columns_of(number, run, {});
   const auto figures = std::ranges::find(columns, "bytes", [](const auto& column) { return column.first; });
   std::for_each(figures, columns.end(), [](auto& column) { column.second.clear(); });

@@ -26,8 +26,8 @@ void note_unknown_figures(std::vector<Note>& notes, const Tally& tally, const Se
     const auto first_ms = tally.first_arrivals().p50_ms;
     notes.push_back(
         {"late-first-token",
-         textf("TTFT is unknown at a concurrency of {}, because the first tokens were not sent as they were "
-               "made.{} Look for hidden reasoning, a stream interval, or a proxy that buffers.",
+         textf("TTFT is unknown at a concurrency of {}, because the first tokens may not have been sent as "
+               "they were made.{} Look for hidden reasoning, a stream interval, or a proxy that buffers.",
                concurrency,
                first_ms ? textf(" The first text came after {} ms.", format_number(*first_ms)) : "")});
   }

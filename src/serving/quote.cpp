@@ -18,7 +18,11 @@ bool may_hold_key(std::string_view word, const std::string& key) {
   for (std::size_t at = 0; at + kPiece <= secret.size(); ++at) {
     if (contains(text, secret.substr(at, kPiece))) return true;
   }
-  return letters_and_digits(text) == letters_and_digits(secret) || kDisguised.matches(word);
+  // A short key, or "the key ending in".
+  const std::string bare = letters_and_digits(text);
+  const std::string bare_key = letters_and_digits(secret);
+  return bare == bare_key || (bare.size() == kPiece - 1 && bare_key.ends_with(bare)) ||
+         kDisguised.matches(word);
 }
 
 std::string without_key(std::string_view text, const std::string& key) {

@@ -44,7 +44,7 @@ void Tally::add(const StreamedReply& reply, Seconds sent, std::optional<Seconds>
 
 bool Tally::left_server_idle(int concurrency) const {
   // A busy client alone can cause a shorter pause.
-  constexpr Seconds kLongPause{0.1};
+  constexpr Seconds kLongPause{0.05};
   return idle_ > replaced_ * kLongPause && idle_ > 0.05 * concurrency * last_token_;
 }
 

@@ -29,6 +29,14 @@ const Milestone& end_of_first_burst(const Milestones& milestones) {
   return last == milestones.end() ? milestones.back() : *last;
 }
 
+/// Whether one wait between events holds a share of the stream's time that its tokens do not explain.
+bool has_a_pause(const Milestones& milestones, Seconds per_token) {
+  const Seconds longest = kTolerance * (milestones.back().time - milestones.front().time);
+  return std::ranges::adjacent_find(milestones, [&](const Milestone& a, const Milestone& b) {
+           return b.time - a.time > (per_token * static_cast<double>(b.tokens - a.tokens + 1)) + longest;
+         }) != milestones.end();
+}
+
 ReplyTimes times_along(const Milestones& milestones) {
   const Milestone& first = end_of_first_burst(milestones);
   const Milestone& last = milestones.back();
@@ -38,6 +46,10 @@ ReplyTimes times_along(const Milestones& milestones) {
   if (last.tokens > first.tokens) {
     const Seconds each = (last.time - first.time) / static_cast<double>(last.tokens - first.tokens);
     if (each >= kFasterThanAnyModel) times.per_token = each;
+    // Even a few tokens are too many where the first came quickly.
+    constexpr double kLargestShare = 0.2;
+    const Seconds opening = each * static_cast<double>(milestones.front().tokens - 1);
+    times.starts_late = times.starts_late || opening > kLargestShare * milestones.front().time;
   }
   return times;
 }
@@ -91,6 +103,7 @@ class TextCount {
     if (texts_ == 0) return {};
     ReplyTimes times = times_along(milestones(0, [](const Arrival& arrival) { return arrival.words; }));
     times.per_token.reset();
+    times.starts_late = times.starts_late || leading_blanks_ >= kMostOpeningTokens;
     return times;
   }
 
@@ -122,6 +135,11 @@ class TextCount {
       return std::max(arrival.words, blanks_are_tokens ? 1 : 0);
     });
     ReplyTimes times = times_along(known);
+    // Hidden reasoning was taken to come first, but it can follow a preamble.
+    if (hidden > 0 && times.per_token &&
+        (has_a_pause(known, *times.per_token) ||
+         *times.per_token * static_cast<double>(hidden) > known.front().time * (1 + kTolerance)))
+      times.per_token.reset();
     // These may lie anywhere: within the words, before the first event or after the last.
     const std::int64_t unplaced = missing - leading - (transcript_.has_stop_token ? 1 : 0);
     const std::int64_t timed = known.back().tokens - end_of_first_burst(known).tokens;
