@@ -66,7 +66,7 @@ TEST(HidingSecrets, LeavesOutSettingsWhoseValueOrNameGivesThemAway) {
     EXPECT_TRUE(is_recordable(variable)) << variable.value;
 }
 
-TEST(Secrets, AreHiddenInAListOfArgumentsAndInACommandThatDied) {
+TEST_F(Secrets, AreHiddenInAListOfArgumentsAndInACommandThatDied) {
   for (const char* line : {"['vllm', 'serve', '--api-key', 'hush'] exits with return code = -9",
                            "run.sh: line 2: 42 Segmentation fault      (core dumped) sshpass -p hush ssh n2",
                            "run.sh: line 2: 42 Killed                  A_B=1 curl -u me:hush"})

@@ -36,6 +36,9 @@ TEST(NoFalseAlarm, OneLateIterationOrASlowFirstSizeIsNoHole) {
 TEST(NoFalseNormal, SlowInPlaceTimesAreFound) {
   const auto in_place = [](const Point& point) { return point.placement == Placement::in_place; };
   EXPECT_EQ(answer_to(slowed(healthy_a100(), 1.5, in_place)), "slow-in-place");
+  EXPECT_EQ(answer_to(slowed(healthy_a100(), 1.8,
+                             [&](const Point& at) { return in_place(at) && at.bytes < 64 * kMiB; })),
+            "slow-in-place");
   EXPECT_EQ(answer_to(slowed(healthy_a100(), 1.1, in_place)), "info: as-expected");
 }
 
@@ -205,6 +208,14 @@ TEST(Hints, OneThreadForManyGpusIsNamedAndAmdGetsNoNvidiaTerms) {
     EXPECT_THAT(top.expected.value() + top.remedy.value_or("") + top.confirm.value_or(""),
                 AllOf(Not(HasSubstr("NVL")), Not(HasSubstr("nvidia"))));
   }
+}
+
+TEST(NoFalseNormal, AHoleIsFoundWhereTheBandwidthStillRises) {
+  const Host host = switched_host(8);
+  const Result rising{.hosts = {host}, .runs = {ideal_run(host, 8, 100, 274)}};
+  EXPECT_EQ(answer_to(slowed(rising, 2,
+                             [](const Point& at) { return at.bytes >= 16 * kMiB && at.bytes <= 64 * kMiB; })),
+            "bandwidth-drop");
 }
 
 TEST(NoFalseNormal, LargeSizesThatFallBackFromAHealthyPeakAreFound) {

@@ -1,8 +1,10 @@
 // Faults in the shape of a curve, which show without a healthy figure to judge by.
 
 #include <algorithm>
+#include <cmath>
 #include <limits>
 #include <map>
+#include <span>
 
 #include "analysis/rules.hpp"
 #include "core/text.hpp"
@@ -15,6 +17,32 @@ struct SlowSize {
   const Point* point;
   double factor;
 };
+
+/// Where the bandwidth still rises, a hole shows only against the straight line between the sizes around it.
+void mark_holes_in_a_slope(const std::vector<Point>& curve, std::vector<SlowSize>& sizes) {
+  constexpr std::size_t kWidest = 5;
+  // Healthy public curves come to 1.55.
+  constexpr double kBeyondHealthy = 1.8;
+  for (std::size_t first = 1; first < curve.size(); ++first) {
+    for (std::size_t end = first + 2; end <= first + kWidest && end < curve.size(); ++end) {
+      const Point& before = curve[first - 1];
+      const Point& after = curve[end];
+      if (before.bytes >= after.bytes || after.bytes > 64 * before.bytes ||
+          !(before.time_us > 0 && after.time_us > 0))
+        continue;
+      const auto over_line = [&](const Point& point) {
+        const double way =
+            static_cast<double>(point.bytes - before.bytes) / static_cast<double>(after.bytes - before.bytes);
+        return point.time_us / std::lerp(before.time_us, after.time_us, way);
+      };
+      if (over_line(std::ranges::min(std::span(curve).subspan(first, end - first), {}, over_line)) <=
+          kBeyondHealthy)
+        continue;
+      for (std::size_t i = first; i < end; ++i)
+        sizes[i].factor = std::max(sizes[i].factor, over_line(curve[i]));
+    }
+  }
+}
 
 /// No size should take longer than a larger one, or have less bandwidth than a smaller one.
 std::vector<SlowSize> against_other_sizes(const std::vector<Point>& curve) {
@@ -30,6 +58,7 @@ std::vector<SlowSize> against_other_sizes(const std::vector<Point>& curve) {
     if (curve[i].time_us > 0) shortest_us = std::min(shortest_us, curve[i].time_us);
     sizes[i].factor = std::max(sizes[i].factor, curve[i].time_us / shortest_us);
   }
+  mark_holes_in_a_slope(curve, sizes);
   return sizes;
 }
 
@@ -132,12 +161,15 @@ Outcome slow_in_place(const Subject& subject) {
   }
   // Large sizes are steady, so there the bar is that of the peak.
   const auto is_slow = [](const SlowSize& size) {
-    return size.factor > (size.point->bytes >= 64 * kMiB ? 1 / kNormalShare : 2);
+    return size.factor > (size.point->bytes >= 64 * kMiB ? 1 / kNormalShare : 1.5);
   };
   const auto counts = [&](const std::vector<SlowSize>& stretch) {
     const bool is_large = stretch.front().point->bytes >= 64 * kMiB;
     if (stretch.back().point->bytes >= 256 * kMiB && stretch.back().factor > 2) return true;
-    return stretch.size() >= std::min<std::size_t>(is_large ? 2 : 3, sizes.size());
+    const auto twice_as_long =
+        std::ranges::count_if(stretch, [](const SlowSize& size) { return size.factor > 2; });
+    return twice_as_long >= std::min<std::ptrdiff_t>(3, std::ssize(sizes)) ||
+           stretch.size() >= (is_large ? std::min<std::size_t>(2, sizes.size()) : 5);
   };
   const std::vector<SlowSize> stretch = worst_stretch(sizes, is_slow, counts);
   if (stretch.empty()) return std::nullopt;
