@@ -9,6 +9,7 @@
 #include "core/shared_library.hpp"
 #include "job/job.hpp"
 #include "job/threads.hpp"
+#include "support/idle_backend.hpp"
 #include "support/process.hpp"
 #include "support/property.hpp"
 #include "system/link_counters.hpp"
@@ -196,22 +197,14 @@ RC_GTEST_PROP(Transfers, AHypercubeOfAnySizeLeavesEveryShareEverywhere, ()) {
 }
 
 /// Each operation takes as long as its script says, on a clock of its own, and each mark `mark_us`.
-class ScriptedBackend final : public bench::Backend {
+class ScriptedBackend final : public IdleBackend {
  public:
   ScriptedBackend(std::function<double(int marks, int operation)> script, double mark_us)
       : script_(std::move(script)), mark_us_(mark_us) {}
-  [[nodiscard]] Library library() const override { return {}; }
-  [[nodiscard]] Device device(int /*member*/) const override { return {}; }
-  [[nodiscard]] bool is_asynchronous() const override { return true; }
-  Bytes largest_capacity(int /*sharers*/) override { return kGiB; }
-  void allocate(Bytes /*capacity*/) override {}
-  void fill(int /*member*/, const bench::Segment& /*segment*/) override {}
-  bench::Differences compare(int /*member*/, const bench::Segment& /*segment*/) override { return {}; }
   void enqueue(const Call& /*call*/, std::span<const bench::Operation> /*operations*/) override {
     now_us_ += script_(static_cast<int>(marks_us_.size()), operations_++);
   }
   void mark() override { marks_us_.push_back(now_us_ += mark_us_); }
-  void wait() override {}
   std::vector<Seconds> take_laps() override {
     std::vector<Seconds> laps;
     for (std::size_t i = 1; i < marks_us_.size(); ++i)
@@ -219,9 +212,6 @@ class ScriptedBackend final : public bench::Backend {
     marks_us_.clear();
     return laps;
   }
-  void capture(const std::function<void()>& /*enqueue_all*/) override {}
-  void replay() override {}
-  void drop_graph() override {}
 
  private:
   std::function<double(int, int)> script_;

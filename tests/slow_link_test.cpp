@@ -6,6 +6,7 @@
 #include "bench/transfers.hpp"
 #include "job/job.hpp"
 #include "job/split.hpp"
+#include "support/idle_backend.hpp"
 #include "support/process.hpp"
 
 namespace commroof::test {
@@ -28,25 +29,14 @@ TEST_F(SlowLink, RunEndsTheSweepOnAllRanksAndIsComplete) {
 }
 
 /// Writes down what is queued: `o` for an operation, `r` for a replay, and `!` for a sign of progress.
-class QueueLog final : public bench::Backend {
+class QueueLog final : public IdleBackend {
  public:
-  [[nodiscard]] Library library() const override { return {}; }
-  [[nodiscard]] Device device(int /*member*/) const override { return {}; }
-  [[nodiscard]] bool is_asynchronous() const override { return true; }
-  Bytes largest_capacity(int /*sharers*/) override { return kGiB; }
-  void allocate(Bytes /*capacity*/) override {}
-  void fill(int /*member*/, const bench::Segment& /*segment*/) override {}
-  bench::Differences compare(int /*member*/, const bench::Segment& /*segment*/) override { return {}; }
-  void enqueue(const Call& /*call*/, std::span<const bench::Operation> /*operations*/) override {
+  void enqueue(const commroof::Call& /*call*/, std::span<const bench::Operation> /*operations*/) override {
     text += 'o';
   }
   void signal_progress() override { text += '!'; }
-  void mark() override {}
-  void wait() override {}
-  std::vector<Seconds> take_laps() override { return {}; }
   void capture(const std::function<void()>& enqueue_all) override { enqueue_all(); }
   void replay() override { text += 'r'; }
-  void drop_graph() override {}
 
   std::string text;
 };

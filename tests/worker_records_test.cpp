@@ -79,7 +79,7 @@ TEST_F(ScriptedWorkers, AForeignProgramRefusesOnlyInNcclsWords) {
   write("run", one_run());
   const auto status_after = [&](const std::string& line) {
     return status_in(
-        study_with(textf("case \"$*\" in *--attribute*) cat run;; *) echo \"{}\"; exit 3;; esac", line), {},
+        study_with(textf(R"(case "$*" in *--attribute*) cat run;; *) echo "{}"; exit 3;; esac)", line), {},
                    "/all_reduce_perf"));
   };
   EXPECT_EQ(status_after("n1: Test NCCL failure common.cu:1 'invalid usage'"), "unsupported");

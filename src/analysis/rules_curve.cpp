@@ -28,7 +28,7 @@ void mark_holes_in_a_slope(const std::vector<Point>& curve, std::vector<SlowSize
       const Point& before = curve[first - 1];
       const Point& after = curve[end];
       if (before.bytes >= after.bytes || after.bytes > 64 * before.bytes ||
-          !(before.time_us > 0 && after.time_us > 0))
+          std::min(before.time_us, after.time_us) <= 0)
         continue;
       const auto over_line = [&](const Point& point) {
         const double way =

@@ -10,7 +10,7 @@ namespace commroof::analysis::rules {
 namespace {
 
 /// What comparable runs are set against each other by.
-enum class Measure : std::uint8_t { bandwidth, latency };
+enum class PeerMeasure : std::uint8_t { bandwidth, latency };
 
 struct TimedHosts {
   Subject* subject;
@@ -62,10 +62,10 @@ Finding lone_slow_pairs(const TimedRuns& slow, double usual, bool of_gpus) {
   return finding;
 }
 
-Quote quote_slow_run(const TimedHosts& run, const std::string& suspect, double usual, Measure measure) {
+Quote quote_slow_run(const TimedHosts& run, const std::string& suspect, double usual, PeerMeasure measure) {
   const Subject& subject = *run.subject;
   const Source source = subject.run.source.value_or(Source{});
-  if (measure == Measure::latency) {
+  if (measure == PeerMeasure::latency) {
     return {source, textf("with {}, small messages of {} take {}, {:.1f} times the usual", suspect,
                           subject.collective_name(), format_time(1 / run.rate), usual / run.rate)};
   }
@@ -74,16 +74,22 @@ Quote quote_slow_run(const TimedHosts& run, const std::string& suspect, double u
                 format_percent(run.rate / usual))};
 }
 
-void add_advice(Finding& finding, const Run& run, double usual, Measure measure) {
+std::string other_library(const Run& slow, const Run& fastest) {
+  if (slow.library.version == fastest.library.version) return "";
+  return textf(", running {} where the fastest runs {}", describe_library(slow.library),
+               describe_library(fastest.library));
+}
+
+void add_advice(Finding& finding, const Run& run, double usual, PeerMeasure measure) {
   const bool of_gpus = label_value(run, kPairLabel) == "gpus";
   finding.expected =
-      measure == Measure::latency
+      measure == PeerMeasure::latency
           ? textf("about {}, as in the faster quarter of these runs", format_time(1 / usual))
           : textf("an algbw of about {}, as in the faster quarter of these runs", format_bandwidth(usual));
   finding.confirm = of_gpus ? "nvidia-smi nvlink --status; nvidia-smi -q -d PERFORMANCE" : "commroof run";
   if (of_gpus) {
     finding.remedy = "Check its NVLinks, its PCIe link and its clocks.";
-  } else if (measure == Measure::latency) {
+  } else if (measure == PeerMeasure::latency) {
     finding.remedy =
         "Drain the host. Check its CPU clocks, the binding of its ranks, and what else runs there.";
   } else if (run.nodes == 1) {
@@ -95,7 +101,7 @@ void add_advice(Finding& finding, const Run& run, double usual, Measure measure)
 }
 
 /// Among runs of one shape: the hosts that are in slow runs and in no fast one.
-Findings find_slow_hosts(const std::vector<TimedHosts>& runs, Measure measure) {
+Findings find_slow_hosts(const std::vector<TimedHosts>& runs, PeerMeasure measure) {
   // Latency differs far more between healthy hosts than bandwidth does.
   constexpr double kSlowLatencyShare = 0.5;
   const Run& example = runs.front().subject->run;
@@ -109,7 +115,8 @@ Findings find_slow_hosts(const std::vector<TimedHosts>& runs, Measure measure) {
   TimedRuns slow;
   std::map<std::string, bool> cleared;
   for (const TimedHosts& run : runs) {
-    const bool is_slow = run.rate < (measure == Measure::latency ? kSlowLatencyShare : kSlowShare) * usual;
+    const bool is_slow =
+        run.rate < (measure == PeerMeasure::latency ? kSlowLatencyShare : kSlowShare) * usual;
     if (is_slow) slow.push_back(&run);
     for (const std::string& host : run.hosts) cleared[host] = cleared[host] || !is_slow;
   }
@@ -125,9 +132,7 @@ Findings find_slow_hosts(const std::vector<TimedHosts>& runs, Measure measure) {
     if (!of_gpus) finding.hosts.insert(finding.hosts.end(), inseparable.begin(), inseparable.end());
     if (finding.evidence.size() < kMostHostsQuoted) {
       finding.evidence.push_back(quote_slow_run(*next.witness, suspects.back(), usual, measure));
-      if (const Library& own = next.witness->subject->run.library; own.version != fastest.library.version)
-        finding.evidence.back().text += textf(", running {} where the fastest runs {}", describe_library(own),
-                                              describe_library(fastest.library));
+      finding.evidence.back().text += other_library(next.witness->subject->run, fastest);
     }
     std::erase_if(slow, [&](const TimedHosts* run) {
       const bool is_explained = std::ranges::find(run->hosts, inseparable.front()) != run->hosts.end();
@@ -137,12 +142,12 @@ Findings find_slow_hosts(const std::vector<TimedHosts>& runs, Measure measure) {
   }
 
   Findings findings;
-  if (pair_kind && !slow.empty() && measure == Measure::bandwidth)
+  if (pair_kind && !slow.empty() && measure == PeerMeasure::bandwidth)
     findings.push_back(lone_slow_pairs(slow, usual, of_gpus));
   if (suspects.empty()) return findings;
-  finding.message =
-      textf("{} {} {} than the other {}.", name_some(suspects), suspects.size() == 1 ? "has" : "have",
-            measure == Measure::latency ? "a higher latency" : "less bandwidth", of_gpus ? "GPUs" : "hosts");
+  finding.message = textf(
+      "{} {} {} than the other {}.", name_some(suspects), suspects.size() == 1 ? "has" : "have",
+      measure == PeerMeasure::latency ? "a higher latency" : "less bandwidth", of_gpus ? "GPUs" : "hosts");
   add_advice(finding, example, usual, measure);
   findings.insert(findings.begin(), std::move(finding));
   return findings;
@@ -165,16 +170,16 @@ std::string shape_of(const Run& run) {
 
 Findings slow_node(Subjects& subjects) {
   constexpr std::size_t kFewestRuns = 3;
-  std::map<std::pair<Measure, std::string>, std::vector<TimedHosts>> by_shape;
+  std::map<std::pair<PeerMeasure, std::string>, std::vector<TimedHosts>> by_shape;
   for (Subject& subject : subjects) {
     const Run& run = subject.run;
     const Summary& summary = subject.summary;
     if (!summary.peak || !run.complete || run.devices.empty() || run.medium == Medium::shared_gpu) continue;
     const std::string shape = shape_of(run);
-    by_shape[{Measure::bandwidth, shape}].push_back({&subject, members_of(run), summary.peak->algbw_gbs});
+    by_shape[{PeerMeasure::bandwidth, shape}].push_back({&subject, members_of(run), summary.peak->algbw_gbs});
     if (!(summary.floor_us > 0)) continue;
     // One thread that launches for several GPUs raises the floor.
-    by_shape[{Measure::latency, textf("{} {}", shape, run.gpus_per_thread.value_or(1))}].push_back(
+    by_shape[{PeerMeasure::latency, textf("{} {}", shape, run.gpus_per_thread.value_or(1))}].push_back(
         {&subject, members_of(run), 1 / *summary.floor_us});
   }
   Findings findings;

@@ -97,9 +97,9 @@ class NcclBackend final : public cuda::CudaBackend {
  private:
   void enqueue_line_up(Operation own, int step, Purpose purpose) const {
     const int member = own.member;
-    const nccl::Comm over = lines_up_all_groups()
-                                ? line_up_.whole_job.at(static_cast<std::size_t>(member)).comm.get()
-                                : comm(member);
+    nccl::Comm over = lines_up_all_groups()
+                          ? line_up_.whole_job.at(static_cast<std::size_t>(member)).comm.get()
+                          : comm(member);
     if (!line_up_.by_transfers) {
       library_.check(api_.all_reduce(address(member, own.input), address(member, own.output), 1,
                                      static_cast<int>(Datatype::float32), static_cast<int>(Reduction::sum),
