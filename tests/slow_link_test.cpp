@@ -60,8 +60,8 @@ TEST(LongQueue, HasSignsOfProgressWhereItsOperationsMayBeSlow) {
 
 TEST(LineUp, NoRankLeavesTheBarrierOfTransfersBeforeItHasHeardFromAll) {
   for (int ranks = 1; ranks <= 19; ++ranks) {
-    std::vector<std::set<int>> heard;
-    for (int rank = 0; rank < ranks; ++rank) heard.push_back({rank});
+    std::vector<std::set<int>> heard(static_cast<std::size_t>(ranks));
+    for (int rank = 0; rank < ranks; ++rank) heard.at(static_cast<std::size_t>(rank)).insert(rank);
     for (int step = 0; step < bench::barrier_steps(ranks); ++step) {
       const std::vector<std::set<int>> before = heard;
       for (int rank = 0; rank < ranks; ++rank) {

@@ -22,10 +22,9 @@ std::vector<Connection> connect(const NcclLibrary& /*library*/, const nccl::Uniq
   refuse();
 }
 
-std::unique_ptr<bench::Backend> open_nccl_backend(
-    const NcclLibrary& /*library*/, const bench::Seat& /*seat*/,
-    // NOLINTNEXTLINE(performance-unnecessary-value-param): the real one keeps them.
-    std::vector<Connection> /*connections*/, Registration /*registration*/, LineUp /*line_up*/) {
+std::unique_ptr<bench::Backend> open_nccl_backend(const NcclLibrary& /*library*/, const bench::Seat& /*seat*/,
+                                                  std::vector<Connection> /*connections*/,
+                                                  Registration /*registration*/, LineUp /*line_up*/) {
   refuse();
 }
 
