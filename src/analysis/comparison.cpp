@@ -97,7 +97,7 @@ void note_missing_hosts(const std::vector<const Run*>& a, const std::vector<cons
   std::ranges::set_difference(hosts[0], hosts[1], std::back_inserter(missing));
   if (!missing.empty())
     (b.size() < a.size() ? comparison.defects_of_b : comparison.remarks)
-        .push_back(textf("B has no run on {} to compare with A's.", describe_hosts(missing)));
+        .push_back(textf("B has no run on {} to compare with A's.", name_some(missing)));
 }
 
 bool has_placement(const Series& series, Placement placement) {

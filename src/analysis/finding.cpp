@@ -137,14 +137,6 @@ std::optional<std::string> Subject::expected_text() const {
   return textf("about {} ({})", format_bandwidth(expected->busbw_gbs), expected->source);
 }
 
-std::string rules::name_some(Strings names) {
-  if (const std::size_t count = names.size(); count > kMostHostsQuoted) {
-    names.resize(kMostHostsQuoted);
-    names.push_back(textf("{} more", count - kMostHostsQuoted));
-  }
-  return join_in_prose(names);
-}
-
 Quote rules::quote_setting(const Run& run, const Setting& setting) {
   return {setting.source.value_or(run.source.value_or(Source{})),
           textf("{}={}, set by {}", setting.name, setting.value, setting.origin)};

@@ -88,7 +88,7 @@ bool gate_hosts(Gate& gate, const SeriesComparison& series) {
   std::ranges::sort(hosts);
   const std::string least = format_percent(failing.back().change);
   const std::string most = format_percent(failing.front().change);
-  gate.fail(textf("In {}, {} {} {} longer than in A.", describe_with_placement(series), describe_hosts(hosts),
+  gate.fail(textf("In {}, {} {} {} longer than in A.", describe_with_placement(series), name_some(hosts),
                   hosts.size() == 1 ? "takes" : "take",
                   least == most ? most : textf("{} to {}", least, most)));
   return true;

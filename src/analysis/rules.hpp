@@ -36,8 +36,6 @@ inline constexpr const char* kDebugRun =
 
 inline constexpr std::size_t kMostHostsQuoted = 12;
 
-/// "a, b and c", or the first few and the number of the rest.
-std::string name_some(std::vector<std::string> names);
 Quote quote_setting(const Run& run, const Setting& setting);
 bool pins_ring(const Setting& setting);
 

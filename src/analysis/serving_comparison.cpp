@@ -121,14 +121,13 @@ std::string load_in_prose(const ServedLoad& load) {
 std::string describe_some_loads(const std::vector<const ServedLoad*>& loads) {
   constexpr std::size_t kMostNamed = 4;
   Strings names;
-  for (std::size_t i = 0; i < std::min(loads.size(), kMostNamed); ++i) {
-    const Lengths lengths = lengths_of(loads[i]->level);
-    names.push_back(load_in_prose(*loads[i]));
+  for (const ServedLoad* load : loads) {
+    const Lengths lengths = lengths_of(load->level);
+    names.push_back(load_in_prose(*load));
     if (lengths.input && lengths.output)
       names.back() += textf(" ({:.0f} tokens in, {:.0f} out)", *lengths.input, *lengths.output);
   }
-  if (loads.size() > kMostNamed) names.push_back(textf("{} more", loads.size() - kMostNamed));
-  return join_in_prose(names);
+  return name_some(std::move(names), kMostNamed);
 }
 
 struct LoadMatching {

@@ -189,13 +189,4 @@ std::vector<HostChange> slower_hosts(const Processes& a, const Processes& b, std
   return all;
 }
 
-std::string describe_hosts(Strings hosts) {
-  constexpr std::size_t kMostNamed = 12;
-  if (const std::size_t count = hosts.size(); count > kMostNamed) {
-    hosts.resize(kMostNamed);
-    hosts.push_back(textf("{} more", count - kMostNamed));
-  }
-  return join_in_prose(hosts);
-}
-
 }  // namespace commroof::analysis

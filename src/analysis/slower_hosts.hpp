@@ -20,7 +20,4 @@ struct HostChange {
 /// The worst comes first.
 std::vector<HostChange> slower_hosts(const Processes& a, const Processes& b, std::size_t comparisons);
 
-/// "node3", "node3 and node7", "node1, node2, ... and 12 more".
-std::string describe_hosts(Strings hosts);
-
 }  // namespace commroof::analysis

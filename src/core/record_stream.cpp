@@ -17,9 +17,7 @@ constexpr char kLastPart = '.';
 /// Ends between characters, since torchrun's --tee decodes each line as UTF-8.
 std::size_t length_of_part(std::string_view text) {
   if (text.size() <= kLongestPart) return text.size();
-  std::size_t length = kLongestPart;
-  while (length > 1 && is_continuation(text[length])) --length;
-  return length;
+  return std::max<std::size_t>(whole_characters(text, kLongestPart).size(), 1);
 }
 
 }  // namespace
@@ -41,8 +39,7 @@ std::string failure_line(Failure failure) {
   const std::string whole = failure.message;
   for (std::size_t length = std::min(whole.size(), kLongestPart);
        length > kStep && encode_record(failure).size() > kLongestPart;) {
-    length -= kStep;
-    while (length > 0 && is_continuation(whole[length])) --length;
+    length = whole_characters(whole, length - kStep).size();
     failure.message = whole.substr(0, length) + "...";
   }
   return encode_record(failure) + "\n";

@@ -133,6 +133,14 @@ std::string lowercase(std::string_view text) {
   return lower;
 }
 
+std::string name_some(Strings names, std::size_t most) {
+  if (const std::size_t count = names.size(); count > most) {
+    names.resize(most);
+    names.push_back(textf("{} more", count - most));
+  }
+  return join_in_prose(names);
+}
+
 std::string letters_and_digits(std::string_view text) {
   std::string kept = lowercase(text);
   std::erase_if(kept, [](unsigned char c) { return std::isalnum(c) == 0; });

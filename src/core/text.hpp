@@ -44,6 +44,8 @@ std::string comma_list(const Range& values) {
 }
 /// "a", "a and b", "a, b and c".
 std::string join_in_prose(const Strings& parts);
+/// "a, b and c", or the first `most` and the number of the rest.
+std::string name_some(Strings names, std::size_t most = 12);
 /// "1 rank", "4 ranks".
 std::string counted(std::uint64_t count, std::string_view noun);
 /// "rank 3", "ranks 0 to 7 and 12". They ascend; a long list is cut short.
@@ -74,6 +76,11 @@ inline bool is_digit(char c) { return c >= '0' && c <= '9'; }
 
 /// A byte of a UTF-8 character other than its first.
 inline bool is_continuation(char c) { return (static_cast<unsigned char>(c) & 0xC0U) == 0x80U; }
+/// At most that many bytes, without a part of a character.
+inline std::string_view whole_characters(std::string_view text, std::size_t bytes) {
+  while (bytes > 0 && bytes < text.size() && is_continuation(text[bytes])) --bytes;
+  return text.substr(0, bytes);
+}
 /// The length of the UTF-8 character that the text starts with; 0 for a control character or a stray byte.
 std::size_t printable_length(std::string_view text);
 /// Valid UTF-8 on one line, free of control characters: foreign text cannot steer a terminal.

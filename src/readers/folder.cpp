@@ -112,13 +112,10 @@ void note_missing_measurements(Strings problems, Reading& skipped) {
 
 void note_skipped_files(Strings names, Reading& skipped) {
   constexpr std::size_t kMostNamed = 8;
-  if (const std::size_t count = names.size(); count > kMostNamed) {
-    names.resize(kMostNamed);
-    names.push_back(textf("{} more", count - kMostNamed));
-  }
   if (names.empty()) return;
-  skipped.rest.notes.push_back({std::string(kSkippedFiles), textf("{}: nothing was recognised in {}.",
-                                                                  skipped.file, join_in_prose(names))});
+  skipped.rest.notes.push_back(
+      {std::string(kSkippedFiles),
+       textf("{}: nothing was recognised in {}.", skipped.file, name_some(std::move(names), kMostNamed))});
 }
 
 }  // namespace

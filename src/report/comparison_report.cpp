@@ -58,8 +58,7 @@ Table slower_host_table(const analysis::SeriesComparison& series) {
                                    : "Hosts that got slower, each against its own time in A",
       .columns = {{"host", "", kLeft}, {"sizes", "", kLeft}, long_title("change", "in time"), {"at least"}}};
   for (const analysis::HostChange& host : std::span(series.slower_hosts).first(std::min(count, kMostRows))) {
-    table.rows.push_back({analysis::describe_hosts(host.hosts),
-                          analysis::describe_range({host.from_bytes, host.to_bytes}),
+    table.rows.push_back({name_some(host.hosts), analysis::describe_range({host.from_bytes, host.to_bytes}),
                           format_change(host.change), format_change(host.low)});
   }
   return table;
@@ -118,7 +117,7 @@ std::string verdict_detail(const analysis::Comparison& comparison) {
     return series.changes.direction == Direction::slower;
   };
   if (std::ranges::none_of(comparison.series, is_slower_as_a_whole))
-    return " on " + analysis::describe_hosts(comparison.slower_hosts());
+    return " on " + name_some(comparison.slower_hosts());
   const Placement first = std::ranges::find_if(comparison.series, is_slower)->placement;
   return first == comparison.series.front().placement ? "" : " in place";
 }

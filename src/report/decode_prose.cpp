@@ -72,20 +72,17 @@ std::vector<const Row*> telling_rows(const Answer& answer) {
 
 std::string describe_queue(const Row& row) {
   const decode::Case& asked = row.asked;
-  if (asked.may_be_prefill) {
-    return textf(
-        "At a concurrency of {}, only about {} decoded at once, going by tokens/s times TPOT, so that is the "
-        "batch. The other {} waited for a first token, in the server's queue or in a long prefill. A "
-        "measurement at concurrency 1 would tell which.",
-        asked.load.batch + asked.queued, counted(static_cast<std::uint64_t>(asked.load.batch), "request"),
-        asked.queued);
-  }
+  const char* const waited =
+      asked.may_be_prefill
+          ? "for a first token, in the server's queue or in a long prefill. A measurement at concurrency 1 "
+            "would tell which."
+          : "in the server's queue. That is the scheduler or the KV cache, not the interconnect: look at the "
+            "cache's size and at the limits on a batch, such as vLLM's --max-num-seqs.";
   return textf(
-      "At a concurrency of {}, only about {} ran at once, going by tokens/s times TPOT, so that is the "
-      "batch. The other {} waited in the server's queue. That is the scheduler or the KV cache, not the "
-      "interconnect: look at the cache's size and at the limits on a batch, such as vLLM's --max-num-seqs.",
+      "At a concurrency of {}, only about {} {} at once, going by tokens/s times TPOT, so that is the batch. "
+      "The other {} waited {}",
       asked.load.batch + asked.queued, counted(static_cast<std::uint64_t>(asked.load.batch), "request"),
-      asked.queued);
+      asked.may_be_prefill ? "decoded" : "ran", asked.queued, waited);
 }
 
 std::string describe_refusal(const Row& row) {

@@ -44,9 +44,7 @@ std::string safe_quote(std::string_view text, const std::optional<std::string>& 
   text = text.substr(0, kMostSearched);
   // Secrets go before the cut, which would leave a part of one that no longer looks like it.
   std::string quote = printable(hide_secrets(api_key ? without_key(text, *api_key) : std::string(text)));
-  std::size_t length = std::min(quote.size(), kLongestQuote);
-  while (length < quote.size() && is_continuation(quote[length])) --length;
-  quote.resize(length);
+  quote.resize(whole_characters(quote, kLongestQuote).size());
   if (quote.ends_with('.') && !quote.ends_with("...")) quote.pop_back();
   return quote;
 }
