@@ -4,6 +4,7 @@
 #include <random>
 
 #include "analysis/serving_comparison.hpp"
+#include "core/result_json.hpp"
 #include "support/process.hpp"
 
 namespace commroof::test {
@@ -26,6 +27,19 @@ TEST_F(CompareServers, OneReadingASideClaimsNoGain) {
   EXPECT_EQ(outcome.code, 0) << outcome.err;
   EXPECT_THAT(outcome.out,
               AllOf(HasSubstr("Verdict: unknown-noise"), HasSubstr("81.9"), Not(HasSubstr("faster"))));
+}
+
+TEST_F(CompareServers, TheTimeToTheFirstTextStandsInForAnUnknownTtft) {
+  for (const auto& [name, first_ms] : {std::pair{"a.json", 200.0}, {"b.json", 300.0}}) {
+    ServingRun run;
+    for (const int repeat : {0, 1, 2})
+      run.points.push_back(
+          {.concurrency = 8, .tok_s = 400 + repeat, .first_text = Durations{first_ms + repeat}});
+    write(name, result_to_json({.serving = {run}}));
+  }
+  const Outcome outcome = shell("commroof compare a.json b.json --fail-over 5% --json");
+  EXPECT_EQ(outcome.code, 1);
+  EXPECT_THAT(outcome.out, HasSubstr("first_text_ms"));
 }
 
 TEST_F(CompareServers, RepeatsShowARealLossAndFailTheGate) {

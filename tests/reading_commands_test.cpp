@@ -137,7 +137,8 @@ TEST_F(ReadingCommands, AGateSeesTwoSizesCollapseAndNamesTheExtentOfARegression)
                          .out);
   };
   EXPECT_THAT(slower("($1 == 64 || $1 == 128)", "3"), HasSubstr("200% longer at 64 B to 128 B"));
-  EXPECT_THAT(slower("$1 == 64", "3"), HasSubstr("is passed"));
+  EXPECT_THAT(slower("$1 == 64", "3"), HasSubstr("is undecided"));
+  EXPECT_THAT(slower("$1 == 64", "1.1"), HasSubstr("is passed"));
   EXPECT_THAT(slower("1", "($1 < 64 ? 1.5 : 1.1)"), HasSubstr("and 10% longer at 8 B to 512 KiB"));
 }
 

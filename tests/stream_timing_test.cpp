@@ -102,10 +102,8 @@ RC_GTEST_PROP(StreamTimes, AreTrueOrUnknownHoweverTokensAreGroupedOrHidden, ()) 
   RC_ASSERT(!times.per_token || std::abs((times.per_token->count() / 0.01) - 1) < 0.051);
   RC_ASSERT(times.last_token.value_or(when_made(made)) == when_made(made));
   RC_ASSERT(times.first_arrival >= when_made(1));
-  if (has_counts && transcript.arrivals.size() > 2) {
-    RC_ASSERT(times.per_token && times.last_token);
-    RC_ASSERT(times.starts_late || times.first_arrival <= when_made(4));
-  }
+  RC_ASSERT(times.starts_late || times.first_arrival <= when_made(7));
+  if (has_counts && transcript.arrivals.size() > 2) RC_ASSERT(times.per_token && times.last_token);
 }
 
 serving::Chunk chunk_with(std::string_view choice) {
@@ -168,6 +166,22 @@ TEST(StreamTimes, GiveNoTpotIfHiddenReasoningFollowsAPreamble) {
   transcript.arrivals.insert(transcript.arrivals.begin(), {when_made(1), 1});
   transcript.usage.reasoning_tokens = 10;
   EXPECT_EQ(figures_of(transcript), "? ? 830.0");
+}
+
+TEST(StreamTimes, GiveNoTtftIfUncountedHiddenTokensAreFewBesideTheReply) {
+  EXPECT_EQ(figures_of(one_token_each(7, 128)), "? 10.0 1470.0");
+}
+
+TEST(StreamTimes, GiveNoTtftIfTheFirstChunkIsALongTextWithoutSpaces) {
+  serving::Transcript transcript{.arrivals = {{when_made(16), 1, {}, 48}, {when_made(32), 1, {}, 48}}};
+  EXPECT_EQ(figures_of(transcript), "? ? 510.0");
+}
+
+TEST(StreamTimes, GiveNoFigureIfTokensOfSeveralWordsFollowHiddenReasoning) {
+  serving::Transcript transcript = one_token_each(17, 32);
+  for (serving::Arrival& arrival : transcript.arrivals) arrival.words = 2;
+  transcript.usage.reasoning_tokens = 16;
+  EXPECT_EQ(figures_of(transcript), "? ? 510.0");
 }
 
 TEST(StreamTimes, GiveNoTtftIfAFewHiddenTokensAreMuchOfIt) {

@@ -42,6 +42,18 @@ TEST(NoFalseNormal, SlowInPlaceTimesAreFound) {
   EXPECT_EQ(answer_to(slowed(healthy_a100(), 1.1, in_place)), "info: as-expected");
 }
 
+TEST(NoFalseNormal, AHealthyPeakDoesNotExcuseAVeryHighLatency) {
+  const auto ids_with_delay = [](double delay_us) {
+    Result result = read_text(MadeUpLog{.gpu = kH100, .busbw_gbs = 478}.text());
+    std::vector<Point>& points = result.runs.at(0).points;
+    points.insert(points.begin(), {.bytes = kKiB, .time_us = 15});
+    for (Point& point : points) point.time_us += delay_us;
+    return top_finding(result).id;
+  };
+  EXPECT_EQ(ids_with_delay(900), "high-latency");
+  EXPECT_EQ(ids_with_delay(40), "as-expected");
+}
+
 RC_GTEST_PROP(NoFalseNormal, TheYardstickDoesNotDependOnTheResult, ()) {
   const int busbw_gbs = *rc::gen::inRange(30, 480);
   const Result result = read_text(MadeUpLog{.gpu = kH100, .busbw_gbs = 1.0 * busbw_gbs}.text());

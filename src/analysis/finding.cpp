@@ -19,7 +19,7 @@ struct Rule {
   bool explains_low_peak = true;
 };
 
-constexpr std::array<Rule, 37> kRules{{
+constexpr std::array<Rule, 38> kRules{{
     {wrong_results},
     {single_rank},
     {run_aborted},
@@ -46,6 +46,7 @@ constexpr std::array<Rule, 37> kRules{{
     {nullptr, throttled},
     {.on_run = bandwidth_drop, .explains_low_peak = false},
     {.on_run = slow_in_place, .explains_low_peak = false},
+    {.on_run = high_latency, .explains_low_peak = false},
     {not_saturated},
     {below_expected},
     {.on_run = nccl_warning, .explains_low_peak = false},

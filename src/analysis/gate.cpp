@@ -95,9 +95,8 @@ bool gate_hosts(Gate& gate, const SeriesComparison& series) {
 }
 
 std::string describe_level_objection(const LevelComparison& level, const Objection& objection) {
-  constexpr std::array<const char*, 4> kSubjects{"the time for the same tokens", "TPOT", "the latency",
-                                                 "TTFT"};
-  const std::string subject = kSubjects.at(static_cast<std::size_t>(level.measure));
+  const std::string_view subject =
+      level.measure == Measure::tok_s ? "the time for the same tokens" : describe_measure(level.measure);
   const std::string figure = format_percent(objection.change.change);
   if (objection.kind == ObjectionKind::too_noisy)
     return textf("At {}, the repeats scatter too much to rule out that {} is {} longer", level.load_in_prose,

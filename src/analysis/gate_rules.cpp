@@ -50,8 +50,8 @@ Objection over_the_limit(const Change& change) {
 /// that many, or if it is likely to be over the limit whatever its noise.
 bool size_counts(const Change& size, double allowed, std::size_t sizes) {
   if (size.change <= allowed) return false;
-  // With one run a side, only small sizes are apt to spike to twice their time.
-  if (!size.basis) return size.from_bytes >= kMiB && size.change > 1;
+  // With one run a side, nothing tells a spike from a regression.
+  if (!size.basis) return size.change > large_regression(allowed);
   const stats::Difference& difference = size.basis->usual;
   return size.low > 0 || difference.value > difference.reach(0.02 / static_cast<double>(sizes)) ||
          difference.value - difference.reach(0.1) > std::log1p(allowed);

@@ -94,6 +94,7 @@ Outcome launch_bound(const Subject& subject);
 // rules_curve.cpp: sizes against each other.
 Outcome bandwidth_drop(const Subject& subject);
 Outcome slow_in_place(const Subject& subject);
+Outcome high_latency(const Subject& subject);
 
 // rules_bandwidth.cpp: the peak against the healthy figure.
 bool limits_bandwidth(const Setting& setting);

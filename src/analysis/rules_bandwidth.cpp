@@ -225,10 +225,11 @@ Outcome as_expected(const Subject& subject) {
   if (!(subject.share_of_healthy() >= kNormalShare) || subject.has_alarm || exceeds_the_links(subject) ||
       budget_lacks_nvlinks(subject.result, subject.run))
     return std::nullopt;
-  return Finding{.id = "as-expected",
-                 .message = "The peak is what healthy hardware gives. Latency is not judged.",
-                 .evidence = {subject.peak_row()},
-                 .expected = subject.expected_text()};
+  return Finding{
+      .id = "as-expected",
+      .message = "The peak is what healthy hardware gives. Latency is checked only for gross faults.",
+      .evidence = {subject.peak_row()},
+      .expected = subject.expected_text()};
 }
 
 Outcome cannot_tell(const Subject& subject) {

@@ -184,4 +184,26 @@ Outcome slow_in_place(const Subject& subject) {
                      "any plugin that replaces NCCL's kernels or choices."};
 }
 
+Outcome high_latency(const Subject& subject) {
+  const Run& run = subject.run;
+  // Where the bandwidth is low or cannot be judged, the verdict is not "Normal" anyway.
+  if (!(subject.share_of_healthy() >= kNormalShare) || !run.ranks) return std::nullopt;
+  // Over twice the latency of any public curve that is thought to be healthy.
+  const double limit_us = (hosts_of(run).size() > 1 || run.nodes > 1 ? 300 : 100) + (10.0 * *run.ranks);
+  if (!(subject.summary.floor_us > limit_us)) return std::nullopt;
+  const Point first = curve_of(run).front();
+  return Finding{
+      .id = "high-latency",
+      .level = Level::warning,
+      .message = textf("Small messages take {}, far longer than on healthy machines.",
+                       format_time(*subject.summary.floor_us)),
+      .evidence = {{{subject.peak_row().source.file, first.line},
+                    textf("{} of {} takes {}", subject.collective_name(), format_size(first.bytes),
+                          format_time(first.time_us))}},
+      .expected = textf("well under {} for {} ranks", format_time(limit_us), *run.ranks),
+      .remedy =
+          "Check that each rank has a CPU core of its own, that no other job or profiler uses the GPUs, "
+          "and that NCCL_DEBUG does not log every call."};
+}
+
 }  // namespace commroof::analysis::rules

@@ -15,7 +15,8 @@ using Statistic = std::optional<double> Durations::*;
 
 std::optional<double> time_by(const ServingPoint& point, Measure measure, Statistic statistic) {
   const std::array by_measure{point.tok_s > 0 ? std::optional(1 / *point.tok_s) : std::nullopt,
-                              point.tpot.*statistic, point.latency.*statistic, point.ttft.*statistic};
+                              point.tpot.*statistic, point.latency.*statistic, point.ttft.*statistic,
+                              point.first_text.value_or(Durations{}).*statistic};
   return by_measure.at(static_cast<std::size_t>(measure));
 }
 
@@ -189,7 +190,12 @@ void add_load(const ServedLoad& a, const ServedLoad& b, JudgedFigures& figures,
     }
   };
   if (main != preferred.begin()) lacks(preferred.front());
-  if (*main != Measure::ttft_ms && !add(figures[1], Measure::ttft_ms)) lacks(Measure::ttft_ms);
+  // Where hidden tokens leave A's TTFT unknown, its users still wait for the first text.
+  const Measure start =
+      !has_measure(a.level, Measure::ttft_ms) && has_measure(a.level, Measure::first_text_ms)
+          ? Measure::first_text_ms
+          : Measure::ttft_ms;
+  if (*main != start && !add(figures[1], start)) lacks(start);
   if (*main != Measure::tpot_ms && !add(figures[2], Measure::tpot_ms)) lacks(Measure::tpot_ms);
   if (!lacking.empty())
     defects.push_back(
@@ -236,7 +242,8 @@ void note_troubles(const Result& result, const char* side, Strings& troubles, St
 }  // namespace
 
 std::string_view describe_measure(Measure measure) {
-  constexpr std::array<std::string_view, 4> kWords{"throughput", "TPOT", "latency", "TTFT"};
+  constexpr std::array<std::string_view, 5> kWords{"throughput", "TPOT", "latency", "TTFT",
+                                                   "time to first text"};
   return kWords.at(static_cast<std::size_t>(measure));
 }
 

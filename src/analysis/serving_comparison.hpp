@@ -5,9 +5,9 @@
 
 namespace commroof::analysis {
 
-enum class Measure : std::uint8_t { tok_s, tpot_ms, latency_ms, ttft_ms };
-constexpr std::array<std::string_view, 4> names_of(Measure /*tag*/) {
-  return {"tok_s", "tpot_ms", "latency_ms", "ttft_ms"};
+enum class Measure : std::uint8_t { tok_s, tpot_ms, latency_ms, ttft_ms, first_text_ms };
+constexpr std::array<std::string_view, 5> names_of(Measure /*tag*/) {
+  return {"tok_s", "tpot_ms", "latency_ms", "ttft_ms", "first_text_ms"};
 }
 /// "throughput", "TPOT".
 std::string_view describe_measure(Measure measure);

@@ -48,6 +48,8 @@ struct ServingPoint {
   Durations ttft{};
   Durations tpot{};
   Durations itl{};
+  /// Until the first text arrives, which `load` knows even where the TTFT is unknown.
+  std::optional<Durations> first_text{};
   std::vector<RequestFault> faults{};
   std::optional<std::int64_t> line{};
 };

@@ -30,6 +30,7 @@ void describe_fields(auto& field, Is<ServingPoint> auto& point) {
   field("output_tokens", point.output_tokens);
   field("tok_s", point.tok_s);
   for (const DurationKind& kind : kDurationKinds) field(kind.key, point.*kind.member);
+  field("first_text", point.first_text);
   field("faults", point.faults);
   field("line", point.line);
 }

@@ -48,6 +48,9 @@ void add_choice(Chunk& chunk, const Json& choice) {
                         std::ranges::any_of(std::array{"content", "reasoning_content", "reasoning"},
                                             [&](const char* key) { return member(delta, key).is_string(); });
   chunk.words += words;
+  for (const std::string& text : {text_at(choice, "text"), text_at(delta, "content"),
+                                  text_at(delta, "reasoning"), text_at(delta, "reasoning_content")})
+    chunk.bytes = std::max(chunk.bytes, static_cast<int>(text.size()));
   chunk.has_reasoning = chunk.has_reasoning || reasoning > 0;
   chunk.is_blank = chunk.words == 0 && has_text && !reason && member(delta, "role").is_null();
   if (reason) chunk.finish_reason = std::move(reason);

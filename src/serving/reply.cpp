@@ -111,7 +111,8 @@ void StreamedReply::take_chunk(const Chunk& chunk) {
   const bool may_bring_tokens = chunk.words > 0 || counts_more || (chunk.is_blank && !has_finished_);
   // Pings are no progress.
   if (may_bring_tokens || chunk.finish_reason) note_progress();
-  if (may_bring_tokens) transcript_.arrivals.push_back({arrived_, chunk.words, chunk.usage.output_tokens});
+  if (may_bring_tokens)
+    transcript_.arrivals.push_back({arrived_, chunk.words, chunk.usage.output_tokens, chunk.bytes});
   if (chunk.words > 0) ++chunks_;
   if (chunk.finish_reason) transcript_.has_stop_token = chunk.finish_reason != "length";
   transcript_.shows_reasoning = transcript_.shows_reasoning || chunk.has_reasoning;

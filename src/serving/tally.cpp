@@ -58,6 +58,7 @@ ServingPoint Tally::point(int concurrency) const {
                      .latency = 2 * std::ssize(latency_ms_) < ok_ ? Durations{} : durations_of(latency_ms_),
                      .ttft = hides_ttft() ? Durations{} : first_arrivals(),
                      .tpot = hides_tpot() ? Durations{} : durations_of(tpot_ms_),
+                     .first_text = first_arrivals(),
                      .faults = faults_};
   for (const RequestFault& fault : faults_) *point.failed += fault.count;
   if (ok_ == 0) return point;

@@ -37,6 +37,11 @@ bool has_a_pause(const Milestones& milestones, Seconds per_token) {
          }) != milestones.end();
 }
 
+/// Even a few tokens before the first text are too many where that came quickly.
+bool is_much_of(Seconds first_arrival, std::int64_t tokens, Seconds per_token) {
+  return per_token * static_cast<double>(tokens) > 0.2 * first_arrival;
+}
+
 ReplyTimes times_along(const Milestones& milestones) {
   const Milestone& first = end_of_first_burst(milestones);
   const Milestone& last = milestones.back();
@@ -46,12 +51,16 @@ ReplyTimes times_along(const Milestones& milestones) {
   if (last.tokens > first.tokens) {
     const Seconds each = (last.time - first.time) / static_cast<double>(last.tokens - first.tokens);
     if (each >= kFasterThanAnyModel) times.per_token = each;
-    // Even a few tokens are too many where the first came quickly.
-    constexpr double kLargestShare = 0.2;
-    const Seconds opening = each * static_cast<double>(milestones.front().tokens - 1);
-    times.starts_late = times.starts_late || opening > kLargestShare * milestones.front().time;
+    times.starts_late =
+        times.starts_late || is_much_of(milestones.front().time, milestones.front().tokens - 1, each);
   }
   return times;
+}
+
+/// Tokens that no event accounts for may have been made before the first text.
+void allow_for_unplaced(ReplyTimes& times, std::int64_t unplaced) {
+  times.starts_late = times.starts_late || unplaced >= kMostOpeningTokens ||
+                      is_much_of(times.first_arrival.value(), unplaced, times.per_token.value_or(Seconds{}));
 }
 
 /// Empty unless the server counted the tokens in every event.
@@ -81,10 +90,10 @@ class TextCount {
     if (!transcript_.usage.output_tokens) return without_total();
     const std::int64_t total = *transcript_.usage.output_tokens;
     const std::int64_t reasoning = transcript_.shows_reasoning ? 0 : transcript_.usage.reasoning_tokens;
-    // Reasoning can also be streamed as plain text, and then the words leave no room for it.
-    const std::int64_t hidden = words_ + reasoning <= total ? reasoning : 0;
     if (texts_ == 0) return without_text(total);
-    return words_ > total ? with_more_words_than(total) : with_room_for_words(total - hidden, hidden);
+    // Words leave no room for the reasoning if it was streamed as plain text, or if a token holds several.
+    return words_ + reasoning > total ? with_more_words_than(total)
+                                      : with_room_for_words(total - reasoning, reasoning);
   }
 
  private:
@@ -101,7 +110,10 @@ class TextCount {
 
   [[nodiscard]] ReplyTimes without_total() const {
     if (texts_ == 0) return {};
-    ReplyTimes times = times_along(milestones(0, [](const Arrival& arrival) { return arrival.words; }));
+    // Chinese and Japanese have no spaces between words, and a token of theirs has up to two characters.
+    constexpr int kBytesPerToken = 6;
+    ReplyTimes times = times_along(milestones(
+        0, [](const Arrival& arrival) { return std::max(arrival.words, arrival.bytes / kBytesPerToken); }));
     times.per_token.reset();
     times.starts_late = times.starts_late || leading_blanks_ >= kMostOpeningTokens;
     return times;
@@ -119,10 +131,9 @@ class TextCount {
   /// The words say nothing then, and only a stream of one token an event can be timed.
   [[nodiscard]] ReplyTimes with_more_words_than(std::int64_t total) const {
     ReplyTimes times = times_along(milestones(0, [](const Arrival& arrival) { return arrival.words > 0; }));
-    if (static_cast<double>(std::abs(total - texts_)) > kTolerance * static_cast<double>(total)) {
+    allow_for_unplaced(times, total - texts_ - (transcript_.has_stop_token ? 1 : 0));
+    if (static_cast<double>(std::abs(total - texts_)) > kTolerance * static_cast<double>(total))
       times.per_token.reset();
-      times.starts_late = times.starts_late || total > kMostOpeningTokens * texts_;
-    }
     return times;
   }
 
@@ -142,12 +153,10 @@ class TextCount {
       times.per_token.reset();
     // These may lie anywhere: within the words, before the first event or after the last.
     const std::int64_t unplaced = missing - leading - (transcript_.has_stop_token ? 1 : 0);
+    allow_for_unplaced(times, unplaced);
     const std::int64_t timed = known.back().tokens - end_of_first_burst(known).tokens;
     if (static_cast<double>(unplaced) <= kTolerance * static_cast<double>(timed)) return times;
     times.per_token.reset();
-    // Unless the events plainly hold several tokens each, the others may be reasoning that came first.
-    const bool groups_tokens = 4 * words_ > 5 * texts_;
-    times.starts_late = times.starts_late || (!groups_tokens && unplaced >= kMostOpeningTokens);
     if (transcript_.finish > known.back().time * (1 + kTolerance)) times.last_token.reset();
     return times;
   }

@@ -15,6 +15,7 @@ struct Arrival {
   Seconds time{};
   int words = 0;               ///< 0 if its text is empty.
   std::optional<int> count{};  ///< The server's count of output tokens so far.
+  int bytes = 0;               ///< Of its text.
 };
 
 struct Transcript {
