@@ -78,7 +78,7 @@ endif()
 
 get_property(layers GLOBAL PROPERTY COMMROOF_LAYERS)
 add_test(NAME Layers.IncludeOnlyWhatTheyMayUse
-         COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/check-layers ${PROJECT_SOURCE_DIR}/src ${layers})
+         COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/check-layers ${PROJECT_SOURCE_DIR} ${layers})
 
 # Where a real header is installed, the build checks our own declarations against it.
 foreach(library nccl nvml)
