@@ -38,6 +38,7 @@ include(cmake/Layers.cmake)
 
 add_subdirectory(include)
 add_subdirectory(src)
+add_subdirectory(plugins)
 add_subdirectory(calibration)
 add_subdirectory(packaging)
 if(COMMROOF_TESTS)

@@ -13,7 +13,7 @@ dependencies:
   - nccl
   - openmpi
   - cli11
-  - fmt
+  - fmt=9
   - libboost-headers
   - libcurl
   - nlohmann_json

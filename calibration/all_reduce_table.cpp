@@ -4,9 +4,9 @@
 #include <cmath>
 #include <tuple>
 
-#include "core/error.hpp"
 #include "stats/quantiles.hpp"
 #include "tsv.hpp"
+#include "util/error.hpp"
 
 namespace commroof::calibration {
 namespace {
@@ -39,8 +39,8 @@ void add_condensed(AllReduceTable& table, const CurveKey& key, const TimesBySize
   for (const Bytes bytes : decode::kPublishedSizes) {
     // The product calls these sizes measured.
     if (!times.contains(bytes))
-      throw InputError(textf("{} has no time of {} at {} on {} GPUs.", system, name_of(kernel),
-                             format_size(bytes), ranks));
+      throw InputError(fmt::format("{} has no time of {} at {} on {} GPUs.", system, name_of(kernel),
+                                   format_size(bytes), ranks));
     const double us = stats::median(times.at(bytes));
     row.us.at(kept.samples.size()) = us;
     kept.samples.push_back({bytes, us});

@@ -4,7 +4,7 @@
 
 #include <cmath>
 
-#include "core/error.hpp"
+#include "util/error.hpp"
 
 namespace commroof::calibration {
 namespace {

@@ -6,7 +6,7 @@ namespace commroof::calibration {
 namespace {
 
 std::string generated_header(std::string_view credit, std::string_view include, std::string_view body) {
-  return textf(R"(#pragma once
+  return fmt::format(R"(#pragma once
 
 // Written by commroof-calibrate; docs/decode-model.md says how.
 // {}
@@ -22,11 +22,11 @@ namespace commroof::decode {{
 
 }}  // namespace commroof::decode
 )",
-               credit, include, body);
+                     credit, include, body);
 }
 
 std::string with_three_digits(double value) {
-  return textf("{}", parse_real(textf("{:.3g}", value)).value());
+  return fmt::format("{}", parse_real(fmt::format("{:.3g}", value)).value());
 }
 
 }  // namespace
@@ -34,11 +34,11 @@ std::string with_three_digits(double value) {
 std::string calibration_header(const decode::Calibration& calibration) {
   std::string body = "inline constexpr Calibration kCalibration{\n    .constants = {\n";
   for (const Unknown& unknown : kUnknowns)
-    body +=
-        textf("        .{} = {},\n", unknown.name, with_three_digits(calibration.constants.*unknown.member));
+    body += fmt::format("        .{} = {},\n", unknown.name,
+                        with_three_digits(calibration.constants.*unknown.member));
   const auto& [coverage, low, high] = calibration.band;
-  body += textf("    }},\n    .band = {{.coverage = {}, .low = {}, .high = {}}}}};\n", coverage,
-                with_three_digits(low), with_three_digits(high));
+  body += fmt::format("    }},\n    .band = {{.coverage = {}, .low = {}, .high = {}}}}};\n", coverage,
+                      with_three_digits(low), with_three_digits(high));
   return generated_header(
       "Fitted to measurements from NVIDIA's aiconfigurator (Apache-2.0) and from gpt-fast's README.",
       "prediction.hpp", body);
@@ -46,12 +46,12 @@ std::string calibration_header(const decode::Calibration& calibration) {
 
 std::string published_times_header(std::span<const decode::PublishedTimes> table) {
   std::string body =
-      textf("inline constexpr std::array<PublishedTimes, {}> kPublishedTimes{{{{\n", table.size());
+      fmt::format("inline constexpr std::array<PublishedTimes, {}> kPublishedTimes{{{{\n", table.size());
   for (const decode::PublishedTimes& row : table) {
     Strings times;
     for (const double us : row.us) times.push_back(with_three_digits(us));
-    body += textf("    {{\"{}\", Kernel::{}, Launch::{}, {}, {{{}}}}},\n", row.system, name_of(row.kernel),
-                  name_of(row.launch), row.ranks, join(times, ", "));
+    body += fmt::format("    {{\"{}\", Kernel::{}, Launch::{}, {}, {{{}}}}},\n", row.system,
+                        name_of(row.kernel), name_of(row.launch), row.ranks, join(times, ", "));
   }
   return generated_header("Medians of measurements from NVIDIA's aiconfigurator (Apache-2.0).",
                           "published.hpp", body + "}};\n");

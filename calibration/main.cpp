@@ -1,18 +1,18 @@
 #include <unistd.h>
 
 #include "all_reduce_table.hpp"
-#include "core/error.hpp"
-#include "core/files.hpp"
 #include "fit.hpp"
 #include "headers.hpp"
-#include "report/document.hpp"
+#include "render/document.hpp"
 #include "scatter.hpp"
 #include "stats/quantiles.hpp"
+#include "util/error.hpp"
+#include "util/files.hpp"
 
 namespace commroof::calibration {
 namespace {
 
-std::string in_tenths(double share) { return textf("{:.1f}%", 100 * share); }
+std::string in_tenths(double share) { return fmt::format("{:.1f}%", 100 * share); }
 
 std::string share_of(std::size_t part, std::size_t whole) {
   return in_tenths(static_cast<double>(part) / static_cast<double>(whole));
@@ -21,15 +21,15 @@ std::string share_of(std::size_t part, std::size_t whole) {
 Strings error_cells(const std::string& what, const Guesses& guesses, std::optional<std::size_t> covered) {
   const Errors errors = errors_of(guesses);
   return {what,
-          textf("{}", guesses.size()),
+          fmt::format("{}", guesses.size()),
           in_tenths(errors.mean),
           in_tenths(errors.median),
-          textf("{:+.0f}%", 100 * errors.bias),
-          covered ? share_of(*covered, guesses.size()) : report::kUnknown};
+          fmt::format("{:+.0f}%", 100 * errors.bias),
+          covered ? share_of(*covered, guesses.size()) : render::kUnknown};
 }
 
-report::Table error_table(const LeftOutPairs& pairs, const Guesses& fitted) {
-  report::Table table{.columns = {{"Left out", "", report::kLeft},
+render::Table error_table(const LeftOutPairs& pairs, const Guesses& fitted) {
+  render::Table table{.columns = {{"Left out", "", render::kLeft},
                                   {"Points"},
                                   {"Mean error"},
                                   {"Median error"},
@@ -39,7 +39,8 @@ report::Table error_table(const LeftOutPairs& pairs, const Guesses& fitted) {
   for (const LeftOutPair& pair : pairs) {
     const std::size_t covered = covered_points(pairs, pair);
     all_covered += covered;
-    table.rows.push_back(error_cells(textf("{} on {}", pair.model, pair.system), pair.guesses, covered));
+    table.rows.push_back(
+        error_cells(fmt::format("{} on {}", pair.model, pair.system), pair.guesses, covered));
   }
   table.rows.push_back(error_cells("Each pair in turn", guesses_of(pairs), all_covered));
   table.rows.push_back(error_cells("Nothing", fitted, std::nullopt));
@@ -59,16 +60,16 @@ std::string calibrate(const std::string& data, const std::string& models, const 
   write_file_atomically(root + "/src/decode/fitted/published_times.hpp", published_times_header(table.rows));
   write_file_atomically(root + "/docs/decode-fit.svg", draw_scatter(pairs, calibration.band));
 
-  report::Document document{.title = "Calibration"};
+  render::Document document{.title = "Calibration"};
   document.add(error_table(pairs, guesses_of(observations, calibration.constants)));
   if (!table.errors.empty()) {
-    document.add(report::Paragraph{
-        textf("The table has {} curves. At the {} points between its sizes the median error is {}, and 9 in "
-              "10 are within {}.",
-              table.rows.size(), table.errors.size(), in_tenths(stats::median(table.errors)),
-              in_tenths(stats::quantile(table.errors, 0.9)))});
+    document.add(render::Paragraph{fmt::format(
+        "The table has {} curves. At the {} points between its sizes the median error is {}, and 9 in "
+        "10 are within {}.",
+        table.rows.size(), table.errors.size(), in_tenths(stats::median(table.errors)),
+        in_tenths(stats::quantile(table.errors, 0.9)))});
   }
-  return report::render_markdown(document);
+  return render::render_markdown(document);
 }
 
 }  // namespace
@@ -80,6 +81,6 @@ int main(int count, char** words) try {
              ? 0
              : 2;
 } catch (const std::exception& error) {
-  (void)commroof::write_all(STDERR_FILENO, commroof::textf("error: {}\n", error.what()));
+  (void)commroof::write_all(STDERR_FILENO, fmt::format("error: {}\n", error.what()));
   return 2;
 }

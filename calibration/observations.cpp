@@ -1,16 +1,16 @@
 #include "observations.hpp"
 
-#include "core/error.hpp"
-#include "readers/model_files.hpp"
+#include "readers/models/files.hpp"
 #include "tsv.hpp"
+#include "util/error.hpp"
 
 namespace commroof::calibration {
 namespace {
 
 Model understood_model(const std::string& path) {
   auto model = readers::find_model(path, std::nullopt);
-  if (!model) throw InputError(textf("there is no {}.", path));
-  if (!model->architecture) throw InputError(textf("{}: {}", path, model->why_unknown));
+  if (!model) throw InputError(fmt::format("there is no {}.", path));
+  if (!model->architecture) throw InputError(fmt::format("{}: {}", path, model->why_unknown));
   return *model;
 }
 
@@ -32,7 +32,7 @@ Observation observation_in(const TsvRow& row, const Model& model,
   const decode::Curves curves = decode::published_curves(system, decode::kernel_of(engine), table);
   const auto communication = decode::communication_of(model, tp, load, curves, curves);
   if (!communication)
-    throw InputError(textf("there are no all-reduce times of {} on {} GPUs.", system.name, tp));
+    throw InputError(fmt::format("there are no all-reduce times of {} on {} GPUs.", system.name, tp));
   return {row.text("model"), &system, engine, load, work, *communication, row.positive("tpot_ms")};
 }
 
@@ -44,7 +44,7 @@ Observations read_observations(const std::string& path, const std::string& model
   Observations observations;
   read_tsv(path, [&](const TsvRow& row) {
     const std::string& name = row.text("model");
-    if (!known.contains(name)) known.emplace(name, understood_model(textf("{}/{}.json", models, name)));
+    if (!known.contains(name)) known.emplace(name, understood_model(fmt::format("{}/{}.json", models, name)));
     observations.push_back(observation_in(row, known.at(name), table));
   });
   return observations;

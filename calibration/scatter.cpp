@@ -2,13 +2,13 @@
 
 #include <algorithm>
 
-#include "report/axis.hpp"
-#include "report/svg_parts.hpp"
+#include "render/svg/axis.hpp"
+#include "render/svg/parts.hpp"
 
 namespace commroof::calibration {
 namespace {
 
-using report::svg_text;
+using render::svg_text;
 
 constexpr double kSide = 230;
 constexpr double kColumnPitch = 280;
@@ -17,7 +17,7 @@ constexpr double kFirstTop = 104;
 constexpr std::size_t kColumns = 3;
 
 struct Panel {
-  const report::Axis& axis;
+  const render::Axis& axis;
   double left;
   double top;
 
@@ -25,48 +25,48 @@ struct Panel {
   [[nodiscard]] double y(double ms) const { return top + (kSide * (1 - axis.fraction(ms))); }
 };
 
-Panel panel_at(const report::Axis& axis, std::size_t index) {
+Panel panel_at(const render::Axis& axis, std::size_t index) {
   const std::size_t row = index / kColumns;
-  return {axis, report::kSvgMargin + (kColumnPitch * static_cast<double>(index % kColumns)),
+  return {axis, render::kSvgMargin + (kColumnPitch * static_cast<double>(index % kColumns)),
           kFirstTop + (kRowPitch * static_cast<double>(row))};
 }
 
 std::string draw_frame(const Panel& panel, const std::string& model, const decode::Band& band) {
   const double low = panel.axis.low;
   const double high = panel.axis.high;
-  std::string svg = svg_text(panel.left, panel.top - 8, model, {.size = 13, .colour = report::kInk});
-  svg +=
-      textf(R"(<path d="M{:.0f} {:.0f}H{:.0f}L{:.0f} {:.0f}V{:.0f}H{:.0f}L{:.0f} {:.0f}Z" fill="#EDF0F4"/>)"
-            "\n",
-            panel.x(low), panel.y(low), panel.x(low * band.high), panel.x(high), panel.y(high / band.high),
-            panel.y(high), panel.x(high * band.low), panel.x(low), panel.y(low / band.low));
+  std::string svg = svg_text(panel.left, panel.top - 8, model, {.size = 13, .colour = render::kInk});
+  svg += fmt::format(
+      R"(<path d="M{:.0f} {:.0f}H{:.0f}L{:.0f} {:.0f}V{:.0f}H{:.0f}L{:.0f} {:.0f}Z" fill="#EDF0F4"/>)"
+      "\n",
+      panel.x(low), panel.y(low), panel.x(low * band.high), panel.x(high), panel.y(high / band.high),
+      panel.y(high), panel.x(high * band.low), panel.x(low), panel.y(low / band.low));
   for (const auto& [ms, label] : panel.axis.ticks) {
-    svg += textf(R"(<path d="M{:.0f} {}v{}M{} {:.0f}h{}" stroke="{}"/>)"
-                 "\n",
-                 panel.x(ms), panel.top, kSide, panel.left, panel.y(ms), kSide, report::kGridLine);
+    svg += fmt::format(R"(<path d="M{:.0f} {}v{}M{} {:.0f}h{}" stroke="{}"/>)"
+                       "\n",
+                       panel.x(ms), panel.top, kSide, panel.left, panel.y(ms), kSide, render::kGridLine);
     svg += svg_text(panel.x(ms), panel.top + kSide + 14, label, {.size = 11, .anchor = "middle"}) +
            svg_text(panel.left - 5, panel.y(ms) + 4, label, {.size = 11, .anchor = "end"});
   }
-  return svg + textf(R"(<path d="M{} {}l{} -{}" stroke="{}"/>)"
-                     "\n",
-                     panel.left, panel.top + kSide, kSide, kSide, report::kMutedInk);
+  return svg + fmt::format(R"(<path d="M{} {}l{} -{}" stroke="{}"/>)"
+                           "\n",
+                           panel.left, panel.top + kSide, kSide, kSide, render::kMutedInk);
 }
 
 /// Strokes of no length, whose round ends are the dots.
 std::string draw_dots(std::string_view places, std::size_t colour) {
-  return textf(R"(<path d="{}" stroke="{}" stroke-width="5" stroke-linecap="round" opacity="0.8"/>)"
-               "\n",
-               places, report::colour_at(colour));
+  return fmt::format(R"(<path d="{}" stroke="{}" stroke-width="5" stroke-linecap="round" opacity="0.8"/>)"
+                     "\n",
+                     places, render::colour_at(colour));
 }
 
-report::Axis axis_over(const Guesses& guesses) {
-  report::Axis axis{.low = 1, .high = 1, .logarithmic = true};
+render::Axis axis_over(const Guesses& guesses) {
+  render::Axis axis{.low = 1, .high = 1, .logarithmic = true};
   for (const Guess& guess : guesses) {
     axis.low = std::min({axis.low, guess.measured_ms, guess.predicted_ms});
     axis.high = std::max({axis.high, 1.1 * guess.measured_ms, 1.1 * guess.predicted_ms});
   }
   for (const double ms : {1, 3, 10, 30, 100, 300, 1000}) {
-    if (ms <= axis.high) axis.ticks.push_back({ms, textf("{}", ms)});
+    if (ms <= axis.high) axis.ticks.push_back({ms, fmt::format("{}", ms)});
   }
   return axis;
 }
@@ -74,7 +74,7 @@ report::Axis axis_over(const Guesses& guesses) {
 }  // namespace
 
 std::string draw_scatter(const LeftOutPairs& pairs, const decode::Band& band) {
-  const report::Axis axis = axis_over(guesses_of(pairs));
+  const render::Axis axis = axis_over(guesses_of(pairs));
   Strings models;
   Strings systems;
   std::string body;
@@ -86,19 +86,19 @@ std::string draw_scatter(const LeftOutPairs& pairs, const decode::Band& band) {
     if (opens_panel) body += draw_frame(panel, pair.model, band);
     std::string places;
     for (const Guess& guess : pair.guesses)
-      places += textf("M{:.1f} {:.1f}h0", panel.x(guess.measured_ms), panel.y(guess.predicted_ms));
+      places += fmt::format("M{:.1f} {:.1f}h0", panel.x(guess.measured_ms), panel.y(guess.predicted_ms));
     body += draw_dots(places,
                       static_cast<std::size_t>(std::ranges::find(systems, pair.system) - systems.begin()));
   }
   for (std::size_t i = 0; i < systems.size(); ++i) {
-    const double x = report::kSvgMargin + (100 * static_cast<double>(i));
-    body +=
-        draw_dots(textf("M{} 66h0", x + 3), i) + svg_text(x + 10, 70, systems[i], {.colour = report::kInk});
+    const double x = render::kSvgMargin + (100 * static_cast<double>(i));
+    body += draw_dots(fmt::format("M{} 66h0", x + 3), i) +
+            svg_text(x + 10, 70, systems[i], {.colour = render::kInk});
   }
-  return report::svg_document(
+  return render::svg_document(
       "Predicted (up) against measured (right) time per token, in ms",
-      textf("Each model and system is predicted by a fit without it. The {} band is shaded.",
-            format_percent(band.coverage)),
+      fmt::format("Each model and system is predicted by a fit without it. The {} band is shaded.",
+                  format_percent(band.coverage)),
       panel_at(axis, models.size() - 1).top + kSide + 32, body);
 }
 

@@ -3,7 +3,7 @@
 #include <functional>
 #include <map>
 
-#include "core/text.hpp"
+#include "util/text.hpp"
 
 namespace commroof::calibration {
 

@@ -5,9 +5,9 @@
 #include <numeric>
 #include <set>
 
-#include "core/error.hpp"
 #include "fit.hpp"
 #include "stats/quantiles.hpp"
+#include "util/error.hpp"
 
 namespace commroof::calibration {
 

@@ -1,22 +1,59 @@
 add_library(commroof_options INTERFACE)
-target_include_directories(commroof_options INTERFACE ${PROJECT_SOURCE_DIR}/src)
+target_include_directories(commroof_options INTERFACE ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR})
 target_include_directories(commroof_options SYSTEM INTERFACE ${FMT_INCLUDE_DIR})
 target_compile_options(commroof_options INTERFACE
   "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wconversion;$<$<BOOL:${COMMROOF_WERROR}>:-Werror>>"
   "$<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=-Wall,-Wextra,-Wconversion;$<$<BOOL:${COMMROOF_WERROR}>:-Werror=all-warnings>>")
 
-# The .cpp files of a folder under src/ as a library. USES names the layers that it may include; a test holds it to that.
-function(commroof_layer name)
-  cmake_parse_arguments(layer "" "" "USES;LIBRARIES;EXCEPT;MORE_SOURCES" ${ARGN})
-  file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} ${name}/*.cpp)
-  list(TRANSFORM layer_EXCEPT PREPEND ${name}/)
-  list(REMOVE_ITEM sources ${layer_EXCEPT} "")
-  add_library(commroof_${name} STATIC ${sources} ${layer_MORE_SOURCES})
-  string(JOIN "," allowed src/${name} ${layer_USES})
-  if(commroof::all_reduce IN_LIST layer_LIBRARIES)
-    string(APPEND allowed ",commroof")
-  endif()
+# Parsing the standard library takes longer than compiling most of our files, so it is done once.
+set(COMMROOF_COMMON_HEADERS algorithm array chrono cmath filesystem functional map memory mutex optional set span string
+                            thread variant vector fmt/core.h)
+list(TRANSFORM COMMROOF_COMMON_HEADERS REPLACE ".+" "<\\0>")
+
+# Records which folders `folder` may include, for tests/check-layers.
+function(commroof_may_include folder)
+  string(JOIN "," allowed ${folder} ${ARGN})
   set_property(GLOBAL APPEND PROPERTY COMMROOF_LAYERS ${allowed})
+endfunction()
+
+# Makes a library of the .cpp files in a folder of src/ and its subfolders. USES names the layers that it may include,
+# and HEADERS_OF the plugins whose headers it may include. EXCEPT is a regular expression of files to leave out.
+function(commroof_layer name)
+  cmake_parse_arguments(layer "" "EXCEPT" "USES;HEADERS_OF;LIBRARIES;MORE_SOURCES" ${ARGN})
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} ${name}/*.cpp)
+  if(layer_EXCEPT)
+    list(FILTER sources EXCLUDE REGEX ${layer_EXCEPT})
+  endif()
+  add_library(commroof_${name} STATIC ${sources} ${layer_MORE_SOURCES})
+  commroof_may_include(src/${name} ${layer_USES} ${layer_HEADERS_OF})
   list(TRANSFORM layer_USES PREPEND commroof_)
   target_link_libraries(commroof_${name} PUBLIC commroof_options ${layer_USES} ${layer_LIBRARIES})
+  if(name STREQUAL util)
+    target_precompile_headers(commroof_util PRIVATE ${COMMROOF_COMMON_HEADERS})
+  elseif(NOT layer_MORE_SOURCES MATCHES "\\.cu")
+    target_precompile_headers(commroof_${name} REUSE_FROM commroof_util)
+  endif()
+endfunction()
+
+# Builds the files of data/ that match a pattern into a layer, as the array `variable` of the header <data/NAME.hpp>.
+function(commroof_embed layer name variable pattern)
+  file(GLOB paths CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/data/${pattern})
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${paths})
+  set(entries "")
+  foreach(path IN LISTS paths)
+    cmake_path(GET path STEM stem)
+    file(READ ${path} text)
+    string(APPEND entries "    commroof::DataFile{\"${stem}\", R\"data(${text})data\"},\n")
+  endforeach()
+  file(CONFIGURE OUTPUT generated/data/${name}.hpp @ONLY CONTENT [[
+#pragma once
+
+#include <array>
+
+#include "util/data_file.hpp"
+
+inline constexpr std::array @variable@{
+@entries@};
+]])
+  target_include_directories(commroof_${layer} SYSTEM PRIVATE ${TOML_INCLUDE_DIR} ${CMAKE_CURRENT_BINARY_DIR}/generated)
 endfunction()

@@ -5,7 +5,7 @@
 #include <span>
 #include <utility>
 
-#include "core/text.hpp"
+#include "util/text.hpp"
 
 namespace commroof::analysis {
 namespace {
@@ -26,7 +26,8 @@ OwnLinks own_links(const Gpu& gpu) {
 
 /// Links to GPUs outside the run carry none of its data. Through a switch every peer shows all of a GPU's
 /// links, so their sum is capped.
-std::optional<LinkBudget> nvlink_budget_of(const Gpu& gpu, const Gpus& gpus, const OwnLinks& usual) {
+std::optional<hardware::LinkBudget> nvlink_budget_of(const Gpu& gpu, const Gpus& gpus,
+                                                     const OwnLinks& usual) {
   const OwnLinks own = gpu.nvlinks.empty() ? usual : own_links(gpu);
   int sum = 0;
   int most = 0;
@@ -35,21 +36,22 @@ std::optional<LinkBudget> nvlink_budget_of(const Gpu& gpu, const Gpus& gpus, con
     most = std::max(most, links_between(gpu, *peer));
   }
   if (!own.signalling_gbs) return std::nullopt;
-  return nvlink_budget(std::min(sum, std::max(own.count, most)), *own.signalling_gbs);
+  return hardware::nvlink_budget(std::min(sum, std::max(own.count, most)), *own.signalling_gbs);
 }
 
 /// An idle GPU lowers its link's generation, but keeps its width.
-std::optional<LinkBudget> pcie_budget_of(const Gpu& gpu) {
+std::optional<hardware::LinkBudget> pcie_budget_of(const Gpu& gpu) {
   const bool has_links_to_somewhere =
       std::ranges::any_of(gpu.nvlinks, [](const NvLinks& links) { return links.peer.empty(); });
   if (!gpu.pcie || !gpu.pcie_max || has_links_to_somewhere) return std::nullopt;
-  return pcie_budget({gpu.pcie_max->generation, gpu.pcie->width});
+  return hardware::pcie_budget({gpu.pcie_max->generation, gpu.pcie->width});
 }
 
-std::optional<LinkBudget> worst_budget(const Gpus& gpus, const OwnLinks& usual, const std::string& basis) {
+std::optional<hardware::LinkBudget> worst_budget(const Gpus& gpus, const OwnLinks& usual,
+                                                 const std::string& basis) {
   if (gpus.size() < 2) return std::nullopt;
   const bool nvlink = are_joined_by_nvlink(gpus);
-  std::optional<LinkBudget> worst;
+  std::optional<hardware::LinkBudget> worst;
   for (const Gpu* gpu : gpus) {
     const auto budget = nvlink ? nvlink_budget_of(*gpu, gpus, usual) : pcie_budget_of(*gpu);
     if (!budget) return std::nullopt;
@@ -80,9 +82,10 @@ Gpus first_gpus(const Topology& topology, const Run& run) {
   return gpus;
 }
 
-std::optional<LinkBudget> budget_by_name(const KnownGpu& known, const std::string& name, bool nvlink) {
-  auto budget = nvlink ? nvlink_budget(known.nvlinks, known.nvlink_signalling_gbs)
-                       : pcie_budget({known.pcie_generation, 16});
+std::optional<hardware::LinkBudget> budget_by_name(const hardware::KnownGpu& known, const std::string& name,
+                                                   bool nvlink) {
+  auto budget = nvlink ? hardware::nvlink_budget(known.nvlinks, known.nvlink_signalling_gbs)
+                       : hardware::pcie_budget({known.pcie_generation, 16});
   if (budget) {
     budget->basis = "assumed for " + name;
     budget->assumed = true;
@@ -90,9 +93,9 @@ std::optional<LinkBudget> budget_by_name(const KnownGpu& known, const std::strin
   return budget;
 }
 
-std::optional<LinkBudget> imported_budget(const Result& result, const Run& run) {
+std::optional<hardware::LinkBudget> imported_budget(const Result& result, const Run& run) {
   const std::string name = gpu_name(result, run).value_or("");
-  const KnownGpu* const known = find_known_gpu(name);
+  const hardware::KnownGpu* const known = hardware::find_known_gpu(name);
   const std::vector<const Topology*> topologies = topologies_for(result, run);
 
   OwnLinks usual;
@@ -116,7 +119,7 @@ std::optional<LinkBudget> imported_budget(const Result& result, const Run& run) 
       return known != nullptr ? budget_by_name(*known, name, false) : std::nullopt;
   }
   if (status != nullptr && usual.signalling_gbs) {
-    LinkBudget budget = nvlink_budget(usual.count, *usual.signalling_gbs);
+    hardware::LinkBudget budget = hardware::nvlink_budget(usual.count, *usual.signalling_gbs);
     budget.basis = describe_source(status->source) + ", assuming that all links reach the other GPUs";
     budget.assumed = true;
     return budget;
@@ -125,19 +128,19 @@ std::optional<LinkBudget> imported_budget(const Result& result, const Run& run) 
 }
 
 /// The ports with the highest rate, at what each of them can really carry.
-std::optional<Nics> fastest_nics(const std::vector<Nic>& nics) {
+std::optional<hardware::Nics> fastest_nics(const std::vector<Nic>& nics) {
   const auto rate_of = [](const Nic& nic) { return std::max(nic.gigabits, nic.usable_gigabits).value_or(0); };
   const double fastest = nics.empty() ? 0 : rate_of(std::ranges::max(nics, {}, rate_of));
   if (!(fastest > 0)) return std::nullopt;
-  Nics all{0, 0};
+  hardware::Nics all{0, 0};
   for (const Nic& nic : nics) {
     if (rate_of(nic) == fastest) all = {all.count + 1, all.gigabits + nic.usable_gigabits.value_or(fastest)};
   }
-  return Nics{all.count, all.gigabits / all.count};
+  return hardware::Nics{all.count, all.gigabits / all.count};
 }
 
 /// Those of its RDMA NICs that NCCL found, or else its Ethernet ports.
-std::optional<Nics> nics_of(const Host& host, const Run& run) {
+std::optional<hardware::Nics> nics_of(const Host& host, const Run& run) {
   std::vector<Nic> rdma;
   std::ranges::copy_if(host.nics, std::back_inserter(rdma),
                        [](const Nic& nic) { return nic.kind != kPlainEthernet; });
@@ -147,7 +150,7 @@ std::optional<Nics> nics_of(const Host& host, const Run& run) {
       return transport.nic && transport.via != "NET/Socket";
     });
     const auto ethernet = fastest_nics(host.nics);
-    return ethernet && !has_plugin ? std::optional(Nics{1, ethernet->gigabits}) : ethernet;
+    return ethernet && !has_plugin ? std::optional(hardware::Nics{1, ethernet->gigabits}) : ethernet;
   }
   std::vector<Nic> found = rdma;
   std::erase_if(found, [&](const Nic& nic) {
@@ -157,18 +160,18 @@ std::optional<Nics> nics_of(const Host& host, const Run& run) {
 }
 
 /// The median host's, so that one whose NIC is down does not lower what is expected.
-std::optional<Nics> usual_nics(const Result& result, const Run& run) {
+std::optional<hardware::Nics> usual_nics(const Result& result, const Run& run) {
   constexpr std::size_t kEnoughHosts = 9;
-  std::vector<Nics> all;
+  std::vector<hardware::Nics> all;
   for (const Host& host : std::span(result.hosts).first(std::min(result.hosts.size(), kEnoughHosts))) {
     if (const auto nics = run.tool ? std::nullopt : nics_of(host, run)) all.push_back(*nics);
   }
-  std::ranges::sort(all, {}, [](const Nics& nics) { return nics.count * nics.gigabits; });
+  std::ranges::sort(all, {}, [](const hardware::Nics& nics) { return nics.count * nics.gigabits; });
   return all.empty() ? std::nullopt : std::optional(all[all.size() / 2]);
 }
 
-std::optional<LinkBudget> nic_budget(const Result& result, const Run& run) {
-  std::optional<Nics> nics = parse_nics(run.given_nics.value_or(""));
+std::optional<hardware::LinkBudget> nic_budget(const Result& result, const Run& run) {
+  std::optional<hardware::Nics> nics = hardware::parse_nics(run.given_nics.value_or(""));
   std::string basis = "--nics";
   if (!nics) {
     nics = usual_nics(result, run);
@@ -186,9 +189,9 @@ std::optional<LinkBudget> nic_budget(const Result& result, const Run& run) {
                              contains(result.hosts.front().before.gpus.front().name, "GH200");
   const int gpus = is_small_host ? static_cast<int>(result.hosts.front().before.gpus.size()) : 8;
   const int usable = ranks_per_node(run).value_or(nics->count) * std::max(nics->count / gpus, 1);
-  LinkBudget budget = network_budget(std::min(nics->count, usable), nics->gigabits);
+  hardware::LinkBudget budget = hardware::network_budget(std::min(nics->count, usable), nics->gigabits);
   budget.basis = usable < nics->count
-                     ? textf("{}, of whose {} NICs these ranks reach {}", basis, nics->count, usable)
+                     ? fmt::format("{}, of whose {} NICs these ranks reach {}", basis, nics->count, usable)
                      : basis;
   return budget;
 }
@@ -231,8 +234,8 @@ bool uses_amd_gpus(const Result& result, const Run& run) {
          contains(name, "Instinct");
 }
 
-std::optional<Nics> fabric_nics(const Result& result, const Run& run) {
-  if (run.given_nics) return parse_nics(*run.given_nics);
+std::optional<hardware::Nics> fabric_nics(const Result& result, const Run& run) {
+  if (run.given_nics) return hardware::parse_nics(*run.given_nics);
   return usual_nics(result, {.tool = run.tool, .transports = run.transports});
 }
 
@@ -246,7 +249,7 @@ std::optional<int> ranks_per_node(const Run& run) {
 }
 
 int lost_nvlinks(const Gpu& gpu) {
-  const KnownGpu* const known = find_known_gpu(gpu.name);
+  const hardware::KnownGpu* const known = hardware::find_known_gpu(gpu.name);
   // Healthy machines leave links of these two unconnected.
   if (known == nullptr || contains(gpu.name, "GH200") || contains(gpu.name, "V100")) return 0;
   return std::max(known->nvlinks - own_links(gpu).count, 0);
@@ -257,8 +260,8 @@ bool budget_lacks_nvlinks(const Result& result, const Run& run) {
   return gpus.size() > 1 && std::ranges::any_of(gpus, [](const Gpu* gpu) { return lost_nvlinks(*gpu) > 0; });
 }
 
-std::optional<LinkBudget> gpu_link_budget(const Result& result, const Run& run) {
-  if (auto given = parse_link(run.given_link.value_or(""))) {
+std::optional<hardware::LinkBudget> gpu_link_budget(const Result& result, const Run& run) {
+  if (auto given = hardware::parse_link(run.given_link.value_or(""))) {
     given->basis = "--link";
     return given;
   }
@@ -266,22 +269,23 @@ std::optional<LinkBudget> gpu_link_budget(const Result& result, const Run& run) 
   return budget ? budget : imported_budget(result, run);
 }
 
-std::optional<LinkBudget> link_budget(const Result& result, const Run& run) {
+std::optional<hardware::LinkBudget> link_budget(const Result& result, const Run& run) {
   if (run.medium.value_or(Medium::gpus) != Medium::gpus || !run.nodes || run.ranks == 1) return std::nullopt;
   if (run.nodes == 1) return gpu_link_budget(result, run);
   return spans_racks(result, run) ? std::nullopt : nic_budget(result, run);
 }
 
-std::optional<LinkBudget> gpu_pcie_budget(const Result& result, const Run& run) {
-  const KnownGpu* const known = find_known_gpu(gpu_name(result, run).value_or(""));
+std::optional<hardware::LinkBudget> gpu_pcie_budget(const Result& result, const Run& run) {
+  const hardware::KnownGpu* const known = hardware::find_known_gpu(gpu_name(result, run).value_or(""));
   if (known != nullptr && known->pcie_generation == 0) return std::nullopt;
   // What the GPU and its slot can do, so that a link which has trained down stays a fault.
   if (const Gpus gpus = measured_gpus(result, run); !gpus.empty() && gpus.front()->pcie_max)
-    return pcie_budget(*gpus.front()->pcie_max);
-  return known != nullptr ? pcie_budget({known->pcie_generation, 16}) : std::nullopt;
+    return hardware::pcie_budget(*gpus.front()->pcie_max);
+  return known != nullptr ? hardware::pcie_budget({known->pcie_generation, 16}) : std::nullopt;
 }
 
-std::optional<double> share_of(std::optional<double> link_gbs, const std::optional<LinkBudget>& budget) {
+std::optional<double> share_of(std::optional<double> link_gbs,
+                               const std::optional<hardware::LinkBudget>& budget) {
   return link_gbs && budget && budget->line_gbs > 0 ? std::optional(*link_gbs / budget->line_gbs)
                                                     : std::nullopt;
 }

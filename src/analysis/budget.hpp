@@ -1,7 +1,7 @@
 #pragma once
 
-#include "analysis/known_hardware.hpp"
-#include "core/result.hpp"
+#include "hardware/known_hardware.hpp"
+#include "result/result.hpp"
 
 namespace commroof::analysis {
 
@@ -15,7 +15,7 @@ std::optional<std::string> gpu_name(const Result& result, const Run& run);
 bool uses_amd_gpus(const Result& result, const Run& run);
 
 /// The NICs of a node that serve the GPUs: those given with --nics, or else the fastest that its hosts list.
-std::optional<Nics> fabric_nics(const Result& result, const Run& run);
+std::optional<hardware::Nics> fabric_nics(const Result& result, const Run& run);
 
 /// Whether NCCL's nodes are NVLink domains of several hosts, whose NICs are not known.
 bool spans_racks(const Result& result, const Run& run);
@@ -30,16 +30,17 @@ bool budget_lacks_nvlinks(const Result& result, const Run& run);
 
 /// The links between the GPUs of a node. From --link, the machine's own state, a topology or the GPU's name,
 /// in that order.
-std::optional<LinkBudget> gpu_link_budget(const Result& result, const Run& run);
+std::optional<hardware::LinkBudget> gpu_link_budget(const Result& result, const Run& run);
 
 /// What limits the run: the GPUs' links on one node, and the NICs on several. Nothing unless data crossed
 /// links whose rates are known.
-std::optional<LinkBudget> link_budget(const Result& result, const Run& run);
+std::optional<hardware::LinkBudget> link_budget(const Result& result, const Run& run);
 
 /// The PCIe link through which one GPU reaches the NICs.
-std::optional<LinkBudget> gpu_pcie_budget(const Result& result, const Run& run);
+std::optional<hardware::LinkBudget> gpu_pcie_budget(const Result& result, const Run& run);
 
 /// Link traffic over the line rate.
-std::optional<double> share_of(std::optional<double> link_gbs, const std::optional<LinkBudget>& budget);
+std::optional<double> share_of(std::optional<double> link_gbs,
+                               const std::optional<hardware::LinkBudget>& budget);
 
 }  // namespace commroof::analysis

@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "analysis/summary.hpp"
-#include "core/text.hpp"
+#include "util/text.hpp"
 
 namespace commroof::analysis {
 namespace {
@@ -69,8 +69,8 @@ void drop_copies(Result& result) {
     add_unique(copies, split(result.runs[copy].source.value_or(Source{}).file, '/').back());
   }
   if (copies.empty()) return;
-  result.notes.push_back(
-      {"duplicate-run", textf("Left out as copies of other files' figures: {}.", join_in_prose(copies))});
+  result.notes.push_back({"duplicate-run", fmt::format("Left out as copies of other files' figures: {}.",
+                                                       join_in_prose(copies))});
   std::vector<Run> kept;
   for (std::size_t i = 0; i < result.runs.size(); ++i) {
     if (!is_copy[i]) kept.push_back(std::move(result.runs[i]));

@@ -2,11 +2,12 @@
 
 #include <algorithm>
 #include <utility>
+
 #include "analysis/budget.hpp"
 #include "analysis/summary.hpp"
-#include "core/datatype.hpp"
-#include "core/regex.hpp"
-#include "core/text.hpp"
+#include "result/datatype.hpp"
+#include "util/regex.hpp"
+#include "util/text.hpp"
 
 namespace commroof::analysis {
 namespace {
@@ -64,25 +65,26 @@ double share_of_few_ranks(const Run& run) {
   return run.ranks == 3 ? (1 + of_two) / 2 : 1;
 }
 
-Expectation with_nvls(const Run& run, const KnownGpu& gpu, const Expectation& of_rings) {
+Expectation with_nvls(const Run& run, const hardware::KnownGpu& gpu, const Expectation& of_rings) {
   // Without NVLS these GPUs reach 83% of the figure, which users measured and no maintainer has confirmed.
   constexpr double kFaultShareOfUsersFigure = 0.7;
   // The traffic on the links is the same at any rank count.
   const auto busbw_per_link = [](double ranks) { return (ranks - 1) / (ranks + 1); };
   const int ranks = std::min(run.ranks.value_or(8), 8);
   return {gpu.nvls_gbs * busbw_per_link(ranks) / busbw_per_link(8),
-          textf("with NVLS{}; {}", ranks == 8 ? "" : textf(", scaled from {:g} on 8 GPUs", gpu.nvls_gbs),
-                gpu.nvls_source),
+          fmt::format("with NVLS{}; {}",
+                      ranks == 8 ? "" : fmt::format(", scaled from {:g} on 8 GPUs", gpu.nvls_gbs),
+                      gpu.nvls_source),
           gpu.healthy_gbs > 0 ? kNormalShare : kFaultShareOfUsersFigure, of_rings.busbw_gbs};
 }
 
-Expectation over_nvlink(const Result& result, const Run& run, const LinkBudget& budget) {
+Expectation over_nvlink(const Result& result, const Run& run, const hardware::LinkBudget& budget) {
   Expectation expected{budget.attainable_gbs, "about 80% of the line rate, as in NCCL's model",
                        run.given_link ? kNormalShare : kHintShare};
-  const KnownGpu* const known = find_known_gpu(gpu_name(result, run).value_or(""));
+  const hardware::KnownGpu* const known = hardware::find_known_gpu(gpu_name(result, run).value_or(""));
   const bool has_all_links =
       known != nullptr &&
-      budget.line_gbs == nvlink_budget(known->nvlinks, known->nvlink_signalling_gbs).line_gbs;
+      budget.line_gbs == hardware::nvlink_budget(known->nvlinks, known->nvlink_signalling_gbs).line_gbs;
   if (has_all_links && known->healthy_gbs > 0)
     expected = {known->healthy_gbs, std::string(known->healthy_source)};
   // NVLS is no faster than a Ring on up to four GPUs, and NCCL uses it there only when it is told to.
@@ -94,9 +96,10 @@ Expectation over_nvlink(const Result& result, const Run& run, const LinkBudget& 
     expected = with_nvls(run, *known, expected);
   } else if (const double share = share_of_few_ranks(run); share < 1) {
     expected.busbw_gbs *= share;
-    expected.source += textf(", of which {} GPUs reach {}", run.ranks.value_or(2), format_percent(share));
+    expected.source +=
+        fmt::format(", of which {} GPUs reach {}", run.ranks.value_or(2), format_percent(share));
   }
-  expected.source += textf("; {}, {}", budget.links, budget.basis);
+  expected.source += fmt::format("; {}, {}", budget.links, budget.basis);
   // Sends and receives that fill the links are healthy; those that do not may be too.
   if (traits(run.collective.value()).point_to_point) expected.fault_share = 0;
   // A board with four GPUs has no switch, and gives each peer a third of the links.
@@ -111,16 +114,17 @@ std::string matching_nics(const Run& run) {
   for (const int gigabits : {100, 200, 400}) {
     for (const int count : {1, 2, 4, 8}) {
       const double share =
-          peak ? peak->busbw_gbs.value_or(0) / network_budget(count, gigabits).attainable_gbs : 0;
+          peak ? peak->busbw_gbs.value_or(0) / hardware::network_budget(count, gigabits).attainable_gbs : 0;
       if (share > 0.9 && share < 1.06 && count <= ranks_per_node(run).value_or(8))
-        matches.push_back(textf("{}x{}", count, gigabits));
+        matches.push_back(fmt::format("{}x{}", count, gigabits));
     }
   }
-  return matches.empty() ? "" : textf(" The peak is what healthy NICs of {} give.", join(matches, " or "));
+  return matches.empty() ? ""
+                         : fmt::format(" The peak is what healthy NICs of {} give.", join(matches, " or "));
 }
 
 /// A peak that is high enough for a Ring, while the NICs carry far less than they should.
-bool hides_slow_nics(const Run& run, const LinkBudget& nics, const Expectation& of_rings) {
+bool hides_slow_nics(const Run& run, const hardware::LinkBudget& nics, const Expectation& of_rings) {
   // Twice the busbw that NICs at half of their rate would give a Ring, and some margin.
   constexpr double kBeyondHalfRate = 1.1;
   const Summary summary = summarize(run);
@@ -147,30 +151,30 @@ std::optional<MissingFact> doubt_about_nics(const Result& result, const Run& run
   const bool ports_are_faster = expected.busbw_gbs < kFar * of_nccl && peak < kNormalShare * of_nccl &&
                                 peak >= kNormalShare * expected.busbw_gbs;
   if (!path_is_slower && !ports_are_faster) return std::nullopt;
-  return MissingFact{textf("the NICs' rates allow {}, but NCCL works out {} for its path to them ({})",
-                           format_bandwidth(expected.busbw_gbs), format_bandwidth(of_nccl),
-                           describe_source(clue->quote.source)),
+  return MissingFact{fmt::format("the NICs' rates allow {}, but NCCL works out {} for its path to them ({})",
+                                 format_bandwidth(expected.busbw_gbs), format_bandwidth(of_nccl),
+                                 describe_source(clue->quote.source)),
                      "Check each port's rate with ibstat, and the PCIe links of the GPUs and NICs with "
                      "lspci. A bond counts with all of its ports in --nics."};
 }
 
-Answer against_nics(const Result& result, const Run& run, const LinkBudget& nics) {
+Answer against_nics(const Result& result, const Run& run, const hardware::LinkBudget& nics) {
   constexpr double kAsFast = 0.95;
-  Expectation expected{
-      nics.attainable_gbs,
-      textf("NCCL's maintainers, NVIDIA/nccl-tests issues 119 and 290; {}, {}", nics.links, nics.basis)};
+  Expectation expected{nics.attainable_gbs,
+                       fmt::format("NCCL's maintainers, NVIDIA/nccl-tests issues 119 and 290; {}, {}",
+                                   nics.links, nics.basis)};
   const int gpus = ranks_per_node(run).value_or(1);
   if (const auto pcie = gpu_pcie_budget(result, run);
       pcie && gpus * pcie->attainable_gbs < kAsFast * expected.busbw_gbs) {
     expected = {gpus * pcie->attainable_gbs,
-                textf("each GPU's {} link, which is slower than {}", pcie->links, nics.links)};
+                fmt::format("each GPU's {} link, which is slower than {}", pcie->links, nics.links)};
   }
   // NIC rates add up only as far as the links between a node's GPUs carry them.
   const auto inside = gpus > 1 ? gpu_link_budget(result, run) : std::nullopt;
   if (inside && inside->attainable_gbs < kAsFast * expected.busbw_gbs) {
     return Expectation{inside->attainable_gbs,
-                       textf("the links inside a node, which are slower than the NICs; {}, {}", inside->links,
-                             inside->basis),
+                       fmt::format("the links inside a node, which are slower than the NICs; {}, {}",
+                                   inside->links, inside->basis),
                        kHintShare};
   }
   if (hides_slow_nics(run, nics, expected)) {
@@ -196,12 +200,13 @@ Answer over_network(const Result& result, const Run& run) {
 
 /// Trays that were only assumed to share a rack, at a rate that their NICs would give.
 bool may_have_used_nics(const Run& run) {
-  const auto nics = parse_nics(run.given_nics.value_or(""));
+  const auto nics = hardware::parse_nics(run.given_nics.value_or(""));
   return nics && hosts_of(run).size() > 1 && std::ranges::count(run.inferred, "nodes") > 0 &&
-         peak_busbw(run) <= 2 * network_budget(nics->count, nics->gigabits).line_gbs;
+         peak_busbw(run) <= 2 * hardware::network_budget(nics->count, nics->gigabits).line_gbs;
 }
 
-Answer within_one_node(const Result& result, const Run& run, const std::optional<LinkBudget>& budget) {
+Answer within_one_node(const Result& result, const Run& run,
+                       const std::optional<hardware::LinkBudget>& budget) {
   constexpr double kFarBelowOverPcie = 0.5;
   const bool has_nvlink = find_clue(run.clues, Clue::Kind::nvlink_seen) != nullptr;
   if (const auto figure = far_below_ring_search(run, has_nvlink ? kNormalShare : kFarBelowOverPcie))
@@ -231,8 +236,8 @@ std::optional<MissingFact> missing_basics(const Run& run) {
     return MissingFact{"there is no healthy figure for commroof's kernel",
                        "Measure NCCL to judge the hardware."};
   if (run.medium != Medium::gpus || run.library.name == kMscclppName || run.tool == "tp_latency") {
-    return MissingFact{textf("the healthy figures are for NCCL's bandwidth tests, not for {}",
-                             run.tool.value_or("this tool"))};
+    return MissingFact{fmt::format("the healthy figures are for NCCL's bandwidth tests, not for {}",
+                                   run.tool.value_or("this tool"))};
   }
   if (!run.collective) return MissingFact{"the collective is unknown", "Name it with --collective."};
   if (!run.ranks) return MissingFact{"the number of ranks is unknown", "Give it with --ranks."};
@@ -258,18 +263,18 @@ const Clue* ring_search_figure(const Run& run) {
   return clue != nullptr && clue->value > kPlaceholder ? clue : nullptr;
 }
 
-bool can_use_nvls(const Result& result, const Run& run, const LinkBudget& budget) {
+bool can_use_nvls(const Result& result, const Run& run, const hardware::LinkBudget& budget) {
   // From NVLink 4 on, whose encoding adds a sixteenth. A rate given by hand does not tell.
   const bool is_recent =
-      budget.kind == LinkBudget::Kind::other ||
-      (budget.kind == LinkBudget::Kind::nvlink && budget.signalling_gbs > budget.line_gbs * 1.05);
+      budget.kind == hardware::LinkBudget::Kind::other ||
+      (budget.kind == hardware::LinkBudget::Kind::nvlink && budget.signalling_gbs > budget.line_gbs * 1.05);
   return is_recent && run.collective == Collective::all_reduce && !uses_amd_gpus(result, run);
 }
 
 std::variant<Expectation, MissingFact> expect(const Result& result, const Run& run) {
   if (const auto missing = missing_basics(run)) return *missing;
   const auto budget = link_budget(result, run);
-  if (run.nodes == 1 && budget && budget->kind != LinkBudget::Kind::pcie)
+  if (run.nodes == 1 && budget && budget->kind != hardware::LinkBudget::Kind::pcie)
     return over_nvlink(result, run, *budget);
   if (traits(*run.collective).point_to_point) {
     return MissingFact{"no healthy figure is published for collectives made of sends and receives",

@@ -2,8 +2,8 @@
 
 #include <variant>
 
-#include "analysis/known_hardware.hpp"
-#include "core/result.hpp"
+#include "hardware/known_hardware.hpp"
+#include "result/result.hpp"
 
 namespace commroof::analysis {
 
@@ -28,7 +28,7 @@ struct MissingFact {
 /// The figure of NCCL's search for rings, in GB/s, unless it is the placeholder of a search that failed.
 const Clue* ring_search_figure(const Run& run);
 
-bool can_use_nvls(const Result& result, const Run& run, const LinkBudget& budget);
+bool can_use_nvls(const Result& result, const Run& run, const hardware::LinkBudget& budget);
 
 std::variant<Expectation, MissingFact> expect(const Result& result, const Run& run);
 

@@ -4,7 +4,7 @@
 #include <map>
 #include <set>
 
-#include "core/text.hpp"
+#include "util/text.hpp"
 
 namespace commroof::analysis {
 namespace {
@@ -25,7 +25,7 @@ std::vector<Label> stated_values(const Run& run) {
   if (const auto arm = label_value(run, kArmLabel)) return {{std::string(kArmLabel), *arm}};
   std::vector<Label> values{{"launch", std::string(name_of(run.launch))}};
   const auto add = [&](const char* key, const auto& value) {
-    if (value) values.push_back({key, textf("{}", *value)});
+    if (value) values.push_back({key, fmt::format("{}", *value)});
   };
   add("ranks", run.ranks);
   add("nodes", run.nodes);

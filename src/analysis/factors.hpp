@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/result.hpp"
+#include "result/result.hpp"
 
 namespace commroof::analysis {
 

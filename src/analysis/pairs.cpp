@@ -14,7 +14,7 @@ Strings members_of(const Run& run) {
   if (label_value(run, kPairLabel) != "gpus") return hosts_of(run);
   Strings gpus;
   for (const Device& device : run.devices)
-    gpus.push_back(textf("GPU {} of {}", device.index.value_or(0), device.host));
+    gpus.push_back(fmt::format("GPU {} of {}", device.index.value_or(0), device.host));
   return gpus;
 }
 

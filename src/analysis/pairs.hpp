@@ -1,7 +1,7 @@
 #pragma once
 
-#include "core/result.hpp"
-#include "core/text.hpp"
+#include "result/result.hpp"
+#include "util/text.hpp"
 
 namespace commroof::analysis {
 

@@ -5,8 +5,8 @@
 #include <map>
 #include <tuple>
 
-#include "core/text.hpp"
 #include "stats/quantiles.hpp"
+#include "util/text.hpp"
 
 namespace commroof::analysis {
 namespace {
@@ -108,9 +108,9 @@ Lengths lengths_of(const LoadLevel& level) {
 
 std::string describe_load(const ServingPoint& point) {
   Strings parts;
-  if (point.concurrency) parts.push_back(textf("{} at once", *point.concurrency));
-  if (point.request_rate) parts.push_back(textf("{:g}/s", *point.request_rate));
-  return parts.empty() ? textf("burst of {}", std::get<2>(load_key(point))) : join(parts, ", ");
+  if (point.concurrency) parts.push_back(fmt::format("{} at once", *point.concurrency));
+  if (point.request_rate) parts.push_back(fmt::format("{:g}/s", *point.request_rate));
+  return parts.empty() ? fmt::format("burst of {}", std::get<2>(load_key(point))) : join(parts, ", ");
 }
 
 }  // namespace commroof::analysis

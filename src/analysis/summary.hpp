@@ -3,7 +3,7 @@
 #include <optional>
 #include <vector>
 
-#include "core/result.hpp"
+#include "result/result.hpp"
 
 namespace commroof::analysis {
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/text.hpp"
+#include "util/text.hpp"
 
 namespace commroof::analysis {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "core/result.hpp"
+#include "result/result.hpp"
 
 namespace commroof::analysis {
 

@@ -7,8 +7,8 @@
 #include "backends/nccl_library.hpp"
 #include "backends/own_kernel.hpp"
 #include "bench/backend.hpp"
-#include "core/record.hpp"
-#include "job/group.hpp"
+#include "bootstrap/group.hpp"
+#include "protocol/record.hpp"
 
 namespace commroof::backends {
 
@@ -46,7 +46,7 @@ std::unique_ptr<bench::Backend> open_nccl_backend(const NcclLibrary& library, co
 struct KernelSeat {
   bench::Seat seat;
   std::vector<int> gpus;       ///< Of its members.
-  job::Group* threads;         ///< All of the job's.
+  bootstrap::Group* threads;   ///< All of the job's.
   std::vector<int> job_ranks;  ///< Of each rank of the communicator, as the whole job counts.
 };
 

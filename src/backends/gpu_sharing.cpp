@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "core/error.hpp"
-#include "core/text.hpp"
+#include "util/error.hpp"
+#include "util/text.hpp"
 
 namespace commroof::backends {
 namespace {
@@ -23,11 +23,11 @@ void limit_blocks(std::vector<Variable>& settings, int threads, int multiprocess
   for (const char* name : {"NCCL_MAX_CTAS", "NCCL_MIN_CTAS"}) {
     if (const auto asked = integer_setting(name); asked && *asked > most) {
       throw Unsupported(
-          textf("{}={} would deadlock {} ranks on a GPU with {} SMs. Unset it, or use at most {}.", name,
-                *asked, threads, multiprocessors, most));
+          fmt::format("{}={} would deadlock {} ranks on a GPU with {} SMs. Unset it, or use at most {}.",
+                      name, *asked, threads, multiprocessors, most));
     }
   }
-  add_default(settings, {"NCCL_MAX_CTAS", textf("{}", std::clamp(most, 1, kUsualBlocks))});
+  add_default(settings, {"NCCL_MAX_CTAS", fmt::format("{}", std::clamp(most, 1, kUsualBlocks))});
 }
 
 }  // namespace
@@ -41,8 +41,8 @@ std::vector<Variable> cuda_settings_for_sharing(int threads) {
   return {{"CUDA_DEVICE_MAX_CONNECTIONS", "32"}};
 }
 
-std::vector<Variable> nccl_settings_for_sharing(const NcclLibrary& library, const job::Job& job, int threads,
-                                                int multiprocessors) {
+std::vector<Variable> nccl_settings_for_sharing(const NcclLibrary& library, const bootstrap::Job& job,
+                                                int threads, int multiprocessors) {
   std::vector<Variable> settings;
   if (std::ranges::count(job.hosts, host_name()) == job.processes->size()) {
     add_default(settings, {"NCCL_SOCKET_IFNAME", "lo"});
@@ -50,14 +50,14 @@ std::vector<Variable> nccl_settings_for_sharing(const NcclLibrary& library, cons
     add_default(settings, {"NCCL_RAS_ENABLE", "0"});
   }
   if (job.local_size > 1) {
-    add_default(settings, {"NCCL_HOSTID", textf("{}-{}", host_name(), job.local_rank)});
+    add_default(settings, {"NCCL_HOSTID", fmt::format("{}-{}", host_name(), job.local_rank)});
   }
   if (threads > 1) {
     if (!library.ranks_can_share_gpu()) {
       throw Unsupported(
-          textf("threads can share a GPU from NCCL 2.30.3 on, and {} is {}. Name a newer one with "
-                "--nccl-lib, or start one process per rank.",
-                library.description().path.value_or(""), library.description().version.value_or("")));
+          fmt::format("threads can share a GPU from NCCL 2.30.3 on, and {} is {}. Name a newer one with "
+                      "--nccl-lib, or start one process per rank.",
+                      library.description().path.value_or(""), library.description().version.value_or("")));
     }
     settings.push_back({"NCCL_MULTI_RANK_GPU_ENABLE", "1"});
     // Connecting on first use allocates memory, which can wait for a peer's kernel that waits for this rank.

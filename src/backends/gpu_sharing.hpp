@@ -3,8 +3,8 @@
 #include <vector>
 
 #include "backends/nccl_library.hpp"
-#include "core/environment.hpp"
-#include "job/job.hpp"
+#include "bootstrap/job.hpp"
+#include "util/environment.hpp"
 
 namespace commroof::backends {
 
@@ -13,7 +13,7 @@ std::vector<Variable> cuda_settings_for_sharing(int threads);
 
 /// What they need before NCCL starts. Threads of one process run at the same time; processes pose as separate
 /// nodes and take turns. A user's own setting stays where it is safe; otherwise this throws.
-std::vector<Variable> nccl_settings_for_sharing(const NcclLibrary& library, const job::Job& job, int threads,
-                                                int multiprocessors);
+std::vector<Variable> nccl_settings_for_sharing(const NcclLibrary& library, const bootstrap::Job& job,
+                                                int threads, int multiprocessors);
 
 }  // namespace commroof::backends

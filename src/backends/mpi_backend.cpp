@@ -5,10 +5,10 @@
 #include <cstring>
 
 #include "bench/transfers.hpp"
-#include "core/error.hpp"
-#include "core/sweep.hpp"
-#include "core/text.hpp"
-#include "job/mpi.hpp"
+#include "bootstrap/mpi.hpp"
+#include "result/sweep.hpp"
+#include "util/error.hpp"
+#include "util/text.hpp"
 
 namespace commroof::backends {
 namespace {
@@ -35,7 +35,7 @@ class MpiBackend final : public bench::Backend {
  public:
   MpiBackend(const bench::Seat& seat, Bytes memory) : ranks_(seat.ranks), memory_(memory) {}
 
-  [[nodiscard]] Library library() const override { return job::mpi_library(); }
+  [[nodiscard]] Library library() const override { return bootstrap::mpi_library(); }
   [[nodiscard]] Device device(int /*member*/) const override { return {}; }
   [[nodiscard]] bool is_asynchronous() const override { return false; }
 
@@ -75,7 +75,7 @@ class MpiBackend final : public bench::Backend {
         run_hypercube(call, operation);
         continue;
       }
-      job::check_mpi(
+      bootstrap::check_mpi(
           mpi_.collective(&call, address(operation.input), address(operation.output), operation.is_in_place(),
                           static_cast<int>(operation.share / size_of(call.datatype))),
           "running the collective");
@@ -108,15 +108,15 @@ class MpiBackend final : public bench::Backend {
       std::memcpy(address(operation.output.part(operation.share, operation.rank)), address(operation.input),
                   operation.share);
     for (int step = 0; step < bench::transfer_steps(call.collective, ranks_); ++step) {
-      std::vector<job::MpiTransfer> transfers;
+      std::vector<bootstrap::MpiTransfer> transfers;
       for (const auto& [sends, peer, region] : bench::transfers_of(call, operation, ranks_, step))
         transfers.push_back({sends, peer, address(region), static_cast<int>(region.bytes)});
-      job::check_mpi(mpi_.transfer(transfers.data(), static_cast<int>(transfers.size())),
-                     "sending and receiving");
+      bootstrap::check_mpi(mpi_.transfer(transfers.data(), static_cast<int>(transfers.size())),
+                           "sending and receiving");
     }
   }
 
-  const job::MpiModule& mpi_ = job::mpi_module();
+  const bootstrap::MpiModule& mpi_ = bootstrap::mpi_module();
   int ranks_;
   Bytes memory_;
   std::array<std::vector<std::byte>, 2> buffers_;
@@ -127,13 +127,13 @@ class MpiBackend final : public bench::Backend {
 
 std::optional<std::string> why_mpi_cannot(const Call& call) {
   if (bench::format_of(call.datatype).exponent_bits > 0 && size_of(call.datatype) < sizeof(float))
-    return textf("MPI has no type {}", name_of(call.datatype));
-  if (call.reduction > Reduction::min) return textf("MPI has no operator {}", name_of(call.reduction));
+    return fmt::format("MPI has no type {}", name_of(call.datatype));
+  if (call.reduction > Reduction::min) return fmt::format("MPI has no operator {}", name_of(call.reduction));
   return std::nullopt;
 }
 
 std::unique_ptr<bench::Backend> open_mpi_backend(const bench::Seat& seat, int group, Bytes memory) {
-  job::check_mpi(job::mpi_module().split(group), "forming groups");
+  bootstrap::check_mpi(bootstrap::mpi_module().split(group), "forming groups");
   return std::make_unique<MpiBackend>(seat, memory);
 }
 

@@ -2,12 +2,12 @@
 
 #include <glob.h>
 
-#include "core/environment.hpp"
-#include "core/error.hpp"
-#include "core/files.hpp"
-#include "core/secrets.hpp"
-#include "core/shared_library.hpp"
-#include "core/text.hpp"
+#include "util/environment.hpp"
+#include "util/error.hpp"
+#include "util/files.hpp"
+#include "util/secrets.hpp"
+#include "util/shared_library.hpp"
+#include "util/text.hpp"
 
 namespace commroof::backends {
 namespace {
@@ -34,7 +34,7 @@ Strings libraries_under(const std::string& prefix) {
   for (const char* folder :
        {"", "lib/", "lib64/", "nvidia/nccl/lib/", "lib/python3*/*-packages/nvidia/nccl/lib/"}) {
     glob_t matches{};
-    if (glob(textf("{}/{}{}", literal, folder, kSoname).c_str(), 0, nullptr, &matches) == 0) {
+    if (glob(fmt::format("{}/{}{}", literal, folder, kSoname).c_str(), 0, nullptr, &matches) == 0) {
       paths.insert(paths.end(), matches.gl_pathv, matches.gl_pathv + matches.gl_pathc);
     }
     globfree(&matches);
@@ -45,9 +45,9 @@ Strings libraries_under(const std::string& prefix) {
 SharedLibrary load_from(const std::string& location) {
   const Strings paths = is_folder(location) ? libraries_under(location) : Strings{real_path(location)};
   if (paths.empty())
-    throw InputError(textf("cannot load that NCCL: the folder {} holds no {}.", location, kSoname));
+    throw InputError(fmt::format("cannot load that NCCL: the folder {} holds no {}.", location, kSoname));
   SharedLibrary library(paths.front());
-  if (!library) throw MeasurementError(textf("cannot load that NCCL: {}.", library.error()));
+  if (!library) throw MeasurementError(fmt::format("cannot load that NCCL: {}.", library.error()));
   return library;
 }
 
@@ -58,10 +58,10 @@ SharedLibrary load_first_found() {
     for (const std::string& path : libraries_under(prefix)) {
       SharedLibrary library(path);
       if (library) return library;
-      unusable = textf(" One was found but does not load: {}.", library.error());
+      unusable = fmt::format(" One was found but does not load: {}.", library.error());
     }
   }
-  throw MeasurementError(textf(
+  throw MeasurementError(fmt::format(
       "NCCL ({}) is not on the library path, nor in the active pip or conda environment.{} Name it with "
       "--nccl-lib, or install it: pip install nvidia-nccl-cu12, or conda install -c conda-forge nccl.",
       kSoname, unusable));
@@ -90,7 +90,7 @@ nccl::Api find_functions(const SharedLibrary& library) {
   require("ncclGroupEnd", api.group_end);
   if (!missing.empty()) {
     throw MeasurementError(
-        textf("{} is not a usable NCCL: it lacks {}.", library.path(), join_in_prose(missing)));
+        fmt::format("{} is not a usable NCCL: it lacks {}.", library.path(), join_in_prose(missing)));
   }
   library.find("ncclAllReduce", api.all_reduce);
   library.find("ncclAllGather", api.all_gather);
@@ -148,9 +148,9 @@ std::optional<std::string> NcclLibrary::lack(std::string_view feature, NcclVersi
   const std::string& path = description_.path.value();
   // Other libraries with this ABI count their own versions, from 0.
   if (version_ >= NcclVersion{2, 0, 0} && version_ < since)
-    return textf("{} needs NCCL {}.{} or later, and {} is {}", feature, since.release, since.feature, path,
-                 version_.text());
-  if (!has_symbol) return textf("{} needs {}, which {} lacks", feature, symbol, path);
+    return fmt::format("{} needs NCCL {}.{} or later, and {} is {}", feature, since.release, since.feature,
+                       path, version_.text());
+  if (!has_symbol) return fmt::format("{} needs {}, which {} lacks", feature, symbol, path);
   return std::nullopt;
 }
 
@@ -162,7 +162,7 @@ std::optional<std::string> NcclLibrary::why_not(const Call& call) const {
   std::optional<std::string> reason;
   if (!has_call_for(call.collective)) {
     reason = kind.point_to_point ? lack(kind.name, {2, 7, 0}, "ncclSend and ncclRecv", api_.send != nullptr)
-                                 : lack(kind.name, {}, textf("nccl{}", kind.nccl_name), false);
+                                 : lack(kind.name, {}, fmt::format("nccl{}", kind.nccl_name), false);
   }
   if (!reason && call.datatype >= Datatype::bfloat16)
     reason = lack(name_of(call.datatype), {2, call.datatype == Datatype::bfloat16 ? 10 : 24, 0});
@@ -197,9 +197,9 @@ void throw_nccl_error(nccl::Status status, Purpose purpose, std::string_view err
   const bool says_so =
       contains(lowercase(detail), "no algorithm") || contains(detail, "Unrecognized element");
   const std::string message =
-      textf("NCCL failed {}: {}{}{}", purpose.doing, error, detail.empty() ? "." : ": ", detail);
+      fmt::format("NCCL failed {}: {}{}{}", purpose.doing, error, detail.empty() ? "." : ": ", detail);
   if (!says_so && !(is_invalid && purpose.may_be_refused)) throw LibraryError(message);
-  throw Unsupported(detail.empty() ? message : textf("NCCL says: {}", detail));
+  throw Unsupported(detail.empty() ? message : fmt::format("NCCL says: {}", detail));
 }
 
 }  // namespace commroof::backends

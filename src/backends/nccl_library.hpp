@@ -4,9 +4,9 @@
 #include <string>
 
 #include "backends/nccl_api.hpp"
-#include "core/call.hpp"
-#include "core/nccl_version.hpp"
-#include "core/result.hpp"
+#include "protocol/call.hpp"
+#include "result/nccl_version.hpp"
+#include "result/result.hpp"
 
 namespace commroof::backends {
 

@@ -1,5 +1,5 @@
 #include "backends/gpu.hpp"
-#include "core/error.hpp"
+#include "util/error.hpp"
 
 namespace commroof::backends {
 namespace {

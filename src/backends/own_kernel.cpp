@@ -1,6 +1,6 @@
 #include "backends/own_kernel.hpp"
 
-#include "core/text.hpp"
+#include "util/text.hpp"
 
 namespace commroof::backends {
 
@@ -26,11 +26,11 @@ Choice choice_of(const kernel::Plan& plan) {
 }
 
 Note describe_crossovers(const kernel::Crossovers& crossovers) {
-  const std::string direct = textf("goes direct from {}", format_size(crossovers.direct_from));
+  const std::string direct = fmt::format("goes direct from {}", format_size(crossovers.direct_from));
   return {"kernel-crossovers", crossovers.two_shot_from < crossovers.direct_from
-                                   ? textf("The kernel takes two shots from {}, and {}.",
-                                           format_size(crossovers.two_shot_from), direct)
-                                   : textf("The kernel takes one shot, and {}.", direct)};
+                                   ? fmt::format("The kernel takes two shots from {}, and {}.",
+                                                 format_size(crossovers.two_shot_from), direct)
+                                   : fmt::format("The kernel takes one shot, and {}.", direct)};
 }
 
 }  // namespace commroof::backends

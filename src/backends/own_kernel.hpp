@@ -3,9 +3,9 @@
 // What the product's own all-reduce can do, and how it is set up. No CUDA is needed for that.
 
 #include "commroof/all_reduce/plan.hpp"
-#include "core/call.hpp"
-#include "core/clock.hpp"
-#include "core/result.hpp"
+#include "protocol/call.hpp"
+#include "result/result.hpp"
+#include "util/clock.hpp"
 
 namespace commroof::backends {
 

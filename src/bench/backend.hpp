@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "bench/test_data.hpp"
-#include "core/clock.hpp"
+#include "util/clock.hpp"
 
 namespace commroof::bench {
 

@@ -5,7 +5,7 @@
 
 namespace commroof::bench {
 
-Driver::Driver(Backend& backend, const Seat& seat, job::Group& threads, Watchdog::Post& post)
+Driver::Driver(Backend& backend, const Seat& seat, bootstrap::Group& threads, Watchdog::Post& post)
     : backend_(backend), seat_(seat), threads_(threads), post_(post) {
   backend_.set_progress_listener([&post] { post.enter(Phase::polling); });
 }

@@ -2,7 +2,7 @@
 
 #include "bench/backend.hpp"
 #include "bench/watchdog.hpp"
-#include "job/group.hpp"
+#include "bootstrap/group.hpp"
 
 namespace commroof::bench {
 
@@ -23,11 +23,11 @@ struct Loop {
 class Driver {
  public:
   /// `threads` is the whole job, also if that is split into several communicators.
-  Driver(Backend& backend, const Seat& seat, job::Group& threads, Watchdog::Post& post);
+  Driver(Backend& backend, const Seat& seat, bootstrap::Group& threads, Watchdog::Post& post);
 
   [[nodiscard]] Backend& backend() const { return backend_; }
   [[nodiscard]] const Seat& seat() const { return seat_; }
-  [[nodiscard]] job::Group& threads() const { return threads_; }
+  [[nodiscard]] bootstrap::Group& threads() const { return threads_; }
   [[nodiscard]] Watchdog::Post& post() const { return post_; }
 
   void allocate(const Arena& arena);
@@ -45,7 +45,7 @@ class Driver {
   template <class T>
   std::vector<std::vector<T>> gather(const std::vector<T>& mine) {
     post_.enter(Phase::meeting);
-    auto all = job::all_gather_lists(threads_, std::span(mine));
+    auto all = bootstrap::all_gather_lists(threads_, std::span(mine));
     post_.enter(Phase::blocked);
     return all;
   }
@@ -69,7 +69,7 @@ class Driver {
 
   Backend& backend_;
   Seat seat_;
-  job::Group& threads_;
+  bootstrap::Group& threads_;
   Watchdog::Post& post_;
   Arena arena_;
   std::optional<Seconds> pace_;  ///< Of the operations that were last waited for.

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "core/call.hpp"
-#include "core/result.hpp"
+#include "protocol/call.hpp"
+#include "result/result.hpp"
 
 namespace commroof::bench {
 

@@ -7,7 +7,7 @@
 #include <cstring>
 #include <type_traits>
 
-#include "core/datatype.hpp"
+#include "result/datatype.hpp"
 
 #ifdef __CUDACC__
 #define COMMROOF_ANYWHERE __host__ __device__

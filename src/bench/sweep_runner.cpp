@@ -6,9 +6,9 @@
 #include <set>
 
 #include "bench/verifier.hpp"
-#include "core/environment.hpp"
-#include "core/error.hpp"
-#include "core/text.hpp"
+#include "util/environment.hpp"
+#include "util/error.hpp"
+#include "util/text.hpp"
 
 namespace commroof::bench {
 namespace {
@@ -47,10 +47,10 @@ Medium medium_of(const std::vector<Device>& devices) {
 std::string describe_workload(const Workload& workload) {
   const Call& call = workload.call;
   const CollectiveTraits& kind = traits(call.collective);
-  return textf("{} of {} ({}{}{}, {}, {})", kind.name, format_size(workload.bytes), name_of(call.datatype),
-               kind.reduces ? textf(" {}", name_of(call.reduction)) : "",
-               kind.is_rooted() ? textf(", root {}", call.root) : "", name_of(workload.launch),
-               in_prose(workload.placement));
+  return fmt::format("{} of {} ({}{}{}, {}, {})", kind.name, format_size(workload.bytes),
+                     name_of(call.datatype), kind.reduces ? fmt::format(" {}", name_of(call.reduction)) : "",
+                     kind.is_rooted() ? fmt::format(", root {}", call.root) : "", name_of(workload.launch),
+                     in_prose(workload.placement));
 }
 
 class SweepRunner {
@@ -97,8 +97,9 @@ class SweepRunner {
         std::ranges::min(driver_.gather_one(driver_.backend().largest_capacity(static_cast<int>(sharers))));
     if (sizes_.max <= room) return;
     if (sizes_.min > room) {
-      throw Unsupported(textf("there is room for messages of up to {}, and the smallest asked for is {}.",
-                              format_size(room), format_size(sizes_.min)));
+      throw Unsupported(
+          fmt::format("there is room for messages of up to {}, and the smallest asked for is {}.",
+                      format_size(room), format_size(sizes_.min)));
     }
     sizes_.max = room;
     sizes_.max = requested_sizes(sizes_).back();
@@ -137,8 +138,8 @@ class SweepRunner {
     run.reduction = kind.reduces ? name_of(call.reduction) : "none";
     run.library = driver_.backend().library();
     if (kind.is_rooted()) run.root = call.root;
-    if (plan_.cycles != 1) set_label(run, {std::string(kCycleLabel), textf("{}", cycle)});
-    if (is_chain) set_label(run, {std::string(kChainLabel), textf("{}", plan_.chain)});
+    if (plan_.cycles != 1) set_label(run, {std::string(kCycleLabel), fmt::format("{}", cycle)});
+    if (is_chain) set_label(run, {std::string(kChainLabel), fmt::format("{}", plan_.chain)});
     emit(run);
     for (const Device& device : devices_) emit(device);
     emit(RunBegin{});
@@ -213,9 +214,10 @@ class SweepRunner {
     const Seconds next_time = operation_time * static_cast<double>(*next) / static_cast<double>(bytes);
     if (std::ranges::max(driver_.gather_one(next_time)) <= *plan_.longest_operation) return false;
     sizes.erase(next, sizes.end());
-    emit(Note{std::string(kSweepLimited), textf("A sweep was ended early, because one operation of the next "
-                                                "size would have taken more than {:g} s.",
-                                                plan_.longest_operation->count())});
+    emit(Note{std::string(kSweepLimited),
+              fmt::format("A sweep was ended early, because one operation of the next "
+                          "size would have taken more than {:g} s.",
+                          plan_.longest_operation->count())});
     return true;
   }
 

@@ -5,9 +5,9 @@
 
 #include "bench/counting.hpp"
 #include "bench/timing.hpp"
-#include "core/record.hpp"
-#include "core/sweep.hpp"
-#include "core/trial.hpp"
+#include "protocol/record.hpp"
+#include "protocol/trial.hpp"
+#include "result/sweep.hpp"
 
 namespace commroof::bench {
 

@@ -4,7 +4,7 @@
 #include <bit>
 #include <cmath>
 
-#include "core/text.hpp"
+#include "util/text.hpp"
 
 namespace commroof::bench {
 namespace {
@@ -50,10 +50,11 @@ void allow_rounding(Pattern& pattern) {
 
 template <class Bits>
 std::string describe_bits(const Pattern& pattern, Bits bits) {
-  if (!pattern.is_reduced) return textf("{:#0{}x}", std::uint64_t{bits}, 2 + (2 * sizeof(Bits)));
-  if (pattern.format.exponent_bits > 0) return textf("{}", pattern.format.decode(bits));
-  return pattern.format.is_signed ? textf("{}", std::int64_t{static_cast<std::make_signed_t<Bits>>(bits)})
-                                  : textf("{}", std::uint64_t{bits});
+  if (!pattern.is_reduced) return fmt::format("{:#0{}x}", std::uint64_t{bits}, 2 + (2 * sizeof(Bits)));
+  if (pattern.format.exponent_bits > 0) return fmt::format("{}", pattern.format.decode(bits));
+  return pattern.format.is_signed
+             ? fmt::format("{}", std::int64_t{static_cast<std::make_signed_t<Bits>>(bits)})
+             : fmt::format("{}", std::uint64_t{bits});
 }
 
 }  // namespace
@@ -133,7 +134,7 @@ ElementTexts describe_element(const Segment& expected, std::uint64_t index, std:
     const auto right = pattern.bits_at<Bits>(index % expected.elements_per_share());
     return ElementTexts{found == static_cast<Bits>(~right) ? "nothing" : describe_bits(pattern, found),
                         pattern.holds_sums_for_average()
-                            ? textf("{}", pattern.format.decode(right) / pattern.ranks)
+                            ? fmt::format("{}", pattern.format.decode(right) / pattern.ranks)
                             : describe_bits(pattern, right)};
   });
 }

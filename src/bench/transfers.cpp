@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "core/text.hpp"
+#include "util/text.hpp"
 
 namespace commroof::bench {
 namespace {

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "core/environment.hpp"
-#include "core/text.hpp"
+#include "util/environment.hpp"
+#include "util/text.hpp"
 
 namespace commroof::bench {
 namespace {
@@ -108,8 +108,8 @@ void Watchdog::watch(const std::stop_token& stop) {
 }
 
 std::string whereabouts(const Stall& position) {
-  return textf("{}, while {}", describe_ranks_on(position.first_rank, position.ranks, position.host),
-               position.activity);
+  return fmt::format("{}, while {}", describe_ranks_on(position.first_rank, position.ranks, position.host),
+                     position.activity);
 }
 
 }  // namespace commroof::bench

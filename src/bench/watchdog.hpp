@@ -8,8 +8,8 @@
 #include <mutex>
 #include <thread>
 
-#include "core/clock.hpp"
-#include "core/record.hpp"
+#include "protocol/record.hpp"
+#include "util/clock.hpp"
 
 namespace commroof::bench {
 

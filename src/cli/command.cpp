@@ -75,12 +75,12 @@ std::string as_text(const std::string& text) {
 
 Bytes as_size(const std::string& text) {
   if (const auto size = parse_size(text)) return *size;
-  throw InputError(textf("'{}' is not a size such as 512, 64K, 16M or 8G.", text));
+  throw InputError(fmt::format("'{}' is not a size such as 512, 64K, 16M or 8G.", text));
 }
 
 double as_real(const std::string& text) {
   if (const auto number = parse_real(text); number >= 0) return *number;
-  throw InputError(textf("'{}' is not a number of 0 or more.", text));
+  throw InputError(fmt::format("'{}' is not a number of 0 or more.", text));
 }
 
 std::function<int(const std::string&)> as_integer(int least, int most) {
@@ -89,8 +89,8 @@ std::function<int(const std::string&)> as_integer(int least, int most) {
         text.starts_with('-') ? parse_integer(text) : std::optional<std::int64_t>(parse_c_count(text));
     if (number >= least && number <= most) return static_cast<int>(*number);
     const bool open_ended = most == std::numeric_limits<int>::max();
-    throw InputError(textf("'{}' is not a whole number from {} {}.", text, least,
-                           open_ended ? "up" : textf("to {}", most)));
+    throw InputError(fmt::format("'{}' is not a whole number from {} {}.", text, least,
+                                 open_ended ? "up" : fmt::format("to {}", most)));
   };
 }
 
@@ -100,9 +100,9 @@ std::function<std::vector<int>(const std::string&)> as_counts(int most) {
     std::vector<int> counts;
     for (const std::string_view word : split(text, ',')) {
       const int count = as_integer(1, most)(std::string(trim(word)));
-      if (std::ranges::count(counts, count) > 0) throw InputError(textf("{} is named twice.", count));
+      if (std::ranges::count(counts, count) > 0) throw InputError(fmt::format("{} is named twice.", count));
       if (counts.size() == kMostListed)
-        throw InputError(textf("a list may have at most {} entries.", kMostListed));
+        throw InputError(fmt::format("a list may have at most {} entries.", kMostListed));
       counts.push_back(count);
     }
     return counts;
@@ -124,7 +124,7 @@ std::vector<int> as_devices(const std::string& text) {
   for (const std::string_view word : split(text, ',')) {
     const int device = as_integer(0)(std::string(trim(word)));
     if (std::ranges::find(devices, device) != devices.end())
-      throw InputError(textf("GPU {} is named twice.", device));
+      throw InputError(fmt::format("GPU {} is named twice.", device));
     devices.push_back(device);
   }
   return devices;

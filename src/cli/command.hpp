@@ -6,11 +6,11 @@
 #include <limits>
 #include <optional>
 
-#include "core/enum_names.hpp"
-#include "core/error.hpp"
-#include "core/sweep.hpp"
-#include "core/text.hpp"
-#include "core/units.hpp"
+#include "result/sweep.hpp"
+#include "util/enum_names.hpp"
+#include "util/error.hpp"
+#include "util/text.hpp"
+#include "util/units.hpp"
 
 namespace commroof::cli {
 

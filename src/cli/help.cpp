@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "core/result.hpp"
-#include "report/document.hpp"
-#include "report/escape.hpp"
+#include "render/document.hpp"
+#include "render/escape.hpp"
+#include "result/result.hpp"
 
 namespace commroof::cli {
 namespace {
@@ -59,10 +59,10 @@ HelpSection exit_codes() {
 }
 
 std::string as_columns(const HelpSection& section, std::size_t term_width, std::size_t width) {
-  std::string text = textf("\n{}:\n", section.title);
+  std::string text = fmt::format("\n{}:\n", section.title);
   const std::size_t indent = term_width + 4;
   for (const auto& [term, help] : section.entries)
-    text += textf("  {:<{}}  {}\n", term, term_width, report::wrap_text(help, indent, indent, width));
+    text += fmt::format("  {:<{}}  {}\n", term, term_width, render::wrap_text(help, indent, indent, width));
   return text;
 }
 
@@ -94,7 +94,7 @@ std::string render_overview(std::size_t width) {
   for (const Command& command : public_commands())
     commands.entries.push_back({command.name, command.summary});
   constexpr std::size_t kLongestName = 7;
-  return textf(
+  return fmt::format(
       "{}.\n\nUsage: commroof COMMAND [OPTIONS]\n       commroof COMMAND --help\n       commroof "
       "--version\n{}{}\nExamples:\n{}",
       kPurpose, as_columns(commands, kLongestName, width), as_columns(exit_codes(), 1, width), kFirstSteps);
@@ -106,13 +106,13 @@ std::string render_help(const Command& command, std::size_t width) {
   for (const HelpSection& section : sections) {
     for (const HelpEntry& entry : section.entries) term_width = std::max(term_width, entry.term.size());
   }
-  std::string text = textf("{}.\n\nUsage: {}\n", command.summary, usage_of(command));
+  std::string text = fmt::format("{}.\n\nUsage: {}\n", command.summary, usage_of(command));
   for (const HelpSection& section : sections) text += as_columns(section, term_width, width);
   return text + "\nExamples:\n" + command.examples;
 }
 
 std::string render_man_page() {
-  std::string text = textf(
+  std::string text = fmt::format(
       ".TH COMMROOF 1 \"\" \"{}\"\n.SH NAME\ncommroof \\- {}\n.SH SYNOPSIS\n.B commroof\n.I COMMAND\n.RI [ "
       "OPTIONS ]\n"
       ".SH DESCRIPTION\ncommroof runs real NCCL, reads the logs of nccl\\-tests and its like, and says how "
@@ -145,13 +145,14 @@ std::string render_reference() {
       "codes](measuring.md#exit-codes) "
       "are the same for all.\n";
   for (const Command& command : public_commands()) {
-    text += textf("\n## `{}`\n\n{}: `{}`\n\n```sh\n{}```\n", command.name, command.summary, usage_of(command),
-                  example_lines(command, [](std::string_view line) { return textf("{}\n", line); }));
+    text += fmt::format(
+        "\n## `{}`\n\n{}: `{}`\n\n```sh\n{}```\n", command.name, command.summary, usage_of(command),
+        example_lines(command, [](std::string_view line) { return fmt::format("{}\n", line); }));
     for (const HelpSection& section : sections_of(command)) {
-      text += textf("\n| {} | |\n|---|---|\n", section.title);
+      text += fmt::format("\n| {} | |\n|---|---|\n", section.title);
       for (auto [term, help] : section.entries) {
         if (const std::size_t bar = term.find('|'); bar != std::string::npos) term.insert(bar, "\\");
-        text += textf("| `{}` | {} |\n", term, report::escape_markdown(help));
+        text += fmt::format("| `{}` | {} |\n", term, render::escape_markdown(help));
       }
     }
   }

@@ -3,12 +3,13 @@
 #include <csignal>
 
 #include "cli/command.hpp"
-#include "cli/console.hpp"
 #include "cli/help.hpp"
-#include "cli/keeper.hpp"
-#include "core/files.hpp"
-#include "core/result.hpp"
-#include "study/interrupt.hpp"
+#include "render/document.hpp"
+#include "result/result.hpp"
+#include "util/console.hpp"
+#include "util/files.hpp"
+#include "util/signals.hpp"
+#include "worker/crash_monitor.hpp"
 
 namespace commroof::cli {
 namespace {
@@ -23,7 +24,7 @@ void add_option(CLI::App& parser, const Option& option) {
       for (const std::string& value : values) option.take(value);
     } catch (const InputError& error) {
       if (option.is_positional()) throw;
-      throw InputError(textf("{}: {}", split(option.names, ',').back(), error.what()));
+      throw InputError(fmt::format("{}: {}", split(option.names, ',').back(), error.what()));
     }
     return true;
   };
@@ -52,14 +53,14 @@ std::string explain_usage_error(const Command& command, const CLI::App& parser,
   const Strings extras = parser.remaining();
   const auto flag = std::ranges::find_if(
       extras, [](const std::string& word) { return word.starts_with('-') && word != "--"; });
-  std::string cause = textf("{}.", error.what());
+  std::string cause = fmt::format("{}.", error.what());
   if (flag != extras.end()) {
     const std::string_view name = split(*flag, '=').front();
-    cause = textf("{} has no option {}.{}", command.name, name, suggestion_for(name, command.flags()));
+    cause = fmt::format("{} has no option {}.{}", command.name, name, suggestion_for(name, command.flags()));
   } else if (!extras.empty()) {
-    cause = textf("{} is not expected here.", join(extras, " "));
+    cause = fmt::format("{} is not expected here.", join(extras, " "));
   }
-  return textf("{} See: commroof {} --help", cause, command.name);
+  return fmt::format("{} See: commroof {} --help", cause, command.name);
 }
 
 void refuse_idle_options(const Command& command, const CLI::App& parser) {
@@ -67,7 +68,7 @@ void refuse_idle_options(const Command& command, const CLI::App& parser) {
   for (const Option& option : command.options) {
     const std::string name(split(option.names, ',').back());
     if (!option.needs.empty() && is_given(name) && std::ranges::none_of(option.needs, is_given))
-      throw InputError(textf("{} needs {}.", name, join(option.needs, " or ")));
+      throw InputError(fmt::format("{} needs {}.", name, join(option.needs, " or ")));
   }
 }
 
@@ -77,7 +78,7 @@ ExitCode parse_and_run(const Command& command, const Strings& command_line) {
   try {
     parser.parse(Strings(command_line.rbegin(), command_line.rend() - 2));
   } catch (const CLI::Success&) {
-    print_result(render_help(command, style_of(STDOUT_FILENO).width));
+    print_result(render_help(command, render::style_of(STDOUT_FILENO).width));
     return ExitCode::fine;
   } catch (const CLI::ParseError& error) {
     throw InputError(explain_usage_error(command, parser, error));
@@ -88,31 +89,32 @@ ExitCode parse_and_run(const Command& command, const Strings& command_line) {
 
 ExitCode dispatch(Strings command_line) {
   if (command_line.size() == 1) {
-    print_diagnostic(render_overview(style_of(STDERR_FILENO).width));
+    print_diagnostic(render_overview(render::style_of(STDERR_FILENO).width));
     return ExitCode::bad_input;
   }
   if (command_line.size() == 3 && command_line[1] == "help")
     command_line = {"commroof", command_line[2], "--help"};
   const std::string& name = command_line[1];
   if (name == "--help" || name == "-h" || name == "help" || name == "--version") {
-    print_result(name == "--version" ? textf("{}\n", product_version())
-                                     : render_overview(style_of(STDOUT_FILENO).width));
+    print_result(name == "--version" ? fmt::format("{}\n", product_version())
+                                     : render_overview(render::style_of(STDOUT_FILENO).width));
     return ExitCode::fine;
   }
   for (const Command& command : all_commands()) {
     if (command.name == name) return parse_and_run(command, command_line);
   }
   const std::string hint = file_exists(name)
-                               ? textf(" Did you mean: commroof check {}?", shell_command({name}))
+                               ? fmt::format(" Did you mean: commroof check {}?", shell_command({name}))
                                : suggestion_for(name, public_command_names());
-  throw InputError(textf("'{}' is not a command.{} See: commroof --help", name, hint));
+  throw InputError(fmt::format("'{}' is not a command.{} See: commroof --help", name, hint));
 }
 
 ExitCode run_to_the_end(int argc, char** argv) {
   const Strings command_line = command_line_of(argc, argv);
   const auto end_with = [&](const Error& error) {
     // A worker can fail before it has parsed its options.
-    if (std::ranges::find(command_line, "--records") != command_line.end()) tell_supervisor(error.failure());
+    if (std::ranges::find(command_line, "--records") != command_line.end())
+      worker::tell_supervisor(error.failure());
     print_error(error.what());
     return error.code();
   };
@@ -130,6 +132,6 @@ ExitCode run_to_the_end(int argc, char** argv) {
 
 int main(int argc, char** argv) {
   const commroof::ExitCode code = commroof::cli::run_to_the_end(argc, argv);
-  if (commroof::study::interrupting_signal() == SIGINT) commroof::study::die_of_interrupt();
+  if (commroof::interrupting_signal() == SIGINT) commroof::die_of_interrupt();
   return static_cast<int>(code);
 }

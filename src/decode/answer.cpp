@@ -16,7 +16,7 @@ const Curves& curves_in_engine(const Answer& answer, const Row& row) {
   if (!row.ceiling || !row.ceiling->timing.curve->crosses_links()) return answer.published;
   const Curve& own = *row.ceiling->timing.curve;
   const bool on_nvlink = own.nodes == 1 && question.system->has_nvlink() &&
-                         (!own.link || own.link->kind == analysis::LinkBudget::Kind::nvlink);
+                         (!own.link || own.link->kind == hardware::LinkBudget::Kind::nvlink);
   const bool brings_its_own = !question.engine_uses_nccl && kernel_of(question.engine) != Kernel::nccl;
   return on_nvlink && brings_its_own && row.ceiling->timing.basis != Basis::given ? answer.published
                                                                                   : question.all_reduces;
@@ -45,7 +45,7 @@ void add_prediction(const Answer& answer, const Curves& curves, Row& row) {
 
 void add_replays(const Question& question, Row& row) {
   for (const Run& run : question.chains) {
-    if (run.ranks != row.tp || label_value(run, kChainLabel) != textf("{}", row.collectives)) continue;
+    if (run.ranks != row.tp || label_value(run, kChainLabel) != fmt::format("{}", row.collectives)) continue;
     const auto point = std::ranges::find(run.points, row.message_bytes, &Point::bytes);
     if (point == run.points.end() || point->wrong > 0U) continue;
     const auto token_ms = [&](std::optional<double> us) {

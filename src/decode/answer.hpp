@@ -2,9 +2,9 @@
 
 // What communication costs a model: one row for each degree and load.
 
-#include "core/text.hpp"
 #include "decode/loading.hpp"
 #include "decode/prediction.hpp"
+#include "util/text.hpp"
 
 namespace commroof::decode {
 

@@ -84,7 +84,7 @@ Curve curve_of_run(const Result& result, const Run& run) {
               .nodes = run.nodes.value_or((*run.ranks + kUsualGpusPerNode - 1) / kUsualGpusPerNode),
               .link = analysis::link_budget(result, run),
               .is_own_kernel = is_own_kernel(run.library)};
-  if (const auto arm = label_value(run, kArmLabel)) curve.origin += textf(", arm '{}'", *arm);
+  if (const auto arm = label_value(run, kArmLabel)) curve.origin += fmt::format(", arm '{}'", *arm);
   if (const auto last = analysis::last_launch_bound_point(run)) curve.launch_bound_up_to = last->bytes;
   // Ranks without links contend for one memory, which no rule of thumb scales.
   if (curve.crosses_links()) curve.most_ranks = curve.nodes > 1 ? 4 * curve.ranks : kUsualGpusPerNode;

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "analysis/known_hardware.hpp"
-#include "core/result.hpp"
+#include "hardware/known_hardware.hpp"
+#include "result/result.hpp"
 
 namespace commroof::decode {
 
@@ -27,7 +27,7 @@ struct Curve {
   int ranks = 0;  ///< 0 for one time that the user gave, which holds for every size and rank count.
   int nodes = 1;
   int most_ranks = 0;  ///< That the same kind of link would join.
-  std::optional<analysis::LinkBudget> link{};
+  std::optional<hardware::LinkBudget> link{};
   std::vector<Sample> samples{};  ///< Ascending.
   std::optional<Bytes> launch_bound_up_to{};
   bool is_own_kernel = false;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/model.hpp"
+#include "result/model.hpp"
 
 namespace commroof::decode {
 

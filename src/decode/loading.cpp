@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/text.hpp"
+#include "util/text.hpp"
 
 namespace commroof::decode {
 namespace {
@@ -37,7 +37,8 @@ class SplitCheck {
   }
 
   void check_count(const char* what, int count) {
-    if (count % tp_ != 0) refuse(Refusal::Cause::shape, textf("{} {} do not divide by {}", count, what, tp_));
+    if (count % tp_ != 0)
+      refuse(Refusal::Cause::shape, fmt::format("{} {} do not divide by {}", count, what, tp_));
   }
 
   void check_heads(const GroupedAttention& kind) {
@@ -54,8 +55,8 @@ class SplitCheck {
   void check_block(const char* what, std::int64_t each, int block) {
     if (each % block == 0) return;
     refuse(Refusal::Cause::scale_blocks,
-           textf("{} is {} on each GPU, which is not a multiple of the {} block size of {}", what, each,
-                 uppercase(name_of(block_.precision)), block));
+           fmt::format("{} is {} on each GPU, which is not a multiple of the {} block size of {}", what, each,
+                       uppercase(name_of(block_.precision)), block));
   }
 
   [[nodiscard]] std::int64_t share_of(int heads, int head_size) const {
@@ -82,7 +83,7 @@ class SplitCheck {
   /// The gate and up projections are split by their outputs, and the down projection by its inputs.
   void check_mlp(const char* what, int width) {
     if (width % tp_ != 0)
-      refuse(Refusal::Cause::shape, textf("{} of {} does not divide by {}", what, width, tp_));
+      refuse(Refusal::Cause::shape, fmt::format("{} of {} does not divide by {}", what, width, tp_));
     check_block(what, width / tp_, block_.outputs);
     check_block(what, width / tp_, block_.inputs);
   }
@@ -107,8 +108,9 @@ std::optional<Refusal> why_it_does_not_load(const Model& model, const Deployment
   const System* const system = deployment.system;
   if (engine == Engine::trtllm && system != nullptr && system->lacks_units_for(deployment.weights) &&
       !(model.is_mxfp4 && system->link == "nvlink4")) {
-    return Refusal{Refusal::Cause::precision, textf("TensorRT-LLM does not support {} weights on {}",
-                                                    name_of(deployment.weights), deployment.system->name)};
+    return Refusal{Refusal::Cause::precision,
+                   fmt::format("TensorRT-LLM does not support {} weights on {}", name_of(deployment.weights),
+                               deployment.system->name)};
   }
   return SplitCheck(model, deployment.weights, deployment.tp).refusal();
 }

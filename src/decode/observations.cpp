@@ -5,9 +5,9 @@
 #include <set>
 
 #include "analysis/budget.hpp"
-#include "analysis/finding.hpp"
 #include "analysis/serving.hpp"
-#include "core/error.hpp"
+#include "diagnosis/finding.hpp"
+#include "util/error.hpp"
 
 namespace commroof::decode {
 namespace {
@@ -106,9 +106,10 @@ bool is_wanted(const Case& observed, const std::vector<int>& batches) {
 
 std::string why_left_out(const analysis::LoadLevel& level) {
   const char* reason = "its TPOT is unknown, and tokens/s alone cannot tell decoding from waiting in a queue";
-  return textf("The load '{}' in {} is left out, because {}.", analysis::describe_load(*level.points.front()),
-               level.run->source ? level.run->source->file : level.run->url.value_or("the result"),
-               level.clean().empty() ? "requests failed in every repeat" : reason);
+  return fmt::format("The load '{}' in {} is left out, because {}.",
+                     analysis::describe_load(*level.points.front()),
+                     level.run->source ? level.run->source->file : level.run->url.value_or("the result"),
+                     level.clean().empty() ? "requests failed in every repeat" : reason);
 }
 
 }  // namespace
@@ -132,10 +133,10 @@ std::vector<Case> observed_cases(const Result& known, const std::vector<int>& ba
     }
   }
   if (cases.empty()) {
-    throw InputError(textf("--from: no serving result has a time per token{}. {}{}",
-                           batches.empty() ? "" : " at a batch of --batch",
-                           left_out.empty() ? "" : left_out.front() + " ",
-                           "Without such a result, --observed-tok-s takes a speed that you know."));
+    throw InputError(fmt::format("--from: no serving result has a time per token{}. {}{}",
+                                 batches.empty() ? "" : " at a batch of --batch",
+                                 left_out.empty() ? "" : left_out.front() + " ",
+                                 "Without such a result, --observed-tok-s takes a speed that you know."));
   }
   remarks.insert(remarks.end(), left_out.begin(), left_out.end());
   return cases;
@@ -159,12 +160,12 @@ Engine engine_in(const Result& known) {
 
 Strings doubts_about(const Result& known) {
   Strings ids;
-  for (const analysis::Finding& finding : analysis::diagnose(known)) {
+  for (const diagnosis::Finding& finding : diagnosis::diagnose(known)) {
     // A sweep that stops short of the peak still has the sizes of decode.
-    if (finding.level != analysis::Level::info && finding.id != "not-saturated") add_unique(ids, finding.id);
+    if (finding.level != diagnosis::Level::info && finding.id != "not-saturated") add_unique(ids, finding.id);
   }
   if (ids.empty()) return {};
-  return {textf("commroof check finds {} in these results.", join_in_prose(ids))};
+  return {fmt::format("commroof check finds {} in these results.", join_in_prose(ids))};
 }
 
 }  // namespace commroof::decode

@@ -12,7 +12,7 @@ static Curves curves_of_kernel(const System& system, std::optional<Kernel> kerne
   for (const PublishedTimes& times : table) {
     if (times.system != system.name || times.kernel != kernel.value_or(times.kernel)) continue;
     Curve& curve = curves.emplace_back(Curve{.kernel = std::string(in_prose(times.kernel)),
-                                             .origin = textf("NVIDIA aiconfigurator's {}", system.name),
+                                             .origin = fmt::format("NVIDIA aiconfigurator's {}", system.name),
                                              .launch = times.launch,
                                              .ranks = times.ranks,
                                              .most_ranks = system.most_gpus,

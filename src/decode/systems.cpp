@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "core/error.hpp"
-#include "core/suggestion.hpp"
-#include "core/text.hpp"
+#include "util/error.hpp"
+#include "util/suggestion.hpp"
+#include "util/text.hpp"
 
 namespace commroof::decode {
 namespace {
@@ -37,10 +37,10 @@ const System& system_named(std::string_view name) {
     names.emplace_back(system.name);
   }
   std::ranges::sort(names);
-  throw InputError(
-      textf("{} For other GPUs, leave out --system and give their all-reduce times with --from or "
-            "--latency-us. That gives the ceiling, and with --observed-tok-s the share of communication.",
-            not_one_of(name, names)));
+  throw InputError(fmt::format(
+      "{} For other GPUs, leave out --system and give their all-reduce times with --from or "
+      "--latency-us. That gives the ceiling, and with --observed-tok-s the share of communication.",
+      not_one_of(name, names)));
 }
 
 const System* system_with_gpu(std::string_view gpu_name) {

@@ -2,8 +2,8 @@
 
 #include <span>
 
-#include "analysis/known_hardware.hpp"
-#include "core/model.hpp"
+#include "hardware/known_hardware.hpp"
+#include "result/model.hpp"
 
 namespace commroof::decode {
 
@@ -20,7 +20,7 @@ struct System {
   int most_gpus;               ///< That such links join.
   bool is_calibrated = false;  ///< The fit had serving times of it.
 
-  [[nodiscard]] analysis::LinkBudget budget() const { return analysis::parse_link(link).value(); }
+  [[nodiscard]] hardware::LinkBudget budget() const { return hardware::parse_link(link).value(); }
   [[nodiscard]] bool has_nvlink() const { return link.starts_with("nvlink"); }
   /// Such weights are widened to 16 bits for the arithmetic, where an engine runs them at all.
   [[nodiscard]] bool lacks_units_for(Precision weights) const {

@@ -18,8 +18,9 @@ void warn_of_rivals(Strings& warnings, const Question& question, const Row& row)
            read_curve(curve, row.tp, row.message_bytes);
   });
   if (rivals > 1)
-    add_unique(warnings, textf("{} runs have {} ranks, and only {} is used. Name one with --from to choose.",
-                               rivals, used.ranks, used.origin));
+    add_unique(warnings,
+               fmt::format("{} runs have {} ranks, and only {} is used. Name one with --from to choose.",
+                           rivals, used.ranks, used.origin));
 }
 
 /// The published times stand in for the engine's kernel only on a machine like theirs.
@@ -32,11 +33,12 @@ void warn_of_slow_links(Strings& warnings, const Question& question, const Row& 
   const Curves of_nccl = published_curves(*question.system, Kernel::nccl);
   const auto usual = read_curves(of_nccl, row.tp, row.message_bytes);
   if (usual && own.time_us > kMostHealthy * usual->time_us) {
-    add_unique(warnings,
-               textf("At TP {} the measured all-reduce takes over {} times as long as NCCL's published one. "
-                     "If the links are at fault, the engine's own kernel is slow too, and the prediction is "
-                     "too good: run commroof check, or pass --engine-uses-nccl.",
-                     row.tp, kMostHealthy));
+    add_unique(
+        warnings,
+        fmt::format("At TP {} the measured all-reduce takes over {} times as long as NCCL's published one. "
+                    "If the links are at fault, the engine's own kernel is slow too, and the prediction is "
+                    "too good: run commroof check, or pass --engine-uses-nccl.",
+                    row.tp, kMostHealthy));
   }
 }
 
@@ -52,11 +54,11 @@ void warn_of_machines(Strings& warnings, const Answer& answer) {
     add_unique(gpus, curve.gpu);
     if (question.system != nullptr && system_with_gpu(curve.gpu) != question.system)
       add_unique(warnings,
-                 textf("The times are of the {}, but memory and rates are those of {}, with {:g} GiB.",
-                       curve.gpu, question.system->name, question.system->memory_gib));
+                 fmt::format("The times are of the {}, but memory and rates are those of {}, with {:g} GiB.",
+                             curve.gpu, question.system->name, question.system->memory_gib));
   }
   if (gpus.size() > 1)
-    warnings.push_back(textf("The degrees come from different machines: {}.", join_in_prose(gpus)));
+    warnings.push_back(fmt::format("The degrees come from different machines: {}.", join_in_prose(gpus)));
 }
 
 void warn_of_served_model(Strings& warnings, const Question& question, const std::string& served) {
@@ -64,13 +66,13 @@ void warn_of_served_model(Strings& warnings, const Question& question, const std
   const std::string theirs = letters_and_digits(split(served, '/').back());
   const std::string ours = letters_and_digits(split(question.model.name, '/').back());
   if (!contains(theirs, ours) && !contains(ours, theirs))
-    add_unique(warnings,
-               textf("The serving result names the model {}. Is that {}?", served, question.model.name));
+    add_unique(warnings, fmt::format("The serving result names the model {}. Is that {}?", served,
+                                     question.model.name));
   for (const Precision precision : {Precision::fp8, Precision::fp4, Precision::int8, Precision::int4}) {
     if (contains(theirs, name_of(precision)) && question.weights == Precision::bf16 &&
         question.system != nullptr)
-      add_unique(warnings, textf("{} is predicted with bf16 weights; its name suggests --precision {}.",
-                                 served, name_of(precision)));
+      add_unique(warnings, fmt::format("{} is predicted with bf16 weights; its name suggests --precision {}.",
+                                       served, name_of(precision)));
   }
 }
 
@@ -93,12 +95,12 @@ void warn_of_observations(Strings& warnings, const Answer& answer) {
                ? " The tokens/s must be those of all requests together, and none of them may have waited in "
                  "a queue."
                : "";
-  warnings.push_back(
-      textf("At batch {} the observed {} ms lie outside the prediction's band of {} to {}{}. Check the GPUs, "
-            "the degree, the precision and the lengths.{}",
-            first.asked.load.batch, format_number(first.asked.observed_ms.value()),
-            format_number(first.prediction->low_ms), format_number(first.prediction->high_ms),
-            outside.size() > 1 ? textf(", as in {}", counted(outside.size() - 1, "other row")) : "", hint));
+  warnings.push_back(fmt::format(
+      "At batch {} the observed {} ms lie outside the prediction's band of {} to {}{}. Check the GPUs, "
+      "the degree, the precision and the lengths.{}",
+      first.asked.load.batch, format_number(first.asked.observed_ms.value()),
+      format_number(first.prediction->low_ms), format_number(first.prediction->high_ms),
+      outside.size() > 1 ? fmt::format(", as in {}", counted(outside.size() - 1, "other row")) : "", hint));
 }
 
 void warn_of_missing_units(Strings& warnings, const Answer& answer) {
@@ -112,7 +114,7 @@ void warn_of_missing_units(Strings& warnings, const Answer& answer) {
         "which only the weights are INT8.");
   }
   if (!question.system->lacks_units_for(question.weights)) return;
-  warnings.push_back(textf(
+  warnings.push_back(fmt::format(
       "The {} has no {} units. The prediction takes a weight-only kernel, such as vLLM's Marlin: the weights "
       "stay small, but the arithmetic runs in 16 bits. Not every engine has one for every model.",
       question.system->name, uppercase(name_of(question.weights))));

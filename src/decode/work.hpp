@@ -2,9 +2,9 @@
 
 // What one GPU must read and compute for a model, by counting alone: nothing here is fitted.
 
-#include "core/model.hpp"
-#include "core/units.hpp"
 #include "decode/systems.hpp"
+#include "result/model.hpp"
+#include "util/units.hpp"
 
 namespace commroof::decode {
 

@@ -1,9 +1,9 @@
+#include <set>
 #include <utility>
 
-#include <set>
-#include "core/environment.hpp"
 #include "readers/csv_table.hpp"
 #include "readers/formats.hpp"
+#include "util/environment.hpp"
 
 namespace commroof::readers {
 namespace {
@@ -59,7 +59,7 @@ class CsvReader final : public CsvTable {
     for (const std::string& name : all_names<Enum>()) {
       if (letters_and_digits(name) == letters_and_digits(*cell)) return parse_name<Enum>(name);
     }
-    spoil_row(textf("its {} '{}' is not one of {}", key, *cell, join(all_names<Enum>(), ", ")));
+    spoil_row(fmt::format("its {} '{}' is not one of {}", key, *cell, join(all_names<Enum>(), ", ")));
     return std::nullopt;
   }
 
@@ -75,7 +75,7 @@ class CsvReader final : public CsvTable {
             .tool = "CSV"};
     if (text("root") != "-1") run.root = count("root");
     for (const char* key : {"worldsize", "numgpus", "ngpus", "gpus", "ranks"}) {
-      if (text(key)) run.ranks = parse_ranks(textf("{}", count(key).value_or(0)));
+      if (text(key)) run.ranks = parse_ranks(fmt::format("{}", count(key).value_or(0)));
     }
     if (run.nodes == 0) run.nodes.reset();
     // A table with busbw and no word on its medium is one of nccl-tests'.
@@ -90,7 +90,7 @@ class CsvReader final : public CsvTable {
 
   /// Where no column numbers the runs, a size that comes back begins the next sweep.
   void choose_run(const Line& line, Run run, const Point& point) {
-    Strings identity{textf("{} {}", run.ranks.value_or(0), run.nodes.value_or(0))};
+    Strings identity{fmt::format("{} {}", run.ranks.value_or(0), run.nodes.value_or(0))};
     for (const char* key : {"run", "collective", "launch", "medium", "datatype", "reduction", "root",
                             "library", "libraryversion", "arm", "labels", "failure"})
       identity.push_back(lowercase(text(key).value_or("")));

@@ -99,7 +99,8 @@ std::optional<double> CsvTable::figure(const std::string& key, bool whole) {
   if (kGrouped.matches(number)) {
     const bool has_one_mark = mark != std::string::npos && mark == number.find_first_of(",. '");
     if (has_one_mark && !decimal_mark_ && separator_ == ';' && !whole) {
-      problem_ = textf("nothing in the table shows whether '{}' has decimals or groups thousands", *cell);
+      problem_ =
+          fmt::format("nothing in the table shows whether '{}' has decimals or groups thousands", *cell);
       return std::nullopt;
     }
     // pandas writes 8 as 8.000.
@@ -116,7 +117,7 @@ std::optional<double> CsvTable::figure(const std::string& key, bool whole) {
   // A size in exponent form has lost its last digits.
   if (!value || (whole && (contains(lowercase(number), "e") ||
                            *value != static_cast<double>(static_cast<Bytes>(*value))))) {
-    problem_ = textf("'{}' is not a {}number that can be read safely", *cell, whole ? "whole " : "");
+    problem_ = fmt::format("'{}' is not a {}number that can be read safely", *cell, whole ? "whole " : "");
     return std::nullopt;
   }
   return value;
@@ -124,7 +125,7 @@ std::optional<double> CsvTable::figure(const std::string& key, bool whole) {
 
 std::optional<int> CsvTable::count(const std::string& key) {
   const auto value = figure(key, true);
-  return value ? parse_count(textf("{:.0f}", *value)) : std::nullopt;
+  return value ? parse_count(fmt::format("{:.0f}", *value)) : std::nullopt;
 }
 
 /// The last cell of a last line without a line end is whole if it is as long as the one above it.
@@ -142,7 +143,7 @@ bool CsvTable::accept_row(const Line& line, bool is_complete, std::string_view w
   if (!problem_ && !is_complete) problem_ = what_it_lacks;
   if (cells_.size() > width_ && !cells_.back().empty()) problem_ = "it has more cells than the header";
   if (may_be_cut(line)) problem_ = "the file ends in it, perhaps in the middle of a number";
-  if (problem_) reading_.complain(line.number, textf("this row was left out, because {}.", *problem_));
+  if (problem_) reading_.complain(line.number, fmt::format("this row was left out, because {}.", *problem_));
   if (!problem_) above_ = cells_;
   return !problem_;
 }

@@ -2,9 +2,9 @@
 
 #include <map>
 
-#include "core/regex.hpp"
-#include "core/text.hpp"
 #include "readers/reading.hpp"
+#include "util/regex.hpp"
+#include "util/text.hpp"
 
 namespace commroof::readers {
 

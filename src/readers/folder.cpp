@@ -5,10 +5,10 @@
 #include <map>
 #include <set>
 
-#include "core/error.hpp"
-#include "core/files.hpp"
-#include "core/regex.hpp"
 #include "readers/inputs.hpp"
+#include "util/error.hpp"
+#include "util/files.hpp"
+#include "util/regex.hpp"
 
 namespace commroof::readers {
 namespace {
@@ -28,7 +28,7 @@ Strings files_in(const std::string& root) {
     if (!hidden && is_result_folder(entry->path())) files.push_back(entry->path() / "result.json");
     if (!hidden && entry->is_regular_file(ignored)) files.push_back(entry->path());
   }
-  if (error) throw InputError(textf("{}: {}.", root, error.message()));
+  if (error) throw InputError(fmt::format("{}: {}.", root, error.message()));
   std::ranges::sort(files, {}, [](const std::string& file) {
     return std::pair(fs::path(file).parent_path().string(), file);
   });
@@ -104,7 +104,8 @@ void note_missing_measurements(Strings problems, Reading& skipped) {
   constexpr std::size_t kMostNamed = 100;
   if (const std::size_t count = problems.size(); count > kMostNamed) {
     problems.resize(kMostNamed);
-    problems.push_back(textf("{}: {} more logs hold no measurement.", skipped.file, count - kMostNamed));
+    problems.push_back(
+        fmt::format("{}: {} more logs hold no measurement.", skipped.file, count - kMostNamed));
   }
   for (std::string& problem : problems)
     skipped.rest.notes.push_back({std::string(kNoMeasurement), std::move(problem)});
@@ -114,8 +115,8 @@ void note_skipped_files(Strings names, Reading& skipped) {
   constexpr std::size_t kMostNamed = 8;
   if (names.empty()) return;
   skipped.rest.notes.push_back(
-      {std::string(kSkippedFiles),
-       textf("{}: nothing was recognised in {}.", skipped.file, name_some(std::move(names), kMostNamed))});
+      {std::string(kSkippedFiles), fmt::format("{}: nothing was recognised in {}.", skipped.file,
+                                               name_some(std::move(names), kMostNamed))});
 }
 
 }  // namespace
@@ -143,8 +144,9 @@ std::vector<Reading> read_folder(const std::string& folder) {
     }
   }
   if (readings.empty()) {
-    throw InputError(refused.empty() ? textf("{}: this folder holds no results, logs or topologies.", folder)
-                                     : refused.front().second);
+    throw InputError(refused.empty()
+                         ? fmt::format("{}: this folder holds no results, logs or topologies.", folder)
+                         : refused.front().second);
   }
 
   const Siblings siblings(files, readings);
@@ -160,7 +162,7 @@ std::vector<Reading> read_folder(const std::string& folder) {
   for (const std::string& file : unknown) {
     if (siblings.should_hold_a_measurement(file)) {
       missing.push_back(
-          textf("{}: this log {}.", file, is_empty_file(file) ? "is empty" : "holds no measurement"));
+          fmt::format("{}: this log {}.", file, is_empty_file(file) ? "is empty" : "holds no measurement"));
     } else {
       others.push_back(fs::path(file).lexically_relative(folder));
     }

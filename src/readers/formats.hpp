@@ -4,7 +4,7 @@
 
 #include <memory>
 
-#include "readers/command_hints.hpp"
+#include "readers/nccl_tests/command_hints.hpp"
 #include "readers/reading.hpp"
 
 namespace commroof::readers {

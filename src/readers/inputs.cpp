@@ -1,14 +1,14 @@
 #include "readers/inputs.hpp"
 
 #include <algorithm>
-
 #include <span>
-#include "core/error.hpp"
-#include "core/files.hpp"
+
 #include "readers/folder.hpp"
 #include "readers/formats.hpp"
-#include "readers/test_log.hpp"
-#include "readers/unwrapped_lines.hpp"
+#include "readers/lines/unwrapped_lines.hpp"
+#include "readers/nccl_tests/test_log.hpp"
+#include "util/error.hpp"
+#include "util/files.hpp"
 
 namespace commroof::readers {
 namespace {
@@ -75,14 +75,14 @@ void note_if_without_rows(Reading& reading, std::span<const Run> runs) {
     if (!is_accounted_for(run) && run.tool != kDebugLogTool) {
       reading.rest.notes.push_back(
           {std::string(kNoMeasurement),
-           textf("{}: no row of this table could be read.", describe_source(run.source.value()))});
+           fmt::format("{}: no row of this table could be read.", describe_source(run.source.value()))});
       return;
     }
   }
   if (reading.should_hold_a_measurement && reading.rest.serving.empty() &&
       std::ranges::none_of(runs, is_accounted_for)) {
     reading.rest.notes.push_back(
-        {std::string(kNoMeasurement), textf("{}: this log holds no measurement.", reading.file)});
+        {std::string(kNoMeasurement), fmt::format("{}: this log holds no measurement.", reading.file)});
   }
 }
 
@@ -96,8 +96,8 @@ void refuse_archives(const std::string& name, std::string_view start) {
   for (const auto& [mark, kind] : kArchives) {
     if (start.starts_with(mark))
       throw InputError(
-          textf("{}: this file is compressed with {}, and commroof unpacks only gzip. Unpack it first.", name,
-                kind));
+          fmt::format("{}: this file is compressed with {}, and commroof unpacks only gzip. Unpack it first.",
+                      name, kind));
   }
 }
 
@@ -167,11 +167,11 @@ Result read_inputs(const Strings& paths, const Given& given) {
         readings.emplace_back(read_input(path == "-" ? "standard input" : path, open_bytes(path)));
     if (!reading.is_empty()) continue;
     if (!reading.rest.notes.empty()) throw InputError(reading.rest.notes.front().text);
-    throw InputError(
-        textf("{}: nothing was recognised here. commroof reads its own results, the tables of nccl-tests, "
-              "rccl-tests, mscclpp-test and OSU, NCCL's debug logs, topologies, the serving benchmarks of "
-              "vLLM and SGLang, and CSV with the columns concurrency and tok_s.",
-              reading.file));
+    throw InputError(fmt::format(
+        "{}: nothing was recognised here. commroof reads its own results, the tables of nccl-tests, "
+        "rccl-tests, mscclpp-test and OSU, NCCL's debug logs, topologies, the serving benchmarks of "
+        "vLLM and SGLang, and CSV with the columns concurrency and tok_s.",
+        reading.file));
   }
   return combine(std::move(readings), given);
 }

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "core/text.hpp"
-#include "readers/inference.hpp"
+#include "readers/nccl_tests/inference.hpp"
+#include "util/text.hpp"
 
 namespace commroof::readers {
 

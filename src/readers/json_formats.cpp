@@ -2,11 +2,11 @@
 
 #include <utility>
 
-#include "core/regex.hpp"
-#include "core/result_fields.hpp"
 #include "readers/formats.hpp"
 #include "readers/json_input.hpp"
-#include "readers/nccl_tests_json.hpp"
+#include "readers/nccl_tests/json.hpp"
+#include "result/result_fields.hpp"
+#include "util/regex.hpp"
 
 namespace commroof::readers {
 namespace {
@@ -15,7 +15,7 @@ void read_own_result(const Json& json, Reading& reading) {
   try {
     reading.rest = result_from_json_value(json);
   } catch (const InputError& error) {
-    throw InputError(textf("{}: {}", reading.file, error.what()));
+    throw InputError(fmt::format("{}: {}", reading.file, error.what()));
   }
   for (ServingRun& run : reading.rest.serving) {
     if (!run.source) run.source = Source{reading.file};
@@ -47,8 +47,8 @@ void read_tp_latency(const Json& json, Reading& reading) {
                                     .algbw_gbs = bandwidth_gbs(*size, *time)});
         } else {
           reading.complain(std::nullopt,
-                           textf("an entry of {} was left out, because it lacks a size or a {} time.", part,
-                                 name_of(launch)));
+                           fmt::format("an entry of {} was left out, because it lacks a size or a {} time.",
+                                       part, name_of(launch)));
         }
       }
     }
@@ -74,7 +74,7 @@ void read_json_document(std::string_view text, Reading& reading) {
   const Json json = parse_json(whole, reading.file);
   const bool is_own = json.contains("format");
   if (whole.was_cut && (is_own || json.empty()))
-    throw InputError(textf("{}: the JSON is cut short.", reading.file));
+    throw InputError(fmt::format("{}: the JSON is cut short.", reading.file));
   if (whole.was_cut) reading.complain(std::nullopt, "the JSON is cut short; its whole entries were read.");
   if (!whole.was_cut && contains(text.substr(whole.text.size()), "{")) {
     reading.complain(std::nullopt,

@@ -31,7 +31,7 @@ Json parse_json(const WholeJson& whole, const std::string& where) {
     // Its message goes on to quote the input, which may be an environment's secret.
     const std::string_view message = error.what();
     const std::size_t from = message.find("] ") + 2;
-    throw InputError(textf("{}: {}.", where, message.substr(from, message.find("; last read") - from)));
+    throw InputError(fmt::format("{}: {}.", where, message.substr(from, message.find("; last read") - from)));
   }
 }
 
@@ -51,7 +51,7 @@ WholeJson whole_json(std::string_view text, const Source& source) {
       closers += c == '{' ? '}' : ']';
       if (closers.size() > kDeepestNesting) {
         throw InputError(
-            textf("{}:{}: JSON may nest at most {} levels deep.", source.file, line, kDeepestNesting));
+            fmt::format("{}:{}: JSON may nest at most {} levels deep.", source.file, line, kDeepestNesting));
       }
     } else if ((c == '}' || c == ']') && !closers.empty()) {
       closers.pop_back();

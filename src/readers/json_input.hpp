@@ -2,8 +2,8 @@
 
 // JSON as tools write it and people save it. It brings nlohmann/json: include this header from few files.
 
-#include "core/evidence.hpp"
-#include "core/json.hpp"
+#include "result/evidence.hpp"
+#include "util/json.hpp"
 
 namespace commroof::readers {
 

@@ -1,9 +1,9 @@
 // The tables of the OSU Micro-Benchmarks.
 
-#include "core/regex.hpp"
-#include "core/text.hpp"
 #include "readers/formats.hpp"
-#include "readers/line_prefix.hpp"
+#include "readers/lines/line_prefix.hpp"
+#include "util/regex.hpp"
+#include "util/text.hpp"
 
 namespace commroof::readers {
 namespace {
@@ -25,9 +25,10 @@ class OsuReader final : public LineReader {
   void finish() override {
     close();
     if (other_tables_ > 0) {
-      reading_.complain(first_other_table_,
-                        textf("{} of OSU tests that are no known collective, from here on, {} not read.",
-                              counted(other_tables_, "table"), other_tables_ == 1 ? "was" : "were"));
+      reading_.complain(
+          first_other_table_,
+          fmt::format("{} of OSU tests that are no known collective, from here on, {} not read.",
+                      counted(other_tables_, "table"), other_tables_ == 1 ? "was" : "were"));
     }
   }
 

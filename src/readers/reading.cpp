@@ -1,17 +1,17 @@
 #include "readers/reading.hpp"
 
-#include "core/environment.hpp"
-#include "core/error.hpp"
-#include "core/regex.hpp"
-#include "core/secrets.hpp"
-#include "core/text.hpp"
+#include "util/environment.hpp"
+#include "util/error.hpp"
+#include "util/regex.hpp"
+#include "util/secrets.hpp"
+#include "util/text.hpp"
 
 namespace commroof::readers {
 
 Draft& Reading::add_draft(std::string_view tool, std::optional<std::int64_t> line) {
   if (drafts.size() == kMostRunsPerFile) {
-    throw InputError(textf("{}: a file may hold at most {} runs. Split it.", describe_source({file, line}),
-                           kMostRunsPerFile));
+    throw InputError(fmt::format("{}: a file may hold at most {} runs. Split it.",
+                                 describe_source({file, line}), kMostRunsPerFile));
   }
   return drafts.emplace_back(
       Draft{.run = {.complete = true, .tool = std::string(tool), .source = Source{file, line}}});
@@ -19,16 +19,16 @@ Draft& Reading::add_draft(std::string_view tool, std::optional<std::int64_t> lin
 
 void Reading::add_point(Draft& draft, Point point) {
   if (++points_ > kMostPointsPerFile) {
-    throw InputError(textf("{}: a file may hold at most {} points. Split it.",
-                           describe_source({file, point.line}), kMostPointsPerFile));
+    throw InputError(fmt::format("{}: a file may hold at most {} points. Split it.",
+                                 describe_source({file, point.line}), kMostPointsPerFile));
   }
   draft.run.points.push_back(std::move(point));
 }
 
 void Reading::add_serving_point(ServingRun run, ServingPoint point) {
   if (++serving_points_ > kMostServingResultsPerFile) {
-    throw InputError(textf("{}: a file may hold at most {} serving results. Split it.",
-                           describe_source({file, point.line}), kMostServingResultsPerFile));
+    throw InputError(fmt::format("{}: a file may hold at most {} serving results. Split it.",
+                                 describe_source({file, point.line}), kMostServingResultsPerFile));
   }
   const auto identity = [](const ServingRun& of) { return std::tie(of.model, of.backend, of.url, of.tool); };
   run.source = Source{file, point.line};
@@ -42,17 +42,17 @@ void Reading::complain(std::optional<std::int64_t> line, std::string_view proble
   if (line && problem == last_.problem) {
     std::string& text = rest.notes.at(last_.note).text;
     text.resize(last_.length);
-    text += textf(" The same holds for {} more, up to line {}.", ++last_.repeats, *line);
+    text += fmt::format(" The same holds for {} more, up to line {}.", ++last_.repeats, *line);
     return;
   }
   if (++complaints_ <= kMostComplaints) {
-    rest.notes.push_back(
-        {std::string(kUnreadInput), textf("{}: {}", describe_source({file, line}), hide_secrets(problem))});
+    rest.notes.push_back({std::string(kUnreadInput),
+                          fmt::format("{}: {}", describe_source({file, line}), hide_secrets(problem))});
     last_ = {std::string(problem), rest.notes.size() - 1, rest.notes.back().text.size()};
     return;
   }
   if (complaints_ == kMostComplaints + 1) rest.notes.push_back({.id = std::string(kUnreadInput)});
-  rest.notes.back().text = textf("{}: and {} more like these.", file, complaints_ - kMostComplaints);
+  rest.notes.back().text = fmt::format("{}: and {} more like these.", file, complaints_ - kMostComplaints);
 }
 
 bool Reading::has_topology() const {

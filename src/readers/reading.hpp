@@ -2,9 +2,9 @@
 
 #include <deque>
 
-#include "core/result.hpp"
-#include "readers/debug_facts.hpp"
-#include "readers/text_input.hpp"
+#include "readers/lines/text_input.hpp"
+#include "readers/nccl_log/debug_facts.hpp"
+#include "result/result.hpp"
 
 namespace commroof::readers {
 

@@ -4,11 +4,11 @@
 #include <array>
 #include <utility>
 
-#include "core/error.hpp"
-#include "core/regex.hpp"
-#include "core/secrets.hpp"
-#include "core/text.hpp"
-#include "readers/text_input.hpp"
+#include "readers/lines/text_input.hpp"
+#include "util/error.hpp"
+#include "util/regex.hpp"
+#include "util/secrets.hpp"
+#include "util/text.hpp"
 
 namespace commroof::readers {
 namespace {
@@ -31,7 +31,8 @@ Variable variable_from(std::string_view name, std::string_view text) {
   // Other variables are never applied, so their values do not matter.
   if (text.find_first_of("$`") != std::string_view::npos && !text.starts_with('\'') &&
       is_recordable(variable))
-    throw InputError(textf("the value of {} needs a shell to work it out. Write the value itself.", name));
+    throw InputError(
+        fmt::format("the value of {} needs a shell to work it out. Write the value itself.", name));
   return variable;
 }
 
@@ -85,14 +86,14 @@ class ListReader {
     passed += line;
     static const Regex kSetting(R"(NCCL_\w+)");
     if (const auto unread = kSetting.search(passed))
-      throw InputError(textf("{} gets no value here. The form is NAME=VALUE.", unread->front()));
+      throw InputError(fmt::format("{} gets no value here. The form is NAME=VALUE.", unread->front()));
     if (variables.empty() && !is_in_command && !is_wrapping(line))
       throw InputError("this line sets no variable. The form is NAME=VALUE, and # starts a comment.");
     return variables;
   }
 
   void refuse_a_lone_name() const {
-    if (!name_.empty()) throw InputError(textf("no line with a value follows the name {}.", name_));
+    if (!name_.empty()) throw InputError(fmt::format("no line with a value follows the name {}.", name_));
   }
 
  private:
@@ -124,7 +125,7 @@ std::vector<Variable> read_settings_list(const std::string& path, ByteSource byt
     try {
       step();
     } catch (const InputError& error) {
-      throw InputError(textf("{}:{}: {}", path, number, error.what()));
+      throw InputError(fmt::format("{}:{}: {}", path, number, error.what()));
     }
   };
   while (const auto line = input.next_line()) {
@@ -134,14 +135,14 @@ std::vector<Variable> read_settings_list(const std::string& path, ByteSource byt
         std::erase_if(settings, [&](const Variable& earlier) { return earlier.name == variable.name; });
         settings.push_back(std::move(variable));
         if (settings.size() > kMostListedSettings)
-          throw InputError(textf("a list has at most {} settings.", kMostListedSettings));
+          throw InputError(fmt::format("a list has at most {} settings.", kMostListedSettings));
       }
-      if (number > kMostLines) throw InputError(textf("a list has at most {} lines.", kMostLines));
+      if (number > kMostLines) throw InputError(fmt::format("a list has at most {} lines.", kMostLines));
     });
   }
   naming_the_line([&] { reader.refuse_a_lone_name(); });
   if (settings.empty())
-    throw InputError(textf("{}:1: there is no setting in it. The form is NAME=VALUE.", path));
+    throw InputError(fmt::format("{}:1: there is no setting in it. The form is NAME=VALUE.", path));
   return settings;
 }
 

@@ -2,8 +2,8 @@
 
 #include <vector>
 
-#include "core/environment.hpp"
-#include "readers/text_input.hpp"
+#include "readers/lines/text_input.hpp"
+#include "util/environment.hpp"
 
 namespace commroof::readers {
 

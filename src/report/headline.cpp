@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <set>
 
-#include "report/curve_tables.hpp"
-#include "report/pair_section.hpp"
 #include "report/serving_section.hpp"
-#include "report/study_section.hpp"
-#include "report/tune_section.hpp"
+#include "report/study/study_section.hpp"
+#include "report/sweeps/curve_tables.hpp"
+#include "report/sweeps/pair_section.hpp"
+#include "report/tune/tune_section.hpp"
 #include "report/wording.hpp"
 
 namespace commroof::report {
@@ -25,17 +25,18 @@ std::string describe_checks(const Result& result) {
     }
   }
   if (checked == 0) return "";
-  if (wrong > 0) return textf("{} of {} results were wrong.", wrong, checked);
-  return checked == points ? textf("All {} results were verified.", checked)
-                           : textf("{} of {} results were verified.", checked, points);
+  if (wrong > 0) return fmt::format("{} of {} results were wrong.", wrong, checked);
+  return checked == points ? fmt::format("All {} results were verified.", checked)
+                           : fmt::format("{} of {} results were verified.", checked, points);
 }
 
-std::string describe_budget(const analysis::LinkBudget& budget) {
+std::string describe_budget(const hardware::LinkBudget& budget) {
   const std::string signalling =
-      budget.signalling_gbs ? textf("{} signalling, ", format_number(*budget.signalling_gbs)) : "";
-  return textf("a line rate of {} each way ({}; {}about {} attainable{})", format_bandwidth(budget.line_gbs),
-               budget.links, signalling, format_number(budget.attainable_gbs),
-               budget.basis == analysis::kMeasuredBasis ? "" : "; " + budget.basis);
+      budget.signalling_gbs ? fmt::format("{} signalling, ", format_number(*budget.signalling_gbs)) : "";
+  return fmt::format("a line rate of {} each way ({}; {}about {} attainable{})",
+                     format_bandwidth(budget.line_gbs), budget.links, signalling,
+                     format_number(budget.attainable_gbs),
+                     budget.basis == analysis::kMeasuredBasis ? "" : "; " + budget.basis);
 }
 
 std::string title_for(const Result& result) {
@@ -64,8 +65,8 @@ std::string title_for(const Result& result) {
     return result.serving.size() == 1 ? describe_serving(result.serving.front()) : "Serving results";
   if (setups.empty()) return "No measurements";
   return counted(result.runs.size(), "run") +
-         (files.size() > 1 ? textf(" from {} files", files.size()) : "") +
-         (libraries.size() == 1 ? textf(" ({} wherever a version is given)", libraries.front()) : "");
+         (files.size() > 1 ? fmt::format(" from {} files", files.size()) : "") +
+         (libraries.size() == 1 ? fmt::format(" ({} wherever a version is given)", libraries.front()) : "");
 }
 
 std::string remarks_on(const Result& result, const std::vector<Curve>& curves) {
@@ -78,12 +79,12 @@ std::string remarks_on(const Result& result, const std::vector<Curve>& curves) {
   }
   const auto has_share = [](const Curve& curve) { return curve.budget && curve.summary.peak_link_gbs; };
   if (std::ranges::any_of(curves, has_share)) {
-    remarks.push_back(textf("Link share is the peak's link traffic over {}.", join(budgets, ", or ")));
+    remarks.push_back(fmt::format("Link share is the peak's link traffic over {}.", join(budgets, ", or ")));
   } else if (!budgets.empty()) {
-    remarks.push_back(
-        textf("The links have {}. No log names the algorithm, so their traffic is unknown; it equals busbw "
-              "if that was Ring.",
-              join(budgets, ", or ")));
+    remarks.push_back(fmt::format(
+        "The links have {}. No log names the algorithm, so their traffic is unknown; it equals busbw "
+        "if that was Ring.",
+        join(budgets, ", or ")));
   }
   if (std::ranges::any_of(result.runs,
                           [](const Run& run) { return label_value(run, kScopeLabel) == "intra-node"; }))
@@ -102,7 +103,7 @@ std::string shared_setup(const std::vector<CurveGroup>& groups) {
   for (const CurveGroup& group : groups) {
     for (const Curve* curve : group.curves) add_unique(setups, describe_setup(*curve->run));
   }
-  return setups.size() == 1 ? textf(" ({})", setups.front()) : "";
+  return setups.size() == 1 ? fmt::format(" ({})", setups.front()) : "";
 }
 
 /// One table for each family.
@@ -127,12 +128,12 @@ void add_headline_tables(Document& document, const std::vector<CurveGroup>& grou
     if (!table.rows.empty()) document.add(std::move(table));
   }
   if (families.size() > kMostFamilies)
-    document.add(Paragraph{textf("And {} more; --json has all.", families.size() - kMostFamilies)});
+    document.add(Paragraph{fmt::format("And {} more; --json has all.", families.size() - kMostFamilies)});
 }
 
 /// What is only good to know shrinks to its message, and what is wrong keeps its first evidence.
-analysis::Finding in_brief(analysis::Finding finding) {
-  const bool info = finding.level == analysis::Level::info;
+diagnosis::Finding in_brief(diagnosis::Finding finding) {
+  const bool info = finding.level == diagnosis::Level::info;
   finding.evidence.resize(std::min<std::size_t>(finding.evidence.size(), info ? 0 : 1));
   if (info && finding.id != "time-sliced" && finding.id != "cannot-tell") finding.remedy.reset();
   if (info) finding.expected.reset();
@@ -142,20 +143,21 @@ analysis::Finding in_brief(analysis::Finding finding) {
 
 }  // namespace
 
-bool is_background(const analysis::Finding& finding) {
-  return finding.level == analysis::Level::info && !finding.evidence.empty();
+bool is_background(const diagnosis::Finding& finding) {
+  return finding.level == diagnosis::Level::info && !finding.evidence.empty();
 }
 
-Document headline(const Result& result, const analysis::Findings& findings, const std::vector<Curve>& curves,
+Document headline(const Result& result, const diagnosis::Findings& findings, const std::vector<Curve>& curves,
                   Detail detail) {
   Document document{.title = title_for(result)};
-  if (result.study) document.title = textf("Study {}: {}", result.study->name, document.title);
+  if (result.study) document.title = fmt::format("Study {}: {}", result.study->name, document.title);
   if (result.tune) document.title = "Tuning: " + document.title;
   // A study's arms are not meant to be normal, and a server has no figure that is.
   if (!result.study && !result.tune && !is_of_serving_alone(result))
-    document.add(Paragraph{"Verdict: " + analysis::verdict_of(findings).text});
-  for (const analysis::Finding& finding : findings) {
-    if (!is_background(finding)) document.add(detail == Detail::full ? finding : in_brief(finding));
+    document.add(Paragraph{"Verdict: " + diagnosis::verdict_of(findings).text});
+  for (const diagnosis::Finding& finding : findings) {
+    if (!is_background(finding))
+      document.add(callout_of(detail == Detail::full ? finding : in_brief(finding)));
   }
   if (result.study) add_study_section(document, result, curves, detail == Detail::full);
   if (result.tune) add_tune_section(document, result, detail == Detail::full);
@@ -169,10 +171,10 @@ Document headline(const Result& result, const analysis::Findings& findings, cons
   if (std::string remarks = remarks_on(result, curves); !remarks.empty())
     document.add(Paragraph{std::move(remarks)});
   add_serving_section(document, result);
-  for (const analysis::Finding& finding : findings) {
+  for (const diagnosis::Finding& finding : findings) {
     // The verdict has said what is as expected.
     if (detail == Detail::brief && is_background(finding) && finding.id != "as-expected")
-      document.add(in_brief(finding));
+      document.add(callout_of(in_brief(finding)));
   }
   return document;
 }

@@ -10,18 +10,19 @@ namespace commroof::report {
 namespace {
 
 std::string before_and_after(const std::string& before, const std::string& after) {
-  return before == after ? before : textf("{} → {}", before, after);
+  return before == after ? before : fmt::format("{} → {}", before, after);
 }
 
-std::string whole(double value) { return textf("{:.0f}", value); }
+std::string whole(double value) { return fmt::format("{:.0f}", value); }
 
 std::string list_or_none(const Strings& items) { return items.empty() ? "none" : join(items, ", "); }
 
 std::string describe_processes(const std::vector<GpuProcess>& processes) {
   Strings items;
   for (const GpuProcess& process : processes) {
-    items.push_back(process.memory_bytes ? textf("{} ({})", process.pid, format_size(*process.memory_bytes))
-                                         : textf("{}", process.pid));
+    items.push_back(process.memory_bytes
+                        ? fmt::format("{} ({})", process.pid, format_size(*process.memory_bytes))
+                        : fmt::format("{}", process.pid));
   }
   return list_or_none(items);
 }
@@ -32,8 +33,8 @@ std::string describe_nics(const Host& host) {
   for (const Nic& nic : host.nics) ++counts[{nic.gigabits, nic.kind.value_or("")}];
   Strings parts;
   for (const auto& [kind, count] : counts)
-    parts.push_back(
-        textf("{} × {}{}", count, kind.first ? textf("{:g} Gb/s ", *kind.first) : "", kind.second));
+    parts.push_back(fmt::format("{} × {}{}", count, kind.first ? fmt::format("{:g} Gb/s ", *kind.first) : "",
+                                kind.second));
   return list_or_none(parts);
 }
 
@@ -45,18 +46,18 @@ Table host_table(const Result& result, const Host& host) {
   table.rows = {
       {"time", both([](const Snapshot& s) { return s.time; })},
       {"system", cell(host.kernel)},
-      {"CPU", textf("{} × {}", cell(host.cpus), host.cpu.value_or("unknown"))},
+      {"CPU", fmt::format("{} × {}", cell(host.cpus), host.cpu.value_or("unknown"))},
       {"CPUs busy (%)", both([](const Snapshot& s) { return cell(s.cpu_busy_percent, whole); })},
       {"load average", both([](const Snapshot& s) { return cell(s.load_average); })},
       {"memory available",
        both([](const Snapshot& s) { return cell(s.memory_available_bytes, format_size); })},
-      {"driver", host.driver ? textf("{}, for CUDA {}", *host.driver, cell(host.driver_cuda))
+      {"driver", host.driver ? fmt::format("{}, for CUDA {}", *host.driver, cell(host.driver_cuda))
                              : cell(host.gpu_state_error)},
   };
   if (!host.nics.empty()) table.rows.push_back({"NICs", describe_nics(host)});
   if (!result.runs.empty()) {
     const Library& library = result.runs.front().library;
-    table.rows.push_back({"library", textf("{}, {}", describe_library(library), cell(library.path))});
+    table.rows.push_back({"library", fmt::format("{}, {}", describe_library(library), cell(library.path))});
   }
   return table;
 }
@@ -66,7 +67,7 @@ std::string ranks_on(const Gpu& gpu, const Result& result) {
   for (const Run& run : result.runs) {
     for (const Device& device : run.devices) {
       if (device.uuid == gpu.uuid && !label_value(run, kPairLabel))
-        add_unique(ranks, textf("{}", device.rank));
+        add_unique(ranks, fmt::format("{}", device.rank));
     }
   }
   return ranks.empty() ? kUnknown : join(ranks, ", ");
@@ -83,7 +84,7 @@ Table gpu_table(const Result& result, const Host& host) {
                           {"SM clock", "MHz at most"},
                           {"power limit", "W"}}};
   for (const Gpu& gpu : host.before.gpus) {
-    table.rows.push_back({textf("{}", gpu.index), gpu.name, ranks_on(gpu, result), gpu.bus_id,
+    table.rows.push_back({fmt::format("{}", gpu.index), gpu.name, ranks_on(gpu, result), gpu.bus_id,
                           cell(gpu.memory_bytes, format_size), describe_nvlinks(gpu),
                           cell(gpu.pcie_max, describe_pcie), cell(gpu.sm_clock_max_mhz),
                           cell(gpu.power_limit_w, whole)});
@@ -92,7 +93,7 @@ Table gpu_table(const Result& result, const Host& host) {
 }
 
 Strings state_cells(const Gpu& gpu) {
-  return {textf("{}", gpu.index),
+  return {fmt::format("{}", gpu.index),
           cell(gpu.sm_clock_mhz),
           cell(gpu.memory_clock_mhz),
           cell(gpu.temperature_c),
@@ -126,7 +127,7 @@ Table gpu_state_table(const Host& host) {
 Table topology_table(const Host& host) {
   Table table{.columns = {{"path", "", kLeft}}};
   for (const Gpu& gpu : host.before.gpus) {
-    table.columns.push_back({textf("GPU {}", gpu.index)});
+    table.columns.push_back({fmt::format("GPU {}", gpu.index)});
     Strings& row = table.rows.emplace_back(gpu.paths);
     row.insert(row.begin(), table.columns.back().title);
     row.resize(host.before.gpus.size() + 1, kUnknown);
@@ -138,8 +139,8 @@ Strings make_of(const Host& host) {
   std::map<std::string, int> gpus;
   for (const Gpu& gpu : host.before.gpus) ++gpus[gpu.name];
   Strings names;
-  for (const auto& [name, count] : gpus) names.push_back(textf("{} × {}", count, name));
-  return {list_or_none(names), textf("{}", count_nvlinks(host.before.gpus)), describe_nics(host),
+  for (const auto& [name, count] : gpus) names.push_back(fmt::format("{} × {}", count, name));
+  return {list_or_none(names), fmt::format("{}", count_nvlinks(host.before.gpus)), describe_nics(host),
           cell(host.driver), cell(host.kernel)};
 }
 
@@ -152,7 +153,7 @@ Table kinds_table(const Result& result) {
   std::vector<std::pair<Strings, Strings>> kinds(names_by_make.begin(), names_by_make.end());
   std::ranges::stable_sort(kinds, std::greater{}, [](const auto& kind) { return kind.second.size(); });
   Table table{.caption = kinds.size() > kMostKinds
-                             ? textf("The {} commonest of {} kinds of host", kMostKinds, kinds.size())
+                             ? fmt::format("The {} commonest of {} kinds of host", kMostKinds, kinds.size())
                              : counted(result.hosts.size(), "host") +
                                    (kinds.size() == 1 ? ", all alike" : ", by kind"),
               .columns = {{"hosts", "", kLeft},
@@ -165,7 +166,7 @@ Table kinds_table(const Result& result) {
   for (const auto& [make, names] : kinds) {
     Strings& row = table.rows.emplace_back(make);
     row.insert(row.begin(), names.size() > kMostNames
-                                ? textf("{} and {} more", names.front(), names.size() - 1)
+                                ? fmt::format("{} and {} more", names.front(), names.size() - 1)
                                 : join(names, ", "));
   }
   return table;
@@ -193,7 +194,7 @@ Table every_host_table(const Result& result) {
     }
     table.rows.push_back({host.name, cell(last.cpu_busy_percent, whole), cell(hottest), cell(slowest),
                           last.gpus.empty() ? kUnknown : list_or_none(reasons),
-                          last.gpus.empty() ? kUnknown : textf("{}", processes)});
+                          last.gpus.empty() ? kUnknown : fmt::format("{}", processes)});
   }
   table.drop_empty_columns();
   return table;

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "core/result.hpp"
 #include "report/document.hpp"
+#include "result/result.hpp"
 
 namespace commroof::report {
 

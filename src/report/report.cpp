@@ -2,15 +2,16 @@
 
 #include <algorithm>
 
-#include "core/files.hpp"
-#include "report/ceiling_section.hpp"
-#include "report/comparisons.hpp"
-#include "report/csv.hpp"
-#include "report/curve_tables.hpp"
+#include "report/decode/ceiling_section.hpp"
+#include "report/export/csv.hpp"
 #include "report/headline.hpp"
-#include "report/log_section.hpp"
 #include "report/machine_section.hpp"
-#include "report/rank_section.hpp"
+#include "report/sweeps/curve_tables.hpp"
+#include "report/sweeps/log_section.hpp"
+#include "report/sweeps/rank_section.hpp"
+#include "report/sweeps/side_by_side.hpp"
+#include "report/wording.hpp"
+#include "util/files.hpp"
 
 namespace commroof::report {
 namespace {
@@ -19,8 +20,8 @@ void add_curves(Document& document, const CurveGroup& all, const std::string& na
   const CurveGroup group = thin_out(all, kMostCurvesInChart);
   if (!group.family.empty()) document.add(Paragraph{"In " + group.family + ":"});
   if (group.curves.size() < all.curves.size()) {
-    document.add(Paragraph{textf("These are {} of {} runs, spread from the slowest to the fastest.",
-                                 group.curves.size(), all.curves.size())});
+    document.add(Paragraph{fmt::format("These are {} of {} runs, spread from the slowest to the fastest.",
+                                       group.curves.size(), all.curves.size())});
   }
   Bullets summaries;
   for (std::size_t i = 0; i < group.curves.size(); ++i) {
@@ -56,11 +57,11 @@ void add_collective_sections(Document& document, const std::vector<CurveGroup>& 
     int shown = 0;
     for (const CurveGroup& group : groups) {
       if (group.collective != collective || ++shown > kMostGroupsShown) continue;
-      add_curves(document, group, shown == 1 ? collective : textf("{}-{}", collective, shown));
+      add_curves(document, group, shown == 1 ? collective : fmt::format("{}-{}", collective, shown));
     }
     if (shown > kMostGroupsShown)
-      document.add(Paragraph{
-          textf("{} more sets of runs are not charted; result.csv has them.", shown - kMostGroupsShown)});
+      document.add(Paragraph{fmt::format("{} more sets of runs are not charted; result.csv has them.",
+                                         shown - kMostGroupsShown)});
   }
 }
 
@@ -90,9 +91,10 @@ Bullets method_of(const Result& result, Bytes floor_limit) {
   }
   method.items.insert(
       method.items.end(),
-      {textf("The floor is the median time of the sizes up to {}. Summaries and charts use the out-of-place "
-             "figures where there are any.",
-             format_size(floor_limit)),
+      {fmt::format(
+           "The floor is the median time of the sizes up to {}. Summaries and charts use the out-of-place "
+           "figures where there are any.",
+           format_size(floor_limit)),
        "algbw is size over time. busbw is algbw times nccl-tests' factor for the collective: a convention, "
        "which equals the traffic on a link only for the Ring algorithm with the Simple protocol. GB/s is "
        "10^9 bytes a second.",
@@ -109,27 +111,28 @@ void add_method_section(Document& document, const Result& result, Bytes floor_li
     document.add(method_of(result, floor_limit));
   }
   if (result.command) {
-    document.add(Paragraph{textf("Measured by {} in {:.0f} s: {}", result.created_by.value_or("commroof"),
-                                 result.wall_time_s.value_or(0), *result.command)});
+    document.add(
+        Paragraph{fmt::format("Measured by {} in {:.0f} s: {}", result.created_by.value_or("commroof"),
+                              result.wall_time_s.value_or(0), *result.command)});
   }
 }
 
 }  // namespace
 
-Document build_diagnosis(const analysis::Findings& findings) {
-  Document document{.title = "Verdict: " + analysis::verdict_of(findings).text};
-  for (const analysis::Finding& finding : findings) document.add(finding);
+Document build_diagnosis(const diagnosis::Findings& findings) {
+  Document document{.title = "Verdict: " + diagnosis::verdict_of(findings).text};
+  for (const diagnosis::Finding& finding : findings) document.add(callout_of(finding));
   return document;
 }
 
-Document build_summary(const Result& result, const analysis::Findings& findings) {
+Document build_summary(const Result& result, const diagnosis::Findings& findings) {
   Document document =
       headline(result, findings, curves_of(result, analysis::kDefaultFloorLimit), Detail::brief);
   if (!result.study && !result.tune) add_ceilings_in_brief(document, result);
   return document;
 }
 
-Document build_overview(const Result& result, const analysis::Findings& findings, Bytes floor_limit) {
+Document build_overview(const Result& result, const diagnosis::Findings& findings, Bytes floor_limit) {
   const std::vector<Curve> curves = curves_of(result, floor_limit);
   Document document = headline(result, findings, curves, Detail::brief);
   add_comparisons(document, group_by_family(curves));
@@ -137,7 +140,7 @@ Document build_overview(const Result& result, const analysis::Findings& findings
   return document;
 }
 
-Document build_report(const Result& result, const analysis::Findings& findings, Bytes floor_limit) {
+Document build_report(const Result& result, const diagnosis::Findings& findings, Bytes floor_limit) {
   const std::vector<Curve> curves = curves_of(result, floor_limit);
   Document document = headline(result, findings, curves, Detail::full);
   // Among many runs the comparisons are the story; among few, the charts are.
@@ -149,8 +152,8 @@ Document build_report(const Result& result, const analysis::Findings& findings, 
   add_tail_section(document, group_for_charts(curves));
   add_rank_section(document, group_for_charts(curves));
   if (std::ranges::any_of(findings, is_background)) document.add(Heading{"Basis of the verdict"});
-  for (const analysis::Finding& finding : findings) {
-    if (is_background(finding)) document.add(finding);
+  for (const diagnosis::Finding& finding : findings) {
+    if (is_background(finding)) document.add(callout_of(finding));
   }
   add_machine_section(document, result);
   add_log_section(document, result);
@@ -167,12 +170,12 @@ void write_document(const std::string& folder, const std::string& name, const Do
   };
   for (const Block& block : report.blocks) std::visit(write_figure, block);
   // The HTML first, since the Markdown is known as commroof's only by the HTML beside it.
-  write_file_atomically(textf("{}/{}.html", folder, name), render_html(report));
-  write_file_atomically(textf("{}/{}.md", folder, name), render_markdown(report));
+  write_file_atomically(fmt::format("{}/{}.html", folder, name), render_html(report));
+  write_file_atomically(fmt::format("{}/{}.md", folder, name), render_markdown(report));
 }
 
 Strings document_paths(const std::string& folder, const std::string& name, const Document& report) {
-  Strings paths{textf("{}/{}.md", folder, name), textf("{}/{}.html", folder, name)};
+  Strings paths{fmt::format("{}/{}.md", folder, name), fmt::format("{}/{}.html", folder, name)};
   const auto add_figure = [&]<class Content>(const Content& content) {
     if constexpr (Figure<Content>) paths.push_back(folder + "/" + chart_path(content));
   };

@@ -1,18 +1,19 @@
 #pragma once
 
 #include "analysis/summary.hpp"
+#include "diagnosis/finding.hpp"
 #include "report/document.hpp"
 
 namespace commroof::report {
 
 /// The verdict, and every finding with its evidence.
-Document build_diagnosis(const analysis::Findings& findings);
+Document build_diagnosis(const diagnosis::Findings& findings);
 
 /// Fits one screen, for one machine's result.
-Document build_summary(const Result& result, const analysis::Findings& findings);
+Document build_summary(const Result& result, const diagnosis::Findings& findings);
 /// The summary with the comparisons between runs.
-Document build_overview(const Result& result, const analysis::Findings& findings, Bytes floor_limit);
-Document build_report(const Result& result, const analysis::Findings& findings,
+Document build_overview(const Result& result, const diagnosis::Findings& findings, Bytes floor_limit);
+Document build_report(const Result& result, const diagnosis::Findings& findings,
                       Bytes floor_limit = analysis::kDefaultFloorLimit);
 
 /// Writes NAME.md with its charts, and NAME.html.

@@ -110,7 +110,7 @@ std::optional<Chart::Series> series_over_concurrency(const LevelGroup& group, st
     series.marks.push_back(
         {.bytes = static_cast<double>(*point.concurrency),
          .value = *value,
-         .tooltip = textf("{}: {}", analysis::describe_load(point), format_number(*value))});
+         .tooltip = fmt::format("{}: {}", analysis::describe_load(point), format_number(*value))});
   }
   std::ranges::sort(series.marks, {}, &Chart::Mark::bytes);
   const bool repeats =
@@ -132,8 +132,8 @@ void add_concurrency_chart(Document& document, const std::vector<LevelGroup>& gr
 
 std::string describe_serving(const ServingRun& run) {
   const std::string model = run.model.value_or("");
-  if (run.url && !run.source) return textf("{} at {}", model, *run.url);
-  return textf("{}{}{}", model, model.empty() ? "" : " in ", run.source.value_or(Source{}).file);
+  if (run.url && !run.source) return fmt::format("{} at {}", model, *run.url);
+  return fmt::format("{}{}{}", model, model.empty() ? "" : " in ", run.source.value_or(Source{}).file);
 }
 
 void add_serving_section(Document& document, const Result& result) {
@@ -144,8 +144,8 @@ void add_serving_section(Document& document, const Result& result) {
     if (group.name != document.title) table.caption = group.name;
     const analysis::Lengths lengths = analysis::lengths_of(group.levels.front());
     if (!group.levels.front().run->tool && lengths.input && lengths.output) {
-      table.caption += textf("{}Requests of {:.0f} tokens in and {:.0f} out, by the server's count",
-                             table.caption.empty() ? "" : ". ", *lengths.input, *lengths.output);
+      table.caption += fmt::format("{}Requests of {:.0f} tokens in and {:.0f} out, by the server's count",
+                                   table.caption.empty() ? "" : ". ", *lengths.input, *lengths.output);
     }
     document.add(std::move(table));
   }

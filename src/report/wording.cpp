@@ -4,6 +4,20 @@
 #include <cmath>
 
 namespace commroof::report {
+
+Callout callout_of(const diagnosis::Finding& finding) {
+  Callout callout{require_name<Callout::Level>(std::string(name_of(finding.level))), finding.id,
+                  finding.message};
+  for (const auto& [source, text] : finding.evidence) {
+    callout.details.push_back(
+        {callout.details.empty() ? "evidence" : "",
+         source.file.empty() ? text : fmt::format("{}: {}", describe_source(source), text)});
+  }
+  if (finding.expected) callout.details.push_back({"expected", *finding.expected});
+  if (finding.remedy) callout.details.push_back({"remedy", *finding.remedy});
+  if (finding.confirm) callout.details.push_back({"confirm", *finding.confirm, true});
+  return callout;
+}
 namespace {
 
 constexpr double kLargestShown = 9;
@@ -16,23 +30,23 @@ std::string describe_ranks(const Run& run) {
     if (device.name) add_unique(names, *device.name);
   }
   const std::string gpu = names.empty() ? "GPU" : join_in_prose(names);
-  const std::string nodes = run.nodes > 1 ? textf(" on {} nodes", *run.nodes) : "";
-  if (run.medium == Medium::host_memory) return textf("{} in host memory{} (no GPU)", ranks, nodes);
-  if (run.medium == Medium::shared_gpu) return textf("{} sharing one {}", ranks, gpu);
+  const std::string nodes = run.nodes > 1 ? fmt::format(" on {} nodes", *run.nodes) : "";
+  if (run.medium == Medium::host_memory) return fmt::format("{} in host memory{} (no GPU)", ranks, nodes);
+  if (run.medium == Medium::shared_gpu) return fmt::format("{} sharing one {}", ranks, gpu);
   if (run.medium == Medium::time_sliced_gpu)
-    return textf("{}{}{} (timings mean nothing)", ranks, kTakingTurns, gpu);
-  return run.ranks && !names.empty() ? textf("{} × {}{}", *run.ranks, gpu, nodes) : ranks + nodes;
+    return fmt::format("{}{}{} (timings mean nothing)", ranks, kTakingTurns, gpu);
+  return run.ranks && !names.empty() ? fmt::format("{} × {}{}", *run.ranks, gpu, nodes) : ranks + nodes;
 }
 
 }  // namespace
 
-std::string describe_pcie(PcieLink link) { return textf("Gen{} x{}", link.generation, link.width); }
+std::string describe_pcie(PcieLink link) { return fmt::format("Gen{} x{}", link.generation, link.width); }
 
 std::string describe_nvlinks(const Gpu& gpu) {
   const std::int64_t count = count_nvlinks({gpu});
   if (count == 0) return "none";
   const auto rate = gpu.nvlinks.front().signalling_gbs;
-  return rate ? textf("{} × {:g} GB/s", count, *rate) : textf("{}", count);
+  return rate ? fmt::format("{} × {:g} GB/s", count, *rate) : fmt::format("{}", count);
 }
 
 std::string describe_setup(const Run& run) {
@@ -41,13 +55,14 @@ std::string describe_setup(const Run& run) {
 }
 
 std::string format_change(double change) {
-  return change >= kLargestShown ? "over +900%" : textf("{:+.1f}%", (std::round(1000 * change) / 10) + 0.0);
+  return change >= kLargestShown ? "over +900%"
+                                 : fmt::format("{:+.1f}%", (std::round(1000 * change) / 10) + 0.0);
 }
 
-std::string format_interval(const analysis::Change& change) {
+std::string format_interval(const comparison::Change& change) {
   if (change.low >= kLargestShown) return format_change(*change.low);
   return change.low && change.high
-             ? textf("{} to {}", format_change(*change.low), format_change(*change.high))
+             ? fmt::format("{} to {}", format_change(*change.low), format_change(*change.high))
              : kUnknown;
 }
 

@@ -2,12 +2,15 @@
 
 // Phrases and table cells that several parts of a report share.
 
-#include "analysis/change.hpp"
-#include "core/result.hpp"
-#include "core/text.hpp"
+#include "comparison/change.hpp"
+#include "diagnosis/finding.hpp"
 #include "report/document.hpp"
+#include "result/result.hpp"
+#include "util/text.hpp"
 
 namespace commroof::report {
+
+Callout callout_of(const diagnosis::Finding& finding);
 
 /// "4 ranks sharing one NVIDIA H200, NCCL 2.30.7".
 std::string describe_setup(const Run& run);
@@ -20,7 +23,7 @@ std::string describe_nvlinks(const Gpu& gpu);
 /// "+3.2%".
 std::string format_change(double change);
 /// "-1.0% to +7.4%", or kUnknown.
-std::string format_interval(const analysis::Change& change);
+std::string format_interval(const comparison::Change& change);
 
 std::string list_sizes(const std::vector<Bytes>& sizes);
 
@@ -31,7 +34,7 @@ std::string cell(const std::optional<T>& value, Format format) {
 
 template <class T>
 std::string cell(const std::optional<T>& value) {
-  return cell(value, [](const T& known) { return textf("{}", known); });
+  return cell(value, [](const T& known) { return fmt::format("{}", known); });
 }
 
 }  // namespace commroof::report

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "core/error.hpp"
-#include "core/text.hpp"
+#include "util/error.hpp"
+#include "util/text.hpp"
 
 namespace commroof::serving {
 
@@ -32,7 +32,7 @@ Endpoint parse_endpoint(const std::string& url) {
   };
   const bool is_chat = drop("/chat/completions");
   const bool is_whole = is_chat || drop("/completions");
-  return {textf("{}://{}{}", scheme, rest, is_whole || contains(rest, "/v1") ? "" : "/v1"), is_chat};
+  return {fmt::format("{}://{}{}", scheme, rest, is_whole || contains(rest, "/v1") ? "" : "/v1"), is_chat};
 }
 
 }  // namespace commroof::serving

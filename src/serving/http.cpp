@@ -7,9 +7,9 @@
 #include <csignal>
 #include <map>
 
-#include "core/environment.hpp"
-#include "core/error.hpp"
-#include "core/shared_library.hpp"
+#include "util/environment.hpp"
+#include "util/error.hpp"
+#include "util/shared_library.hpp"
 
 namespace commroof::serving {
 namespace {

@@ -3,8 +3,8 @@
 #include <memory>
 #include <optional>
 
-#include "core/clock.hpp"
-#include "core/text.hpp"
+#include "util/clock.hpp"
+#include "util/text.hpp"
 
 namespace commroof::serving {
 

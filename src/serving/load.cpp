@@ -3,17 +3,17 @@
 #include <algorithm>
 #include <ctime>
 
-#include "core/error.hpp"
 #include "serving/conditions.hpp"
 #include "serving/prompts.hpp"
 #include "serving/quote.hpp"
 #include "serving/streams.hpp"
+#include "util/error.hpp"
 
 namespace commroof::serving {
 namespace {
 
 Strings headers_for(const LoadPlan& plan) {
-  Strings headers{"Content-Type: application/json", textf("User-Agent: {}", product_version())};
+  Strings headers{"Content-Type: application/json", fmt::format("User-Agent: {}", product_version())};
   if (plan.api_key) headers.push_back("Authorization: Bearer " + *plan.api_key);
   return headers;
 }
@@ -26,11 +26,12 @@ std::string advice_on(const RequestFault& fault, const LoadPlan& plan) {
   if (fault.status == 404 || fault.status == 405)
     return "Check the path and --model; a server with chat alone needs --chat.";
   if (is_bad_request(fault)) {
-    return textf("Prompt and output must fit its context{}.",
-                 plan.ignores_eos ? ", and a server that does not know ignore_eos needs --stop-at-eos" : "");
+    return fmt::format(
+        "Prompt and output must fit its context{}.",
+        plan.ignores_eos ? ", and a server that does not know ignore_eos needs --stop-at-eos" : "");
   }
   if (fault.status >= 300 && fault.status < 400) return "commroof follows no redirect: give the final URL.";
-  if (may_be_due_to_ignore_eos(fault, plan)) return textf("See the server's log. {}", kIgnoreEosAdvice);
+  if (may_be_due_to_ignore_eos(fault, plan)) return fmt::format("See the server's log. {}", kIgnoreEosAdvice);
   return std::string(remedy_for(fault.kind));
 }
 
@@ -63,7 +64,7 @@ class LoadRunner {
     sweep("warming up", 1, false);
     // Whole sweeps are repeated, so that drift in the server spreads over all levels alike.
     for (int repeat = 1; repeat <= plan_.repeats && !hooks_.is_interrupted(); ++repeat)
-      sweep(textf("repeat {} of {}", repeat, plan_.repeats), plan_.requests_per_stream, true);
+      sweep(fmt::format("repeat {} of {}", repeat, plan_.repeats), plan_.requests_per_stream, true);
     if (hooks_.is_interrupted())
       result_.failures.push_back({Failure::Kind::interrupted, "it was interrupted."});
   }
@@ -71,7 +72,7 @@ class LoadRunner {
  private:
   [[noreturn]] void give_up(const std::string& url, const RequestFault& fault,
                             const std::string& advice) const {
-    throw MeasurementError(textf("{}: {}. {}", url, safe_quote(fault.example, plan_.api_key), advice));
+    throw MeasurementError(fmt::format("{}: {}. {}", url, safe_quote(fault.example, plan_.api_key), advice));
   }
 
   void stop_if_interrupted() const {
@@ -94,8 +95,8 @@ class LoadRunner {
     if (models.size() > 1) {
       add_note(result_,
                {"first-model",
-                textf("The server lists {} models, and the first was measured. --model names another.",
-                      models.size())});
+                fmt::format("The server lists {} models, and the first was measured. --model names another.",
+                            models.size())});
     }
     return models.front();
   }
@@ -159,10 +160,10 @@ class LoadRunner {
       } else if (counts) {
         add_first_of_each(notes_on_figures(*tally, point, plan_, cpu));
       } else if (point.failed > 0) {
-        add_note(result_,
-                 {"warm-up-failures", textf("While warming up at a concurrency of {}, {} failed: {}.", level,
-                                            counted(static_cast<std::uint64_t>(*point.failed), "request"),
-                                            point.faults.front().example)});
+        add_note(result_, {"warm-up-failures",
+                           fmt::format("While warming up at a concurrency of {}, {} failed: {}.", level,
+                                       counted(static_cast<std::uint64_t>(*point.failed), "request"),
+                                       point.faults.front().example)});
       }
       if (!counts && !is_dead) continue;
       result_.serving.back().points.push_back(point);
@@ -175,8 +176,8 @@ class LoadRunner {
     // This replaces what was said of a higher level.
     result_.failures = {
         {failure_kind_of(point),
-         textf("every request failed at a concurrency of {}, so that and higher levels were given up.",
-               *dead_level_)}};
+         fmt::format("every request failed at a concurrency of {}, so that and higher levels were given up.",
+                     *dead_level_)}};
   }
 
   void add_first_of_each(const std::vector<Note>& notes) {

@@ -2,9 +2,9 @@
 
 #include <functional>
 
-#include "core/clock.hpp"
-#include "core/result.hpp"
+#include "result/result.hpp"
 #include "serving/endpoint.hpp"
+#include "util/clock.hpp"
 
 namespace commroof::serving {
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/json.hpp"
+#include "util/json.hpp"
 
 namespace commroof::serving {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <optional>
 
-#include "core/text.hpp"
+#include "util/text.hpp"
 
 namespace commroof::serving {
 

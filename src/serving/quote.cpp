@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "core/regex.hpp"
-#include "core/secrets.hpp"
+#include "util/regex.hpp"
+#include "util/secrets.hpp"
 
 namespace commroof::serving {
 namespace {
@@ -30,7 +30,7 @@ std::string without_key(std::string_view text, const std::string& key) {
   std::string clean;
   for (auto match = kWord.search(text); match; match = kWord.search(text)) {
     const std::string_view word = match->front();
-    clean += textf("{}{}", text_before(text, word), may_hold_key(word, key) ? "..." : word);
+    clean += fmt::format("{}{}", text_before(text, word), may_hold_key(word, key) ? "..." : word);
     text = text_after(text, word);
   }
   return clean.append(text);

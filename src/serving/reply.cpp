@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "core/units.hpp"
+#include "util/units.hpp"
 
 namespace commroof::serving {
 namespace {
@@ -31,14 +31,14 @@ void PlainReply::end(const Ending& ending) {
   has_ended_ = true;
   if (ending.status != 0 && !is_success(ending.status)) {
     const std::string message = error_message(body_);
-    fail(Fault::http_error, textf("HTTP {}{}{}", ending.status, message.empty() ? "" : ": ", message),
+    fail(Fault::http_error, fmt::format("HTTP {}{}{}", ending.status, message.empty() ? "" : ": ", message),
          ending.status);
   }
   if (ending.kind == Ending::Kind::no_connection) fail(Fault::no_connection, ending.detail);
   if (ending.kind == Ending::Kind::abandoned)
-    fail(Fault::stalled, textf("nothing came for {:g} s, {}", patience_.count(), progress()));
+    fail(Fault::stalled, fmt::format("nothing came for {:g} s, {}", patience_.count(), progress()));
   if (ending.kind == Ending::Kind::broken)
-    fail(Fault::cut_stream, textf("the connection broke {} ({})", progress(), ending.detail));
+    fail(Fault::cut_stream, fmt::format("the connection broke {} ({})", progress(), ending.detail));
 }
 
 void StreamedReply::take(int status, std::string_view bytes) {
@@ -57,7 +57,7 @@ void StreamedReply::take(int status, std::string_view bytes) {
       line_ += c;
     }
     if (line_.size() + event_.size() > kLongestReply)
-      fail(Fault::bad_reply, textf("an event is longer than {}", format_size(kLongestReply)));
+      fail(Fault::bad_reply, fmt::format("an event is longer than {}", format_size(kLongestReply)));
   }
   last_taken_ = age();
 }
@@ -73,7 +73,7 @@ void StreamedReply::take_line(std::string_view line) {
   if (std::exchange(is_first_line_, false) && line.starts_with(kByteOrderMark))
     line.remove_prefix(kByteOrderMark.size());
   if (line.empty() && !event_.empty()) take_event(trim(std::exchange(event_, {})));
-  if (line.starts_with("data:")) event_ += textf("{} ", line.substr(line.find(':') + 1));
+  if (line.starts_with("data:")) event_ += fmt::format("{} ", line.substr(line.find(':') + 1));
   // Older llama.cpp's own field.
   if (line.starts_with("error:")) fail(Fault::server_error, error_message(line.substr(line.find(':') + 1)));
 }
@@ -91,12 +91,13 @@ void StreamedReply::take_event(std::string_view data) {
   }
   const auto chunk = parse_chunk(data);
   if (!chunk) {
-    fail(Fault::bad_reply, textf("an event is not JSON: {}", data));
+    fail(Fault::bad_reply, fmt::format("an event is not JSON: {}", data));
     return;
   }
   if (chunk->error) fail(Fault::server_error, *chunk->error);
   if (chunk->finish_reason == "abort" || chunk->finish_reason == "error")
-    fail(Fault::server_error, textf("it ended with the reason '{}', {}", *chunk->finish_reason, progress()));
+    fail(Fault::server_error,
+         fmt::format("it ended with the reason '{}', {}", *chunk->finish_reason, progress()));
   take_chunk(*chunk);
 }
 
@@ -126,8 +127,8 @@ void StreamedReply::end(const Ending& ending) {
   // What becomes of the connection after the last event does not matter.
   PlainReply::end(is_done_ ? Ending{Ending::Kind::whole, ending.status} : ending);
   if (events_ == 0 && !contains(body(), "data:"))
-    fail(Fault::bad_reply,
-         textf("the reply is no event stream: {}", body().empty() ? "it is empty" : error_message(body())));
+    fail(Fault::bad_reply, fmt::format("the reply is no event stream: {}",
+                                       body().empty() ? "it is empty" : error_message(body())));
   if (!is_done_ && (!has_finished_ || !line_.empty()))
     fail(Fault::cut_stream, "the stream ended " + progress());
   // Far more events than tokens: the server sent each event's own count, and no total.

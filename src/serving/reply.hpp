@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/serving.hpp"
+#include "result/serving.hpp"
 #include "serving/http.hpp"
 #include "serving/timing.hpp"
 

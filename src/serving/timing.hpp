@@ -5,8 +5,8 @@
 
 #include <vector>
 
-#include "core/clock.hpp"
 #include "serving/protocol.hpp"
+#include "util/clock.hpp"
 
 namespace commroof::serving {
 

@@ -4,9 +4,9 @@
 #include <map>
 #include <set>
 
-#include "core/error.hpp"
 #include "study/binaries.hpp"
 #include "study/shapes.hpp"
+#include "util/error.hpp"
 
 namespace commroof::study {
 namespace {
@@ -35,7 +35,7 @@ const std::vector<T>& in_force(const std::vector<T>& own, const std::vector<T>& 
 template <class Values, class Apply>
 void multiply(std::vector<Draft>& drafts, const Values& values, Apply apply) {
   if (drafts.size() * values.size() > kMostArms)
-    throw InputError(textf("a study has at most {} arms.", kMostArms));
+    throw InputError(fmt::format("a study has at most {} arms.", kMostArms));
   for (const Draft& draft : std::exchange(drafts, {})) {
     for (const auto& value : values) apply(drafts.emplace_back(draft), value);
   }
@@ -76,12 +76,12 @@ class Planner {
       for (Draft& draft : drafts_of(variant)) {
         if (complete(draft.arm)) drafts.push_back(std::move(draft));
       }
-      if (drafts.size() > kMostArms) throw InputError(textf("a study has at most {} arms.", kMostArms));
+      if (drafts.size() > kMostArms) throw InputError(fmt::format("a study has at most {} arms.", kMostArms));
     }
     if (!unfit_.empty())
       plan_.notes.push_back(
-          {"left-out",
-           textf("Left out, as this machine or launcher has no room for them: {}.", join_in_prose(unfit_))});
+          {"left-out", fmt::format("Left out, as this machine or launcher has no room for them: {}.",
+                                   join_in_prose(unfit_))});
     if (drafts.empty())
       throw InputError(unfit_.empty() ? "no arm of this study can run. One with a kernel needs --binaries "
                                         "with mscclpp-test's programs."
@@ -100,13 +100,13 @@ class Planner {
       try {
         library.inventory = bench_.probe_library(library_path(entry));
         const Library& found = library.inventory.library;
-        library.name = textf("{} {}", found.name.value_or(""), found.version.value_or(""));
+        library.name = fmt::format("{} {}", found.name.value_or(""), found.version.value_or(""));
       } catch (const Error& error) {
         library.error = error.what();
       }
       if (library_path(entry) != entry) library.name = entry.substr(0, entry.find('='));
       if (library.inventory.library.name == "NCCL" && contains(lowercase(library.name), "msccl"))
-        library.error = textf("{} is plain NCCL.", library_path(entry));
+        library.error = fmt::format("{} is plain NCCL.", library_path(entry));
       if (!library.error && !library.inventory.ranks_can_share_gpu && whole_.medium == Medium::shared_gpu) {
         whole_.medium = Medium::time_sliced_gpu;
         whole_.ranks = 2;
@@ -125,8 +125,8 @@ class Planner {
     for (const NamedSize& named : definition_.record.named_sizes)
       sizes_.push_back({named.bytes, named.bytes});
     if (!limit || std::ranges::max(sizes_, {}, &SizeRange::max).max <= *limit) return;
-    plan_.notes.push_back(
-        {std::string(kSweepLimited), textf("Sizes above {} are left out: {}.", format_size(*limit), reason)});
+    plan_.notes.push_back({std::string(kSweepLimited),
+                           fmt::format("Sizes above {} are left out: {}.", format_size(*limit), reason)});
     std::erase_if(sizes_, [&](const SizeRange& range) { return range.min > *limit; });
     for (SizeRange& range : sizes_) range.max = std::min(range.max, *limit);
     if (!sizes_.empty()) return;
@@ -134,14 +134,15 @@ class Planner {
     plan_.notes.back().text += " As that leaves none, this size is measured in their place.";
   }
 
-  std::vector<Layout> layouts_for(const std::vector<Shape>& shapes) {
-    std::map<std::pair<int, int>, Layout> distinct;
+  std::vector<supervisor::Layout> layouts_for(const std::vector<Shape>& shapes) {
+    std::map<std::pair<int, int>, supervisor::Layout> distinct;
     for (const Shape& shape : shapes) {
-      const std::vector<Layout> layouts = layouts_of(shape, whole_);
+      const std::vector<supervisor::Layout> layouts = layouts_of(shape, whole_);
       if (layouts.empty()) add_unique(unfit_, describe_shape(shape));
-      for (const Layout& layout : layouts) distinct.try_emplace({layout.nodes, layout.ranks}, layout);
+      for (const supervisor::Layout& layout : layouts)
+        distinct.try_emplace({layout.nodes, layout.ranks}, layout);
     }
-    std::vector<Layout> layouts;
+    std::vector<supervisor::Layout> layouts;
     layouts.reserve(distinct.size());
     for (auto& [size, layout] : distinct) layouts.push_back(std::move(layout));
     return layouts;
@@ -150,7 +151,7 @@ class Planner {
   void use_library(Draft& draft, const std::string& entry) const {
     if (entry.empty()) return;
     const LoadedLibrary& library = libraries_.at(entry);
-    Layout& layout = draft.arm.layout;
+    supervisor::Layout& layout = draft.arm.layout;
     draft.parts[kLibraryPart] = library.name;
     draft.arm.unsupported = library.error;
     layout.library = library.inventory.library;
@@ -170,11 +171,13 @@ class Planner {
     std::vector<Draft> drafts{first};
     multiply(drafts, in_force(own.collectives, axes_.collectives),
              [](Draft& draft, Collective collective) { draft.arm.collective = collective; });
-    multiply(drafts, layouts_for(in_force(own.shapes, axes_.shapes)), [](Draft& draft, const Layout& layout) {
-      draft.arm.layout = layout;
-      draft.parts[kShapePart] = layout.nodes > 1 ? textf("{} × {}", layout.nodes, layout.ranks / layout.nodes)
-                                                 : textf("{} ranks", layout.ranks);
-    });
+    multiply(drafts, layouts_for(in_force(own.shapes, axes_.shapes)),
+             [](Draft& draft, const supervisor::Layout& layout) {
+               draft.arm.layout = layout;
+               draft.parts[kShapePart] =
+                   layout.nodes > 1 ? fmt::format("{} × {}", layout.nodes, layout.ranks / layout.nodes)
+                                    : fmt::format("{} ranks", layout.ranks);
+             });
     for (Draft& draft : drafts) {
       if (variant.uses_own_kernel) draft.arm.layout.library = own_kernel_library();
     }
@@ -218,7 +221,7 @@ class Planner {
       return find_program(bench_.binaries, Collective::all_reduce, of_mscclpp).has_value();
     };
     if (!arm.program && !bench_.binaries.empty() && (is_a_sweep_of(false) || !is_a_sweep_of(true)))
-      arm.unsupported = textf("--binaries has no {}_perf.", name_of(arm.collective));
+      arm.unsupported = fmt::format("--binaries has no {}_perf.", name_of(arm.collective));
     return true;
   }
 
@@ -229,7 +232,7 @@ class Planner {
       add_once({"no-graphs", "MPI has no graphs, so the arms are eager."});
     }
     if (size_of(arm.datatype) < sizeof(float) && arm.datatype > Datatype::uint8) {
-      add_once({"left-out", textf("MPI has no {}, so the data are float.", name_of(arm.datatype))});
+      add_once({"left-out", fmt::format("MPI has no {}, so the data are float.", name_of(arm.datatype))});
       arm.datatype = Datatype::float32;
     }
     if (arm.launch == Launch::graph || arm.registration != Registration::none || sets_nccl_variable(arm))
@@ -262,9 +265,9 @@ class Planner {
       Strings words(parts.begin(), parts.end());
       std::erase(words, "");
       arm.variant = words.empty() ? "default" : join(words, ", ");
-      arm.name = has_shapes ? textf("{}, {}", shape, arm.variant) : arm.variant;
+      arm.name = has_shapes ? fmt::format("{}, {}", shape, arm.variant) : arm.variant;
       if (!names.emplace(arm.collective, arm.name).second)
-        throw InputError(textf(
+        throw InputError(fmt::format(
             "two arms are both '{}'. List a value once, and name like libraries, as in old=PATH.", arm.name));
       plan_.arms.push_back(std::move(arm));
     }
@@ -272,7 +275,7 @@ class Planner {
 
   const Definition& definition_;
   const Bench& bench_;
-  Layout whole_;
+  supervisor::Layout whole_;
   Axes axes_ = definition_.axes;
   std::map<std::string, LoadedLibrary> libraries_;
   std::vector<SizeRange> sizes_;

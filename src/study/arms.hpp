@@ -3,7 +3,7 @@
 #include <functional>
 
 #include "study/definition.hpp"
-#include "study/layout.hpp"
+#include "supervisor/layout.hpp"
 
 namespace commroof::study {
 
@@ -15,7 +15,7 @@ struct Arm {
   Launch launch = Launch::eager;
   Registration registration = Registration::none;
   std::vector<Variable> environment{};
-  Layout layout{};
+  supervisor::Layout layout{};
   std::vector<SizeRange> sizes{};
   Datatype datatype = Datatype::float32;
   Placement placement = Placement::out_of_place;
@@ -29,7 +29,7 @@ struct Arm {
 
 /// What a study is run on.
 struct Bench {
-  Layout layout{};
+  supervisor::Layout layout{};
   Strings binaries{};  ///< Folders with nccl-tests' or mscclpp-test's programs.
   std::optional<Bytes> max_bytes{};
   std::function<Inventory(const std::string& path)> probe_library{};  ///< Throws if it cannot be loaded.

@@ -2,16 +2,16 @@
 
 #include <algorithm>
 
-#include "core/secrets.hpp"
 #include "readers/inputs.hpp"
+#include "util/secrets.hpp"
 
 namespace commroof::study {
 namespace {
 
 Strings program_flags(const Arm& arm, const SizeRange& sizes) {
-  Strings flags{"-b", textf("{}", sizes.min),
-                "-e", textf("{}", sizes.max),
-                "-f", textf("{}", std::max<Bytes>(sizes.factor, 2)),
+  Strings flags{"-b", fmt::format("{}", sizes.min),
+                "-e", fmt::format("{}", sizes.max),
+                "-f", fmt::format("{}", std::max<Bytes>(sizes.factor, 2)),
                 "-w", "5"};
   const auto add = [&](const Strings& words) { flags.insert(flags.end(), words.begin(), words.end()); };
   const bool is_slow = arm.layout.medium == Medium::time_sliced_gpu;
@@ -19,21 +19,22 @@ Strings program_flags(const Arm& arm, const SizeRange& sizes) {
   // The first launch of a graph is cold, and ten spread its cost.
   if (arm.launch == Launch::graph) add({"-G", is_slow ? "1" : "10"});
   if (arm.kernel) {
-    add({"-k", textf("{}", *arm.kernel)});
+    add({"-k", fmt::format("{}", *arm.kernel)});
     return flags;
   }
   add({"-d", std::string(name_of(arm.datatype))});
-  if (arm.registration != Registration::none) add({"-R", textf("{}", static_cast<int>(arm.registration))});
+  if (arm.registration != Registration::none)
+    add({"-R", fmt::format("{}", static_cast<int>(arm.registration))});
   // Without a launcher one process drives all GPUs, which a build without MPI can do too.
-  if (!arm.layout.cluster) add({"-g", textf("{}", arm.layout.ranks)});
+  if (!arm.layout.cluster) add({"-g", fmt::format("{}", arm.layout.ranks)});
   return flags;
 }
 
 /// Through `env`, since launchers do not carry variables to other hosts.
 Strings program_environment(const Arm& arm, const Run& traced) {
-  const Layout& layout = arm.layout;
+  const supervisor::Layout& layout = arm.layout;
   Strings words{find_on_path("env").value_or("/usr/bin/env"), "-u", kMscclppFallback};
-  for (const Variable& variable : inherited_variables())
+  for (const Variable& variable : supervisor::inherited_variables())
     words.push_back(variable.name + "=" + variable.value);
   for (const Setting& setting : traced.settings) {
     if (setting.origin == kFromCommroof && !setting.name.starts_with("NCCL_DEBUG") &&
@@ -67,12 +68,12 @@ std::optional<std::string> refusal_in(std::string_view log) {
   for (const std::string_view line : split(log, '\n')) {
     const std::string text = lowercase(line);
     if (const std::size_t at = text.find("no algorithm"); at != std::string::npos)
-      return textf("NCCL says: {}", trim(line.substr(at)));
+      return fmt::format("NCCL says: {}", trim(line.substr(at)));
     const bool is_invalid = contains(text, "invalid usage") || contains(text, "invalid argument");
     if (const std::size_t at = text.find("test nccl failure"); at != std::string::npos && is_invalid)
-      return textf("The program says: {}", trim(line.substr(at)));
+      return fmt::format("The program says: {}", trim(line.substr(at)));
     if (contains(text, "invalid kernel") && !contains(text, "cuda"))
-      return textf("The program says: {}", trim(line));
+      return fmt::format("The program says: {}", trim(line));
   }
   return std::nullopt;
 }
@@ -82,17 +83,17 @@ Run only_run_in(const std::string& log_path, const Arm& arm) {
   const auto has_rows = [](const Run& run) { return !run.points.empty(); };
   if (std::ranges::count_if(read.runs, has_rows) != 1 ||
       find_clue(read.runs.front().clues, Clue::Kind::separate_copies) != nullptr)
-    throw MeasurementError(
-        textf("{} does not hold one table. Under a launcher the program must be built with MPI.", log_path));
+    throw MeasurementError(fmt::format(
+        "{} does not hold one table. Under a launcher the program must be built with MPI.", log_path));
   Run run = std::move(*std::ranges::find_if(read.runs, has_rows));
   if (run.ranks != arm.layout.ranks)
     throw MeasurementError(
-        textf("the program ran {} ranks, not {}. Under a launcher it must be built with MPI.",
-              run.ranks.value_or(0), arm.layout.ranks));
+        fmt::format("the program ran {} ranks, not {}. Under a launcher it must be built with MPI.",
+                    run.ranks.value_or(0), arm.layout.ranks));
   const Library& asked = arm.layout.library;
   if (!arm.kernel && asked.name == "NCCL" && run.library.version && run.library.version != asked.version)
-    throw MeasurementError(textf("the program ran NCCL {}, not {}: it is linked statically.",
-                                 *run.library.version, asked.version.value_or("")));
+    throw MeasurementError(fmt::format("the program ran NCCL {}, not {}: it is linked statically.",
+                                       *run.library.version, asked.version.value_or("")));
   if (!arm.kernel) run.library = asked;
   return run;
 }
@@ -104,19 +105,19 @@ std::optional<std::string> find_program(const Strings& folders, Collective colle
   if (of_mscclpp) std::erase(name, '_');
   for (const std::string& folder : folders) {
     // The program keeps its name, by which a link may be known.
-    std::string path = textf("{}/{}{}_perf", real_path(folder), name, of_mscclpp ? "_test" : "");
+    std::string path = fmt::format("{}/{}{}_perf", real_path(folder), name, of_mscclpp ? "_test" : "");
     if (file_exists(path)) return path;
   }
   return std::nullopt;
 }
 
-std::vector<Command> program_commands(const Arm& arm, const Run& traced) {
-  std::optional<Cluster> cluster = arm.layout.cluster;
+std::vector<supervisor::Command> program_commands(const Arm& arm, const Run& traced) {
+  std::optional<supervisor::Cluster> cluster = arm.layout.cluster;
   if (arm.kernel && !cluster) {
-    cluster = make_cluster("mpirun", {"localhost"});
+    cluster = supervisor::make_cluster("mpirun", {"localhost"});
     cluster->per_node = arm.layout.ranks;
   }
-  std::vector<Command> commands;
+  std::vector<supervisor::Command> commands;
   std::vector<Bytes> covered;
   for (const SizeRange& sizes : arm.sizes) {
     if (sizes.min == sizes.max && std::ranges::find(covered, sizes.min) != covered.end()) continue;
@@ -124,19 +125,20 @@ std::vector<Command> program_commands(const Arm& arm, const Run& traced) {
     Strings words = program_environment(arm, traced);
     words.push_back(arm.program.value());
     std::ranges::move(program_flags(arm, sizes), std::back_inserter(words));
-    commands.push_back(cluster ? cluster->command(words) : Command{words});
+    commands.push_back(cluster ? cluster->command(words) : supervisor::Command{words});
   }
   return commands;
 }
 
-Run run_program(const Session& session, const std::string& log_name, const Arm& arm, const Run& traced) {
+Run run_program(const supervisor::Session& session, const std::string& log_name, const Arm& arm,
+                const Run& traced) {
   std::optional<Run> whole;
   int part = 0;
-  Session patient = session;
+  supervisor::Session patient = session;
   if (session.timeout > Seconds::zero()) patient.timeout += longest_row(arm, traced);
-  for (const Command& command : program_commands(arm, traced)) {
-    const std::string name = textf("{}{}", log_name, part++ == 0 ? "" : textf("-{}", part));
-    const ArmOutcome outcome = run_foreign(patient, name, command);
+  for (const supervisor::Command& command : program_commands(arm, traced)) {
+    const std::string name = fmt::format("{}{}", log_name, part++ == 0 ? "" : fmt::format("-{}", part));
+    const supervisor::ArmOutcome outcome = supervisor::run_foreign(patient, name, command);
     const std::string log = read_file(outcome.log_path).value_or("");
     // Wrong results end the program with an error too, and are worth keeping.
     const bool has_footer = contains(log, "Out of bounds values");

@@ -2,8 +2,8 @@
 
 // Arms that run the user's own nccl-tests or mscclpp-test programs.
 
-#include "study/arm.hpp"
 #include "study/arms.hpp"
+#include "supervisor/arm.hpp"
 
 namespace commroof::study {
 
@@ -11,10 +11,11 @@ std::optional<std::string> find_program(const Strings& folders, Collective colle
 
 /// One for each range of sizes. `traced` is the arm's untimed pass, whose settings for sharing a GPU they
 /// get.
-std::vector<Command> program_commands(const Arm& arm, const Run& traced);
+std::vector<supervisor::Command> program_commands(const Arm& arm, const Run& traced);
 
 /// Runs them in turn and reads their tables into one run. Throws if there is none, or it is of another job
 /// or library than was asked for.
-Run run_program(const Session& session, const std::string& log_name, const Arm& arm, const Run& traced);
+Run run_program(const supervisor::Session& session, const std::string& log_name, const Arm& arm,
+                const Run& traced);
 
 }  // namespace commroof::study

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <set>
 
-#include "core/error.hpp"
 #include "study/arms.hpp"
+#include "util/error.hpp"
 
 namespace commroof::study {
 namespace {
@@ -17,22 +17,22 @@ class TableReader {
   TableReader(const toml::table& table, const std::string& file) : table_(table), file_(file) {}
 
   [[noreturn]] void refuse(const toml::node& node, std::string_view cause) const {
-    throw InputError(textf("{}:{}: {}", file_, node.source().begin.line, cause));
+    throw InputError(fmt::format("{}:{}: {}", file_, node.source().begin.line, cause));
   }
 
   /// Numbers and booleans as they are written.
   template <class Parse>
   auto convert(std::string_view key, const toml::node& node, const Parse& parse) const {
     std::optional<std::string> text = node.value_exact<std::string>();
-    if (node.is_integer()) text = textf("{}", node.as_integer()->get());
-    if (node.is_floating_point()) text = textf("{}", node.as_floating_point()->get());
-    if (node.is_boolean()) text = textf("{}", node.as_boolean()->get());
+    if (node.is_integer()) text = fmt::format("{}", node.as_integer()->get());
+    if (node.is_floating_point()) text = fmt::format("{}", node.as_floating_point()->get());
+    if (node.is_boolean()) text = fmt::format("{}", node.as_boolean()->get());
     if (!text || text->find('\0') != std::string::npos)
-      refuse(node, textf("{} takes one string or number here.", key));
+      refuse(node, fmt::format("{} takes one string or number here.", key));
     try {
       return parse(*text);
     } catch (const InputError& error) {
-      refuse(node, textf("{}: {}", key, error.what()));
+      refuse(node, fmt::format("{}: {}", key, error.what()));
     }
   }
 
@@ -54,7 +54,7 @@ class TableReader {
       target = {convert(key, *node, parse)};
       return;
     }
-    if (node->as_array()->empty()) refuse(*node, textf("{} is an empty list.", key));
+    if (node->as_array()->empty()) refuse(*node, fmt::format("{} is an empty list.", key));
     for (const toml::node& item : *node->as_array()) target.push_back(convert(key, item, parse));
   }
 
@@ -63,7 +63,8 @@ class TableReader {
   void entries(std::string_view key, Visit visit) {
     const toml::node* const node = take(key);
     if (node == nullptr) return;
-    if (!node->is_table()) refuse(*node, textf("{0} is a table, as in {0} = {{ NAME = \"value\" }}.", key));
+    if (!node->is_table())
+      refuse(*node, fmt::format("{0} is a table, as in {0} = {{ NAME = \"value\" }}.", key));
     for (const auto& [name, value] : *node->as_table())
       convert(name.str(), value,
               [&, own = std::string(name.str())](const std::string& text) { visit(own, text); });
@@ -84,12 +85,13 @@ class TableReader {
 auto whole_number(int least, int most) {
   return [=](const std::string& text) {
     if (const auto number = parse_count(text); number >= least && number <= most) return *number;
-    throw InputError(textf("'{}' is not a whole number from {} to {}.", text, least, most));
+    throw InputError(fmt::format("'{}' is not a whole number from {} to {}.", text, least, most));
   };
 }
 
 bool truth_of(const std::string& text) {
-  if (text != "true" && text != "false") throw InputError(textf("'{}' is neither true nor false.", text));
+  if (text != "true" && text != "false")
+    throw InputError(fmt::format("'{}' is neither true nor false.", text));
   return text == "true";
 }
 
@@ -102,7 +104,7 @@ Shape parse_shape(std::string_view text) {
   if (parts.size() == 2 && count > 0 && (per_node > 0 || parts.back() == "all"))
     return {Shape::Kind::grid, *count, per_node};
   throw InputError(
-      textf("'{}' is not a count from 2 up, all, each, or nodes x GPUs such as 2x8 or 2xall.", text));
+      fmt::format("'{}' is not a count from 2 up, all, each, or nodes x GPUs such as 2x8 or 2xall.", text));
 }
 
 Axes read_axes(TableReader& reader, const std::string& file) {
@@ -141,7 +143,7 @@ void read_variants(const toml::node& node, const TableReader& top, const std::st
     if (variant.uses_own_kernel && (variant.kernel || !variant.axes.libraries.empty()))
       top.refuse(table, "an arm with backend = \"kernel\" takes no library, and no kernel of mscclpp-test.");
     if (!names.insert(variant.name).second)
-      top.refuse(table, textf("another arm is named '{}' too.", variant.name));
+      top.refuse(table, fmt::format("another arm is named '{}' too.", variant.name));
   }
 }
 
@@ -149,7 +151,7 @@ toml::table parse_toml(std::string_view text, const std::string& file) {
   try {
     return toml::parse(text);
   } catch (const toml::parse_error& error) {
-    throw InputError(textf("{}:{}: {}.", file, error.source().begin.line, error.description()));
+    throw InputError(fmt::format("{}:{}: {}.", file, error.source().begin.line, error.description()));
   }
 }
 
@@ -166,7 +168,7 @@ Definition parse_definition(std::string_view text, const std::string& file) {
   reader.one("repeats", record.repeats, whole_number(1, 1000));
   reader.one("pause", definition.pause_s, [](const std::string& text) {
     if (const auto seconds = parse_real(text); seconds >= 0 && seconds <= 86'400) return *seconds;
-    throw InputError(textf("'{}' is not a time from 0 to 86400 seconds.", text));
+    throw InputError(fmt::format("'{}' is not a time from 0 to 86400 seconds.", text));
   });
   reader.list("sizes", definition.sizes, parse_size_range);
   reader.one("datatype", definition.datatype, require_name<Datatype>);
@@ -180,7 +182,7 @@ Definition parse_definition(std::string_view text, const std::string& file) {
   if (const toml::node* arms = reader.take("arm")) read_variants(*arms, reader, file, definition);
   reader.refuse_the_rest();
   if (definition.sizes.empty())
-    throw InputError(textf("{}:1: a study needs sizes, as in sizes = \"1K-256M\".", file));
+    throw InputError(fmt::format("{}:1: a study needs sizes, as in sizes = \"1K-256M\".", file));
   return definition;
 }
 

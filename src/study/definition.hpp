@@ -1,10 +1,10 @@
 #pragma once
 
-#include "core/call.hpp"
-#include "core/environment.hpp"
-#include "core/result.hpp"
-#include "core/sweep.hpp"
-#include "core/text.hpp"
+#include "protocol/call.hpp"
+#include "result/result.hpp"
+#include "result/sweep.hpp"
+#include "util/environment.hpp"
+#include "util/text.hpp"
 
 namespace commroof::study {
 

@@ -12,7 +12,7 @@ std::string bare_name(std::string_view name) {
 }
 
 std::string some_sizes(std::size_t count, const Run& run) {
-  return count == run.points.size() ? "every size" : textf("{} of {} sizes", count, run.points.size());
+  return count == run.points.size() ? "every size" : fmt::format("{} of {} sizes", count, run.points.size());
 }
 
 /// Only a plain list is judged: exclusions and lists by function have no one answer.
@@ -20,20 +20,21 @@ std::optional<std::string> ignored_pin(const Arm& arm, const Run& run, const cha
                                        std::optional<std::string> Choice::* chosen) {
   const std::string pin = arm.setting(variable).value_or("");
   if (pin.empty() || pin.find_first_of("^:;") != std::string::npos) return std::nullopt;
-  if (traits(arm.collective).point_to_point) return textf("{} does not govern sends and receives.", variable);
+  if (traits(arm.collective).point_to_point)
+    return fmt::format("{} does not govern sends and receives.", variable);
   const std::string allowed = "," + bare_name(pin) + ",";
   Strings others;
   std::size_t count = 0;
   for (const Point& point : run.points) {
     if (!point.choice.algorithm)
-      return textf("The library logs no choice, so nothing shows that {} took effect.", variable);
+      return fmt::format("The library logs no choice, so nothing shows that {} took effect.", variable);
     if (contains(allowed, "," + bare_name((point.choice.*chosen).value_or("?")) + ",")) continue;
     add_unique(others, describe_choice(point.choice));
     ++count;
   }
   if (count == 0) return std::nullopt;
-  return textf("In spite of {}={}, {} ran at {}.", variable, pin, join_in_prose(others),
-               some_sizes(count, run));
+  return fmt::format("In spite of {}={}, {} ran at {}.", variable, pin, join_in_prose(others),
+                     some_sizes(count, run));
 }
 
 std::optional<std::string> ignored_registration(const Arm& arm, const Run& run) {
@@ -58,7 +59,7 @@ std::optional<std::string> unread_setting(const Arm& arm, const Result& trace) {
       add_unique(unread, variable.name);
   }
   if (unread.empty()) return std::nullopt;
-  return textf(
+  return fmt::format(
       "NCCL did not log reading {}: it is misspelt, unknown to this version, not used here, or one of the "
       "few that NCCL does not log.",
       join_in_prose(unread));
@@ -71,7 +72,7 @@ void drop_fallbacks(Run& run, ArmState& state) {
   };
   const auto count = static_cast<std::size_t>(std::ranges::count_if(run.points, is_fallback));
   if (count == 0) return;
-  state.remark = textf(
+  state.remark = fmt::format(
       "At {} no kernel of MSCCL's was seen to run, and those times are left out. Without an algorithm file "
       "that matches, MSCCL is plain NCCL.",
       some_sizes(count, run));

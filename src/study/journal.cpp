@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "core/error.hpp"
-#include "core/files.hpp"
-#include "core/result_json.hpp"
-#include "core/text.hpp"
+#include "result/result_json.hpp"
+#include "util/error.hpp"
+#include "util/files.hpp"
+#include "util/text.hpp"
 
 namespace commroof::study {
 namespace {
@@ -15,8 +15,8 @@ std::string first_difference(std::string_view before, std::string_view now) {
   const auto old_lines = split(before, '\n');
   const auto new_lines = split(now, '\n');
   const auto [was, is] = std::ranges::mismatch(old_lines, new_lines);
-  return textf("'{}' where this has '{}'", was == old_lines.end() ? "" : *was,
-               is == new_lines.end() ? "" : *is);
+  return fmt::format("'{}' where this has '{}'", was == old_lines.end() ? "" : *was,
+                     is == new_lines.end() ? "" : *is);
 }
 
 }  // namespace
@@ -27,10 +27,10 @@ Journal::Journal(std::string folder, const std::string& plan, bool starts_over) 
   const auto earlier = read_file(plan_path);
   if (earlier == plan && !starts_over) return;
   if (earlier && !starts_over) {
-    throw InputError(
-        textf("{} is of another study, machine or environment: it has {}. Choose another folder, or pass "
-              "--overwrite.",
-              plan_path, first_difference(*earlier, plan)));
+    throw InputError(fmt::format(
+        "{} is of another study, machine or environment: it has {}. Choose another folder, or pass "
+        "--overwrite.",
+        plan_path, first_difference(*earlier, plan)));
   }
   for (const auto& entry : std::filesystem::directory_iterator(folder_)) {
     if (entry.path().string().ends_with(".step.json")) std::filesystem::remove(entry.path());
@@ -39,17 +39,18 @@ Journal::Journal(std::string folder, const std::string& plan, bool starts_over) 
 }
 
 std::optional<Result> Journal::find(const std::string& step) const {
-  const std::string path = textf("{}/{}.step.json", folder_, step);
+  const std::string path = fmt::format("{}/{}.step.json", folder_, step);
   const auto text = read_file(path);
   try {
     return text ? std::optional(result_from_json(*text)) : std::nullopt;
   } catch (const std::exception& error) {
-    throw InputError(textf("{} is damaged ({}). Remove it to measure that step again.", path, error.what()));
+    throw InputError(
+        fmt::format("{} is damaged ({}). Remove it to measure that step again.", path, error.what()));
   }
 }
 
 void Journal::keep(const std::string& step, const Result& result) const {
-  write_file_atomically(textf("{}/{}.step.json", folder_, step), result_to_json(result));
+  write_file_atomically(fmt::format("{}/{}.step.json", folder_, step), result_to_json(result));
 }
 
 }  // namespace commroof::study

@@ -125,7 +125,8 @@ void add_arm(const Arm& arm, const ArmSteps& steps, Result& result) {
     return;
   }
   for (Failure failure : failures) {
-    failure.message = textf("in the arm '{}' of {}, {}", arm.name, name_of(arm.collective), failure.message);
+    failure.message =
+        fmt::format("in the arm '{}' of {}, {}", arm.name, name_of(arm.collective), failure.message);
     failure.arm = arm.name;
     result.failures.push_back(std::move(failure));
   }
@@ -137,12 +138,13 @@ void add_arm(const Arm& arm, const ArmSteps& steps, Result& result) {
   Run run = pool_runs(runs);
   if (std::ranges::any_of(run.points,
                           [&](const Point& point) { return point.repeats_us.size() < runs.size(); }))
-    add_note(result, {"left-out", textf("Some sizes of the arm '{}' were not measured in every round. They "
-                                        "are listed, but left out of comparisons.",
-                                        arm.name)});
+    add_note(result,
+             {"left-out", fmt::format("Some sizes of the arm '{}' were not measured in every round. They "
+                                      "are listed, but left out of comparisons.",
+                                      arm.name)});
   run.labels = {{std::string(kArmLabel), arm.name}, {std::string(kVariantLabel), arm.variant}};
   if (arm.registration != Registration::none)
-    set_label(run, {std::string(kRegistrationLabel), textf("{}", static_cast<int>(arm.registration))});
+    set_label(run, {std::string(kRegistrationLabel), fmt::format("{}", static_cast<int>(arm.registration))});
   state.status = Status::measured;
   if (steps.trace) {
     add_trace(steps.trace->runs.front(), run);

@@ -9,7 +9,7 @@ namespace commroof::study {
 namespace {
 
 struct ReplayStep {
-  const Layout* layout;
+  const supervisor::Layout* layout;
   std::string name;
   Strings arguments;
 };
@@ -19,22 +19,22 @@ struct ReplayStep {
 Strings size_flags(const ReplayPlan& plan) {
   if (!plan.sweeps) return {"--sizes", comma_list(plan.messages), "--exact-sizes"};
   const Bytes end = std::bit_ceil(std::max(std::ranges::max(plan.messages), 2 * kKiB));
-  return {"--sizes", textf("1K-{}", end), "--chain-sizes", comma_list(plan.messages)};
+  return {"--sizes", fmt::format("1K-{}", end), "--chain-sizes", comma_list(plan.messages)};
 }
 
 std::vector<ReplayStep> steps_of_replay(const ReplayPlan& plan) {
   std::vector<ReplayStep> steps;
-  for (const Layout& layout : plan.layouts) {
+  for (const supervisor::Layout& layout : plan.layouts) {
     const bool on_gpus = layout.medium != Medium::host_memory;
     for (const Launch launch : {Launch::eager, Launch::graph}) {
       if (launch == Launch::graph && !layout.can_capture_graphs) continue;
       Strings words = size_flags(plan);
       // MPI has no type of 16 bits.
-      words.insert(words.begin(),
-                   {"all_reduce", "-d", on_gpus ? "bfloat16" : "float", "--chain", textf("{}", plan.chain),
-                    "--placement", "out_of_place", "--launch", std::string(name_of(launch))});
-      if (on_gpus) words.insert(words.end(), {"--env", kQuietNccl});
-      steps.push_back({&layout, textf("tp{}-{}", layout.ranks, name_of(launch)), words});
+      words.insert(words.begin(), {"all_reduce", "-d", on_gpus ? "bfloat16" : "float", "--chain",
+                                   fmt::format("{}", plan.chain), "--placement", "out_of_place", "--launch",
+                                   std::string(name_of(launch))});
+      if (on_gpus) words.insert(words.end(), {"--env", supervisor::kQuietNccl});
+      steps.push_back({&layout, fmt::format("tp{}-{}", layout.ranks, name_of(launch)), words});
     }
   }
   return steps;
@@ -42,25 +42,25 @@ std::vector<ReplayStep> steps_of_replay(const ReplayPlan& plan) {
 
 }  // namespace
 
-Layout layout_for_replay(const Layout& whole, int ranks) {
+supervisor::Layout layout_for_replay(const supervisor::Layout& whole, int ranks) {
   if (whole.medium == Medium::time_sliced_gpu) {
     throw MeasurementError(
         "with this NCCL, ranks take turns on the one GPU, and a replay would time that. They share it from "
         "NCCL 2.30.3 on.");
   }
-  const std::vector<Layout> parts = layouts_of({Shape::Kind::count, ranks}, whole);
+  const std::vector<supervisor::Layout> parts = layouts_of({Shape::Kind::count, ranks}, whole);
   if (parts.empty())
-    throw InputError(textf("--replay: TP {} does not fit the {} ranks here.", ranks, whole.ranks));
+    throw InputError(fmt::format("--replay: TP {} does not fit the {} ranks here.", ranks, whole.ranks));
   return parts.front();
 }
 
-void run_replay(Session session, const ReplayPlan& plan, Result& result) {
+void run_replay(supervisor::Session session, const ReplayPlan& plan, Result& result) {
   const std::vector<ReplayStep> steps = steps_of_replay(plan);
   double done = 0;
   for (const ReplayStep& step : steps) {
     session.layout = *step.layout;
     session.on_progress({.stage = step.name, .fraction_done = done++ / static_cast<double>(steps.size())});
-    const ArmOutcome outcome = run_arm(
+    const supervisor::ArmOutcome outcome = supervisor::run_arm(
         session, step.name, step.arguments, [&](const Record& record) { apply_record(record, result); },
         &result);
     if (outcome.failure) add_failure(result, outcome.failure->failure());

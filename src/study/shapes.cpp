@@ -4,17 +4,17 @@ namespace commroof::study {
 namespace {
 
 /// On one GPU or on this host's CPUs there can be more ranks than the layout starts with.
-int most_per_node(const Layout& whole) {
+int most_per_node(const supervisor::Layout& whole) {
   const bool is_elastic =
       whole.cluster ? whole.medium == Medium::host_memory && whole.nodes == 1 : whole.medium != Medium::gpus;
-  return is_elastic ? std::max(kMostSharingRanks, whole.ranks) : whole.ranks / whole.nodes;
+  return is_elastic ? std::max(supervisor::kMostSharingRanks, whole.ranks) : whole.ranks / whole.nodes;
 }
 
-std::optional<Layout> part_of(Layout layout, int nodes, int per_node) {
+std::optional<supervisor::Layout> part_of(supervisor::Layout layout, int nodes, int per_node) {
   if (nodes == layout.nodes && per_node * nodes == layout.ranks) return layout;
   if (nodes > layout.nodes || per_node > most_per_node(layout) || nodes * per_node < 2) return std::nullopt;
   if (layout.cluster) {
-    Cluster& cluster = *layout.cluster;
+    supervisor::Cluster& cluster = *layout.cluster;
     if (!cluster.sets_count() || (nodes < layout.nodes && !cluster.sets_hosts())) return std::nullopt;
     cluster.per_node = per_node;
     cluster.hosts.resize(std::min(cluster.hosts.size(), static_cast<std::size_t>(nodes)));
@@ -28,9 +28,9 @@ std::optional<Layout> part_of(Layout layout, int nodes, int per_node) {
 
 }  // namespace
 
-std::vector<Layout> layouts_of(const Shape& shape, const Layout& whole) {
+std::vector<supervisor::Layout> layouts_of(const Shape& shape, const supervisor::Layout& whole) {
   const int usual = whole.ranks / whole.nodes;
-  std::vector<Layout> layouts;
+  std::vector<supervisor::Layout> layouts;
   const auto add = [&](int nodes, int per_node) {
     if (auto part = part_of(whole, nodes, per_node)) layouts.push_back(std::move(*part));
   };
@@ -40,7 +40,7 @@ std::vector<Layout> layouts_of(const Shape& shape, const Layout& whole) {
   if (shape.kind == Shape::Kind::count && layouts.empty() && shape.count % usual == 0)
     add(shape.count / usual, usual);
   if (shape.kind != Shape::Kind::each) return layouts;
-  const int most = whole.medium == Medium::shared_gpu ? kMostSharingRanks : usual;
+  const int most = whole.medium == Medium::shared_gpu ? supervisor::kMostSharingRanks : usual;
   for (int ranks = 2; ranks < most; ranks += 2) add(1, ranks);
   for (int nodes = 1; nodes < whole.nodes; nodes *= 2) add(nodes, most);
   add(whole.nodes, most);
@@ -49,8 +49,9 @@ std::vector<Layout> layouts_of(const Shape& shape, const Layout& whole) {
 
 std::string describe_shape(const Shape& shape) {
   if (shape.kind != Shape::Kind::grid) return counted(static_cast<std::uint64_t>(shape.count), "rank");
-  return textf("{} of {}", counted(static_cast<std::uint64_t>(shape.count), "node"),
-               shape.per_node ? counted(static_cast<std::uint64_t>(*shape.per_node), "GPU") : "all GPUs");
+  return fmt::format(
+      "{} of {}", counted(static_cast<std::uint64_t>(shape.count), "node"),
+      shape.per_node ? counted(static_cast<std::uint64_t>(*shape.per_node), "GPU") : "all GPUs");
 }
 
 }  // namespace commroof::study

@@ -1,12 +1,12 @@
 #pragma once
 
 #include "study/definition.hpp"
-#include "study/layout.hpp"
+#include "supervisor/layout.hpp"
 
 namespace commroof::study {
 
 /// The parts of the whole layout that a shape asks for; none if it does not fit.
-std::vector<Layout> layouts_of(const Shape& shape, const Layout& whole);
+std::vector<supervisor::Layout> layouts_of(const Shape& shape, const supervisor::Layout& whole);
 
 std::string describe_shape(const Shape& shape);
 

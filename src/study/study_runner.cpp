@@ -7,12 +7,12 @@
 #include <span>
 #include <thread>
 
-#include "core/secrets.hpp"
 #include "study/binaries.hpp"
 #include "study/effect.hpp"
-#include "study/interrupt.hpp"
-#include "study/ll128.hpp"
 #include "study/pooling.hpp"
+#include "supervisor/ll128.hpp"
+#include "util/secrets.hpp"
+#include "util/signals.hpp"
 
 namespace commroof::study {
 namespace {
@@ -29,7 +29,8 @@ Strings bench_arguments(const Arm& arm, int round) {
       std::string(name_of(arm.datatype)),   "--launch", std::string(name_of(arm.launch)), "--placement",
       std::string(name_of(arm.placement))};
   const auto add = [&](const Strings& more) { words.insert(words.end(), more.begin(), more.end()); };
-  if (arm.registration != Registration::none) add({"-R", textf("{}", static_cast<int>(arm.registration))});
+  if (arm.registration != Registration::none)
+    add({"-R", fmt::format("{}", static_cast<int>(arm.registration))});
   for (const Variable& variable : arm.environment) add({"--env", variable.name + "=" + variable.value});
   if (round == kTraceRound) {
     add({"--attribute"});
@@ -39,7 +40,7 @@ Strings bench_arguments(const Arm& arm, int round) {
   const bool is_slow = arm.layout.medium == Medium::time_sliced_gpu;
   add({"--adaptive", "--interval", is_slow ? "100" : "2", "--point-time", is_slow ? "0" : "0.05"});
   if (arm.tails) add({"--tails"});
-  if (arm.layout.medium != Medium::host_memory) add({"--env", kQuietNccl, "--count-traffic"});
+  if (arm.layout.medium != Medium::host_memory) add({"--env", supervisor::kQuietNccl, "--count-traffic"});
   return words;
 }
 
@@ -61,8 +62,8 @@ Seconds estimate_step(const Arm& arm, int round) {
 /// So that a program that was built again is not taken for the same.
 std::string describe_program(const std::string& path) {
   std::error_code unreadable;
-  return textf("{} of {} bytes, changed at {}", path, std::filesystem::file_size(path, unreadable),
-               std::filesystem::last_write_time(path, unreadable).time_since_epoch().count());
+  return fmt::format("{} of {} bytes, changed at {}", path, std::filesystem::file_size(path, unreadable),
+                     std::filesystem::last_write_time(path, unreadable).time_since_epoch().count());
 }
 
 struct Step {
@@ -70,7 +71,8 @@ struct Step {
   int round;
 
   [[nodiscard]] std::string name() const {
-    return round == kTraceRound ? textf("arm{:02}-trace", arm + 1) : textf("arm{:02}-{}", arm + 1, round);
+    return round == kTraceRound ? fmt::format("arm{:02}-trace", arm + 1)
+                                : fmt::format("arm{:02}-{}", arm + 1, round);
   }
 };
 
@@ -92,24 +94,24 @@ std::vector<Step> steps_of(const StudyPlan& plan) {
 }
 
 /// Before an arm forces LL128, asks NCCL whether it would use that protocol by itself on the same ranks.
-ArmOutcome check_ll128(const Session& session, const Step& step, Arm arm) {
-  if (!forces_ll128({"NCCL_PROTO", arm.setting("NCCL_PROTO").value_or("")})) return {};
+supervisor::ArmOutcome check_ll128(const supervisor::Session& session, const Step& step, Arm arm) {
+  if (!supervisor::forces_ll128({"NCCL_PROTO", arm.setting("NCCL_PROTO").value_or("")})) return {};
   std::erase_if(arm.environment, [](const Variable& variable) {
     return variable.name == "NCCL_PROTO" || variable.name == "NCCL_ALGO";
   });
   arm.sizes = {{kKiB, kKiB}};
-  ArmOutcome outcome = run_arm(session, step.name() + "-ll128", bench_arguments(arm, kTraceRound),
-                               [](const Record& /*record*/) {});
+  supervisor::ArmOutcome outcome = supervisor::run_arm(
+      session, step.name() + "-ll128", bench_arguments(arm, kTraceRound), [](const Record& /*record*/) {});
   if (outcome.failure || outcome.enables_ll128.value_or(false)) return outcome;
-  return {.failure = Unsupported(textf("{}, so it is not forced: on the wrong path LL128 corrupts data.",
-                                       outcome.enables_ll128
-                                           ? "NCCL does not enable LL128 between these ranks"
-                                           : "The library did not log whether LL128 is safe here"))};
+  return {.failure = Unsupported(
+              fmt::format("{}, so it is not forced: on the wrong path LL128 corrupts data.",
+                          outcome.enables_ll128 ? "NCCL does not enable LL128 between these ranks"
+                                                : "The library did not log whether LL128 is safe here"))};
 }
 
 class StudyRunner {
  public:
-  StudyRunner(const Session& session, const StudyPlan& plan, const Journal& journal,
+  StudyRunner(const supervisor::Session& session, const StudyPlan& plan, const Journal& journal,
               const std::function<Repeat()>& look_at_load, Result start)
       : session_(session),
         plan_(plan),
@@ -172,7 +174,7 @@ class StudyRunner {
     const double pace = (spent_ + Seconds(5)) / (expected_here_ + Seconds(5));
     session_.on_progress(
         {next.round == kTraceRound ? "asking the library what it runs"
-                                   : textf("round {} of {}", next.round, plan_.record.repeats),
+                                   : fmt::format("round {} of {}", next.round, plan_.record.repeats),
          plan_.arms[next.arm].name, expected_so_far_ / (expected_so_far_ + expected),
          (pace * expected) + Seconds(plan_.pause_s * (plan_.record.repeats - std::max(next.round, 1)))});
   }
@@ -204,11 +206,11 @@ class StudyRunner {
     session_.on_checkpoint(assemble());
   }
 
-  ArmOutcome run_step(const Session& session, const Step& step, Result& result) {
+  supervisor::ArmOutcome run_step(const supervisor::Session& session, const Step& step, Result& result) {
     const Arm& arm = plan_.arms[step.arm];
     if (!arm.program || step.round == kTraceRound) {
-      return run_arm(session, step.name(), bench_arguments(arm, step.round),
-                     [&](const Record& record) { apply_record(record, result); });
+      return supervisor::run_arm(session, step.name(), bench_arguments(arm, step.round),
+                                 [&](const Record& record) { apply_record(record, result); });
     }
     const std::optional<Result>& trace = arms_[step.arm].trace;
     try {
@@ -222,10 +224,11 @@ class StudyRunner {
   /// A failure of the arm is part of the result. One that ends the study is thrown, and the step is not kept.
   Result measure(const Step& step) {
     const Arm& arm = plan_.arms[step.arm];
-    Session own = session_;
+    supervisor::Session own = session_;
     own.layout = arm.layout;
     Result result;
-    ArmOutcome outcome = step.round == kTraceRound ? check_ll128(own, step, arm) : ArmOutcome{};
+    supervisor::ArmOutcome outcome =
+        step.round == kTraceRound ? check_ll128(own, step, arm) : supervisor::ArmOutcome{};
     if (!outcome.failure) outcome = run_step(own, step, result);
     if (outcome.failure && outcome.ends_the_session()) throw Error(*outcome.failure);
     if (outcome.failure) result.failures = {outcome.failure->failure()};
@@ -237,7 +240,7 @@ class StudyRunner {
     return result;
   }
 
-  const Session& session_;
+  const supervisor::Session& session_;
   const StudyPlan& plan_;
   const Journal& journal_;
   const std::function<Repeat()>& look_at_load_;
@@ -255,7 +258,7 @@ class StudyRunner {
 std::string describe_plan(const StudyPlan& plan, const std::vector<Host>& hosts) {
   Strings lines{std::string(product_version())};
   for (const Host& host : hosts)
-    lines.push_back(textf("host {}, driver {}", host.name, host.driver.value_or("none")));
+    lines.push_back(fmt::format("host {}, driver {}", host.name, host.driver.value_or("none")));
   Strings variables;
   for (const Variable& variable : whole_environment()) {
     // The GPUs are listed with each arm.
@@ -269,10 +272,11 @@ std::string describe_plan(const StudyPlan& plan, const std::vector<Host>& hosts)
     Strings gpus;
     for (const VisibleGpu& gpu : arm.layout.gpus) gpus.push_back(gpu.uuid);
     const Library& library = arm.layout.library;
-    lines.push_back(textf("{}: {} ranks on {} {}, {} {}, {} {}", arm.name, arm.layout.ranks,
-                          name_of(arm.layout.medium), join(gpus, " "), library.version.value_or(""),
-                          library.path.value_or(""), arm.program ? describe_program(*arm.program) : "bench",
-                          shell_command(without_secrets(bench_arguments(arm, 1)))));
+    lines.push_back(fmt::format("{}: {} ranks on {} {}, {} {}, {} {}", arm.name, arm.layout.ranks,
+                                name_of(arm.layout.medium), join(gpus, " "), library.version.value_or(""),
+                                library.path.value_or(""),
+                                arm.program ? describe_program(*arm.program) : "bench",
+                                shell_command(without_secrets(bench_arguments(arm, 1)))));
   }
   return join(lines, "\n") + "\n";
 }
@@ -282,12 +286,12 @@ std::vector<PlannedArm> list_commands(const StudyPlan& plan, Seconds timeout) {
   for (const Arm& arm : plan.arms) {
     listed.push_back({arm.name, arm.collective, arm.unsupported});
     if (arm.unsupported) continue;
-    for (const Command& command : arm.program
-                                      ? program_commands(arm, {})
-                                      : arm_commands(arm.layout, bench_arguments(arm, 1), timeout, "DIR")) {
+    for (const supervisor::Command& command :
+         arm.program ? program_commands(arm, {})
+                     : supervisor::arm_commands(arm.layout, bench_arguments(arm, 1), timeout, "DIR")) {
       std::string variables;
       for (const Variable& variable : command.environment)
-        variables += textf("{}={} ", variable.name, shell_command({variable.value}));
+        variables += fmt::format("{}={} ", variable.name, shell_command({variable.value}));
       listed.back().commands.push_back(variables + shell_command(without_secrets(command.words)));
     }
   }
@@ -300,7 +304,7 @@ Seconds estimate_time(const StudyPlan& plan) {
   return time;
 }
 
-void run_study(const Session& session, const StudyPlan& plan, const Journal& journal,
+void run_study(const supervisor::Session& session, const StudyPlan& plan, const Journal& journal,
                const std::function<Repeat()>& look_at_load, Result& result) {
   result = StudyRunner(session, plan, journal, look_at_load, result).run();
 }

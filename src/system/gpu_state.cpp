@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "core/text.hpp"
 #include "system/nvml.hpp"
+#include "util/text.hpp"
 
 namespace commroof::system {
 namespace {
@@ -11,7 +11,7 @@ namespace {
 using nvml::Handle;
 
 std::string bus_id_of(const nvml::PciInfo& pci) {
-  return textf("{:04x}:{:02x}:{:02x}", pci.domain, pci.bus, pci.device);
+  return fmt::format("{:04x}:{:02x}:{:02x}", pci.domain, pci.bus, pci.device);
 }
 
 std::optional<Strings> read_throttling(const Nvml& nvml, Handle gpu) {
@@ -132,7 +132,7 @@ void add_paths(const Nvml& nvml, const std::vector<Handle>& handles, std::vector
       if (from == to) continue;
       const int links = nvlinks_between(gpus[from], gpus[to]);
       path = links > 0
-                 ? textf("NV{}", links)
+                 ? fmt::format("NV{}", links)
                  : pcie_path(nvml.get_int("nvmlDeviceGetTopologyCommonAncestor", handles[from], handles[to]));
     }
   }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/machine.hpp"
+#include "result/machine.hpp"
 
 namespace commroof::system {
 

@@ -9,11 +9,11 @@
 #include <limits>
 #include <thread>
 
-#include "core/environment.hpp"
-#include "core/files.hpp"
-#include "core/text.hpp"
 #include "system/gpu_state.hpp"
 #include "system/nics.hpp"
+#include "util/environment.hpp"
+#include "util/files.hpp"
+#include "util/text.hpp"
 
 namespace commroof::system {
 namespace {
@@ -49,7 +49,7 @@ constexpr std::array kCgroupVersions{
 double room_in(const std::string& root, const CgroupFiles& files, std::string group) {
   double room = std::numeric_limits<double>::infinity();
   while (true) {
-    const std::string folder = textf("{}{}{}/", root, files.mount, group);
+    const std::string folder = fmt::format("{}{}{}/", root, files.mount, group);
     if (const auto limit = number_in(folder + std::string(files.limit)))
       room = std::min(room, *limit - number_in(folder + "memory.stat", files.used).value_or(0));
     if (!contains(group, "/")) return room;

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "core/machine.hpp"
+#include "result/machine.hpp"
 
 namespace commroof::system {
 

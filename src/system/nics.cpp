@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "core/files.hpp"
-#include "core/text.hpp"
+#include "util/files.hpp"
+#include "util/text.hpp"
 
 namespace commroof::system {
 namespace {
@@ -48,7 +48,7 @@ std::optional<double> pcie_gigabits(const std::string& pci_device) {
 std::optional<double> bond_gigabits(const std::string& classes, const std::string& interface) {
   const std::string members = read_file(interface + "/master/bonding/slaves").value_or("");
   const auto devices = std::ranges::count_if(split_words(trim(members)), [&](std::string_view member) {
-    return !names_in(textf("{}/net/{}/device/infiniband", classes, member)).empty();
+    return !names_in(fmt::format("{}/net/{}/device/infiniband", classes, member)).empty();
   });
   const auto megabits = leading_number(interface + "/master/speed");
   return devices == 1 && megabits ? std::optional(*megabits / 1000) : std::nullopt;
@@ -63,20 +63,21 @@ struct RdmaPort {
 };
 
 void add_rdma_ports(const std::string& classes, const std::string& device, std::vector<RdmaPort>& found) {
-  const std::string folder = textf("{}/infiniband/{}", classes, device);
+  const std::string folder = fmt::format("{}/infiniband/{}", classes, device);
   const std::string pci_device = real_path(folder + "/device");
   const bool is_efa = real_path(pci_device + "/driver").ends_with("/efa");
   const Strings interfaces = names_in(pci_device + "/net");
-  const std::string interface = interfaces.empty() ? "" : textf("{}/net/{}", pci_device, interfaces.front());
+  const std::string interface =
+      interfaces.empty() ? "" : fmt::format("{}/net/{}", pci_device, interfaces.front());
   const std::string card = read_file(folder + "/sys_image_guid").value_or("");
   const std::size_t function = std::min(pci_device.rfind('.'), pci_device.size());
   const Strings ports = names_in(folder + "/ports");
   for (const std::string& number : ports) {
-    const std::string path = textf("{}/ports/{}", folder, number);
+    const std::string path = fmt::format("{}/ports/{}", folder, number);
     if (!file_says(path + "/state", ": ACTIVE")) continue;
     const char* const kind = file_says(path + "/link_layer", "Ethernet") ? "RoCE" : "InfiniBand";
     RdmaPort& port = found.emplace_back();
-    port.nic = {.name = ports.size() > 1 ? textf("{}:{}", device, number) : device,
+    port.nic = {.name = ports.size() > 1 ? fmt::format("{}:{}", device, number) : device,
                 .gigabits = leading_number(path + "/rate"),
                 .kind = is_efa ? "EFA" : kind};
     port.wire_gigabits = std::max(port.nic.gigabits, bond_gigabits(classes, interface));
@@ -110,7 +111,7 @@ std::vector<Nic> read_nics(const std::string& classes) {
   nics.reserve(ports.size());
   for (const RdmaPort& port : ports) nics.push_back(with_usable_rate(port, ports));
   for (const std::string& name : names_in(classes + "/net")) {
-    const std::string folder = textf("{}/net/{}", classes, name);
+    const std::string folder = fmt::format("{}/net/{}", classes, name);
     // Bridges and tunnels have no device, and an RDMA port's interface is that port again.
     if (!file_exists(folder + "/device") || file_exists(folder + "/device/infiniband") ||
         !file_says(folder + "/operstate", "up"))

@@ -2,9 +2,9 @@
 
 #include <optional>
 
-#include "core/shared_library.hpp"
-#include "core/text.hpp"
 #include "system/nvml_api.hpp"
+#include "util/shared_library.hpp"
+#include "util/text.hpp"
 
 namespace commroof::system {
 
@@ -55,7 +55,8 @@ class Nvml {
 
   [[nodiscard]] std::string explain(nvml::Status status) const {
     const char* (*error_string)(nvml::Status) = nullptr;
-    return library_.find("nvmlErrorString", error_string) ? error_string(status) : textf("error {}", status);
+    return library_.find("nvmlErrorString", error_string) ? error_string(status)
+                                                          : fmt::format("error {}", status);
   }
 
  private:

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "core/environment.hpp"
-#include "core/files.hpp"
-#include "core/secrets.hpp"
+#include "util/environment.hpp"
+#include "util/files.hpp"
+#include "util/secrets.hpp"
 
 namespace commroof::system {
 

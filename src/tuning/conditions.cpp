@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "core/enum_names.hpp"
-#include "core/text.hpp"
+#include "util/enum_names.hpp"
+#include "util/text.hpp"
 
 namespace commroof::tuning {
 namespace {

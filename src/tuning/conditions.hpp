@@ -6,8 +6,8 @@
 #include <cstdint>
 #include <span>
 
-#include "core/environment.hpp"
-#include "core/tune_record.hpp"
+#include "result/tune.hpp"
+#include "util/environment.hpp"
 
 namespace commroof::tuning {
 

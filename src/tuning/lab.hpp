@@ -2,13 +2,13 @@
 
 // What a search measures with. Tests put a simulation in its place.
 
-#include "core/call.hpp"
-#include "core/clock.hpp"
-#include "core/environment.hpp"
-#include "core/result.hpp"
-#include "core/text.hpp"
-#include "core/trial.hpp"
+#include "protocol/call.hpp"
+#include "protocol/trial.hpp"
+#include "result/result.hpp"
 #include "tuning/conditions.hpp"
+#include "util/clock.hpp"
+#include "util/environment.hpp"
+#include "util/text.hpp"
 
 namespace commroof::tuning {
 

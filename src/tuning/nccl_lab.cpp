@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "core/files.hpp"
-#include "study/interrupt.hpp"
+#include "util/files.hpp"
+#include "util/signals.hpp"
 
 namespace commroof::tuning {
 namespace {
@@ -17,19 +17,19 @@ Strings worker_arguments(const Setup& setup, const std::vector<Trial>& trials, P
                 "--launch",
                 std::string(name_of(setup.launch)),
                 "-R",
-                textf("{}", static_cast<int>(setup.registration)),
+                fmt::format("{}", static_cast<int>(setup.registration)),
                 "--placement",
                 "out_of_place"};
   const auto add = [&](const Strings& more) { words.insert(words.end(), more.begin(), more.end()); };
   for (const Variable& variable : setup.environment) add({"--env", variable.name + "=" + variable.value});
   if (std::ranges::any_of(trials, [](const Trial& trial) { return trial.pin != Pin{}; }))
-    add({"--env", textf("{}={}", kPluginVariable, plugin_path())});
+    add({"--env", fmt::format("{}={}", kPluginVariable, plugin_path())});
   if (pass == Pass::trace) {
     add({"--attribute"});
   } else {
     // Processes differ by more than a tighter interval within one would gain.
     add({"--adaptive", "--interval", pass == Pass::rough ? "100" : "2", "--point-time", "0.03", "--env",
-         study::kQuietNccl});
+         supervisor::kQuietNccl});
   }
   add({"--trials", encode_trials(trials)});
   return words;
@@ -55,7 +55,7 @@ void take_points(Result& result, Reading& reading) {
 std::string plugin_path() {
   const std::string path = companion_path("libnccl-tuner-commroof.so");
   if (!file_exists(path))
-    throw MeasurementError(textf("the tuner plugin {} is missing. Build it, or copy it there.", path));
+    throw MeasurementError(fmt::format("the tuner plugin {} is missing. Build it, or copy it there.", path));
   return path;
 }
 
@@ -65,11 +65,11 @@ Reading NcclLab::measure(const Setup& setup, const std::vector<Trial>& trials, P
   session_.on_progress(
       {stage_, name, std::min(start / budget_, 1.0), std::max(budget_ - start, Seconds::zero())});
   Result result;
-  study::ArmOutcome outcome =
-      study::run_arm(session_, textf("{:03}-{}", ++processes_, letters_and_digits(name).substr(0, 40)),
-                     worker_arguments(setup, trials, pass, datatype_),
-                     [&](const Record& record) { apply_record(record, result); });
-  if (study::was_interrupted()) throw MeasurementError("it was interrupted.", Failure::Kind::interrupted);
+  supervisor::ArmOutcome outcome = supervisor::run_arm(
+      session_, fmt::format("{:03}-{}", ++processes_, letters_and_digits(name).substr(0, 40)),
+      worker_arguments(setup, trials, pass, datatype_),
+      [&](const Record& record) { apply_record(record, result); });
+  if (was_interrupted()) throw MeasurementError("it was interrupted.", Failure::Kind::interrupted);
   if (outcome.failure && outcome.ends_the_session()) throw Error(*outcome.failure);
   Reading reading{.logged = std::move(outcome.logged)};
   if (outcome.failure) {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "study/arm.hpp"
+#include "supervisor/arm.hpp"
 #include "tuning/lab.hpp"
 
 namespace commroof::tuning {
@@ -11,7 +11,7 @@ std::string plugin_path();
 /// Measures with `bench` workers, as a study does.
 class NcclLab final : public Lab {
  public:
-  NcclLab(study::Session session, Datatype datatype, Seconds budget)
+  NcclLab(supervisor::Session session, Datatype datatype, Seconds budget)
       : session_(std::move(session)), datatype_(datatype), budget_(budget) {}
 
   Reading measure(const Setup& setup, const std::vector<Trial>& trials, Pass pass,
@@ -20,7 +20,7 @@ class NcclLab final : public Lab {
   [[nodiscard]] Seconds elapsed() const override { return clock_.elapsed(); }
 
  private:
-  study::Session session_;
+  supervisor::Session session_;
   Datatype datatype_;
   Seconds budget_;
   Stopwatch clock_;

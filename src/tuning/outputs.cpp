@@ -28,11 +28,12 @@ std::vector<TuneRule> rules_of(const std::vector<Trial>& sizes, const std::vecto
 std::string render_rules(const std::vector<TuneRule>& rules, int ranks, int nodes) {
   constexpr std::string_view kRow = "{:<14} {:>5} {:>5} {:>11} {:>11}  {:<14} {:<8} {:>8}\n";
   std::string text =
-      textf("{}\n# For libnccl-tuner-commroof.so. Every rank must read the same file.\n", kRulesHeader);
-  text += textf(kRow, "# collective", "ranks", "nodes", "from", "to", "algorithm", "protocol", "channels");
+      fmt::format("{}\n# For libnccl-tuner-commroof.so. Every rank must read the same file.\n", kRulesHeader);
+  text +=
+      fmt::format(kRow, "# collective", "ranks", "nodes", "from", "to", "algorithm", "protocol", "channels");
   for (const TuneRule& rule : rules) {
-    text += textf(kRow, name_of(rule.collective), ranks, nodes, rule.from_bytes, rule.to_bytes,
-                  name_of(rule.algorithm), name_of(rule.protocol), rule.channels);
+    text += fmt::format(kRow, name_of(rule.collective), ranks, nodes, rule.from_bytes, rule.to_bytes,
+                        name_of(rule.algorithm), name_of(rule.protocol), rule.channels);
   }
   return text;
 }
@@ -43,14 +44,14 @@ std::string render_environment(const std::vector<Recommended>& settings,
       settings.empty() ? "# commroof tune confirmed no safe gain. Keep the defaults.\n"
                        : "# From commroof tune. Source this before the application starts, on every host.\n";
   for (const auto& [variable, condition] : settings) {
-    if (!condition.empty()) text += textf("# {}\n", condition);
-    text += textf("export {}={}\n", variable.name, shell_command({variable.value}));
+    if (!condition.empty()) text += fmt::format("# {}\n", condition);
+    text += fmt::format("export {}={}\n", variable.name, shell_command({variable.value}));
   }
   for (const ConditionalGain& gain : conditional) {
     if (!gain.speedup || !gain.speedup->is_gain()) continue;
-    text += textf("\n# Not active, because it is safe only under a condition. {}\n", gain.explanation);
-    text += textf("# If that holds, tune again with --assume {}.\n", join(gain.conditions, ","));
-    for (const std::string& setting : gain.settings) text += textf("# export {}\n", setting);
+    text += fmt::format("\n# Not active, because it is safe only under a condition. {}\n", gain.explanation);
+    text += fmt::format("# If that holds, tune again with --assume {}.\n", join(gain.conditions, ","));
+    for (const std::string& setting : gain.settings) text += fmt::format("# export {}\n", setting);
   }
   return text;
 }

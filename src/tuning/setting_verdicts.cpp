@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <set>
 
-#include "core/secrets.hpp"
-#include "study/ll128.hpp"
-#include "tuning/knobs.hpp"
+#include "supervisor/ll128.hpp"
+#include "tuning/search/knobs.hpp"
+#include "util/secrets.hpp"
 
 namespace commroof::tuning {
 namespace {
@@ -26,7 +26,8 @@ std::optional<std::string> why_not_on_one_gpu(const Goal& goal, const Variable& 
                       {"NCCL_P2P_", "NCCL_SHM_", "NCCL_NVLS_", "NCCL_NVB_", "NCCL_TOPO_", "NCCL_MNNVL_"}))
     return "It concerns the paths between GPUs, and these ranks share one.";
   if (starts_with_any(setting, {"NCCL_MAX_NCHANNELS", "NCCL_MAX_NRINGS"}) && number >= kUsualShare)
-    return textf("Ranks that share a GPU are held to {} channels anyway, which hides this cap.", kUsualShare);
+    return fmt::format("Ranks that share a GPU are held to {} channels anyway, which hides this cap.",
+                       kUsualShare);
   if (starts_with_any(setting, {"NCCL_MIN_NCHANNELS", "NCCL_MIN_NRINGS", "NCCL_MIN_CTAS", "NCCL_MAX_CTAS"}) &&
       number > most_channels(goal))
     return "So many blocks would deadlock ranks that share a GPU.";
@@ -53,16 +54,16 @@ std::optional<std::string> changed_choices(const Reading& defaults, const Readin
   }
   if (changed.empty()) return std::nullopt;
   const std::size_t last = changed.back();
-  return textf("NCCL chose otherwise at {} of {}. At {} it ran {} in place of {}.", changed.size(),
-               counted(defaults.points.size(), "size"), format_size(defaults.points[last].bytes),
-               describe_with_channels(with_setting.points[last].choice),
-               describe_with_channels(defaults.points[last].choice));
+  return fmt::format("NCCL chose otherwise at {} of {}. At {} it ran {} in place of {}.", changed.size(),
+                     counted(defaults.points.size(), "size"), format_size(defaults.points[last].bytes),
+                     describe_with_channels(with_setting.points[last].choice),
+                     describe_with_channels(defaults.points[last].choice));
 }
 
 std::string describe_transports(const Run& logged) {
   std::set<std::string> kinds;
   for (const Transport& transport : logged.transports)
-    kinds.insert(transport.via + (transport.nic ? textf("/{}", *transport.nic) : "") +
+    kinds.insert(transport.via + (transport.nic ? fmt::format("/{}", *transport.nic) : "") +
                  (transport.gpu_direct ? "/GDRDMA" : ""));
   return join_in_prose({kinds.begin(), kinds.end()});
 }
@@ -78,7 +79,7 @@ TriedSetting verdict_beyond_log(const Goal& goal, const Variable& setting, const
     constexpr std::int64_t kUsualBuffer = 4 << 20;
     const bool acts = simple > 0 && parse_integer(setting.value) != kUsualBuffer;
     verdict.verdict = acts ? Verdict::changed : Verdict::unchanged;
-    verdict.remark = textf(
+    verdict.remark = fmt::format(
         "NCCL chose as before. This sizes the buffer of the Simple protocol, which ran at {} of {}{}.",
         simple, counted(trace.points.size(), "size"), simple > 0 && !acts ? "; and it is the default" : "");
   }
@@ -98,8 +99,8 @@ TriedSetting bare_verdict(const Goal& goal, const Variable& setting, const Readi
   if (const auto change = changed_choices(defaults, trace)) return {text, Verdict::changed, *change};
   if (describe_transports(defaults.logged) != describe_transports(trace.logged))
     return {text, Verdict::changed,
-            textf("The ranks were connected through {} in place of {}.", describe_transports(trace.logged),
-                  describe_transports(defaults.logged))};
+            fmt::format("The ranks were connected through {} in place of {}.",
+                        describe_transports(trace.logged), describe_transports(defaults.logged))};
   if (!setting.name.starts_with("NCCL_"))
     return {text, Verdict::outside_nccl, "It is not NCCL's, and NCCL chose as before."};
   if (find_setting(trace.logged, setting.name) == nullptr)
@@ -127,7 +128,7 @@ std::optional<TriedSetting> verdict_without_trying(const Goal& goal, const Varia
     return TriedSetting{text, Verdict::unchanged, "It is set already, in the defaults too."};
   if (const auto reason = why_not_judgeable(goal, setting))
     return TriedSetting{text, Verdict::not_judgeable, *reason};
-  if (study::forces_ll128(setting) && !allows_ll128())
+  if (supervisor::forces_ll128(setting) && !allows_ll128())
     return TriedSetting{
         text, Verdict::not_applied,
         "It forces LL128, which NCCL does not allow on this hardware, where it can corrupt data."};

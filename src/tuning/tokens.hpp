@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/model.hpp"
+#include "result/model.hpp"
 #include "tuning/tune.hpp"
 
 namespace commroof::tuning {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <span>
 
-#include "tuning/knobs.hpp"
-#include "tuning/rounds.hpp"
+#include "tuning/search/knobs.hpp"
+#include "tuning/search/rounds.hpp"
 #include "tuning/setting_verdicts.hpp"
 
 namespace commroof::tuning {

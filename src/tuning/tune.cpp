@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "tuning/confirmation.hpp"
-#include "tuning/pin_search.hpp"
-#include "tuning/race.hpp"
+#include "tuning/search/confirmation.hpp"
+#include "tuning/search/pin_search.hpp"
+#include "tuning/search/race.hpp"
 
 namespace commroof::tuning {
 namespace {
@@ -48,7 +48,7 @@ class Search {
         step.outcome = TuneStep::Outcome::skipped;
         continue;
       }
-      lab_.begin_stage(textf("searching: {}", name_of(lever)));
+      lab_.begin_stage(fmt::format("searching: {}", name_of(lever)));
       const Seconds start = lab_.elapsed();
       std::ranges::move(lever == Lever::rules ? search_rules(step) : race_knobs(step),
                         std::back_inserter(record.candidates));

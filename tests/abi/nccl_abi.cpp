@@ -5,7 +5,7 @@
 #include <type_traits>
 
 #include "backends/nccl_api.hpp"
-#include "core/datatype.hpp"
+#include "result/datatype.hpp"
 
 namespace {
 

@@ -5,22 +5,22 @@
 #include <map>
 
 #include "analysis/consolidate.hpp"
-#include "analysis/known_hardware.hpp"
-#include "core/environment.hpp"
-#include "core/error.hpp"
-#include "core/record_stream.hpp"
-#include "core/result_json.hpp"
+#include "hardware/known_hardware.hpp"
+#include "plugins/tuner/rules.hpp"
+#include "protocol/record_stream.hpp"
 #include "readers/formats.hpp"
 #include "readers/inputs.hpp"
-#include "readers/model_config.hpp"
-#include "readers/nccl_selection.hpp"
+#include "readers/models/config.hpp"
+#include "readers/nccl_log/selection.hpp"
 #include "readers/settings_list.hpp"
-#include "report/csv.hpp"
-#include "report/decode_report.hpp"
+#include "report/decode/decode_report.hpp"
+#include "report/export/csv.hpp"
 #include "report/report.hpp"
+#include "result/result_json.hpp"
 #include "serving/endpoint.hpp"
 #include "serving/reply.hpp"
-#include "tuner_plugin/rules.hpp"
+#include "util/environment.hpp"
+#include "util/error.hpp"
 
 namespace {
 
@@ -45,10 +45,10 @@ void use(Reading reading, std::string_view input) {
     std::abort();
   }
   const Result result = analysis::consolidate(read);
-  const report::Document document = report::build_report(result, analysis::diagnose(result));
-  require(!contains(report::render_html(document), "<script"));
+  const render::Document document = report::build_report(result, diagnosis::diagnose(result));
+  require(!contains(render::render_html(document), "<script"));
   require(!contains(
-      report::render_terminal(document, {}) + report::render_markdown(document) + report::render_csv(result),
+      render::render_terminal(document, {}) + render::render_markdown(document) + report::render_csv(result),
       "\x1b"));
 }
 
@@ -105,7 +105,7 @@ void fuzz_model(std::string_view data) {
   const decode::Answer answer(question);
   for (const decode::Row& row : answer.rows)
     require(!row.prediction || std::isfinite(row.prediction->tpot_ms));
-  require(!contains(report::render_html(report::build_decode_report(answer, {}, report::ConclusionsAt::end)),
+  require(!contains(render::render_html(report::build_decode_report(answer, {}, report::ConclusionsAt::end)),
                     "<script"));
 }
 
@@ -125,7 +125,7 @@ void fuzz_list(std::string_view data) {
 
 void fuzz_rules(std::string_view data) {
   try {
-    for (const auto& rule : tuner_plugin::parse_rules(textf("{}\n{}", kRulesHeader, data), "input"))
+    for (const auto& rule : tuner_plugin::parse_rules(fmt::format("{}\n{}", kRulesHeader, data), "input"))
       require(rule.from_bytes <= rule.to_bytes && rule.pin.channels <= kMostChannels);
   } catch (const std::runtime_error& error) {
     require(contains(error.what(), "input:"));
@@ -135,8 +135,8 @@ void fuzz_rules(std::string_view data) {
 void fuzz_values(std::string_view data) {
   parse_size(data);
   parse_selection(data);
-  analysis::parse_link(data);
-  analysis::parse_nics(data);
+  hardware::parse_link(data);
+  hardware::parse_nics(data);
   require(printable(printable(data)) == printable(data));
   RecordReader records([](const Record& /*record*/) {});
   for (const std::string_view line : split(data, '\n')) records.take(line);

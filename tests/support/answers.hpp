@@ -1,20 +1,20 @@
 #pragma once
 
 #include "analysis/consolidate.hpp"
-#include "analysis/finding.hpp"
+#include "diagnosis/finding.hpp"
 #include "support/reading.hpp"
 
 namespace commroof::test {
 
 /// The ids of the warnings and errors, or else of the infos.
 inline std::string answer_to(const Result& result) {
-  const analysis::Findings findings = analysis::diagnose(analysis::consolidate(result));
+  const diagnosis::Findings findings = diagnosis::diagnose(analysis::consolidate(result));
   Strings ids;
-  for (const analysis::Finding& finding : findings) {
-    if ((finding.level == analysis::Level::info) == (findings.front().level == analysis::Level::info))
+  for (const diagnosis::Finding& finding : findings) {
+    if ((finding.level == diagnosis::Level::info) == (findings.front().level == diagnosis::Level::info))
       ids.push_back(finding.id);
   }
-  return (findings.front().level == analysis::Level::info ? "info: " : "") + join(ids, " ");
+  return (findings.front().level == diagnosis::Level::info ? "info: " : "") + join(ids, " ");
 }
 
 inline std::string answer_to(const std::string& text) { return answer_to(read_text(text)); }
@@ -26,13 +26,13 @@ inline MadeUpLog two_nodes(double busbw_gbs, Strings debug = {}) {
 
 inline constexpr const char* kH100 = "NVIDIA H100 80GB HBM3";
 
-inline analysis::Finding top_finding(const Result& result) { return analysis::diagnose(result).at(0); }
+inline diagnosis::Finding top_finding(const Result& result) { return diagnosis::diagnose(result).at(0); }
 
 /// All that a finding quotes.
-inline std::string evidence_of(const analysis::Finding& finding) {
+inline std::string evidence_of(const diagnosis::Finding& finding) {
   std::string lines;
   for (const Quote& quote : finding.evidence)
-    lines += textf("{}: {}\n", describe_source(quote.source), quote.text);
+    lines += fmt::format("{}: {}\n", describe_source(quote.source), quote.text);
   return lines;
 }
 

@@ -37,8 +37,8 @@ std::optional<Call> receive_call(int socket) {
 void Call::send(std::string_view bytes) const { ::send(socket, bytes.data(), bytes.size(), MSG_NOSIGNAL); }
 
 void Call::reply(int status, std::string_view text, std::string_view headers) const {
-  send(textf("HTTP/1.1 {} Status\r\nConnection: close\r\n{}Content-Length: {}\r\n\r\n{}", status, headers,
-             text.size(), text));
+  send(fmt::format("HTTP/1.1 {} Status\r\nConnection: close\r\n{}Content-Length: {}\r\n\r\n{}", status,
+                   headers, text.size(), text));
 }
 
 void Call::open_stream() const {
@@ -47,12 +47,14 @@ void Call::open_stream() const {
       "chunked\r\n\r\n");
 }
 
-void Call::send_chunk(std::string_view bytes) const { send(textf("{:x}\r\n{}\r\n", bytes.size(), bytes)); }
+void Call::send_chunk(std::string_view bytes) const {
+  send(fmt::format("{:x}\r\n{}\r\n", bytes.size(), bytes));
+}
 
 void Call::finish(int input_tokens, int output_tokens) const {
   send_event(R"({"choices":[{"text":"","finish_reason":"length"}]})");
-  send_event(textf(R"({{"choices":[],"usage":{{"prompt_tokens":{},"completion_tokens":{}}}}})", input_tokens,
-                   output_tokens));
+  send_event(fmt::format(R"({{"choices":[],"usage":{{"prompt_tokens":{},"completion_tokens":{}}}}})",
+                         input_tokens, output_tokens));
   send_event("[DONE]");
   send_chunk("");
 }
@@ -60,9 +62,9 @@ void Call::finish(int input_tokens, int output_tokens) const {
 void Call::complete(int input_tokens, int output_tokens) const {
   open_stream();
   for (const int so_far : {1, output_tokens}) {
-    send_event(textf(R"({{"choices":[{}],"usage":{{"completion_tokens":{}}}}})",
-                     contains(head, "/chat/") ? R"({"delta":{"content":"words"}})" : R"({"text":"words"})",
-                     so_far));
+    send_event(fmt::format(
+        R"({{"choices":[{}],"usage":{{"completion_tokens":{}}}}})",
+        contains(head, "/chat/") ? R"({"delta":{"content":"words"}})" : R"({"text":"words"})", so_far));
     std::this_thread::sleep_for(std::chrono::milliseconds(2));
   }
   finish(input_tokens, output_tokens);
@@ -80,7 +82,7 @@ ClosedPort::ClosedPort() : socket(::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 
   auto* const generic = reinterpret_cast<sockaddr*>(&address);
   if (bind(socket.get(), generic, size) != 0 || getsockname(socket.get(), generic, &size) != 0)
     throw std::runtime_error("no port on loopback");
-  url = textf("http://127.0.0.1:{}", ntohs(address.sin_port));
+  url = fmt::format("http://127.0.0.1:{}", ntohs(address.sin_port));
 }
 
 FakeServer::FakeServer(std::function<void(const Call&)> complete) : complete_(std::move(complete)) {

@@ -4,8 +4,8 @@
 #include <mutex>
 #include <thread>
 
-#include "core/files.hpp"
-#include "core/text.hpp"
+#include "util/files.hpp"
+#include "util/text.hpp"
 
 namespace commroof::test {
 
@@ -21,7 +21,7 @@ struct Call {
   /// Starts a chunked event stream.
   void open_stream() const;
   void send_chunk(std::string_view bytes) const;
-  void send_event(std::string_view data) const { send_chunk(textf("data: {}\n\n", data)); }
+  void send_event(std::string_view data) const { send_chunk(fmt::format("data: {}\n\n", data)); }
   /// The end of a completion, with the server's own counts.
   void finish(int input_tokens, int output_tokens) const;
   /// A whole healthy reply of two chunks of text, each with the count of tokens so far.

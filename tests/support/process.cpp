@@ -6,8 +6,8 @@
 #include <cstdlib>
 #include <filesystem>
 
-#include "core/record_stream.hpp"
-#include "core/result_json.hpp"
+#include "protocol/record_stream.hpp"
+#include "result/result_json.hpp"
 
 namespace commroof::test {
 
@@ -43,14 +43,14 @@ void expect_verified(const Result& result, std::size_t runs) {
 }
 
 Outcome InFolder::shell(const std::string& script) const {
-  const std::string prelude = textf(
+  const std::string prelude = fmt::format(
       "cd {0} && export PATH={1}:$PATH TEST_FOLDER={0} OMPI_ALLOW_RUN_AS_ROOT=1 "
       "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 "
       "OMPI_MCA_rmaps_base_oversubscribe=1 OMPI_MCA_oob_tcp_if_include=lo OMPI_MCA_btl_tcp_if_include=lo "
       "OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,vader,tcp OMPI_MCA_osc=^ucx UCX_TLS=self,sm",
       shell_command({folder_.path()}), shell_command({executable_folder()}));
-  const std::string command = textf("{} && {} </dev/null >.out 2>.err", prelude,
-                                    shell_command({"timeout", "-k", "5", "150", "bash", "-c", script}));
+  const std::string command = fmt::format("{} && {} </dev/null >.out 2>.err", prelude,
+                                          shell_command({"timeout", "-k", "5", "150", "bash", "-c", script}));
   const int status = std::system(command.c_str());
   return {WEXITSTATUS(status), read(".out"), read(".err")};
 }
@@ -97,7 +97,7 @@ void WithHosts::SetUp() {
 
 Outcome WithHosts::on_hosts(int count, const std::string& script) const {
   return shell(
-      shell_command({in_source("tests/support/with-hosts"), textf("{}", count), "bash", "-c", script}));
+      shell_command({in_source("tests/support/with-hosts"), fmt::format("{}", count), "bash", "-c", script}));
 }
 
 }  // namespace commroof::test

@@ -3,9 +3,9 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
-#include "core/files.hpp"
-#include "core/record.hpp"
-#include "core/text.hpp"
+#include "protocol/record.hpp"
+#include "util/files.hpp"
+#include "util/text.hpp"
 
 namespace commroof::test {
 

@@ -36,20 +36,20 @@ struct MadeUpLog {
   [[nodiscard]] std::string text() const {
     const int ranks = gpus_per_host * static_cast<int>(hosts.size());
     std::string log =
-        textf("# nThread 1 nGpus 1 minBytes 1048576 maxBytes {} step: 2(factor) iters: 20\n", largest);
+        fmt::format("# nThread 1 nGpus 1 minBytes 1048576 maxBytes {} step: 2(factor) iters: 20\n", largest);
     for (int rank = 0; rank < ranks; ++rank) {
-      log += textf("#  Rank {} Group 0 Pid {} on {} device {} [0x1{}] {}\n", rank, 100 + rank,
-                   hosts.at(static_cast<std::size_t>(rank / gpus_per_host)), rank % gpus_per_host,
-                   rank % gpus_per_host, gpu);
+      log += fmt::format("#  Rank {} Group 0 Pid {} on {} device {} [0x1{}] {}\n", rank, 100 + rank,
+                         hosts.at(static_cast<std::size_t>(rank / gpus_per_host)), rank % gpus_per_host,
+                         rank % gpus_per_host, gpu);
     }
     for (const std::string& message : debug)
-      log += textf("{}:100:101 [0] NCCL INFO {}\n", hosts.front(), message);
+      log += fmt::format("{}:100:101 [0] NCCL INFO {}\n", hosts.front(), message);
     log += "#  size  count  type  redop  root  time  algbw  busbw #wrong  time  algbw  busbw #wrong\n";
     const double factor = 2.0 * (ranks - 1) / ranks;
     for (Bytes size = kMiB; size <= largest; size *= 2) {
       const double time = 100 + (static_cast<double>(size) * factor / busbw_gbs / 1e3);
       const double algbw = bandwidth_gbs(size, time);
-      log += textf(
+      log += fmt::format(
           "{0:12}  {1:12}  float  sum  -1  {2:.1f}  {3:.2f}  {4:.2f}  0  {2:.1f}  {3:.2f}  {4:.2f}  0\n",
           size, size / 4, time, algbw, algbw * factor);
     }

@@ -1,6 +1,6 @@
 #include "support/samples.hpp"
 
-#include "core/text.hpp"
+#include "util/text.hpp"
 
 namespace commroof::test {
 
@@ -9,8 +9,8 @@ Host switched_host(int gpus) {
   for (int i = 0; i < gpus; ++i) {
     host.before.gpus.push_back({.index = i,
                                 .name = "NVIDIA H100 80GB HBM3",
-                                .uuid = textf("GPU-{}", i),
-                                .bus_id = textf("0000:{:02x}:00", i),
+                                .uuid = fmt::format("GPU-{}", i),
+                                .bus_id = fmt::format("0000:{:02x}:00", i),
                                 .pcie = PcieLink{1, 16},
                                 .pcie_max = PcieLink{5, 16},
                                 .nvlinks = {{std::string(kNvSwitch), 18, 26.562}}});

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "analysis/finding.hpp"
+#include "diagnosis/finding.hpp"
 #include "report/report.hpp"
 #include "support/process.hpp"
 
@@ -98,7 +98,7 @@ Result result_of_tuning(const tuning::Tuned& tuned) {
 
 std::string summary_of_tuning(const tuning::Tuned& tuned) {
   const Result result = result_of_tuning(tuned);
-  return unwrapped(report::render_terminal(report::build_summary(result, analysis::diagnose(result)), {}));
+  return unwrapped(render::render_terminal(report::build_summary(result, diagnosis::diagnose(result)), {}));
 }
 
 }  // namespace commroof::test

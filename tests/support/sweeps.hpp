@@ -7,7 +7,7 @@
 #include <nlohmann/json.hpp>
 #include <random>
 
-#include "core/result_json.hpp"
+#include "result/result_json.hpp"
 #include "support/process.hpp"
 
 namespace commroof::test {
@@ -33,7 +33,7 @@ struct MadeUpSide {
               .medium = Medium::gpus,
               .library = {"NCCL", "2.28.9"},
               .complete = true,
-              .devices = {{.host = textf("node{}", process % hosts),
+              .devices = {{.host = fmt::format("node{}", process % hosts),
                            .pid = static_cast<int>(random() % 4'000'000),
                            .name = "NVIDIA H100"}}};
       const double level = factor * std::exp(drift * normal(random));
@@ -61,7 +61,7 @@ class ComparingSides : public InFolder {
  protected:
   /// Adds a file of these runs to the side's folder.
   void add(const std::string& folder, const MadeUpSide& side) {
-    write(textf("{}/{:02}.json", folder, ++files_), result_to_json(side.measure(random_)));
+    write(fmt::format("{}/{:02}.json", folder, ++files_), result_to_json(side.measure(random_)));
   }
 
   /// The JSON of a comparison with a gate of 5%, whose exit code must fit it.

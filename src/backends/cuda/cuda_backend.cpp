@@ -6,8 +6,8 @@
 
 #include "backends/cuda/devices.hpp"
 #include "backends/cuda/kernel_name.hpp"
-#include "core/error.hpp"
-#include "core/text.hpp"
+#include "util/error.hpp"
+#include "util/text.hpp"
 
 namespace commroof::backends::cuda {
 
@@ -89,7 +89,7 @@ bench::Differences CudaBackend::compare(int member, const bench::Segment& segmen
 /// that reads the clock.
 void CudaBackend::mark() {
   if (is_capturing_ && stamps_ == bench::kMostGraphMarks)
-    throw InputError(textf("a graph can time at most {} iterations.", bench::kMostGraphMarks - 1));
+    throw InputError(fmt::format("a graph can time at most {} iterations.", bench::kMostGraphMarks - 1));
   for (Lane& own : lanes_) {
     enter(own);
     if (is_capturing_) {

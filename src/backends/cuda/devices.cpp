@@ -3,9 +3,9 @@
 #include "backends/cuda/handles.hpp"
 #include "backends/cuda/pattern_kernels.hpp"
 #include "backends/gpu.hpp"
-#include "core/environment.hpp"
-#include "core/error.hpp"
-#include "core/text.hpp"
+#include "util/environment.hpp"
+#include "util/error.hpp"
+#include "util/text.hpp"
 
 namespace commroof::backends {
 namespace {
@@ -16,7 +16,7 @@ std::string format_uuid(const cudaUUID_t& uuid) {
   int position = 0;
   for (const char byte : uuid.bytes) {
     const bool starts_group = position == 0 || (position >= 4 && position <= 10 && position % 2 == 0);
-    text += textf("{}{:02x}", starts_group ? "-" : "", static_cast<unsigned char>(byte));
+    text += fmt::format("{}{:02x}", starts_group ? "-" : "", static_cast<unsigned char>(byte));
     ++position;
   }
   return text;
@@ -31,7 +31,7 @@ std::string explain_missing_gpus(cudaError_t status) {
       return "the NVIDIA driver's libcuda.so.1 cannot be loaded. Install the driver; in a container, pass "
              "--gpus all.";
     }
-    return textf(
+    return fmt::format(
         "the driver supports CUDA {}, and this commroof was built with CUDA {}. {}",
         format_cuda_version(driver), format_cuda_version(CUDART_VERSION),
         driver < kOldestDriversCuda
@@ -40,18 +40,19 @@ std::string explain_missing_gpus(cudaError_t status) {
   }
   if (const auto visible = environment_value("CUDA_VISIBLE_DEVICES");
       visible && status == cudaErrorNoDevice) {
-    return textf("CUDA_VISIBLE_DEVICES='{}' leaves no GPU visible. Unset it, or name a GPU of this machine.",
-                 *visible);
+    return fmt::format(
+        "CUDA_VISIBLE_DEVICES='{}' leaves no GPU visible. Unset it, or name a GPU of this machine.",
+        *visible);
   }
   if (status == cudaErrorSystemNotReady) {
     return "CUDA says that the system is not ready. With NVSwitches, start the nvidia-fabricmanager service.";
   }
-  return textf("CUDA offers no GPU: {} ({}).", cudaGetErrorString(status), cudaGetErrorName(status));
+  return fmt::format("CUDA offers no GPU: {} ({}).", cudaGetErrorString(status), cudaGetErrorName(status));
 }
 
 cudaDeviceProp properties_of(int index) {
   cudaDeviceProp properties{};
-  cuda::check(cudaGetDeviceProperties(&properties, index), textf("describing GPU {}", index));
+  cuda::check(cudaGetDeviceProperties(&properties, index), fmt::format("describing GPU {}", index));
   return properties;
 }
 
@@ -61,13 +62,13 @@ Device cuda::describe_gpu(int index) {
   const cudaDeviceProp gpu = properties_of(index);
   return {.index = index,
           .name = gpu.name,
-          .bus_id = textf("{:04x}:{:02x}:{:02x}", gpu.pciDomainID, gpu.pciBusID, gpu.pciDeviceID),
+          .bus_id = fmt::format("{:04x}:{:02x}:{:02x}", gpu.pciDomainID, gpu.pciBusID, gpu.pciDeviceID),
           .uuid = format_uuid(gpu.uuid)};
 }
 
 void cuda::use_gpu(int index) {
-  check(cudaSetDevice(index), textf("opening GPU {}", index));
-  check(load_pattern_kernels(), textf("loading kernels on GPU {}", index));
+  check(cudaSetDevice(index), fmt::format("opening GPU {}", index));
+  check(load_pattern_kernels(), fmt::format("loading kernels on GPU {}", index));
 }
 
 Bytes cuda::free_memory() {
@@ -93,7 +94,7 @@ Bytes try_gpu(int index) {
   cuda::use_gpu(index);
   const cuda::Stream stream = cuda::make_stream();
   const auto element = cuda::make_device_object<float>();
-  const std::string doing = textf("running a kernel on GPU {}", index);
+  const std::string doing = fmt::format("running a kernel on GPU {}", index);
   cuda::check(cuda::launch_fill({element.get(), 1, 1}, {}, stream.get()), doing);
   cuda::check(cudaStreamSynchronize(stream.get()), doing);
   return cuda::free_memory();

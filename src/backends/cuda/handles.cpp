@@ -1,14 +1,14 @@
 #include "backends/cuda/handles.hpp"
 
-#include "core/error.hpp"
-#include "core/text.hpp"
+#include "util/error.hpp"
+#include "util/text.hpp"
 
 namespace commroof::backends::cuda {
 
 void check(cudaError_t status, std::string_view doing) {
   if (status == cudaSuccess) return;
   throw LibraryError(
-      textf("CUDA failed {}: {} ({}).", doing, cudaGetErrorString(status), cudaGetErrorName(status)));
+      fmt::format("CUDA failed {}: {} ({}).", doing, cudaGetErrorString(status), cudaGetErrorName(status)));
 }
 
 Stream make_stream() {

@@ -4,10 +4,10 @@
 #include "backends/cuda/cuda_backend.hpp"
 #include "backends/cuda/devices.hpp"
 #include "backends/gpu.hpp"
+#include "bootstrap/threads.hpp"
 #include "commroof/all_reduce/basic.hpp"
-#include "core/error.hpp"
-#include "core/text.hpp"
-#include "job/threads.hpp"
+#include "util/error.hpp"
+#include "util/text.hpp"
 
 namespace commroof::backends {
 namespace {
@@ -89,14 +89,14 @@ class KernelBackend final : public cuda::CudaBackend {
 
  private:
   struct Member {
-    job::Group* meeting = nullptr;  ///< All ranks of the job, during `on_every_member`.
+    bootstrap::Group* meeting = nullptr;  ///< All ranks of the job, during `on_every_member`.
     std::optional<kernel::detail::BasicAllReduce> all_reduce;
   };
 
   /// The all-reduce's collective calls wait for all ranks, so each member needs a thread for them.
   void on_every_member(const std::function<void(int index, Member& member)>& step) {
     std::vector<std::exception_ptr> errors(members_.size());
-    job::run_threads(*seat_.threads, seat_.seat.members, [&](job::Group& ranks, int index) {
+    bootstrap::run_threads(*seat_.threads, seat_.seat.members, [&](bootstrap::Group& ranks, int index) {
       const auto at = static_cast<std::size_t>(index);
       members_[at].meeting = &ranks;
       try {

@@ -7,8 +7,8 @@
 #include <memory>
 #include <vector>
 
-#include "core/shared_library.hpp"
-#include "core/text.hpp"
+#include "util/shared_library.hpp"
+#include "util/text.hpp"
 
 namespace commroof::backends::cuda {
 namespace {

@@ -4,7 +4,7 @@
 #include "backends/cuda/devices.hpp"
 #include "backends/gpu.hpp"
 #include "bench/transfers.hpp"
-#include "core/text.hpp"
+#include "util/text.hpp"
 
 namespace commroof::backends {
 namespace {

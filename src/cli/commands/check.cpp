@@ -1,0 +1,43 @@
+#include <memory>
+
+#include "analysis/consolidate.hpp"
+#include "cli/options/input_options.hpp"
+#include "report/export/analysis_json.hpp"
+#include "report/report.hpp"
+#include "util/console.hpp"
+
+namespace commroof::cli {
+namespace {
+
+ExitCode check_inputs(const InputOptions& options) {
+  const Result result = analysis::consolidate(options.read());
+  diagnosis::Findings findings = diagnosis::diagnose(result);
+  if (is_of_serving_alone(result)) {
+    findings.push_back({.id = "cannot-tell",
+                        .message = "A server has no healthy figure without its model and its GPUs.",
+                        .remedy = "Set it against a prediction, with commroof decode --model MODEL --system "
+                                  "NAME --tp N --from RESULT."});
+  }
+  print_result(options.json ? report::render_diagnosis_json(findings)
+                            : render::render_terminal(report::build_diagnosis(findings),
+                                                      render::style_of(STDOUT_FILENO)));
+  return diagnosis::verdict_of(findings).kind == diagnosis::Verdict::Kind::problem ? ExitCode::problem_found
+                                                                                   : ExitCode::fine;
+}
+
+}  // namespace
+
+Command check_command() {
+  auto o = std::make_shared<InputOptions>();
+  Command command{.name = "check",
+                  .summary = "Say whether results and logs are normal, and if not, why",
+                  .examples =
+                      "  commroof check all_reduce.log\n"
+                      "  commroof check two-nodes.log --nics 8x400\n"
+                      "  commroof check pair-tests/\n",
+                  .run = [o](const Strings& /*command_line*/) { return check_inputs(*o); }};
+  o->add_to(command.options);
+  return command;
+}
+
+}  // namespace commroof::cli

@@ -1,0 +1,144 @@
+#include <algorithm>
+#include <memory>
+
+#include "analysis/consolidate.hpp"
+#include "cli/options/decode_options.hpp"
+#include "cli/options/placement_options.hpp"
+#include "cli/output/conclusion.hpp"
+#include "report/decode/decode_report.hpp"
+#include "report/report.hpp"
+#include "study/replay.hpp"
+#include "util/console.hpp"
+#include "util/signals.hpp"
+
+namespace commroof::cli {
+namespace {
+
+struct DecodeCommandOptions {
+  DecodeOptions asked;
+  PlacementOptions placement;
+  std::optional<std::string> output;
+  bool overwrite = false;
+  bool replay = false;
+};
+
+study::ReplayPlan plan_replay(const DecodeOptions& asked, const Model& model, const Result& known,
+                              const supervisor::Layout& whole) {
+  study::ReplayPlan plan{.layouts = {},
+                         .messages = {},
+                         .chain = decode::collectives_per_token(model, 2),
+                         .sweeps = decode::curves_in(known, Collective::all_reduce).empty()};
+  for (const int tp : asked.degrees.empty() ? std::vector{whole.ranks} : asked.degrees) {
+    if (tp > 1) plan.layouts.push_back(study::layout_for_replay(whole, tp));
+  }
+  if (plan.layouts.empty()) throw InputError("--replay: at TP 1 there is no communication to replay.");
+  Strings ignored;
+  for (const decode::Case& one : asked.cases(known, ignored))
+    plan.messages.push_back(decode::message_bytes(model, one.load.batch));
+  return plan;
+}
+
+Result replay_tokens(const DecodeCommandOptions& options, const Model& model, const Result& known,
+                     ResultFolder& folder, const Strings& command_line) {
+  if (!options.asked.latencies_us.empty())
+    throw InputError("give either --latency-us or --replay, not both.");
+  if (options.asked.system) decode::system_named(*options.asked.system);
+  const Stopwatch wall_clock;
+  catch_interrupts();
+  Result result = result_of_command(command_line);
+  PlacementOptions placement = options.placement;
+  if (!placement.uses_launcher() && !options.asked.degrees.empty())
+    placement.ranks = std::max(std::ranges::max(options.asked.degrees), 2);
+  const supervisor::Layout whole = placement.lay_out(folder.path(), result);
+  const study::ReplayPlan plan = plan_replay(options.asked, model, known, whole);
+  placement.announce(whole, describe_library(whole.library));
+  folder.create();
+  ProgressLine progress;
+  study::run_replay(placement.session(whole, folder, progress), plan, result);
+  placement.look_again(whole, result);
+  result.wall_time_s = wall_clock.elapsed().count();
+  folder.save(result);
+  return result;
+}
+
+/// Adds the replay's runs to what is known, and its troubles to the remarks.
+ExitCode take_replay(Result replayed, Result& known, Strings& remarks) {
+  const diagnosis::Findings findings = diagnosis::diagnose(replayed);
+  for (const diagnosis::Finding& finding : findings) {
+    if (finding.level == diagnosis::Level::error || finding.id == "busy-machine")
+      remarks.push_back(finding.message);
+  }
+  const ExitCode code = exit_code_of(replayed, findings, false);
+  if (code != ExitCode::fine && decode::curves_in(replayed, Collective::all_reduce).empty() &&
+      known.runs.empty())
+    throw Error(code, join(remarks, " "));
+  std::ranges::move(replayed.runs, std::back_inserter(known.runs));
+  std::ranges::move(replayed.hosts, std::back_inserter(known.hosts));
+  return code;
+}
+
+ExitCode answer_decode(const DecodeCommandOptions& options, const Strings& command_line) {
+  const DecodeOptions& asked = options.asked;
+  Model model = asked.read_model();
+  Result known = asked.inputs.paths.empty() ? Result{} : analysis::consolidate(asked.inputs.read());
+  Strings remarks = unread_inputs(known);
+  ExitCode code = ExitCode::fine;
+  std::optional<std::string> output = options.output;
+  // A replay takes long, so its outputs are checked before it as well.
+  if (output && options.replay) {
+    asked.inputs.protect_files(known,
+                               {*output + "/decode.md", *output + "/decode.html", *output + "/result.json"},
+                               options.overwrite);
+  }
+  if (options.replay) {
+    ResultFolder folder(output, options.overwrite);
+    code = take_replay(replay_tokens(options, model, known, folder, command_line), known, remarks);
+    output = folder.path();
+  }
+  const decode::Question question = asked.question(std::move(model), known, remarks);
+  const decode::Answer answer(question);
+  render::Document summary = report::build_decode_report(answer, remarks, report::ConclusionsAt::end);
+  if (output) {
+    const render::Document full = report::build_decode_report(answer, remarks, report::ConclusionsAt::start);
+    asked.inputs.protect_files(known, report::document_paths(*output, "decode", full), options.overwrite);
+    make_writable_folder(*output);
+    report::write_document(*output, "decode", full);
+    summary.add(render::Paragraph{fmt::format("Report: {}/decode.html", *output)});
+  }
+  print_result(asked.inputs.json ? report::render_decode_json(answer, remarks)
+                                 : render::render_terminal(summary, render::style_of(STDOUT_FILENO)));
+  return code;
+}
+
+}  // namespace
+
+Command decode_command() {
+  auto o = std::make_shared<DecodeCommandOptions>();
+  Command command{.name = "decode",
+                  .summary = "Say what communication costs a model in tokens per second",
+                  .examples =
+                      "  commroof decode --model llama-3.1-70b --system h100_sxm\n"
+                      "  commroof decode --model config.json --from my-run/ --batch 1,8,64\n"
+                      "  commroof decode --model qwen3-32b --system l40s --tp 4 --observed-tok-s 35\n"
+                      "  commroof decode --model llama-3.1-70b --replay\n",
+                  .run = [o](const Strings& command_line) { return answer_decode(*o, command_line); }};
+  o->asked.add_to(command.options);
+  command.options.insert(
+      command.options.end(),
+      {value("-o,--output", "DIR", "Write decode.html and decode.md, and a replay's result", o->output,
+             as_text),
+       flag("--replay", "Measure a token's chain of all-reduces on this machine", o->replay),
+       flag("--overwrite", "Replace a result there, or files that commroof did not write", o->overwrite)});
+  std::vector<Option> placement;
+  o->placement.add_to(placement);
+  for (Option& option : placement) {
+    option.section = "Where a replay runs";
+    option.needs = {"--replay"};
+  }
+  // --tp says how many ranks to replay with.
+  std::ranges::copy_if(placement, std::back_inserter(command.options),
+                       [](const Option& option) { return option.names != "--ranks"; });
+  return command;
+}
+
+}  // namespace commroof::cli

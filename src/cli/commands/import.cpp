@@ -1,0 +1,111 @@
+#include <algorithm>
+#include <memory>
+
+#include "cli/options/input_options.hpp"
+#include "readers/reading.hpp"
+#include "report/export/csv.hpp"
+#include "report/serving_section.hpp"
+#include "report/sweeps/log_section.hpp"
+#include "result/result_json.hpp"
+#include "util/console.hpp"
+#include "util/files.hpp"
+
+namespace commroof::cli {
+namespace {
+
+struct ImportOptions {
+  InputOptions inputs;
+  std::optional<std::string> output;
+  bool csv = false;
+  bool overwrite = false;
+};
+
+/// Zero rows is never a silent success.
+bool warn_of_gaps(const Result& result) {
+  const auto warn = [](const std::string& text) {
+    print_diagnostic(fmt::format("warning: {}\n", printable(text)));
+  };
+  for (const std::string& text : unread_inputs(result)) warn(text);
+  bool lacks_rows = result.runs.empty() && result.serving.empty();
+  if (lacks_rows) warn("the inputs describe a machine, but hold no run.");
+  for (const Run& run : result.runs) {
+    if (!run.points.empty()) continue;
+    lacks_rows = true;
+    warn(fmt::format("{}: this {} has no rows. commroof check reads what else it says.",
+                     describe_source(run.source.value_or(Source{})),
+                     run.tool == kDebugLogTool ? "job's log" : "run"));
+  }
+  return lacks_rows || std::ranges::count(result.notes, kNoMeasurement, &Note::id) > 0;
+}
+
+/// What commroof could not open again is not written.
+std::string readable_json(const Result& result) {
+  std::string json = result_to_json(result);
+  if (json.size() > readers::kLargestResult) {
+    throw InputError(fmt::format(
+        "the result would take {}, and commroof opens up to {}. Import the logs in several parts.",
+        format_size(json.size()), format_size(readers::kLargestResult)));
+  }
+  return json;
+}
+
+std::string readable_csv(const Result& result) {
+  std::size_t points = 0;
+  for (const Run& run : result.runs) points += run.points.size();
+  std::size_t serving_points = 0;
+  for (const ServingRun& run : result.serving) serving_points += run.points.size();
+  if (points > readers::kMostPointsPerFile || serving_points > readers::kMostServingResultsPerFile ||
+      result.runs.size() + result.failures.size() + result.notes.size() > readers::kMostRunsPerFile) {
+    throw InputError(fmt::format(
+        "commroof opens a CSV file of up to {} runs, {} points and {} serving results, and this one "
+        "would hold more. Write JSON, or import the logs in several parts.",
+        readers::kMostRunsPerFile, readers::kMostPointsPerFile, readers::kMostServingResultsPerFile));
+  }
+  return report::render_csv(result);
+}
+
+ExitCode import_inputs(const ImportOptions& options) {
+  if (options.csv && options.inputs.json) throw InputError("choose one of --json and --csv.");
+  const Result result = options.inputs.read();
+  if (options.output) {
+    options.inputs.protect_files(result, {*options.output}, options.overwrite);
+    if (const std::string file = real_path(*options.output);
+        file.ends_with("/result.json") || file.ends_with("/result.csv"))
+      options.inputs.protect_measurement(result, file.substr(0, file.rfind('/')));
+    const bool as_csv = options.csv || (!options.inputs.json && options.output->ends_with(".csv"));
+    write_file_atomically(*options.output, as_csv ? readable_csv(result) : readable_json(result));
+  }
+  if (options.inputs.json) {
+    print_result(readable_json(result));
+  } else if (options.csv && !options.output) {
+    print_result(readable_csv(result));
+  } else {
+    render::Document listing;
+    listing.add_filled(report::inputs_table(result));
+    report::add_serving_section(listing, result);
+    report::add_log_section(listing, result);
+    print_result(render::render_terminal(listing, render::style_of(STDOUT_FILENO)));
+  }
+  return warn_of_gaps(result) ? ExitCode::problem_found : ExitCode::fine;
+}
+
+}  // namespace
+
+Command import_command() {
+  auto o = std::make_shared<ImportOptions>();
+  Command command{.name = "import",
+                  .summary = "Convert other tools' output into JSON or CSV",
+                  .examples =
+                      "  commroof import all_reduce.log\n"
+                      "  commroof import logs/ -o cluster.json\n"
+                      "  kubectl logs launcher | commroof import - --csv\n",
+                  .options = {value("-o,--output", "FILE", "Write a result file; CSV if it ends in .csv",
+                                    o->output, as_text),
+                              flag("--overwrite", "Replace a file that commroof did not write", o->overwrite),
+                              flag("--csv", "Print CSV, one row per point", o->csv)},
+                  .run = [o](const Strings& /*command_line*/) { return import_inputs(*o); }};
+  o->inputs.add_to(command.options);
+  return command;
+}
+
+}  // namespace commroof::cli

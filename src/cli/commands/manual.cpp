@@ -1,0 +1,30 @@
+// Prints the parts of the manual that are derived from the code. The build and the tests run it.
+
+#include <memory>
+
+#include "cli/help.hpp"
+#include "result/result_json.hpp"
+#include "util/console.hpp"
+
+namespace commroof::cli {
+namespace {
+
+enum class ManualPart : std::uint8_t { man, reference, schema };
+constexpr std::array<std::string_view, 3> names_of(ManualPart /*tag*/) {
+  return {"man", "reference", "schema"};
+}
+
+}  // namespace
+
+Command manual_command() {
+  auto part = std::make_shared<ManualPart>();
+  return {.name = "manual",
+          .options = {value("part", "PART", "man, reference or schema", *part, require_name<ManualPart>)},
+          .run = [part](const Strings& /*command_line*/) {
+            constexpr std::array kRenderers{render_man_page, render_reference, result_schema};
+            print_result(kRenderers.at(static_cast<std::size_t>(*part))());
+            return ExitCode::fine;
+          }};
+}
+
+}  // namespace commroof::cli

@@ -1,0 +1,72 @@
+#include "report/report.hpp"
+
+#include <algorithm>
+#include <memory>
+
+#include "analysis/consolidate.hpp"
+#include "cli/options/input_options.hpp"
+#include "report/export/analysis_json.hpp"
+#include "util/console.hpp"
+#include "util/files.hpp"
+
+namespace commroof::cli {
+namespace {
+
+struct ReportOptions {
+  InputOptions inputs;
+  std::optional<std::string> output;
+  bool overwrite = false;
+  Bytes floor_limit = analysis::kDefaultFloorLimit;
+};
+
+ExitCode report_on(const ReportOptions& options) {
+  Result inputs = options.inputs.read();
+  // Consolidating leaves out copies, whose files are inputs all the same.
+  if (options.output) {
+    options.inputs.protect_files(inputs, {*options.output + "/result.csv"}, options.overwrite);
+    options.inputs.protect_measurement(inputs, *options.output);
+  }
+  const Result result = analysis::consolidate(std::move(inputs));
+  const diagnosis::Findings findings = diagnosis::diagnose(result);
+  if (options.output) {
+    const render::Document report = report::build_report(result, findings, options.floor_limit);
+    options.inputs.protect_files(result, report::document_paths(*options.output, "report", report),
+                                 options.overwrite);
+    make_writable_folder(*options.output);
+    report::write_report_files(*options.output, result, report);
+  }
+  if (!has_rows(result) && result.serving.empty()) print_diagnostic("warning: the inputs hold no rows.\n");
+  if (options.inputs.json) {
+    print_result(report::render_analysis_json(result, findings, options.floor_limit));
+    return ExitCode::fine;
+  }
+  render::Document overview = report::build_overview(result, findings, options.floor_limit);
+  overview.add(render::Heading{""});
+  overview.add(render::Paragraph{options.output ? fmt::format("Report: {}/report.html", *options.output)
+                                                : "For charts and every row, add -o DIR."});
+  print_result(render::render_terminal(overview, render::style_of(STDOUT_FILENO)));
+  return ExitCode::fine;
+}
+
+}  // namespace
+
+Command report_command() {
+  auto o = std::make_shared<ReportOptions>();
+  Command command{
+      .name = "report",
+      .summary = "Analyse and chart results and logs, one over the other",
+      .examples =
+          "  commroof report all_reduce.log topo.txt -o report\n"
+          "  commroof report before.log after.log -o report\n"
+          "  commroof report study/ --label reg0:reg=0 --label reg2:reg=2\n",
+      .options = {value("-o,--output", "DIR", "Write report.html, report.md and result.csv", o->output,
+                        as_text),
+                  flag("--overwrite", "Replace files there that commroof did not write", o->overwrite),
+                  value("--floor-max-bytes", "SIZE", "The floor is the median up to this size (64K)",
+                        o->floor_limit, as_size)},
+      .run = [o](const Strings& /*command_line*/) { return report_on(*o); }};
+  o->inputs.add_to(command.options);
+  return command;
+}
+
+}  // namespace commroof::cli

@@ -1,0 +1,98 @@
+#include <memory>
+
+#include "cli/options/input_options.hpp"
+#include "cli/options/placement_options.hpp"
+#include "cli/output/conclusion.hpp"
+#include "study/run/default_sweep.hpp"
+#include "study/run/pairs.hpp"
+#include "util/signals.hpp"
+
+namespace commroof::cli {
+namespace {
+
+struct RunOptions {
+  PlacementOptions placement;
+  ConclusionOptions conclusion;
+  std::optional<Bytes> max_bytes;
+  std::optional<std::string> link;
+  std::optional<std::string> nics;
+  bool pairs = false;
+  std::optional<int> pair_rounds;
+  bool quick = false;
+};
+
+void add_given_hardware(const RunOptions& options, Result& result) {
+  for (Run& run : result.runs) {
+    run.given_link = options.link;
+    run.given_nics = options.nics;
+  }
+}
+
+/// Plans first, so that a plan that cannot work leaves no folder behind.
+void measure(const RunOptions& options, const supervisor::Layout& layout, ResultFolder& folder,
+             Result& result) {
+  ProgressLine progress;
+  supervisor::Session session = options.placement.session(layout, folder, progress);
+  session.on_checkpoint = [&](Result so_far) {
+    add_given_hardware(options, so_far);
+    folder.checkpoint(std::move(so_far));
+  };
+  if (options.pairs) {
+    const study::PairPlan plan = study::plan_pairs(layout, options.max_bytes, options.pair_rounds);
+    folder.create();
+    study::run_pairs(session, plan, result);
+    return;
+  }
+  const study::SurveyPlan plan =
+      study::plan_survey(layout, result.hosts.front(), options.quick, options.max_bytes);
+  folder.create();
+  study::run_survey(session, plan, result);
+}
+
+ExitCode run(const RunOptions& options, const Strings& command_line) {
+  if (options.max_bytes.value_or(kGiB) < (options.pairs ? kKiB : 64 * kKiB))
+    throw InputError(options.pairs
+                         ? "--max-bytes: pairs need at least 1K."
+                         : "--max-bytes: the sweep must reach at least 64K, for the latency floor.");
+  const Stopwatch wall_clock;
+  catch_interrupts();
+  Result result = result_of_command(command_line);
+  ResultFolder folder(options.conclusion.output, options.conclusion.overwrite);
+  const supervisor::Layout layout = options.placement.lay_out(folder.path(), result);
+  options.placement.announce(layout, describe_library(layout.library));
+  measure(options, layout, folder, result);
+  options.placement.look_again(layout, result);
+  add_given_hardware(options, result);
+  result.wall_time_s = wall_clock.elapsed().count();
+
+  return options.conclusion.conclude(result, folder);
+}
+
+}  // namespace
+
+Command run_command() {
+  auto o = std::make_shared<RunOptions>();
+  Command command{
+      .name = "run",
+      .summary = "Measure this machine or a cluster, print a summary and write a report",
+      .examples =
+          "  commroof run\n"
+          "  commroof run --quick --devices 0,1 -o two-gpus\n"
+          "  commroof run --hosts node[01-04]\n"
+          "  commroof run --launcher srun --pairs --strict\n",
+      .options = {flag("--quick", "Fewer sizes, up to 512 MiB, and wider intervals", o->quick),
+                  value("--max-bytes", "SIZE", "The largest message (default: 8G on GPUs)", o->max_bytes,
+                        as_size),
+                  flag("--pairs", "Measure pairs of hosts or GPUs, to find a slow one", o->pairs),
+                  needing({"--pairs"}, value("--pair-rounds", "N", "The partners of each host (up to 7)",
+                                             o->pair_rounds, as_integer(1))),
+                  value("--link", "LINK", "Between GPUs, if NVML cannot tell: nvlink4, pcie5x8", o->link,
+                        as_link),
+                  value("--nics", "NxGBIT", "A node's NICs, if not those that it lists", o->nics, as_nics)},
+      .run = [o](const Strings& command_line) { return run(*o, command_line); }};
+  o->conclusion.add_to(command.options);
+  o->placement.add_to(command.options);
+  return command;
+}
+
+}  // namespace commroof::cli

@@ -1,0 +1,216 @@
+#include <algorithm>
+#include <memory>
+
+#include "cli/options/placement_options.hpp"
+#include "cli/output/conclusion.hpp"
+#include "cli/output/progress_line.hpp"
+#include "diagnosis/finding.hpp"
+#include "readers/lines/text_input.hpp"
+#include "report/export/analysis_json.hpp"
+#include "study/study_runner.hpp"
+#include "supervisor/probe.hpp"
+#include "system/host_state.hpp"
+#include "util/console.hpp"
+#include "util/signals.hpp"
+
+namespace commroof::cli {
+namespace {
+
+struct StudyOptions {
+  std::string name;
+  PlacementOptions placement;
+  ConclusionOptions conclusion;
+  std::optional<int> repeats;
+  std::optional<double> pause_s;
+  std::vector<SizeRange> sizes;
+  std::optional<Bytes> max_bytes;
+  Strings libraries;
+  Strings binaries;
+  bool show = false;
+  bool dry_run = false;
+  bool require_quiet = false;
+};
+
+std::string text_of_study(const std::string& name) {
+  constexpr std::size_t kLongestStudy = kMiB;
+  if (const auto text = study::built_in_study(name)) return std::string(*text);
+  if (name != "-" && (!file_exists(name) || is_folder(name)))
+    throw InputError(fmt::format("'{}' is neither a file nor one of {}.{}", name,
+                                 join(study::built_in_names(), ", "),
+                                 suggestion_for(name, study::built_in_names())));
+  readers::TextInput input(name, readers::open_bytes(name));
+  std::string text;
+  while (const auto line = input.next_line()) {
+    text += std::string(line->text) + "\n";
+    if (text.size() > kLongestStudy)
+      throw InputError(
+          fmt::format("{}:{}: a study is at most {} long.", name, line->number, format_size(kLongestStudy)));
+  }
+  return text;
+}
+
+study::Definition definition_of(const StudyOptions& options) {
+  study::Definition definition = study::parse_definition(text_of_study(options.name), options.name);
+  definition.record.repeats = options.repeats.value_or(definition.record.repeats);
+  definition.pause_s = options.pause_s.value_or(definition.pause_s);
+  if (!options.sizes.empty()) {
+    definition.sizes = options.sizes;
+    definition.record.named_sizes.clear();
+  }
+  if (!options.libraries.empty()) definition.axes.libraries = options.libraries;
+  if (definition.record.question == Question::libraries && definition.axes.libraries.empty() &&
+      options.binaries.empty())
+    throw InputError("name the libraries to compare, as in --library old/lib --library new/lib.");
+  return definition;
+}
+
+/// Why the machine counts as busy, if it does. Only the GPUs of the layout count, or all of a cluster's.
+std::optional<std::string> sign_of_other_work(const supervisor::Layout& layout, std::vector<Host> hosts) {
+  Result result{.hosts = std::move(hosts), .runs = {Run{}}};
+  for (const VisibleGpu& gpu : layout.gpus) result.runs[0].devices.push_back({.uuid = gpu.uuid});
+  for (const Host& host : result.hosts) {
+    for (const Gpu& gpu :
+         layout.cluster&& layout.medium != Medium::host_memory ? host.before.gpus : std::vector<Gpu>{})
+      result.runs[0].devices.push_back({.uuid = gpu.uuid});
+  }
+  const diagnosis::Findings findings = diagnosis::diagnose(result);
+  const auto busy = std::ranges::find(findings, "busy-machine", &diagnosis::Finding::id);
+  return busy == findings.end() ? std::nullopt : std::optional(busy->message);
+}
+
+void require_quiet(const supervisor::Layout& layout, std::vector<Host> hosts) {
+  if (const auto sign = sign_of_other_work(layout, std::move(hosts)))
+    throw MeasurementError("--require-quiet refuses a busy machine. " + *sign);
+}
+
+Repeat look_at_load(const StudyOptions& options, const supervisor::Layout& layout, Host host) {
+  if (options.placement.uses_launcher()) return {};
+  host.before = system::take_snapshot();
+  Repeat load{.cpu_busy_percent = host.before.cpu_busy_percent};
+  for (const Gpu& gpu : host.before.gpus) {
+    if (gpu.processes && std::ranges::find(layout.gpus, gpu.uuid, &VisibleGpu::uuid) != layout.gpus.end())
+      load.gpu_processes = load.gpu_processes.value_or(0) + static_cast<int>(gpu.processes->size());
+  }
+  if (options.require_quiet) require_quiet(layout, {std::move(host)});
+  return load;
+}
+
+study::Bench bench_of(const StudyOptions& options, const supervisor::Layout& layout) {
+  const Seconds timeout(options.placement.timeout_s);
+  return {.layout = layout,
+          .binaries = options.binaries,
+          .max_bytes = options.max_bytes,
+          .probe_library = [timeout](const std::string& path) {
+            return supervisor::probe({"--library-only", "--nccl-lib", path}, timeout);
+          }};
+}
+
+void print_dry_run(const StudyOptions& options, const study::StudyPlan& plan) {
+  const std::vector<PlannedArm> arms = study::list_commands(plan, Seconds(options.placement.timeout_s));
+  const Seconds time = study::estimate_time(plan);
+  if (options.conclusion.json) {
+    print_result(report::render_dry_run_json(arms, plan.notes, plan.record.repeats, time.count()));
+    return;
+  }
+  Strings lines;
+  for (const PlannedArm& arm : arms) {
+    lines.push_back(printable(fmt::format("# {}: {}{}", name_of(arm.collective), arm.name,
+                                          arm.unsupported ? " is unsupported: " + *arm.unsupported : "")));
+    for (const std::string& command : arm.commands) lines.push_back(printable(command));
+  }
+  for (const Note& note : plan.notes) print_result(fmt::format("# {}\n", printable(note.text)));
+  print_result(fmt::format(
+      "{}\n# {} in {}, each in another order: about {}. An arm that the library refuses drops out.\n",
+      join(lines, "\n"), counted(plan.arms.size(), "arm"),
+      counted(static_cast<std::uint64_t>(plan.record.repeats), "round"), describe_duration(time)));
+}
+
+ExitCode run_study(StudyOptions options, const Strings& command_line) {
+  if (options.show) {
+    if (options.conclusion.json) throw InputError("--show prints TOML, and does not go with --json.");
+    print_result(text_of_study(options.name));
+    return ExitCode::fine;
+  }
+  const study::Definition definition = definition_of(options);
+  std::optional<std::string>& first_library = options.placement.hardware.nccl_lib;
+  if (!first_library && !definition.axes.libraries.empty())
+    first_library = study::library_path(definition.axes.libraries.front());
+
+  const Stopwatch wall_clock;
+  catch_interrupts();
+  Result result = result_of_command(command_line);
+  if (options.dry_run) {
+    // A launcher's ranks may need a shared folder to meet in, and the study's own may be in use.
+    const std::optional<std::string>& output = options.conclusion.output;
+    std::optional<ResultFolder> meeting;
+    if (options.placement.uses_launcher() && !(output && is_folder(*output))) meeting.emplace(output, false);
+    const supervisor::Layout layout =
+        options.placement.lay_out(meeting ? meeting->path() : output.value_or(""), result);
+    print_dry_run(options, study::plan_study(definition, bench_of(options, layout)));
+    return ExitCode::fine;
+  }
+  ResultFolder folder(options.conclusion.output, options.conclusion.overwrite, {.resumes = true});
+  const supervisor::Layout layout = options.placement.lay_out(folder.path(), result);
+  const study::StudyPlan plan = study::plan_study(definition, bench_of(options, layout));
+  options.placement.announce(plan.arms.back().layout, counted(plan.arms.size(), "arm"));
+  if (options.require_quiet) require_quiet(layout, result.hosts);
+
+  folder.create();
+  const study::Journal journal(folder.steps(), study::describe_plan(plan, result.hosts),
+                               options.conclusion.overwrite);
+  print_diagnostic(fmt::format("If this is interrupted, the same command with -o {}{} goes on.\n",
+                               printable(shell_command({folder.path()})),
+                               options.conclusion.overwrite ? " and without --overwrite" : ""));
+  {
+    ProgressLine progress;
+    const Host host = result.hosts.front();
+    study::run_study(
+        options.placement.session(layout, folder, progress), plan, journal,
+        [&] { return look_at_load(options, layout, host); }, result);
+  }
+  options.placement.look_again(layout, result);
+  result.wall_time_s = wall_clock.elapsed().count();
+  return options.conclusion.conclude(result, folder);
+}
+
+std::string as_folder(const std::string& text) {
+  if (!is_folder(text)) throw InputError(fmt::format("{} is not a folder.", text));
+  // The programs are started through env, which would take the path for a variable.
+  if (contains(real_path(text), "="))
+    throw InputError(fmt::format("{} has a = in its path.", real_path(text)));
+  return text;
+}
+
+}  // namespace
+
+Command study_command() {
+  auto o = std::make_shared<StudyOptions>();
+  Command command{
+      .name = "study",
+      .summary = "Run an experiment of several arms, interleaved and repeated",
+      .examples =
+          "  commroof study algorithms\n"
+          "  commroof study libraries --library nccl-2.28/ --library nccl-2.30/\n"
+          "  commroof study --show latency >mine.toml; commroof study mine.toml -o mine\n",
+      .options = {offering(study::built_in_names(),
+                           value("study", "STUDY", "A TOML file, or " + join(study::built_in_names(), ", "),
+                                 o->name, as_text)),
+                  flag("--show", "Print the study's file", o->show),
+                  flag("--dry-run", "Print the commands and a time estimate", o->dry_run),
+                  flag("--require-quiet", "Refuse a busy machine", o->require_quiet),
+                  value("--repeats", "N", "Processes for each arm", o->repeats, as_integer(1, 1000)),
+                  value("--pause", "SECONDS", "Between the rounds", o->pause_s, as_real),
+                  value("--sizes", "LIST", "In place of the study's, such as 16K,1M-1G/4", o->sizes,
+                        as_size_ranges),
+                  value("--max-bytes", "SIZE", "Leave out larger sizes", o->max_bytes, as_size),
+                  repeated("--library", "[NAME=]PATH", "A library to compare; repeat it", o->libraries,
+                           as_text),
+                  repeated("--binaries", "DIR", "Run nccl-tests' or mscclpp-test's programs", o->binaries,
+                           as_folder)},
+      .run = [o](const Strings& command_line) { return run_study(*o, command_line); }};
+  o->conclusion.add_to(command.options);
+  o->placement.add_to(command.options);
+  return command;
+}
+
+}  // namespace commroof::cli

@@ -1,0 +1,256 @@
+#include <algorithm>
+#include <memory>
+
+#include "cli/options/decode_options.hpp"
+#include "cli/options/placement_options.hpp"
+#include "cli/output/conclusion.hpp"
+#include "readers/settings_list.hpp"
+#include "study/shapes.hpp"
+#include "tuning/nccl_lab.hpp"
+#include "tuning/tokens.hpp"
+#include "tuning/try_list.hpp"
+#include "util/console.hpp"
+#include "util/signals.hpp"
+
+namespace commroof::cli {
+namespace {
+
+constexpr const char* kEnvironmentFile = "nccl.env";
+constexpr const char* kRulesFile = "nccl-rules.txt";
+
+struct TuneOptions {
+  PlacementOptions placement;
+  ConclusionOptions conclusion;
+  DecodeOptions serving;
+  std::vector<Collective> collectives;
+  std::vector<SizeRange> sizes;
+  std::optional<Datatype> datatype;
+  bool graph = false;
+  bool eager = false;
+  Registration registration = Registration::none;
+  Seconds budget{300};
+  std::vector<Lever> levers;
+  std::vector<tuning::Condition> assumed;
+  std::optional<std::string> list;
+
+  [[nodiscard]] bool has_model() const { return serving.model || serving.layers || serving.hidden; }
+};
+
+Seconds as_budget(const std::string& text) {
+  constexpr std::array<std::pair<char, double>, 3> kUnits{{{'s', 1}, {'m', 60}, {'h', 3600}}};
+  const auto* const unit =
+      std::ranges::find(kUnits, text.empty() ? ' ' : text.back(), &std::pair<char, double>::first);
+  const auto number = parse_real(unit == kUnits.end() ? text : text.substr(0, text.size() - 1));
+  if (!number) throw InputError(fmt::format("'{}' is not a time, such as 90s or 5m.", text));
+  const Seconds budget(*number * (unit == kUnits.end() ? 1 : unit->second));
+  if (budget < Seconds(30) || budget > Seconds(86'400)) throw InputError("it must be from 30s to 24h.");
+  return budget;
+}
+
+void refuse_tune_contradictions(const TuneOptions& options) {
+  const DecodeOptions& serving = options.serving;
+  if (options.graph && options.eager) throw InputError("give either --graph or --eager.");
+  if (options.list && !options.levers.empty())
+    throw InputError("--only belongs to a search, and --try does none.");
+  if (!options.list && contains(environment_value(kPluginVariable).value_or(""), "commroof"))
+    throw InputError(fmt::format(
+        "{} loads the rules of an earlier search, which would pass for NCCL's defaults. Start from a "
+        "shell that has not sourced its nccl.env.",
+        kPluginVariable));
+  if (options.has_model() && (!options.sizes.empty() || !options.collectives.empty()))
+    throw InputError(
+        "a model sets the collective and the sizes. Give either it, or --sizes and --collective.");
+  if (!options.has_model() &&
+      (!serving.batches.empty() || !serving.observed_tok_s.empty() || !serving.degrees.empty()))
+    throw InputError("--tp, --batch and --observed-tok-s need --model.");
+  if (serving.degrees.size() > 1 || serving.degrees == std::vector{1} ||
+      (!serving.degrees.empty() && options.placement.ranks))
+    throw InputError("--tp takes one degree from 2 up, in place of --ranks.");
+  if (options.placement.hardware.backend.value_or(BackendKind::nccl) != BackendKind::nccl)
+    throw InputError("tune is for NCCL, and takes no other --backend.");
+  for (const Collective collective : options.collectives) {
+    if (std::ranges::find(kTunableCollectives, name_of(collective)) == kTunableCollectives.end())
+      throw InputError(
+          fmt::format("--collective: NCCL builds {} from sends and receives, where a tuner has no say.",
+                      name_of(collective)));
+  }
+}
+
+std::vector<tuning::Serving> loads_of(const TuneOptions& options) {
+  std::vector<tuning::Serving> loads;
+  Strings ignored;
+  DecodeOptions asked = options.serving;
+  asked.degrees.assign(1, 2);
+  for (const decode::Case& one : options.has_model() ? asked.cases({}, ignored) : std::vector<decode::Case>{})
+    loads.push_back({one.load.batch, one.observed_ms ? std::optional(1e3 * one.load.batch / *one.observed_ms)
+                                                     : std::nullopt});
+  return loads;
+}
+
+SizeRange sizes_of(const TuneOptions& options, const std::optional<Model>& model) {
+  constexpr std::size_t kMostSizes = 40;
+  std::vector<SizeRange> ranges = options.sizes;
+  for (const tuning::Serving& load : loads_of(options)) {
+    const Bytes message = decode::message_bytes(model.value(), load.batch);
+    ranges.push_back({message, message});
+  }
+  SizeRange sizes = list_of_sizes(ranges.empty() ? std::vector{parse_size_range("4K-64M")} : ranges);
+  if (sizes.listed.size() * std::max<std::size_t>(options.collectives.size(), 1) > kMostSizes)
+    throw InputError(fmt::format(
+        "tune takes at most {} sizes, over all collectives. A range such as 1K-1G/4 has fewer.", kMostSizes));
+  return sizes;
+}
+
+supervisor::Layout lay_out_for_tuning(const TuneOptions& options, const ResultFolder& folder,
+                                      Result& result) {
+  PlacementOptions placement = options.placement;
+  placement.hardware.backend = BackendKind::nccl;
+  const std::vector<int>& degrees = options.serving.degrees;
+  if (!degrees.empty() && !placement.uses_launcher()) placement.ranks = degrees.front();
+  supervisor::Layout layout = placement.lay_out(folder.path(), result);
+  if (layout.medium == Medium::time_sliced_gpu)
+    throw MeasurementError(
+        "these ranks would take turns on one GPU, so no time would mean anything. Threads share one from "
+        "NCCL 2.30.3 on.");
+  if (layout.library.name != "NCCL")
+    throw InputError(fmt::format("tune is for NCCL, and this is {}.", describe_library(layout.library)));
+  if (degrees.empty() || degrees.front() == layout.ranks) return layout;
+  const std::vector<supervisor::Layout> parts =
+      study::layouts_of({study::Shape::Kind::count, degrees.front()}, layout);
+  if (parts.empty())
+    throw InputError(fmt::format("--tp: {} does not fit the {} ranks here.", degrees.front(), layout.ranks));
+  return parts.front();
+}
+
+tuning::Goal goal_of(const TuneOptions& options, const SizeRange& sizes, Datatype datatype,
+                     const supervisor::Layout& layout, const Host& host) {
+  const bool under_graphs = options.graph || (options.has_model() && !options.eager);
+  tuning::Goal goal{
+      .setup = {.launch = under_graphs ? Launch::graph : Launch::eager, .registration = options.registration},
+      .budget = options.budget,
+      .medium = layout.medium,
+      .ranks = layout.ranks,
+      .nodes = layout.nodes,
+      .has_nvlink = supervisor::is_joined_by_nvlink(layout, host),
+      .assumed = options.assumed};
+  if (!options.levers.empty()) goal.levers = options.levers;
+  for (const Collective collective :
+       options.collectives.empty() ? std::vector{Collective::all_reduce} : options.collectives) {
+    if (std::ranges::find(goal.sizes, collective, &Trial::collective) != goal.sizes.end()) continue;
+    const std::vector<Bytes> useful = useful_sizes(sizes, collective, layout.ranks, size_of(datatype));
+    if (useful.empty())
+      throw InputError(
+          fmt::format("--sizes: {} needs at least 16 bytes for each rank.", name_of(collective)));
+    for (const Bytes bytes : useful) goal.sizes.push_back({collective, bytes});
+  }
+  return goal;
+}
+
+/// The rules are tried where all ranks see them. An earlier search's files stay until this one has ended.
+tuning::Tuned search_into(const std::string& folder, const supervisor::Layout& layout, tuning::Lab& lab,
+                          const tuning::Goal& goal) {
+  const TemporaryFolder trial(layout.shared_folder);
+  tuning::Tuned tuned = tuning::tune(lab, goal, [&](const std::string& text) {
+    write_file_atomically(trial.path() + "/rules", text);
+    return std::vector<Variable>{{kPluginVariable, tuning::plugin_path()},
+                                 {kRulesVariable, trial.path() + "/rules"}};
+  });
+  const std::string rules_path = fmt::format("{}/{}", real_path(folder), kRulesFile);
+  for (tuning::Recommended& setting : tuned.environment) {
+    if (setting.variable.name == kRulesVariable) setting.variable.value = rules_path;
+  }
+  write_file_atomically(rules_path, tuned.rule_file.empty() ? tuning::render_rules({}, goal.ranks, goal.nodes)
+                                                            : tuned.rule_file);
+  write_file_atomically(fmt::format("{}/{}", folder, kEnvironmentFile),
+                        tuning::render_environment(tuned.environment, tuned.record.conditional));
+  return tuned;
+}
+
+ExitCode run_tune(const TuneOptions& options, const Strings& command_line) {
+  refuse_tune_contradictions(options);
+  const auto model = options.has_model() ? std::optional(options.serving.read_model()) : std::nullopt;
+  const SizeRange sizes = sizes_of(options, model);
+  const Datatype datatype = options.datatype.value_or(model ? Datatype::bfloat16 : Datatype::float32);
+  const std::vector<Variable> list =
+      options.list ? readers::read_settings_list(*options.list, readers::open_bytes(*options.list))
+                   : std::vector<Variable>{};
+  tuning::plugin_path();
+
+  const Stopwatch wall_clock;
+  catch_interrupts();
+  Result result = result_of_command(command_line);
+  ResultFolder folder(options.conclusion.output, options.conclusion.overwrite,
+                      {options.list ? Strings{} : Strings{kEnvironmentFile, kRulesFile}});
+  const supervisor::Layout layout = lay_out_for_tuning(options, folder, result);
+  tuning::Goal goal = goal_of(options, sizes, datatype, layout, result.hosts.front());
+  goal.budget -= wall_clock.elapsed();
+  options.placement.announce(layout, describe_library(layout.library));
+  folder.create();
+  tuning::Tuned tuned;
+  {
+    ProgressLine progress;
+    tuning::NcclLab lab(options.placement.session(layout, folder, progress), datatype, goal.budget);
+    tuned = options.list ? tuning::try_list(lab, goal, list) : search_into(folder.path(), layout, lab, goal);
+  }
+  if (model) {
+    tuned.record.model = model->name;
+    tuned.record.tokens = tuning::token_gains(tuned, *model, layout.ranks, loads_of(options));
+  }
+  for (const tuning::Condition condition : options.assumed)
+    add_unique(tuned.record.assumed, name_of(condition));
+  result.tune = std::move(tuned.record);
+  result.runs = std::move(tuned.runs);
+  result.failures = std::move(tuned.failures);
+  options.placement.look_again(layout, result);
+  result.wall_time_s = wall_clock.elapsed().count();
+  const ExitCode code = options.conclusion.conclude(result, folder);
+  if (!tuned.environment.empty())
+    print_diagnostic(
+        fmt::format("To use it: source {}\n",
+                    printable(shell_command({fmt::format("{}/{}", folder.path(), kEnvironmentFile)}))));
+  return tuned.has_wrong_results ? ExitCode::problem_found : code;
+}
+
+}  // namespace
+
+Command tune_command() {
+  auto o = std::make_shared<TuneOptions>();
+  Command command{
+      .name = "tune",
+      .summary = "Find the NCCL settings that help, or show that none do",
+      .examples =
+          "  commroof tune --sizes 16K-4M --graph --budget 5m\n"
+          "  commroof tune --model config.json --tp 4 --batch 1,8\n"
+          "  commroof tune --try settings-from-a-blog.txt --sizes 14K --graph\n",
+      .options = {value("--sizes", "LIST", "Such as 14K,1M-1G/4 (4K-64M)", o->sizes, as_size_ranges),
+                  value("--collective", "LIST", "Which to tune (all_reduce)", o->collectives,
+                        as_names<Collective>),
+                  value("-d,--datatype", "TYPE", "float, or with a model bfloat16", o->datatype,
+                        require_name<Datatype>),
+                  flag("--graph", "The application uses CUDA graphs, as a model does", o->graph),
+                  flag("--eager", "It does not", o->eager),
+                  value("--registration", "KIND", "Of its buffers: none, local or symmetric", o->registration,
+                        require_name<Registration>),
+                  value("--budget", "TIME", "How long to take, such as 90s (5m)", o->budget, as_budget),
+                  value("--only", "LIST", "Of environment, rules and application", o->levers,
+                        as_names<Lever>),
+                  value("--assume", "LIST", "Conditions that hold, such as no-graph-mixing", o->assumed,
+                        as_names<tuning::Condition>),
+                  value("--try", "FILE", "Judge these settings, and search none", o->list, as_text)},
+      .run = [o](const Strings& command_line) { return run_tune(*o, command_line); }};
+  std::vector<Option> serving;
+  o->serving.add_to(serving);
+  for (Option& option : serving) {
+    constexpr std::array<std::string_view, 7> kWanted{
+        "--model", "--model-type", "--layers", "--hidden", "--tp", "--batch", "--observed-tok-s"};
+    if (option.names == "--tp")
+      option = {option.names, "N", "Its degree of tensor parallelism", option.kind, option.take};
+    if (std::ranges::find(kWanted, option.names) != kWanted.end()) command.options.push_back(option);
+  }
+  o->conclusion.add_to(command.options);
+  o->placement.add_to(command.options);
+  std::ranges::find(command.options, "--backend", &Option::names)->hidden = true;
+  return command;
+}
+
+}  // namespace commroof::cli

@@ -1,0 +1,36 @@
+#pragma once
+
+#include "cli/options/input_options.hpp"
+#include "decode/answer.hpp"
+
+namespace commroof::cli {
+
+/// The options that say which model runs on what, under which load.
+struct DecodeOptions {
+  std::optional<std::string> model{};
+  std::optional<std::string> model_type{};
+  std::optional<int> layers{};
+  std::optional<int> hidden{};
+  std::vector<int> degrees{};
+  std::vector<int> batches{};
+  std::optional<int> input_tokens{};
+  std::optional<int> output_tokens{};
+  InputOptions inputs{};
+  std::vector<double> latencies_us{};
+  std::optional<std::string> system{};
+  std::optional<decode::Engine> engine{};
+  bool engine_uses_nccl = false;
+  std::optional<Precision> precision{};
+  std::optional<Precision> kv_precision{};
+  std::vector<double> observed_tok_s{};
+
+  void add_to(std::vector<Option>& options);
+
+  [[nodiscard]] Model read_model() const;
+  /// From the observations, if there are any.
+  [[nodiscard]] std::vector<decode::Case> cases(const Result& known, Strings& remarks) const;
+  /// `known` is what --from or a replay gave. Throws InputError if nothing says how fast an all-reduce is.
+  [[nodiscard]] decode::Question question(Model shape, const Result& known, Strings& remarks) const;
+};
+
+}  // namespace commroof::cli

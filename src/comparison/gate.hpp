@@ -1,0 +1,35 @@
+#pragma once
+
+// Whether the data support that B is at most so much slower than A.
+
+#include "comparison/comparison.hpp"
+#include "comparison/serving_comparison.hpp"
+
+namespace commroof::comparison {
+
+struct Gate {
+  enum class Outcome : std::uint8_t { passed, undecided, failed };
+
+  double allowed = 0;
+  Outcome outcome = Outcome::passed;
+  Strings failures{};  ///< Why it did not pass.
+  /// How many runs a side would decide what is undecided, if they scatter as these do.
+  std::optional<int> runs_needed{};
+  Strings hosts{};  ///< Those that fail it, sorted.
+  /// No range of sizes and no level got slower by more, each with 95% confidence. Unset if the noise of one
+  /// is unknown.
+  std::optional<double> upper_bound = 0;
+
+  void fail(std::string reason);
+  void leave_undecided(std::string reason, int runs);
+  /// For inputs that hold both kinds of result.
+  void add(const Gate& other);
+};
+constexpr std::array<std::string_view, 3> names_of(Gate::Outcome /*tag*/) {
+  return {"passed", "undecided", "failed"};
+}
+
+Gate apply_gate(const Comparison& comparison, double allowed);
+Gate apply_gate(const ServingComparison& comparison, double allowed);
+
+}  // namespace commroof::comparison

@@ -1,0 +1,82 @@
+#include "comparison/processes.hpp"
+
+#include <set>
+#include <tuple>
+
+#include "stats/quantiles.hpp"
+
+namespace commroof::comparison {
+namespace {
+
+struct Cycles {
+  const Run* first;
+  std::vector<TimesBySize> times{};
+};
+
+/// Equal times on other hosts are no copy. A CSV names no hosts.
+bool is_repeated_input(const Run& run, std::set<Strings>& hosts_with_these_times) {
+  const Strings hosts = hosts_of(run);
+  const bool is_first = hosts_with_these_times.empty();
+  const bool is_new = hosts_with_these_times.insert(hosts).second;
+  return !is_new || (!is_first && hosts_with_these_times.contains({}));
+}
+
+std::vector<Cycles> cycles_by_process(const std::vector<const Run*>& runs, Placement placement) {
+  std::vector<Cycles> all;
+  std::map<std::tuple<std::string, std::string, int>, std::size_t> places;
+  std::map<TimesBySize, std::set<Strings>> seen;
+  for (const Run* run : runs) {
+    TimesBySize times = times_of(*run, placement);
+    if (times.empty() || is_repeated_input(*run, seen[times])) continue;
+    std::size_t place = all.size();
+    if (run->repeats.empty() && !run->devices.empty() && run->devices.front().pid) {
+      const Device& device = run->devices.front();
+      place = places.try_emplace({run->source.value_or(Source{}).file, device.host, *device.pid}, place)
+                  .first->second;
+    }
+    if (place == all.size()) all.push_back({run});
+    all[place].times.push_back(std::move(times));
+  }
+  return all;
+}
+
+TimesBySize median_of_cycles(std::vector<TimesBySize> cycles) {
+  if (cycles.size() == 1) return std::move(cycles.front());
+  TimesBySize merged;
+  for (const TimesBySize& cycle : cycles) {
+    for (const auto& [bytes, times] : cycle) merged[bytes].push_back(times.front());
+  }
+  for (auto& [bytes, times] : merged) times = {stats::median(times)};
+  return merged;
+}
+
+}  // namespace
+
+Processes processes_of(const std::vector<const Run*>& runs, Placement placement) {
+  Processes all;
+  for (Cycles& cycles : cycles_by_process(runs, placement)) {
+    const TimesBySize own = median_of_cycles(std::move(cycles.times));
+    const std::size_t first = all.hosts.size();
+    for (const auto& [bytes, times] : own) {
+      for (std::size_t i = 0; i < times.size(); ++i) all.times[bytes].push_back({first + i, times[i]});
+    }
+    all.hosts.resize(first + own.begin()->second.size(), hosts_of(*cycles.first));
+  }
+  return all;
+}
+
+void align_sizes(SamplesBySize& times, const SamplesBySize& model) {
+  std::vector<Bytes> strays;
+  for (const auto& [bytes, own] : times) {
+    if (!model.contains(bytes)) strays.push_back(bytes);
+  }
+  for (const Bytes bytes : strays) {
+    const auto near = model.lower_bound(bytes - (bytes / 100));
+    if (near == model.end() || near->first > bytes + (bytes / 100) || times.contains(near->first)) continue;
+    auto entry = times.extract(bytes);
+    entry.key() = near->first;
+    times.insert(std::move(entry));
+  }
+}
+
+}  // namespace commroof::comparison

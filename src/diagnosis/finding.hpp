@@ -1,0 +1,42 @@
+#pragma once
+
+#include <array>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "result/result.hpp"
+
+namespace commroof::diagnosis {
+
+enum class Level : std::uint8_t { info, warning, error };
+constexpr std::array<std::string_view, 3> names_of(Level /*tag*/) { return {"info", "warning", "error"}; }
+
+struct Finding {
+  std::string id{};
+  Level level = Level::info;
+  std::string message{};
+  std::vector<Quote> evidence{};
+  std::optional<std::string> expected{};  ///< The healthy figure, with its source.
+  std::optional<std::string> remedy{};
+  std::optional<std::string> confirm{};  ///< A command whose output would settle it.
+  std::vector<std::string> hosts{};      ///< Those at fault, where the evidence names them.
+};
+
+using Findings = std::vector<Finding>;
+
+/// Gravest first, and causes before symptoms. What holds for several runs is one finding.
+Findings diagnose(const Result& result);
+
+struct Verdict {
+  enum class Kind : std::uint8_t { normal, problem, unknown };
+  Kind kind;
+  std::string text;
+};
+constexpr std::array<std::string_view, 3> names_of(Verdict::Kind /*tag*/) {
+  return {"normal", "problem", "unknown"};
+}
+
+Verdict verdict_of(const Findings& findings);
+
+}  // namespace commroof::diagnosis

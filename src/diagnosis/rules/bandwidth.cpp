@@ -1,0 +1,273 @@
+#include <algorithm>
+#include <utility>
+
+#include "analysis/budget.hpp"
+#include "diagnosis/rules.hpp"
+#include "util/text.hpp"
+
+namespace commroof::diagnosis::rules {
+namespace {
+
+/// How much the bandwidth grew since half of the last size, or the nearest size below that.
+std::optional<double> last_growth(const std::vector<Point>& curve) {
+  const Bytes last = curve.back().bytes;
+  const Point* earlier = nullptr;
+  for (const Point& point : curve) {
+    // Shares are rounded, so half of the size can be a little more than half.
+    if (point.bytes >= last / 16 && point.bytes <= (last / 2) + 4096 && point.bytes < last) earlier = &point;
+  }
+  if (earlier == nullptr || !(earlier->time_us > 0) || !(curve.back().time_us > 0)) return std::nullopt;
+  return (bandwidth_gbs(curve.back().bytes, curve.back().time_us) /
+          bandwidth_gbs(earlier->bytes, earlier->time_us)) -
+         1;
+}
+
+/// Whether latency is so small a part of the largest size's time that what looks like growth is noise.
+bool is_past_latency(const Run& run, const Point& last) {
+  constexpr double kLongOperationUs = 100'000;
+  constexpr int kRanksFilledByAGiB = 16;
+  return last.time_us >= kLongOperationUs ||
+         last.bytes / kGiB >= static_cast<Bytes>(std::max(run.ranks.value_or(1) / kRanksFilledByAGiB, 1));
+}
+
+/// Why the sweep may have ended before the peak.
+std::optional<std::string> sign_of_short_sweep(const Subject& subject) {
+  constexpr double kFlat = 0.05;
+  constexpr double kNearlyThere = 0.95;
+  const auto share = subject.share_of_healthy();
+  if (!subject.can_be_judged() || share >= kNearlyThere) return std::nullopt;
+  const std::vector<Point> curve = analysis::curve_of(subject.run);
+  const Bytes last = curve.back().bytes;
+  const auto growth = last_growth(curve);
+  if (share && is_past_latency(subject.run, curve.back())) return std::nullopt;
+  // If the time follows T = alpha + M / B, doubling the size for ever gains this much.
+  constexpr double kFarFromHealthy = 0.6;
+  if (share && growth < 0.5 && growth && last >= 64 * kMiB && *share / (1 - *growth) < kFarFromHealthy)
+    return std::nullopt;
+  // A rise that only recovers from a dip is noise.
+  if (growth > kFlat && curve.back().algbw_gbs >= subject.summary.peak->algbw_gbs) {
+    return fmt::format("the bandwidth still grew {} on the last step, to {}", format_percent(*growth),
+                       format_size(last));
+  }
+  if (share && share < analysis::kNormalShare && !traits(*subject.run.collective).point_to_point &&
+      last < (growth ? 16 * kMiB : kGiB))
+    return fmt::format("its largest size is {}", format_size(last));
+  return std::nullopt;
+}
+
+constexpr double kRounding = 1.02;
+
+/// The most busbw that an all-reduce can make of each byte on a link. Without a switch that reduces, each of
+/// N nodes sends 2(N - 1)/N of the message.
+double most_saving(const Subject& subject) {
+  const int nodes = subject.run.nodes.value_or(1);
+  const std::string algorithm = subject.summary.peak->choice.algorithm.value_or("");
+  const Setting* const collnet = find_setting(subject.run, "NCCL_COLLNET_ENABLE");
+  const bool switches_reduce = algorithm == "NVLS" || algorithm.starts_with("COLLNET") ||
+                               (collnet != nullptr && collnet->value != "0");
+  return nodes <= 2 || switches_reduce ? 2 : kRounding * nodes / (nodes - 1);
+}
+
+/// No algorithm explains the peak, so the links must be faster than commroof was told or assumed.
+bool exceeds_the_links(const Subject& subject) {
+  const Run& run = subject.run;
+  const auto budget = subject.can_be_judged() ? analysis::link_budget(subject.result, run) : std::nullopt;
+  if (!budget || budget->kind == hardware::LinkBudget::Kind::pcie) return false;
+  const Setting* const pin = find_setting(run, "NCCL_ALGO");
+  const bool is_ring =
+      subject.summary.peak->choice.algorithm == "RING" || (pin != nullptr && pins_ring(*pin));
+  const bool can_save_bytes =
+      !is_ring && (run.nodes > 1 ? run.collective == Collective::all_reduce
+                                 : analysis::can_use_nvls(subject.result, run, *budget));
+  return subject.summary.peak->busbw_gbs >
+         budget->line_gbs * (can_save_bytes ? most_saving(subject) : kRounding);
+}
+
+/// Lines that prove nothing alone, but are the first place to look once a run is slow.
+std::vector<Quote> leads_in(const Run& run) {
+  std::vector<Quote> leads;
+  for (const Setting& setting : run.settings) {
+    if (limits_bandwidth(setting)) leads.push_back(quote_setting(run, setting));
+  }
+  const auto odd = std::ranges::find_if(run.transports, [](const Transport& transport) {
+    return transport.via == "NET/Socket" || (transport.via.starts_with("NET/IB") && !transport.gpu_direct);
+  });
+  if (odd != run.transports.end()) leads.push_back(odd->first);
+  if (const auto given = hardware::parse_nics(run.given_nics.value_or(""));
+      given && !run.nics.empty() && std::cmp_less(run.nics.size(), given->count))
+    leads.push_back({run.source.value_or(Source{}),
+                     fmt::format("NCCL found only {} of the {} NICs", run.nics.size(), given->count)});
+  return leads;
+}
+
+struct Advice {
+  std::string remedy;
+  std::string confirm;
+};
+
+Advice advice_on_low_peak(const Subject& subject) {
+  const Run& run = subject.run;
+  const auto budget = analysis::link_budget(subject.result, run);
+  const char* const lspci = "sudo lspci -vvv | grep -E 'ACSCtl|LnkSta:'";
+  if (run.nodes > 1) {
+    return {
+        "Check ACS (ATS in a virtual machine) on the path from GPU to NIC, then the PCIe link widths, then "
+        "each NIC alone.",
+        lspci};
+  }
+  if (analysis::uses_amd_gpus(subject.result, run))
+    return {"Check that all xGMI links are up and that no other job shares the GPUs.", "rocm-smi --showtopo"};
+  if (budget ? budget->kind == hardware::LinkBudget::Kind::pcie
+             : subject.clue(Clue::Kind::nvlink_seen) == nullptr) {
+    return {
+        "Check that ACS is off and the IOMMU is in passthrough mode, that every GPU has its full PCIe width, "
+        "and that the BIOS does not split the CPUs into more NUMA nodes than needed.",
+        lspci};
+  }
+  if (hosts_of(run).size() > 1) {
+    return {
+        "Check that NVLink joins these hosts: the log should say MNNVL 1, which needs the IMEX service. If "
+        "they are in different racks, give their number with --nodes.",
+        kDebugRun};
+  }
+  constexpr double kNearRing = 0.9;
+  if (const auto ring = std::get<analysis::Expectation>(subject.expectation).without_nvls_gbs;
+      ring && subject.summary.peak->busbw_gbs >= kNearRing * *ring) {
+    return {
+        "This is what these GPUs give without NVLS, the reduction in the switches. Check that the fabric "
+        "manager runs and that NCCL_NVLS_ENABLE is not 0. Some virtual machines do not offer NVLS.",
+        fmt::format("{} | grep -i nvls", kDebugRun)};
+  }
+  return {
+      "Check that all NVLinks are up and no other job shares the GPUs, then look at the transports and "
+      "settings in a debug log.",
+      fmt::format("nvidia-smi nvlink --status; {}", kDebugRun)};
+}
+
+}  // namespace
+
+bool limits_bandwidth(const Setting& setting) {
+  constexpr std::array<std::string_view, 8> kNames{"NCCL_MAX_NCHANNELS", "NCCL_MAX_CTAS",    "NCCL_NTHREADS",
+                                                   "NCCL_BUFFSIZE",      "NCCL_NVLS_ENABLE", "NCCL_ALGO",
+                                                   "NCCL_PROTO",         "NCCL_SHM_DISABLE"};
+  return !pins_ring(setting) && std::ranges::find(kNames, setting.name) != kNames.end();
+}
+
+Outcome busbw_not_physical(const Subject& subject) {
+  if (!subject.can_be_judged() || exceeds_the_links(subject)) return std::nullopt;
+  const Point& peak = *subject.summary.peak;
+  const auto budget = analysis::link_budget(subject.result, subject.run);
+  const auto link = subject.summary.peak_link_gbs;
+  const bool above_line_rate =
+      budget && budget->kind != hardware::LinkBudget::Kind::pcie && peak.busbw_gbs > budget->line_gbs &&
+      (subject.run.nodes > 1 || analysis::can_use_nvls(subject.result, subject.run, *budget));
+  const bool above_traffic = link >= 1 && peak.choice.algorithm && peak.busbw_gbs > *link * 1.1;
+  if (!above_line_rate && !above_traffic) return std::nullopt;
+  std::string message =
+      above_traffic
+          ? fmt::format("With {}, busbw is not what the links carry: they carry {}.", *peak.choice.algorithm,
+                        format_bandwidth(*link))
+          : fmt::format(
+                "busbw is above the line rate of {}, which is no error: {} moves fewer bytes than busbw's "
+                "formula counts.",
+                format_bandwidth(budget->line_gbs),
+                subject.run.nodes > 1 ? "a Tree on few nodes, or a reduction in the switches," : "NVLS");
+  return Finding{.id = "busbw-not-physical",
+                 .message = std::move(message),
+                 .evidence = {subject.peak_row()},
+                 .remedy = "Compare runs by algbw. To measure the links themselves, pin Ring.",
+                 .confirm = "NCCL_ALGO=Ring all_reduce_perf -b 1G -e 8G -f 2"};
+}
+
+Outcome not_saturated(const Subject& subject) {
+  const auto sign = sign_of_short_sweep(subject);
+  const Run& run = subject.run;
+  // Other tools' sweeps are often for latency alone.
+  if (!sign || (run.tool && !run.tool->ends_with("ccl-tests"))) return std::nullopt;
+  const bool chosen = !run.tool && std::ranges::any_of(subject.result.notes, [](const Note& note) {
+    return note.id == kSweepLimited || note.id == kQuickSweep;
+  });
+  const bool went_far = !subject.share_of_healthy() && analysis::curve_of(run).back().bytes >= kGiB;
+  return Finding{.id = "not-saturated",
+                 .level = chosen || went_far ? Level::info : Level::warning,
+                 .message = fmt::format("The sweep ends before the peak: {}.", *sign),
+                 .evidence = {subject.peak_row()},
+                 .expected = subject.expected_text(),
+                 .remedy = "Run larger sizes before judging the hardware.",
+                 .confirm = fmt::format("{}_perf -b 8 -e {} -f 2",
+                                        name_of(run.collective.value_or(Collective::all_reduce)),
+                                        analysis::curve_of(run).back().bytes < 8 * kGiB ? "8G" : "16G")};
+}
+
+Outcome below_expected(const Subject& subject) {
+  const auto share = subject.share_of_healthy();
+  // A cause that was found shows the shortfall itself.
+  if (!share || subject.has_cause || sign_of_short_sweep(subject) ||
+      *share >= std::get<analysis::Expectation>(subject.expectation).fault_share)
+    return std::nullopt;
+  std::vector<Quote> evidence = leads_in(subject.run);
+  const char* const cause =
+      evidence.empty() ? "this run's log shows no cause" : "the lines quoted may be why";
+  evidence.insert(evidence.begin(), subject.peak_row());
+  const Strings hosts = hosts_of(subject.run);
+  if (hosts.size() == 1) evidence.front().text += ", on " + hosts.front();
+  const Advice advice = advice_on_low_peak(subject);
+  return Finding{.id = "below-expected",
+                 .level = Level::warning,
+                 .message = fmt::format("Large messages reach only {} of the healthy figure, and {}.",
+                                        format_percent(*share), cause),
+                 .evidence = std::move(evidence),
+                 .expected = subject.expected_text(),
+                 .remedy = advice.remedy,
+                 .confirm = advice.confirm,
+                 .hosts = hosts.size() == 1 ? hosts : Strings{}};
+}
+
+Outcome as_expected(const Subject& subject) {
+  if (!(subject.share_of_healthy() >= analysis::kNormalShare) || subject.has_alarm ||
+      exceeds_the_links(subject) || analysis::budget_lacks_nvlinks(subject.result, subject.run))
+    return std::nullopt;
+  return Finding{
+      .id = "as-expected",
+      .message = "The peak is what healthy hardware gives. Latency is checked only for gross faults.",
+      .evidence = {subject.peak_row()},
+      .expected = subject.expected_text()};
+}
+
+Outcome cannot_tell(const Subject& subject) {
+  const Run& run = subject.run;
+  const auto unknown = [&](std::string_view reason, std::optional<std::string> remedy) {
+    return Finding{.id = "cannot-tell",
+                   .message = fmt::format("The bandwidth cannot be judged, because {}.", reason),
+                   .evidence = {subject.summary.peak ? subject.peak_row()
+                                                     : Quote{run.source.value_or(Source{}), "no rows"}},
+                   .expected = subject.expected_text(),
+                   .remedy = std::move(remedy)};
+  };
+  if (subject.has_cause) return std::nullopt;
+  if (run.tool == kDebugLogTool)
+    return unknown("this log holds no times", "Measure with commroof run, or with nccl-tests.");
+  if (!subject.can_be_judged()) return std::nullopt;
+  if (const auto* missing = std::get_if<analysis::MissingFact>(&subject.expectation))
+    return unknown(missing->reason, missing->remedy);
+  if (exceeds_the_links(subject)) {
+    return unknown("the peak is more than the given or assumed links can carry",
+                   "Check --link and --nics, which is in Gb/s, and that the log is unedited. If the switches "
+                   "reduce, keep NCCL's debug lines in it.");
+  }
+  if (subject.share_of_healthy() >= analysis::kNormalShare || sign_of_short_sweep(subject))
+    return std::nullopt;
+  if (traits(run.collective.value()).point_to_point) {
+    return unknown("sends and receives may use only some of the links, and have no healthy figure",
+                   "Run all_reduce to judge the hardware.");
+  }
+  const auto inside = analysis::gpu_link_budget(subject.result, run);
+  if (inside && !inside->assumed) {
+    return unknown("the peak is under a figure that is only a hint for these GPUs",
+                   "Measure another machine of this kind, and compare the two.");
+  }
+  return unknown("the peak is under a figure that is only a hint for these GPUs, whose wiring may differ",
+                 "Add the output of nvidia-smi topo -m, or give the links with --link.");
+}
+
+}  // namespace commroof::diagnosis::rules

@@ -1,0 +1,209 @@
+// Faults in the shape of a curve, which show without a healthy figure to judge by.
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <map>
+#include <span>
+
+#include "diagnosis/rules.hpp"
+#include "util/text.hpp"
+
+namespace commroof::diagnosis::rules {
+namespace {
+
+/// A size, and how many times as long it takes as it should.
+struct SlowSize {
+  const Point* point;
+  double factor;
+};
+
+/// Where the bandwidth still rises, a hole shows only against the straight line between the sizes around it.
+void mark_holes_in_a_slope(const std::vector<Point>& curve, std::vector<SlowSize>& sizes) {
+  constexpr std::size_t kWidest = 5;
+  // Healthy public curves come to 1.55.
+  constexpr double kBeyondHealthy = 1.8;
+  for (std::size_t first = 1; first < curve.size(); ++first) {
+    for (std::size_t end = first + 2; end <= first + kWidest && end < curve.size(); ++end) {
+      const Point& before = curve[first - 1];
+      const Point& after = curve[end];
+      if (before.bytes >= after.bytes || after.bytes > 64 * before.bytes ||
+          std::min(before.time_us, after.time_us) <= 0)
+        continue;
+      const auto over_line = [&](const Point& point) {
+        const double way =
+            static_cast<double>(point.bytes - before.bytes) / static_cast<double>(after.bytes - before.bytes);
+        return point.time_us / std::lerp(before.time_us, after.time_us, way);
+      };
+      if (over_line(std::ranges::min(std::span(curve).subspan(first, end - first), {}, over_line)) <=
+          kBeyondHealthy)
+        continue;
+      for (std::size_t i = first; i < end; ++i)
+        sizes[i].factor = std::max(sizes[i].factor, over_line(curve[i]));
+    }
+  }
+}
+
+/// No size should take longer than a larger one, or have less bandwidth than a smaller one.
+std::vector<SlowSize> against_other_sizes(const std::vector<Point>& curve) {
+  std::vector<SlowSize> sizes;
+  double best_gbs = 0;
+  for (const Point& point : curve) {
+    const double gbs = bandwidth_gbs(point.bytes, point.time_us);
+    best_gbs = std::max(best_gbs, gbs);
+    sizes.push_back({&point, gbs > 0 ? best_gbs / gbs : 1});
+  }
+  double shortest_us = std::numeric_limits<double>::infinity();
+  for (std::size_t i = curve.size(); i-- > 0;) {
+    if (curve[i].time_us > 0) shortest_us = std::min(shortest_us, curve[i].time_us);
+    sizes[i].factor = std::max(sizes[i].factor, curve[i].time_us / shortest_us);
+  }
+  mark_holes_in_a_slope(curve, sizes);
+  return sizes;
+}
+
+/// The stretch of neighbouring sizes that holds the slowest one, of those that count.
+template <class IsSlow, class Counts>
+std::vector<SlowSize> worst_stretch(const std::vector<SlowSize>& sizes, IsSlow is_slow, Counts counts) {
+  const auto worst_of = [](const std::vector<SlowSize>& stretch) {
+    return stretch.empty() ? 0 : std::ranges::max(stretch, {}, &SlowSize::factor).factor;
+  };
+  std::vector<SlowSize> worst;
+  double worst_factor = 0;
+  for (auto first = std::ranges::find_if(sizes, is_slow); first != sizes.end();) {
+    const auto end = std::find_if_not(first, sizes.end(), is_slow);
+    if (std::vector<SlowSize> stretch(first, end); worst_of(stretch) > worst_factor && counts(stretch)) {
+      worst_factor = worst_of(stretch);
+      worst = std::move(stretch);
+    }
+    first = std::find_if(end, sizes.end(), is_slow);
+  }
+  return worst;
+}
+
+std::map<Bytes, const Point*> in_place_points(const Run& run) {
+  std::map<Bytes, const Point*> points;
+  for (const Point& point : run.points) {
+    if (point.placement == Placement::in_place) points.emplace(point.bytes, &point);
+  }
+  return points;
+}
+
+std::string describe_stretch(const std::vector<SlowSize>& stretch) {
+  const Bytes first = stretch.front().point->bytes;
+  const Bytes last = stretch.back().point->bytes;
+  return first == last ? "at " + format_size(first)
+                       : fmt::format("from {} to {}", format_size(first), format_size(last));
+}
+
+Quote quote_slowest(const Subject& subject, const std::vector<SlowSize>& stretch,
+                    std::string_view yardstick) {
+  const SlowSize slowest = std::ranges::max(stretch, {}, &SlowSize::factor);
+  return {{subject.peak_row().source.file, slowest.point->line},
+          fmt::format("{} of {} takes {}, {:.1f} times as long as {}", subject.collective_name(),
+                      format_size(slowest.point->bytes), format_time(slowest.point->time_us), slowest.factor,
+                      yardstick)};
+}
+
+}  // namespace
+
+Outcome bandwidth_drop(const Subject& subject) {
+  if (!subject.can_be_judged()) return std::nullopt;
+  const std::vector<Point> curve = analysis::curve_of(subject.run);
+  const auto in_place = in_place_points(subject.run);
+  const bool has_healthy_peak = subject.share_of_healthy() >= analysis::kNormalShare;
+  // Changes of algorithm and protocol make dips in healthy curves, the deepest at small sizes.
+  const auto is_near_peak = [&](const SlowSize& size) {
+    return has_healthy_peak && size.point->bytes >= 256 * kMiB;
+  };
+  const auto is_slow = [&](const SlowSize& size) {
+    if (size.point->bytes < kMiB) return size.factor > 5;
+    return size.factor > (is_near_peak(size) ? 1 / analysis::kNormalShare : 1.65);
+  };
+  const auto counts = [&](const std::vector<SlowSize>& stretch) {
+    const Point& first = *stretch.front().point;
+    // The first sizes pay for setting up connections.
+    if (&first == &curve.front()) return stretch.size() > 2;
+    if (stretch.size() > 1) return true;
+    if (stretch.front().factor <= (is_near_peak(stretch.front()) ? 1.65 : 2.2)) return false;
+    // One late iteration spoils a mean, but not the same size's in-place time too.
+    const auto twin = in_place.find(first.bytes);
+    const bool has_twin = twin != in_place.end() && first.placement != Placement::in_place;
+    return first.bytes >= 256 * kMiB ||
+           (has_twin ? twin->second->time_us > 0.7 * first.time_us : first.bytes >= kMiB);
+  };
+  const std::vector<SlowSize> hole = worst_stretch(against_other_sizes(curve), is_slow, counts);
+  if (hole.empty()) return std::nullopt;
+  return Finding{
+      .id = "bandwidth-drop",
+      .level = Level::warning,
+      .message = fmt::format("The bandwidth collapses {}.", describe_stretch(hole)),
+      .evidence = {quote_slowest(subject, hole, "the other sizes allow"), subject.peak_row()},
+      .expected = subject.expected_text(),
+      .remedy = fmt::format(
+          "Run again. If the drop moves, another job or throttling interferes. If it stays, {}remove "
+          "any tuner plugin and try another NCCL version.",
+          subject.run.nodes > 1 ? "check the network for congestion and dropped packets, then " : ""),
+      .confirm = fmt::format("{}_perf -b 1M -e 8G -f 2 -N 3",
+                             name_of(subject.run.collective.value_or(Collective::all_reduce)))};
+}
+
+Outcome slow_in_place(const Subject& subject) {
+  const Run& run = subject.run;
+  if (!subject.can_be_judged() || (run.collective && !traits(*run.collective).works_in_place))
+    return std::nullopt;
+  const auto in_place = in_place_points(run);
+  std::vector<SlowSize> sizes;
+  for (const Point& point : analysis::curve_of(run)) {
+    const auto twin = in_place.find(point.bytes);
+    if (twin != in_place.end() && point.time_us > 0)
+      sizes.push_back({twin->second, twin->second->time_us / point.time_us});
+  }
+  // Large sizes are steady, so there the bar is that of the peak.
+  const auto is_slow = [](const SlowSize& size) {
+    return size.factor > (size.point->bytes >= 64 * kMiB ? 1 / analysis::kNormalShare : 1.5);
+  };
+  const auto counts = [&](const std::vector<SlowSize>& stretch) {
+    const bool is_large = stretch.front().point->bytes >= 64 * kMiB;
+    if (stretch.back().point->bytes >= 256 * kMiB && stretch.back().factor > 2) return true;
+    const auto twice_as_long =
+        std::ranges::count_if(stretch, [](const SlowSize& size) { return size.factor > 2; });
+    return twice_as_long >= std::min<std::ptrdiff_t>(3, std::ssize(sizes)) ||
+           stretch.size() >= (is_large ? std::min<std::size_t>(2, sizes.size()) : 5);
+  };
+  const std::vector<SlowSize> stretch = worst_stretch(sizes, is_slow, counts);
+  if (stretch.empty()) return std::nullopt;
+  return Finding{.id = "slow-in-place",
+                 .level = Level::warning,
+                 .message = fmt::format("In-place operations, which frameworks mostly use, are slow {}.",
+                                        describe_stretch(stretch)),
+                 .evidence = {quote_slowest(subject, stretch, "out of place")},
+                 .expected = "about the same time in place as out of place",
+                 .remedy =
+                     "Run again, to rule out another job. If it stays, try another NCCL version, and remove "
+                     "any plugin that replaces NCCL's kernels or choices."};
+}
+
+Outcome high_latency(const Subject& subject) {
+  const Run& run = subject.run;
+  // Where the bandwidth is low or cannot be judged, the verdict is not "Normal" anyway.
+  if (!(subject.share_of_healthy() >= analysis::kNormalShare) || !run.ranks) return std::nullopt;
+  // Over twice the latency of any public curve that is thought to be healthy.
+  const double limit_us = (hosts_of(run).size() > 1 || run.nodes > 1 ? 300 : 100) + (10.0 * *run.ranks);
+  if (!(subject.summary.floor_us > limit_us)) return std::nullopt;
+  const Point first = analysis::curve_of(run).front();
+  return Finding{
+      .id = "high-latency",
+      .level = Level::warning,
+      .message = fmt::format("Small messages take {}, far longer than on healthy machines.",
+                             format_time(*subject.summary.floor_us)),
+      .evidence = {{{subject.peak_row().source.file, first.line},
+                    fmt::format("{} of {} takes {}", subject.collective_name(), format_size(first.bytes),
+                                format_time(first.time_us))}},
+      .expected = fmt::format("well under {} for {} ranks", format_time(limit_us), *run.ranks),
+      .remedy =
+          "Check that each rank has a CPU core of its own, that no other job or profiler uses the GPUs, "
+          "and that NCCL_DEBUG does not log every call."};
+}
+
+}  // namespace commroof::diagnosis::rules

@@ -1,0 +1,138 @@
+#include <algorithm>
+
+#include "diagnosis/abort.hpp"
+#include "diagnosis/rules.hpp"
+#include "util/text.hpp"
+
+namespace commroof::diagnosis::rules {
+namespace {
+
+constexpr std::size_t kMostLinesQuoted = 4;
+
+/// The first lines hold the cause, and the last one shows how the job ended.
+std::vector<Quote> first_and_last(std::vector<Quote> lines) {
+  if (lines.size() > kMostLinesQuoted) lines.erase(lines.begin() + kMostLinesQuoted - 1, lines.end() - 1);
+  return lines;
+}
+
+std::optional<std::string> general_remedy(const Run& run, const std::vector<Quote>& lines) {
+  const auto mentions = [&](std::string_view word) {
+    return std::ranges::any_of(lines,
+                               [&](const Quote& line) { return contains(uppercase(line.text), word); });
+  };
+  const auto is_quoted_first = [&](const Clue& clue) {
+    return clue.kind == Clue::Kind::warning && clue.quote.text == lines.front().text;
+  };
+  if (std::ranges::any_of(run.clues, is_quoted_first))
+    return "Start from NCCL's warnings, which are quoted first. NCCL prints one where something goes wrong.";
+  if (mentions("NCCL") && !mentions("TEST CUDA"))
+    return "If these lines do not name the cause, run again with NCCL_DEBUG=WARN, and NCCL will print it.";
+  if (mentions("CUDA") || mentions("XID"))
+    return "The error comes from CUDA or the driver. Check the GPUs with nvidia-smi, and look for Xid lines "
+           "in dmesg.";
+  if (run.tool == "CSV") return "Look at the log that this row came from.";
+  return "A process crashed or was killed. Look at the lines before this one, and at dmesg on its host.";
+}
+
+Finding stops_without_an_error(const Run& run, const Quote& last_line) {
+  if (run.tool == kDebugLogTool) {
+    return {
+        .message = "NCCL began to set up a communicator and never finished, unless the log was cut there.",
+        .evidence = {last_line},
+        .remedy =
+            "Check that every rank started, and that the hosts can reach each other on the interface in the "
+            "log's Bootstrap line. NCCL_SOCKET_IFNAME chooses another."};
+  }
+  Finding finding{
+      .message = "The run stops early with no error line. A hang and a file that was cut look alike.",
+      .evidence = {last_line},
+      .remedy =
+          "If the file is whole, the run hung, was killed, or failed with a message that was not kept."};
+  if (run.points.empty() && !run.devices.empty()) {
+    *finding.remedy +=
+        " A hang before the first row is often ACS or an IOMMU in the way of peer-to-peer traffic.";
+  }
+  return finding;
+}
+
+}  // namespace
+
+Outcome run_aborted(const Subject& subject) {
+  const Run& run = subject.run;
+  const std::vector<Quote> lines = failure_lines(run);
+  const Clue* const cut = subject.clue(Clue::Kind::cut_short);
+  if (lines.empty() && cut == nullptr) return std::nullopt;
+
+  Finding finding;
+  if (lines.empty()) {
+    finding = stops_without_an_error(run, cut->quote);
+  } else {
+    finding = {.message = run.tool == kDebugLogTool ? "The job failed." : "The run failed before its end.",
+               .evidence = first_and_last(lines),
+               .remedy = remedy_for(lines)};
+    if (!finding.remedy) finding.remedy = general_remedy(run, lines);
+    if (cut != nullptr) finding.evidence.push_back(cut->quote);
+  }
+  finding.id = "run-aborted";
+  finding.level = Level::error;
+  if (run.tool.value_or("").ends_with("ccl-tests") && run.medium != Medium::host_memory)
+    finding.confirm = kDebugRun;
+  return finding;
+}
+
+Outcome nccl_warning(const Subject& subject) {
+  const Run& run = subject.run;
+  // A study's arms provoke refusals on purpose, and the warnings of a failed run are quoted as its cause.
+  if (label_value(run, kArmLabel) || !failure_lines(run).empty()) return std::nullopt;
+  if (const std::vector<Quote> errors = warnings_of(run, Gravity::error); !errors.empty()) {
+    return Finding{
+        .id = "nccl-warning",
+        .level = Level::error,
+        .message = "NCCL reported an error, although the run reached its end.",
+        .evidence = first_and_last(errors),
+        .remedy = remedy_for(errors).value_or("Find out what failed before you rely on this machine: NCCL "
+                                              "may have fallen back to a slower path.")};
+  }
+  const std::vector<Quote> unknown = warnings_of(run, Gravity::unknown);
+  if (unknown.empty()) return std::nullopt;
+  return Finding{
+      .id = "nccl-warning",
+      .level = Level::warning,
+      .message = "NCCL printed a warning that commroof does not know, so it cannot rule out a fault.",
+      .evidence = first_and_last(unknown),
+      .remedy = "Read the warning, and search NCCL's troubleshooting guide and issues for its words."};
+}
+
+Findings worker_failures(const Result& result) {
+  Findings findings;
+  for (const Failure& failure : result.failures) {
+    findings.push_back(
+        {.id = "run-aborted",
+         .level = Level::error,
+         .message = "The measurement ended early: " + failure.message,
+         .remedy = fmt::format(
+             "{}{}",
+             result.study ? "Whole repeats are kept here, and the points of a broken one in steps/."
+                          : "The points that finished are kept.",
+             result.serving.empty() ? " The raw logs have the workers' whole output." : "")});
+  }
+  return findings;
+}
+
+Findings missing_measurements(const Result& result) {
+  Finding finding{.id = std::string(kNoMeasurement),
+                  .level = Level::warning,
+                  .remedy =
+                      "Find out why the test printed no usable row there, and run it again. If the file is "
+                      "no test's log, name the logs themselves instead of their folder."};
+  for (const Note& note : result.notes) {
+    if (note.id == kNoMeasurement) finding.evidence.push_back({.text = note.text});
+  }
+  if (finding.evidence.empty()) return {};
+  finding.message = finding.evidence.size() == 1
+                        ? "A log holds no measurement, so what it was meant to test is unchecked."
+                        : "Several logs hold no measurement, so what they were meant to test is unchecked.";
+  return {finding};
+}
+
+}  // namespace commroof::diagnosis::rules

@@ -1,0 +1,159 @@
+#include <algorithm>
+#include <map>
+
+#include "diagnosis/rules.hpp"
+#include "result/datatype.hpp"
+#include "util/text.hpp"
+
+namespace commroof::diagnosis::rules {
+namespace {
+
+/// What rounding can leave in the `error` column of older nccl-tests, by their own limits.
+double rounding_error(const Run& run) {
+  const Datatype type = find_datatype(run.datatype.value_or("")).value_or(Datatype::float32);
+  const double per_rank = size_of(type) <= 2 ? 1e-2 : 1e-5;
+  return std::min(per_rank * std::max(run.ranks.value_or(16) - 1, 1), 0.5);
+}
+
+}  // namespace
+
+Outcome wrong_results(const Subject& subject) {
+  const Run& run = subject.run;
+  const bool tool_passed_it = subject.clue(Clue::Kind::passed_checks) != nullptr;
+  const auto is_wrong = [&](const Point& point) {
+    return point.wrong > 0U || (!tool_passed_it && point.max_error > rounding_error(run));
+  };
+  const auto first = std::ranges::find_if(run.points, is_wrong);
+  const Clue* const footer = subject.clue(Clue::Kind::failed_checks);
+  if (first == run.points.end() && footer == nullptr) return std::nullopt;
+
+  Finding finding{.id = "wrong-results",
+                  .level = Level::error,
+                  .message = "The collective gave wrong data.",
+                  .remedy =
+                      "Do not trust these timings. Unset any forced NCCL_PROTO (LL128 above all), try a "
+                      "newer NCCL, and check the hardware for errors.",
+                  .confirm = "all_reduce_perf -b 8 -e 1G -f 2 -c 10"};
+  if (first != run.points.end()) {
+    const std::string what = first->wrong ? counted(*first->wrong, "wrong element")
+                                          : fmt::format("an error of {:g}", first->max_error.value_or(0));
+    const std::string where =
+        first->first_wrong
+            ? describe_mismatch(run, *first)
+            : fmt::format("{} at {}, {}", what, format_size(first->bytes), in_prose(first->placement));
+    const auto count = static_cast<std::uint64_t>(std::ranges::count_if(run.points, is_wrong));
+    finding.evidence.push_back({{run.source ? run.source->file : "", first->line},
+                                fmt::format("{} (this run has {})", where, counted(count, "wrong result"))});
+  }
+  if (footer != nullptr) finding.evidence.push_back(footer->quote);
+  return finding;
+}
+
+Outcome single_rank(const Subject& subject) {
+  const Clue* const copies = subject.clue(Clue::Kind::separate_copies);
+  // An application makes one-rank communicators in the normal course of things.
+  if (copies == nullptr && (subject.run.ranks != 1 || subject.run.points.empty())) return std::nullopt;
+  Finding finding{
+      .id = "single-rank",
+      .level = Level::error,
+      .message =
+          copies != nullptr
+              ? "The launcher started separate copies that did not join one job, so nothing passed between "
+                "them."
+              : "The run had one rank, so nothing crossed a link: its figures are copies within one GPU.",
+      .remedy = copies != nullptr
+                    ? "Run make clean, build with MPI=1 on every node, and launch with that same MPI."
+                    : "Use several GPUs with -g, or start one process per GPU from a build with MPI=1.",
+      .confirm = "ldd all_reduce_perf | grep libmpi"};
+  finding.evidence.push_back(copies != nullptr ? copies->quote
+                                               : Quote{subject.run.source.value_or(Source{}), "one rank"});
+  return finding;
+}
+
+Findings arm_states(const Result& result) {
+  using Status = ArmState::Status;
+  std::map<std::pair<Status, std::string>, Strings> arms_by_state;
+  const std::vector<ArmState> arms = result.study ? result.study->arms : std::vector<ArmState>{};
+  const bool has_collectives = std::ranges::any_of(
+      arms, [&](const ArmState& arm) { return arm.collective != arms.front().collective; });
+  for (const ArmState& arm : arms) {
+    // A failure has a finding of its own.
+    if (arm.status == Status::failed || (arm.status == Status::measured && arm.remark.empty())) continue;
+    arms_by_state[{arm.status, arm.remark}].push_back(
+        has_collectives ? fmt::format("{} ({})", arm.name, name_of(arm.collective)) : arm.name);
+  }
+  Findings findings;
+  for (const auto& [state, names] : arms_by_state) {
+    const auto& [status, remark] = state;
+    findings.push_back(
+        {.id = status == Status::measured ? "arm-in-doubt" : fmt::format("arm-{}", name_of(status)),
+         .level = status == Status::ineffective ? Level::warning : Level::info,
+         .message = fmt::format("{}: {}", join(names, "; "),
+                                status == Status::pending ? "not measured yet." : remark)});
+    if (status == Status::ineffective) findings.back().message += " Its times are kept, but answer nothing.";
+  }
+  return findings;
+}
+
+Outcome medium_without_links(const Subject& subject) {
+  const std::optional<Medium> medium = subject.run.medium;
+  if (medium == Medium::host_memory) {
+    return Finding{
+        .id = "host-memory",
+        .message = "These are MPI collectives in host memory. They say nothing about GPUs or their links."};
+  }
+  if (medium == Medium::shared_gpu) {
+    return Finding{.id = "shared-gpu",
+                   .message =
+                       "The ranks shared one GPU and talked through its memory. The figures show the kernels "
+                       "and the launch path, not a link."};
+  }
+  if (medium != Medium::time_sliced_gpu) return std::nullopt;
+  Finding finding{
+      .id = "time-sliced",
+      .message =
+          "The ranks were processes that took turns on one GPU, so the timings mean nothing: they are the "
+          "GPU's time slices. The run shows only whether the library works and gives right results.",
+      .remedy =
+          "NCCL 2.30.3 or later runs ranks on one GPU at the same time. Get it with \"conda create -p ./nccl "
+          "-c conda-forge 'nccl>=2.30.3'\" and pass --nccl-lib ./nccl."};
+  // A study's libraries are the user's choice.
+  if (subject.result.study || is_own_kernel(subject.run.library)) finding.remedy.reset();
+  return finding;
+}
+
+Outcome symmetric_unproven(const Subject& subject) {
+  const Run& run = subject.run;
+  const auto has_choice = [](const Point& point) { return point.choice.algorithm.has_value(); };
+  if (label_value(run, kRegistrationLabel) != "2" || std::ranges::any_of(run.points, has_choice))
+    return std::nullopt;
+  const bool ranks_share_process = run.devices.size() > 1 && run.devices[0].pid == run.devices[1].pid;
+  const bool skips_small_kernels =
+      ranks_share_process && (run.library.version == "2.29.2" || run.library.version == "2.29.3");
+  return Finding{
+      .id = "symmetric-unproven",
+      .message =
+          fmt::format("Symmetric memory was asked for, but no log shows that its kernels ran, and NCCL "
+                      "falls back silently.{}",
+                      skips_small_kernels ? " With several ranks in one process, this version never uses "
+                                            "them for small messages, so the floor says nothing about them."
+                                          : ""),
+      .evidence = {{run.source.value_or(Source{}), "reg=2"}},
+      .confirm =
+          "NCCL_DEBUG=INFO NCCL_DEBUG_SUBSYS=TUNING all_reduce_perf -R 2 -b 1K -e 16M -f 4 | grep Symmetric"};
+}
+
+Findings notes(const Result& result) {
+  Findings findings;
+  if (result.runs.empty() && result.failures.empty() && !result.study && result.serving.empty()) {
+    findings.push_back({.id = "cannot-tell",
+                        .message = "The bandwidth cannot be judged, because the inputs hold no measurement.",
+                        .remedy = "Name a log of nccl-tests beside them, or measure with commroof run."});
+  }
+  for (const Note& note : result.notes) {
+    if (note.id != kNoMeasurement) findings.push_back({.id = note.id, .message = note.text});
+  }
+  return findings;
+}
+
+}  // namespace commroof::diagnosis::rules

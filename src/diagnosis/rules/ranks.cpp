@@ -1,0 +1,121 @@
+#include <algorithm>
+
+#include "diagnosis/rules.hpp"
+#include "util/text.hpp"
+
+namespace commroof::diagnosis::rules {
+namespace {
+
+/// The lower one of two, so that one straggler cannot be its own measure.
+template <class Figure>
+double usual_of_ranks(const std::vector<RankTime>& times, Figure figure) {
+  std::vector<double> values;
+  std::ranges::transform(times, std::back_inserter(values), figure);
+  std::ranges::sort(values);
+  return values[(values.size() - 1) / 2];
+}
+
+std::string name_stragglers(const Run& run, std::vector<int> ranks) {
+  constexpr std::size_t kMostHostsNamed = 4;
+  std::ranges::sort(ranks);
+  Strings hosts;
+  for (const Device& device : run.devices) {
+    if (std::ranges::binary_search(ranks, device.rank)) add_unique(hosts, device.host);
+  }
+  return fmt::format("{} on {}", describe_numbers("rank", ranks),
+                     hosts.size() > kMostHostsNamed ? counted(hosts.size(), "host") : join_in_prose(hosts));
+}
+
+/// Its fastest round must be slow too, so that a neighbour's passing load names no one.
+Outcome finishes_late(const Run& run) {
+  // There the ranks have different parts to play.
+  if (!run.collective || traits(*run.collective).is_rooted() || run.collective == Collective::hypercube)
+    return std::nullopt;
+  const double usual = usual_of_ranks(run.rank_times, &RankTime::time_us);
+  std::vector<int> late;
+  for (const RankTime& time : run.rank_times) {
+    if (time.fastest_us > (1.15 * usual) + 20) late.push_back(time.rank);
+  }
+  if (late.empty()) return std::nullopt;
+  const RankTime slowest = std::ranges::max(run.rank_times, {}, &RankTime::time_us);
+  return Finding{
+      .message = fmt::format("A straggler: {} finished late in every round.", name_stragglers(run, late)),
+      .evidence = {{.text = fmt::format("{} of {} took rank {} {}, and the usual rank {}",
+                                        name_of(*run.collective), format_size(slowest.bytes), slowest.rank,
+                                        format_time(slowest.time_us), format_time(usual))}},
+      .remedy = "Check that host's clocks, links and other load.",
+      .confirm = "commroof run --pairs"};
+}
+
+Outcome starts_late(const Run& run) {
+  const auto enqueue = [](const RankTime& time) { return time.enqueue_us.value_or(0); };
+  const double usual = usual_of_ranks(run.rank_times, enqueue);
+  std::vector<int> late;
+  for (const RankTime& time : run.rank_times) {
+    if (enqueue(time) > (3 * usual) + 20) late.push_back(time.rank);
+  }
+  // A root starts a transfer for every rank.
+  if (run.root) std::erase(late, *run.root);
+  if (late.empty()) return std::nullopt;
+  const RankTime slowest = std::ranges::max(run.rank_times, {}, enqueue);
+  return Finding{
+      .message =
+          fmt::format("A straggler: {} started operations late, and in eager mode all ranks wait for that.",
+                      name_stragglers(run, late)),
+      .evidence = {{.text = fmt::format("rank {} took {} to enqueue one, and the usual rank {}", slowest.rank,
+                                        format_time(enqueue(slowest)), format_time(usual))}},
+      .remedy = "Check that rank's CPU: its binding, its clock, and what else runs there."};
+}
+
+/// nccl-tests prints no enqueue time, but a thread needs some microseconds for each GPU that it launches on.
+Outcome one_thread_launches(const Subject& subject) {
+  constexpr int kManyGpus = 4;
+  constexpr double kHighFloorUs = 25;
+  const Run& run = subject.run;
+  if (run.launch != Launch::eager || !(run.gpus_per_thread >= kManyGpus) || run.nodes != 1 ||
+      !(subject.summary.floor_us >= kHighFloorUs))
+    return std::nullopt;
+  return Finding{
+      .id = "launch-bound",
+      .message =
+          fmt::format("One thread launches on {} GPUs in turn, so the times of small messages probably show "
+                      "the host, not the GPUs or links.",
+                      *run.gpus_per_thread),
+      .evidence = {{run.source.value_or(Source{}),
+                    fmt::format("small messages take {}", format_time(*subject.summary.floor_us))}},
+      .remedy =
+          "To measure latency, give each GPU a thread (-t N -g 1) or a process, or use CUDA graphs (-G)."};
+}
+
+}  // namespace
+
+Outcome straggler(const Subject& subject) {
+  const Run& run = subject.run;
+  if (run.rank_times.size() < 2 || run.medium == Medium::time_sliced_gpu) return std::nullopt;
+  Outcome finding = starts_late(run);
+  if (!finding) finding = finishes_late(run);
+  if (finding) {
+    finding->id = "straggler";
+    finding->level = Level::warning;
+  }
+  return finding;
+}
+
+Outcome launch_bound(const Subject& subject) {
+  const Run& run = subject.run;
+  const std::optional<Point> last = analysis::last_launch_bound_point(run);
+  if (!last) return one_thread_launches(subject);
+  return Finding{
+      .id = "launch-bound",
+      .message = fmt::format("Small {} operations are launch-bound: their times show the host starting "
+                             "them, not the GPUs or links.",
+                             name_of(run.launch)),
+      .evidence = {{.text = fmt::format("{}, up to {}: {} of its {} is enqueue time",
+                                        run.collective ? name_of(*run.collective) : "the run",
+                                        format_size(last->bytes), format_time(*last->enqueue_us),
+                                        format_time(last->time_us))}},
+      .remedy = run.launch == Launch::eager ? "Use CUDA graphs, and a thread or process for each GPU."
+                                            : "Put more operations into each graph."};
+}
+
+}  // namespace commroof::diagnosis::rules

@@ -1,0 +1,198 @@
+#include <algorithm>
+#include <map>
+#include <span>
+
+#include "analysis/pairs.hpp"
+#include "diagnosis/rules.hpp"
+#include "util/text.hpp"
+
+namespace commroof::diagnosis::rules {
+namespace {
+
+/// What comparable runs are set against each other by.
+enum class PeerMeasure : std::uint8_t { bandwidth, latency };
+
+struct TimedHosts {
+  Subject* subject;
+  Strings hosts;
+  double rate;  ///< Higher is better: the peak algbw, or one over the latency floor.
+};
+using TimedRuns = std::vector<const TimedHosts*>;
+
+struct Suspects {
+  const TimedHosts* witness = nullptr;  ///< A slow run that has them all.
+  Strings hosts{};
+};
+
+/// The hosts, not cleared by a fast run, that are in the most slow runs.
+Suspects most_suspect(const TimedRuns& slow, const std::map<std::string, bool>& cleared) {
+  std::map<std::string_view, int> slow_runs;
+  int most = 0;
+  for (const TimedHosts* run : slow) {
+    for (const std::string& host : run->hosts) {
+      if (!cleared.at(host)) most = std::max(most, ++slow_runs[host]);
+    }
+  }
+  for (const TimedHosts* run : slow) {
+    Strings hosts;
+    std::ranges::copy_if(run->hosts, std::back_inserter(hosts),
+                         [&](const std::string& host) { return most > 0 && slow_runs[host] == most; });
+    if (!hosts.empty()) return {run, hosts};
+  }
+  return {};
+}
+
+/// GPUs of one host are often wired unequally on purpose; hosts seldom are.
+Finding lone_slow_pairs(const TimedRuns& slow, double usual, bool of_gpus) {
+  constexpr std::size_t kMostQuoted = 6;
+  Finding finding{
+      .id = "slow-pair",
+      .level = of_gpus ? Level::info : Level::warning,
+      .message = fmt::format(
+          "{} slow although both members are fast with others, which points at the path between them.",
+          slow.size() == 1 ? "One pair is" : fmt::format("{} pairs are", slow.size())),
+      .remedy = of_gpus ? "Compare with the topology: a longer path is slower."
+                        : "Run again. If it stays, check the switches and cables between them; pairs that "
+                          "run at once also share uplinks."};
+  for (const TimedHosts* run : std::span(slow).first(std::min(slow.size(), kMostQuoted))) {
+    finding.evidence.push_back({.text = fmt::format("{}: {} of the usual rate", join_in_prose(run->hosts),
+                                                    format_percent(run->rate / usual))});
+  }
+  for (const TimedHosts* run : slow) run->subject->has_alarm = run->subject->has_alarm || !of_gpus;
+  return finding;
+}
+
+Quote quote_slow_run(const TimedHosts& run, const std::string& suspect, double usual, PeerMeasure measure) {
+  const Subject& subject = *run.subject;
+  const Source source = subject.run.source.value_or(Source{});
+  if (measure == PeerMeasure::latency) {
+    return {source, fmt::format("with {}, small messages of {} take {}, {:.1f} times the usual", suspect,
+                                subject.collective_name(), format_time(1 / run.rate), usual / run.rate)};
+  }
+  return {{source.file, subject.summary.peak.value().line},
+          fmt::format("with {}, {} reaches {} of the usual bandwidth", suspect, subject.collective_name(),
+                      format_percent(run.rate / usual))};
+}
+
+std::string other_library(const Run& slow, const Run& fastest) {
+  if (slow.library.version == fastest.library.version) return "";
+  return fmt::format(", running {} where the fastest runs {}", describe_library(slow.library),
+                     describe_library(fastest.library));
+}
+
+void add_advice(Finding& finding, const Run& run, double usual, PeerMeasure measure) {
+  const bool of_gpus = label_value(run, kPairLabel) == "gpus";
+  finding.expected =
+      measure == PeerMeasure::latency
+          ? fmt::format("about {}, as in the faster quarter of these runs", format_time(1 / usual))
+          : fmt::format("an algbw of about {}, as in the faster quarter of these runs",
+                        format_bandwidth(usual));
+  finding.confirm = of_gpus ? "nvidia-smi nvlink --status; nvidia-smi -q -d PERFORMANCE" : "commroof run";
+  if (of_gpus) {
+    finding.remedy = "Check its NVLinks, its PCIe link and its clocks.";
+  } else if (measure == PeerMeasure::latency) {
+    finding.remedy =
+        "Drain the host. Check its CPU clocks, the binding of its ranks, and what else runs there.";
+  } else if (run.nodes == 1) {
+    finding.remedy =
+        "Drain the host. Check its NVLinks, its fabric manager, its clocks, and what else runs there.";
+  } else {
+    finding.remedy = "Drain the host. Test it alone, and then each of its NICs.";
+  }
+}
+
+/// Among runs of one shape: the hosts that are in slow runs and in no fast one.
+Findings find_slow_hosts(const std::vector<TimedHosts>& runs, PeerMeasure measure) {
+  // Latency differs far more between healthy hosts than bandwidth does.
+  constexpr double kSlowLatencyShare = 0.5;
+  const Run& example = runs.front().subject->run;
+  const auto pair_kind = label_value(example, kPairLabel);
+  const bool of_gpus = pair_kind == "gpus";
+  std::vector<double> rates;
+  std::ranges::transform(runs, std::back_inserter(rates), &TimedHosts::rate);
+  const double usual = analysis::usual_rate(rates);
+  const Run& fastest = std::ranges::max_element(runs, {}, &TimedHosts::rate)->subject->run;
+
+  TimedRuns slow;
+  std::map<std::string, bool> cleared;
+  for (const TimedHosts& run : runs) {
+    const bool is_slow =
+        run.rate < (measure == PeerMeasure::latency ? kSlowLatencyShare : analysis::kSlowShare) * usual;
+    if (is_slow) slow.push_back(&run);
+    for (const std::string& host : run.hosts) cleared[host] = cleared[host] || !is_slow;
+  }
+
+  Finding finding{.id = of_gpus ? "slow-gpu" : "slow-node", .level = Level::warning};
+  Strings suspects;
+  for (Suspects next = most_suspect(slow, cleared); next.witness != nullptr;
+       next = most_suspect(slow, cleared)) {
+    const Strings& inseparable = next.hosts;
+    suspects.push_back(inseparable.size() > 4 ? fmt::format("one of {} hosts from {} on", inseparable.size(),
+                                                            inseparable.front())
+                                              : join(inseparable, " or "));
+    if (!of_gpus) finding.hosts.insert(finding.hosts.end(), inseparable.begin(), inseparable.end());
+    if (finding.evidence.size() < kMostHostsQuoted) {
+      finding.evidence.push_back(quote_slow_run(*next.witness, suspects.back(), usual, measure));
+      finding.evidence.back().text += other_library(next.witness->subject->run, fastest);
+    }
+    std::erase_if(slow, [&](const TimedHosts* run) {
+      const bool is_explained = std::ranges::find(run->hosts, inseparable.front()) != run->hosts.end();
+      run->subject->has_alarm = run->subject->has_alarm || is_explained;
+      return is_explained;
+    });
+  }
+
+  Findings findings;
+  if (pair_kind && !slow.empty() && measure == PeerMeasure::bandwidth)
+    findings.push_back(lone_slow_pairs(slow, usual, of_gpus));
+  if (suspects.empty()) return findings;
+  finding.message = fmt::format(
+      "{} {} {} than the other {}.", name_some(suspects), suspects.size() == 1 ? "has" : "have",
+      measure == PeerMeasure::latency ? "a higher latency" : "less bandwidth", of_gpus ? "GPUs" : "hosts");
+  add_advice(finding, example, usual, measure);
+  findings.insert(findings.begin(), std::move(finding));
+  return findings;
+}
+
+/// Runs that are alike in all of this should be equally fast.
+std::string shape_of(const Run& run) {
+  std::string shape = fmt::format("{} {} {} {} {} {} {}", run.collective ? name_of(*run.collective) : "",
+                                  run.ranks.value_or(0), run.nodes.value_or(0), name_of(run.launch),
+                                  run.datatype.value_or(""), run.devices.front().name.value_or(""),
+                                  analysis::curve_of(run).back().bytes);
+  for (const Label& label : run.labels) shape += label.value;
+  for (const Setting& setting : run.settings) {
+    if (limits_bandwidth(setting) || setting.name == "NCCL_ALGO") shape += setting.name + setting.value;
+  }
+  return shape;
+}
+
+}  // namespace
+
+Findings slow_node(Subjects& subjects) {
+  constexpr std::size_t kFewestRuns = 3;
+  std::map<std::pair<PeerMeasure, std::string>, std::vector<TimedHosts>> by_shape;
+  for (Subject& subject : subjects) {
+    const Run& run = subject.run;
+    const analysis::Summary& summary = subject.summary;
+    if (!summary.peak || !run.complete || run.devices.empty() || run.medium == Medium::shared_gpu) continue;
+    const std::string shape = shape_of(run);
+    by_shape[{PeerMeasure::bandwidth, shape}].push_back(
+        {&subject, analysis::members_of(run), summary.peak->algbw_gbs});
+    if (!(summary.floor_us > 0)) continue;
+    // One thread that launches for several GPUs raises the floor.
+    by_shape[{PeerMeasure::latency, fmt::format("{} {}", shape, run.gpus_per_thread.value_or(1))}].push_back(
+        {&subject, analysis::members_of(run), 1 / *summary.floor_us});
+  }
+  Findings findings;
+  for (const auto& [shape, runs] : by_shape) {
+    for (const Finding& finding :
+         runs.size() >= kFewestRuns ? find_slow_hosts(runs, shape.first) : Findings{}) {
+      if (std::ranges::find(findings, finding.message, &Finding::message) == findings.end())
+        findings.push_back(finding);
+    }
+  }
+  return findings;
+}
+
+}  // namespace commroof::diagnosis::rules

@@ -1,0 +1,145 @@
+#include "hardware/known_hardware.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "util/text.hpp"
+
+namespace commroof::hardware {
+namespace {
+
+constexpr double kUsualPayloadShare = 0.8;
+
+/// Per link and direction. The attainable rate is that of NCCL's own model.
+struct NvLinkRates {
+  int generation;
+  int usual_links;
+  double signalling;
+  double line;
+  double attainable;
+};
+constexpr std::array kNvLinkGenerations{
+    NvLinkRates{2, 6, 25.781, 25, 20.0},
+    NvLinkRates{3, 12, 25.0, 25, 20.0},
+    NvLinkRates{4, 18, 26.562, 25, 20.6},
+    NvLinkRates{5, 18, 53.125, 50, 40.1},
+};
+
+constexpr std::string_view kOnA100 = "an NCCL maintainer, NVIDIA/nccl-tests issue 149";
+constexpr std::string_view kOnH100 = "an NCCL maintainer, NVIDIA/nccl-tests issue 212";
+
+constexpr std::string_view kOnB200 = "users, NVIDIA/nccl issues 1807 and 2140";
+
+/// The first match wins, so the cards come before the modules of the same name.
+constexpr std::array<KnownGpu, 27> kKnownGpus{{
+    {"H100 PCIe", 0, 0, 5},
+    {"H100 NVL", 0, 0, 5},
+    {"H200 NVL", 0, 0, 5},
+    {"H800 PCIe", 0, 0, 5},
+    {"A100-PCIE", 0, 0, 4},
+    {"A100 80GB PCIe", 0, 0, 4},
+    {"V100-PCIE", 0, 0, 3},
+    {"V100-SXM", 6, 25.781, 3},
+    {"A100-SXM", 12, 25.0, 4, 230, kOnA100},
+    {"A800-SXM", 8, 25.0, 4},
+    {"GH200", 18, 26.562},
+    {"H100", 18, 26.562, 5, 370, kOnH100, 480, kOnH100},
+    {"H200", 18, 26.562, 5, 370, kOnH100, 480, kOnH100},
+    {"H800", 8, 26.562, 5},
+    {"H20", 18, 26.562, 5},
+    {"GB200", 18, 53.125, 0, 0, "", 835, kOnB200},
+    {"GB300", 18, 53.125, 0, 0, "", 835, kOnB200},
+    {"B200", 18, 53.125, 6, 0, "", 835, kOnB200},
+    {"B300", 18, 53.125, 6, 0, "", 835, kOnB200},
+    {"RTX 3090", 0, 0, 4},
+    {"RTX 4090", 0, 0, 4},
+    {"RTX 5090", 0, 0, 5},
+    {"RTX PRO 6000", 0, 0, 5},
+    {"RTX A6000", 0, 0, 4},
+    {"NVIDIA L4", 0, 0, 4},
+    {"A10G", 0, 0, 4},
+    {"Tesla T4", 0, 0, 3},
+}};
+
+/// "4x8" after the name gives 4 and 8; "4" gives 4 alone.
+std::optional<std::pair<int, std::optional<int>>> generation_and_count(std::string_view text,
+                                                                       std::string_view name) {
+  if (!text.starts_with(name)) return std::nullopt;
+  const auto parts = split(text.substr(name.size()), 'x');
+  const auto generation = parse_count(parts.front());
+  const auto count = parts.size() == 2 ? parse_count(parts.back()) : std::nullopt;
+  if (!generation || (parts.size() > 1 && !(count > 0 && count <= 64))) return std::nullopt;
+  return std::pair(*generation, count);
+}
+
+}  // namespace
+
+LinkBudget nvlink_budget(int links, double signalling_gbs_per_link) {
+  NvLinkRates rates{0, 0, signalling_gbs_per_link, signalling_gbs_per_link,
+                    signalling_gbs_per_link * kUsualPayloadShare};
+  for (const NvLinkRates& known : kNvLinkGenerations) {
+    if (std::abs(known.signalling - signalling_gbs_per_link) < 0.01) rates = known;
+  }
+  return {.kind = LinkBudget::Kind::nvlink,
+          .links = counted(static_cast<std::uint64_t>(links), "NVLink") + " per GPU",
+          .line_gbs = links * rates.line,
+          .signalling_gbs = links * rates.signalling,
+          .attainable_gbs = links * rates.attainable};
+}
+
+std::optional<LinkBudget> pcie_budget(PcieLink link) {
+  constexpr std::array kLineRateOfX16{4.0, 8.0, 15.75, 31.5, 63.0, 121.0};
+  constexpr std::array kSignallingOfX16{5.0, 10.0, 16.0, 32.0, 64.0, 128.0};
+  constexpr double kPayloadShare = 12 / 15.75;
+  const auto row = static_cast<std::size_t>(link.generation - 1);
+  if (row >= kLineRateOfX16.size() || link.width < 1) return std::nullopt;
+  const double lanes = link.width / 16.0;
+  return LinkBudget{.kind = LinkBudget::Kind::pcie,
+                    .links = fmt::format("PCIe Gen{} x{}", link.generation, link.width),
+                    .line_gbs = kLineRateOfX16.at(row) * lanes,
+                    .signalling_gbs = kSignallingOfX16.at(row) * lanes,
+                    .attainable_gbs = kLineRateOfX16.at(row) * lanes * kPayloadShare};
+}
+
+LinkBudget network_budget(int nics, double gigabits) {
+  // Maintainers expect 12 and 24 GB/s of a 100G and a 200G NIC, and 46 to 48 of a 400G one.
+  const double line_gbs = nics * gigabits / 8;
+  return {.kind = LinkBudget::Kind::network,
+          .links = fmt::format("{} × {:g} Gb/s NICs per node", nics, gigabits),
+          .line_gbs = line_gbs,
+          .attainable_gbs = line_gbs * (gigabits > 200 ? 0.94 : 0.96)};
+}
+
+std::optional<LinkBudget> parse_link(std::string_view text) {
+  const std::string name = lowercase(text);
+  if (const auto rate = parse_real(name); rate > 0 && rate < 1e6) {
+    return LinkBudget{
+        .links = "given by hand", .line_gbs = *rate, .attainable_gbs = *rate * kUsualPayloadShare};
+  }
+  if (const auto pcie = generation_and_count(name, "pcie"))
+    return pcie_budget({pcie->first, pcie->second.value_or(16)});
+  const auto nvlink = generation_and_count(name, "nvlink");
+  const auto* const known =
+      std::ranges::find(kNvLinkGenerations, nvlink ? nvlink->first : 0, &NvLinkRates::generation);
+  if (known == kNvLinkGenerations.end()) return std::nullopt;
+  return nvlink_budget(nvlink->second.value_or(known->usual_links), known->signalling);
+}
+
+std::optional<Nics> parse_nics(std::string_view text) {
+  std::string name = lowercase(text);
+  if (name.ends_with('g')) name.pop_back();
+  const auto parts = split(name, 'x');
+  const int count = parse_count(parts.front()).value_or(0);
+  const double gigabits = parse_real(parts.back()).value_or(0);
+  if (parts.size() != 2 || count < 1 || count > 256 || gigabits <= 0 || gigabits > 1e6) return std::nullopt;
+  return Nics{count, gigabits};
+}
+
+const KnownGpu* find_known_gpu(std::string_view name) {
+  const auto* const found =
+      std::ranges::find_if(kKnownGpus, [&](const KnownGpu& gpu) { return contains(name, gpu.name_part); });
+  return found == kKnownGpus.end() ? nullptr : found;
+}
+
+}  // namespace commroof::hardware

@@ -1,0 +1,40 @@
+#include "protocol/trial.hpp"
+
+#include "util/enum_names.hpp"
+#include "util/error.hpp"
+#include "util/text.hpp"
+
+namespace commroof {
+
+std::string describe_pin(const Pin& pin) {
+  if (pin.kind != Pin::Kind::pinned) return pin.kind == Pin::Kind::nccl_decides ? "nccl" : "rules";
+  return fmt::format("{}:{}:{}", name_of(pin.algorithm), name_of(pin.protocol), int{pin.channels});
+}
+
+std::string encode_trials(const std::vector<Trial>& trials) {
+  Strings words;
+  for (const Trial& trial : trials)
+    words.push_back(fmt::format("{}:{}:{}", name_of(trial.collective), trial.bytes, describe_pin(trial.pin)));
+  return join(words, ",");
+}
+
+std::vector<Trial> parse_trials(const std::string& text) {
+  std::vector<Trial> trials;
+  for (const std::string_view word : split(text, ',')) {
+    const auto parts = split(word, ':');
+    const auto bytes = parts.size() > 1 ? parse_size(parts[1]) : std::nullopt;
+    const int channels = parts.size() == 5 ? parse_count(parts[4]).value_or(-1) : -1;
+    const bool is_unpinned = parts.size() == 3 && (parts[2] == "nccl" || parts[2] == "rules");
+    if (!bytes || (!is_unpinned && (channels < 0 || channels > kMostChannels)))
+      throw InputError(
+          fmt::format("'{}' is not a trial, such as all_reduce:16K:ring:ll:4 or all_reduce:16K:nccl.", word));
+    Trial& trial = trials.emplace_back(Trial{require_name<Collective>(std::string(parts[0])), *bytes});
+    if (parts[2] == "rules") trial.pin.kind = Pin::Kind::rules_decide;
+    if (!is_unpinned)
+      trial.pin = pinned(require_name<Algorithm>(std::string(parts[2])),
+                         require_name<Protocol>(std::string(parts[3])), channels);
+  }
+  return trials;
+}
+
+}  // namespace commroof

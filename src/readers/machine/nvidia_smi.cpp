@@ -1,0 +1,120 @@
+#include <algorithm>
+
+#include "readers/formats.hpp"
+#include "util/regex.hpp"
+#include "util/text.hpp"
+
+namespace commroof::readers {
+namespace {
+
+constexpr int kMostGpus = 256;
+
+bool is_path(std::string_view cell) {
+  static const Regex kPath(R"(^(X|NV\d{1,3}|SYS|NODE|PHB|PXB|PIX|SOC|C2C)$)");
+  return kPath.matches(cell);
+}
+
+class NvidiaSmiReader final : public LineReader {
+ public:
+  explicit NvidiaSmiReader(Reading& reading) : reading_(reading), topology_(reading.topology) {}
+
+  bool take(const Line& line) override {
+    static const Regex kOfInterest(R"(GPU ?\d|Link \d|NVLink|NIC\d)");
+    const std::string_view text = trusted_text(line);
+    return kOfInterest.matches(text) && (take_matrix(line, text) || take_status(line, text));
+  }
+
+ private:
+  Gpu* gpu(std::string_view number, const Line& line) {
+    const int index = parse_count(number).value_or(kMostGpus);
+    if (index >= kMostGpus) return nullptr;
+    if (!topology_.source.line) topology_.source.line = line.number;
+    auto place = std::ranges::lower_bound(topology_.gpus, index, {}, &Gpu::index);
+    if (place == topology_.gpus.end() || place->index != index)
+      place = topology_.gpus.insert(place, {.index = index});
+    return &*place;
+  }
+
+  /// A file's first matrix counts. Later ones are other machines', or another vendor's.
+  bool take_matrix(const Line& line, std::string_view text) {
+    static const Regex kHeader(R"(GPU0\s+((?:\S+\s+)*?)CPU Affinity)");
+    static const Regex kRow(R"(GPU(\d+)\s+(.*))");
+    static const Regex kLegend(R"((NIC\d+): (\S+))");
+    if (const auto header = kHeader.search(text)) {
+      if (matrices_++ == 0) take_header(split_words((*header)[1]));
+      return true;
+    }
+    if (const auto legend = kLegend.search(text)) {
+      const auto nic = std::ranges::find(topology_.nics, (*legend)[1], &Nic::name);
+      if (nic != topology_.nics.end()) nic->name = (*legend)[2];
+      return nic != topology_.nics.end();
+    }
+    const auto row = matrices_ == 1 ? kRow.search(text) : std::nullopt;
+    if (!row) return false;
+    const auto cells = split_words((*row)[2]);
+    const auto paths = static_cast<std::size_t>(std::ranges::find_if_not(cells, is_path) - cells.begin());
+    Gpu* const from = paths >= gpu_columns_ + topology_.nics.size() ? gpu((*row)[1], line) : nullptr;
+    if (from == nullptr || !from->paths.empty()) return false;
+    topology_.shows_links = true;
+    from->paths.assign(cells.begin(), cells.begin() + static_cast<std::ptrdiff_t>(gpu_columns_));
+    for (std::size_t i = 0; i < topology_.nics.size(); ++i)
+      topology_.nics[i].paths.emplace_back(cells[gpu_columns_ + i]);
+    return true;
+  }
+
+  void take_header(const std::vector<std::string_view>& columns) {
+    gpu_columns_ = 1;
+    topology_.nics.clear();
+    for (const std::string_view column : columns) {
+      if (column.starts_with("GPU")) {
+        ++gpu_columns_;
+      } else if (topology_.nics.size() < kMostGpus) {
+        topology_.nics.push_back({.name = std::string(column)});
+      }
+    }
+  }
+
+  bool take_status(const Line& line, std::string_view text) {
+    static const Regex kGpu(R"(GPU (\d+): (.*) \(UUID: ([\w-]+))");
+    static const Regex kLink(R"(Link \d+: (?:([\d.]+) GB/s|<inactive>))");
+    if (const auto named = kGpu.search(line.text);
+        named && contains(text_after(line.text, named->front()), ")")) {
+      Gpu* const listed = gpu((*named)[1], line);
+      if (listed == nullptr) return false;
+      *listed = {.index = listed->index,
+                 .name = std::string((*named)[2]),
+                 .uuid = std::string((*named)[3]),
+                 .paths = listed->paths};
+      current_ = std::string((*named)[1]);
+      return true;
+    }
+    if (!current_) return false;
+    if (contains(line.text, "all links are inactive") || contains(text, "all links are inActive")) {
+      add_clue(topology_.clues, {Clue::Kind::nvlinks_inactive,
+                                 quote_of(reading_.file, line.number, line.text), parse_real(*current_)});
+      return true;
+    }
+    const auto link = kLink.search(line.text);
+    const auto rate = link ? parse_figure((*link)[1]) : std::nullopt;
+    if (rate > 0) {
+      std::vector<NvLinks>& links = gpu(*current_, line)->nvlinks;
+      if (links.empty()) links.push_back({.signalling_gbs = rate});
+      links.front().count = std::min(links.front().count + 1, 1000);
+    }
+    return link.has_value();
+  }
+
+  Reading& reading_;
+  Topology& topology_;
+  std::size_t matrices_ = 0;
+  std::size_t gpu_columns_ = 0;
+  std::optional<std::string> current_;  ///< The GPU whose links are being listed.
+};
+
+}  // namespace
+
+std::unique_ptr<LineReader> nvidia_smi_reader(Reading& reading) {
+  return std::make_unique<NvidiaSmiReader>(reading);
+}
+
+}  // namespace commroof::readers

@@ -1,0 +1,61 @@
+#pragma once
+
+#include "readers/lines/line_prefix.hpp"
+#include "readers/reading.hpp"
+#include "util/text.hpp"
+
+namespace commroof::readers {
+
+/// The columns of an nccl-tests table, of any generation.
+struct TableLayout {
+  bool has_reduction = false;
+  bool has_root = false;
+  bool counts_wrong = true;  ///< Or prints the largest error.
+  bool in_milliseconds = false;
+  bool enqueue_time = false;
+  std::size_t cells_per_placement = 4;
+
+  /// From the line that names the columns; nothing for any other. `prefix` is what stands before them.
+  static std::optional<TableLayout> from_header(std::string_view line, std::string_view& prefix);
+};
+
+/// A row of an nccl-tests table. It is printed in three pieces, between which other lines may come.
+class TableRow {
+ public:
+  struct Content {
+    std::optional<std::string> reduction{};
+    std::optional<int> root{};
+    ColumnHints hints{};
+    std::vector<Point> points{};
+    std::optional<std::string> problem{};  ///< Why a part of the row gave no point.
+    bool has_every_cell = false;
+  };
+
+  /// Nothing unless the text has a size, a count and a type in a row. `interrupted` says that a debug line
+  /// follows directly.
+  static std::optional<TableRow> start(const Line& line, bool interrupted);
+  /// False, with no change, unless the line goes on with cells.
+  bool extend(const Line& line, bool interrupted);
+
+  [[nodiscard]] bool is_full(const std::optional<TableLayout>& layout) const;
+  [[nodiscard]] Content read(const std::optional<TableLayout>& layout) const;
+
+  std::int64_t line_number = 0;
+  std::string stream;
+  std::string type;
+
+ private:
+  void append(std::string_view text, const Line& line, bool interrupted);
+  [[nodiscard]] Content read_as(const TableLayout& layout, bool check_arithmetic) const;
+  [[nodiscard]] Content read_cells(const std::optional<TableLayout>& layout) const;
+
+  LinePrefix prefix_;
+  Bytes size_ = 0;
+  Bytes count_ = 0;
+  std::string cells_;
+  int pieces_ = 0;
+  std::optional<std::size_t> seam_;  ///< Of a line end in cells_ that may lie within a cell.
+  bool unfinished_ = false;
+};
+
+}  // namespace commroof::readers

@@ -1,0 +1,71 @@
+#include <algorithm>
+#include <utility>
+
+#include "readers/csv_table.hpp"
+#include "readers/formats.hpp"
+#include "readers/serving/figures.hpp"
+
+namespace commroof::readers {
+namespace {
+
+class ServingCsvReader final : public CsvTable {
+ public:
+  explicit ServingCsvReader(Reading& reading) : CsvTable(reading, "(?i)concurren") {}
+
+ private:
+  /// In a benchmark's own output, plain "concurrency" is the mean that it reached. In a table it is the
+  /// limit.
+  static std::string_view meaning_of(const std::string& key) {
+    return key == "concurrency" || key == "concurrentrequests" ? "maxconcurrency" : std::string_view(key);
+  }
+
+  [[nodiscard]] bool is_own_header() const override {
+    ServingPoint filled;
+    for (const auto& [key, place] : columns()) set_serving_figure(filled, meaning_of(key), 1);
+    return filled.concurrency && complete_serving_point(filled);
+  }
+
+  void begin_table(const Line& line, bool has_same_columns) override {
+    if (has_same_columns) return;
+    run_.reset();
+    Strings unknown;
+    for (const auto& [key, place] : columns()) {
+      if (serving_figure_kind(meaning_of(key)) == FigureKind::none && !key.empty() && key != "run" &&
+          key != "model" && key != "backend")
+        unknown.push_back(fmt::format("'{}'", key));
+    }
+    if (!unknown.empty())
+      reading().complain(
+          line.number,
+          fmt::format(
+              "{} {} left out: columns are named as in commroof's CSV, such as tok_s and tpot_p50_ms.",
+              join_in_prose(unknown), unknown.size() > 1 ? "were" : "was"));
+  }
+
+  void take_row(const Line& line) override {
+    ServingPoint point{.line = line.number};
+    for (const auto& [key, place] : columns()) {
+      const FigureKind kind = serving_figure_kind(meaning_of(key));
+      if (kind == FigureKind::none || text(key) == "inf") continue;
+      if (const auto value = figure(key, kind == FigureKind::whole))
+        set_serving_figure(point, meaning_of(key), *value);
+    }
+    if (!accept_row(line, complete_serving_point(point), "it has no throughput and no times")) return;
+    const ServingRun run{.model = text("model"), .backend = text("backend"), .tool = "CSV"};
+    if (const std::string number = text("run").value_or(""); std::exchange(run_, number) != number) {
+      reading().rest.serving.push_back(run);
+      reading().rest.serving.back().source = Source{reading().file, line.number};
+    }
+    reading().add_serving_point(run, std::move(point));
+  }
+
+  std::optional<std::string> run_;
+};
+
+}  // namespace
+
+std::unique_ptr<LineReader> serving_csv_reader(Reading& reading) {
+  return std::make_unique<ServingCsvReader>(reading);
+}
+
+}  // namespace commroof::readers

@@ -1,0 +1,98 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace commroof::render {
+
+/// A line chart with a logarithmic horizontal axis.
+struct Chart {
+  enum class Over : std::uint8_t { size, concurrency };
+  enum class Scale : std::uint8_t { linear, log_time };
+  enum class Stroke : std::uint8_t { solid, dashed, dotted };
+
+  struct Mark {
+    double bytes = 0;  ///< Or whatever else the chart is over.
+    double value = 0;
+    std::optional<double> low{};
+    std::optional<double> high{};
+    std::string tooltip{};
+  };
+  struct Series {
+    std::string label{};
+    std::size_t colour = 0;  ///< An index into the palette.
+    Stroke stroke = Stroke::solid;
+    std::vector<Mark> marks{};
+  };
+  /// A horizontal line, such as a budget.
+  struct Rule {
+    std::string label{};
+    double value = 0;
+    Stroke stroke = Stroke::solid;
+  };
+  struct Span {
+    std::string label{};
+    double from_bytes = 0;
+    double to_bytes = 0;
+    bool operator==(const Span&) const = default;
+  };
+  /// A bar of labelled spans above the plot.
+  struct Strip {
+    std::string label{};  ///< If empty, a line in the colour shows which series it belongs to.
+    std::size_t colour = 0;
+    std::vector<Span> spans{};
+  };
+
+  std::string name{};  ///< Of its file, without the ending.
+  std::string title{};
+  std::string subtitle{};
+  std::string value_label{};
+  Scale scale = Scale::linear;
+  Over over = Over::size;
+  std::vector<Series> series{};
+  std::vector<Rule> rules{};
+  std::vector<Strip> strips{};
+  std::optional<Span> shade{};
+};
+
+/// A figure for pairs of members, shaded by how far it falls short of the usual one.
+struct Matrix {
+  struct Cell {
+    std::size_t row = 0;
+    std::size_t column = 0;
+    std::string text{};
+    double share_of_usual = 1;
+    std::string tooltip{};
+  };
+
+  std::string name{};
+  std::string title{};
+  std::string subtitle{};
+  std::vector<std::string> members{};
+  std::vector<Cell> cells{};
+};
+
+/// Horizontal bars, each stacked from the same parts.
+struct Bars {
+  struct Bar {
+    std::string label{};
+    std::vector<double> values{};  ///< One for each part.
+    std::string text{};            ///< At its end.
+  };
+
+  std::string name{};
+  std::string title{};
+  std::string subtitle{};
+  std::string value_label{};
+  std::vector<std::string> parts{};
+  std::vector<Bar> bars{};
+};
+
+// These stand alone, on a white ground, so that they can be pasted anywhere.
+std::string render_svg(const Chart& chart);
+std::string render_svg(const Matrix& matrix);
+std::string render_svg(const Bars& bars);
+
+}  // namespace commroof::render

@@ -1,0 +1,76 @@
+#include <algorithm>
+#include <numeric>
+
+#include "render/chart.hpp"
+#include "render/escape.hpp"
+#include "render/svg/axis.hpp"
+#include "render/svg/parts.hpp"
+#include "util/text.hpp"
+#include "util/units.hpp"
+
+namespace commroof::render {
+namespace {
+
+double length_of(const Bars::Bar& bar) { return std::accumulate(bar.values.begin(), bar.values.end(), 0.0); }
+
+std::string filled_box(double x, double y, double width, double height, std::size_t colour,
+                       std::string_view tooltip) {
+  return fmt::format(
+      R"(<rect x="{:.1f}" y="{:.1f}" width="{:.1f}" height="{}" fill="{}"><title>{}</title></rect>)"
+      "\n",
+      x, y, width, height, colour_at(colour), escape_xml(tooltip));
+}
+
+}  // namespace
+
+std::string render_svg(const Bars& bars) {
+  constexpr double kBarHeight = 16;
+  constexpr double kPitch = 21;
+  constexpr double kTop = 84;
+  double left = kSvgMargin;
+  double right = kSvgWidth - 24;
+  double longest = 0;
+  for (const Bars::Bar& bar : bars.bars) {
+    left = std::max(left, std::min(text_width(bar.label, 12) + 24, kSvgWidth / 3));
+    right = std::min(right, kSvgWidth - 16 - text_width(bar.text, 12));
+    longest = std::max(longest, length_of(bar));
+  }
+  const Axis axis = linear_axis(longest);
+  const auto x = [&](double value) { return left + (axis.fraction(value) * (right - left)); };
+  const double bottom = kTop + (kPitch * static_cast<double>(bars.bars.size())) + 2;
+
+  std::string body;
+  double legend_x = kSvgMargin;
+  for (std::size_t part = 0; part < bars.parts.size(); ++part) {
+    if (std::ranges::none_of(bars.bars, [&](const Bars::Bar& bar) { return bar.values.at(part) > 0; }))
+      continue;
+    body += filled_box(legend_x, 58, 12, 12, part, bars.parts[part]) +
+            svg_text(legend_x + 16, 68, bars.parts[part], {.colour = kInk});
+    legend_x += text_width(bars.parts[part], 12) + 28;
+  }
+  for (const auto& [value, label] : axis.ticks) {
+    body += fmt::format(R"(<path d="M{:.1f} {}V{}" stroke="{}"/>)"
+                        "\n",
+                        x(value), kTop - 4, bottom, kGridLine);
+    body += svg_text(x(value), bottom + 16, label, {.anchor = "middle"});
+  }
+  body += svg_text((left + right) / 2, bottom + 36, bars.value_label, {.anchor = "middle"});
+  double top = kTop;
+  for (const Bars::Bar& bar : bars.bars) {
+    double sum = 0;
+    for (std::size_t part = 0; part < bar.values.size(); ++part) {
+      const double value = bar.values[part];
+      if (value > 0) {
+        body += filled_box(x(sum), top, x(sum + value) - x(sum), kBarHeight, part,
+                           fmt::format("{}: {}", bars.parts.at(part), format_number(value)));
+      }
+      sum += value;
+    }
+    body += svg_text(left - 8, top + 12, bar.label, {.colour = kInk, .anchor = "end"}) +
+            svg_text(x(sum) + 6, top + 12, bar.text, {});
+    top += kPitch;
+  }
+  return svg_document(bars.title, bars.subtitle, bottom + 48, body);
+}
+
+}  // namespace commroof::render

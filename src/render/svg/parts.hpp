@@ -1,0 +1,31 @@
+#pragma once
+
+// What all drawn figures share.
+
+#include <string>
+
+namespace commroof::render {
+
+inline constexpr double kSvgWidth = 900;
+inline constexpr double kSvgMargin = 76;
+inline constexpr const char* kInk = "#1F2933";
+inline constexpr const char* kMutedInk = "#52606D";
+inline constexpr const char* kGridLine = "#E4E7EB";
+
+const char* colour_at(std::size_t index);
+
+struct TextStyle {
+  double size = 12;
+  const char* colour = kMutedInk;
+  const char* anchor = "start";
+  std::string extra{};
+};
+
+/// An estimate: the reader's font is not known.
+double text_width(std::string_view text, double size);
+std::string svg_text(double x, double y, std::string_view content, const TextStyle& style);
+/// The titles take the top 50 units.
+std::string svg_document(std::string_view title, std::string_view subtitle, double height,
+                         std::string_view body);
+
+}  // namespace commroof::render

@@ -1,0 +1,171 @@
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <numbers>
+
+#include "analysis/traffic.hpp"
+#include "report/sweeps/curves.hpp"
+#include "report/wording.hpp"
+
+namespace commroof::report {
+namespace {
+
+// Two bytes for each hidden unit of each request: from one request at 4096 units to 128 requests at 8192.
+constexpr Bytes kSmallestDecodeMessage = 8 * kKiB;
+constexpr Bytes kLargestDecodeMessage = 2 * kMiB;
+// Beyond this, link traffic and algorithm strips would crowd the chart.
+constexpr std::size_t kMostDetailedCurves = 3;
+
+double size_of(const Point& point) { return static_cast<double>(point.bytes); }
+
+std::string tooltip(const std::string& label, const Point& point) {
+  const std::string choice = describe_choice(point.choice);
+  return fmt::format("{}, {}: {}, algbw {}{}{}", label, format_size(point.bytes), format_time(point.time_us),
+                     format_bandwidth(point.algbw_gbs), choice.empty() ? "" : ", ", choice);
+}
+
+/// The change lies somewhere between two measured sizes; it is drawn halfway.
+std::vector<Chart::Span> choice_spans(const std::vector<Point>& points) {
+  std::vector<Chart::Span> spans;
+  for (std::size_t i = 0; i < points.size(); ++i) {
+    const std::string label = describe_choice(points[i].choice);
+    const double size = size_of(points[i]);
+    const double from = i > 0 ? std::sqrt(size_of(points[i - 1]) * size) : size / std::numbers::sqrt2;
+    const double to =
+        i + 1 < points.size() ? std::sqrt(size * size_of(points[i + 1])) : size * std::numbers::sqrt2;
+    if (spans.empty() || spans.back().label != label) spans.push_back({label, from, to});
+    spans.back().to_bytes = to;
+  }
+  std::erase_if(spans, [](const Chart::Span& span) { return span.label.empty(); });
+  return spans;
+}
+
+/// One strip if all runs chose alike, else one for each.
+std::vector<Chart::Strip> choice_strips(const CurveGroup& group) {
+  std::vector<Chart::Strip> strips;
+  for (std::size_t i = 0; i < group.curves.size(); ++i) {
+    if (auto spans = choice_spans(group.curves[i]->points); !spans.empty())
+      strips.push_back({"", i, std::move(spans)});
+  }
+  const auto like_first = [&](const Chart::Strip& strip) { return strip.spans == strips.front().spans; };
+  if (strips.size() == group.curves.size() && std::ranges::all_of(strips, like_first))
+    return {{"algorithm", 0, strips.front().spans}};
+  if (strips.size() > kMostDetailedCurves) strips.clear();
+  return strips;
+}
+
+Chart::Series bandwidth_series(const Curve& curve, const std::string& label, std::size_t colour, bool bus) {
+  Chart::Series series{.label = label, .colour = colour};
+  for (const Point& point : curve.points) {
+    const double value = bus ? point.busbw_gbs.value_or(0) : point.algbw_gbs;
+    Chart::Mark& mark = series.marks.emplace_back(
+        Chart::Mark{.bytes = size_of(point), .value = value, .tooltip = tooltip(label, point)});
+    if (point.time_low_us > 0 && point.time_high_us > 0) {
+      mark.low = value * point.time_us / *point.time_high_us;
+      mark.high = value * point.time_us / *point.time_low_us;
+    }
+  }
+  return series;
+}
+
+Chart::Series link_series(const Curve& curve, const std::string& label, std::size_t colour) {
+  Chart::Series series{.label = label + ", link traffic", .colour = colour, .stroke = Chart::Stroke::dashed};
+  if (curve.run->medium != Medium::gpus) return series;
+  for (const Point& point : curve.points) {
+    if (const auto link = analysis::link_gbs(*curve.run, point))
+      series.marks.push_back({size_of(point), *link});
+  }
+  return series;
+}
+
+Chart::Rule line_rate_rule(const hardware::LinkBudget& budget) {
+  return {fmt::format("line rate {} ({}{})", format_bandwidth(budget.line_gbs), budget.links,
+                      budget.assumed ? ", assumed" : ""),
+          budget.line_gbs};
+}
+
+/// Only if it is the same for every curve, or there is one within the nodes and one across them.
+std::vector<Chart::Rule> budget_rules(const CurveGroup& group) {
+  std::map<std::pair<double, bool>, const hardware::LinkBudget*, std::greater<>> budgets;
+  for (const Curve* curve : group.curves) {
+    if (!curve->budget) return {};
+    budgets.try_emplace({curve->budget->line_gbs, curve->run->nodes > 1}, &*curve->budget);
+  }
+  const auto& [first, budget] = *budgets.begin();
+  const auto& [last, other] = *budgets.rbegin();
+  if (budgets.size() == 2 && first.second != last.second)
+    return {line_rate_rule(*budget), line_rate_rule(*other)};
+  if (budgets.size() > 1) return {};
+  return {line_rate_rule(*budget),
+          {"attainable, about " + format_bandwidth(budget->attainable_gbs), budget->attainable_gbs,
+           Chart::Stroke::dotted}};
+}
+
+Chart empty_chart(const CurveGroup& group, const std::string& name, std::string_view subject) {
+  Strings setups;
+  Strings placements;
+  bool shares_gpu = false;
+  for (const Curve* curve : group.curves) {
+    add_unique(setups, describe_setup(*curve->run));
+    add_unique(placements, in_prose(curve->points.front().placement));
+    shares_gpu = shares_gpu || curve->run->medium == Medium::shared_gpu;
+  }
+  Strings remarks;
+  if (!group.family.empty()) remarks.push_back(group.family);
+  if (setups.size() == 1) remarks.push_back(setups.front());
+  if (placements.size() == 1) remarks.push_back(placements.front());
+  if (shares_gpu)
+    remarks.emplace_back(setups.size() == 1 ? "no link was crossed"
+                                            : "some ranks shared a GPU and crossed no link");
+  return {.name = fmt::format("{}-{}", name, subject),
+          .title = fmt::format("{} {}", group.collective, subject),
+          .subtitle = join(remarks, "; "),
+          .strips = choice_strips(group)};
+}
+
+}  // namespace
+
+Chart bandwidth_chart(const CurveGroup& group, const std::string& name) {
+  Chart chart = empty_chart(group, name, "bandwidth");
+  const bool bus = std::ranges::all_of(
+      group.curves, [](const Curve* curve) { return curve->points.front().busbw_gbs.has_value(); });
+  chart.value_label = bus ? "busbw (GB/s)" : "algbw (GB/s)";
+  for (std::size_t i = 0; i < group.curves.size(); ++i) {
+    const Curve& curve = *group.curves[i];
+    chart.series.push_back(bandwidth_series(curve, group.labels[i], i, bus));
+    const auto algorithm = curve.summary.peak ? curve.summary.peak->choice.algorithm : std::nullopt;
+    if (chart.strips.empty() && algorithm) chart.series.back().label += fmt::format(" ({})", *algorithm);
+    if (Chart::Series link = link_series(curve, group.labels[i], i);
+        bus && !link.marks.empty() && group.curves.size() <= kMostDetailedCurves) {
+      chart.series.back().label += ", busbw";
+      chart.series.push_back(std::move(link));
+      chart.value_label = "GB/s";
+    }
+  }
+  if (bus) chart.rules = budget_rules(group);
+  return chart;
+}
+
+std::optional<Chart> latency_chart(const CurveGroup& group, const std::string& name) {
+  constexpr Bytes kLargestShown = 32 * kMiB;  // Beyond it, time is only size over bandwidth.
+  Chart chart = empty_chart(group, name, "latency");
+  chart.value_label = "time per operation";
+  chart.scale = Chart::Scale::log_time;
+  chart.shade = {fmt::format("LLM decode messages, {} to {}", format_size(kSmallestDecodeMessage),
+                             format_size(kLargestDecodeMessage)),
+                 kSmallestDecodeMessage, kLargestDecodeMessage};
+  for (std::size_t i = 0; i < group.curves.size(); ++i) {
+    const Curve& curve = *group.curves[i];
+    if (curve.points.front().bytes > kLargestDecodeMessage) continue;
+    Chart::Series& series = chart.series.emplace_back(Chart::Series{.label = group.labels[i], .colour = i});
+    if (curve.summary.floor_us) series.label += ", floor " + format_time(*curve.summary.floor_us);
+    for (const Point& point : curve.points) {
+      if (point.bytes > kLargestShown) break;
+      series.marks.push_back({size_of(point), point.time_us, point.time_low_us, point.time_high_us,
+                              tooltip(group.labels[i], point)});
+    }
+  }
+  return chart.series.empty() ? std::nullopt : std::optional(std::move(chart));
+}
+
+}  // namespace commroof::report

@@ -1,0 +1,95 @@
+#include "report/sweeps/curves.hpp"
+
+#include <algorithm>
+#include <map>
+#include <numeric>
+
+#include "util/text.hpp"
+
+namespace commroof::report {
+namespace {
+
+void label_curves(CurveGroup& group) {
+  std::vector<const analysis::Factors*> factors;
+  factors.reserve(group.curves.size());
+  for (const Curve* curve : group.curves) factors.push_back(&curve->factors);
+  group.labels = analysis::distinguish(factors);
+  std::map<std::string, int> uses;
+  for (std::size_t i = 0; i < group.labels.size(); ++i) {
+    std::string& label = group.labels[i];
+    const std::string& family = group.curves[i]->factors.family;
+    if (family != group.family) label = std::string(trim(fmt::format("{} {}", family, label)));
+    if (label.empty()) label = name_of(group.curves[i]->run->launch);
+    ++uses[label];
+  }
+  for (std::size_t i = 0; i < group.labels.size(); ++i) {
+    const std::optional<Source>& source = group.curves[i]->run->source;
+    if (uses[group.labels[i]] > 1)
+      group.labels[i] +=
+          source && source->line ? fmt::format(", line {}", *source->line) : fmt::format(" #{}", i + 1);
+  }
+}
+
+template <class IsApart>
+std::vector<CurveGroup> group_curves(const std::vector<Curve>& curves, IsApart keeps_families_apart) {
+  std::vector<CurveGroup> groups;
+  std::map<std::pair<std::string, std::string>, std::size_t> places;
+  for (const Curve& curve : curves) {
+    const std::string family = keeps_families_apart(curve) ? curve.factors.family : "";
+    const auto [place, is_new] = places.try_emplace({curve.collective, family}, groups.size());
+    if (is_new) groups.push_back({.collective = curve.collective, .family = family});
+    groups[place->second].curves.push_back(&curve);
+  }
+  for (CurveGroup& group : groups) label_curves(group);
+  std::ranges::stable_partition(groups,
+                                [](const CurveGroup& group) { return group.family == analysis::kTopFolder; });
+  return groups;
+}
+
+}  // namespace
+
+std::vector<Curve> curves_of(const Result& result, Bytes floor_limit) {
+  std::vector<analysis::Factors> factors = analysis::factors_of(result);
+  std::vector<Curve> curves;
+  for (std::size_t i = 0; i < result.runs.size(); ++i) {
+    const Run& run = result.runs[i];
+    std::vector<Point> points = analysis::curve_of(run);
+    if (points.empty() || label_value(run, kPairLabel)) continue;
+    curves.push_back({.run = &run,
+                      .collective = std::string(run.collective ? name_of(*run.collective) : "unknown"),
+                      .factors = std::move(factors[i]),
+                      .points = std::move(points),
+                      .summary = analysis::summarize(run, floor_limit),
+                      .budget = analysis::link_budget(result, run)});
+  }
+  return curves;
+}
+
+std::vector<CurveGroup> group_by_family(const std::vector<Curve>& curves) {
+  return group_curves(curves, [](const Curve& /*curve*/) { return true; });
+}
+
+std::vector<CurveGroup> group_for_charts(const std::vector<Curve>& curves) {
+  std::map<std::string, std::size_t> counts;
+  for (const Curve& curve : curves) ++counts[curve.collective];
+  return group_curves(curves,
+                      [&](const Curve& curve) { return counts[curve.collective] > kMostCurvesInChart; });
+}
+
+CurveGroup thin_out(const CurveGroup& group, std::size_t most) {
+  const std::size_t count = group.curves.size();
+  if (count <= most) return group;
+  std::vector<std::size_t> order(count);
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(
+      order, {}, [&](std::size_t i) { return group.curves[i]->summary.peak.value_or(Point{}).algbw_gbs; });
+  CurveGroup thinned{.collective = group.collective, .family = group.family};
+  for (std::size_t step = 0; step < most; ++step) {
+    const std::size_t chosen = order[step * (count - 1) / (most - 1)];
+    thinned.curves.push_back(group.curves[chosen]);
+    thinned.labels.push_back(group.labels[chosen]);
+  }
+  return thinned;
+}
+
+}  // namespace commroof::report

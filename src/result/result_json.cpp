@@ -1,0 +1,52 @@
+#include "result/result_json.hpp"
+
+#include "result/result_fields.hpp"
+
+namespace commroof {
+
+/// Results of release 0.1 have only the messages, and name a failure's arm at the start of its message.
+static void read_failure_messages(const Json& json, Result& result) {
+  Strings messages;
+  read_json(member(json, "failures"), messages, ".failures");
+  const std::vector<ArmState> arms = result.study ? result.study->arms : std::vector<ArmState>{};
+  for (const std::string& message : messages) {
+    Failure& failure = result.failures.emplace_back(Failure{.message = message});
+    for (const ArmState& arm : arms) {
+      if (message.starts_with(fmt::format("in the arm '{}' of ", arm.name))) failure.arm = arm.name;
+    }
+  }
+}
+
+Json result_to_json_value(const Result& result) {
+  Json json{{"format", kResultFormat}};
+  json.update(to_json_value(result));
+  Json& messages = json["failures"] = Json::array();
+  for (const Failure& failure : result.failures) messages.push_back(failure.message);
+  return json;
+}
+
+Result result_from_json_value(const Json& json) {
+  int format = 0;
+  require_json(json.contains("format"), ".format", "present");
+  read_json(json["format"], format, ".format");
+  if (format > kResultFormat) {
+    throw InputError(fmt::format("this result has format {}, and {} reads up to format {}. Upgrade commroof.",
+                                 format, product_version(), kResultFormat));
+  }
+  Result result;
+  read_json(json, result, "");
+  if (result.failures.empty()) read_failure_messages(json, result);
+  return result;
+}
+
+std::string result_to_json(const Result& result) { return dump_json(result_to_json_value(result)); }
+
+Result result_from_json(std::string_view text) {
+  try {
+    return result_from_json_value(Json::parse(text));
+  } catch (const Json::exception& error) {
+    throw InputError(error.what());
+  }
+}
+
+}  // namespace commroof

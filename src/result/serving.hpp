@@ -1,0 +1,78 @@
+#pragma once
+
+// What a load generator saw of an inference server.
+
+#include "result/evidence.hpp"
+
+namespace commroof {
+
+/// Of a prompt or a reply.
+inline constexpr int kMostTokens = 1 << 24;
+
+/// Over the requests that succeeded.
+struct Durations {
+  std::optional<double> mean_ms{};
+  std::optional<double> p50_ms{};
+  std::optional<double> p99_ms{};
+
+  [[nodiscard]] std::optional<double> typical_ms() const { return p50_ms ? p50_ms : mean_ms; }
+};
+
+/// The requests that failed in one way.
+struct RequestFault {
+  enum class Kind : std::uint8_t { no_connection, http_error, stalled, cut_stream, server_error, bad_reply };
+  Kind kind = Kind::no_connection;
+  int count = 1;
+  std::string example{};        ///< What happened to the first.
+  std::optional<int> status{};  ///< Of an HTTP error.
+};
+constexpr std::array<std::string_view, 6> names_of(RequestFault::Kind /*tag*/) {
+  return {"no_connection", "http_error", "stalled", "cut_stream", "server_error", "bad_reply"};
+}
+
+std::string_view remedy_for(RequestFault::Kind kind);
+/// Counts it with those of its way.
+void add_fault(std::vector<RequestFault>& faults, const RequestFault& fault);
+
+/// One measurement at one level of load.
+struct ServingPoint {
+  std::optional<int> concurrency{};
+  std::optional<double> request_rate{};  ///< Per second, if requests were sent by the clock.
+  std::optional<int> ok{};
+  std::optional<int> failed{};
+  std::optional<double> wall_s{};
+  std::optional<std::uint64_t> input_tokens{};  ///< Of all requests that succeeded.
+  std::optional<std::uint64_t> output_tokens{};
+  std::optional<double> tok_s{};  ///< Output tokens of all requests together.
+  Durations latency{};
+  Durations ttft{};
+  Durations tpot{};
+  Durations itl{};
+  /// Until the first text arrives, which `load` knows even where the TTFT is unknown.
+  std::optional<Durations> first_text{};
+  std::vector<RequestFault> faults{};
+  std::optional<std::int64_t> line{};
+};
+
+struct DurationKind {
+  const char* key;
+  Durations ServingPoint::* member;
+};
+inline constexpr std::array kDurationKinds{
+    DurationKind{"latency", &ServingPoint::latency}, DurationKind{"ttft", &ServingPoint::ttft},
+    DurationKind{"tpot", &ServingPoint::tpot}, DurationKind{"itl", &ServingPoint::itl}};
+
+/// One server under several loads. Points of the same load are repeats.
+struct ServingRun {
+  std::optional<std::string> model{};
+  std::optional<std::string> backend{};  ///< As a benchmark names it.
+  std::optional<std::string> url{};
+  std::optional<std::string> tool{};
+  std::optional<Source> source{};
+  std::vector<ServingPoint> points{};
+
+  /// Results of `load` and tables are. A benchmark's log may mix setups.
+  [[nodiscard]] bool is_of_one_setup() const { return !tool || tool == "CSV"; }
+};
+
+}  // namespace commroof

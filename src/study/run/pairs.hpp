@@ -1,0 +1,24 @@
+#pragma once
+
+#include "supervisor/arm.hpp"
+
+namespace commroof::study {
+
+struct PairPlan {
+  Bytes bytes = 0;
+  /// For hosts: in each round every host meets another, and all pairs run at once. GPUs of one host go a pair
+  /// at a time, since pairs would share PCIe links.
+  int rounds = 0;
+};
+
+/// Throws InputError unless the layout has at least two hosts, or else two GPUs.
+PairPlan plan_pairs(const supervisor::Layout& layout, std::optional<Bytes> bytes, std::optional<int> rounds);
+
+/// A run for each whole pair in a round's run, timed by the pair's slowest rank. Two hosts in one NVLink
+/// domain are one node, if `nodes` says so.
+std::vector<Run> runs_of_pairs(const Run& round, bool of_hosts, const NodeCounts& nodes = {});
+
+/// Times an all-reduce between pairs of hosts or GPUs. Adds runs and failures to the result.
+void run_pairs(const supervisor::Session& session, const PairPlan& plan, Result& result);
+
+}  // namespace commroof::study

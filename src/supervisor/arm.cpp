@@ -1,0 +1,119 @@
+#include "supervisor/arm.hpp"
+
+#include <fcntl.h>
+
+#include <algorithm>
+
+#include "readers/nccl_log/debug_facts.hpp"
+#include "supervisor/ll128.hpp"
+#include "supervisor/supervisor.hpp"
+#include "util/signals.hpp"
+
+namespace commroof::supervisor {
+namespace {
+
+/// Saves new points at once, but spends at most a twentieth of the time on it.
+class Checkpoints {
+ public:
+  Checkpoints(const Session& session, const Result* result) : session_(session), result_(result) {}
+
+  void take(const Record& record) {
+    is_due_ = is_due_ || std::holds_alternative<Point>(record) || std::holds_alternative<RunEnd>(record);
+  }
+
+  void save_if_due() {
+    if (result_ == nullptr || !is_due_ || since_saved_.elapsed() < 20 * cost_) return;
+    since_saved_.restart();
+    session_.on_checkpoint(*result_);
+    cost_ = std::min(since_saved_.elapsed(), Seconds(0.5));
+    is_due_ = false;
+  }
+
+ private:
+  const Session& session_;
+  const Result* result_;
+  bool is_due_ = false;
+  Stopwatch since_saved_;
+  Seconds cost_{};
+};
+
+[[noreturn]] void refuse_log(const std::string& path) {
+  throw OutputError(fmt::format("cannot write {}: {}.", path, errno_text(errno)));
+}
+
+Descriptor create_log(const Session& session, const std::string& name, std::string& path) {
+  const int flags = O_WRONLY | O_CREAT | O_CLOEXEC | (session.replaces_logs ? O_TRUNC : O_EXCL);
+  for (int number = 1;; ++number) {
+    path =
+        fmt::format("{}/{}{}.log", session.log_folder, name, number == 1 ? "" : fmt::format(".{}", number));
+    if (Descriptor log(open(path.c_str(), flags, 0666)); log) return log;
+    if (errno != EEXIST) refuse_log(path);
+  }
+}
+
+/// `start` runs the commands, with the supervision that it is given.
+ArmOutcome run_logged(const Session& session, const std::string& name,
+                      const std::function<std::optional<Error>(Supervision)>& start) {
+  ArmOutcome outcome;
+  Descriptor log;
+  readers::DebugLineSplitter splitter;
+  readers::DebugFacts facts;
+  std::int64_t lines = 0;
+  const auto on_line = [&](std::string_view line) {
+    ++lines;
+    if (const auto debug = splitter.split(line)) {
+      facts.take(*debug, outcome.log_path, lines);
+      if (!outcome.enables_ll128) outcome.enables_ll128 = enables_ll128(debug->message);
+    }
+    if (!write_all(log.get(), fmt::format("{}\n", line))) refuse_log(outcome.log_path);
+  };
+
+  try {
+    log = create_log(session, name, outcome.log_path);
+    const std::optional<Cluster>& cluster = session.layout.cluster;
+    outcome.failure = start({session.timeout, [](const Record& /*record*/) {}, on_line,
+                             cluster ? cluster->hosts_by_rank() : Strings{}});
+  } catch (const Error& error) {
+    outcome.failure = error;
+  }
+  facts.describe(outcome.logged);
+  return outcome;
+}
+
+}  // namespace
+
+bool ArmOutcome::ends_the_session() const {
+  return was_interrupted() || (failure && failure->kind() == Failure::Kind::output);
+}
+
+std::vector<Command> arm_commands(const Layout& layout, const Strings& arguments, Seconds timeout,
+                                  const std::string& folder) {
+  Strings words{"bench"};
+  words.insert(words.end(), arguments.begin(), arguments.end());
+  words.insert(words.end(), {"-p", "1", "-T", fmt::format("{}", timeout.count()), "--records"});
+  return worker_commands(layout, words, folder);
+}
+
+ArmOutcome run_arm(const Session& session, const std::string& name, const Strings& arguments,
+                   const std::function<void(const Record&)>& on_record, const Result* growing) {
+  return run_logged(session, name, [&](Supervision supervision) {
+    const TemporaryFolder rendezvous(session.layout.shared_folder);
+    Checkpoints checkpoints(session, growing);
+    supervision.on_record = [&](const Record& record) {
+      on_record(record);
+      checkpoints.take(record);
+    };
+    supervision.on_tick = [&] { checkpoints.save_if_due(); };
+    return supervise(arm_commands(session.layout, arguments, session.timeout, rendezvous.path()),
+                     supervision);
+  });
+}
+
+ArmOutcome run_foreign(const Session& session, const std::string& name, const Command& command) {
+  return run_logged(session, name, [&](Supervision supervision) {
+    supervision.has_records = false;
+    return supervise({command}, supervision);
+  });
+}
+
+}  // namespace commroof::supervisor

@@ -1,0 +1,222 @@
+#include "supervisor/cluster.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "util/error.hpp"
+
+namespace commroof::supervisor {
+namespace {
+
+constexpr std::size_t kMostHosts = 16'384;
+
+/// As a shell would, but that nothing is expanded.
+Strings split_quoted(std::string_view text) {
+  Strings words;
+  bool is_open = false;
+  char quote = 0;
+  for (const char c : text) {
+    if (quote == 0 && (c == ' ' || c == '\t' || c == '\n')) {
+      is_open = false;
+      continue;
+    }
+    if (!std::exchange(is_open, true)) words.emplace_back();
+    if (quote == 0 && (c == '\'' || c == '"')) {
+      quote = c;
+    } else if (c == quote) {
+      quote = 0;
+    } else {
+      words.back() += c;
+    }
+  }
+  if (quote != 0 || words.empty())
+    throw InputError("--launcher: the command is empty, or a quote is not closed.");
+  return words;
+}
+
+std::map<std::string, std::string> placeholders_of(const Cluster& cluster) {
+  const Strings hosts = cluster.hosts.empty() ? Strings{"localhost"} : cluster.hosts;
+  Strings slots;
+  for (const std::string& host : hosts) slots.push_back(fmt::format("{}:{}", host, cluster.per_node));
+  return {{"ranks", fmt::format("{}", hosts.size() * static_cast<std::size_t>(cluster.per_node))},
+          {"per_node", fmt::format("{}", cluster.per_node)},
+          {"nodes", fmt::format("{}", hosts.size())},
+          {"hosts", join(hosts, ",")},
+          {"slots", join(slots, ",")},
+          {"first_host", hosts.front()}};
+}
+
+/// Braces that a shell or another program would read, as in ${HOME} or {}, stay.
+std::string fill_in(std::string word, const std::map<std::string, std::string>& values) {
+  for (std::size_t at = word.find('{'); at != std::string::npos; at = word.find('{', at + 1)) {
+    const std::size_t end = word.find_first_not_of("abcdefghijklmnopqrstuvwxyz_-", at + 1);
+    if (end == std::string::npos || word[end] != '}' || end == at + 1 || (at > 0 && word[at - 1] == '$'))
+      continue;
+    const auto value = values.find(word.substr(at + 1, end - at - 1));
+    if (value == values.end()) {
+      Strings known;
+      for (const auto& [name, ignored] : values) known.push_back("{" + name + "}");
+      throw InputError(
+          fmt::format("--launcher: {} is not one of {}.", word.substr(at, end - at + 1), join(known, ", ")));
+    }
+    word.replace(at, end - at + 1, value->second);
+  }
+  return word;
+}
+
+bool mentions(const Cluster& cluster, std::string_view placeholder) {
+  return std::ranges::any_of(cluster.launcher,
+                             [&](const std::string& word) { return contains(word, placeholder); });
+}
+
+std::string usual_mpirun(const std::string& program) {
+  const std::string name = shell_command({program});
+  if (is_mpichs_launcher(program)) return name + " -np {ranks} -hosts {slots}";
+  return fmt::format("{} -np {{ranks}} --host {{slots}} --bind-to none --oversubscribe{}", name,
+                     geteuid() == 0 ? " --allow-run-as-root" : "");
+}
+
+std::string template_for(const std::string& launcher, const Strings& hosts) {
+  const std::string_view program = split(launcher, '/').back();
+  if (contains(launcher, " ")) return launcher;
+  if (program.starts_with("mpirun") || program.starts_with("mpiexec")) return usual_mpirun(launcher);
+  if (program == "srun") {
+    return launcher + " --ntasks-per-node={per_node} --kill-on-bad-exit=1 --cpu-bind=none" +
+           (allocates_gpus_by_task() ? " --gpu-bind=none" : "") +
+           // A shell that srun started holds the allocation's resources.
+           (environment_value("SLURM_PTY_PORT") ? " --overlap" : "") +
+           (hosts.empty() ? "" : " --nodes={nodes} --ntasks={ranks} --nodelist={hosts}");
+  }
+  if (program != "torchrun") return launcher;
+  if (hosts.size() > 1) {
+    throw InputError(
+        "--launcher: torchrun starts processes on one host. For several, give a template that starts it on "
+        "each, "
+        "as in 'srun -N {nodes} -n {nodes} --ntasks-per-node 1 torchrun --nnodes {nodes} --nproc-per-node "
+        "{per_node} "
+        "--rdzv-backend c10d --rdzv-endpoint {first_host} --no-python'.");
+  }
+  return launcher + " --standalone --local-addr 127.0.0.1 --nproc-per-node {per_node} --no-python";
+}
+
+[[noreturn]] void refuse_hosts(std::string_view text) {
+  throw InputError(
+      fmt::format("'{}' is not a list of up to {} hosts such as a,b,node[01-08].", text, kMostHosts));
+}
+
+/// "01-03,7" as 01, 02, 03 and 7.
+Strings expand_numbers(std::string_view ranges) {
+  Strings numbers;
+  for (const std::string_view range : split(ranges, ',')) {
+    const auto ends = split(range, '-');
+    const auto first = parse_count(ends.front());
+    const auto last = parse_count(ends.back());
+    if (ends.size() > 2 || !first || !last || *last < *first ||
+        numbers.size() + static_cast<std::size_t>(*last - *first) > kMostHosts)
+      refuse_hosts(ranges);
+    for (std::int64_t number = *first; number <= *last; ++number)
+      numbers.push_back(fmt::format("{:0{}}", number, ends.front().size()));
+  }
+  return numbers;
+}
+
+/// Takes one name, with any ranges in it, from the front of the list.
+Strings take_name(std::string_view& list) {
+  Strings names{""};
+  while (!list.empty() && list.front() != ',') {
+    const std::size_t end =
+        list.front() == '[' ? list.find(']') : std::min(list.find_first_of(",["), list.size()) - 1;
+    if (end == std::string_view::npos) refuse_hosts(list);
+    const Strings endings = list.front() == '[' ? expand_numbers(list.substr(1, end - 1))
+                                                : Strings{std::string(list.substr(0, end + 1))};
+    if (names.size() * endings.size() > kMostHosts) refuse_hosts(list);
+    for (const std::string& start : std::exchange(names, {})) {
+      for (const std::string& ending : endings) names.push_back(start + ending);
+    }
+    list.remove_prefix(end + 1);
+  }
+  return names;
+}
+
+bool is_host_name(std::string_view name) {
+  const auto is_allowed = [](char c) {
+    return std::isalnum(static_cast<unsigned char>(c)) != 0 || contains("._-", {&c, 1});
+  };
+  return !name.empty() && name.front() != '-' && std::ranges::all_of(name, is_allowed);
+}
+
+}  // namespace
+
+bool Cluster::sets_count() const {
+  return mentions(*this, "{per_node}") || mentions(*this, "{ranks}") || mentions(*this, "{slots}");
+}
+
+bool Cluster::sets_hosts() const {
+  return !hosts.empty() && (mentions(*this, "{hosts}") || mentions(*this, "{slots}"));
+}
+
+std::optional<int> Cluster::processes() const {
+  if (!mentions(*this, "{ranks}") && (hosts.empty() || !sets_count())) return std::nullopt;
+  return std::max(static_cast<int>(hosts.size()), 1) * per_node;
+}
+
+Strings Cluster::hosts_by_rank() const {
+  Strings by_rank;
+  if (!processes()) return by_rank;
+  for (const std::string& host : hosts)
+    by_rank.insert(by_rank.end(), static_cast<std::size_t>(per_node), host);
+  return by_rank;
+}
+
+Command Cluster::command(const Strings& worker) const {
+  Command command{.environment = environment};
+  const auto values = placeholders_of(*this);
+  for (const std::string& word : launcher) command.words.push_back(fill_in(word, values));
+  std::string& program = command.words.front();
+  if (!contains(program, "/")) {
+    const auto path = find_on_path(program);
+    if (!path) throw MeasurementError(fmt::format("{} is not on the PATH.", program));
+    program = *path;
+  }
+  command.words.insert(command.words.end(), worker.begin(), worker.end());
+  return command;
+}
+
+bool allocates_gpus_by_task() {
+  return environment_value("SLURM_GPUS_PER_TASK") ||
+         contains(environment_value("SLURM_TRES_PER_TASK").value_or(""), "gpu");
+}
+
+Cluster make_cluster(const std::string& launcher, Strings hosts) {
+  const auto allocation = environment_value("SLURM_JOB_NODELIST");
+  if (hosts.empty() && allocation && launcher != "torchrun") {
+    Cluster cluster{split_quoted(template_for(launcher, expand_hosts(*allocation))),
+                    expand_hosts(*allocation)};
+    // A template that names no hosts may well use only some of the allocation's.
+    if (mentions(cluster, "{hosts}") || mentions(cluster, "{slots}") || mentions(cluster, "{nodes}") ||
+        mentions(cluster, "{ranks}"))
+      return cluster;
+  }
+  Cluster cluster{split_quoted(template_for(launcher, hosts)), std::move(hosts)};
+  (void)cluster.command({});
+  return cluster;
+}
+
+Strings expand_hosts(std::string_view list) {
+  Strings hosts;
+  std::set<std::string> seen;
+  for (std::string_view rest = trim(list); !rest.empty() || hosts.empty();
+       rest.remove_prefix(std::min<std::size_t>(rest.size(), 1))) {
+    for (const std::string& name : take_name(rest)) {
+      if (!is_host_name(name) || hosts.size() == kMostHosts) refuse_hosts(list);
+      if (!seen.insert(name).second) throw InputError(fmt::format("the host {} is named twice.", name));
+      hosts.push_back(name);
+    }
+  }
+  return hosts;
+}
+
+}  // namespace commroof::supervisor

@@ -1,0 +1,216 @@
+#include "supervisor/supervisor.hpp"
+
+#include <poll.h>
+#include <sys/wait.h>
+
+#include <algorithm>
+#include <csignal>
+#include <deque>
+#include <utility>
+
+#include "protocol/record_stream.hpp"
+#include "supervisor/hang.hpp"
+#include "supervisor/launcher_output.hpp"
+#include "util/error.hpp"
+#include "util/secrets.hpp"
+#include "util/signals.hpp"
+
+namespace commroof::supervisor {
+namespace {
+
+constexpr Seconds kGrace{3};
+
+class Supervisor {
+ public:
+  Supervisor(const std::vector<Command>& commands, const Supervision& supervision)
+      : commands_(commands), supervision_(supervision), hosts_by_rank_(supervision.hosts_by_rank) {
+    for (const Command& command : commands) {
+      supervision_.on_line("$ " + shell_command(without_secrets(command.words)));
+      children_.emplace_back(command);
+    }
+  }
+
+  std::optional<Error> run() {
+    while (!failure_ && step()) look_for_trouble();
+    if (!failure_) look_for_trouble();
+    // A site's wrapper around the launcher may lose the exit code.
+    if (reported_) fail(*reported_);
+    if (!failure_) return std::nullopt;
+    // A launcher passes SIGTERM on to its ranks, which SIGKILL would orphan.
+    end_all(SIGTERM);
+    end_all(SIGKILL);
+    return failure_;
+  }
+
+ private:
+  /// Waits briefly for output and handles it. False once every child has ended and been read.
+  bool step() {
+    const bool running = std::ranges::any_of(children_, [](Child& child) { return !child.status(); });
+    std::vector<pollfd> watched;
+    for (const Child& child : children_) {
+      for (const int descriptor : child.descriptors()) watched.push_back({descriptor, POLLIN, 0});
+    }
+    if (running) poll(watched.data(), watched.size(), 20);
+    read_output();
+    if (!failure_) guarded(supervision_.on_tick);
+    return running;
+  }
+
+  void read_output() {
+    for (Child& child : children_) child.read_lines([this](std::string_view line) { handle(line); });
+  }
+
+  void handle(std::string_view line) {
+    guarded([&] {
+      if (records_.take(line)) return;
+      if (!supervision_.has_records) silence_.restart();
+      output_.take(line, has_ended());
+      supervision_.on_line(line);
+    });
+  }
+
+  void guarded(const std::function<void()>& action) {
+    try {
+      action();
+    } catch (const Error& error) {
+      // After a lost record, later ones could land in the wrong run.
+      records_broken_ = true;
+      fail(at_last_activity(error.failure()), error.code());
+    }
+  }
+
+  void take(const Record& record) {
+    silence_.restart();
+    if (const auto* failure = std::get_if<Failure>(&record)) {
+      // What the others report later is the effect of the first one's exit.
+      if (reported_) return;
+      reported_ = *failure;
+      since_report_.restart();
+      return;
+    }
+    if (const auto* beat = std::get_if<Heartbeat>(&record)) activity_ = beat->activity;
+    if (const auto* arrival = std::get_if<Arrival>(&record)) {
+      absent_.resize(std::max(absent_.size(), static_cast<std::size_t>(arrival->processes)), true);
+      absent_.at(static_cast<std::size_t>(arrival->process)) = false;
+    }
+    if (const auto* stall = std::get_if<Stall>(&record)) {
+      if (stalls_.empty()) since_first_stall_.restart();
+      stalls_.push_back(*stall);
+    }
+    if (const auto* device = std::get_if<Device>(&record)) {
+      const auto rank = static_cast<std::size_t>(device->rank);
+      hosts_by_rank_.resize(std::max(hosts_by_rank_.size(), rank + 1));
+      hosts_by_rank_[rank] = device->host;
+    }
+    if (!records_broken_) supervision_.on_record(record);
+  }
+
+  bool has_ended() {
+    return std::ranges::any_of(children_, [](Child& child) { return child.status().has_value(); });
+  }
+
+  [[nodiscard]] Failure at_last_activity(Failure failure) const {
+    if (activity_.empty()) return failure;
+    failure.message += fmt::format(" Rank 0 was {}.", activity_);
+    failure.activity = activity_;
+    return failure;
+  }
+
+  void fail(const Failure& failure, ExitCode code = ExitCode::cannot_measure) {
+    if (!failure_) failure_ = Error(code, failure);
+  }
+
+  /// Under load, mpirun often ends without saying which process failed.
+  [[nodiscard]] std::string who_was_absent() const {
+    std::vector<int> ranks;
+    for (std::size_t rank = 0; rank < absent_.size(); ++rank) {
+      if (absent_[rank]) ranks.push_back(static_cast<int>(rank));
+    }
+    if (ranks.empty() || output_.names_a_culprit() || children_.size() > 1) return "";
+    return fmt::format(" No sign of life came from {}.", describe_ranks(ranks, hosts_by_rank_));
+  }
+
+  /// For a process that ended without a worker's report.
+  [[nodiscard]] Failure explain_exit(std::size_t child, int status) const {
+    const std::string& program = commands_[child].words.front();
+    const bool is_a_rank = children_.size() > 1;
+    const std::string who = is_a_rank ? describe_ranks_on(static_cast<int>(child), 1, host_name())
+                                      : program.substr(program.rfind('/') + 1);
+    Failure failure =
+        at_last_activity({Failure::Kind::crashed,
+                          fmt::format("{} {}.{}", who, describe_exit_status(status), who_was_absent())});
+    if (is_a_rank) {
+      failure.rank = static_cast<int>(child);
+      failure.host = host_name();
+    }
+    if (const std::optional<int> rank = output_.failed_rank()) {
+      failure.rank = rank;
+      if (std::cmp_less(*rank, hosts_by_rank_.size()))
+        failure.host = hosts_by_rank_[static_cast<std::size_t>(*rank)];
+      failure.message += fmt::format(" The first to fail was {}.", describe_ranks({*rank}, hosts_by_rank_));
+    } else if (const std::string quote = output_.quote(); !quote.empty()) {
+      failure.message += " It said: " + quote;
+    }
+    return failure;
+  }
+
+  void look_at_exit(std::size_t child) {
+    const int status = children_[child].status().value_or(0);
+    if (status == 0) return;
+    read_output();
+    if (!reported_) {
+      fail(explain_exit(child, status));
+      return;
+    }
+    const bool is_bad_input =
+        WIFEXITED(status) && WEXITSTATUS(status) == static_cast<int>(ExitCode::bad_input);
+    fail(*reported_, is_bad_input ? ExitCode::bad_input : ExitCode::cannot_measure);
+  }
+
+  void look_for_trouble() {
+    if (was_interrupted()) fail(at_last_activity({Failure::Kind::interrupted, "it was interrupted."}));
+    if (!stalls_.empty() && (silent_ranks(stalls_).empty() || since_first_stall_.elapsed() > kGrace))
+      fail(explain_hang(stalls_, hosts_by_rank_, supervision_.timeout));
+    for (std::size_t child = 0; child < children_.size() && !failure_; ++child) look_at_exit(child);
+    // Not every launcher ends a job when one of its processes fails.
+    if (reported_ && since_report_.elapsed() > kGrace) fail(*reported_);
+    if (supervision_.timeout > Seconds::zero() && silence_.elapsed() > supervision_.timeout + kGrace) {
+      fail(at_last_activity(
+          {Failure::Kind::hung,
+           fmt::format("the workers were silent for {:.0f} s.{}", silence_.elapsed().count(),
+                       activity_.empty() ? " None had started: is the launcher waiting for a host or a queue?"
+                                         : "")}));
+    }
+  }
+
+  void end_all(int signal) {
+    for (Child& child : children_) child.signal(signal);
+    const Stopwatch waited;
+    while (step() && waited.elapsed() < kGrace) {
+    }
+  }
+
+  const std::vector<Command>& commands_;
+  const Supervision& supervision_;
+  std::deque<Child> children_;
+  RecordReader records_{[this](const Record& record) { take(record); }};
+  Stopwatch silence_;
+  Strings hosts_by_rank_;
+  std::string activity_;
+  std::vector<bool> absent_;  ///< By process.
+  std::vector<Stall> stalls_;
+  Stopwatch since_first_stall_;
+  std::optional<Failure> reported_;  ///< By a worker.
+  Stopwatch since_report_;
+  LauncherOutput output_;
+  std::optional<Error> failure_;
+  bool records_broken_ = false;
+};
+
+}  // namespace
+
+std::optional<Error> supervise(const std::vector<Command>& commands, const Supervision& supervision) {
+  return Supervisor(commands, supervision).run();
+}
+
+}  // namespace commroof::supervisor

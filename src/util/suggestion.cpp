@@ -1,0 +1,50 @@
+#include "util/suggestion.hpp"
+
+#include <algorithm>
+
+namespace commroof {
+namespace {
+
+/// Insertions, deletions, replacements, and swaps of neighbours.
+std::size_t edits_between(std::string_view a, std::string_view b) {
+  std::vector<std::vector<std::size_t>> edits(a.size() + 1, std::vector<std::size_t>(b.size() + 1));
+  for (std::size_t i = 0; i <= a.size(); ++i) {
+    for (std::size_t j = 0; j <= b.size(); ++j) {
+      std::size_t& own = edits[i][j];
+      own = i + j;
+      if (i == 0 || j == 0) continue;
+      own = std::min(
+          {edits[i - 1][j] + 1, edits[i][j - 1] + 1, edits[i - 1][j - 1] + (a[i - 1] == b[j - 1] ? 0 : 1)});
+      if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1])
+        own = std::min(own, edits[i - 2][j - 2] + 1);
+    }
+  }
+  return edits.back().back();
+}
+
+}  // namespace
+
+std::string suggestion_for(std::string_view text, const Strings& names) {
+  constexpr std::size_t kLongestName = 64;
+  constexpr std::size_t kShortestStart = 3;
+  const std::string typed = letters_and_digits(text);
+  if (typed.empty() || typed.size() > kLongestName) return "";
+  const std::size_t most_edits = (typed.size() + 1) / 4;
+  std::size_t fewest = most_edits + 1;
+  const std::string* best = nullptr;
+  for (const std::string& name : names) {
+    const std::string bare = letters_and_digits(name);
+    std::size_t edits = edits_between(typed, bare);
+    if (typed.size() >= kShortestStart && bare.starts_with(typed)) edits = std::min(edits, most_edits);
+    if (edits >= fewest) continue;
+    fewest = edits;
+    best = &name;
+  }
+  return best == nullptr ? "" : fmt::format(" Did you mean {}?", *best);
+}
+
+std::string not_one_of(std::string_view text, const Strings& names) {
+  return fmt::format("'{}' is not one of {}.{}", text, join(names, ", "), suggestion_for(text, names));
+}
+
+}  // namespace commroof

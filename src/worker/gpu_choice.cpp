@@ -1,0 +1,48 @@
+#include "worker/gpu_choice.hpp"
+
+#include <set>
+#include <utility>
+
+#include "util/environment.hpp"
+#include "util/error.hpp"
+
+namespace commroof::worker {
+
+std::vector<VisibleGpu> gpus_by_local_rank(const std::vector<VisibleGpu>& visible, const bootstrap::Job& job,
+                                           int ranks_each) {
+  const bool sees_only_its_own = std::cmp_equal(visible.size(), ranks_each);
+  int first = sees_only_its_own ? 0 : job.local_rank * ranks_each;
+  int needed = sees_only_its_own ? ranks_each : job.local_size * ranks_each;
+  if (const auto named = environment_value("NCCL_TESTS_DEVICE")) {
+    const auto index = parse_count(*named);
+    if (!index || std::cmp_greater_equal(*index, visible.size()))
+      throw InputError(fmt::format("NCCL_TESTS_DEVICE='{}' is none of the {} at hand.", *named,
+                                   counted(visible.size(), "GPU")));
+    first = *index;
+    needed = first + ranks_each;
+  }
+  if (std::cmp_greater(needed, visible.size())) {
+    throw MeasurementError(
+        fmt::format("the ranks on {} need {} GPUs, and CUDA shows {}. Use fewer ranks, or pass --share-gpu.",
+                    host_name(), needed, visible.size()));
+  }
+  return {visible.begin() + first, visible.begin() + first + ranks_each};
+}
+
+Overlap find_overlap(const std::vector<VisibleGpu>& chosen, bootstrap::Job& job) {
+  std::string uuids;
+  for (const VisibleGpu& gpu : chosen) uuids += gpu.uuid + " ";
+  const Strings all = job.processes->all_gather(uuids);
+  std::set<std::string_view> gpus;
+  std::set<std::pair<std::string_view, std::string_view>> gpus_of_nodes;
+  Overlap overlap;
+  for (std::size_t process = 0; process < all.size(); ++process) {
+    for (const std::string_view uuid : split_words(all[process])) {
+      if (!gpus.insert(uuid).second) overlap.anywhere = true;
+      if (!gpus_of_nodes.emplace(job.nodes[process], uuid).second) overlap.within_a_node = true;
+    }
+  }
+  return overlap;
+}
+
+}  // namespace commroof::worker

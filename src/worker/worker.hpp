@@ -1,0 +1,21 @@
+#pragma once
+
+#include "worker/bench_options.hpp"
+
+namespace commroof::worker {
+
+/// Where a worker's records go. Any thread may call it.
+class Output {
+ public:
+  virtual ~Output() = default;
+  /// Called on the first process alone, before any record.
+  virtual void open() = 0;
+  virtual void write(const Record& record) = 0;
+  /// Writes what is left, with the failure if there is one. False if a table missed NCCL_TESTS_MIN_BW.
+  virtual bool finish(const std::optional<Failure>& failure) = 0;
+};
+
+/// Runs this process's ranks. The options must have been through `settle`.
+ExitCode run_worker(const BenchOptions& options, Output& output);
+
+}  // namespace commroof::worker

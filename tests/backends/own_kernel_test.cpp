@@ -1,0 +1,146 @@
+// The product's own all-reduce, as far as that needs no GPU: its plans, and its place in studies and decode.
+
+#include "backends/own_kernel.hpp"
+
+#include <nlohmann/json.hpp>
+
+#include "analysis/traffic.hpp"
+#include "diagnosis/finding.hpp"
+#include "report/report.hpp"
+#include "result/result_json.hpp"
+#include "study/pooling.hpp"
+#include "supervisor/supervisor.hpp"
+#include "support/process.hpp"
+#include "support/property.hpp"
+#include "support/samples.hpp"
+
+namespace commroof::test {
+namespace {
+
+RC_GTEST_PROP(KernelPlan, StaysWithinTheMailboxAndStartsNoBlockWithoutWork, ()) {
+  const auto algorithm = static_cast<kernel::Algorithm>(*rc::gen::inRange(0, 3));
+  const int ranks = *rc::gen::inRange(2, 9);
+  const int most_blocks = *rc::gen::inRange(1, 65);
+  const std::size_t bytes = 2 + ((std::size_t{1} << *rc::gen::inRange(0, 36)) * *rc::gen::inRange(0U, 8U));
+  const kernel::Plan plan = kernel::detail::plan_for(algorithm, bytes, ranks, most_blocks);
+  RC_ASSERT(plan.blocks >= 1U);
+  RC_ASSERT(plan.blocks <= static_cast<unsigned>(most_blocks));
+  RC_ASSERT(plan.threads == plan.threads / 32 * 32);
+  RC_ASSERT(plan.threads <= kernel::detail::most_threads(algorithm, ranks));
+  const std::size_t each = algorithm == kernel::Algorithm::one_shot ? 8 : 8 * static_cast<std::size_t>(ranks);
+  RC_ASSERT(each * (plan.blocks - 1) * plan.threads < bytes);
+}
+
+TEST(KernelCrossovers, LieBetweenTheSizesAndIgnoreAStrayReading) {
+  const kernel::Crossovers found = kernel::detail::crossovers_of({{4 * kKiB, 2.0, 1.9, 8},
+                                                                  {8 * kKiB, 2.0, 3.0, 8},
+                                                                  {16 * kKiB, 4.0, 3.0, 8},
+                                                                  {32 * kKiB, 8.0, 5.0, 8},
+                                                                  {64 * kKiB, 16.0, 9.0, 8}});
+  EXPECT_EQ(found.two_shot_from, 12 * kKiB);
+  EXPECT_EQ(found.direct_from, 48 * kKiB);
+  EXPECT_EQ(kernel::detail::crossovers_of({{4 * kKiB, 1, 2, 3}}).direct_from, 6 * kKiB);
+}
+
+TEST(KernelTraffic, PacketsDoubleTheBytesAndOneShotSendsThemToEveryPeer) {
+  const auto multiple = [](kernel::Algorithm algorithm) {
+    return analysis::traffic_multiple(Collective::all_reduce, backends::choice_of({algorithm, 1, 32}), 4, 1);
+  };
+  EXPECT_EQ(multiple(kernel::Algorithm::one_shot), 6);
+  EXPECT_EQ(multiple(kernel::Algorithm::two_shot), 3);
+  EXPECT_EQ(multiple(kernel::Algorithm::direct), 1.5);
+}
+
+TEST(KernelStudy, TheLatencyStudysArmRunsTheKernelWithoutNccl) {
+  const Inventory two{.gpus = {{.index = 0, .free_bytes = kGiB}, {.index = 1, .free_bytes = kGiB}},
+                      .library = {"NCCL", "2.30.7", "/lib/libnccl.so.2"}};
+  const study::StudyPlan plan =
+      study::plan_study(study::parse_definition(*study::built_in_study("latency"), "latency"),
+                        {.layout = supervisor::lay_out_on_gpus(two, std::nullopt)});
+  const auto command = [](const study::Arm& arm) {
+    return join(supervisor::worker_commands(arm.layout, {}, "").at(0).words, " ");
+  };
+  EXPECT_THAT(command(plan.arms.back()), AllOf(HasSubstr("--backend kernel"), Not(HasSubstr("nccl"))));
+  EXPECT_THAT(command(plan.arms.front()), Not(HasSubstr("--backend")));
+}
+
+/// Five repeats of the sizes from 1 KiB up.
+void add_backend_arm(Result& result, const char* name, const Library& library,
+                     const std::vector<double>& times_us, double noise = 0.002) {
+  study::ArmSteps steps;
+  for (int repeat = -2; repeat <= 2; ++repeat) {
+    Run run{.collective = Collective::all_reduce,
+            .ranks = 4,
+            .nodes = 1,
+            .medium = Medium::gpus,
+            .library = library,
+            .complete = true,
+            .repeats = {{}}};
+    for (const double time : times_us)
+      run.points.push_back({.bytes = kKiB << run.points.size(), .time_us = time * (1 + (noise * repeat))});
+    steps.repeats.push_back({.runs = {run}});
+  }
+  study::add_arm({.name = name}, steps, result);
+}
+
+TEST(KernelStudy, ItWinsOnlyWhereItBeatsEveryOtherArm) {
+  Result result{.study = StudyRecord{.question = Question::latency}};
+  add_backend_arm(result, "graph", {"NCCL"}, {10, 10, 10, 20, 20});
+  add_backend_arm(result, "symmetric", {"NCCL"}, {3, 3, 5, 9, 30});
+  add_backend_arm(result, "ours", own_kernel_library(), {2, 2, 5, 12, 25});
+  EXPECT_THAT(
+      unwrapped(render::render_terminal(report::build_summary(result, diagnosis::diagnose(result)), {})),
+      HasSubstr("the kernel wins from 1 KiB up to 2 KiB; neither was shown to win at 4 KiB; NCCL wins from 8 "
+                "KiB up to 16 KiB."));
+}
+
+class KernelInDecode : public InFolder {
+ protected:
+  /// NCCL takes 20 µs and the kernel 5, at sizes where bytes cost nothing.
+  nlohmann::json first_row(Medium of_kernel) {
+    Result result = ideal_result();
+    commroof::Run own = ideal_run(result.hosts[0], 4, 5, 1e9);
+    own.library = own_kernel_library();
+    own.medium = of_kernel;
+    result.runs = {own, ideal_run(result.hosts[0], 4, 20, 1e9)};
+    write("run.json", result_to_json(result));
+    const Outcome outcome = shell(
+        "commroof decode --layers 50 --hidden 8192 --tp 4 --batch 1 --from run.json --engine-uses-nccl "
+        "--observed-tok-s 100 "
+        "--json");
+    return nlohmann::json::parse(outcome.out)["rows"][0];
+  }
+};
+
+TEST_F(KernelInDecode, ItIsAWhatIfAndNotTheCeiling) {
+  const auto row = first_row(Medium::gpus);
+  EXPECT_NEAR(row["ceiling_tok_s"].get<double>(), 500, 0.1);
+  EXPECT_NEAR(row["own_kernel"]["ceiling_tok_s"].get<double>(), 2000, 0.1);
+  const auto what_if =
+      std::ranges::find_if(row["what_ifs"], [](const auto& one) { return one["kind"] == "own_kernel"; });
+  ASSERT_NE(what_if, row["what_ifs"].end());
+  EXPECT_NEAR((*what_if)["gain"].get<double>(), (10 / 8.5) - 1, 1e-3);
+}
+
+TEST_F(KernelInDecode, TimesFromOneSharedGpuAreNotSetAgainstALink) {
+  const auto row = first_row(Medium::shared_gpu);
+  EXPECT_EQ(row["own_kernel"], nullptr);
+  EXPECT_THAT(row["what_ifs"].dump(), Not(HasSubstr("own_kernel")));
+}
+
+INSTANTIATE_TEST_SUITE_P(
+    Kernel, Refuses,
+    ::testing::Values(
+        Refusal{"OneRank", "commroof bench all_reduce --backend kernel", 3, "needs 2 to 8 ranks, not 1"},
+        Refusal{"NineRanks", "commroof bench all_reduce --backend kernel -t 9", 3,
+                "needs 2 to 8 ranks, not 9"},
+        Refusal{"AllGather", "commroof bench all_gather --backend kernel -t 2", 3, "has only all_reduce"},
+        Refusal{"Integers", "commroof bench all_reduce --backend kernel -t 2 -d int32", 3,
+                "has only float, half and bfloat16"},
+        Refusal{"BlocksForNccl", "commroof bench all_reduce --kernel-blocks 4", 2, "need --backend kernel"},
+        Refusal{"OneCrossover", "commroof bench all_reduce --backend kernel --kernel-crossovers 4K", 2,
+                "is not two sizes"}),
+    [](const auto& info) { return std::string(info.param.name); });
+
+}  // namespace
+}  // namespace commroof::test

@@ -1,0 +1,169 @@
+// The manual's commands, links and derived pages.
+
+#include <filesystem>
+
+#include "cli/command.hpp"
+#include "support/fake_server.hpp"
+#include "support/process.hpp"
+#include "support/reading.hpp"
+#include "util/regex.hpp"
+
+namespace commroof::test {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::vector<fs::path> pages_of_manual() {
+  std::vector<fs::path> pages{in_source("README.md")};
+  for (const auto& entry : fs::directory_iterator(in_source("docs"))) {
+    if (entry.path().extension() == ".md") pages.push_back(entry.path());
+  }
+  std::ranges::sort(pages);
+  return pages;
+}
+
+/// The lines of a page's shell blocks that call commroof.
+Strings commands_on(const fs::path& page) {
+  static const Regex kCall(R"((?:^|[\s/])commroof"? [a-z])");
+  const std::string text = replaced(read_file(page).value(), "\\\n", "");
+  Strings commands;
+  bool is_shell = false;
+  for (const std::string_view line : split(text, '\n')) {
+    if (line.starts_with("```")) is_shell = line == "```sh";
+    if (is_shell && kCall.matches(line.substr(0, line.find('#')))) commands.emplace_back(line);
+  }
+  return commands;
+}
+
+bool measures_gpus(const std::string& line) {
+  static const Regex kMeasuring(R"(commroof"? (?:run|bench|tune|study [^-])|--replay)");
+  return kMeasuring.matches(line.substr(0, line.find('#')));
+}
+
+/// Gives each option of the line's first call its value, which throws if either is wrong.
+void take_options_of(const std::string& line) {
+  static const Regex kCall(R"(commroof"? ([a-z]+)([^'"#;&|>]*))");
+  const auto call = kCall.search(line).value();
+  const std::vector<cli::Command> commands = cli::public_commands();
+  const auto command = std::ranges::find(commands, call[1], &cli::Command::name);
+  if (command == commands.end()) throw InputError("no such command");
+  const auto words = split_words(call[2]);
+  for (std::size_t i = 0; i < words.size(); ++i) {
+    if (!words[i].starts_with('-')) continue;
+    const cli::Option* const option = command->option_spelt(words[i]);
+    if (option == nullptr || option->hidden) throw InputError(fmt::format("no option {}", words[i]));
+    if (option->kind != cli::Option::Kind::flag && ++i < words.size()) option->take(std::string(words[i]));
+  }
+}
+
+class Manual : public InFolder {
+ protected:
+  /// The files that the examples name.
+  void lay_out_inputs() const {
+    const std::string log = MadeUpLog{}.text();
+    for (const char* name : {"all_reduce.log", "before.log", "logs/a.log", "old/a.log", "old-runs/a.log",
+                             "pair-tests/a.log", "my-run/a.log", "study/reg0.log", "results/reg0.log"})
+      write(name, log);
+    for (const char* name :
+         {"after.log", "new/a.log", "new-runs/a.log", "study/reg2.log", "results/reg2.log"})
+      write(name, MadeUpLog{.busbw_gbs = 235}.text());
+    write("two-nodes.log", MadeUpLog{.hosts = {"a", "b"}}.text());
+    write("topo.txt", sample("topo.txt"));
+    write("config.json", sample("model-config.json"));
+    for (const char* name : {"latency", "my-study", "upgrade"})
+      write(fmt::format("{}/result.json", name), read_file(in_source("tests/stored/1/study.json")).value());
+    fs::create_symlink(executable_folder(), path("build"));
+    fs::create_symlink(in_source("examples"), path("examples"));
+  }
+};
+
+TEST_F(Manual, EveryCommandThatNeedsNoGpuRuns) {
+  lay_out_inputs();
+  const FakeServer server([](const Call& call) { call.complete(16, 8); });
+  static const Regex kAddress(R"(http://\S+)");
+  int ran = 0;
+  for (const fs::path& page : pages_of_manual()) {
+    for (std::string line : commands_on(page)) {
+      if (measures_gpus(line)) continue;
+      if (const auto address = kAddress.search(line))
+        line = replaced(line, std::string(address->front()), server.url() + " --overwrite");
+      const Outcome outcome = shell("kubectl() { cat all_reduce.log; }; " + line);
+      EXPECT_EQ(outcome.code, 0) << page << ": " << line << "\n" << outcome.out << outcome.err;
+      ++ran;
+    }
+  }
+  EXPECT_GE(ran, 30);
+}
+
+TEST_F(Manual, TheOtherCommandsHaveValidOptions) {
+  for (const fs::path& page : pages_of_manual()) {
+    for (const std::string& line : commands_on(page)) {
+      if (measures_gpus(line)) {
+        EXPECT_NO_THROW(take_options_of(line)) << page << ": " << line;
+      }
+    }
+  }
+  EXPECT_THROW(take_options_of("commroof tune --budget 1s"), InputError);
+}
+
+/// As GitHub makes them of the headings.
+Strings anchors_in(const std::string& text) {
+  Strings anchors;
+  for (const std::string_view line : split(text, '\n')) {
+    if (!line.starts_with('#')) continue;
+    std::string anchor = replaced(lowercase(trim(line.substr(line.find(' ') + 1))), " ", "-");
+    std::erase_if(anchor, [](unsigned char c) { return std::isalnum(c) == 0 && c != '-' && c != '_'; });
+    anchors.push_back(anchor);
+  }
+  return anchors;
+}
+
+TEST_F(Manual, ItsLinksLeadSomewhere) {
+  static const Regex kLink(R"(\]\(([^):#]*)(?:#([^)]*))?\))");
+  for (const fs::path& page : pages_of_manual()) {
+    const std::string text = read_file(page).value();
+    std::string_view rest = text;
+    for (auto link = kLink.search(rest); link; link = kLink.search(rest)) {
+      const fs::path target = (*link)[1].empty() ? page : page.parent_path() / (*link)[1];
+      EXPECT_TRUE(fs::exists(target)) << page << link->front();
+      if (!(*link)[2].empty()) {
+        EXPECT_THAT(anchors_in(read_file(target).value_or("")), testing::Contains((*link)[2])) << page;
+      }
+      rest = text_after(rest, link->front());
+    }
+  }
+}
+
+TEST_F(Manual, ItsDerivedPagesAreCurrent) {
+  for (const auto& [part, file] :
+       {std::pair{"reference", "docs/commands.md"}, {"schema", "docs/result.schema.json"}}) {
+    EXPECT_TRUE(shell(fmt::format("commroof manual {}", part)).out == read_file(in_source(file)))
+        << "Run: build/commroof manual " << part << " >" << file;
+  }
+}
+
+TEST_F(Manual, TheReadmesOutputAndChartAreThoseOfTheExample) {
+  const Outcome outcome =
+      shell(shell_command({"commroof", "report", in_source("examples/h200.json"), "-o", "out"}));
+  const std::string readme = read_file(in_source("README.md")).value();
+  const std::string sample(Regex("```text\n([^`]+)```").search(readme).value()[1]);
+  EXPECT_THAT(outcome.out, testing::StartsWith(sample));
+  EXPECT_TRUE(read("out/charts/all_reduce-latency.svg") == read_file(in_source("docs/latency.svg")));
+}
+
+TEST_F(Manual, ExplainsEveryKeyOfTheSchema) {
+  static const Regex kKey(R"re(^ *"(\w+)": \{)re");
+  const std::string page = read_file(in_source("docs/result-format.md")).value();
+  const std::string schema = read_file(in_source("docs/result.schema.json")).value();
+  Strings missing;
+  for (const std::string_view line : split(schema, '\n')) {
+    const auto key = kKey.search(line);
+    if (!key || (*key)[1] == "properties" || (*key)[1] == "items") continue;
+    if (!contains(page, fmt::format("`{}`", (*key)[1])) && !contains(page, fmt::format("`{}[]`", (*key)[1])))
+      add_unique(missing, (*key)[1]);
+  }
+  EXPECT_EQ(join(missing, " "), "");
+}
+
+}  // namespace
+}  // namespace commroof::test

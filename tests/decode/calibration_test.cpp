@@ -1,0 +1,75 @@
+#include "decode/prediction.hpp"
+#include "decode/published.hpp"
+#include "readers/models/config.hpp"
+#include "support/process.hpp"
+
+namespace commroof::test {
+namespace {
+
+class Calibrate : public InFolder {
+ protected:
+  void SetUp() override {
+    if (!file_exists(built("commroof-calibrate"))) GTEST_SKIP() << "built without Minpack";
+    write("models/dense.json", R"({"model_type": "llama", "num_hidden_layers": 40, "hidden_size": 4096,
+        "num_attention_heads": 32, "num_key_value_heads": 8, "intermediate_size": 16384, "vocab_size": 1000})");
+    std::string times = "system\tbackend\tkernel_source\tdtype\tnum_gpus\telements\tlatency_us\n";
+    for (const Bytes bytes : decode::kPublishedSizes) {
+      for (const int us : {6, 7, 50})
+        times += fmt::format("h100_sxm\tvllm\tvLLM_custom_graph\tbfloat16\t2\t{}\t{}\n", bytes / 2, us);
+    }
+    write("allreduce-latency.tsv", times);
+  }
+
+  /// Times that follow the model exactly, with constants far from the priors, and then a factor.
+  [[nodiscard]] std::string points_on(const char* system_name, double factor) const {
+    decode::Constants truth = decode::calibration().constants;
+    truth.weight_efficiency = 0.5;
+    truth.vllm_kernel_us = 9;
+    const Model model = readers::read_model_config({"", read("models/dense.json")});
+    const decode::System& system = decode::system_named(system_name);
+    std::string rows;
+    for (const Precision weights : {Precision::bf16, Precision::fp8}) {
+      for (decode::Load load{1, 500, 500}; load.batch <= 64; ++load.batch) {
+        const decode::Work work = decode::work_of(model, {&system, 1, weights, weights}, load);
+        rows += fmt::format(
+            "dense\t{}\tvllm\t{}\t1\t{}\t500\t500\t{}\n", system.name, name_of(weights), load.batch,
+            factor * decode::predict(work, system, decode::Engine::vllm, load, {}, truth).total_ms());
+      }
+    }
+    return rows;
+  }
+
+  Outcome calibrate(const std::string& rows) const {
+    write("points.tsv",
+          "model\tsystem\tengine\tprecision\ttp\tbatch\tinput_tokens\toutput_tokens\ttpot_ms\n" + rows);
+    return shell("commroof-calibrate . models out");
+  }
+
+  [[nodiscard]] double fitted(const std::string& name) const {
+    const std::string header = read("out/src/decode/fitted/calibration.hpp");
+    return std::stod(header.substr(header.find('=', header.find(name)) + 1));
+  }
+};
+
+TEST_F(Calibrate, FindsTheConstantsThatMadeThePoints) {
+  const Outcome outcome = calibrate(points_on("h100", 1) + points_on("b200", 1));
+  ASSERT_EQ(outcome.code, 0) << outcome.err;
+  EXPECT_NEAR(fitted(".weight_efficiency"), 0.5, 0.03);
+  EXPECT_NEAR(fitted(".vllm_kernel_us"), 9, 0.5);
+  EXPECT_THAT(read("out/src/decode/fitted/published_times.hpp"),
+              HasSubstr("Kernel::vllm, Launch::graph, 2, {7, 7, "));
+}
+
+TEST_F(Calibrate, JudgesEachPairByAFitThatNeverSawIt) {
+  ASSERT_EQ(calibrate(points_on("h100", 1) + points_on("b200", 2)).code, 0);
+  EXPECT_LT(fitted(".low"), 0.6);
+  EXPECT_GT(fitted(".high"), 1.7);
+}
+
+TEST_F(Calibrate, NamesABadRow) {
+  EXPECT_THAT(calibrate("dense\th100_sxm\tvllm\tfp8\t1\t1\t5\t5\tslow\n").err,
+              HasSubstr("points.tsv:2: tpot_ms is 'slow'"));
+}
+
+}  // namespace
+}  // namespace commroof::test

@@ -1,0 +1,376 @@
+// Real NCCL on a real GPU, through the real binary. COMMROOF_TEST_NCCL names the library to test.
+
+#include <algorithm>
+
+#include "protocol/record.hpp"
+#include "result/result_json.hpp"
+#include "support/process.hpp"
+#include "system/host_state.hpp"
+#include "util/environment.hpp"
+
+namespace commroof::test {
+namespace {
+
+class OnGpu : public InFolder {
+ protected:
+  void SetUp() override {
+    if (!system::has_nvidia_gpu()) GTEST_SKIP() << "no NVIDIA GPU";
+    static const Outcome probe = [&] {
+      const auto named = environment_value("COMMROOF_TEST_NCCL");
+      return shell("commroof probe" + (named ? " --nccl-lib " + shell_command({real_path(*named)}) : ""));
+    }();
+    ASSERT_EQ(probe.code, 0) << probe.err;
+    inventory_ = std::get<Inventory>(records_in(probe.out).at(0));
+  }
+
+  [[nodiscard]] const Inventory& inventory() const { return inventory_; }
+  [[nodiscard]] std::string library() const { return shell_command({inventory_.library.path.value()}); }
+  Outcome commroof(const std::string& arguments, const std::string& variables = "") {
+    return shell(fmt::format("{} commroof {} --timeout 15 --nccl-lib {}", variables, arguments, library()));
+  }
+  Outcome through_stand_in(const std::string& arguments, const std::string& fault = "none") {
+    return shell(fmt::format("STAND_IN_FAULT={} STAND_IN_REAL_NCCL={} commroof {} --nccl-lib {}", fault,
+                             library(), arguments, built("stand_ins/libnccl_stand_in.so")));
+  }
+
+ private:
+  Inventory inventory_;
+};
+
+class OnSharedGpu : public OnGpu {
+ protected:
+  void SetUp() override {
+    OnGpu::SetUp();
+    if (!IsSkipped() && !inventory().ranks_can_share_gpu) GTEST_SKIP() << "needs NCCL 2.30.3 or later";
+  }
+};
+
+TEST_F(OnGpu, RunVerifiesAndAttributesEveryPointEagerAndUnderGraphs) {
+  const Outcome outcome =
+      commroof("run --quick --max-bytes 32M -o out", "NCCL_DEBUG=INFO NCCL_DEBUG_SUBSYS=ALL");
+  ASSERT_EQ(outcome.code, 0) << outcome.out << outcome.err;
+  const Result result = result_in("out");
+  ASSERT_EQ(result.runs.size(), 6U);
+  EXPECT_EQ(result.runs[3].launch, Launch::graph);
+  for (const commroof::Run& run : result.runs) {
+    EXPECT_FALSE(run.transports.empty() && inventory().gpus.size() == 1);
+    EXPECT_EQ(run.medium == Medium::gpus, inventory().gpus.size() > 1);
+    EXPECT_TRUE(
+        std::ranges::any_of(result.hosts[0].before.gpus, [&](const Gpu& gpu) { return uses_gpu(run, gpu); }));
+    for (const Point& point : run.points) {
+      EXPECT_EQ(point.wrong, 0U);
+      EXPECT_TRUE(point.choice.algorithm && point.choice.protocol) << point.bytes;
+    }
+  }
+  EXPECT_THAT(read("out/logs/attribution.log"), HasSubstr("Bytes -> Algo"));
+  EXPECT_THAT(read("out/logs/eager.log"), Not(HasSubstr("NCCL INFO")));
+  EXPECT_THAT(survivors(), IsEmpty());
+}
+
+TEST_F(OnGpu, OneCorruptElementFailsTheRunAndIsNamed) {
+  const Outcome outcome = shell(
+      fmt::format("STAND_IN_FAULT=corrupt STAND_IN_REAL_NCCL={} commroof run --ranks 2 --quick --max-bytes "
+                  "64K --timeout 15 "
+                  "--nccl-lib {} -o out",
+                  library(), built("stand_ins/libnccl_stand_in.so")));
+  EXPECT_EQ(outcome.code, 1) << outcome.err;
+  EXPECT_THAT(unwrapped(outcome.out), HasSubstr("left 0 on rank 1 at index 1234"));
+  for (const commroof::Run& run : result_in("out").runs) {
+    for (const Point& point : run.points) {
+      const bool corrupted = run.collective == Collective::all_reduce && point.bytes == 32 * kKiB;
+      EXPECT_EQ(point.wrong, corrupted ? 1U : 0U) << name_of(run.launch) << " " << point.bytes;
+    }
+  }
+}
+
+TEST_F(OnGpu, ADeviceThatIsNotVisibleIsRefused) {
+  const Outcome outcome = commroof("run --devices 1", "CUDA_VISIBLE_DEVICES=" + inventory().gpus[0].uuid);
+  EXPECT_EQ(outcome.code, 2);
+  EXPECT_THAT(outcome.err, HasSubstr("--devices names GPU 1, but CUDA shows 1 GPU"));
+}
+
+TEST_F(OnSharedGpu, ASweepThatCannotFitIsCutAndSaysSo) {
+  const Outcome outcome = commroof("bench all_gather -t 2 --share-gpu -b 1M -e 1024G -f 1024 -n 1 --json");
+  ASSERT_EQ(outcome.code, 0) << outcome.err;
+  const Result result = result_from_json(outcome.out);
+  EXPECT_THAT(result.notes.at(0).text, HasSubstr("not 1 TiB"));
+  EXPECT_EQ(result.runs.at(0).medium, Medium::shared_gpu);
+}
+
+TEST_F(OnSharedGpu, ASettingThatWouldDeadlockIsRefused) {
+  const Outcome outcome = commroof("bench all_reduce -t 8 --share-gpu", "NCCL_MAX_CTAS=64");
+  EXPECT_EQ(outcome.code, 3);
+  EXPECT_THAT(outcome.err, HasSubstr("NCCL_MAX_CTAS=64 would deadlock 8 ranks"));
+}
+
+class VerifiesOnGpu : public OnSharedGpu,
+                      public ::testing::WithParamInterface<std::pair<const char*, std::size_t>> {};
+
+TEST_P(VerifiesOnGpu, EveryCollective) {
+  const Outcome outcome =
+      commroof(fmt::format("bench {} --share-gpu --json -n 2 {}", kEveryCollective, GetParam().first));
+  ASSERT_EQ(outcome.code, 0) << outcome.err.substr(0, 2000);
+  expect_verified(result_from_json(outcome.out), GetParam().second);
+}
+
+// Three collectives reduce, in 12 types with 6 operators; four have a root.
+INSTANTIATE_TEST_SUITE_P(
+    Ways, VerifiesOnGpu,
+    ::testing::Values(std::pair{"-t 2 -d all -o all -r -1 -b 1000 -e 16M -f 128", (4 * 72) + (10 * 12)},
+                      std::pair{"-t 4 -d all -o all -r 3 -b 1000 -e 16M -f 128", (3 * 72) + (7 * 12)},
+                      std::pair{"-t 3 -d all -o all -r 1 -b 27 -e 16M -f 83 --exact-sizes -u 1",
+                                (3 * 72) + (7 * 12)},
+                      std::pair{"-t 2 -d int8 -b 4500M -e 4500M -n 1", 10},
+                      std::pair{"-t 4 -G 2 -I 1 -d bfloat16 -o mulsum -b 1K -e 16M -f 128", 10},
+                      std::pair{"-g 4 -m 3 -b 1K -e 16M -f 128", 10},
+                      std::pair{"-t 2 -g 2 -p 1 -G 1 -R 1 -b 1K -e 16M -f 128", 10},
+                      std::pair{"-t 4 -R 2 -z 3 -I 1 -b 1K -e 16M -f 128", 10}));
+
+TEST_F(OnSharedGpu, SendsAndReceivesStandInForMissingCalls) {
+  const Outcome outcome =
+      through_stand_in("bench alltoall,gather,scatter -t 3 --share-gpu -T 15 -r -1 -b 1K -e 4M -f 64 --json");
+  ASSERT_EQ(outcome.code, 0) << outcome.err;
+  expect_verified(result_from_json(outcome.out), 7);
+}
+
+TEST_F(OnSharedGpu, SingleOperationsAreTimedEagerAndUnderGraphs) {
+  const Outcome outcome = commroof(
+      "bench all_reduce -t 2 --share-gpu -b 16K -e 16K --adaptive --launch eager,graph --tails --json");
+  ASSERT_EQ(outcome.code, 0) << outcome.err;
+  const Result result = result_from_json(outcome.out);
+  ASSERT_EQ(result.runs.size(), 2U);
+  for (const commroof::Run& run : result.runs) {
+    const Tails tails = run.points.at(0).single.value();
+    EXPECT_TRUE(tails.samples == 1000 && 0 < tails.p50_us && tails.p50_us <= tails.p99_us &&
+                tails.p99_us <= tails.max_us);
+    EXPECT_GT(run.points.at(0).enqueue_us, 0);
+  }
+}
+
+TEST_F(OnSharedGpu, ARankThatStartsLateIsNamed) {
+  const Outcome outcome =
+      through_stand_in("bench all_reduce -t 4 --share-gpu -T 15 -b 32K -e 32K --per-rank", "slow");
+  EXPECT_THAT(unwrapped(outcome.err), HasSubstr("A straggler: rank 1 on ")) << outcome.out;
+}
+
+TEST_F(OnSharedGpu, AHangOrAnErrorNamesTheRankAndTheOperation) {
+  for (const char* fault : {"hang", "error"}) {
+    const Outcome outcome =
+        through_stand_in("bench all_reduce -t 4 --share-gpu -T 3 -b 8K -e 32K -f 2 --adaptive --json", fault);
+    EXPECT_EQ(outcome.code, 3);
+    EXPECT_THAT(outcome.err, AllOf(HasSubstr("error: rank 1 on "), HasSubstr("all_reduce of 32 KiB")));
+    const Result result = result_from_json(outcome.out);
+    EXPECT_EQ(result.runs.at(0).points.size(), 4U);
+    EXPECT_EQ(name_of(result.failures.at(0).kind),
+              fault == std::string_view("hang") ? "hung" : "library_error");
+  }
+  EXPECT_THAT(survivors(), IsEmpty());
+}
+
+TEST_F(OnSharedGpu, AStudyFindsLlSlowerAndNvlsUnsupported) {
+  write("s.toml",
+        "sizes = '256M'\nrepeats = 3\nranks = 2\n[[arm]]\nname = 'Simple'\nenv = {NCCL_PROTO = 'Simple'}\n"
+        "[[arm]]\nname = 'LL'\nenv = {NCCL_PROTO = 'LL'}\n[[arm]]\nname = 'NVLS'\nenv = {NCCL_ALGO = "
+        "'NVLS'}\n");
+  const Outcome outcome = commroof("study s.toml --devices 0 -o out");
+  EXPECT_EQ(outcome.code, 0) << outcome.err;
+  EXPECT_THAT(outcome.out, AllOf(HasSubstr("[arm-unsupported]: NVLS: "), Not(HasSubstr("arm-ineffective"))));
+  EXPECT_THAT(shell("commroof compare out --arm-a Simple --arm-b LL").out, HasSubstr("Verdict: slower"));
+}
+
+TEST_F(OnSharedGpu, AStudyForcesLl128OnlyWhereNcclWouldUseIt) {
+  write("s.toml",
+        "sizes = '1M'\nrepeats = 1\nranks = 2\n[[arm]]\nname = 'LL128'\nenv = {NCCL_PROTO = 'LL128'}\n");
+  ASSERT_EQ(commroof("study s.toml --devices 0 -o threads").code, 0);
+  EXPECT_EQ(result_in("threads").study.value().arms.at(0).status, ArmState::Status::measured);
+  if (!find_on_path("mpirun")) return;
+  // These processes talk through sockets.
+  const Outcome outcome = commroof("study s.toml --devices 0 --launcher mpirun -o sockets");
+  EXPECT_THAT(result_in("sockets").study.value().arms.at(0).remark, HasSubstr("does not enable LL128"))
+      << outcome.out << outcome.err;
+}
+
+TEST_F(OnSharedGpu, AQueueThatOutlastsTheTimeoutIsNoHang) {
+  for (const char* flags : {"-n 500", "-n 500 -G 1", "-n 10 -G 50"}) {
+    const Outcome outcome = shell(
+        fmt::format("NCCL_MAX_CTAS=1 commroof bench all_reduce -t 2 --share-gpu -b 512M -e 512M -c 0 -T 3 "
+                    "--placement in_place "
+                    "--json --nccl-lib {} {}",
+                    library(), flags));
+    ASSERT_EQ(outcome.code, 0) << flags << outcome.err;
+    EXPECT_GT(result_from_json(outcome.out).runs.at(0).points.at(0).time_us * 500, 3e6) << flags;
+  }
+}
+
+TEST_F(OnSharedGpu, RanksLineUpUnderAnAlgorithmThatAllReduceLacks) {
+  const Outcome outcome = commroof("bench all_gather -t 3 --share-gpu -b 48K -e 48K --per-rank --json",
+                                   "NCCL_ALGO='allreduce:pat;allgather:ring'");
+  ASSERT_EQ(outcome.code, 0) << outcome.err;
+  EXPECT_EQ(result_from_json(outcome.out).runs.at(0).rank_times.size(), 3U);
+}
+
+TEST_F(OnGpu, GroupsThatMeetInAFolderShareABarrierAndCountTheirOwnNodes) {
+  const Outcome outcome = shell(fmt::format(
+      "mkdir meet; for rank in 3 2 1 0; do COMMROOF_RANK=$rank COMMROOF_SIZE=4 commroof bench all_reduce "
+      "--share-gpu --split 'MOD 2' --sizes 1K -n 2 --per-rank --count-nodes --records -T 30 --rendezvous "
+      "meet "
+      "--nccl-lib {} & done; wait $!",
+      library()));
+  ASSERT_EQ(outcome.code, 0) << outcome.err.substr(0, 4000);
+  EXPECT_THAT(outcome.err, HasSubstr("nRanks 4 nNodes 4"));
+  std::vector<int> nodes;
+  for (const Record& record : records_in(outcome.out)) {
+    if (const auto* counts = std::get_if<NodeCounts>(&record)) nodes = counts->by_rank;
+  }
+  EXPECT_THAT(nodes, ElementsAre(2, 2, 2, 2));
+}
+
+TEST_F(OnSharedGpu, AReplayVerifiesATokensChainEagerAndAsOneGraph) {
+  const Outcome outcome =
+      commroof("decode --model llama-3.1-70b --tp 2 --batch 1,3 --replay --devices 0 -o out");
+  ASSERT_EQ(outcome.code, 0) << outcome.err;
+  EXPECT_THAT(unwrapped(outcome.out), AllOf(HasSubstr("The replay"), HasSubstr("The ranks shared one GPU")));
+  const Result result = result_in("out");
+  expect_verified(result, 4);
+  EXPECT_EQ(result.runs.at(3).launch, Launch::graph);
+  EXPECT_EQ(result.runs.at(3).points.at(1).bytes, 48 * kKiB);
+  EXPECT_EQ(result.runs.at(3).points.at(1).operations_per_sample, 160);
+}
+
+/// Two processes with an NCCL_HOSTID each, which NCCL takes for two nodes.
+class TwoNodesOnGpu : public OnGpu,
+                      public ::testing::WithParamInterface<std::pair<const char*, const char*>> {
+ protected:
+  void SetUp() override {
+    OnGpu::SetUp();
+    if (!IsSkipped() && !find_on_path(GetParam().first)) GTEST_SKIP() << "not on the PATH";
+  }
+};
+
+TEST_P(TwoNodesOnGpu, BenchRunsDirectlyAndPrintsOneTable) {
+  const Outcome outcome = shell(
+      fmt::format("{} {} \"$(command -v commroof)\" bench all_reduce --share-gpu -T 30 -n 2 -b 1K -e 1M -f "
+                  "32 --nccl-lib {} "
+                  ">table && commroof import table --json",
+                  GetParam().first, GetParam().second, library()));
+  ASSERT_EQ(outcome.code, 0) << outcome.err;
+  const Result result = result_from_json(outcome.out);
+  expect_verified(result, 1);
+  EXPECT_EQ(result.runs.at(0).ranks, 2);
+}
+
+TEST_P(TwoNodesOnGpu, CheckFindsTheSocketsInOurOwnRun) {
+  const Outcome outcome = shell(fmt::format(
+      "commroof run --launcher {} --devices 0 --max-bytes 64K --timeout 30 --nccl-lib {} -o out >summary && "
+      "commroof check out/result.json",
+      GetParam().first, library()));
+  ASSERT_EQ(outcome.code, 0) << outcome.out << outcome.err;
+  EXPECT_THAT(unwrapped(outcome.out), AllOf(HasSubstr("socket-fallback"), HasSubstr("via NET/Socket")));
+  expect_verified(result_in("out"), 6);
+  EXPECT_EQ(result_in("out").runs.at(0).nodes, 2);
+  EXPECT_THAT(survivors(), IsEmpty());
+}
+
+INSTANTIATE_TEST_SUITE_P(
+    Launchers, TwoNodesOnGpu,
+    ::testing::Values(std::pair{"mpirun", "-np 2"},
+                      std::pair{"torchrun",
+                                "--standalone --local-addr 127.0.0.1 --nproc-per-node 2 --no-python"}));
+
+TEST_F(OnSharedGpu, TuneFindsAGainUnderGraphsThatItsFilesCarryIntoAnotherProcess) {
+  const Outcome outcome =
+      commroof("tune --model llama-3.1-70b --tp 4 --batch 1,16 --devices 0 --only rules --budget 30s -o out");
+  ASSERT_EQ(outcome.code, 0) << outcome.out << outcome.err;
+  const TuneRecord record = result_in("out").tune.value();
+  ASSERT_EQ(record.rules_took_effect, true) << outcome.out;
+  EXPECT_THAT(outcome.out, HasSubstr("tokens/s"));
+  const TuneRule& rule = record.rules.front();
+  const Outcome applied = commroof(
+      fmt::format("bench all_reduce -t 4 --share-gpu --attribute --json --sizes {}", rule.to_bytes / 16 * 16),
+      ". out/nccl.env;");
+  const Choice choice = result_from_json(applied.out).runs.at(0).points.at(0).choice;
+  EXPECT_EQ(lowercase(describe_choice(choice)),
+            fmt::format("{} {}", name_of(rule.algorithm), name_of(rule.protocol)));
+}
+
+TEST_F(OnGpu, ThePluginChangesTheLoggedAlgorithmOfOneSizeAlone) {
+  write("rules", "commroof-rules 1\nall_reduce 2 2 4096 4096 tree simple 1\n");
+  const Outcome outcome = shell(
+      fmt::format("mkdir meet; export NCCL_TUNER_PLUGIN={} NCCL_TUNER_CONFIG_FILE=rules COMMROOF_SIZE=2; for "
+                  "rank in 1 0; do "
+                  "COMMROOF_RANK=$rank commroof bench all_reduce --share-gpu --sizes 2K,4K --attribute "
+                  "--json -T 20 --rendezvous meet --nccl-lib {} & done; wait $!",
+                  built("libnccl-tuner-commroof.so"), library()));
+  const std::vector<Point> points = result_from_json(outcome.out).runs.at(0).points;
+  EXPECT_EQ(points.front().choice.protocol, "LL");
+  EXPECT_EQ(describe_choice(points.back().choice), "TREE SIMPLE");
+}
+
+class OwnKernel : public InFolder {
+ protected:
+  void SetUp() override {
+    if (!system::has_nvidia_gpu()) GTEST_SKIP() << "no NVIDIA GPU";
+  }
+};
+
+TEST_F(OwnKernel, BenchVerifiesEveryAlgorithmWithThreadsOrOneThreadForAll) {
+  for (const char* flags : {"-t 3", "-g 2 -t 2 -G 2", "-t 8 -u 1"}) {
+    const Outcome outcome = shell(
+        fmt::format("commroof bench all_reduce --backend kernel --share-gpu -T 10 -d float,half,bfloat16 "
+                    "--sizes 6,14K,100000,5M --kernel-crossovers 32K,1M --json {}",
+                    flags));
+    ASSERT_EQ(outcome.code, 0) << flags << outcome.err;
+    const Result result = result_from_json(outcome.out);
+    ASSERT_EQ(result.runs.size(), 3U);
+    Strings choices;
+    for (const Point& point : result.runs[2].points) {
+      EXPECT_EQ(point.wrong, 0U);
+      add_unique(choices, describe_choice(point.choice));
+    }
+    EXPECT_EQ(join(choices, ", "), contains(flags, "-u") ? "ONE_SHOT LL, TWO_SHOT LL"
+                                                         : "ONE_SHOT LL, TWO_SHOT LL, TWO_SHOT DIRECT");
+  }
+}
+
+TEST_F(OwnKernel, GroupsOfProcessesWithThreadsSetUpInStep) {
+  const Outcome outcome = shell(
+      "mkdir meet; for rank in 2 1 0; do COMMROOF_RANK=$rank COMMROOF_SIZE=3 commroof bench all_reduce "
+      "--backend kernel "
+      "--share-gpu -T 20 -t 2 --split 'MOD 2' --sizes 1K,2M -n 2 --rendezvous meet & done; wait $!");
+  EXPECT_EQ(outcome.code, 0) << outcome.err;
+  EXPECT_THAT(outcome.out, HasSubstr("Out of bounds values : 0 OK"));
+}
+
+TEST_F(OwnKernel, ALargeMessageOutsideOfRegisteredBuffersTakesSeveralLaunches) {
+  const Outcome outcome =
+      shell("commroof bench all_reduce --backend kernel --share-gpu -T 20 -t 2 -u 1 --sizes 1100M -n 1 -w 0");
+  EXPECT_EQ(outcome.code, 0) << outcome.out << outcome.err;
+  EXPECT_THAT(outcome.out, HasSubstr("Out of bounds values : 0 OK"));
+}
+
+TEST_F(OwnKernel, RunNeedsNoNcclAndNamesTheAlgorithms) {
+  const Outcome outcome = shell("commroof run --backend kernel --quick --max-bytes 32M --timeout 15 -o out");
+  ASSERT_EQ(outcome.code, 0) << outcome.out << outcome.err;
+  const Result result = result_in("out");
+  ASSERT_EQ(result.runs.size(), 2U);
+  EXPECT_TRUE(is_own_kernel(result.runs[1].library));
+  EXPECT_EQ(result.runs[1].points.front().choice.algorithm, "ONE_SHOT");
+  EXPECT_EQ(result.runs[1].points.back().choice.protocol, "DIRECT");
+}
+
+TEST_F(OwnKernel, RandomCallsWithRandomDelaysAreRightAcrossTheWrap) {
+  for (const char* arguments : {"threads 2 20000", "threads 5 20000", "processes 2 100", "one-grid 3 100"}) {
+    const Outcome outcome = shell(fmt::format("timeout 60 {} {}", built("commroof-stress"), arguments));
+    EXPECT_EQ(outcome.code, 0) << arguments << outcome.out << outcome.err;
+    EXPECT_THAT(outcome.out, HasSubstr(" calls verified, 0 wrong elements"));
+  }
+}
+
+TEST_F(OwnKernel, TheExampleSums) {
+  const Outcome outcome = shell("CUDA_VISIBLE_DEVICES=0 timeout 60 " + built("all_reduce_example"));
+  EXPECT_EQ(outcome.code, 0) << outcome.err;
+  EXPECT_THAT(outcome.out, HasSubstr("rank 1 on GPU 0: the sum of 1 to 2 is 3\n"));
+}
+
+}  // namespace
+}  // namespace commroof::test

@@ -1,0 +1,141 @@
+// The built tuner plugin, called as each version of NCCL calls it.
+
+#include <dlfcn.h>
+
+#include <filesystem>
+
+#include "plugins/tuner/abi.hpp"
+#include "support/process.hpp"
+#include "tuning/outputs.hpp"
+
+namespace commroof::test {
+namespace {
+
+namespace abi = tuner_plugin;
+
+constexpr int kAllGatherId = 2;
+constexpr int kAllReduceId = 4;
+constexpr std::string_view kLeftAlone = "nothing, 0 channels";
+
+class TunerPlugin : public InFolder {
+ protected:
+  struct Ask {
+    std::size_t bytes = 2000;
+    int function = kAllReduceId;
+    std::size_t ranks = 4;
+    std::size_t nodes = 1;
+    int pipelined = 1;
+    bool allows_ll128 = true;
+  };
+
+  void SetUp() override {
+    write("rules",
+          tuning::render_rules({{Collective::all_reduce, 1000, 2000, Algorithm::tree, Protocol::ll, 3},
+                                {Collective::all_reduce, 3000, 3000, Algorithm::ring, Protocol::ll128, 8}},
+                               4, 1));
+  }
+  void TearDown() override { unsetenv(kRulesVariable); }
+
+  /// A copy of its own, since the plugin reads its rules once.
+  void load(const std::string& rules = "rules") {
+    const std::string copy = path(fmt::format("plugin{}.so", ++copies_));
+    std::filesystem::copy_file(built("libnccl-tuner-commroof.so"), copy);
+    setenv(kRulesVariable, path(rules).c_str(), 1);
+    library_ = dlopen(copy.c_str(), RTLD_NOW);
+    ASSERT_NE(library_, nullptr);
+  }
+
+  template <class Init, class Choose>
+  [[nodiscard]] const abi::Tuner<Init, Choose>& tuner(int version) const {
+    return *static_cast<abi::Tuner<Init, Choose>*>(
+        dlsym(library_, fmt::format("ncclTunerPlugin_v{}", version).c_str()));
+  }
+
+  /// What NCCL would take from the answer, as in "tree ll, 3 channels".
+  [[nodiscard]] std::string answer(int version, const Ask& ask) const {
+    std::array<float, 21> costs{};
+    costs.fill(10);
+    for (std::size_t i = 1; i < costs.size(); i += 3) costs.at(i) = ask.allows_ll128 ? 10 : -1;
+    void* context = nullptr;
+    int algorithm = -1;
+    int protocol = -1;
+    int channels = 0;
+    const auto& oldest = tuner<abi::InitV2, abi::ChooseV2>(version);
+    const auto& newest = tuner<abi::InitV5, abi::ChooseV4>(version);
+    int status = version >= 5 ? newest.init(&context, 1, ask.ranks, ask.nodes, nullptr, nullptr, nullptr)
+                              : oldest.init(ask.ranks, ask.nodes, nullptr, &context);
+    if (version == 2)
+      status |= oldest.choose(context, ask.function, ask.bytes, 0, 0, ask.pipelined, &algorithm, &protocol,
+                              &channels);
+    if (version == 3)
+      status |= tuner<abi::InitV2, abi::ChooseV3>(3).choose(context, ask.function, ask.bytes, ask.pipelined,
+                                                            costs.data(), 6, 3, &channels);
+    if (version >= 4)
+      status |=
+          newest.choose(context, ask.function, ask.bytes, ask.pipelined, costs.data(), 7, 3, 0, &channels);
+    EXPECT_EQ(status | newest.finish(context), 0);
+    if (const auto free = static_cast<int>(std::ranges::find(costs, 0.0F) - costs.begin()); free < 21)
+      std::tie(algorithm, protocol) = std::pair(free / 3, free % 3);
+    return fmt::format("{}, {} channels",
+                       algorithm < 0 ? "nothing"
+                                     : fmt::format("{} {}", name_of(static_cast<Algorithm>(algorithm)),
+                                                   name_of(static_cast<Protocol>(protocol))),
+                       channels);
+  }
+
+ private:
+  void* library_ = nullptr;
+  int copies_ = 0;
+};
+
+TEST_F(TunerPlugin, EveryVersionAppliesARuleAndLeavesAllElseToNccl) {
+  load();
+  for (int version = 2; version <= 6; ++version) {
+    EXPECT_EQ(answer(version, {.bytes = 1000}), "tree ll, 3 channels");
+    EXPECT_EQ(answer(version, {.bytes = 2000}), "tree ll, 3 channels");
+    for (const Ask& other : {Ask{.bytes = 999}, Ask{.bytes = 2001}, Ask{.function = kAllGatherId},
+                             Ask{.ranks = 8}, Ask{.nodes = 2}, Ask{.pipelined = 2}})
+      EXPECT_EQ(answer(version, other), kLeftAlone) << version;
+  }
+}
+
+TEST_F(TunerPlugin, Ll128IsChosenOnlyWhereNcclIsKnownToAllowIt) {
+  load();
+  EXPECT_EQ(answer(2, {.bytes = 3000}), kLeftAlone);
+  for (int version = 3; version <= 6; ++version) {
+    EXPECT_EQ(answer(version, {.bytes = 3000}), "ring ll128, 8 channels");
+    EXPECT_EQ(answer(version, {.bytes = 3000, .allows_ll128 = false}), kLeftAlone);
+  }
+}
+
+TEST_F(TunerPlugin, AFileAsAnEditorSavesItIsRead) {
+  write("rules",
+        "\xef\xbb\xbf# mine\r\n\r\ncommroof-rules 1\r\nall_reduce\t4 1 1000 2000 Tree LL 3 # fastest");
+  load();
+  EXPECT_EQ(answer(6, {}), "tree ll, 3 channels");
+}
+
+TEST_F(TunerPlugin, AMissingOrBadFileIsOneWarningAndNoRuleApplies) {
+  const std::string good = read("rules");
+  const std::vector<std::pair<std::string, std::string>> cases{
+      {"", "absent: No such file"},
+      {"allreduce,0,100,tree,ll,2,-1,-1\n", "rules:1: a rule file starts with 'commroof-rules 1'"},
+      {good + "all_reduce 4 1 1 2 ring ll\n", "rules:6: a rule has 8 columns"},
+      {good + "all_reduce 4 1 1 2K ring ll 1\n", "rules:6: to is not a whole number"},
+      {good + "all_reduce 4 1 1 2 rnig ll 1\n", "rules:6: the algorithm is not one of tree, ring"},
+      {good + "all_reduce 4 1 1 2 ring ll 65\n", "rules:6: channels is above 64"},
+      {good + std::string(kMiB, '\n'), "at most 1 MiB"}};
+  for (const auto& [text, cause] : cases) {
+    write("rules", text);
+    load(text.empty() ? "absent" : "rules");
+    testing::internal::CaptureStderr();
+    EXPECT_EQ(answer(6, {}), kLeftAlone);
+    EXPECT_EQ(answer(4, {}), kLeftAlone);
+    const std::string warnings = testing::internal::GetCapturedStderr();
+    EXPECT_THAT(warnings, HasSubstr(cause));
+    EXPECT_EQ(std::ranges::count(warnings, '\n'), 1);
+  }
+}
+
+}  // namespace
+}  // namespace commroof::test

@@ -1,0 +1,307 @@
+// The search, against a simulated NCCL.
+
+#include "result/result_json.hpp"
+#include "support/process.hpp"
+#include "support/simulated_lab.hpp"
+#include "tuning/tokens.hpp"
+
+namespace commroof::test {
+namespace {
+
+using Fate = TuneCandidate::Fate;
+using StepOutcome = TuneStep::Outcome;
+using tuning::Tuned;
+
+constexpr const char* kNoMixing = "NCCL_GRAPH_MIXING_SUPPORT";
+
+Strings names_in(const Tuned& tuned) {
+  Strings names;
+  for (const auto& setting : tuned.environment) names.push_back(setting.variable.name);
+  return names;
+}
+
+const TuneCandidate& candidate_named(const Tuned& tuned, std::string_view name) {
+  const auto& all = tuned.record.candidates;
+  return all.at(static_cast<std::size_t>(std::ranges::find(all, name, &TuneCandidate::name) - all.begin()));
+}
+
+bool recommends_a_change(const Tuned& tuned) {
+  return std::ranges::find(tuned.record.steps, StepOutcome::confirmed, &TuneStep::outcome) !=
+         tuned.record.steps.end();
+}
+
+/// 1.5 from one variable, 1.25 from a tree on 8 channels from 1 MiB up, and 2 from symmetric windows.
+double three_gains(const tuning::Setup& setup, Bytes bytes, const Choice& choice) {
+  const double of_environment = setting_in(setup, kNoMixing) ? 1 / 1.5 : 1;
+  if (setup.registration == Registration::symmetric) return of_environment / 2;
+  if (bytes >= kMiB && choice == Choice{"TREE", "LL128", 8}) return of_environment / 1.25;
+  return of_environment * (choice.algorithm == "TREE" ? 1.1 : 1);
+}
+
+TEST(Tune, WhereNothingMattersItRecommendsAChangeInAtMostOneSearchOfTwenty) {
+  int changes = 0;
+  for (unsigned seed = 0; seed < 500; ++seed) {
+    SimulatedLab lab(seed);
+    lab.drift = seed % 2 == 0 ? 0.03 : 0.08;
+    tuning::Goal goal = simulated_goal();
+    goal.setup.launch = seed % 3 == 0 ? Launch::eager : Launch::graph;
+    const Tuned tuned = lab.tune(goal);
+    const bool recommends = recommends_a_change(tuned);
+    changes += recommends ? 1 : 0;
+    ASSERT_LT(lab.elapsed().count(), 1.05 * goal.budget.count());
+    ASSERT_TRUE(recommends || (tuned.environment.empty() && tuned.rule_file.empty()));
+  }
+  RecordProperty("changes", changes);
+  EXPECT_LE(changes, 25);
+}
+
+TEST(Tune, ItFindsEachKindOfGainAndReportsItWithoutBias) {
+  int found = 0;
+  double product = 1;
+  for (unsigned seed = 0; seed < 40; ++seed) {
+    SimulatedLab lab(seed);
+    lab.effect = three_gains;
+    const Tuned tuned = lab.tune(simulated_goal());
+    ASSERT_LT(lab.elapsed().count(), 1.05 * 180);
+    const auto& steps = tuned.record.steps;
+    if (!std::ranges::all_of(steps,
+                             [](const TuneStep& step) { return step.outcome == StepOutcome::confirmed; }))
+      continue;
+    if (names_in(tuned) != Strings{kNoMixing, kPluginVariable, kRulesVariable}) continue;
+    ++found;
+    product *= steps[0].speedup->factor / 1.5;
+    for (const TuneRule& rule : tuned.record.rules) {
+      if (rule.to_bytes >= kMiB) {
+        EXPECT_EQ(pinned(rule.algorithm, rule.protocol, rule.channels),
+                  pinned(Algorithm::tree, Protocol::ll128, 8));
+      }
+    }
+  }
+  RecordProperty("found", found);
+  EXPECT_GE(found, 34);
+  EXPECT_NEAR(std::pow(product, 1.0 / found), 1, 0.02);
+}
+
+/// Up to 64 KiB, a tree gains 2%, twice the default's channels 3%, and any protocol but LL loses.
+double near_ties(const tuning::Setup& /*setup*/, Bytes bytes, const Choice& choice) {
+  if (bytes > 64 * kKiB) return choice.algorithm == "TREE" ? 1.2 : 1;
+  const double default_channels = bytes == 16 * kKiB ? 2 : 4;
+  const double doublings = std::log2(choice.channels.value() / default_channels);
+  return (choice.protocol == "LL" ? 1 : 1.06) * (choice.algorithm == "TREE" ? 0.98 : 1) *
+         (1 - (0.03 * doublings));
+}
+
+TEST(Tune, RulesFindSmallGainsAmongNearTiesThoughPointsScatter) {
+  tuning::Goal goal = simulated_goal();
+  goal.levers = {Lever::rules};
+  goal.budget = Seconds(55);
+  goal.sizes.clear();
+  for (Bytes bytes = 16 * kKiB; bytes <= 16 * kMiB; bytes *= 2)
+    goal.sizes.push_back({Collective::all_reduce, bytes});
+  int found = 0;
+  int ruled = 0;
+  for (unsigned seed = 0; seed < 100; ++seed) {
+    SimulatedLab lab(seed);
+    lab.effect = near_ties;
+    lab.scatter = 0.025;
+    lab.start_up = Seconds(2.2);
+    const std::vector<TuneRule> rules = lab.tune(goal).record.rules;
+    ASSERT_LT(lab.elapsed(), 1.05 * goal.budget);
+    for (const Bytes bytes : {16 * kKiB, 32 * kKiB, 64 * kKiB}) {
+      for (const TuneRule& rule : rules) {
+        if (bytes < rule.from_bytes || rule.to_bytes < bytes) continue;
+        ++ruled;
+        found += rule.algorithm == Algorithm::tree && rule.protocol == Protocol::ll ? 1 : 0;
+      }
+    }
+  }
+  RecordProperty("ruled", ruled);
+  RecordProperty("found", found);
+  EXPECT_GE(ruled, 250);
+  EXPECT_GE(found, 225);
+}
+
+TEST(Tune, AStrayReadingSeldomCostsALargeGainItsRule) {
+  int whole = 0;
+  for (unsigned seed = 0; seed < 100; ++seed) {
+    SimulatedLab lab(seed);
+    lab.effect = three_gains;
+    const std::vector<TuneRule> rules = lab.tune(simulated_goal()).record.rules;
+    whole +=
+        std::ranges::count_if(rules, [](const TuneRule& rule) { return rule.to_bytes >= kMiB; }) == 3 ? 1 : 0;
+  }
+  RecordProperty("whole", whole);
+  EXPECT_GE(whole, 90);
+}
+
+TEST(Tune, GainsThatOnlyTheSearchSawAreSeldomConfirmed) {
+  int changes = 0;
+  for (unsigned seed = 0; seed < 500; ++seed) {
+    SimulatedLab lab(seed);
+    lab.effect = [&](const auto&... configuration) {
+      return lab.stage().starts_with("searching") ? three_gains(configuration...) : 1.0;
+    };
+    const Tuned tuned = lab.tune(simulated_goal());
+    changes += recommends_a_change(tuned) ? 1 : 0;
+    if (recommends_a_change(tuned) || seed >= 10) continue;
+    EXPECT_THAT(summary_of_tuning(tuned),
+                AllOf(HasSubstr("Keep the defaults"), HasSubstr("won the search, but not the second")));
+  }
+  RecordProperty("changes", changes);
+  EXPECT_LE(changes, 25);
+}
+
+TEST(Tune, CandidatesThatHangOrGiveWrongResultsAreRecordedAndTheSearchGoesOn) {
+  SimulatedLab lab(1);
+  lab.effect = [](const tuning::Setup& setup, Bytes bytes, const Choice& choice) {
+    return choice.protocol == "LL" && choice.algorithm == "TREE" ? 0.1 : three_gains(setup, bytes, choice);
+  };
+  lab.fault = [](const tuning::Setup& setup, const Choice& choice) -> std::optional<tuning::Rejection> {
+    if (setting_in(setup, "NCCL_NTHREADS") == "128") return {{Fate::failed, "rank 2 hung."}};
+    if (choice.algorithm == "TREE" && choice.protocol == "LL") return {{Fate::wrong_results, "a wrong sum."}};
+    return std::nullopt;
+  };
+  const Tuned tuned = lab.tune(simulated_goal());
+  EXPECT_EQ(candidate_named(tuned, "NCCL_NTHREADS=128").fate, Fate::failed);
+  EXPECT_EQ(candidate_named(tuned, "all_reduce: tree ll").fate, Fate::wrong_results);
+  EXPECT_EQ(tuned.record.rules.at(0).protocol, Protocol::ll128);
+  EXPECT_THAT(tuned.failures, IsEmpty());
+  EXPECT_THAT(summary_of_tuning(tuned), HasSubstr("Avoid NCCL_NTHREADS=128, which failed. rank 2 hung."));
+}
+
+TEST(Tune, Ll128IsNeverChosenWhereNcclDoesNotAllowIt) {
+  SimulatedLab lab(1);
+  lab.effect = three_gains;
+  lab.allows_ll128 = false;
+  const Tuned tuned = lab.tune(simulated_goal());
+  EXPECT_THAT(tuned.record.rules, IsEmpty());
+  EXPECT_EQ(candidate_named(tuned, "all_reduce: tree ll128").fate, Fate::refused);
+}
+
+TEST(Tune, RulesThatNcclsLogDoesNotShowAreWithdrawn) {
+  SimulatedLab lab(1);
+  lab.effect = three_gains;
+  lab.follows_rule_file = false;
+  const Tuned tuned = lab.tune(simulated_goal());
+  EXPECT_EQ(tuned.record.rules_took_effect, false);
+  EXPECT_EQ(tuned.rule_file, "");
+  EXPECT_THAT(names_in(tuned), ElementsAre(kNoMixing));
+  EXPECT_THAT(tuned.failures,
+              ElementsAre(testing::Field(&Failure::message, HasSubstr("did not take effect"))));
+}
+
+TEST(Tune, AnotherTunerIsNotReplaced) {
+  SimulatedLab lab(1);
+  lab.effect = three_gains;
+  lab.has_other_tuner = true;
+  EXPECT_THAT(lab.tune(simulated_goal()).record.steps.at(1).remark, HasSubstr("Another tuner"));
+}
+
+TEST(Tune, DefaultsThatFailEndIt) {
+  SimulatedLab lab(1);
+  lab.fault = [](auto&&...) { return tuning::Rejection{Fate::wrong_results, "a wrong sum."}; };
+  EXPECT_THAT([&] { lab.tune(simulated_goal()); },
+              testing::ThrowsMessage<Error>("with NCCL's defaults, a wrong sum."));
+}
+
+TEST(Tune, AShortBudgetOrSlowProcessesStillFindTheLikeliestGain) {
+  for (const auto& [budget, start_up] : {std::pair{30, 2.7}, {90, 2.7}, {300, 15.0}}) {
+    SimulatedLab lab(1);
+    lab.effect = three_gains;
+    lab.drift = 0;
+    lab.start_up = Seconds(start_up);
+    tuning::Goal goal = simulated_goal();
+    goal.budget = Seconds(budget);
+    EXPECT_EQ(lab.tune(goal).record.steps.at(0).outcome, StepOutcome::confirmed) << budget;
+  }
+}
+
+TEST(Tune, AControlThatFailsOnceIsRecordedButAWrongSumEndsItInAnyStage) {
+  const auto failing_once = [](const std::string& stage, Fate kind) {
+    SimulatedLab lab(1);
+    lab.effect = three_gains;
+    bool has_failed = false;
+    lab.fault = [&](const tuning::Setup& setup, const Choice& choice) -> std::optional<tuning::Rejection> {
+      const bool is_control =
+          choice == Choice{"RING", "LL", 2} && (setup.environment.empty() || contains(stage, "rules"));
+      if (!lab.stage().starts_with(stage) || !is_control || std::exchange(has_failed, true))
+        return std::nullopt;
+      return {{kind, "a fault."}};
+    };
+    return lab.tune(simulated_goal()).record.steps.at(0);
+  };
+  const TuneStep step = failing_once("searching: environment", Fate::failed);
+  EXPECT_EQ(step.outcome, StepOutcome::confirmed);
+  EXPECT_EQ(step.remark, "The control failed once: a fault.");
+  for (const char* stage : {"searching: environment", "searching: rules", "confirming"})
+    EXPECT_THROW(failing_once(stage, Fate::wrong_results), Error) << stage;
+}
+
+TEST(Tune, TheApplicationsGainIsItsOwn) {
+  SimulatedLab with_rules(1);
+  with_rules.drift = 0;
+  with_rules.effect = [](const tuning::Setup& setup, Bytes /*bytes*/, const Choice& choice) {
+    return (setup.registration == Registration::symmetric ? 1 / 1.2 : 1) *
+           (choice.algorithm == "TREE" ? 1 / 1.3 : 1);
+  };
+  EXPECT_NEAR(with_rules.tune(simulated_goal()).record.steps.at(2).speedup.value().factor, 1.2, 0.05);
+
+  SimulatedLab misled(1);
+  misled.drift = 0;
+  misled.effect = [&](const tuning::Setup& setup, Bytes bytes, const Choice& choice) {
+    return (misled.stage().starts_with("searching") ? three_gains(setup, bytes, choice) : 1) *
+           (setting_in(setup, "NCCL_BUFFSIZE") ? 0.75 : 1);
+  };
+  EXPECT_EQ(misled.tune(simulated_goal()).record.steps.at(2).outcome, StepOutcome::unconfirmed);
+}
+
+TEST(Tune, RulesCountNodesAsNcclDoesInARack) {
+  SimulatedLab lab(1);
+  lab.effect = three_gains;
+  tuning::Goal goal = simulated_goal();
+  goal.nodes = 2;
+  EXPECT_EQ(lab.tune(goal).record.rules_took_effect, true);
+}
+
+TEST(TuneRules, CoverTheSizesBetweenNeighboursAndNoneBeyond) {
+  const Pin tree = pinned(Algorithm::tree, Protocol::ll, 2);
+  std::vector<Trial> sizes;
+  for (const Bytes bytes : {100U, 200U, 400U, 800U, 8000U}) sizes.push_back({Collective::all_reduce, bytes});
+  std::vector<Bytes> bounds;
+  for (const TuneRule& rule : tuning::rules_of(sizes, {tree, tree, {}, tree, tree}))
+    bounds.insert(bounds.end(), {rule.from_bytes, rule.to_bytes});
+  EXPECT_THAT(bounds, ElementsAre(100, 282, 566, 1131, 5657, 8000));
+}
+
+TEST(TuneTokens, TheSavedTimeComesOffTheObservedToken) {
+  const Tuned tuned{.record = {.by_size = {{Collective::all_reduce, 16 * kKiB, {2, 1.9, 2.1}}}},
+                    .runs = {{.medium = Medium::gpus, .points = {{.bytes = 16 * kKiB, .time_us = 25}}}}};
+  const auto gains = tuning::token_gains(tuned, {.layers = 80, .hidden = 8192}, 4, {{1, 100}, {1, 300}});
+  EXPECT_NEAR(gains.at(0).ceiling_after_tok_s, 500, 1e-6);
+  EXPECT_NEAR(gains.at(0).expected_tok_s.value(), 125, 1e-6);
+  EXPECT_EQ(gains.at(1).expected_tok_s, std::nullopt);
+}
+
+class TuneOutput : public InFolder {};
+
+TEST_F(TuneOutput, ASavedResultIsReportedAgainAndItsEnvironmentCanBeSourced) {
+  SimulatedLab lab(1);
+  lab.effect = three_gains;
+  const Tuned tuned = lab.tune(simulated_goal());
+  write("result.json", result_to_json(result_of_tuning(tuned)));
+  write("nccl.env", tuning::render_environment(tuned.environment));
+  const Outcome outcome = shell("commroof report result.json -o out");
+  ASSERT_EQ(outcome.code, 0) << outcome.err;
+  EXPECT_THAT(unwrapped(outcome.out),
+              AllOf(HasSubstr("With no change to the application, NCCL is 1."),
+                    HasSubstr("no eager call on it may start"),
+                    HasSubstr("takes more SMs at 3 of 6 sizes, up to 8 in place of 4"),
+                    HasSubstr("application: Register the buffers as symmetric windows")));
+  EXPECT_THAT(read("out/charts/all_reduce-gain.svg"), HasSubstr("and rules"));
+  EXPECT_THAT(read("nccl.env"), HasSubstr("Some rules take more SMs"));
+  EXPECT_EQ(shell(". ./nccl.env; printenv NCCL_GRAPH_MIXING_SUPPORT NCCL_TUNER_CONFIG_FILE").out,
+            "0\n/it's/rules.txt\n");
+}
+
+}  // namespace
+}  // namespace commroof::test
