@@ -8,7 +8,7 @@ commroof_layer(stats)
 target_include_directories(commroof_stats SYSTEM PRIVATE ${BOOST_MATH_INCLUDE_DIR})
 
 commroof_layer(result USES util HEADERS_OF plugins/tuner)
-set_property(SOURCE result/result.cpp PROPERTY COMPILE_DEFINITIONS COMMROOF_VERSION="${PROJECT_VERSION}")
+set_property(TARGET commroof_result APPEND PROPERTY COMPILE_DEFINITIONS COMMROOF_VERSION="${PROJECT_VERSION}")
 
 commroof_layer(protocol USES util result HEADERS_OF plugins/tuner)
 commroof_layer(hardware USES util result)

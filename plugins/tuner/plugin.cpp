@@ -16,7 +16,7 @@ namespace {
 constexpr const char* kName = "commroof";
 constexpr int kAllReduce = 4;
 
-std::atomic<Pin> override_pin{Pin{Pin::Kind::rules_decide}};
+std::atomic<TunerOverride> override_pin{TunerOverride{TunerOverride::Kind::rules_decide}};
 
 struct Communicator {
   std::size_t ranks;
@@ -28,7 +28,7 @@ std::vector<Rule> load_rules() noexcept {
   try {
     const char* const path = std::getenv(kRulesVariable);
     if (path != nullptr && *path != '\0') return read_rules(path);
-    if (override_pin.load().kind != Pin::Kind::rules_decide) return {};
+    if (override_pin.load().kind != TunerOverride::Kind::rules_decide) return {};
     throw std::runtime_error(std::string(kRulesVariable) + " names no rule file");
   } catch (const std::exception& error) {
     // Not through NCCL's log, which is silent by default.
@@ -45,8 +45,9 @@ const std::vector<Rule>* rules_of_process() {
 }
 
 /// It looks only at what is the same on all ranks, since they hang if they choose differently.
-Pin pin_for(const void* context, int function, std::size_t bytes, int pipelined) {
-  if (const Pin pin = override_pin.load(); pin.kind != Pin::Kind::rules_decide) return pin;
+TunerOverride pin_for(const void* context, int function, std::size_t bytes, int pipelined) {
+  if (const TunerOverride pin = override_pin.load(); pin.kind != TunerOverride::Kind::rules_decide)
+    return pin;
   const auto* const own = static_cast<const Communicator*>(context);
   // The rules were measured on single operations, and for a large group NCCL passes summed sizes.
   if (own == nullptr || own->rules == nullptr || pipelined > 1) return {};
@@ -54,10 +55,10 @@ Pin pin_for(const void* context, int function, std::size_t bytes, int pipelined)
     return one.function == function && one.ranks == own->ranks && one.nodes == own->nodes &&
            one.from_bytes <= bytes && bytes <= one.to_bytes;
   });
-  return rule == own->rules->end() ? Pin{} : rule->pin;
+  return rule == own->rules->end() ? TunerOverride{} : rule->pin;
 }
 
-void set_channels(const Pin& pin, int* channels) {
+void set_channels(const TunerOverride& pin, int* channels) {
   // NCCL caps the count at what the communicator has, except for these.
   const bool may_use_collnet = pin.algorithm == Algorithm::collnet_direct ||
                                pin.algorithm == Algorithm::collnet_chain || pin.algorithm == Algorithm::nvls;
@@ -86,10 +87,10 @@ int init_v5(void** context, std::uint64_t /*id*/, std::size_t ranks, std::size_t
 /// LL128.
 int choose_v2(void* context, int function, std::size_t bytes, int /*has_collnet*/, int /*has_nvls*/,
               int pipelined, int* algorithm, int* protocol, int* channels) {
-  const Pin pin = pin_for(context, function, bytes, pipelined);
+  const TunerOverride pin = pin_for(context, function, bytes, pipelined);
   const bool exists =
       pin.algorithm == Algorithm::ring || (pin.algorithm == Algorithm::tree && function == kAllReduce);
-  if (pin.kind != Pin::Kind::pinned || !exists || pin.protocol == Protocol::ll128) return 0;
+  if (pin.kind != TunerOverride::Kind::forced || !exists || pin.protocol == Protocol::ll128) return 0;
   *algorithm = static_cast<int>(pin.algorithm);
   *protocol = static_cast<int>(pin.protocol);
   set_channels(pin, channels);
@@ -98,10 +99,10 @@ int choose_v2(void* context, int function, std::size_t bytes, int /*has_collnet*
 
 int choose_v3(void* context, int function, std::size_t bytes, int pipelined, float* costs, int algorithms,
               int protocols, int* channels) {
-  const Pin pin = pin_for(context, function, bytes, pipelined);
+  const TunerOverride pin = pin_for(context, function, bytes, pipelined);
   const auto algorithm = static_cast<int>(pin.algorithm);
   const auto protocol = static_cast<int>(pin.protocol);
-  if (pin.kind != Pin::Kind::pinned || algorithm >= algorithms || protocol >= protocols) return 0;
+  if (pin.kind != TunerOverride::Kind::forced || algorithm >= algorithms || protocol >= protocols) return 0;
   // A negative cost is what NCCL does not allow here, such as LL128 over PCIe.
   float& cost = costs[(algorithm * protocols) + protocol];
   if (cost < 0) return 0;
@@ -130,7 +131,7 @@ Tuner<InitV2, ChooseV4> ncclTunerPlugin_v4{kName, init_v2, choose_v4, finish};
 Tuner<InitV5, ChooseV4> ncclTunerPlugin_v5{kName, init_v5, choose_v4, finish};
 Tuner<InitV5, ChooseV4> ncclTunerPlugin_v6{kName, init_v5, choose_v4, finish};
 
-void commroof_tuner_override(Pin pin) { override_pin = pin; }
+void commroof_tuner_override(TunerOverride pin) { override_pin = pin; }
 }
 
 }  // namespace commroof::tuner_plugin

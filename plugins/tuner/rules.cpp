@@ -67,14 +67,15 @@ Rule rule_of(const std::vector<std::string_view>& words) {
   if (words.size() != 8)
     throw std::invalid_argument(
         "a rule has 8 columns: collective, ranks, nodes, from, to, algorithm, protocol, channels");
-  const Rule rule{position_in(words[0], "collective", kTunableCollectives),
-                  number_in(words[1], "ranks"),
-                  number_in(words[2], "nodes"),
-                  number_in(words[3], "from"),
-                  number_in(words[4], "to"),
-                  pinned(static_cast<Algorithm>(position_in(words[5], "algorithm", names_of(Algorithm{}))),
-                         static_cast<Protocol>(position_in(words[6], "protocol", names_of(Protocol{}))),
-                         static_cast<int>(number_in(words[7], "channels", kMostChannels)))};
+  const Rule rule{
+      position_in(words[0], "collective", kTunableCollectives),
+      number_in(words[1], "ranks"),
+      number_in(words[2], "nodes"),
+      number_in(words[3], "from"),
+      number_in(words[4], "to"),
+      force_algorithm(static_cast<Algorithm>(position_in(words[5], "algorithm", names_of(Algorithm{}))),
+                      static_cast<Protocol>(position_in(words[6], "protocol", names_of(Protocol{}))),
+                      static_cast<int>(number_in(words[7], "channels", kMaxChannels)))};
   if (rule.from_bytes > rule.to_bytes) throw std::invalid_argument("from is above to");
   return rule;
 }

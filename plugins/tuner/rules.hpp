@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "plugins/tuner/pin.hpp"
+#include "plugins/tuner/override.hpp"
 
 namespace commroof::tuner_plugin {
 
@@ -14,7 +14,7 @@ struct Rule {
   std::uint64_t nodes;
   std::uint64_t from_bytes;
   std::uint64_t to_bytes;
-  Pin pin;
+  TunerOverride pin;
 };
 
 /// All of a file's rules, or none: throws std::runtime_error with the file, the line and the cause.

@@ -147,7 +147,7 @@ std::optional<hardware::Nics> nics_of(const Host& host, const Run& run) {
   if (rdma.empty()) {
     // Slingshot's ports show as Ethernet, and its plugin uses all of them. Sockets use one.
     const bool has_plugin = std::ranges::any_of(run.transports, [](const Transport& transport) {
-      return transport.nic && transport.via != "NET/Socket";
+      return transport.nic && transport.kind() != TransportKind::net_socket;
     });
     const auto ethernet = fastest_nics(host.nics);
     return ethernet && !has_plugin ? std::optional(hardware::Nics{1, ethernet->gigabits}) : ethernet;
@@ -230,8 +230,8 @@ std::optional<std::string> gpu_name(const Result& result, const Run& run) {
 
 bool uses_amd_gpus(const Result& result, const Run& run) {
   const std::string name = gpu_name(result, run).value_or("");
-  return run.library.name == "RCCL" || run.tool == "rccl-tests" || contains(name, "AMD") ||
-         contains(name, "Instinct");
+  return family_of(run.library) == LibraryFamily::rccl || tool_of(run) == Tool::rccl_tests ||
+         contains(name, "AMD") || contains(name, "Instinct");
 }
 
 std::optional<hardware::Nics> fabric_nics(const Result& result, const Run& run) {

@@ -54,23 +54,26 @@ std::vector<Run> join_single_sizes(std::vector<Run> runs) {
 
 /// A table's figures often come again as CSV. The copy that knows more stays.
 void drop_copies(Result& result) {
-  constexpr std::size_t kFewestSizes = 6;
+  constexpr std::size_t kMinSizes = 6;
   std::map<std::vector<std::pair<Bytes, double>>, std::size_t> by_figures;
   std::vector<bool> is_copy(result.runs.size());
   Strings copies;
   for (std::size_t i = 0; i < result.runs.size(); ++i) {
     std::vector<std::pair<Bytes, double>> figures;
     for (const Point& point : curve_of(result.runs[i])) figures.emplace_back(point.bytes, point.time_us);
-    if (figures.size() < kFewestSizes) continue;
+    if (figures.size() < kMinSizes) continue;
     const auto [known, is_new] = by_figures.emplace(std::move(figures), i);
-    if (is_new || (result.runs[i].tool == "CSV") == (result.runs[known->second].tool == "CSV")) continue;
-    const std::size_t copy = result.runs[i].tool == "CSV" ? i : std::exchange(known->second, i);
+    if (is_new ||
+        (tool_of(result.runs[i]) == Tool::csv) == (tool_of(result.runs[known->second]) == Tool::csv))
+      continue;
+    const std::size_t copy = tool_of(result.runs[i]) == Tool::csv ? i : std::exchange(known->second, i);
     is_copy[copy] = true;
     add_unique(copies, split(result.runs[copy].source.value_or(Source{}).file, '/').back());
   }
   if (copies.empty()) return;
-  result.notes.push_back({"duplicate-run", fmt::format("Left out as copies of other files' figures: {}.",
-                                                       join_in_prose(copies))});
+  result.notes.push_back(
+      {NoteId::duplicate_run,
+       fmt::format("Left out as copies of other files' figures: {}.", join_in_prose(copies))});
   std::vector<Run> kept;
   for (std::size_t i = 0; i < result.runs.size(); ++i) {
     if (!is_copy[i]) kept.push_back(std::move(result.runs[i]));

@@ -90,8 +90,8 @@ Expectation over_nvlink(const Result& result, const Run& run, const hardware::Li
   // NVLS is no faster than a Ring on up to four GPUs, and NCCL uses it there only when it is told to.
   const Setting* const pin = find_setting(run, "NCCL_ALGO");
   const auto peak = summarize(run).peak;
-  const bool is_told_to =
-      (pin != nullptr && uppercase(pin->value) == "NVLS") || (peak && peak->choice.algorithm == "NVLS");
+  const bool is_told_to = (pin != nullptr && uppercase(pin->value) == "NVLS") ||
+                          (peak && algorithm_of(peak->choice) == AlgorithmKind::nvls);
   if (has_all_links && known->nvls_gbs > 0 && should_use_nvls(run) && (run.ranks > 4 || is_told_to)) {
     expected = with_nvls(run, *known, expected);
   } else if (const double share = share_of_few_ranks(run); share < 1) {
@@ -128,7 +128,8 @@ bool hides_slow_nics(const Run& run, const hardware::LinkBudget& nics, const Exp
   // Twice the busbw that NICs at half of their rate would give a Ring, and some margin.
   constexpr double kBeyondHalfRate = 1.1;
   const Summary summary = summarize(run);
-  if (run.nodes != 2 || !summary.peak || !contains(summary.peak->choice.algorithm.value_or(""), "TREE"))
+  const AlgorithmKind algorithm = summary.peak ? algorithm_of(summary.peak->choice) : AlgorithmKind::unknown;
+  if (run.nodes != 2 || (algorithm != AlgorithmKind::tree && algorithm != AlgorithmKind::nvls_tree))
     return false;
   const double share = summary.peak->busbw_gbs.value_or(0) / of_rings.busbw_gbs;
   return share >= kNormalShare && share < kBeyondHalfRate &&
@@ -232,10 +233,11 @@ Answer within_one_node(const Result& result, const Run& run,
 }
 
 std::optional<MissingFact> missing_basics(const Run& run) {
-  if (is_own_kernel(run.library))
+  if (family_of(run.library) == LibraryFamily::own_kernel)
     return MissingFact{"there is no healthy figure for commroof's kernel",
                        "Measure NCCL to judge the hardware."};
-  if (run.medium != Medium::gpus || run.library.name == kMscclppName || run.tool == "tp_latency") {
+  if (run.medium != Medium::gpus || family_of(run.library) == LibraryFamily::mscclpp ||
+      tool_of(run) == Tool::tp_latency) {
     return MissingFact{fmt::format("the healthy figures are for NCCL's bandwidth tests, not for {}",
                                    run.tool.value_or("this tool"))};
   }

@@ -28,13 +28,12 @@ std::optional<Bytes> half_peak_size(const std::vector<Point>& curve, std::size_t
 /// Needs both ends of the curve: without a latency-bound part alpha is noise, and without a bandwidth-bound
 /// one B is.
 std::optional<CostModel> fit_cost_model(const std::vector<Point>& curve) {
-  constexpr std::size_t kFewestSizes = 4;
+  constexpr std::size_t kMinSizes = 4;
   std::vector<stats::Observation> observations;
   for (const Point& point : curve) {
     if (point.time_us > 0) observations.push_back({static_cast<double>(point.bytes), point.time_us});
   }
-  const auto line =
-      observations.size() >= kFewestSizes ? stats::fit_line_relative(observations) : std::nullopt;
+  const auto line = observations.size() >= kMinSizes ? stats::fit_line_relative(observations) : std::nullopt;
   if (!line || line->intercept < line->slope * observations.front().x ||
       line->intercept > line->slope * observations.back().x || !(line->slope > 0)) {
     return std::nullopt;
@@ -68,14 +67,14 @@ std::vector<Point> curve_of(const Run& run) {
 std::optional<Point> last_launch_bound_point(const Run& run) {
   constexpr double kBoundShare = 0.85;
   // Beyond this the launch queue may fill, and then the host waits for the GPU, not the other way round.
-  constexpr int kMostQueued = 256;
+  constexpr int kMaxQueued = 256;
   if (run.medium == Medium::time_sliced_gpu) return std::nullopt;
   std::optional<Point> last;
   int bound = 0;
   int seen = 0;
   for (const Point& point : curve_of(run)) {
     ++seen;
-    if (point.operations_per_sample > kMostQueued || !(point.enqueue_us >= kBoundShare * point.time_us))
+    if (point.operations_per_sample > kMaxQueued || !(point.enqueue_us >= kBoundShare * point.time_us))
       continue;
     if (2 * ++bound > seen) last = point;
   }

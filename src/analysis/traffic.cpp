@@ -8,11 +8,9 @@ namespace commroof::analysis {
 namespace {
 
 /// LL sends 8 bytes of data in 16, and LL128 120 in 128.
-std::optional<double> protocol_overhead(std::string_view protocol) {
-  if (protocol == "SIMPLE" || protocol == "DIRECT") return 1;
-  if (protocol == "LL") return 2;
-  if (protocol == "LL128") return 128.0 / 120;
-  return std::nullopt;
+double protocol_overhead(Protocol protocol) {
+  if (protocol == Protocol::ll) return 2;
+  return protocol == Protocol::ll128 ? 128.0 / 120 : 1;
 }
 
 /// Each GPU feeds all of its data to the switch. In an all-reduce it then multicasts its reduced share too.
@@ -20,21 +18,24 @@ double through_switch(Collective collective, double ranks) {
   return collective == Collective::all_reduce ? 1 + (1 / ranks) : 1;
 }
 
-std::optional<double> within_node(Collective collective, std::string_view algorithm, double ranks) {
-  if (algorithm == "RING" || algorithm == "TWO_SHOT") return traits(collective).bus_factor(ranks);
-  if (algorithm == "ONE_SHOT") return ranks - 1;
-  if (algorithm == "NVLS") return through_switch(collective, ranks);
+std::optional<double> within_node(Collective collective, AlgorithmKind algorithm, double ranks) {
+  if (algorithm == AlgorithmKind::ring || algorithm == AlgorithmKind::two_shot)
+    return traits(collective).bus_factor(ranks);
+  if (algorithm == AlgorithmKind::one_shot) return ranks - 1;
+  if (algorithm == AlgorithmKind::nvls) return through_switch(collective, ranks);
   // Inside a node the tree is a chain, whose inner GPUs pass the data both up and down.
-  if (algorithm == "TREE") return ranks > 2 ? 2 : 1;
+  if (algorithm == AlgorithmKind::tree) return ranks > 2 ? 2 : 1;
   return std::nullopt;
 }
 
-std::optional<double> between_nodes(Collective collective, std::string_view algorithm, double ranks,
+std::optional<double> between_nodes(Collective collective, AlgorithmKind algorithm, double ranks,
                                     double nodes) {
-  if (algorithm == "RING" || algorithm == "PAT") return traits(collective).bus_factor(ranks);
+  if (algorithm == AlgorithmKind::ring || algorithm == AlgorithmKind::pat)
+    return traits(collective).bus_factor(ranks);
   // Two trees carry half of the data each.
-  if (algorithm == "TREE" || algorithm == "NVLS_TREE") return std::min(nodes / 2, 2.0);
-  if (algorithm == "NVLS" || algorithm.starts_with("COLLNET")) return 1;
+  if (algorithm == AlgorithmKind::tree || algorithm == AlgorithmKind::nvls_tree)
+    return std::min(nodes / 2, 2.0);
+  if (algorithm == AlgorithmKind::nvls || algorithm == AlgorithmKind::collnet) return 1;
   return std::nullopt;
 }
 
@@ -64,15 +65,14 @@ std::optional<double> direct_sends(Collective collective, double ranks, double n
 std::optional<double> traffic_multiple(Collective collective, const Choice& choice, int ranks, int nodes) {
   if (ranks < 2) return std::nullopt;
   if (traits(collective).point_to_point) return direct_sends(collective, ranks, nodes);
-  if (!choice.algorithm) return std::nullopt;
-  const std::string_view algorithm = *choice.algorithm;
-  if (is_symmetric_kernel(choice)) {
-    return nodes == 1 ? symmetric_kernel(collective, algorithm, ranks) : std::nullopt;
+  const AlgorithmKind algorithm = algorithm_of(choice);
+  if (algorithm == AlgorithmKind::symmetric) {
+    return nodes == 1 ? symmetric_kernel(collective, *choice.algorithm, ranks) : std::nullopt;
   }
   const auto payload = nodes == 1 ? within_node(collective, algorithm, ranks)
                                   : between_nodes(collective, algorithm, ranks, nodes);
-  const auto overhead = protocol_overhead(choice.protocol.value_or(""));
-  return payload && overhead ? std::optional(*payload * *overhead) : std::nullopt;
+  const auto protocol = protocol_of(choice);
+  return payload && protocol ? std::optional(*payload * protocol_overhead(*protocol)) : std::nullopt;
 }
 
 std::optional<double> link_gbs(const Run& run, const Point& point) {
@@ -80,7 +80,8 @@ std::optional<double> link_gbs(const Run& run, const Point& point) {
       (run.medium != Medium::gpus && run.medium != Medium::shared_gpu))
     return std::nullopt;
   // These libraries' kernels move data in ways of their own.
-  if (run.library.name == kMscclppName || run.library.name == kMscclName) return std::nullopt;
+  if (family_of(run.library) == LibraryFamily::mscclpp || family_of(run.library) == LibraryFamily::msccl)
+    return std::nullopt;
   const auto multiple = traffic_multiple(*run.collective, point.choice, *run.ranks, *run.nodes);
   // Tools print too few decimals for small sizes.
   const double algbw = point.algbw_gbs >= 1 ? point.algbw_gbs

@@ -2,6 +2,7 @@
 
 #include <glob.h>
 
+#include "util/enum_names.hpp"
 #include "util/environment.hpp"
 #include "util/error.hpp"
 #include "util/files.hpp"
@@ -70,9 +71,11 @@ SharedLibrary load_first_found() {
 /// By a symbol that only it has. MSCCL++'s is mscclpp::env(), and it counts its own versions.
 std::string_view family_of(const SharedLibrary& library, NcclVersion version) {
   void (*symbol)() = nullptr;
-  if (library.find("_ZN7mscclpp3envEv", symbol) && version.release < 2) return kMscclppName;
-  return library.find("mscclRunAlgo", symbol) || library.find("ncclCustomCollective", symbol) ? kMscclName
-                                                                                              : "NCCL";
+  if (library.find("_ZN7mscclpp3envEv", symbol) && version.release < 2)
+    return name_of(LibraryFamily::mscclpp);
+  return library.find("mscclRunAlgo", symbol) || library.find("ncclCustomCollective", symbol)
+             ? name_of(LibraryFamily::msccl)
+             : name_of(LibraryFamily::nccl);
 }
 
 nccl::Api find_functions(const SharedLibrary& library) {
@@ -156,7 +159,7 @@ std::optional<std::string> NcclLibrary::lack(std::string_view feature, NcclVersi
 
 std::optional<std::string> NcclLibrary::why_not(const Call& call) const {
   const CollectiveTraits& kind = traits(call.collective);
-  if (description_.name == kMscclppName && call.collective != Collective::all_reduce &&
+  if (family_of(description_) == LibraryFamily::mscclpp && call.collective != Collective::all_reduce &&
       call.collective != Collective::all_gather)
     return "MSCCL++ has only all_reduce and all_gather of its own";
   std::optional<std::string> reason;

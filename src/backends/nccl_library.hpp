@@ -30,7 +30,7 @@ class NcclLibrary {
   [[nodiscard]] const nccl::Api& api() const { return api_; }
   [[nodiscard]] const Library& description() const { return description_; }
   [[nodiscard]] bool ranks_can_share_gpu() const { return is_nccl() && version_ >= NcclVersion{2, 30, 3}; }
-  [[nodiscard]] bool is_nccl() const { return description_.name == "NCCL"; }
+  [[nodiscard]] bool is_nccl() const { return family_of(description_) == LibraryFamily::nccl; }
   /// If not, the collective is made of sends and receives.
   [[nodiscard]] bool has_call_for(Collective collective) const;
 

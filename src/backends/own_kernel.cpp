@@ -27,10 +27,10 @@ Choice choice_of(const kernel::Plan& plan) {
 
 Note describe_crossovers(const kernel::Crossovers& crossovers) {
   const std::string direct = fmt::format("goes direct from {}", format_size(crossovers.direct_from));
-  return {"kernel-crossovers", crossovers.two_shot_from < crossovers.direct_from
-                                   ? fmt::format("The kernel takes two shots from {}, and {}.",
-                                                 format_size(crossovers.two_shot_from), direct)
-                                   : fmt::format("The kernel takes one shot, and {}.", direct)};
+  return {NoteId::kernel_crossovers, crossovers.two_shot_from < crossovers.direct_from
+                                         ? fmt::format("The kernel takes two shots from {}, and {}.",
+                                                       format_size(crossovers.two_shot_from), direct)
+                                         : fmt::format("The kernel takes one shot, and {}.", direct)};
 }
 
 }  // namespace commroof::backends

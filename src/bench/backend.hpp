@@ -82,6 +82,6 @@ class Backend {
 };
 
 /// The most marks in one graph.
-inline constexpr int kMostGraphMarks = 1 << 14;
+inline constexpr int kMaxGraphMarks = 1 << 14;
 
 }  // namespace commroof::bench

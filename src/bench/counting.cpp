@@ -25,9 +25,9 @@ std::optional<Bytes> busier_direction(const LinkCounters::Directions& before,
 
 void count_traffic(Driver& driver, const Workload& workload, const CounterReader& read, Point& point) {
   // Two for the ring or the tree, and two for LL's flags.
-  constexpr Bytes kMostTrafficMultiple = 4;
+  constexpr Bytes kMaxTrafficMultiple = 4;
   const Bytes operations = std::clamp<Bytes>(512 * kMiB / workload.bytes, 1, 16);
-  const Bytes most = kMostTrafficMultiple * operations * workload.bytes;
+  const Bytes most = kMaxTrafficMultiple * operations * workload.bytes;
   const std::string gpu = driver.backend().device(0).uuid.value_or("");
   std::array<std::optional<Bytes>, 2> mine;
   driver.with_loop(workload, {.iterations = static_cast<int>(operations)}, [&](const auto& launch) {

@@ -189,9 +189,9 @@ class SweepRunner {
     derive_bandwidths(point, workload.call.collective, ranks());
     const Extras& extras = plan_.extras;
     if (extras.tail_samples > 0 && workload.bytes <= extras.tail_max_bytes) {
-      constexpr double kFewestSingles = 10;
+      constexpr double kMinSingles = 10;
       const double affordable =
-          std::max(extras.tail_budget.count() * 1e6 / std::max(point.time_us, 1e-3), kFewestSingles);
+          std::max(extras.tail_budget.count() * 1e6 / std::max(point.time_us, 1e-3), kMinSingles);
       point.single = time_singles(driver_, workload,
                                   static_cast<int>(std::min<double>(extras.tail_samples, affordable)));
     }
@@ -201,7 +201,7 @@ class SweepRunner {
   }
 
   /// The pin holds for the whole process, so no thread may still be queuing under the last one.
-  void apply_pin(const Pin& pin) {
+  void apply_pin(const TunerOverride& pin) {
     if (plan_.apply_pin == nullptr) return;
     driver_.barrier();
     plan_.apply_pin(pin);
@@ -214,10 +214,9 @@ class SweepRunner {
     const Seconds next_time = operation_time * static_cast<double>(*next) / static_cast<double>(bytes);
     if (std::ranges::max(driver_.gather_one(next_time)) <= *plan_.longest_operation) return false;
     sizes.erase(next, sizes.end());
-    emit(Note{std::string(kSweepLimited),
-              fmt::format("A sweep was ended early, because one operation of the next "
-                          "size would have taken more than {:g} s.",
-                          plan_.longest_operation->count())});
+    emit(Note{NoteId::sweep_limited, fmt::format("A sweep was ended early, because one operation of the next "
+                                                 "size would have taken more than {:g} s.",
+                                                 plan_.longest_operation->count())});
     return true;
   }
 

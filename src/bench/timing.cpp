@@ -58,7 +58,7 @@ struct Samples {
 
 /// Batches run back to back. The first is not counted: it absorbs the skew with which the ranks arrive.
 void sample_round(Driver& driver, const std::function<Seconds()>& launch, int operations, Samples& samples,
-                  std::size_t batches = stats::kFewestSamplesForInterval) {
+                  std::size_t batches = stats::kMinSamplesForInterval) {
   if (driver.backend().lines_up_all_groups()) driver.line_up();
   for (std::size_t batch = 0; batch <= batches; ++batch) {
     const Stopwatch enqueuing;
@@ -192,8 +192,8 @@ IterationTimes time_iterations(Driver& driver, const Workload& workload, Loop lo
 }
 
 Tails time_singles(Driver& driver, const Workload& workload, int samples) {
-  constexpr int kFewestForP99 = 100;
-  constexpr int kMostPlainRounds = 5;
+  constexpr int kMinForP99 = 100;
+  constexpr int kMaxPlainRounds = 5;
   const int length = std::min(samples, longest_batch(workload.launch));
   const int rounds = (samples + length - 1) / length;
   Loop loop{.iterations = length, .lead_in = 2, .mark_every = 1};
@@ -202,19 +202,19 @@ Tails time_singles(Driver& driver, const Workload& workload, int samples) {
   // The same loop with marks at its ends alone shows what the marks in between cost.
   loop.mark_every = length;
   const std::vector<double> plain_us =
-      run_marked(driver, workload, loop, std::min(rounds, kMostPlainRounds)).totals_us;
+      run_marked(driver, workload, loop, std::min(rounds, kMaxPlainRounds)).totals_us;
 
   Tails tails{.samples = static_cast<int>(singles.size()),
               .p50_us = stats::median(singles),
               .max_us = std::ranges::max(singles),
               .cost_us = std::max(stats::median(marked_us) - stats::median(plain_us), 0.0) / length};
-  if (tails.samples >= kFewestForP99) tails.p99_us = stats::quantile(singles, 0.99);
+  if (tails.samples >= kMinForP99) tails.p99_us = stats::quantile(singles, 0.99);
   return tails;
 }
 
 std::vector<RankTime> time_by_rank(Driver& driver, Workload workload) {
-  constexpr int kMostRounds = 11;
-  constexpr int kFewestRounds = 3;
+  constexpr int kMaxRounds = 11;
+  constexpr int kMinRounds = 3;
   constexpr double kEnoughUs = 5e6;
   workload.launch = Launch::eager;
   warm_up(driver, workload, 1);
@@ -222,7 +222,7 @@ std::vector<RankTime> time_by_rank(Driver& driver, Workload workload) {
   std::vector<double> enqueue_us;
   driver.with_loop(workload, {.mark_every = 1}, [&](const auto& launch) {
     double spent_us = 0;
-    for (int round = 0; round < kFewestRounds || (round < kMostRounds && spent_us < kEnoughUs); ++round) {
+    for (int round = 0; round < kMinRounds || (round < kMaxRounds && spent_us < kEnoughUs); ++round) {
       driver.line_up();
       const Stopwatch enqueuing;
       launch();

@@ -28,14 +28,14 @@ void publish(const std::string& path, std::string_view content) {
 
 /// Rank 0 of the command before this one, in the same job, may still be removing the folder.
 void keep_published(const std::string& folder, const std::string& path, const std::string& token) {
-  constexpr int kMostTries = 5;
+  constexpr int kMaxTries = 5;
   for (int tries = 1; read_file(path) != token; ++tries) {
     try {
       mkdir(folder.c_str(), S_IRWXU);
       publish(path, token);
       return;
     } catch (const InputError&) {
-      if (tries == kMostTries) throw;
+      if (tries == kMaxTries) throw;
     }
   }
 }

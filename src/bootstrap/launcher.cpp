@@ -14,10 +14,10 @@ bool is_set(const char* name) { return environment_value(name).has_value(); }
 std::string text_of(const char* name) { return environment_value(name).value_or(""); }
 
 Launcher counted_by(std::string name, const char* rank_variable, const char* size_variable) {
-  constexpr int kMostProcesses = 1 << 20;
+  constexpr int kMaxProcesses = 1 << 20;
   const auto rank = parse_count(text_of(rank_variable));
   const auto size = parse_count(text_of(size_variable));
-  if (!rank || !size || *rank >= *size || *size > kMostProcesses) {
+  if (!rank || !size || *rank >= *size || *size > kMaxProcesses) {
     throw InputError(fmt::format("{}='{}' and {}='{}' are not a rank and a number of processes.",
                                  rank_variable, text_of(rank_variable), size_variable,
                                  text_of(size_variable)));

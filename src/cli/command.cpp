@@ -96,13 +96,13 @@ std::function<int(const std::string&)> as_integer(int least, int most) {
 
 std::function<std::vector<int>(const std::string&)> as_counts(int most) {
   return [most](const std::string& text) {
-    constexpr std::size_t kMostListed = 256;
+    constexpr std::size_t kMaxListed = 256;
     std::vector<int> counts;
     for (const std::string_view word : split(text, ',')) {
       const int count = as_integer(1, most)(std::string(trim(word)));
       if (std::ranges::count(counts, count) > 0) throw InputError(fmt::format("{} is named twice.", count));
-      if (counts.size() == kMostListed)
-        throw InputError(fmt::format("a list may have at most {} entries.", kMostListed));
+      if (counts.size() == kMaxListed)
+        throw InputError(fmt::format("a list may have at most {} entries.", kMaxListed));
       counts.push_back(count);
     }
     return counts;

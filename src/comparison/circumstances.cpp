@@ -41,10 +41,10 @@ Values values_of(const Result& result, const std::vector<const Run*>& runs) {
 }
 
 std::optional<std::string> shown_value(const Values& values, const std::string& name) {
-  constexpr std::size_t kMostShown = 3;
+  constexpr std::size_t kMaxShown = 3;
   if (!values.contains(name)) return std::nullopt;
   const std::set<std::string>& all = values.at(name);
-  if (all.size() <= kMostShown) return join({all.begin(), all.end()}, ", ");
+  if (all.size() <= kMaxShown) return join({all.begin(), all.end()}, ", ");
   return fmt::format("{} from {} to {}", all.size(), *all.begin(), *all.rbegin());
 }
 

@@ -12,12 +12,12 @@ namespace commroof::comparison {
 namespace {
 
 void note_lone_series(const char* side, const std::vector<const Series*>& lone, Strings& list) {
-  constexpr std::size_t kMostNamed = 6;
-  for (std::size_t i = 0; i < std::min(lone.size(), kMostNamed); ++i)
+  constexpr std::size_t kMaxNamed = 6;
+  for (std::size_t i = 0; i < std::min(lone.size(), kMaxNamed); ++i)
     list.push_back(fmt::format("Only {} has {}.", side, describe_series(*lone[i])));
-  if (lone.size() > kMostNamed)
+  if (lone.size() > kMaxNamed)
     list.push_back(
-        fmt::format("Only {} has {}.", side, counted(lone.size() - kMostNamed, "further configuration")));
+        fmt::format("Only {} has {}.", side, counted(lone.size() - kMaxNamed, "further configuration")));
 }
 
 /// By the first run of the series that tells what the library chose.
@@ -211,12 +211,13 @@ void note_defects(const Result& a, const Result& b, Comparison& comparison) {
   const std::size_t known_defects = comparison.defects_of_b.size();
   for (const auto& [side, result] : {std::pair{"A", &a}, std::pair{"B", &b}}) {
     for (const diagnosis::Finding& finding : diagnosis::diagnose(*result)) {
-      const bool is_broken = finding.level == diagnosis::Level::error || finding.id == kNoMeasurement;
-      if (!is_broken && finding.id != "arm-ineffective" && finding.id != "busy-machine") continue;
+      const bool is_broken =
+          finding.level == diagnosis::Level::error || has_flag(finding.id, diagnosis::kFailsComparison);
+      if (!is_broken && !has_flag(finding.id, diagnosis::kSpoilsComparison)) continue;
       const std::string file = finding.evidence.empty() ? "" : finding.evidence.front().source.file;
       (result == &b && is_broken ? comparison.defects_of_b : comparison.remarks)
           .push_back(fmt::format(
-              "{} [{}]: {}{}", side, finding.id, finding.message,
+              "{} [{}]: {}{}", side, name_of(finding.id), finding.message,
               file.empty() || contains(finding.message, file) ? "" : fmt::format(" See {}.", file)));
     }
   }

@@ -16,15 +16,15 @@ namespace {
 int runs_to_resolve(double distance, double tail, const stats::Difference& difference,
                     const ChangeBasis& basis) {
   constexpr double kFourInFive = 0.84;
-  constexpr double kMostRuns = 1e6;
+  constexpr double kMaxRuns = 1e6;
   const double variance =
       std::pow(difference.standard_error, 2) / ((1.0 / basis.a_processes) + (1.0 / basis.b_processes));
   const auto needed = [&](double runs) {
     return 2 * variance * std::pow((stats::t_quantile((2 * runs) - 2, tail) + kFourInFive) / distance, 2);
   };
-  double runs = std::clamp(std::floor(needed(kMostRuns)),
-                           std::min(basis.a_processes, basis.b_processes) + 1.0, kMostRuns);
-  while (runs < kMostRuns && runs < needed(runs)) runs += 1;
+  double runs = std::clamp(std::floor(needed(kMaxRuns)), std::min(basis.a_processes, basis.b_processes) + 1.0,
+                           kMaxRuns);
+  while (runs < kMaxRuns && runs < needed(runs)) runs += 1;
   return static_cast<int>(runs);
 }
 

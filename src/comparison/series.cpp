@@ -52,7 +52,9 @@ std::string fact_of(const Run& run, Aspect aspect) {
     case Aspect::medium: return std::string(run.medium ? name_of(*run.medium) : "");
     case Aspect::gpu: return describe_gpu_models(run);
     case Aspect::library:
-      return run.library.name == "NCCL" && !run.library.version ? "" : describe_library(run.library);
+      return family_of(run.library) == LibraryFamily::nccl && !run.library.version
+                 ? ""
+                 : describe_library(run.library);
     case Aspect::setting: break;
   }
   return "";

@@ -61,13 +61,13 @@ class SeriesMatcher {
   /// hosts. But B's one setup does not stand in for other settings of A's once it has found its own.
   void match_one_with_each(Aspect last) {
     // Each match reads the one series again, so their number is bounded.
-    constexpr std::size_t kMostSetups = 16;
+    constexpr std::size_t kMaxSetups = 16;
     const auto is_fixed = [&](const FactKey& key) { return key.aspect <= last; };
     for (const auto& [fixed, group] : group_by_facts(all_, is_fixed)) {
       const auto& [of_a, of_b] = group;
-      if (of_a.size() == 1 && of_b.size() <= kMostSetups) {
+      if (of_a.size() == 1 && of_b.size() <= kMaxSetups) {
         for (const Series* series : unmatched(of_b)) match(of_a.front(), series);
-      } else if (of_b.size() == 1 && of_a.size() <= kMostSetups &&
+      } else if (of_b.size() == 1 && of_a.size() <= kMaxSetups &&
                  (last == Aspect::setting || !matched_.contains(of_b.front()))) {
         for (const Series* series : unmatched(of_a)) match(series, of_b.front());
       }

@@ -121,7 +121,7 @@ std::string load_in_prose(const ServedLoad& load) {
 }
 
 std::string describe_some_loads(const std::vector<const ServedLoad*>& loads) {
-  constexpr std::size_t kMostNamed = 4;
+  constexpr std::size_t kMaxNamed = 4;
   Strings names;
   for (const ServedLoad* load : loads) {
     const analysis::Lengths lengths = analysis::lengths_of(load->level);
@@ -129,7 +129,7 @@ std::string describe_some_loads(const std::vector<const ServedLoad*>& loads) {
     if (lengths.input && lengths.output)
       names.back() += fmt::format(" ({:.0f} tokens in, {:.0f} out)", *lengths.input, *lengths.output);
   }
-  return name_some(std::move(names), kMostNamed);
+  return name_some(std::move(names), kMaxNamed);
 }
 
 struct LoadMatching {
@@ -235,9 +235,10 @@ void note_troubles(const Result& result, const char* side, Strings& troubles, St
   for (const Failure& failure : result.failures)
     troubles.push_back(fmt::format("{} ended early: {}", side, failure.message));
   for (const diagnosis::Finding& finding : diagnosis::diagnose(result)) {
-    if (finding.id == kNoMeasurement)
-      troubles.push_back(fmt::format("{} [{}]: {}", side, finding.id, finding.message));
-    if (finding.id == "client-bound") remarks.push_back(fmt::format("{}: {}", side, finding.message));
+    if (has_flag(finding.id, diagnosis::kFailsComparison))
+      troubles.push_back(fmt::format("{} [{}]: {}", side, name_of(finding.id), finding.message));
+    if (has_flag(finding.id, diagnosis::kSpoilsComparison))
+      remarks.push_back(fmt::format("{}: {}", side, finding.message));
   }
 }
 

@@ -83,7 +83,7 @@ Curve curve_of_run(const Result& result, const Run& run) {
               .ranks = *run.ranks,
               .nodes = run.nodes.value_or((*run.ranks + kUsualGpusPerNode - 1) / kUsualGpusPerNode),
               .link = analysis::link_budget(result, run),
-              .is_own_kernel = is_own_kernel(run.library)};
+              .is_own_kernel = family_of(run.library) == LibraryFamily::own_kernel};
   if (const auto arm = label_value(run, kArmLabel)) curve.origin += fmt::format(", arm '{}'", *arm);
   if (const auto last = analysis::last_launch_bound_point(run)) curve.launch_bound_up_to = last->bytes;
   // Ranks without links contend for one memory, which no rule of thumb scales.

@@ -67,7 +67,7 @@ const Model* find_known_model(std::string_view name) {
   std::string wanted = lowercase(split(name, '/').back());
   if (wanted.starts_with("meta-")) wanted.erase(0, wanted.find('-') + 1);
   for (const std::string_view ending : {"-v0.1", "-instruct"}) {
-    if (wanted.ends_with(ending)) wanted.resize(wanted.size() - ending.size());
+    if (wanted.ends_with(ending)) wanted.erase(wanted.size() - ending.size());
   }
   const auto found = std::ranges::find(known_models(), wanted, &Model::name);
   return found == known_models().end() ? nullptr : &*found;

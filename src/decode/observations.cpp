@@ -85,8 +85,8 @@ std::optional<Case> observed_case(const analysis::LoadLevel& level, const Levels
   Load load{whole_count(is_closed_loop(point) ? *point.concurrency - queued : *point.tok_s * *token_ms / 1e3,
                         kLargestBatch)};
   const analysis::Lengths lengths = analysis::lengths_of(level);
-  load.input_tokens = whole_count(lengths.input.value_or(load.input_tokens), kMostTokens);
-  load.output_tokens = whole_count(lengths.output.value_or(load.output_tokens), kMostTokens);
+  load.input_tokens = whole_count(lengths.input.value_or(load.input_tokens), kMaxTokens);
+  load.output_tokens = whole_count(lengths.output.value_or(load.output_tokens), kMaxTokens);
   const std::optional<Source>& source = level.run->source;
   return Case{.load = load,
               .observed_ms = token_ms,
@@ -162,7 +162,8 @@ Strings doubts_about(const Result& known) {
   Strings ids;
   for (const diagnosis::Finding& finding : diagnosis::diagnose(known)) {
     // A sweep that stops short of the peak still has the sizes of decode.
-    if (finding.level != diagnosis::Level::info && finding.id != "not-saturated") add_unique(ids, finding.id);
+    if (finding.level != diagnosis::Level::info && finding.id != diagnosis::FindingId::not_saturated)
+      add_unique(ids, std::string(name_of(finding.id)));
   }
   if (ids.empty()) return {};
   return {fmt::format("commroof check finds {} in these results.", join_in_prose(ids))};

@@ -26,11 +26,11 @@ const Calibration& calibration() { return kCalibration; }
 
 Memory memory_of(const Work& work, const System& system, const Load& load) {
   constexpr double kEnginesShare = 0.9;
-  constexpr double kMostCounted = 1e9;
+  constexpr double kMaxCounted = 1e9;
   const double usable = kEnginesShare * system.memory_gib * static_cast<double>(kGiB);
   const double requests = (usable - work.resident_bytes) / work.held_cache_bytes;
   return {work.resident_bytes, work.held_cache_bytes * load.batch, usable,
-          static_cast<int>(std::clamp(requests, 0.0, kMostCounted))};
+          static_cast<int>(std::clamp(requests, 0.0, kMaxCounted))};
 }
 
 int running_batch(const Memory& memory, const Load& load) {

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "diagnosis/finding_table.hpp"
 #include "result/result.hpp"
 
 namespace commroof::diagnosis {
@@ -13,7 +14,7 @@ enum class Level : std::uint8_t { info, warning, error };
 constexpr std::array<std::string_view, 3> names_of(Level /*tag*/) { return {"info", "warning", "error"}; }
 
 struct Finding {
-  std::string id{};
+  FindingId id{};
   Level level = Level::info;
   std::string message{};
   std::vector<Quote> evidence{};
@@ -25,18 +26,9 @@ struct Finding {
 
 using Findings = std::vector<Finding>;
 
+bool has_finding(const Findings& findings, FindingId id);
+
 /// Gravest first, and causes before symptoms. What holds for several runs is one finding.
 Findings diagnose(const Result& result);
-
-struct Verdict {
-  enum class Kind : std::uint8_t { normal, problem, unknown };
-  Kind kind;
-  std::string text;
-};
-constexpr std::array<std::string_view, 3> names_of(Verdict::Kind /*tag*/) {
-  return {"normal", "problem", "unknown"};
-}
-
-Verdict verdict_of(const Findings& findings);
 
 }  // namespace commroof::diagnosis

@@ -99,7 +99,7 @@ void apply_record(const Record& record, Result& result) {
   };
   if (const auto* note = std::get_if<Note>(&record)) add_note(result, *note);
   if (const auto* limit = std::get_if<SizeLimit>(&record)) {
-    add_note(result, {std::string(kSweepLimited),
+    add_note(result, {NoteId::sweep_limited,
                       fmt::format("The sweep ends at {}, not {}: that is what fits, at two buffers a rank.",
                                   format_size(limit->fitted), format_size(limit->asked))});
   }

@@ -6,8 +6,9 @@
 
 namespace commroof {
 
-std::string describe_pin(const Pin& pin) {
-  if (pin.kind != Pin::Kind::pinned) return pin.kind == Pin::Kind::nccl_decides ? "nccl" : "rules";
+std::string describe_pin(const TunerOverride& pin) {
+  if (pin.kind != TunerOverride::Kind::forced)
+    return pin.kind == TunerOverride::Kind::nccl_decides ? "nccl" : "rules";
   return fmt::format("{}:{}:{}", name_of(pin.algorithm), name_of(pin.protocol), int{pin.channels});
 }
 
@@ -25,14 +26,14 @@ std::vector<Trial> parse_trials(const std::string& text) {
     const auto bytes = parts.size() > 1 ? parse_size(parts[1]) : std::nullopt;
     const int channels = parts.size() == 5 ? parse_count(parts[4]).value_or(-1) : -1;
     const bool is_unpinned = parts.size() == 3 && (parts[2] == "nccl" || parts[2] == "rules");
-    if (!bytes || (!is_unpinned && (channels < 0 || channels > kMostChannels)))
+    if (!bytes || (!is_unpinned && (channels < 0 || channels > kMaxChannels)))
       throw InputError(
           fmt::format("'{}' is not a trial, such as all_reduce:16K:ring:ll:4 or all_reduce:16K:nccl.", word));
     Trial& trial = trials.emplace_back(Trial{require_name<Collective>(std::string(parts[0])), *bytes});
-    if (parts[2] == "rules") trial.pin.kind = Pin::Kind::rules_decide;
+    if (parts[2] == "rules") trial.pin.kind = TunerOverride::Kind::rules_decide;
     if (!is_unpinned)
-      trial.pin = pinned(require_name<Algorithm>(std::string(parts[2])),
-                         require_name<Protocol>(std::string(parts[3])), channels);
+      trial.pin = force_algorithm(require_name<Algorithm>(std::string(parts[2])),
+                                  require_name<Protocol>(std::string(parts[3])), channels);
   }
   return trials;
 }

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "plugins/tuner/pin.hpp"
+#include "plugins/tuner/override.hpp"
 #include "result/collective.hpp"
 #include "util/units.hpp"
 
@@ -12,13 +12,13 @@ namespace commroof {
 struct Trial {
   Collective collective = Collective::all_reduce;
   Bytes bytes = 0;
-  Pin pin{};
+  TunerOverride pin{};
 
   bool operator==(const Trial&) const = default;
 };
 
 /// "ring:ll:4", "nccl" or "rules".
-std::string describe_pin(const Pin& pin);
+std::string describe_pin(const TunerOverride& pin);
 
 /// As `bench --trials` takes them: "all_reduce:16384:ring:ll:4,all_reduce:16384:nccl".
 std::string encode_trials(const std::vector<Trial>& trials);

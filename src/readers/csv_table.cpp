@@ -39,8 +39,8 @@ bool CsvTable::take(const Line& line) {
   if (cells.size() < 2 && !is_digit(cells.front().front())) return false;
   if (line.text.find_first_not_of("|-: ") == std::string_view::npos) return true;  // Markdown's rule.
   held_.push_back({{"", line.number, line.unfinished}, std::move(cells)});
-  constexpr std::size_t kMostHeldRows = 1000;
-  if (held_.size() == kMostHeldRows) take_held_rows();
+  constexpr std::size_t kMaxHeldRows = 1000;
+  if (held_.size() == kMaxHeldRows) take_held_rows();
   return true;
 }
 

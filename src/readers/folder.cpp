@@ -101,22 +101,21 @@ class Siblings {
 };
 
 void note_missing_measurements(Strings problems, Reading& skipped) {
-  constexpr std::size_t kMostNamed = 100;
-  if (const std::size_t count = problems.size(); count > kMostNamed) {
-    problems.resize(kMostNamed);
-    problems.push_back(
-        fmt::format("{}: {} more logs hold no measurement.", skipped.file, count - kMostNamed));
+  constexpr std::size_t kMaxNamed = 100;
+  if (const std::size_t count = problems.size(); count > kMaxNamed) {
+    problems.resize(kMaxNamed);
+    problems.push_back(fmt::format("{}: {} more logs hold no measurement.", skipped.file, count - kMaxNamed));
   }
   for (std::string& problem : problems)
-    skipped.rest.notes.push_back({std::string(kNoMeasurement), std::move(problem)});
+    skipped.rest.notes.push_back({NoteId::no_measurement, std::move(problem)});
 }
 
 void note_skipped_files(Strings names, Reading& skipped) {
-  constexpr std::size_t kMostNamed = 8;
+  constexpr std::size_t kMaxNamed = 8;
   if (names.empty()) return;
   skipped.rest.notes.push_back(
-      {std::string(kSkippedFiles), fmt::format("{}: nothing was recognised in {}.", skipped.file,
-                                               name_some(std::move(names), kMostNamed))});
+      {NoteId::skipped_files, fmt::format("{}: nothing was recognised in {}.", skipped.file,
+                                          name_some(std::move(names), kMaxNamed))});
 }
 
 }  // namespace
@@ -157,7 +156,8 @@ std::vector<Reading> read_folder(const std::string& folder) {
     reading.should_hold_a_measurement = siblings.has_the_name_of_a_measurement(reading.file);
   for (auto& [file, reason] : refused) {
     const bool is_a_log = siblings.should_hold_a_measurement(file);
-    skipped.rest.notes.push_back({std::string(is_a_log ? kNoMeasurement : kUnreadInput), std::move(reason)});
+    skipped.rest.notes.push_back(
+        {is_a_log ? NoteId::no_measurement : NoteId::unread_input, std::move(reason)});
   }
   for (const std::string& file : unknown) {
     if (siblings.should_hold_a_measurement(file)) {

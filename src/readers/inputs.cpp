@@ -7,6 +7,7 @@
 #include "readers/formats.hpp"
 #include "readers/lines/unwrapped_lines.hpp"
 #include "readers/nccl_tests/test_log.hpp"
+#include "result/parts.hpp"
 #include "util/error.hpp"
 #include "util/files.hpp"
 
@@ -42,7 +43,7 @@ void hand_debug_logs_to_tables(std::vector<Reading>& readings) {
     }
   }
   for (Reading& reading : readings) {
-    if (reading.drafts.size() != 1 || reading.drafts.front().run.tool != kDebugLogTool ||
+    if (reading.drafts.size() != 1 || tool_of(reading.drafts.front().run) != Tool::debug_log ||
         reading.drafts.front().debug.empty())
       continue;
     const auto debug = reading.drafts.front().debug.front();
@@ -72,9 +73,9 @@ void note_if_without_rows(Reading& reading, std::span<const Run> runs) {
           runs, [](const Run& run) { return find_clue(run.clues, Clue::Kind::separate_copies) != nullptr; }))
     return;
   for (const Run& run : runs) {
-    if (!is_accounted_for(run) && run.tool != kDebugLogTool) {
+    if (!is_accounted_for(run) && tool_of(run) != Tool::debug_log) {
       reading.rest.notes.push_back(
-          {std::string(kNoMeasurement),
+          {NoteId::no_measurement,
            fmt::format("{}: no row of this table could be read.", describe_source(run.source.value()))});
       return;
     }
@@ -82,7 +83,7 @@ void note_if_without_rows(Reading& reading, std::span<const Run> runs) {
   if (reading.should_hold_a_measurement && reading.rest.serving.empty() &&
       std::ranges::none_of(runs, is_accounted_for)) {
     reading.rest.notes.push_back(
-        {std::string(kNoMeasurement), fmt::format("{}: this log holds no measurement.", reading.file)});
+        {NoteId::no_measurement, fmt::format("{}: this log holds no measurement.", reading.file)});
   }
 }
 
@@ -124,33 +125,23 @@ Result combine(std::vector<Reading> readings, const Given& given) {
   Result result{.created_by = std::string(product_version())};
   const bool has_one_source = std::ranges::count_if(readings, &Reading::has_measurements) == 1;
   for (Reading& reading : readings) {
-    if (has_one_source && reading.rest.created_by) {
-      result.created_by = reading.rest.created_by;
-      result.command = reading.rest.command;
-      result.study = reading.rest.study;
-      result.tune = reading.rest.tune;
-      result.wall_time_s = reading.rest.wall_time_s;
-    } else if (reading.rest.study || reading.rest.tune) {
+    if (!has_one_source && has_conclusions(reading.rest)) {
       reading.complain(
           std::nullopt,
           "beside other measurements its runs are read, but not its conclusions. Name it alone for those.");
     }
-    move_all(reading.rest.failures, result.failures);
-    move_all(reading.rest.hosts, result.hosts);
-    move_all(reading.rest.serving, result.serving);
-    move_all(reading.rest.topologies, result.topologies);
-    if (reading.has_topology()) result.topologies.push_back(reading.topology);
     const auto first = static_cast<std::ptrdiff_t>(result.runs.size());
     for (Draft& draft : reading.drafts) result.runs.push_back(settle(draft, given));
     const bool is_own_result =
         reading.rest.created_by || (!reading.drafts.empty() && reading.drafts.front().is_settled);
     if (!is_own_result)
       note_if_without_rows(reading, std::span(result.runs.begin() + first, result.runs.end()));
-    move_all(reading.rest.notes, result.notes);
+    merge_results(reading.rest, result, has_one_source);
+    if (reading.has_topology()) result.topologies.push_back(reading.topology);
     if (is_own_result) continue;
     // A file's tables come before what its log says of other jobs.
     std::ranges::stable_sort(result.runs.begin() + first, result.runs.end(), {}, [](const Run& run) {
-      return std::pair(run.tool == kDebugLogTool, run.source->line);
+      return std::pair(tool_of(run) == Tool::debug_log, run.source->line);
     });
   }
   return result;

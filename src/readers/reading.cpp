@@ -9,26 +9,26 @@
 namespace commroof::readers {
 
 Draft& Reading::add_draft(std::string_view tool, std::optional<std::int64_t> line) {
-  if (drafts.size() == kMostRunsPerFile) {
+  if (drafts.size() == kMaxRunsPerFile) {
     throw InputError(fmt::format("{}: a file may hold at most {} runs. Split it.",
-                                 describe_source({file, line}), kMostRunsPerFile));
+                                 describe_source({file, line}), kMaxRunsPerFile));
   }
   return drafts.emplace_back(
       Draft{.run = {.complete = true, .tool = std::string(tool), .source = Source{file, line}}});
 }
 
 void Reading::add_point(Draft& draft, Point point) {
-  if (++points_ > kMostPointsPerFile) {
+  if (++points_ > kMaxPointsPerFile) {
     throw InputError(fmt::format("{}: a file may hold at most {} points. Split it.",
-                                 describe_source({file, point.line}), kMostPointsPerFile));
+                                 describe_source({file, point.line}), kMaxPointsPerFile));
   }
   draft.run.points.push_back(std::move(point));
 }
 
 void Reading::add_serving_point(ServingRun run, ServingPoint point) {
-  if (++serving_points_ > kMostServingResultsPerFile) {
+  if (++serving_points_ > kMaxServingResultsPerFile) {
     throw InputError(fmt::format("{}: a file may hold at most {} serving results. Split it.",
-                                 describe_source({file, point.line}), kMostServingResultsPerFile));
+                                 describe_source({file, point.line}), kMaxServingResultsPerFile));
   }
   const auto identity = [](const ServingRun& of) { return std::tie(of.model, of.backend, of.url, of.tool); };
   run.source = Source{file, point.line};
@@ -38,21 +38,21 @@ void Reading::add_serving_point(ServingRun run, ServingPoint point) {
 }
 
 void Reading::complain(std::optional<std::int64_t> line, std::string_view problem) {
-  constexpr std::size_t kMostComplaints = 20;
+  constexpr std::size_t kMaxComplaints = 20;
   if (line && problem == last_.problem) {
     std::string& text = rest.notes.at(last_.note).text;
     text.resize(last_.length);
     text += fmt::format(" The same holds for {} more, up to line {}.", ++last_.repeats, *line);
     return;
   }
-  if (++complaints_ <= kMostComplaints) {
-    rest.notes.push_back({std::string(kUnreadInput),
-                          fmt::format("{}: {}", describe_source({file, line}), hide_secrets(problem))});
+  if (++complaints_ <= kMaxComplaints) {
+    rest.notes.push_back(
+        {NoteId::unread_input, fmt::format("{}: {}", describe_source({file, line}), hide_secrets(problem))});
     last_ = {std::string(problem), rest.notes.size() - 1, rest.notes.back().text.size()};
     return;
   }
-  if (complaints_ == kMostComplaints + 1) rest.notes.push_back({.id = std::string(kUnreadInput)});
-  rest.notes.back().text = fmt::format("{}: and {} more like these.", file, complaints_ - kMostComplaints);
+  if (complaints_ == kMaxComplaints + 1) rest.notes.push_back({NoteId::unread_input, ""});
+  rest.notes.back().text = fmt::format("{}: and {} more like these.", file, complaints_ - kMaxComplaints);
 }
 
 bool Reading::has_topology() const {

@@ -8,9 +8,9 @@
 
 namespace commroof::readers {
 
-inline constexpr std::size_t kMostPointsPerFile = 2'000'000;
-inline constexpr std::size_t kMostRunsPerFile = 100'000;
-inline constexpr std::size_t kMostServingResultsPerFile = 20'000;
+inline constexpr std::size_t kMaxPointsPerFile = 2'000'000;
+inline constexpr std::size_t kMaxRunsPerFile = 100'000;
+inline constexpr std::size_t kMaxServingResultsPerFile = 20'000;
 
 /// What a table's columns reveal about a collective that it does not name.
 struct ColumnHints {

@@ -116,7 +116,7 @@ class ListReader {
 }  // namespace
 
 std::vector<Variable> read_settings_list(const std::string& path, ByteSource bytes) {
-  constexpr std::int64_t kMostLines = 10'000;
+  constexpr std::int64_t kMaxLines = 10'000;
   TextInput input(path, std::move(bytes));
   std::vector<Variable> settings;
   ListReader reader;
@@ -134,10 +134,10 @@ std::vector<Variable> read_settings_list(const std::string& path, ByteSource byt
       for (Variable& variable : reader.variables_on(without_comment(line->text))) {
         std::erase_if(settings, [&](const Variable& earlier) { return earlier.name == variable.name; });
         settings.push_back(std::move(variable));
-        if (settings.size() > kMostListedSettings)
-          throw InputError(fmt::format("a list has at most {} settings.", kMostListedSettings));
+        if (settings.size() > kMaxListedSettings)
+          throw InputError(fmt::format("a list has at most {} settings.", kMaxListedSettings));
       }
-      if (number > kMostLines) throw InputError(fmt::format("a list has at most {} lines.", kMostLines));
+      if (number > kMaxLines) throw InputError(fmt::format("a list has at most {} lines.", kMaxLines));
     });
   }
   naming_the_line([&] { reader.refuse_a_lone_name(); });

@@ -7,7 +7,7 @@
 
 namespace commroof::readers {
 
-inline constexpr std::size_t kMostListedSettings = 64;
+inline constexpr std::size_t kMaxListedSettings = 64;
 
 /// Variables as people pass them around: NAME=VALUE, with export, ENV, -x or -e in front or a command behind,
 /// or as YAML, JSON or Python's os.environ. Of a name that repeats, the last value counts. Throws InputError

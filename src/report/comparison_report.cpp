@@ -51,16 +51,15 @@ Table change_table(const comparison::SeriesComparison& series, bool with_sizes) 
 }
 
 Table slower_host_table(const comparison::SeriesComparison& series) {
-  constexpr std::size_t kMostRows = 12;
+  constexpr std::size_t kMaxRows = 12;
   const std::size_t count = series.slower_hosts.size();
   Table table{
-      .caption = count > kMostRows
-                     ? fmt::format("The worst {} of the {} hosts that got slower; --json lists all",
-                                   kMostRows, count)
-                     : "Hosts that got slower, each against its own time in A",
+      .caption =
+          count > kMaxRows
+              ? fmt::format("The worst {} of the {} hosts that got slower; --json lists all", kMaxRows, count)
+              : "Hosts that got slower, each against its own time in A",
       .columns = {{"host", "", kLeft}, {"sizes", "", kLeft}, long_title("change", "in time"), {"at least"}}};
-  for (const comparison::HostChange& host :
-       std::span(series.slower_hosts).first(std::min(count, kMostRows))) {
+  for (const comparison::HostChange& host : std::span(series.slower_hosts).first(std::min(count, kMaxRows))) {
     table.rows.push_back({name_some(host.hosts), comparison::describe_range({host.from_bytes, host.to_bytes}),
                           format_change(host.change), format_change(host.low)});
   }

@@ -3,12 +3,14 @@
 #include <algorithm>
 #include <set>
 
+#include "diagnosis/verdict.hpp"
 #include "report/serving_section.hpp"
 #include "report/study/study_section.hpp"
 #include "report/sweeps/curve_tables.hpp"
 #include "report/sweeps/pair_section.hpp"
 #include "report/tune/tune_section.hpp"
 #include "report/wording.hpp"
+#include "result/parts.hpp"
 
 namespace commroof::report {
 namespace {
@@ -61,7 +63,7 @@ std::string title_for(const Result& result) {
     return (std::ranges::min(result.runs, {}, &Run::ranks).ranks < widest.ranks ? "up to " : "") +
            describe_setup(widest);
   }
-  if (is_of_serving_alone(result))
+  if (main_part(result) == ResultPart::serving)
     return result.serving.size() == 1 ? describe_serving(result.serving.front()) : "Serving results";
   if (setups.empty()) return "No measurements";
   return counted(result.runs.size(), "run") +
@@ -70,12 +72,12 @@ std::string title_for(const Result& result) {
 }
 
 std::string remarks_on(const Result& result, const std::vector<Curve>& curves) {
-  constexpr std::size_t kMostBudgets = 3;
+  constexpr std::size_t kMaxBudgets = 3;
   Strings remarks;
   Strings budgets;
   for (const Curve& curve : curves) {
     if (curve.summary.fit) remarks = {"The fit is T = alpha + M/B, with its median error."};
-    if (curve.budget && budgets.size() < kMostBudgets) add_unique(budgets, describe_budget(*curve.budget));
+    if (curve.budget && budgets.size() < kMaxBudgets) add_unique(budgets, describe_budget(*curve.budget));
   }
   const auto has_share = [](const Curve& curve) { return curve.budget && curve.summary.peak_link_gbs; };
   if (std::ranges::any_of(curves, has_share)) {
@@ -108,17 +110,17 @@ std::string shared_setup(const std::vector<CurveGroup>& groups) {
 
 /// One table for each family.
 void add_headline_tables(Document& document, const std::vector<CurveGroup>& groups) {
-  constexpr std::size_t kMostRunsListed = 24;
-  constexpr std::size_t kMostFamilies = 24;
+  constexpr std::size_t kMaxRunsListed = 24;
+  constexpr std::size_t kMaxFamilies = 24;
   Strings families;
   for (const CurveGroup& group : groups) add_unique(families, group.family);
-  for (std::size_t i = 0; i < std::min(families.size(), kMostFamilies); ++i) {
+  for (std::size_t i = 0; i < std::min(families.size(), kMaxFamilies); ++i) {
     std::vector<CurveGroup> members;
     bool thinned = false;
     for (const CurveGroup& group : groups) {
       if (group.family != families[i]) continue;
-      members.push_back(thin_out(group, kMostRunsListed));
-      thinned = thinned || group.curves.size() > kMostRunsListed;
+      members.push_back(thin_out(group, kMaxRunsListed));
+      thinned = thinned || group.curves.size() > kMaxRunsListed;
     }
     Table table = headline_table(members);
     table.caption = families.size() > 1 ? families[i] + shared_setup(members) : families[i];
@@ -127,15 +129,15 @@ void add_headline_tables(Document& document, const std::vector<CurveGroup>& grou
           std::string(trim(table.caption + " A selection from the slowest to the fastest; --json has all."));
     if (!table.rows.empty()) document.add(std::move(table));
   }
-  if (families.size() > kMostFamilies)
-    document.add(Paragraph{fmt::format("And {} more; --json has all.", families.size() - kMostFamilies)});
+  if (families.size() > kMaxFamilies)
+    document.add(Paragraph{fmt::format("And {} more; --json has all.", families.size() - kMaxFamilies)});
 }
 
 /// What is only good to know shrinks to its message, and what is wrong keeps its first evidence.
 diagnosis::Finding in_brief(diagnosis::Finding finding) {
   const bool info = finding.level == diagnosis::Level::info;
   finding.evidence.resize(std::min<std::size_t>(finding.evidence.size(), info ? 0 : 1));
-  if (info && finding.id != "time-sliced" && finding.id != "cannot-tell") finding.remedy.reset();
+  if (info && !has_flag(finding.id, diagnosis::kKeepsRemedyInBrief)) finding.remedy.reset();
   if (info) finding.expected.reset();
   finding.confirm.reset();
   return finding;
@@ -153,7 +155,7 @@ Document headline(const Result& result, const diagnosis::Findings& findings, con
   if (result.study) document.title = fmt::format("Study {}: {}", result.study->name, document.title);
   if (result.tune) document.title = "Tuning: " + document.title;
   // A study's arms are not meant to be normal, and a server has no figure that is.
-  if (!result.study && !result.tune && !is_of_serving_alone(result))
+  if (!result.study && !result.tune && main_part(result) != ResultPart::serving)
     document.add(Paragraph{"Verdict: " + diagnosis::verdict_of(findings).text});
   for (const diagnosis::Finding& finding : findings) {
     if (!is_background(finding))
@@ -173,7 +175,7 @@ Document headline(const Result& result, const diagnosis::Findings& findings, con
   add_serving_section(document, result);
   for (const diagnosis::Finding& finding : findings) {
     // The verdict has said what is as expected.
-    if (detail == Detail::brief && is_background(finding) && finding.id != "as-expected")
+    if (detail == Detail::brief && is_background(finding) && finding.id != diagnosis::FindingId::as_expected)
       document.add(callout_of(in_brief(finding)));
   }
   return document;

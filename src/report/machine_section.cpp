@@ -146,14 +146,14 @@ Strings make_of(const Host& host) {
 
 /// Hosts that are alike share a row, so that the odd ones stand out.
 Table kinds_table(const Result& result) {
-  constexpr std::size_t kMostKinds = 20;
-  constexpr std::size_t kMostNames = 3;
+  constexpr std::size_t kMaxKinds = 20;
+  constexpr std::size_t kMaxNames = 3;
   std::map<Strings, Strings> names_by_make;
   for (const Host& host : result.hosts) names_by_make[make_of(host)].push_back(host.name);
   std::vector<std::pair<Strings, Strings>> kinds(names_by_make.begin(), names_by_make.end());
   std::ranges::stable_sort(kinds, std::greater{}, [](const auto& kind) { return kind.second.size(); });
-  Table table{.caption = kinds.size() > kMostKinds
-                             ? fmt::format("The {} commonest of {} kinds of host", kMostKinds, kinds.size())
+  Table table{.caption = kinds.size() > kMaxKinds
+                             ? fmt::format("The {} commonest of {} kinds of host", kMaxKinds, kinds.size())
                              : counted(result.hosts.size(), "host") +
                                    (kinds.size() == 1 ? ", all alike" : ", by kind"),
               .columns = {{"hosts", "", kLeft},
@@ -162,10 +162,10 @@ Table kinds_table(const Result& result) {
                           {"NICs", "", kLeft},
                           {"driver", "", kLeft},
                           {"system", "", kLeft}}};
-  kinds.resize(std::min(kinds.size(), kMostKinds));
+  kinds.resize(std::min(kinds.size(), kMaxKinds));
   for (const auto& [make, names] : kinds) {
     Strings& row = table.rows.emplace_back(make);
-    row.insert(row.begin(), names.size() > kMostNames
+    row.insert(row.begin(), names.size() > kMaxNames
                                 ? fmt::format("{} and {} more", names.front(), names.size() - 1)
                                 : join(names, ", "));
   }
@@ -218,8 +218,8 @@ void add_machine_section(Document& document, const Result& result) {
   document.add(Heading{"Machine"});
   if (!result.hosts.empty())
     document.add(Paragraph{"An arrow shows what changed from before the measurement to after it."});
-  constexpr std::size_t kMostHostsInFull = 2;
-  const bool is_cluster = result.hosts.size() > kMostHostsInFull;
+  constexpr std::size_t kMaxHostsInFull = 2;
+  const bool is_cluster = result.hosts.size() > kMaxHostsInFull;
   if (is_cluster) {
     document.add(kinds_table(result));
     document.add(every_host_table(result));

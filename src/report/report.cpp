@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "diagnosis/verdict.hpp"
 #include "report/decode/ceiling_section.hpp"
 #include "report/export/csv.hpp"
 #include "report/headline.hpp"
@@ -11,13 +12,14 @@
 #include "report/sweeps/rank_section.hpp"
 #include "report/sweeps/side_by_side.hpp"
 #include "report/wording.hpp"
+#include "result/parts.hpp"
 #include "util/files.hpp"
 
 namespace commroof::report {
 namespace {
 
 void add_curves(Document& document, const CurveGroup& all, const std::string& name) {
-  const CurveGroup group = thin_out(all, kMostCurvesInChart);
+  const CurveGroup group = thin_out(all, kMaxCurvesInChart);
   if (!group.family.empty()) document.add(Paragraph{"In " + group.family + ":"});
   if (group.curves.size() < all.curves.size()) {
     document.add(Paragraph{fmt::format("These are {} of {} runs, spread from the slowest to the fastest.",
@@ -36,10 +38,10 @@ void add_curves(Document& document, const CurveGroup& all, const std::string& na
       if (auto latency = latency_chart(group, name)) document.add(std::move(*latency));
     }
   }
-  constexpr std::size_t kMostCurvesInBothPlacements = 4;
+  constexpr std::size_t kMaxCurvesInBothPlacements = 4;
   for (std::size_t i = 0; i < group.curves.size(); ++i) {
     for (const Placement placement : kPlacements) {
-      if (group.curves.size() > kMostCurvesInBothPlacements &&
+      if (group.curves.size() > kMaxCurvesInBothPlacements &&
           placement != group.curves[i]->points.front().placement)
         continue;
       if (Table table = points_table(*group.curves[i], group.labels[i], placement); !table.rows.empty())
@@ -49,19 +51,19 @@ void add_curves(Document& document, const CurveGroup& all, const std::string& na
 }
 
 void add_collective_sections(Document& document, const std::vector<CurveGroup>& groups) {
-  constexpr int kMostGroupsShown = 10;
+  constexpr int kMaxGroupsShown = 10;
   Strings collectives;
   for (const CurveGroup& group : groups) add_unique(collectives, group.collective);
   for (const std::string& collective : collectives) {
     document.add(Heading{collective});
     int shown = 0;
     for (const CurveGroup& group : groups) {
-      if (group.collective != collective || ++shown > kMostGroupsShown) continue;
+      if (group.collective != collective || ++shown > kMaxGroupsShown) continue;
       add_curves(document, group, shown == 1 ? collective : fmt::format("{}-{}", collective, shown));
     }
-    if (shown > kMostGroupsShown)
+    if (shown > kMaxGroupsShown)
       document.add(Paragraph{fmt::format("{} more sets of runs are not charted; result.csv has them.",
-                                         shown - kMostGroupsShown)});
+                                         shown - kMaxGroupsShown)});
   }
 }
 
@@ -106,7 +108,7 @@ Bullets method_of(const Result& result, Bytes floor_limit) {
 }
 
 void add_method_section(Document& document, const Result& result, Bytes floor_limit) {
-  if (!is_of_serving_alone(result)) {
+  if (main_part(result) != ResultPart::serving) {
     document.add(Heading{"How to read this"});
     document.add(method_of(result, floor_limit));
   }
@@ -144,7 +146,7 @@ Document build_report(const Result& result, const diagnosis::Findings& findings,
   const std::vector<Curve> curves = curves_of(result, floor_limit);
   Document document = headline(result, findings, curves, Detail::full);
   // Among many runs the comparisons are the story; among few, the charts are.
-  const bool many = curves.size() > kMostCurvesInChart;
+  const bool many = curves.size() > kMaxCurvesInChart;
   if (many) add_comparisons(document, group_by_family(curves));
   add_collective_sections(document, group_for_charts(curves));
   if (!many) add_comparisons(document, group_by_family(curves));

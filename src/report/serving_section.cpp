@@ -120,9 +120,9 @@ std::optional<Chart::Series> series_over_concurrency(const LevelGroup& group, st
 
 template <class Get>
 void add_concurrency_chart(Document& document, const std::vector<LevelGroup>& groups, Chart chart, Get get) {
-  constexpr std::size_t kMostSeries = 10;
+  constexpr std::size_t kMaxSeries = 10;
   chart.over = Chart::Over::concurrency;
-  for (std::size_t i = 0; i < std::min(groups.size(), kMostSeries); ++i) {
+  for (std::size_t i = 0; i < std::min(groups.size(), kMaxSeries); ++i) {
     if (auto series = series_over_concurrency(groups[i], i, get)) chart.series.push_back(std::move(*series));
   }
   if (!chart.series.empty()) document.add(std::move(chart));

@@ -1,26 +1,10 @@
 #include "result/result.hpp"
 
 #include <algorithm>
-#include <set>
 
 #include "util/text.hpp"
 
 namespace commroof {
-
-const Setting* find_setting(const Run& run, std::string_view name) {
-  const auto found = std::ranges::find(run.settings, name, &Setting::name);
-  return found == run.settings.end() ? nullptr : &*found;
-}
-
-std::optional<std::string> label_value(const Run& run, std::string_view key) {
-  const auto found = std::ranges::find(run.labels, key, &Label::key);
-  return found == run.labels.end() ? std::nullopt : std::optional(found->value);
-}
-
-void set_label(Run& run, Label label) {
-  std::erase_if(run.labels, [&](const Label& other) { return other.key == label.key; });
-  run.labels.push_back(std::move(label));
-}
 
 void add_note(Result& result, Note note) {
   if (std::ranges::find(result.notes, note) == result.notes.end()) result.notes.push_back(std::move(note));
@@ -35,83 +19,15 @@ bool has_rows(const Result& result) {
   return std::ranges::any_of(result.runs, [](const Run& run) { return !run.points.empty(); });
 }
 
-bool is_of_serving_alone(const Result& result) { return result.runs.empty() && !result.serving.empty(); }
-
 Strings unread_inputs(const Result& result) {
   Strings texts;
   for (const Note& note : result.notes) {
-    if (note.id == kUnreadInput || note.id == kSkippedFiles || note.id == kNoMeasurement)
+    if (note.is(NoteId::unread_input) || note.is(NoteId::skipped_files) || note.is(NoteId::no_measurement))
       texts.push_back(note.text);
   }
   return texts;
 }
 
-constexpr const char* kOwnKernelName = "commroof kernel";
-
-Library own_kernel_library() { return {kOwnKernelName, COMMROOF_VERSION}; }
-
-bool is_own_kernel(const Library& library) { return library.name == kOwnKernelName; }
-
-std::string describe_library(const Library& library) {
-  return std::string(trim(library.name.value_or("") + " " + library.version.value_or("")));
-}
-
-Strings hosts_of(const Run& run) {
-  Strings hosts;
-  std::set<std::string_view> seen;
-  for (const Device& device : run.devices) {
-    if (!device.host.empty() && seen.insert(device.host).second) hosts.push_back(device.host);
-  }
-  return hosts;
-}
-
-void derive_bandwidths(Point& point, Collective collective, int ranks) {
-  point.algbw_gbs = bandwidth_gbs(point.bytes, point.time_us) * traits(collective).algorithm_factor(ranks);
-  point.busbw_gbs = point.algbw_gbs * traits(collective).bus_factor(ranks);
-}
-
-bool uses_gpu(const Run& run, const Gpu& gpu) {
-  return std::ranges::any_of(run.devices, [&](const Device& device) { return device.uuid == gpu.uuid; });
-}
-
-std::string describe_mismatch(const Run& run, const Point& point) {
-  const Mismatch& wrong = point.first_wrong.value();
-  const bool is_usual =
-      run.datatype.value_or("float") == "float" && (run.reduction == "sum" || run.reduction == "none");
-  const std::string data =
-      is_usual ? "" : fmt::format("{} {}, ", run.datatype.value_or(""), run.reduction.value_or(""));
-  const auto device = std::ranges::find(run.devices, wrong.rank, &Device::rank);
-  return fmt::format(
-      "{} of {} ({}{}, {}) left {} on rank {} at index {}, where {} belongs; {} wrong in all{}",
-      run.collective ? name_of(*run.collective) : "a collective", format_size(point.bytes), data,
-      name_of(run.launch), in_prose(point.placement), wrong.found, wrong.rank, wrong.index, wrong.expected,
-      counted(point.wrong.value_or(1), "element"),
-      device == run.devices.end() ? "" : fmt::format("; that rank ran on {}", device->host));
-}
-
-bool is_symmetric_kernel(const Choice& choice) {
-  return std::ranges::any_of(kCollectives, [&](const CollectiveTraits& kind) {
-    return choice.algorithm && choice.algorithm->starts_with(fmt::format("{}_", kind.nccl_name));
-  });
-}
-
-std::string describe_choice(const Choice& choice) {
-  return std::string(trim(choice.algorithm.value_or("") + " " + choice.protocol.value_or("")));
-}
-
 std::string_view product_version() { return "commroof " COMMROOF_VERSION; }
-
-int nodes_as_logged(const Run& logged, int ranks, int hosts) {
-  const bool is_stated = logged.ranks == ranks && std::ranges::count(logged.inferred, "nodes") == 0;
-  return is_stated ? std::min(logged.nodes.value_or(hosts), hosts) : hosts;
-}
-
-void add_logged_facts(const Run& logged, Run& run) {
-  run.nics = logged.nics;
-  run.nic_link_layers = logged.nic_link_layers;
-  run.transports = logged.transports;
-  for (const Clue& clue : logged.clues) add_clue(run.clues, clue);
-  if (run.ranks && run.nodes) run.nodes = nodes_as_logged(logged, *run.ranks, *run.nodes);
-}
 
 }  // namespace commroof

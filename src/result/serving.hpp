@@ -7,7 +7,7 @@
 namespace commroof {
 
 /// Of a prompt or a reply.
-inline constexpr int kMostTokens = 1 << 24;
+inline constexpr int kMaxTokens = 1 << 24;
 
 /// Over the requests that succeeded.
 struct Durations {

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "plugins/tuner/pin.hpp"
+#include "plugins/tuner/override.hpp"
 #include "result/collective.hpp"
 #include "util/units.hpp"
 

@@ -10,13 +10,13 @@ namespace {
 void note_unknown_figures(std::vector<Note>& notes, const Tally& tally, const ServingPoint& point) {
   const int concurrency = point.concurrency.value();
   if (!point.output_tokens) {
-    notes.push_back({"no-token-counts",
+    notes.push_back({NoteId::no_token_counts,
                      "The server sent no token counts, or counts of 0, so tokens/s and TPOT are unknown: a "
                      "chunk of a stream is not always one token."});
   }
   if (tally.hides_tpot()) {
     notes.push_back(
-        {"buffered-stream",
+        {NoteId::buffered_stream,
          fmt::format(
              "TPOT is unknown at a concurrency of {}, because the stream does not show when its tokens "
              "were made: they came all at once or several to a chunk, or some were never sent. Look for a "
@@ -26,7 +26,7 @@ void note_unknown_figures(std::vector<Note>& notes, const Tally& tally, const Se
   if (tally.hides_ttft()) {
     const auto first_ms = tally.first_arrivals().p50_ms;
     notes.push_back(
-        {"late-first-token",
+        {NoteId::late_first_token,
          fmt::format(
              "TTFT is unknown at a concurrency of {}, because the first tokens may not have been sent as "
              "they were made.{} Look for hidden reasoning, a stream interval, or a proxy that buffers.",
@@ -35,7 +35,7 @@ void note_unknown_figures(std::vector<Note>& notes, const Tally& tally, const Se
   }
   if (tally.left_server_idle(concurrency)) {
     notes.push_back(
-        {"late-finish",
+        {NoteId::late_finish,
          fmt::format("Tokens/s is unknown at a concurrency of {}, because the server said only long "
                      "after a reply's last token that it was the last, and was idle meanwhile.",
                      concurrency)});
@@ -48,7 +48,7 @@ void note_other_lengths(std::vector<Note>& notes, const ServingPoint& point, con
   };
   if (point.output_tokens && plan.ignores_eos && each(point.output_tokens) < 0.9 * plan.output_tokens) {
     notes.push_back(
-        {"short-outputs",
+        {NoteId::short_outputs,
          fmt::format(
              "Replies had {:.0f} tokens, not {}: the server ignores ignore_eos, or its context is too short.",
              each(point.output_tokens), plan.output_tokens)});
@@ -56,7 +56,7 @@ void note_other_lengths(std::vector<Note>& notes, const ServingPoint& point, con
   if (point.input_tokens &&
       std::abs(each(point.input_tokens) - plan.input_tokens) > std::max(0.1 * plan.input_tokens, 2.0)) {
     notes.push_back(
-        {"other-prompts",
+        {NoteId::other_prompts,
          fmt::format(
              "The server counted {:.0f} tokens in a prompt, not {}: it cuts prompts, or adds a template.",
              each(point.input_tokens), plan.input_tokens)});
@@ -73,8 +73,8 @@ bool may_be_due_to_ignore_eos(const RequestFault& fault, const LoadPlan& plan) {
 std::vector<Note> notes_on_faults(const ServingPoint& point, const LoadPlan& plan) {
   const auto is_suspect = [&](const RequestFault& fault) { return may_be_due_to_ignore_eos(fault, plan); };
   if (std::ranges::none_of(point.faults, is_suspect)) return {};
-  return {
-      {"ignore-eos", fmt::format("The server reported an error while it generated. {}", kIgnoreEosAdvice)}};
+  return {{NoteId::ignore_eos,
+           fmt::format("The server reported an error while it generated. {}", kIgnoreEosAdvice)}};
 }
 
 std::vector<Note> notes_on_figures(const Tally& tally, const ServingPoint& point, const LoadPlan& plan,
@@ -84,7 +84,7 @@ std::vector<Note> notes_on_figures(const Tally& tally, const ServingPoint& point
   note_other_lengths(notes, point, plan);
   if (point.wall_s && cpu.count() > 0.7 * *point.wall_s) {
     notes.push_back(
-        {"client-bound",
+        {NoteId::client_bound,
          fmt::format("At a concurrency of {} commroof itself was busy {} of the time, "
                      "so the server may be faster than these figures.",
                      point.concurrency.value(), format_percent(std::min(cpu.count() / *point.wall_s, 1.0)))});

@@ -94,7 +94,7 @@ class LoadRunner {
     if (models.empty()) give_up(url, {.example = "the reply lists no model"}, name_one);
     if (models.size() > 1) {
       add_note(result_,
-               {"first-model",
+               {NoteId::first_model,
                 fmt::format("The server lists {} models, and the first was measured. --model names another.",
                             models.size())});
     }
@@ -119,8 +119,8 @@ class LoadRunner {
 
   /// Only the server knows its tokenizer. Its first answers also show whether it works at all.
   void settle_prompt_length() {
-    constexpr int kMostTries = 3;
-    for (int tries = 0; tries < kMostTries; ++tries) {
+    constexpr int kMaxTries = 3;
+    for (int tries = 0; tries < kMaxTries; ++tries) {
       const auto counted = probe().input_tokens;
       if (!counted || std::abs((static_cast<double>(*counted) / plan_.input_tokens) - 1) < 0.02) return;
       prompts_.correct(static_cast<int>(*counted));
@@ -160,7 +160,7 @@ class LoadRunner {
       } else if (counts) {
         add_first_of_each(notes_on_figures(*tally, point, plan_, cpu));
       } else if (point.failed > 0) {
-        add_note(result_, {"warm-up-failures",
+        add_note(result_, {NoteId::warm_up_failures,
                            fmt::format("While warming up at a concurrency of {}, {} failed: {}.", level,
                                        counted(static_cast<std::uint64_t>(*point.failed), "request"),
                                        point.faults.front().example)});

@@ -39,9 +39,9 @@ std::string without_key(std::string_view text, const std::string& key) {
 }  // namespace
 
 std::string safe_quote(std::string_view text, const std::optional<std::string>& api_key) {
-  constexpr std::size_t kMostSearched = 4096;
+  constexpr std::size_t kMaxSearched = 4096;
   constexpr std::size_t kLongestQuote = 200;
-  text = text.substr(0, kMostSearched);
+  text = text.substr(0, kMaxSearched);
   // Secrets go before the cut, which would leave a part of one that no longer looks like it.
   std::string quote = printable(hide_secrets(api_key ? without_key(text, *api_key) : std::string(text)));
   quote.resize(whole_characters(quote, kLongestQuote).size());

@@ -7,7 +7,7 @@ namespace {
 
 constexpr Seconds kFasterThanAnyModel{50e-6};
 /// A healthy stream can open with a few tokens: the bytes of one character, or a channel's header.
-constexpr int kMostOpeningTokens = 4;
+constexpr int kMaxOpeningTokens = 4;
 /// A figure that may be further off than this is unknown.
 constexpr double kTolerance = 0.05;
 
@@ -46,7 +46,7 @@ ReplyTimes times_along(const Milestones& milestones) {
   const Milestone& first = end_of_first_burst(milestones);
   const Milestone& last = milestones.back();
   ReplyTimes times{.first_arrival = milestones.front().time,
-                   .starts_late = first.tokens > kMostOpeningTokens,
+                   .starts_late = first.tokens > kMaxOpeningTokens,
                    .last_token = last.time};
   if (last.tokens > first.tokens) {
     const Seconds each = (last.time - first.time) / static_cast<double>(last.tokens - first.tokens);
@@ -59,7 +59,7 @@ ReplyTimes times_along(const Milestones& milestones) {
 
 /// Tokens that no event accounts for may have been made before the first text.
 void allow_for_unplaced(ReplyTimes& times, std::int64_t unplaced) {
-  times.starts_late = times.starts_late || unplaced >= kMostOpeningTokens ||
+  times.starts_late = times.starts_late || unplaced >= kMaxOpeningTokens ||
                       is_much_of(times.first_arrival.value(), unplaced, times.per_token.value_or(Seconds{}));
 }
 
@@ -115,7 +115,7 @@ class TextCount {
     ReplyTimes times = times_along(milestones(
         0, [](const Arrival& arrival) { return std::max(arrival.words, arrival.bytes / kBytesPerToken); }));
     times.per_token.reset();
-    times.starts_late = times.starts_late || leading_blanks_ >= kMostOpeningTokens;
+    times.starts_late = times.starts_late || leading_blanks_ >= kMaxOpeningTokens;
     return times;
   }
 

@@ -26,7 +26,7 @@ struct Interval {
 };
 
 /// With fewer, even the whole range misses the median more than 5% of the time.
-inline constexpr std::size_t kFewestSamplesForInterval = 6;
+inline constexpr std::size_t kMinSamplesForInterval = 6;
 
 /// A 95% interval of the median between two order statistics. It assumes no distribution, since timings
 /// have heavy tails, but does assume independent samples.

@@ -11,7 +11,7 @@
 namespace commroof::study {
 namespace {
 
-constexpr std::size_t kMostArms = 500;
+constexpr std::size_t kMaxArms = 500;
 
 struct LoadedLibrary {
   std::string name;
@@ -34,8 +34,8 @@ const std::vector<T>& in_force(const std::vector<T>& own, const std::vector<T>& 
 /// Each draft once for each value.
 template <class Values, class Apply>
 void multiply(std::vector<Draft>& drafts, const Values& values, Apply apply) {
-  if (drafts.size() * values.size() > kMostArms)
-    throw InputError(fmt::format("a study has at most {} arms.", kMostArms));
+  if (drafts.size() * values.size() > kMaxArms)
+    throw InputError(fmt::format("a study has at most {} arms.", kMaxArms));
   for (const Draft& draft : std::exchange(drafts, {})) {
     for (const auto& value : values) apply(drafts.emplace_back(draft), value);
   }
@@ -76,12 +76,12 @@ class Planner {
       for (Draft& draft : drafts_of(variant)) {
         if (complete(draft.arm)) drafts.push_back(std::move(draft));
       }
-      if (drafts.size() > kMostArms) throw InputError(fmt::format("a study has at most {} arms.", kMostArms));
+      if (drafts.size() > kMaxArms) throw InputError(fmt::format("a study has at most {} arms.", kMaxArms));
     }
     if (!unfit_.empty())
       plan_.notes.push_back(
-          {"left-out", fmt::format("Left out, as this machine or launcher has no room for them: {}.",
-                                   join_in_prose(unfit_))});
+          {NoteId::left_out, fmt::format("Left out, as this machine or launcher has no room for them: {}.",
+                                         join_in_prose(unfit_))});
     if (drafts.empty())
       throw InputError(unfit_.empty() ? "no arm of this study can run. One with a kernel needs --binaries "
                                         "with mscclpp-test's programs."
@@ -105,7 +105,8 @@ class Planner {
         library.error = error.what();
       }
       if (library_path(entry) != entry) library.name = entry.substr(0, entry.find('='));
-      if (library.inventory.library.name == "NCCL" && contains(lowercase(library.name), "msccl"))
+      if (family_of(library.inventory.library) == LibraryFamily::nccl &&
+          contains(lowercase(library.name), "msccl"))
         library.error = fmt::format("{} is plain NCCL.", library_path(entry));
       if (!library.error && !library.inventory.ranks_can_share_gpu && whole_.medium == Medium::shared_gpu) {
         whole_.medium = Medium::time_sliced_gpu;
@@ -125,7 +126,7 @@ class Planner {
     for (const NamedSize& named : definition_.record.named_sizes)
       sizes_.push_back({named.bytes, named.bytes});
     if (!limit || std::ranges::max(sizes_, {}, &SizeRange::max).max <= *limit) return;
-    plan_.notes.push_back({std::string(kSweepLimited),
+    plan_.notes.push_back({NoteId::sweep_limited,
                            fmt::format("Sizes above {} are left out: {}.", format_size(*limit), reason)});
     std::erase_if(sizes_, [&](const SizeRange& range) { return range.min > *limit; });
     for (SizeRange& range : sizes_) range.max = std::min(range.max, *limit);
@@ -202,18 +203,19 @@ class Planner {
   /// False for an arm that has no place in this study.
   bool complete(Arm& arm) {
     arm.placement = traits(arm.collective).works_in_place ? definition_.placement : Placement::out_of_place;
-    if (is_own_kernel(arm.layout.library)) {
+    if (family_of(arm.layout.library) == LibraryFamily::own_kernel) {
       arm.unsupported = why_not_own_kernel(arm);
       return true;
     }
     arm.program = find_program(bench_.binaries, arm.collective, arm.kernel.has_value());
     if (arm.kernel && !arm.program) return false;
-    if (arm.layout.library.name == kMscclppName && !arm.kernel &&
+    if (family_of(arm.layout.library) == LibraryFamily::mscclpp && !arm.kernel &&
         (arm.setting("NCCL_PROTO") || arm.setting("NCCL_ALGO")))
       return false;
     if (arm.layout.medium == Medium::host_memory) fit_to_mpi(arm);
     if (arm.collective == Collective::alltoallv) arm.unsupported = "alltoallv is not measured.";
-    if (arm.program && !arm.kernel && !arm.layout.cluster && arm.layout.library.name == kMscclppName)
+    if (arm.program && !arm.kernel && !arm.layout.cluster &&
+        family_of(arm.layout.library) == LibraryFamily::mscclpp)
       arm.unsupported = "MSCCL++ needs one process for each rank: with --binaries, give --launcher mpirun.";
     if (!arm.program && (arm.setting("LD_PRELOAD") || arm.setting("LD_LIBRARY_PATH")))
       arm.unsupported = "an arm's env is set too late for the loader. Name its NCCL with library.";
@@ -229,10 +231,11 @@ class Planner {
   void fit_to_mpi(Arm& arm) {
     if (axes_.launches == std::vector{Launch::graph}) {
       arm.launch = Launch::eager;
-      add_once({"no-graphs", "MPI has no graphs, so the arms are eager."});
+      add_once({NoteId::no_graphs, "MPI has no graphs, so the arms are eager."});
     }
     if (size_of(arm.datatype) < sizeof(float) && arm.datatype > Datatype::uint8) {
-      add_once({"left-out", fmt::format("MPI has no {}, so the data are float.", name_of(arm.datatype))});
+      add_once(
+          {NoteId::left_out, fmt::format("MPI has no {}, so the data are float.", name_of(arm.datatype))});
       arm.datatype = Datatype::float32;
     }
     if (arm.launch == Launch::graph || arm.registration != Registration::none || sets_nccl_variable(arm))

@@ -91,7 +91,8 @@ Run only_run_in(const std::string& log_path, const Arm& arm) {
         fmt::format("the program ran {} ranks, not {}. Under a launcher it must be built with MPI.",
                     run.ranks.value_or(0), arm.layout.ranks));
   const Library& asked = arm.layout.library;
-  if (!arm.kernel && asked.name == "NCCL" && run.library.version && run.library.version != asked.version)
+  if (!arm.kernel && family_of(asked) == LibraryFamily::nccl && run.library.version &&
+      run.library.version != asked.version)
     throw MeasurementError(fmt::format("the program ran NCCL {}, not {}: it is linked statically.",
                                        *run.library.version, asked.version.value_or("")));
   if (!arm.kernel) run.library = asked;
@@ -111,13 +112,13 @@ std::optional<std::string> find_program(const Strings& folders, Collective colle
   return std::nullopt;
 }
 
-std::vector<supervisor::Command> program_commands(const Arm& arm, const Run& traced) {
+std::vector<supervisor::ChildCommand> program_commands(const Arm& arm, const Run& traced) {
   std::optional<supervisor::Cluster> cluster = arm.layout.cluster;
   if (arm.kernel && !cluster) {
     cluster = supervisor::make_cluster("mpirun", {"localhost"});
     cluster->per_node = arm.layout.ranks;
   }
-  std::vector<supervisor::Command> commands;
+  std::vector<supervisor::ChildCommand> commands;
   std::vector<Bytes> covered;
   for (const SizeRange& sizes : arm.sizes) {
     if (sizes.min == sizes.max && std::ranges::find(covered, sizes.min) != covered.end()) continue;
@@ -125,7 +126,7 @@ std::vector<supervisor::Command> program_commands(const Arm& arm, const Run& tra
     Strings words = program_environment(arm, traced);
     words.push_back(arm.program.value());
     std::ranges::move(program_flags(arm, sizes), std::back_inserter(words));
-    commands.push_back(cluster ? cluster->command(words) : supervisor::Command{words});
+    commands.push_back(cluster ? cluster->command(words) : supervisor::ChildCommand{words});
   }
   return commands;
 }
@@ -136,7 +137,7 @@ Run run_program(const supervisor::Session& session, const std::string& log_name,
   int part = 0;
   supervisor::Session patient = session;
   if (session.timeout > Seconds::zero()) patient.timeout += longest_row(arm, traced);
-  for (const supervisor::Command& command : program_commands(arm, traced)) {
+  for (const supervisor::ChildCommand& command : program_commands(arm, traced)) {
     const std::string name = fmt::format("{}{}", log_name, part++ == 0 ? "" : fmt::format("-{}", part));
     const supervisor::ArmOutcome outcome = supervisor::run_foreign(patient, name, command);
     const std::string log = read_file(outcome.log_path).value_or("");

@@ -11,7 +11,7 @@ std::optional<std::string> find_program(const Strings& folders, Collective colle
 
 /// One for each range of sizes. `traced` is the arm's untimed pass, whose settings for sharing a GPU they
 /// get.
-std::vector<supervisor::Command> program_commands(const Arm& arm, const Run& traced);
+std::vector<supervisor::ChildCommand> program_commands(const Arm& arm, const Run& traced);
 
 /// Runs them in turn and reads their tables into one run. Throws if there is none, or it is of another job
 /// or library than was asked for.

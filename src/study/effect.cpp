@@ -39,8 +39,8 @@ std::optional<std::string> ignored_pin(const Arm& arm, const Run& run, const cha
 
 std::optional<std::string> ignored_registration(const Arm& arm, const Run& run) {
   const auto uses_windows = [](const Point& point) {
-    return is_symmetric_kernel(point.choice) || point.choice.algorithm == "Copy Engine" ||
-           point.choice.algorithm == "Hierarchical CE";
+    return algorithm_of(point.choice) == AlgorithmKind::symmetric ||
+           algorithm_of(point.choice) == AlgorithmKind::copy_engine;
   };
   if (arm.registration == Registration::symmetric && std::ranges::none_of(run.points, uses_windows))
     return "No symmetric kernel ran: NCCL fell back to its ordinary ones.";
@@ -68,7 +68,7 @@ std::optional<std::string> unread_setting(const Arm& arm, const Result& trace) {
 /// MSCCL runs NCCL's kernels wherever no algorithm file matches.
 void drop_fallbacks(Run& run, ArmState& state) {
   const auto is_fallback = [](const Point& point) {
-    return !contains(lowercase(point.choice.algorithm.value_or("")), "msccl");
+    return algorithm_of(point.choice) != AlgorithmKind::msccl;
   };
   const auto count = static_cast<std::size_t>(std::ranges::count_if(run.points, is_fallback));
   if (count == 0) return;
@@ -83,8 +83,8 @@ void drop_fallbacks(Run& run, ArmState& state) {
 }  // namespace
 
 void judge_effect(const Arm& arm, const Result& trace, Run& run, ArmState& state) {
-  if (run.library.name == kMscclName) drop_fallbacks(run, state);
-  if (run.library.name != "NCCL") return;
+  if (family_of(run.library) == LibraryFamily::msccl) drop_fallbacks(run, state);
+  if (family_of(run.library) != LibraryFamily::nccl) return;
   Strings reasons;
   for (const auto& reason :
        {ignored_pin(arm, run, "NCCL_ALGO", &Choice::algorithm),

@@ -138,10 +138,10 @@ void add_arm(const Arm& arm, const ArmSteps& steps, Result& result) {
   Run run = pool_runs(runs);
   if (std::ranges::any_of(run.points,
                           [&](const Point& point) { return point.repeats_us.size() < runs.size(); }))
-    add_note(result,
-             {"left-out", fmt::format("Some sizes of the arm '{}' were not measured in every round. They "
-                                      "are listed, but left out of comparisons.",
-                                      arm.name)});
+    add_note(result, {NoteId::left_out,
+                      fmt::format("Some sizes of the arm '{}' were not measured in every round. They "
+                                  "are listed, but left out of comparisons.",
+                                  arm.name)});
   run.labels = {{std::string(kArmLabel), arm.name}, {std::string(kVariantLabel), arm.variant}};
   if (arm.registration != Registration::none)
     set_label(run, {std::string(kRegistrationLabel), fmt::format("{}", static_cast<int>(arm.registration))});

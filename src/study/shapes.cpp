@@ -7,7 +7,7 @@ namespace {
 int most_per_node(const supervisor::Layout& whole) {
   const bool is_elastic =
       whole.cluster ? whole.medium == Medium::host_memory && whole.nodes == 1 : whole.medium != Medium::gpus;
-  return is_elastic ? std::max(supervisor::kMostSharingRanks, whole.ranks) : whole.ranks / whole.nodes;
+  return is_elastic ? std::max(supervisor::kMaxSharingRanks, whole.ranks) : whole.ranks / whole.nodes;
 }
 
 std::optional<supervisor::Layout> part_of(supervisor::Layout layout, int nodes, int per_node) {
@@ -40,7 +40,7 @@ std::vector<supervisor::Layout> layouts_of(const Shape& shape, const supervisor:
   if (shape.kind == Shape::Kind::count && layouts.empty() && shape.count % usual == 0)
     add(shape.count / usual, usual);
   if (shape.kind != Shape::Kind::each) return layouts;
-  const int most = whole.medium == Medium::shared_gpu ? supervisor::kMostSharingRanks : usual;
+  const int most = whole.medium == Medium::shared_gpu ? supervisor::kMaxSharingRanks : usual;
   for (int ranks = 2; ranks < most; ranks += 2) add(1, ranks);
   for (int nodes = 1; nodes < whole.nodes; nodes *= 2) add(nodes, most);
   add(whole.nodes, most);

@@ -11,6 +11,7 @@
 #include "study/effect.hpp"
 #include "study/pooling.hpp"
 #include "supervisor/ll128.hpp"
+#include "util/enum_names.hpp"
 #include "util/secrets.hpp"
 #include "util/signals.hpp"
 
@@ -129,7 +130,8 @@ class StudyRunner {
       if (finished) record(step, std::move(*finished));
       if (!finished) due.push_back(step);
       if (step.round == plan_.record.repeats && journal_.find(Step{step.arm, step.round + 1}.name()))
-        add_note(start_, {"left-out", "steps/ holds further rounds, which a higher --repeats takes in."});
+        add_note(start_,
+                 {NoteId::left_out, "steps/ holds further rounds, which a higher --repeats takes in."});
     }
     try {
       for (auto step = due.begin(); step != due.end(); ++step) {
@@ -236,7 +238,8 @@ class StudyRunner {
       result.failures = {{Failure::Kind::unsupported, "it needs sizes of at least 16 bytes for each rank."}};
     if (step.round != kTraceRound || result.runs.empty()) return result;
     add_logged_facts(outcome.logged, result.runs.front());
-    result.runs.push_back({.tool = std::string(kDebugLogTool), .settings = outcome.logged.settings});
+    result.runs.push_back(
+        {.tool = std::string(name_of(Tool::debug_log)), .settings = outcome.logged.settings});
     return result;
   }
 
@@ -286,7 +289,7 @@ std::vector<PlannedArm> list_commands(const StudyPlan& plan, Seconds timeout) {
   for (const Arm& arm : plan.arms) {
     listed.push_back({arm.name, arm.collective, arm.unsupported});
     if (arm.unsupported) continue;
-    for (const supervisor::Command& command :
+    for (const supervisor::ChildCommand& command :
          arm.program ? program_commands(arm, {})
                      : supervisor::arm_commands(arm.layout, bench_arguments(arm, 1), timeout, "DIR")) {
       std::string variables;

@@ -86,8 +86,8 @@ bool ArmOutcome::ends_the_session() const {
   return was_interrupted() || (failure && failure->kind() == Failure::Kind::output);
 }
 
-std::vector<Command> arm_commands(const Layout& layout, const Strings& arguments, Seconds timeout,
-                                  const std::string& folder) {
+std::vector<ChildCommand> arm_commands(const Layout& layout, const Strings& arguments, Seconds timeout,
+                                       const std::string& folder) {
   Strings words{"bench"};
   words.insert(words.end(), arguments.begin(), arguments.end());
   words.insert(words.end(), {"-p", "1", "-T", fmt::format("{}", timeout.count()), "--records"});
@@ -109,7 +109,7 @@ ArmOutcome run_arm(const Session& session, const std::string& name, const String
   });
 }
 
-ArmOutcome run_foreign(const Session& session, const std::string& name, const Command& command) {
+ArmOutcome run_foreign(const Session& session, const std::string& name, const ChildCommand& command) {
   return run_logged(session, name, [&](Supervision supervision) {
     supervision.has_records = false;
     return supervise({command}, supervision);

@@ -45,10 +45,10 @@ ArmOutcome run_arm(const Session& session, const std::string& name, const String
                    const std::function<void(const Record&)>& on_record, const Result* growing = nullptr);
 
 /// What `run_arm` starts. `folder` is private to the workers.
-std::vector<Command> arm_commands(const Layout& layout, const Strings& arguments, Seconds timeout,
-                                  const std::string& folder);
+std::vector<ChildCommand> arm_commands(const Layout& layout, const Strings& arguments, Seconds timeout,
+                                       const std::string& folder);
 
 /// Runs another tool in the same way.
-ArmOutcome run_foreign(const Session& session, const std::string& name, const Command& command);
+ArmOutcome run_foreign(const Session& session, const std::string& name, const ChildCommand& command);
 
 }  // namespace commroof::supervisor

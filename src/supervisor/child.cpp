@@ -15,7 +15,7 @@ namespace commroof::supervisor {
 namespace {
 
 /// The supervisor has one thread, so the child may allocate before it calls exec.
-[[noreturn]] void become(Command command, const std::array<Descriptor, 2>& outputs, pid_t parent) {
+[[noreturn]] void become(ChildCommand command, const std::array<Descriptor, 2>& outputs, pid_t parent) {
   // Its own group keeps the terminal's Ctrl-C away: the supervisor ends it in good order.
   setpgid(0, 0);
   prctl(PR_SET_PDEATHSIG, SIGTERM);
@@ -36,7 +36,7 @@ namespace {
 
 }  // namespace
 
-Child::Child(const Command& command) {
+Child::Child(const ChildCommand& command) {
   const auto fail = [] {
     throw MeasurementError(fmt::format("cannot start a worker: {}.", errno_text(errno)));
   };

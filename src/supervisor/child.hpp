@@ -12,7 +12,7 @@
 
 namespace commroof::supervisor {
 
-struct Command {
+struct ChildCommand {
   Strings words{};                      ///< The first is the program's path.
   std::vector<Variable> environment{};  ///< Beyond the supervisor's own.
 };
@@ -21,7 +21,7 @@ struct Command {
 /// this.
 class Child {
  public:
-  explicit Child(const Command& command);
+  explicit Child(const ChildCommand& command);
   Child(const Child&) = delete;
   Child& operator=(const Child&) = delete;
   ~Child();

@@ -11,7 +11,7 @@
 namespace commroof::supervisor {
 namespace {
 
-constexpr std::size_t kMostHosts = 16'384;
+constexpr std::size_t kMaxHosts = 16'384;
 
 /// As a shell would, but that nothing is expanded.
 Strings split_quoted(std::string_view text) {
@@ -104,7 +104,7 @@ std::string template_for(const std::string& launcher, const Strings& hosts) {
 
 [[noreturn]] void refuse_hosts(std::string_view text) {
   throw InputError(
-      fmt::format("'{}' is not a list of up to {} hosts such as a,b,node[01-08].", text, kMostHosts));
+      fmt::format("'{}' is not a list of up to {} hosts such as a,b,node[01-08].", text, kMaxHosts));
 }
 
 /// "01-03,7" as 01, 02, 03 and 7.
@@ -115,7 +115,7 @@ Strings expand_numbers(std::string_view ranges) {
     const auto first = parse_count(ends.front());
     const auto last = parse_count(ends.back());
     if (ends.size() > 2 || !first || !last || *last < *first ||
-        numbers.size() + static_cast<std::size_t>(*last - *first) > kMostHosts)
+        numbers.size() + static_cast<std::size_t>(*last - *first) > kMaxHosts)
       refuse_hosts(ranges);
     for (std::int64_t number = *first; number <= *last; ++number)
       numbers.push_back(fmt::format("{:0{}}", number, ends.front().size()));
@@ -132,7 +132,7 @@ Strings take_name(std::string_view& list) {
     if (end == std::string_view::npos) refuse_hosts(list);
     const Strings endings = list.front() == '[' ? expand_numbers(list.substr(1, end - 1))
                                                 : Strings{std::string(list.substr(0, end + 1))};
-    if (names.size() * endings.size() > kMostHosts) refuse_hosts(list);
+    if (names.size() * endings.size() > kMaxHosts) refuse_hosts(list);
     for (const std::string& start : std::exchange(names, {})) {
       for (const std::string& ending : endings) names.push_back(start + ending);
     }
@@ -171,8 +171,8 @@ Strings Cluster::hosts_by_rank() const {
   return by_rank;
 }
 
-Command Cluster::command(const Strings& worker) const {
-  Command command{.environment = environment};
+ChildCommand Cluster::command(const Strings& worker) const {
+  ChildCommand command{.environment = environment};
   const auto values = placeholders_of(*this);
   for (const std::string& word : launcher) command.words.push_back(fill_in(word, values));
   std::string& program = command.words.front();
@@ -211,7 +211,7 @@ Strings expand_hosts(std::string_view list) {
   for (std::string_view rest = trim(list); !rest.empty() || hosts.empty();
        rest.remove_prefix(std::min<std::size_t>(rest.size(), 1))) {
     for (const std::string& name : take_name(rest)) {
-      if (!is_host_name(name) || hosts.size() == kMostHosts) refuse_hosts(list);
+      if (!is_host_name(name) || hosts.size() == kMaxHosts) refuse_hosts(list);
       if (!seen.insert(name).second) throw InputError(fmt::format("the host {} is named twice.", name));
       hosts.push_back(name);
     }

@@ -21,7 +21,7 @@ struct Cluster {
   [[nodiscard]] std::optional<int> processes() const;
   /// Where each rank should run, if the template tells.
   [[nodiscard]] Strings hosts_by_rank() const;
-  [[nodiscard]] Command command(const Strings& worker) const;
+  [[nodiscard]] ChildCommand command(const Strings& worker) const;
 };
 
 /// Whether Slurm would show each task only its own GPUs.

@@ -8,10 +8,10 @@ namespace commroof::supervisor {
 namespace {
 
 std::string name_ranks(const std::vector<int>& ranks, Strings hosts) {
-  constexpr std::size_t kMostNamed = 4;
-  if (hosts.size() > kMostNamed) {
-    hosts[kMostNamed - 1] = counted(hosts.size() - kMostNamed + 1, "more host");
-    hosts.resize(kMostNamed);
+  constexpr std::size_t kMaxNamed = 4;
+  if (hosts.size() > kMaxNamed) {
+    hosts[kMaxNamed - 1] = counted(hosts.size() - kMaxNamed + 1, "more host");
+    hosts.resize(kMaxNamed);
   }
   return describe_numbers("rank", ranks) + (hosts.empty() ? "" : " on " + join_in_prose(hosts));
 }

@@ -9,14 +9,14 @@
 namespace commroof::supervisor {
 
 void LauncherOutput::take(std::string_view line, bool has_ended) {
-  constexpr std::size_t kMostLines = 4;
+  constexpr std::size_t kMaxLines = 4;
   constexpr std::size_t kLongestQuote = 300;
   const std::string_view text = trim(line);
   if (text.empty()) return;
   const bool is_table = text.starts_with('#') || is_digit(text.front());
   const bool is_prose =
       std::ranges::any_of(text, [](char c) { return std::isalpha(static_cast<unsigned char>(c)) != 0; });
-  if (is_prose && !is_table && !contains(text, " NCCL ") && first_lines_.size() < kMostLines)
+  if (is_prose && !is_table && !contains(text, " NCCL ") && first_lines_.size() < kMaxLines)
     first_lines_.emplace_back(hide_secrets(text).substr(0, kLongestQuote));
   // Launchers name the process that failed at the end of a long message.
   constexpr std::array<std::string_view, 5> kCulprits{"Process name:", "process rank ", "RUNNING AT",

@@ -40,9 +40,9 @@ Layout lay_out_on_gpus(const Inventory& inventory, std::optional<int> ranks) {
   } else {
     layout.medium = inventory.ranks_can_share_gpu ? Medium::shared_gpu : Medium::time_sliced_gpu;
     layout.ranks = ranks.value_or(inventory.ranks_can_share_gpu ? 4 : 2);
-    if (layout.ranks > kMostSharingRanks) {
+    if (layout.ranks > kMaxSharingRanks) {
       throw InputError(
-          fmt::format("--ranks {}: at most {} ranks can share one GPU.", layout.ranks, kMostSharingRanks));
+          fmt::format("--ranks {}: at most {} ranks can share one GPU.", layout.ranks, kMaxSharingRanks));
     }
   }
   require_memory(layout);
@@ -72,15 +72,15 @@ bool is_joined_by_nvlink(const Layout& layout, const Host& host) {
   return layout.medium == Medium::gpus && are_joined_by_nvlink(used);
 }
 
-std::vector<Command> worker_commands(const Layout& layout, const Strings& arguments,
-                                     const std::string& folder) {
+std::vector<ChildCommand> worker_commands(const Layout& layout, const Strings& arguments,
+                                          const std::string& folder) {
   Strings worker{executable_path()};
   const auto add = [&](const Strings& words) { worker.insert(worker.end(), words.begin(), words.end()); };
   add(arguments);
   add(layout.worker_flags);
   add({"--rendezvous", folder});
   if (layout.medium == Medium::host_memory) add({"--backend", "mpi"});
-  if (is_own_kernel(layout.library)) add({"--backend", "kernel"});
+  if (family_of(layout.library) == LibraryFamily::own_kernel) add({"--backend", "kernel"});
   if (layout.medium == Medium::shared_gpu || layout.medium == Medium::time_sliced_gpu) add({"--share-gpu"});
   if (layout.cluster) {
     if (const auto processes = layout.ranks > 0 ? std::optional(layout.ranks) : layout.cluster->processes())
@@ -90,11 +90,12 @@ std::vector<Command> worker_commands(const Layout& layout, const Strings& argume
 
   Strings devices;
   for (const VisibleGpu& gpu : layout.gpus) devices.push_back(fmt::format("{}", gpu.index));
-  if (!is_own_kernel(layout.library)) add({"--nccl-lib", layout.library.path.value_or("")});
+  if (family_of(layout.library) != LibraryFamily::own_kernel)
+    add({"--nccl-lib", layout.library.path.value_or("")});
   add({"--devices", join(devices, ",")});
   if (layout.medium == Medium::shared_gpu) add({"-t", fmt::format("{}", layout.ranks)});
   const int processes = layout.medium == Medium::shared_gpu ? 1 : layout.ranks;
-  std::vector<Command> commands;
+  std::vector<ChildCommand> commands;
   commands.reserve(static_cast<std::size_t>(processes));
   for (int rank = 0; rank < processes; ++rank)
     commands.push_back(

@@ -6,7 +6,7 @@
 
 namespace commroof::supervisor {
 
-inline constexpr int kMostSharingRanks = 8;
+inline constexpr int kMaxSharingRanks = 8;
 
 /// Where the ranks of a measurement go.
 struct Layout {
@@ -22,7 +22,7 @@ struct Layout {
 
   /// Whether it takes an untimed pass to learn the algorithms.
   [[nodiscard]] bool logs_its_choices() const {
-    return medium != Medium::host_memory && !is_own_kernel(library);
+    return medium != Medium::host_memory && family_of(library) != LibraryFamily::own_kernel;
   }
 };
 
@@ -37,8 +37,8 @@ Layout lay_out_on_cpus(const Host& host, std::optional<int> ranks, const Library
 bool is_joined_by_nvlink(const Layout& layout, const Host& host);
 
 /// The commands that run commroof with these arguments on every rank. `folder` is private to them.
-std::vector<Command> worker_commands(const Layout& layout, const Strings& arguments,
-                                     const std::string& folder);
+std::vector<ChildCommand> worker_commands(const Layout& layout, const Strings& arguments,
+                                          const std::string& folder);
 
 /// The settings of this environment that hold on other hosts too.
 std::vector<Variable> inherited_variables();

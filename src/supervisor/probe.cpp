@@ -13,7 +13,7 @@ struct Answer {
   Result result{};
 };
 
-Answer ask(const std::vector<Command>& commands, Seconds timeout, const Strings& hosts_by_rank = {}) {
+Answer ask(const std::vector<ChildCommand>& commands, Seconds timeout, const Strings& hosts_by_rank = {}) {
   Answer answer;
   const auto on_record = [&](const Record& record) {
     if (const auto* found = std::get_if<Inventory>(&record)) answer.inventories.push_back(*found);
@@ -46,8 +46,8 @@ const Inventory& only_inventory(const Answer& answer) {
 }  // namespace
 
 Inventory probe(const Strings& arguments, Seconds timeout) {
-  Command command{{executable_path(), "probe", "--records", "-T", fmt::format("{}", timeout.count())},
-                  {{kRankVariable, "0"}, {kSizeVariable, "1"}}};
+  ChildCommand command{{executable_path(), "probe", "--records", "-T", fmt::format("{}", timeout.count())},
+                       {{kRankVariable, "0"}, {kSizeVariable, "1"}}};
   command.words.insert(command.words.end(), arguments.begin(), arguments.end());
   return only_inventory(ask({command}, timeout));
 }

@@ -22,9 +22,9 @@ constexpr Seconds kGrace{3};
 
 class Supervisor {
  public:
-  Supervisor(const std::vector<Command>& commands, const Supervision& supervision)
+  Supervisor(const std::vector<ChildCommand>& commands, const Supervision& supervision)
       : commands_(commands), supervision_(supervision), hosts_by_rank_(supervision.hosts_by_rank) {
-    for (const Command& command : commands) {
+    for (const ChildCommand& command : commands) {
       supervision_.on_line("$ " + shell_command(without_secrets(command.words)));
       children_.emplace_back(command);
     }
@@ -190,7 +190,7 @@ class Supervisor {
     }
   }
 
-  const std::vector<Command>& commands_;
+  const std::vector<ChildCommand>& commands_;
   const Supervision& supervision_;
   std::deque<Child> children_;
   RecordReader records_{[this](const Record& record) { take(record); }};
@@ -209,7 +209,7 @@ class Supervisor {
 
 }  // namespace
 
-std::optional<Error> supervise(const std::vector<Command>& commands, const Supervision& supervision) {
+std::optional<Error> supervise(const std::vector<ChildCommand>& commands, const Supervision& supervision) {
   return Supervisor(commands, supervision).run();
 }
 

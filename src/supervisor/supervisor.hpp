@@ -21,6 +21,6 @@ struct Supervision {
 
 /// Runs the commands together until all have ended. A failure, silence or an interrupt ends the rest.
 /// Returns what went wrong, if anything.
-std::optional<Error> supervise(const std::vector<Command>& commands, const Supervision& supervision);
+std::optional<Error> supervise(const std::vector<ChildCommand>& commands, const Supervision& supervision);
 
 }  // namespace commroof::supervisor

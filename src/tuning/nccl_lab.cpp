@@ -22,7 +22,7 @@ Strings worker_arguments(const Setup& setup, const std::vector<Trial>& trials, P
                 "out_of_place"};
   const auto add = [&](const Strings& more) { words.insert(words.end(), more.begin(), more.end()); };
   for (const Variable& variable : setup.environment) add({"--env", variable.name + "=" + variable.value});
-  if (std::ranges::any_of(trials, [](const Trial& trial) { return trial.pin != Pin{}; }))
+  if (std::ranges::any_of(trials, [](const Trial& trial) { return trial.pin != TunerOverride{}; }))
     add({"--env", fmt::format("{}={}", kPluginVariable, plugin_path())});
   if (pass == Pass::trace) {
     add({"--attribute"});

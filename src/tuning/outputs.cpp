@@ -4,13 +4,13 @@
 
 namespace commroof::tuning {
 
-std::vector<TuneRule> rules_of(const std::vector<Trial>& sizes, const std::vector<Pin>& pins) {
+std::vector<TuneRule> rules_of(const std::vector<Trial>& sizes, const std::vector<TunerOverride>& pins) {
   const auto between = [](Bytes low, Bytes high) {
     return static_cast<Bytes>(std::sqrt(static_cast<double>(low) * static_cast<double>(high)));
   };
   std::vector<TuneRule> rules;
   for (std::size_t i = 0; i < sizes.size(); ++i) {
-    if (pins[i].kind != Pin::Kind::pinned) continue;
+    if (pins[i].kind != TunerOverride::Kind::forced) continue;
     const auto [collective, bytes, unused] = sizes[i];
     const bool has_smaller = i > 0 && sizes[i - 1].collective == collective;
     const bool has_larger = i + 1 < sizes.size() && sizes[i + 1].collective == collective;

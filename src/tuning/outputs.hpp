@@ -7,7 +7,7 @@
 namespace commroof::tuning {
 
 /// Each pin covers the sizes around its own, up to a factor of √2, and none beyond those that were measured.
-std::vector<TuneRule> rules_of(const std::vector<Trial>& sizes, const std::vector<Pin>& pins);
+std::vector<TuneRule> rules_of(const std::vector<Trial>& sizes, const std::vector<TunerOverride>& pins);
 
 std::string render_rules(const std::vector<TuneRule>& rules, int ranks, int nodes);
 

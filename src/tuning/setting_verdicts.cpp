@@ -72,7 +72,7 @@ std::string describe_transports(const Run& logged) {
 TriedSetting verdict_beyond_log(const Goal& goal, const Variable& setting, const Reading& trace,
                                 TriedSetting verdict) {
   const auto simple = std::ranges::count_if(
-      trace.points, [](const Point& point) { return point.choice.protocol == "SIMPLE"; });
+      trace.points, [](const Point& point) { return protocol_of(point.choice) == Protocol::simple; });
   const bool has_graphs = goal.setup.launch == Launch::graph;
   verdict.remark = "NCCL read it, and chose the same algorithms, protocols, channels and transports.";
   if (setting.name == "NCCL_BUFFSIZE") {

@@ -15,9 +15,9 @@ using Verdict = TriedSetting::Verdict;
 /// The plugin can only choose what NCCL allows, so the log of a pin tells.
 bool allows_ll128(Lab& lab, const Goal& goal) {
   Trial trial = goal.sizes.back();
-  trial.pin = pinned(Algorithm::ring, Protocol::ll128, 0);
+  trial.pin = force_algorithm(Algorithm::ring, Protocol::ll128, 0);
   const Reading trace = lab.measure(goal.setup, {trial}, Pass::trace, "LL128");
-  return !trace.failure && trace.points.front().choice.protocol == "LL128";
+  return !trace.failure && protocol_of(trace.points.front().choice) == Protocol::ll128;
 }
 
 Setup setup_with(const Goal& goal, const std::vector<Variable>& settings) {

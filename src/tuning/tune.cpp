@@ -89,7 +89,7 @@ class Search {
       step.outcome = TuneStep::Outcome::skipped;
       step.remark = *outcome.why_skipped;
     }
-    if (std::ranges::any_of(outcome.pins, [](const Pin& pin) { return pin != Pin{}; }))
+    if (std::ranges::any_of(outcome.pins, [](const TunerOverride& pin) { return pin != TunerOverride{}; }))
       proposal_.pins = std::move(outcome.pins);
     return std::move(outcome.candidates);
   }

@@ -83,10 +83,10 @@ std::string counted(std::uint64_t count, std::string_view noun) {
 }
 
 std::string describe_numbers(std::string_view noun, const std::vector<int>& numbers) {
-  constexpr std::size_t kMostParts = 6;
+  constexpr std::size_t kMaxParts = 6;
   Strings parts;
   std::size_t next = 0;
-  while (next < numbers.size() && parts.size() < kMostParts) {
+  while (next < numbers.size() && parts.size() < kMaxParts) {
     const std::size_t first = next++;
     while (next < numbers.size() && numbers[next] == numbers[next - 1] + 1) ++next;
     if (next - first == 2) --next;

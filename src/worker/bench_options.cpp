@@ -29,9 +29,9 @@ void refuse_contradictions(const BenchOptions& options) {
   if (options.adaptive && shapes_the_loop)
     throw InputError(
         "-m, -z and -I belong to nccl-tests' fixed counts, and have no meaning with --adaptive.");
-  if (counts.times_iterations && uses_graphs(options) && counts.loop.iterations >= bench::kMostGraphMarks)
+  if (counts.times_iterations && uses_graphs(options) && counts.loop.iterations >= bench::kMaxGraphMarks)
     throw InputError(
-        fmt::format("under a graph, -I times at most {} iterations: lower -n.", bench::kMostGraphMarks - 1));
+        fmt::format("under a graph, -I times at most {} iterations: lower -n.", bench::kMaxGraphMarks - 1));
   if (options.json_file && (options.collectives.size() > 1 || options.launches.size() > 1))
     throw InputError("the file of -J holds one collective in one launch mode. --json holds any number.");
 }

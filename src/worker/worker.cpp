@@ -75,8 +75,8 @@ class Worker {
  private:
   /// Thousands of ranks' logs would say the same at great length, so only a few pass theirs on.
   void forward_log(bool has_failed) {
-    constexpr int kMostLoggingProcesses = 16;
-    if (tap_ && (has_failed || member_.launcher().rank < kMostLoggingProcesses)) tap_->forward();
+    constexpr int kMaxLoggingProcesses = 16;
+    if (tap_ && (has_failed || member_.launcher().rank < kMaxLoggingProcesses)) tap_->forward();
   }
 
   [[nodiscard]] int ranks_in(int group) const {
@@ -95,7 +95,8 @@ class Worker {
     Strings left_out;
     member_.together("loading the library", [&] {
       if (backend_ == BackendKind::nccl) load_library();
-      if (std::ranges::any_of(options_.trials, [](const Trial& trial) { return trial.pin != Pin{}; }))
+      if (std::ranges::any_of(options_.trials,
+                              [](const Trial& trial) { return trial.pin != TunerOverride{}; }))
         load_tuner();
       if (backend_ == BackendKind::kernel) require_kernel_shape();
       choose_calls(left_out);
@@ -109,7 +110,7 @@ class Worker {
     member_.together("comparing the ranks' settings", [&] { require_one_job(); });
     complete_plan();
     if (member_.leads() && !left_out.empty())
-      sink_(Note{"left-out", fmt::format("Left out: {}.", join(left_out, "; "))});
+      sink_(Note{NoteId::left_out, fmt::format("Left out: {}.", join(left_out, "; "))});
   }
 
   void load_library() {
@@ -117,12 +118,13 @@ class Worker {
     const bool had_fallback = environment_value(kMscclppFallback).has_value();
     unsetenv(kMscclppFallback);
     library_.emplace(options_.hardware.nccl_lib);
-    if (library_->description().name != kMscclppName) return;
+    if (family_of(library_->description()) != LibraryFamily::mscclpp) return;
     if (options_.ranks_each() > 1)
       throw Unsupported("MSCCL++ needs one process for each rank: use a launcher, not -t or -g.");
     if (had_fallback && member_.leads())
-      sink_(Note{"no-fallback", fmt::format("{} was ignored, so that NCCL's times cannot pass for MSCCL++'s.",
-                                            kMscclppFallback)});
+      sink_(Note{
+          NoteId::no_fallback,
+          fmt::format("{} was ignored, so that NCCL's times cannot pass for MSCCL++'s.", kMscclppFallback)});
   }
 
   /// The same copy that NCCL will load.
@@ -138,9 +140,9 @@ class Worker {
     const bootstrap::Job& job = member_.job();
     for (std::size_t process = 0; process < groups_.size(); ++process) {
       const int ranks = ranks_in(groups_[process]);
-      if (ranks < 2 || ranks > kernel::kMostRanks)
+      if (ranks < 2 || ranks > kernel::kMaxRanks)
         throw Unsupported(
-            fmt::format("the kernel backend needs 2 to {} ranks, not {}.", kernel::kMostRanks, ranks));
+            fmt::format("the kernel backend needs 2 to {} ranks, not {}.", kernel::kMaxRanks, ranks));
       const auto first =
           static_cast<std::size_t>(std::ranges::find(groups_, groups_[process]) - groups_.begin());
       if (job.hosts[process] != job.hosts[first])

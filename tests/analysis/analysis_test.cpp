@@ -68,7 +68,7 @@ TEST(Budget, OfAnH100IsItsLineRateNotWhatNvidiaSmiPrints) {
 
 Strings ids_found_in(const Result& result) {
   Strings ids;
-  for (const Finding& finding : diagnose(result)) ids.push_back(finding.id);
+  for (const Finding& finding : diagnose(result)) ids.emplace_back(name_of(finding.id));
   return ids;
 }
 
@@ -144,7 +144,8 @@ TEST(Budget, DoesNotExistWhereNoLinkWasCrossed) {
 Strings alarms(const Result& result) {
   Strings messages;
   for (const Finding& finding : diagnose(result)) {
-    if (finding.level != Level::info) messages.push_back(finding.id + ": " + finding.message);
+    if (finding.level != Level::info)
+      messages.push_back(fmt::format("{}: {}", name_of(finding.id), finding.message));
   }
   return messages;
 }
@@ -176,8 +177,7 @@ TEST(Findings, AResultIsLaunchBoundOnlyWhereTheHostSetsThePace) {
         .runs = {
             {.points = {
                  {.bytes = 8, .time_us = 10, .operations_per_sample = queued, .enqueue_us = enqueue_us}}}}};
-    const diagnosis::Findings findings = diagnosis::diagnose(result);
-    return std::ranges::find(findings, "launch-bound", &diagnosis::Finding::id) != findings.end();
+    return has_finding(diagnose(result), FindingId::launch_bound);
   };
   EXPECT_TRUE(is_found(9.8, 40));
   EXPECT_FALSE(is_found(4, 40));

@@ -87,7 +87,7 @@ TEST(Check, AnEarlyEndIsAnErrorWithARemedyByItsMessage) {
   EXPECT_THAT(diagnosis::diagnose(read_text(start)).at(0).message, HasSubstr("look alike"));
   const auto failed = diagnosis::diagnose(read_text(
       start + "a:100:9 [0] net_ib.cc:1 NCCL WARN NET/IB : Got completion with error 12, opcode 0\n"));
-  EXPECT_EQ(failed.at(0).id, "run-aborted");
+  EXPECT_EQ(failed.at(0).id, FindingId::run_aborted);
   EXPECT_THAT(failed.at(0).remedy.value(), HasSubstr("GID"));
 }
 
@@ -149,7 +149,7 @@ TEST(Check, TheHostCommonToTheSlowPairsIsNamed) {
     }
   }
   const diagnosis::Finding top = diagnosis::diagnose(read_texts(files)).at(0);
-  EXPECT_EQ(top.id, "slow-node");
+  EXPECT_EQ(top.id, FindingId::slow_node);
   EXPECT_THAT(top.hosts, ElementsAre("n3"));
 }
 
@@ -183,7 +183,7 @@ TEST(Check, ASettingThatLimitsBandwidthIsQuotedAndNotBlamedOnItsHost) {
   const auto findings = diagnosis::diagnose(read_texts({{"a", MadeUpLog{.hosts = {"a"}}.text()},
                                                         {"b", MadeUpLog{.hosts = {"b"}}.text()},
                                                         {"c", limited.text()}}));
-  EXPECT_EQ(findings.at(0).id, "below-expected");
+  EXPECT_EQ(findings.at(0).id, FindingId::below_expected);
   EXPECT_THAT(findings.at(0).evidence.at(1).text, HasSubstr("NCCL_MAX_NCHANNELS=2"));
 }
 

@@ -1,5 +1,6 @@
 // A log of a job that failed must never pass, and that of a healthy job must raise no alarm.
 
+#include "diagnosis/verdict.hpp"
 #include "report/export/csv.hpp"
 #include "support/answers.hpp"
 #include "support/process.hpp"
@@ -76,7 +77,7 @@ TEST(FailedLogs, AnUnknownWarningIsShownAndIsNotNormal) {
   for (const std::string& log : {std::string(), MadeUpLog{}.text()}) {
     const diagnosis::Findings findings =
         diagnosis::diagnose(read_text(log + warning_line("The flux is low")));
-    EXPECT_EQ(findings.at(0).id, "nccl-warning");
+    EXPECT_EQ(findings.at(0).id, FindingId::nccl_warning);
     EXPECT_THAT(evidence_of(findings.at(0)), HasSubstr("The flux is low"));
     EXPECT_EQ(diagnosis::verdict_of(findings).kind, diagnosis::Verdict::Kind::problem);
   }

@@ -1,5 +1,7 @@
 // Slow hardware is never called normal, and healthy hardware never slow.
 
+#include "diagnosis/verdict.hpp"
+
 #include "support/answers.hpp"
 #include "support/process.hpp"
 #include "support/property.hpp"
@@ -48,7 +50,7 @@ TEST(NoFalseNormal, AHealthyPeakDoesNotExcuseAVeryHighLatency) {
     std::vector<Point>& points = result.runs.at(0).points;
     points.insert(points.begin(), {.bytes = kKiB, .time_us = 15});
     for (Point& point : points) point.time_us += delay_us;
-    return top_finding(result).id;
+    return name_of(top_finding(result).id);
   };
   EXPECT_EQ(ids_with_delay(900), "high-latency");
   EXPECT_EQ(ids_with_delay(40), "as-expected");
@@ -60,7 +62,7 @@ RC_GTEST_PROP(NoFalseNormal, TheYardstickDoesNotDependOnTheResult, ()) {
   const diagnosis::Finding top = top_finding(result);
   RC_ASSERT(top.expected.value().starts_with("about 480 GB/s"));
   RC_PRE(busbw_gbs < 383 || busbw_gbs > 387);
-  RC_ASSERT(top.id == (busbw_gbs < 385 ? "below-expected" : "as-expected"));
+  RC_ASSERT(top.id == (busbw_gbs < 385 ? FindingId::below_expected : FindingId::as_expected));
 }
 
 TEST(NoFalseAlarm, ARingsPeakIsNormalWhereNvlsWasRuledOut) {
@@ -94,11 +96,11 @@ TEST(NoFalseNormal, AHostThatIsSlowBesideItsPeersIsNotAlsoAsExpected) {
       for (Device& device : fleet.runs.back().devices) device.host = name;
     }
     const diagnosis::Findings findings = diagnosis::diagnose(fleet);
-    EXPECT_EQ(findings.at(0).id, "slow-node");
+    EXPECT_EQ(findings.at(0).id, FindingId::slow_node);
     EXPECT_THAT(findings.at(0).hosts, ElementsAre("slow"));
     EXPECT_THAT(findings.at(0).remedy.value(), Not(HasSubstr("NIC")));
     for (const diagnosis::Finding& finding : findings)
-      EXPECT_FALSE(finding.id == "as-expected" && contains(evidence_of(finding), "slow"));
+      EXPECT_FALSE(finding.id == FindingId::as_expected && contains(evidence_of(finding), "slow"));
   }
 }
 
@@ -134,7 +136,7 @@ TEST(NcclsSearchFigure, NeverClearsARunAndOverPcieFaultsOnlyFarBelowIt) {
   for (const Result& result : {pcie(0.5, "0.1"), pcie(4.1, "5.0"), pcie(15, "5.0"), pcie(8, "12.0")})
     EXPECT_EQ(answer_to(result), "info: cannot-tell");
   const diagnosis::Finding slow = top_finding(pcie(2, "12.0"));
-  EXPECT_EQ(slow.id, "below-expected");
+  EXPECT_EQ(slow.id, FindingId::below_expected);
   EXPECT_THAT(slow.remedy.value(), AllOf(HasSubstr("ACS"), Not(HasSubstr("NVLink"))));
 }
 

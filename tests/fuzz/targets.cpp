@@ -120,13 +120,13 @@ void fuzz_stream(std::string_view data) {
 }
 
 void fuzz_list(std::string_view data) {
-  require(read_settings_list("input", bytes_of(data)).size() <= kMostListedSettings);
+  require(read_settings_list("input", bytes_of(data)).size() <= kMaxListedSettings);
 }
 
 void fuzz_rules(std::string_view data) {
   try {
     for (const auto& rule : tuner_plugin::parse_rules(fmt::format("{}\n{}", kRulesHeader, data), "input"))
-      require(rule.from_bytes <= rule.to_bytes && rule.pin.channels <= kMostChannels);
+      require(rule.from_bytes <= rule.to_bytes && rule.pin.channels <= kMaxChannels);
   } catch (const std::runtime_error& error) {
     require(contains(error.what(), "input:"));
   }

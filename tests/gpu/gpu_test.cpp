@@ -353,7 +353,7 @@ TEST_F(OwnKernel, RunNeedsNoNcclAndNamesTheAlgorithms) {
   ASSERT_EQ(outcome.code, 0) << outcome.out << outcome.err;
   const Result result = result_in("out");
   ASSERT_EQ(result.runs.size(), 2U);
-  EXPECT_TRUE(is_own_kernel(result.runs[1].library));
+  EXPECT_EQ(family_of(result.runs[1].library), LibraryFamily::own_kernel);
   EXPECT_EQ(result.runs[1].points.front().choice.algorithm, "ONE_SHOT");
   EXPECT_EQ(result.runs[1].points.back().choice.protocol, "DIRECT");
 }

@@ -45,7 +45,7 @@ TEST(StoppingRule, KeepsTheIntervalsCoverageDespiteStoppingEarly) {
     for (int trial = 0; trial < kTrials; ++trial) {
       std::vector<double> samples;
       while (!StoppingRule{}.is_met(samples, 10)) {
-        for (std::size_t i = 0; i < kFewestSamplesForInterval; ++i)
+        for (std::size_t i = 0; i < kMinSamplesForInterval; ++i)
           samples.push_back(1e-4 * (1 + std::clamp(noise(random), -0.5, 50.0)));
       }
       const Interval interval = median_interval(samples).value();

@@ -80,7 +80,7 @@ TEST(Forecast, LearnsThatStepsTakeLongerThanExpected) {
 std::string reports(const Failure& failure) { return shell_command({"printf", "%s", failure_line(failure)}); }
 
 std::string failure_of(const Strings& scripts, Seconds timeout = Seconds(60)) {
-  std::vector<Command> commands;
+  std::vector<ChildCommand> commands;
   for (const std::string& script : scripts) commands.push_back({.words = {"/bin/sh", "-c", script}});
   const auto failure = supervise(commands, {timeout, [](const Record&) {}, [](std::string_view) {}});
   return failure ? failure->what() : "";

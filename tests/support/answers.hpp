@@ -6,13 +6,15 @@
 
 namespace commroof::test {
 
+using diagnosis::FindingId;
+
 /// The ids of the warnings and errors, or else of the infos.
 inline std::string answer_to(const Result& result) {
   const diagnosis::Findings findings = diagnosis::diagnose(analysis::consolidate(result));
   Strings ids;
   for (const diagnosis::Finding& finding : findings) {
     if ((finding.level == diagnosis::Level::info) == (findings.front().level == diagnosis::Level::info))
-      ids.push_back(finding.id);
+      ids.emplace_back(name_of(finding.id));
   }
   return (findings.front().level == diagnosis::Level::info ? "info: " : "") + join(ids, " ");
 }

@@ -15,15 +15,15 @@ std::optional<std::string> setting_in(const tuning::Setup& setup, std::string_vi
 }
 
 Choice SimulatedLab::choice_for(const tuning::Setup& setup, const Trial& trial) const {
-  Pin pin = trial.pin;
+  TunerOverride pin = trial.pin;
   for (const TuneRule& rule : installed_) {
-    if (trial.pin.kind == Pin::Kind::rules_decide && follows_rule_file && rule.from_bytes <= trial.bytes &&
-        trial.bytes <= rule.to_bytes)
-      pin = pinned(rule.algorithm, rule.protocol, rule.channels);
+    if (trial.pin.kind == TunerOverride::Kind::rules_decide && follows_rule_file &&
+        rule.from_bytes <= trial.bytes && trial.bytes <= rule.to_bytes)
+      pin = force_algorithm(rule.algorithm, rule.protocol, rule.channels);
   }
   const int most = std::min(parse_count(setting_in(setup, "NCCL_MAX_CTAS").value_or("8")).value(),
                             static_cast<int>(trial.bytes / (4 * kKiB)));
-  if (pin.kind == Pin::Kind::pinned && pin.algorithm <= Algorithm::ring &&
+  if (pin.kind == TunerOverride::Kind::forced && pin.algorithm <= Algorithm::ring &&
       (allows_ll128 || pin.protocol != Protocol::ll128))
     return {uppercase(name_of(pin.algorithm)), uppercase(name_of(pin.protocol)),
             std::min<int>(pin.channels, most)};

@@ -72,8 +72,8 @@ TEST(Tune, ItFindsEachKindOfGainAndReportsItWithoutBias) {
     product *= steps[0].speedup->factor / 1.5;
     for (const TuneRule& rule : tuned.record.rules) {
       if (rule.to_bytes >= kMiB) {
-        EXPECT_EQ(pinned(rule.algorithm, rule.protocol, rule.channels),
-                  pinned(Algorithm::tree, Protocol::ll128, 8));
+        EXPECT_EQ(force_algorithm(rule.algorithm, rule.protocol, rule.channels),
+                  force_algorithm(Algorithm::tree, Protocol::ll128, 8));
       }
     }
   }
@@ -264,7 +264,7 @@ TEST(Tune, RulesCountNodesAsNcclDoesInARack) {
 }
 
 TEST(TuneRules, CoverTheSizesBetweenNeighboursAndNoneBeyond) {
-  const Pin tree = pinned(Algorithm::tree, Protocol::ll, 2);
+  const TunerOverride tree = force_algorithm(Algorithm::tree, Protocol::ll, 2);
   std::vector<Trial> sizes;
   for (const Bytes bytes : {100U, 200U, 400U, 800U, 8000U}) sizes.push_back({Collective::all_reduce, bytes});
   std::vector<Bytes> bounds;

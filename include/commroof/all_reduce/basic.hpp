@@ -107,8 +107,8 @@ class BasicAllReduce {
     const std::uint32_t code = *static_cast<volatile std::uint32_t*>(failure());
     if (code == 0) return;
     std::ostringstream text;
-    text << "rank " << peers_.rank() << " gave up its all-reduce: rank " << code % kMostRanks;
-    if (code / kMostRanks == detail::kPeerDisagrees) {
+    text << "rank " << peers_.rank() << " gave up its all-reduce: rank " << code % kMaxRanks;
+    if (code / kMaxRanks == detail::kPeerDisagrees) {
       text << " passed another type, count or offset within the registered buffers.";
       throw Error(text.str());
     }
@@ -204,8 +204,7 @@ class BasicAllReduce {
     for (const auto& theirs : peers_.gather(mine)) {
       if (theirs != mine) throw Error("the ranks' options differ.");
     }
-    if (options.max_blocks < 1 || options.max_blocks > kMostBlocks)
-      throw Error("max_blocks must be 1 to 64.");
+    if (options.max_blocks < 1 || options.max_blocks > kMaxBlocks) throw Error("max_blocks must be 1 to 64.");
     peers_.together([&] {
       constexpr std::chrono::hours kYear(24 * 365);
       const bool is_usable = deadline_.count() > 0 && deadline_ <= kYear;
@@ -246,7 +245,7 @@ class BasicAllReduce {
     failure_.reset(word);
     *failure() = 0;
     mailbox_ = detail::allocate(sizeof(detail::Mailbox));
-    detail::launch(kernels.reset, {kMostBlocks, detail::kMostThreads}, stream_.get(), mailbox_.get(),
+    detail::launch(kernels.reset, {kMaxBlocks, detail::kMaxThreads}, stream_.get(), mailbox_.get(),
                    first_flag);
     detail::check(cudaStreamSynchronize(stream_.get()), "clearing the mailbox");
   }

@@ -13,7 +13,7 @@ __global__ void __launch_bounds__(Threads, 2)
 }
 
 template <class T, int MostRanks>
-__global__ void __launch_bounds__(kMostThreads, 1)
+__global__ void __launch_bounds__(kMaxThreads, 1)
     direct_kernel(const __grid_constant__ SharedMessage message, const __grid_constant__ Team team) {
   sum_directly<T, MostRanks>(team, message);
 }
@@ -52,7 +52,7 @@ Kernels::ByElement kernels_for() {
 inline Kernels all_kernels() {
   return {address_of(reset_kernel<>),
           address_of(greet_kernel<>),
-          {kernels_for<2>(), kernels_for<4>(), kernels_for<kMostRanks>()}};
+          {kernels_for<2>(), kernels_for<4>(), kernels_for<kMaxRanks>()}};
 }
 
 }  // namespace commroof::kernel::detail

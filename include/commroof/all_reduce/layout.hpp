@@ -14,32 +14,32 @@ namespace commroof::kernel::detail {
 /// Two 32-bit words of data, each below a flag.
 using Packet = ulonglong2;
 
-/// Why a rank gave up. A failure's code is this times kMostRanks, plus the peer.
+/// Why a rank gave up. A failure's code is this times kMaxRanks, plus the peer.
 enum Fault : std::uint8_t { kNoFault, kPeerIsMissing, kPeerDisagrees };
 
 /// For the test that the ranks reach each other, by peer.
 struct Greetings {
-  std::uint32_t received[kMostRanks];
-  std::uint32_t fetched[kMostRanks];
+  std::uint32_t received[kMaxRanks];
+  std::uint32_t fetched[kMaxRanks];
 };
 
 /// Each rank has one in its own GPU's memory. Peers write to it, and only its owner polls it.
 struct Mailbox {
   /// One warp's.
   struct alignas(128) Slot {
-    Packet packets[2][kMostRanks][kWarp];
+    Packet packets[2][kMaxRanks][kWarp];
     std::uint32_t rounds[kWarp];
   };
   /// One block's, for the barriers before and after its work.
   struct alignas(128) Gate {
-    std::uint64_t arrivals[2][kMostRanks];
-    std::uint32_t rounds[kMostRanks];
+    std::uint64_t arrivals[2][kMaxRanks];
+    std::uint32_t rounds[kMaxRanks];
   };
 
   Greetings greetings;
   std::uint32_t failure;
-  Gate gates[kMostBlocks];
-  Slot slots[kMostBlocks * kMostThreads / kWarp];
+  Gate gates[kMaxBlocks];
+  Slot slots[kMaxBlocks * kMaxThreads / kWarp];
 };
 
 /// What one rank's kernels know of the others.
@@ -48,7 +48,7 @@ struct Team {
   int rank;
   int ranks;
   std::uint32_t peers;  ///< A bit for each other rank.
-  Mailbox* of[kMostRanks];
+  Mailbox* of[kMaxRanks];
   std::int64_t deadline_ns;
   std::uint32_t* failure_on_host;
 };
@@ -63,8 +63,8 @@ struct Message {
 
 /// Every rank's buffers, each aligned to a vector.
 struct SharedMessage {
-  const char* input[kMostRanks];
-  char* output[kMostRanks];
+  const char* input[kMaxRanks];
+  char* output[kMaxRanks];
   std::size_t bytes;
   std::uint32_t signature;  ///< Of the type, the size and the places, which must be the same on all ranks.
 };
@@ -83,8 +83,8 @@ inline Message make_message(const char* input, char* output, std::size_t bytes) 
 }
 
 template <class Address>
-Team make_team(int rank, int ranks, const std::array<Address, kMostRanks>& mailboxes,
-               std::int64_t deadline_ns, std::uint32_t* failure_on_host) {
+Team make_team(int rank, int ranks, const std::array<Address, kMaxRanks>& mailboxes, std::int64_t deadline_ns,
+               std::uint32_t* failure_on_host) {
   Team team{nullptr, rank, ranks, ((1U << ranks) - 1) ^ (1U << rank), {}, deadline_ns, failure_on_host};
   for (std::size_t i = 0; i < mailboxes.size(); ++i) team.of[i] = reinterpret_cast<Mailbox*>(mailboxes[i]);
   team.own = team.of[rank];

@@ -16,10 +16,10 @@ __device__ __forceinline__ void reset(Mailbox& mailbox, unsigned thread, std::ui
   for (auto& half : slot.packets) {
     for (auto& of_sender : half) of_sender[thread % kWarp] = {word, word};
   }
-  if (thread < kMostBlocks * kMostRanks) {
-    Mailbox::Gate& gate = mailbox.gates[thread / kMostRanks];
-    gate.rounds[thread % kMostRanks] = flag;
-    for (auto& side : gate.arrivals) side[thread % kMostRanks] = word;
+  if (thread < kMaxBlocks * kMaxRanks) {
+    Mailbox::Gate& gate = mailbox.gates[thread / kMaxRanks];
+    gate.rounds[thread % kMaxRanks] = flag;
+    for (auto& side : gate.arrivals) side[thread % kMaxRanks] = word;
   }
   if (thread > 0) return;
   mailbox.greetings = {};
@@ -32,7 +32,7 @@ __device__ __forceinline__ bool has_failed(const Team& team) {
 }
 
 __device__ __forceinline__ void fail(const Team& team, Fault fault, int peer) {
-  const auto code = static_cast<std::uint32_t>((fault * kMostRanks) + peer);
+  const auto code = static_cast<std::uint32_t>((fault * kMaxRanks) + peer);
   ptx::store_relaxed(&team.own->failure, code);
   ptx::store_relaxed(team.failure_on_host, code);
 }

@@ -28,7 +28,7 @@ namespace detail {
 
 /// The same buffer of every rank, at addresses that this rank's GPU can use.
 struct Window {
-  std::array<char*, kMostRanks> of{};
+  std::array<char*, kMaxRanks> of{};
   std::size_t bytes = 0;
   std::vector<Owned<void*, cudaIpcCloseMemHandle>> mappings{};
 
@@ -50,7 +50,7 @@ class Peers {
  public:
   /// Collective, as are all functions here that talk.
   explicit Peers(Ranks ranks) : ranks_(std::move(ranks)) {
-    if (size() < 2 || size() > kMostRanks)
+    if (size() < 2 || size() > kMaxRanks)
       throw Error("the all-reduce takes 2 to 8 ranks, not " + std::to_string(size()) + ".",
                   Error::Code::unsupported);
     Place mine{};
@@ -127,7 +127,7 @@ class Peers {
 
   /// Each rank's kernel spins until its peers' run too, so ranks that share a GPU must all fit on it.
   [[nodiscard]] int blocks_that_fit() const {
-    int blocks = kMostBlocks;
+    int blocks = kMaxBlocks;
     for (const Place& place : places_)
       blocks = std::min(blocks, std::max(place.multiprocessors / sharers_of(place), 1));
     return blocks;

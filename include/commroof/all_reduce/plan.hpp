@@ -9,8 +9,8 @@
 
 namespace commroof::kernel {
 
-inline constexpr int kMostRanks = 8;
-inline constexpr int kMostBlocks = 64;
+inline constexpr int kMaxRanks = 8;
+inline constexpr int kMaxBlocks = 64;
 
 enum class Element : std::uint8_t { float32, float16, bfloat16 };
 
@@ -36,7 +36,7 @@ struct Plan {
 namespace detail {
 
 inline constexpr unsigned kWarp = 32;
-inline constexpr unsigned kMostThreads = 512;
+inline constexpr unsigned kMaxThreads = 512;
 inline constexpr unsigned kPayloadBytes = 8;  ///< The data in a packet.
 inline constexpr unsigned kVectorBytes = 16;
 
@@ -46,7 +46,7 @@ constexpr std::size_t divided_up(std::size_t number, std::size_t by) { return (n
 
 /// Two shots among more than four ranks need twice the registers of the other packet kernels.
 constexpr unsigned most_threads(Algorithm algorithm, int ranks) {
-  return algorithm == Algorithm::two_shot && ranks > 4 ? kMostThreads / 2 : kMostThreads;
+  return algorithm == Algorithm::two_shot && ranks > 4 ? kMaxThreads / 2 : kMaxThreads;
 }
 
 constexpr Algorithm choose(const Crossovers& crossovers, std::size_t bytes, bool is_registered) {

@@ -88,8 +88,8 @@ bench::Differences CudaBackend::compare(int member, const bench::Segment& segmen
 /// An event in a graph is a node of another kind than a kernel's, and costs several times as much as a kernel
 /// that reads the clock.
 void CudaBackend::mark() {
-  if (is_capturing_ && stamps_ == bench::kMostGraphMarks)
-    throw InputError(fmt::format("a graph can time at most {} iterations.", bench::kMostGraphMarks - 1));
+  if (is_capturing_ && stamps_ == bench::kMaxGraphMarks)
+    throw InputError(fmt::format("a graph can time at most {} iterations.", bench::kMaxGraphMarks - 1));
   for (Lane& own : lanes_) {
     enter(own);
     if (is_capturing_) {

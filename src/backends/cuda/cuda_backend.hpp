@@ -51,7 +51,7 @@ class CudaBackend : public bench::Backend {
     Tally tally;
     std::uint64_t element;
     std::uint64_t progress;  ///< The GPU writes its clock into the copy on the host.
-    std::array<std::uint64_t, bench::kMostGraphMarks> stamps;
+    std::array<std::uint64_t, bench::kMaxGraphMarks> stamps;
   };
 
   struct Lane {

@@ -6,7 +6,7 @@
 namespace commroof::cli {
 namespace {
 
-constexpr int kMostOperations = 10'000'000;
+constexpr int kMaxOperations = 10'000'000;
 
 template <class Enum>
 std::vector<Enum> as_names_or_all(const std::string& text) {
@@ -57,11 +57,11 @@ std::vector<Option> nccl_tests_options(worker::BenchOptions& o) {
       value("-t,--nthreads", "N", "Threads in each process (1)", o.threads, as_integer(1, 256)),
       value("-g,--ngpus", "N", "GPUs of each thread (1)", o.gpus, as_integer(1, 256)),
       value("-n,--iters", "N", "Timed iterations (20)", counts.loop.iterations,
-            as_integer(1, kMostOperations)),
+            as_integer(1, kMaxOperations)),
       value("-m,--agg_iters", "N", "Operations grouped in each (1)", counts.loop.grouped,
             as_integer(1, 100'000)),
       value("-w,--warmup_iters", "N", "Warm-up operations (1)", counts.warmups,
-            as_integer(0, kMostOperations)),
+            as_integer(0, kMaxOperations)),
       value("-N,--run_cycles", "N", "Times to run the sweep; 0 for ever (1)", o.cycles, as_integer(0)),
       value("-c,--check", "N", "Verified operations per point (1)", o.checks, as_integer(0)),
       value("-d,--datatype", "LIST", "Such as float or bfloat16, or all (float)", o.datatypes,
@@ -109,7 +109,7 @@ std::vector<Option> own_options(worker::BenchOptions& o) {
       value("--chain", "N", "Sample chains of N dependent all-reduces", o.chain, as_integer(1, 8192)),
       flag("--tails", "Add p50, p99 and maximum of single operations", o.tails),
       needing({"--tails"}, value("--tail-samples", "N", "How many to time (1000)", o.tail_samples,
-                                 as_integer(1, kMostOperations))),
+                                 as_integer(1, kMaxOperations))),
       needing({"--tails"}, value("--tail-max-bytes", "SIZE", "The largest size that gets them",
                                  o.tail_max_bytes, as_size)),
       flag("--enqueue-time", "Add the host's time to start an operation", o.enqueue_column),
@@ -123,7 +123,7 @@ std::vector<Option> own_options(worker::BenchOptions& o) {
             bootstrap::parse_split),
       flag("--share-gpu", "Put all ranks of this host on one GPU", o.share_gpu),
       value("--kernel-blocks", "N", "The most blocks of --backend kernel (32)", o.kernel.blocks,
-            as_integer(1, kernel::kMostBlocks)),
+            as_integer(1, kernel::kMaxBlocks)),
       value("--kernel-crossovers", "A,B", "Its two shots from A, direct from B (measured)",
             o.kernel.crossovers, as_crossovers),
       flag("--json", "Print the result as JSON", o.json),

@@ -2,8 +2,10 @@
 
 #include "analysis/consolidate.hpp"
 #include "cli/options/input_options.hpp"
+#include "diagnosis/verdict.hpp"
 #include "report/export/analysis_json.hpp"
 #include "report/report.hpp"
+#include "result/parts.hpp"
 #include "util/console.hpp"
 
 namespace commroof::cli {
@@ -12,8 +14,8 @@ namespace {
 ExitCode check_inputs(const InputOptions& options) {
   const Result result = analysis::consolidate(options.read());
   diagnosis::Findings findings = diagnosis::diagnose(result);
-  if (is_of_serving_alone(result)) {
-    findings.push_back({.id = "cannot-tell",
+  if (main_part(result) == ResultPart::serving) {
+    findings.push_back({.id = diagnosis::FindingId::cannot_tell,
                         .message = "A server has no healthy figure without its model and its GPUs.",
                         .remedy = "Set it against a prediction, with commroof decode --model MODEL --system "
                                   "NAME --tp N --from RESULT."});

@@ -65,7 +65,7 @@ Result replay_tokens(const DecodeCommandOptions& options, const Model& model, co
 ExitCode take_replay(Result replayed, Result& known, Strings& remarks) {
   const diagnosis::Findings findings = diagnosis::diagnose(replayed);
   for (const diagnosis::Finding& finding : findings) {
-    if (finding.level == diagnosis::Level::error || finding.id == "busy-machine")
+    if (finding.level == diagnosis::Level::error || finding.id == diagnosis::FindingId::busy_machine)
       remarks.push_back(finding.message);
   }
   const ExitCode code = exit_code_of(replayed, findings, false);

@@ -33,9 +33,9 @@ bool warn_of_gaps(const Result& result) {
     lacks_rows = true;
     warn(fmt::format("{}: this {} has no rows. commroof check reads what else it says.",
                      describe_source(run.source.value_or(Source{})),
-                     run.tool == kDebugLogTool ? "job's log" : "run"));
+                     tool_of(run) == Tool::debug_log ? "job's log" : "run"));
   }
-  return lacks_rows || std::ranges::count(result.notes, kNoMeasurement, &Note::id) > 0;
+  return lacks_rows || std::ranges::count(result.notes, name_of(NoteId::no_measurement), &Note::id) > 0;
 }
 
 /// What commroof could not open again is not written.
@@ -54,12 +54,12 @@ std::string readable_csv(const Result& result) {
   for (const Run& run : result.runs) points += run.points.size();
   std::size_t serving_points = 0;
   for (const ServingRun& run : result.serving) serving_points += run.points.size();
-  if (points > readers::kMostPointsPerFile || serving_points > readers::kMostServingResultsPerFile ||
-      result.runs.size() + result.failures.size() + result.notes.size() > readers::kMostRunsPerFile) {
+  if (points > readers::kMaxPointsPerFile || serving_points > readers::kMaxServingResultsPerFile ||
+      result.runs.size() + result.failures.size() + result.notes.size() > readers::kMaxRunsPerFile) {
     throw InputError(fmt::format(
         "commroof opens a CSV file of up to {} runs, {} points and {} serving results, and this one "
         "would hold more. Write JSON, or import the logs in several parts.",
-        readers::kMostRunsPerFile, readers::kMostPointsPerFile, readers::kMostServingResultsPerFile));
+        readers::kMaxRunsPerFile, readers::kMaxPointsPerFile, readers::kMaxServingResultsPerFile));
   }
   return report::render_csv(result);
 }

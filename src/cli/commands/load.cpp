@@ -46,12 +46,12 @@ void apply_load(const serving::LoadPlan& plan, ResultFolder& folder, Result& res
 }
 
 ExitCode load_server(const LoadOptions& options, const Strings& command_line) {
-  constexpr double kMostPromptWords = 1 << 27;
+  constexpr double kMaxPromptWords = 1 << 27;
   serving::LoadPlan plan = options.plan;
-  if (static_cast<double>(std::ranges::max(plan.levels)) * plan.input_tokens > kMostPromptWords)
+  if (static_cast<double>(std::ranges::max(plan.levels)) * plan.input_tokens > kMaxPromptWords)
     throw InputError(fmt::format(
         "the prompts in flight may hold at most {:.0f} tokens. Lower --concurrency or --input-tokens.",
-        kMostPromptWords));
+        kMaxPromptWords));
   plan.api_key = api_key(options.key_variable);
   plan.endpoint.is_chat = plan.endpoint.is_chat || options.chat;
   plan.ignores_eos = !options.stops_at_eos;
@@ -67,7 +67,7 @@ ExitCode load_server(const LoadOptions& options, const Strings& command_line) {
 }  // namespace
 
 Command load_command() {
-  constexpr int kMostStreams = 4096;
+  constexpr int kMaxStreams = 4096;
   auto o = std::make_shared<LoadOptions>();
   serving::LoadPlan& plan = o->plan;
   Command command{
@@ -82,14 +82,14 @@ Command load_command() {
                         serving::parse_endpoint),
                   value("--model", "NAME", "Default: the first that the server lists", plan.model, as_text),
                   value("--concurrency", "LIST", "Requests at once (1,2,4,8,16,32)", plan.levels,
-                        as_counts(kMostStreams)),
+                        as_counts(kMaxStreams)),
                   value("--repeats", "N", "Of the whole sweep (5)", plan.repeats, as_integer(1, 1000)),
                   value("--requests", "N", "That each stream sends in a repeat (2)", plan.requests_per_stream,
                         as_integer(1, 10'000)),
                   value("--input-tokens", "N", "Of each prompt (256)", plan.input_tokens,
-                        as_integer(1, kMostTokens)),
+                        as_integer(1, kMaxTokens)),
                   value("--output-tokens", "N", "Of each reply (128)", plan.output_tokens,
-                        as_integer(1, kMostTokens)),
+                        as_integer(1, kMaxTokens)),
                   flag("--chat", "Use /chat/completions", o->chat),
                   flag("--stop-at-eos", "Do not send ignore_eos", o->stops_at_eos),
                   value("--api-key-env", "NAME", "The variable with the key (OPENAI_API_KEY)",

@@ -3,15 +3,16 @@
 #include <memory>
 
 #include "cli/help.hpp"
+#include "diagnosis/finding_table.hpp"
 #include "result/result_json.hpp"
 #include "util/console.hpp"
 
 namespace commroof::cli {
 namespace {
 
-enum class ManualPart : std::uint8_t { man, reference, schema };
-constexpr std::array<std::string_view, 3> names_of(ManualPart /*tag*/) {
-  return {"man", "reference", "schema"};
+enum class ManualPart : std::uint8_t { man, reference, schema, findings };
+constexpr std::array<std::string_view, 4> names_of(ManualPart /*tag*/) {
+  return {"man", "reference", "schema", "findings"};
 }
 
 }  // namespace
@@ -19,9 +20,11 @@ constexpr std::array<std::string_view, 3> names_of(ManualPart /*tag*/) {
 Command manual_command() {
   auto part = std::make_shared<ManualPart>();
   return {.name = "manual",
-          .options = {value("part", "PART", "man, reference or schema", *part, require_name<ManualPart>)},
+          .options = {value("part", "PART", "man, reference, schema or findings", *part,
+                            require_name<ManualPart>)},
           .run = [part](const Strings& /*command_line*/) {
-            constexpr std::array kRenderers{render_man_page, render_reference, result_schema};
+            constexpr std::array kRenderers{render_man_page, render_reference, result_schema,
+                                            diagnosis::render_findings_page};
             print_result(kRenderers.at(static_cast<std::size_t>(*part))());
             return ExitCode::fine;
           }};

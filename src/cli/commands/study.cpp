@@ -74,7 +74,7 @@ std::optional<std::string> sign_of_other_work(const supervisor::Layout& layout, 
       result.runs[0].devices.push_back({.uuid = gpu.uuid});
   }
   const diagnosis::Findings findings = diagnosis::diagnose(result);
-  const auto busy = std::ranges::find(findings, "busy-machine", &diagnosis::Finding::id);
+  const auto busy = std::ranges::find(findings, diagnosis::FindingId::busy_machine, &diagnosis::Finding::id);
   return busy == findings.end() ? std::nullopt : std::optional(busy->message);
 }
 

@@ -88,16 +88,16 @@ std::vector<tuning::Serving> loads_of(const TuneOptions& options) {
 }
 
 SizeRange sizes_of(const TuneOptions& options, const std::optional<Model>& model) {
-  constexpr std::size_t kMostSizes = 40;
+  constexpr std::size_t kMaxSizes = 40;
   std::vector<SizeRange> ranges = options.sizes;
   for (const tuning::Serving& load : loads_of(options)) {
     const Bytes message = decode::message_bytes(model.value(), load.batch);
     ranges.push_back({message, message});
   }
   SizeRange sizes = list_of_sizes(ranges.empty() ? std::vector{parse_size_range("4K-64M")} : ranges);
-  if (sizes.listed.size() * std::max<std::size_t>(options.collectives.size(), 1) > kMostSizes)
+  if (sizes.listed.size() * std::max<std::size_t>(options.collectives.size(), 1) > kMaxSizes)
     throw InputError(fmt::format(
-        "tune takes at most {} sizes, over all collectives. A range such as 1K-1G/4 has fewer.", kMostSizes));
+        "tune takes at most {} sizes, over all collectives. A range such as 1K-1G/4 has fewer.", kMaxSizes));
   return sizes;
 }
 
@@ -112,7 +112,7 @@ supervisor::Layout lay_out_for_tuning(const TuneOptions& options, const ResultFo
     throw MeasurementError(
         "these ranks would take turns on one GPU, so no time would mean anything. Threads share one from "
         "NCCL 2.30.3 on.");
-  if (layout.library.name != "NCCL")
+  if (family_of(layout.library) != LibraryFamily::nccl)
     throw InputError(fmt::format("tune is for NCCL, and this is {}.", describe_library(layout.library)));
   if (degrees.empty() || degrees.front() == layout.ranks) return layout;
   const std::vector<supervisor::Layout> parts =

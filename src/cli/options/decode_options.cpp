@@ -7,6 +7,7 @@
 #include "decode/observations.hpp"
 #include "readers/models/config.hpp"
 #include "readers/models/files.hpp"
+#include "result/parts.hpp"
 
 namespace commroof::cli {
 namespace {
@@ -73,7 +74,7 @@ void DecodeOptions::add_to(std::vector<Option>& options) {
                       as_text)),
        value("--model-type", "TYPE", "Read the config as this model_type", model_type, as_text),
        value("--layers", "N", "With --hidden, in place of --model", layers,
-             as_integer(1, readers::kMostLayers)),
+             as_integer(1, readers::kMaxLayers)),
        value("--hidden", "N", "The hidden size", hidden, as_integer(1, readers::kWidestLayer)),
        value("--tp", "LIST", "Degrees of tensor parallelism (1,2,4,8, or the measured)", degrees,
              as_counts(kLargestDegree)),
@@ -91,8 +92,8 @@ void DecodeOptions::add_to(std::vector<Option>& options) {
              as_precision),
        value("--kv-precision", "TYPE", "Of the KV cache (the engine's default, mostly bf16)", kv_precision,
              as_precision),
-       value("--input-tokens", "N", "Of each prompt (1024)", input_tokens, as_integer(1, kMostTokens)),
-       value("--output-tokens", "N", "Of each reply (1024)", output_tokens, as_integer(1, kMostTokens)),
+       value("--input-tokens", "N", "Of each prompt (1024)", input_tokens, as_integer(1, kMaxTokens)),
+       value("--output-tokens", "N", "Of each reply (1024)", output_tokens, as_integer(1, kMaxTokens)),
        value("--observed-tok-s", "LIST", "Of all requests together, one for each batch", observed_tok_s,
              as_positive_reals)});
   std::vector<Option> hints;
@@ -157,7 +158,7 @@ decode::Question DecodeOptions::question(Model shape, const Result& known, Strin
                             .all_reduces = decode::curves_in(known, Collective::all_reduce),
                             .all_to_alls = decode::curves_in(known, Collective::alltoall),
                             .doubts = decode::doubts_about(known)};
-  if (!inputs.paths.empty() && question.all_reduces.empty() && !is_of_serving_alone(known)) {
+  if (!inputs.paths.empty() && question.all_reduces.empty() && main_part(known) != ResultPart::serving) {
     throw InputError(
         "--from: there is no all-reduce with times to use. It needs 2 or more ranks that did not take turns "
         "on one GPU, and right results; --collective and --ranks name what a log leaves out.");

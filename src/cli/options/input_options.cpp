@@ -64,13 +64,13 @@ void InputOptions::add_to(std::vector<Option>& options) {
 }
 
 void InputOptions::add_hints_to(std::vector<Option>& options) {
-  constexpr int kMostRanks = 1'000'000;
+  constexpr int kMaxRanks = 1'000'000;
   options.push_back(flag("--json", "Print JSON", json));
   add_section(
       options, "What a log leaves unsaid",
       {value("--collective", "NAME", "For runs that do not name theirs", given.collective, as_collective),
-       value("--ranks", "N", "For runs that do not state them", given.ranks, as_integer(1, kMostRanks)),
-       value("--nodes", "N", "For runs that do not state them", given.nodes, as_integer(1, kMostRanks)),
+       value("--ranks", "N", "For runs that do not state them", given.ranks, as_integer(1, kMaxRanks)),
+       value("--nodes", "N", "For runs that do not state them", given.nodes, as_integer(1, kMaxRanks)),
        value("--link", "LINK", "Between GPUs: nvlink4, pcie5x8, or GB/s one way", link, as_link),
        value("--nics", "NxGBIT", "A node's NICs, such as 8x400", nics, as_nics)});
 }

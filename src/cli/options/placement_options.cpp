@@ -129,7 +129,7 @@ void PlacementOptions::look_again(const supervisor::Layout& layout, Result& resu
   try {
     supervisor::take_later_snapshots(layout, Seconds(timeout_s), result.hosts);
   } catch (const Error& error) {
-    add_note(result, {"no-later-state",
+    add_note(result, {NoteId::no_later_state,
                       fmt::format("The hosts' state after the measurement is unknown: {}", error.what())});
   }
 }

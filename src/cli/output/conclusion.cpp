@@ -16,14 +16,16 @@ Result result_of_command(const Strings& command_line) {
 }
 
 ExitCode exit_code_of(const Result& result, const diagnosis::Findings& findings, bool strict) {
-  const auto has = [&](std::string_view id) {
-    return std::ranges::find(findings, id, &diagnosis::Finding::id) != findings.end();
-  };
-  if (has("wrong-results")) return ExitCode::problem_found;
+  const auto failing = std::ranges::find_if(findings, [](const diagnosis::Finding& finding) {
+    return has_flag(finding.id, diagnosis::kFailsTheCommand);
+  });
+  const bool fails = failing != findings.end();
+  // Wrong results matter more than a measurement that ended early, which they often cause.
+  if (fails && failing->level == diagnosis::Level::error) return ExitCode::problem_found;
   if (!result.failures.empty() || (result.runs.empty() && result.serving.empty()))
     return ExitCode::cannot_measure;
   const bool has_warning = !findings.empty() && findings.front().level != diagnosis::Level::info;
-  return (strict && has_warning) || has("failed-requests") ? ExitCode::problem_found : ExitCode::fine;
+  return (strict && has_warning) || fails ? ExitCode::problem_found : ExitCode::fine;
 }
 
 void ConclusionOptions::add_to(std::vector<Option>& options) {

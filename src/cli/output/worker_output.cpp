@@ -142,8 +142,8 @@ void WorkerOutput::write_json_file(const std::optional<std::string>& failure, bo
 void WorkerOutput::print_findings() const {
   render::Document document;
   for (const diagnosis::Finding& finding : diagnosis::diagnose(result_)) {
-    if ((finding.id == "straggler" && options_.per_rank) ||
-        (finding.id == "launch-bound" && options_.enqueue_column))
+    if ((finding.id == diagnosis::FindingId::straggler && options_.per_rank) ||
+        (finding.id == diagnosis::FindingId::launch_bound && options_.enqueue_column))
       document.add(report::callout_of(finding));
   }
   if (!document.blocks.empty())

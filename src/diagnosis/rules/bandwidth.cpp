@@ -3,6 +3,7 @@
 
 #include "analysis/budget.hpp"
 #include "diagnosis/rules.hpp"
+#include "result/parts.hpp"
 #include "util/text.hpp"
 
 namespace commroof::diagnosis::rules {
@@ -61,9 +62,9 @@ constexpr double kRounding = 1.02;
 /// N nodes sends 2(N - 1)/N of the message.
 double most_saving(const Subject& subject) {
   const int nodes = subject.run.nodes.value_or(1);
-  const std::string algorithm = subject.summary.peak->choice.algorithm.value_or("");
+  const AlgorithmKind algorithm = algorithm_of(subject.summary.peak->choice);
   const Setting* const collnet = find_setting(subject.run, "NCCL_COLLNET_ENABLE");
-  const bool switches_reduce = algorithm == "NVLS" || algorithm.starts_with("COLLNET") ||
+  const bool switches_reduce = algorithm == AlgorithmKind::nvls || algorithm == AlgorithmKind::collnet ||
                                (collnet != nullptr && collnet->value != "0");
   return nodes <= 2 || switches_reduce ? 2 : kRounding * nodes / (nodes - 1);
 }
@@ -74,8 +75,8 @@ bool exceeds_the_links(const Subject& subject) {
   const auto budget = subject.can_be_judged() ? analysis::link_budget(subject.result, run) : std::nullopt;
   if (!budget || budget->kind == hardware::LinkBudget::Kind::pcie) return false;
   const Setting* const pin = find_setting(run, "NCCL_ALGO");
-  const bool is_ring =
-      subject.summary.peak->choice.algorithm == "RING" || (pin != nullptr && pins_ring(*pin));
+  const bool is_ring = algorithm_of(subject.summary.peak->choice) == AlgorithmKind::ring ||
+                       (pin != nullptr && pins_ring(*pin));
   const bool can_save_bytes =
       !is_ring && (run.nodes > 1 ? run.collective == Collective::all_reduce
                                  : analysis::can_use_nvls(subject.result, run, *budget));
@@ -90,7 +91,8 @@ std::vector<Quote> leads_in(const Run& run) {
     if (limits_bandwidth(setting)) leads.push_back(quote_setting(run, setting));
   }
   const auto odd = std::ranges::find_if(run.transports, [](const Transport& transport) {
-    return transport.via == "NET/Socket" || (transport.via.starts_with("NET/IB") && !transport.gpu_direct);
+    return transport.kind() == TransportKind::net_socket ||
+           (transport.kind() == TransportKind::net_ib && !transport.gpu_direct);
   });
   if (odd != run.transports.end()) leads.push_back(odd->first);
   if (const auto given = hardware::parse_nics(run.given_nics.value_or(""));
@@ -144,100 +146,10 @@ Advice advice_on_low_peak(const Subject& subject) {
       fmt::format("nvidia-smi nvlink --status; {}", kDebugRun)};
 }
 
-}  // namespace
-
-bool limits_bandwidth(const Setting& setting) {
-  constexpr std::array<std::string_view, 8> kNames{"NCCL_MAX_NCHANNELS", "NCCL_MAX_CTAS",    "NCCL_NTHREADS",
-                                                   "NCCL_BUFFSIZE",      "NCCL_NVLS_ENABLE", "NCCL_ALGO",
-                                                   "NCCL_PROTO",         "NCCL_SHM_DISABLE"};
-  return !pins_ring(setting) && std::ranges::find(kNames, setting.name) != kNames.end();
-}
-
-Outcome busbw_not_physical(const Subject& subject) {
-  if (!subject.can_be_judged() || exceeds_the_links(subject)) return std::nullopt;
-  const Point& peak = *subject.summary.peak;
-  const auto budget = analysis::link_budget(subject.result, subject.run);
-  const auto link = subject.summary.peak_link_gbs;
-  const bool above_line_rate =
-      budget && budget->kind != hardware::LinkBudget::Kind::pcie && peak.busbw_gbs > budget->line_gbs &&
-      (subject.run.nodes > 1 || analysis::can_use_nvls(subject.result, subject.run, *budget));
-  const bool above_traffic = link >= 1 && peak.choice.algorithm && peak.busbw_gbs > *link * 1.1;
-  if (!above_line_rate && !above_traffic) return std::nullopt;
-  std::string message =
-      above_traffic
-          ? fmt::format("With {}, busbw is not what the links carry: they carry {}.", *peak.choice.algorithm,
-                        format_bandwidth(*link))
-          : fmt::format(
-                "busbw is above the line rate of {}, which is no error: {} moves fewer bytes than busbw's "
-                "formula counts.",
-                format_bandwidth(budget->line_gbs),
-                subject.run.nodes > 1 ? "a Tree on few nodes, or a reduction in the switches," : "NVLS");
-  return Finding{.id = "busbw-not-physical",
-                 .message = std::move(message),
-                 .evidence = {subject.peak_row()},
-                 .remedy = "Compare runs by algbw. To measure the links themselves, pin Ring.",
-                 .confirm = "NCCL_ALGO=Ring all_reduce_perf -b 1G -e 8G -f 2"};
-}
-
-Outcome not_saturated(const Subject& subject) {
-  const auto sign = sign_of_short_sweep(subject);
-  const Run& run = subject.run;
-  // Other tools' sweeps are often for latency alone.
-  if (!sign || (run.tool && !run.tool->ends_with("ccl-tests"))) return std::nullopt;
-  const bool chosen = !run.tool && std::ranges::any_of(subject.result.notes, [](const Note& note) {
-    return note.id == kSweepLimited || note.id == kQuickSweep;
-  });
-  const bool went_far = !subject.share_of_healthy() && analysis::curve_of(run).back().bytes >= kGiB;
-  return Finding{.id = "not-saturated",
-                 .level = chosen || went_far ? Level::info : Level::warning,
-                 .message = fmt::format("The sweep ends before the peak: {}.", *sign),
-                 .evidence = {subject.peak_row()},
-                 .expected = subject.expected_text(),
-                 .remedy = "Run larger sizes before judging the hardware.",
-                 .confirm = fmt::format("{}_perf -b 8 -e {} -f 2",
-                                        name_of(run.collective.value_or(Collective::all_reduce)),
-                                        analysis::curve_of(run).back().bytes < 8 * kGiB ? "8G" : "16G")};
-}
-
-Outcome below_expected(const Subject& subject) {
-  const auto share = subject.share_of_healthy();
-  // A cause that was found shows the shortfall itself.
-  if (!share || subject.has_cause || sign_of_short_sweep(subject) ||
-      *share >= std::get<analysis::Expectation>(subject.expectation).fault_share)
-    return std::nullopt;
-  std::vector<Quote> evidence = leads_in(subject.run);
-  const char* const cause =
-      evidence.empty() ? "this run's log shows no cause" : "the lines quoted may be why";
-  evidence.insert(evidence.begin(), subject.peak_row());
-  const Strings hosts = hosts_of(subject.run);
-  if (hosts.size() == 1) evidence.front().text += ", on " + hosts.front();
-  const Advice advice = advice_on_low_peak(subject);
-  return Finding{.id = "below-expected",
-                 .level = Level::warning,
-                 .message = fmt::format("Large messages reach only {} of the healthy figure, and {}.",
-                                        format_percent(*share), cause),
-                 .evidence = std::move(evidence),
-                 .expected = subject.expected_text(),
-                 .remedy = advice.remedy,
-                 .confirm = advice.confirm,
-                 .hosts = hosts.size() == 1 ? hosts : Strings{}};
-}
-
-Outcome as_expected(const Subject& subject) {
-  if (!(subject.share_of_healthy() >= analysis::kNormalShare) || subject.has_alarm ||
-      exceeds_the_links(subject) || analysis::budget_lacks_nvlinks(subject.result, subject.run))
-    return std::nullopt;
-  return Finding{
-      .id = "as-expected",
-      .message = "The peak is what healthy hardware gives. Latency is checked only for gross faults.",
-      .evidence = {subject.peak_row()},
-      .expected = subject.expected_text()};
-}
-
-Outcome cannot_tell(const Subject& subject) {
+std::optional<Finding> unjudged_run(const Subject& subject) {
   const Run& run = subject.run;
   const auto unknown = [&](std::string_view reason, std::optional<std::string> remedy) {
-    return Finding{.id = "cannot-tell",
+    return Finding{.id = FindingId::cannot_tell,
                    .message = fmt::format("The bandwidth cannot be judged, because {}.", reason),
                    .evidence = {subject.summary.peak ? subject.peak_row()
                                                      : Quote{run.source.value_or(Source{}), "no rows"}},
@@ -245,7 +157,7 @@ Outcome cannot_tell(const Subject& subject) {
                    .remedy = std::move(remedy)};
   };
   if (subject.has_cause) return std::nullopt;
-  if (run.tool == kDebugLogTool)
+  if (tool_of(run) == Tool::debug_log)
     return unknown("this log holds no times", "Measure with commroof run, or with nccl-tests.");
   if (!subject.can_be_judged()) return std::nullopt;
   if (const auto* missing = std::get_if<analysis::MissingFact>(&subject.expectation))
@@ -268,6 +180,104 @@ Outcome cannot_tell(const Subject& subject) {
   }
   return unknown("the peak is under a figure that is only a hint for these GPUs, whose wiring may differ",
                  "Add the output of nvidia-smi topo -m, or give the links with --link.");
+}
+
+}  // namespace
+
+bool limits_bandwidth(const Setting& setting) {
+  constexpr std::array<std::string_view, 8> kNames{"NCCL_MAX_NCHANNELS", "NCCL_MAX_CTAS",    "NCCL_NTHREADS",
+                                                   "NCCL_BUFFSIZE",      "NCCL_NVLS_ENABLE", "NCCL_ALGO",
+                                                   "NCCL_PROTO",         "NCCL_SHM_DISABLE"};
+  return !pins_ring(setting) && std::ranges::find(kNames, setting.name) != kNames.end();
+}
+
+std::optional<Finding> busbw_not_physical(const Subject& subject) {
+  if (!subject.can_be_judged() || exceeds_the_links(subject)) return std::nullopt;
+  const Point& peak = *subject.summary.peak;
+  const auto budget = analysis::link_budget(subject.result, subject.run);
+  const auto link = subject.summary.peak_link_gbs;
+  const bool above_line_rate =
+      budget && budget->kind != hardware::LinkBudget::Kind::pcie && peak.busbw_gbs > budget->line_gbs &&
+      (subject.run.nodes > 1 || analysis::can_use_nvls(subject.result, subject.run, *budget));
+  const bool above_traffic = link >= 1 && peak.choice.algorithm && peak.busbw_gbs > *link * 1.1;
+  if (!above_line_rate && !above_traffic) return std::nullopt;
+  std::string message =
+      above_traffic
+          ? fmt::format("With {}, busbw is not what the links carry: they carry {}.", *peak.choice.algorithm,
+                        format_bandwidth(*link))
+          : fmt::format(
+                "busbw is above the line rate of {}, which is no error: {} moves fewer bytes than busbw's "
+                "formula counts.",
+                format_bandwidth(budget->line_gbs),
+                subject.run.nodes > 1 ? "a Tree on few nodes, or a reduction in the switches," : "NVLS");
+  return Finding{.id = FindingId::busbw_not_physical,
+                 .message = std::move(message),
+                 .evidence = {subject.peak_row()},
+                 .remedy = "Compare runs by algbw. To measure the links themselves, pin Ring.",
+                 .confirm = "NCCL_ALGO=Ring all_reduce_perf -b 1G -e 8G -f 2"};
+}
+
+std::optional<Finding> not_saturated(const Subject& subject) {
+  const auto sign = sign_of_short_sweep(subject);
+  const Run& run = subject.run;
+  // Other tools' sweeps are often for latency alone.
+  if (!sign || (run.tool && !is_from_nccl_tests(run))) return std::nullopt;
+  const bool chosen = !run.tool && std::ranges::any_of(subject.result.notes, [](const Note& note) {
+    return note.is(NoteId::sweep_limited) || note.is(NoteId::quick_sweep);
+  });
+  const bool went_far = !subject.share_of_healthy() && analysis::curve_of(run).back().bytes >= kGiB;
+  return Finding{.id = FindingId::not_saturated,
+                 .level = chosen || went_far ? Level::info : Level::warning,
+                 .message = fmt::format("The sweep ends before the peak: {}.", *sign),
+                 .evidence = {subject.peak_row()},
+                 .expected = subject.expected_text(),
+                 .remedy = "Run larger sizes before judging the hardware.",
+                 .confirm = fmt::format("{}_perf -b 8 -e {} -f 2",
+                                        name_of(run.collective.value_or(Collective::all_reduce)),
+                                        analysis::curve_of(run).back().bytes < 8 * kGiB ? "8G" : "16G")};
+}
+
+std::optional<Finding> below_expected(const Subject& subject) {
+  const auto share = subject.share_of_healthy();
+  // A cause that was found shows the shortfall itself.
+  if (!share || subject.has_cause || sign_of_short_sweep(subject) ||
+      *share >= std::get<analysis::Expectation>(subject.expectation).fault_share)
+    return std::nullopt;
+  std::vector<Quote> evidence = leads_in(subject.run);
+  const char* const cause =
+      evidence.empty() ? "this run's log shows no cause" : "the lines quoted may be why";
+  evidence.insert(evidence.begin(), subject.peak_row());
+  const Strings hosts = hosts_of(subject.run);
+  if (hosts.size() == 1) evidence.front().text += ", on " + hosts.front();
+  const Advice advice = advice_on_low_peak(subject);
+  return Finding{.id = FindingId::below_expected,
+                 .level = Level::warning,
+                 .message = fmt::format("Large messages reach only {} of the healthy figure, and {}.",
+                                        format_percent(*share), cause),
+                 .evidence = std::move(evidence),
+                 .expected = subject.expected_text(),
+                 .remedy = advice.remedy,
+                 .confirm = advice.confirm,
+                 .hosts = hosts.size() == 1 ? hosts : Strings{}};
+}
+
+std::optional<Finding> as_expected(const Subject& subject) {
+  if (!(subject.share_of_healthy() >= analysis::kNormalShare) || subject.has_alarm ||
+      exceeds_the_links(subject) || analysis::budget_lacks_nvlinks(subject.result, subject.run))
+    return std::nullopt;
+  return Finding{
+      .id = FindingId::as_expected,
+      .message = "The peak is what healthy hardware gives. Latency is checked only for gross faults.",
+      .evidence = {subject.peak_row()},
+      .expected = subject.expected_text()};
+}
+
+Findings cannot_tell(Diagnosis& diagnosis) {
+  const std::optional<ResultPart> part = main_part(diagnosis.result);
+  if (part || !diagnosis.result.failures.empty()) return apply_to_runs(unjudged_run, diagnosis);
+  return {{.id = FindingId::cannot_tell,
+           .message = "The bandwidth cannot be judged, because the inputs hold no measurement.",
+           .remedy = "Name a log of nccl-tests beside them, or measure with commroof run."}};
 }
 
 }  // namespace commroof::diagnosis::rules

@@ -107,7 +107,7 @@ Quote quote_slowest(const Subject& subject, const std::vector<SlowSize>& stretch
 
 }  // namespace
 
-Outcome bandwidth_drop(const Subject& subject) {
+std::optional<Finding> bandwidth_drop(const Subject& subject) {
   if (!subject.can_be_judged()) return std::nullopt;
   const std::vector<Point> curve = analysis::curve_of(subject.run);
   const auto in_place = in_place_points(subject.run);
@@ -135,7 +135,7 @@ Outcome bandwidth_drop(const Subject& subject) {
   const std::vector<SlowSize> hole = worst_stretch(against_other_sizes(curve), is_slow, counts);
   if (hole.empty()) return std::nullopt;
   return Finding{
-      .id = "bandwidth-drop",
+      .id = FindingId::bandwidth_drop,
       .level = Level::warning,
       .message = fmt::format("The bandwidth collapses {}.", describe_stretch(hole)),
       .evidence = {quote_slowest(subject, hole, "the other sizes allow"), subject.peak_row()},
@@ -148,7 +148,7 @@ Outcome bandwidth_drop(const Subject& subject) {
                              name_of(subject.run.collective.value_or(Collective::all_reduce)))};
 }
 
-Outcome slow_in_place(const Subject& subject) {
+std::optional<Finding> slow_in_place(const Subject& subject) {
   const Run& run = subject.run;
   if (!subject.can_be_judged() || (run.collective && !traits(*run.collective).works_in_place))
     return std::nullopt;
@@ -173,7 +173,7 @@ Outcome slow_in_place(const Subject& subject) {
   };
   const std::vector<SlowSize> stretch = worst_stretch(sizes, is_slow, counts);
   if (stretch.empty()) return std::nullopt;
-  return Finding{.id = "slow-in-place",
+  return Finding{.id = FindingId::slow_in_place,
                  .level = Level::warning,
                  .message = fmt::format("In-place operations, which frameworks mostly use, are slow {}.",
                                         describe_stretch(stretch)),
@@ -184,7 +184,7 @@ Outcome slow_in_place(const Subject& subject) {
                      "any plugin that replaces NCCL's kernels or choices."};
 }
 
-Outcome high_latency(const Subject& subject) {
+std::optional<Finding> high_latency(const Subject& subject) {
   const Run& run = subject.run;
   // Where the bandwidth is low or cannot be judged, the verdict is not "Normal" anyway.
   if (!(subject.share_of_healthy() >= analysis::kNormalShare) || !run.ranks) return std::nullopt;
@@ -193,7 +193,7 @@ Outcome high_latency(const Subject& subject) {
   if (!(subject.summary.floor_us > limit_us)) return std::nullopt;
   const Point first = analysis::curve_of(run).front();
   return Finding{
-      .id = "high-latency",
+      .id = FindingId::high_latency,
       .level = Level::warning,
       .message = fmt::format("Small messages take {}, far longer than on healthy machines.",
                              format_time(*subject.summary.floor_us)),

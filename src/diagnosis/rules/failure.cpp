@@ -7,11 +7,11 @@
 namespace commroof::diagnosis::rules {
 namespace {
 
-constexpr std::size_t kMostLinesQuoted = 4;
+constexpr std::size_t kMaxLinesQuoted = 4;
 
 /// The first lines hold the cause, and the last one shows how the job ended.
 std::vector<Quote> first_and_last(std::vector<Quote> lines) {
-  if (lines.size() > kMostLinesQuoted) lines.erase(lines.begin() + kMostLinesQuoted - 1, lines.end() - 1);
+  if (lines.size() > kMaxLinesQuoted) lines.erase(lines.begin() + kMaxLinesQuoted - 1, lines.end() - 1);
   return lines;
 }
 
@@ -30,12 +30,12 @@ std::optional<std::string> general_remedy(const Run& run, const std::vector<Quot
   if (mentions("CUDA") || mentions("XID"))
     return "The error comes from CUDA or the driver. Check the GPUs with nvidia-smi, and look for Xid lines "
            "in dmesg.";
-  if (run.tool == "CSV") return "Look at the log that this row came from.";
+  if (tool_of(run) == Tool::csv) return "Look at the log that this row came from.";
   return "A process crashed or was killed. Look at the lines before this one, and at dmesg on its host.";
 }
 
 Finding stops_without_an_error(const Run& run, const Quote& last_line) {
-  if (run.tool == kDebugLogTool) {
+  if (tool_of(run) == Tool::debug_log) {
     return {
         .message = "NCCL began to set up a communicator and never finished, unless the log was cut there.",
         .evidence = {last_line},
@@ -55,9 +55,7 @@ Finding stops_without_an_error(const Run& run, const Quote& last_line) {
   return finding;
 }
 
-}  // namespace
-
-Outcome run_aborted(const Subject& subject) {
+std::optional<Finding> aborted_run(const Subject& subject) {
   const Run& run = subject.run;
   const std::vector<Quote> lines = failure_lines(run);
   const Clue* const cut = subject.clue(Clue::Kind::cut_short);
@@ -67,47 +65,27 @@ Outcome run_aborted(const Subject& subject) {
   if (lines.empty()) {
     finding = stops_without_an_error(run, cut->quote);
   } else {
-    finding = {.message = run.tool == kDebugLogTool ? "The job failed." : "The run failed before its end.",
-               .evidence = first_and_last(lines),
-               .remedy = remedy_for(lines)};
+    finding = {
+        .message = tool_of(run) == Tool::debug_log ? "The job failed." : "The run failed before its end.",
+        .evidence = first_and_last(lines),
+        .remedy = remedy_for(lines)};
     if (!finding.remedy) finding.remedy = general_remedy(run, lines);
     if (cut != nullptr) finding.evidence.push_back(cut->quote);
   }
-  finding.id = "run-aborted";
+  finding.id = FindingId::run_aborted;
   finding.level = Level::error;
-  if (run.tool.value_or("").ends_with("ccl-tests") && run.medium != Medium::host_memory)
-    finding.confirm = kDebugRun;
+  if (is_from_nccl_tests(run) && run.medium != Medium::host_memory) finding.confirm = kDebugRun;
   return finding;
 }
 
-Outcome nccl_warning(const Subject& subject) {
-  const Run& run = subject.run;
-  // A study's arms provoke refusals on purpose, and the warnings of a failed run are quoted as its cause.
-  if (label_value(run, kArmLabel) || !failure_lines(run).empty()) return std::nullopt;
-  if (const std::vector<Quote> errors = warnings_of(run, Gravity::error); !errors.empty()) {
-    return Finding{
-        .id = "nccl-warning",
-        .level = Level::error,
-        .message = "NCCL reported an error, although the run reached its end.",
-        .evidence = first_and_last(errors),
-        .remedy = remedy_for(errors).value_or("Find out what failed before you rely on this machine: NCCL "
-                                              "may have fallen back to a slower path.")};
-  }
-  const std::vector<Quote> unknown = warnings_of(run, Gravity::unknown);
-  if (unknown.empty()) return std::nullopt;
-  return Finding{
-      .id = "nccl-warning",
-      .level = Level::warning,
-      .message = "NCCL printed a warning that commroof does not know, so it cannot rule out a fault.",
-      .evidence = first_and_last(unknown),
-      .remedy = "Read the warning, and search NCCL's troubleshooting guide and issues for its words."};
-}
+}  // namespace
 
-Findings worker_failures(const Result& result) {
-  Findings findings;
+Findings run_aborted(Diagnosis& diagnosis) {
+  const Result& result = diagnosis.result;
+  Findings findings = apply_to_runs(aborted_run, diagnosis);
   for (const Failure& failure : result.failures) {
     findings.push_back(
-        {.id = "run-aborted",
+        {.id = FindingId::run_aborted,
          .level = Level::error,
          .message = "The measurement ended early: " + failure.message,
          .remedy = fmt::format(
@@ -119,14 +97,37 @@ Findings worker_failures(const Result& result) {
   return findings;
 }
 
-Findings missing_measurements(const Result& result) {
-  Finding finding{.id = std::string(kNoMeasurement),
+std::optional<Finding> nccl_warning(const Subject& subject) {
+  const Run& run = subject.run;
+  // A study's arms provoke refusals on purpose, and the warnings of a failed run are quoted as its cause.
+  if (label_value(run, kArmLabel) || !failure_lines(run).empty()) return std::nullopt;
+  if (const std::vector<Quote> errors = warnings_of(run, Gravity::error); !errors.empty()) {
+    return Finding{
+        .id = FindingId::nccl_warning,
+        .level = Level::error,
+        .message = "NCCL reported an error, although the run reached its end.",
+        .evidence = first_and_last(errors),
+        .remedy = remedy_for(errors).value_or("Find out what failed before you rely on this machine: NCCL "
+                                              "may have fallen back to a slower path.")};
+  }
+  const std::vector<Quote> unknown = warnings_of(run, Gravity::unknown);
+  if (unknown.empty()) return std::nullopt;
+  return Finding{
+      .id = FindingId::nccl_warning,
+      .level = Level::warning,
+      .message = "NCCL printed a warning that commroof does not know, so it cannot rule out a fault.",
+      .evidence = first_and_last(unknown),
+      .remedy = "Read the warning, and search NCCL's troubleshooting guide and issues for its words."};
+}
+
+Findings no_measurement(const Result& result) {
+  Finding finding{.id = FindingId::no_measurement,
                   .level = Level::warning,
                   .remedy =
                       "Find out why the test printed no usable row there, and run it again. If the file is "
                       "no test's log, name the logs themselves instead of their folder."};
   for (const Note& note : result.notes) {
-    if (note.id == kNoMeasurement) finding.evidence.push_back({.text = note.text});
+    if (note.is(NoteId::no_measurement)) finding.evidence.push_back({.text = note.text});
   }
   if (finding.evidence.empty()) return {};
   finding.message = finding.evidence.size() == 1

@@ -9,13 +9,13 @@
 namespace commroof::diagnosis::rules {
 namespace {
 
-constexpr std::size_t kMostQuotes = 6;
+constexpr std::size_t kMaxQuotes = 6;
 
 std::vector<Quote> quotes_of(const Result& result, const std::vector<Clue::Kind>& kinds) {
   std::vector<Quote> quotes;
   for (const Topology& topology : result.topologies) {
     for (const Clue& clue : topology.clues) {
-      if (std::ranges::find(kinds, clue.kind) != kinds.end() && quotes.size() < kMostQuotes)
+      if (std::ranges::find(kinds, clue.kind) != kinds.end() && quotes.size() < kMaxQuotes)
         quotes.push_back(clue.quote);
     }
   }
@@ -28,11 +28,11 @@ Findings if_evident(Finding finding) {
 
 /// One finding per host would bury the rest on a cluster.
 Findings at_most_a_few(Findings findings) {
-  constexpr std::size_t kMostHosts = 3;
-  if (findings.size() > kMostHosts) {
-    findings[kMostHosts - 1].message +=
-        fmt::format(" This also applies to {}.", counted(findings.size() - kMostHosts, "other host"));
-    findings.resize(kMostHosts);
+  constexpr std::size_t kMaxHosts = 3;
+  if (findings.size() > kMaxHosts) {
+    findings[kMaxHosts - 1].message +=
+        fmt::format(" This also applies to {}.", counted(findings.size() - kMaxHosts, "other host"));
+    findings.resize(kMaxHosts);
   }
   return findings;
 }
@@ -83,7 +83,7 @@ void add_other_users(const Gpu& gpu, bool before, Strings& signs) {
 
 Finding bound_to_one_core(const Quote& evidence) {
   return {
-      .id = "cpu-affinity",
+      .id = FindingId::cpu_affinity,
       .level = Level::warning,
       .message = "A rank is bound to one core, which it must share with NCCL's network thread.",
       .evidence = {evidence},
@@ -97,7 +97,7 @@ Findings ranks_on_one_core(const Result& result) {
 }
 
 Findings acs_iommu_on(const Result& result) {
-  return if_evident({.id = "acs-iommu-on",
+  return if_evident({.id = FindingId::acs_iommu_on,
                      .level = Level::warning,
                      .message = "ACS or a translating IOMMU sends peer-to-peer PCIe traffic through the CPU, "
                                 "which slows or hangs it.",
@@ -113,14 +113,14 @@ Findings pcie_downgraded(const Result& result) {
   for (const Host& host : result.hosts) {
     for (const Gpu* gpu : used.in(host.after ? *host.after : host.before)) {
       if (!gpu->pcie || !gpu->pcie_max || gpu->pcie->width >= gpu->pcie_max->width ||
-          evidence.size() >= kMostQuotes)
+          evidence.size() >= kMaxQuotes)
         continue;
       evidence.push_back({.text = fmt::format("GPU {} on {} uses {} of its {} lanes", gpu->index, host.name,
                                               gpu->pcie->width, gpu->pcie_max->width)});
     }
   }
   return if_evident(
-      {.id = "pcie-downgraded",
+      {.id = FindingId::pcie_downgraded,
        .level = Level::warning,
        .message = "A PCIe link runs below what its device can do.",
        .evidence = std::move(evidence),
@@ -128,7 +128,7 @@ Findings pcie_downgraded(const Result& result) {
        .confirm = "nvidia-smi --query-gpu=index,pcie.link.width.current,pcie.link.width.max --format=csv"});
 }
 
-Findings nvlinks_inactive(const Result& result) {
+Findings nvlink_inactive(const Result& result) {
   std::vector<Quote> evidence;
   for (const Topology& topology : result.topologies) {
     for (const Clue& clue : topology.clues) {
@@ -145,12 +145,12 @@ Findings nvlinks_inactive(const Result& result) {
     const std::vector<const Gpu*> gpus = used.in(host.before);
     for (const Gpu* gpu : gpus) {
       if (const int lost = analysis::lost_nvlinks(*gpu);
-          lost > 0 && gpus.size() > 1 && evidence.size() < kMostQuotes)
+          lost > 0 && gpus.size() > 1 && evidence.size() < kMaxQuotes)
         evidence.push_back({.text = fmt::format("GPU {} on {} has {} down", gpu->index, host.name,
                                                 counted(static_cast<std::uint64_t>(lost), "NVLink"))});
     }
   }
-  return if_evident({.id = "nvlink-inactive",
+  return if_evident({.id = FindingId::nvlink_inactive,
                      .level = Level::warning,
                      .message = "A GPU that is built for NVLink has links that are not active.",
                      .evidence = std::move(evidence),
@@ -159,7 +159,7 @@ Findings nvlinks_inactive(const Result& result) {
                      .confirm = "nvidia-smi nvlink --status; systemctl status nvidia-fabricmanager"});
 }
 
-Findings nics_degraded(const Result& result) {
+Findings nic_degraded(const Result& result) {
   const auto rdma_gigabits = [](const Host& host) {
     double sum = 0;
     for (const Nic& nic : host.nics) sum += nic.kind != kPlainEthernet ? nic.gigabits.value_or(0) : 0;
@@ -172,12 +172,12 @@ Findings nics_degraded(const Result& result) {
   const auto count = static_cast<std::uint64_t>(std::ranges::lower_bound(sums, usual) - sums.begin());
   std::vector<Quote> evidence;
   for (const Host& host : result.hosts) {
-    if (rdma_gigabits(host) < usual && evidence.size() < kMostQuotes)
+    if (rdma_gigabits(host) < usual && evidence.size() < kMaxQuotes)
       evidence.push_back({.text = fmt::format("{} has {:g} Gb/s in all", host.name, rdma_gigabits(host))});
   }
   // Results of separate runs may well be of different machines.
   if (std::ranges::none_of(result.runs, [](const Run& run) { return !run.tool && run.nodes > 1; })) return {};
-  return if_evident({.id = "nic-degraded",
+  return if_evident({.id = FindingId::nic_degraded,
                      .level = Level::warning,
                      .message = fmt::format("On {}, an RDMA port is down or slower than on the others.",
                                             counted(count, "host")),
@@ -202,7 +202,7 @@ Findings busy_machine(const Result& result) {
     if (busy >= kBusyCpuPercent) signs.push_back(fmt::format("other work kept the CPUs {:.0f}% busy", busy));
     if (signs.empty()) continue;
     findings.push_back(
-        {.id = "busy-machine",
+        {.id = FindingId::busy_machine,
          .level = Level::warning,
          .message = fmt::format("On {}, {}, so times may read high.", host.name, join(signs, "; ")),
          .remedy = "Run again when it is idle, or choose idle GPUs with --devices."});
@@ -226,7 +226,7 @@ Findings throttled(const Result& result) {
     if (host.after) look_at(*host.after);
     if (signs.empty()) continue;
     findings.push_back(
-        {.id = "throttled",
+        {.id = FindingId::throttled,
          .level = Level::warning,
          .message = fmt::format("On {}, clocks were held down ({}).", host.name, join(signs, "; ")),
          .remedy = "Check cooling and power; nvidia-smi -q -d PERFORMANCE shows the reasons."});

@@ -15,9 +15,18 @@ double rounding_error(const Run& run) {
   return std::min(per_rank * std::max(run.ranks.value_or(16) - 1, 1), 0.5);
 }
 
+FindingId finding_for(ArmState::Status status) {
+  switch (status) {
+    case ArmState::Status::ineffective: return FindingId::arm_ineffective;
+    case ArmState::Status::unsupported: return FindingId::arm_unsupported;
+    case ArmState::Status::pending: return FindingId::arm_pending;
+    default: return FindingId::arm_in_doubt;
+  }
+}
+
 }  // namespace
 
-Outcome wrong_results(const Subject& subject) {
+std::optional<Finding> wrong_results(const Subject& subject) {
   const Run& run = subject.run;
   const bool tool_passed_it = subject.clue(Clue::Kind::passed_checks) != nullptr;
   const auto is_wrong = [&](const Point& point) {
@@ -27,7 +36,7 @@ Outcome wrong_results(const Subject& subject) {
   const Clue* const footer = subject.clue(Clue::Kind::failed_checks);
   if (first == run.points.end() && footer == nullptr) return std::nullopt;
 
-  Finding finding{.id = "wrong-results",
+  Finding finding{.id = FindingId::wrong_results,
                   .level = Level::error,
                   .message = "The collective gave wrong data.",
                   .remedy =
@@ -49,12 +58,12 @@ Outcome wrong_results(const Subject& subject) {
   return finding;
 }
 
-Outcome single_rank(const Subject& subject) {
+std::optional<Finding> single_rank(const Subject& subject) {
   const Clue* const copies = subject.clue(Clue::Kind::separate_copies);
   // An application makes one-rank communicators in the normal course of things.
   if (copies == nullptr && (subject.run.ranks != 1 || subject.run.points.empty())) return std::nullopt;
   Finding finding{
-      .id = "single-rank",
+      .id = FindingId::single_rank,
       .level = Level::error,
       .message =
           copies != nullptr
@@ -70,7 +79,7 @@ Outcome single_rank(const Subject& subject) {
   return finding;
 }
 
-Findings arm_states(const Result& result) {
+Findings arm_ineffective(const Result& result) {
   using Status = ArmState::Status;
   std::map<std::pair<Status, std::string>, Strings> arms_by_state;
   const std::vector<ArmState> arms = result.study ? result.study->arms : std::vector<ArmState>{};
@@ -85,32 +94,31 @@ Findings arm_states(const Result& result) {
   Findings findings;
   for (const auto& [state, names] : arms_by_state) {
     const auto& [status, remark] = state;
-    findings.push_back(
-        {.id = status == Status::measured ? "arm-in-doubt" : fmt::format("arm-{}", name_of(status)),
-         .level = status == Status::ineffective ? Level::warning : Level::info,
-         .message = fmt::format("{}: {}", join(names, "; "),
-                                status == Status::pending ? "not measured yet." : remark)});
+    findings.push_back({.id = finding_for(status),
+                        .level = status == Status::ineffective ? Level::warning : Level::info,
+                        .message = fmt::format("{}: {}", join(names, "; "),
+                                               status == Status::pending ? "not measured yet." : remark)});
     if (status == Status::ineffective) findings.back().message += " Its times are kept, but answer nothing.";
   }
   return findings;
 }
 
-Outcome medium_without_links(const Subject& subject) {
+std::optional<Finding> shared_gpu(const Subject& subject) {
   const std::optional<Medium> medium = subject.run.medium;
   if (medium == Medium::host_memory) {
     return Finding{
-        .id = "host-memory",
+        .id = FindingId::host_memory,
         .message = "These are MPI collectives in host memory. They say nothing about GPUs or their links."};
   }
   if (medium == Medium::shared_gpu) {
-    return Finding{.id = "shared-gpu",
+    return Finding{.id = FindingId::shared_gpu,
                    .message =
                        "The ranks shared one GPU and talked through its memory. The figures show the kernels "
                        "and the launch path, not a link."};
   }
   if (medium != Medium::time_sliced_gpu) return std::nullopt;
   Finding finding{
-      .id = "time-sliced",
+      .id = FindingId::time_sliced,
       .message =
           "The ranks were processes that took turns on one GPU, so the timings mean nothing: they are the "
           "GPU's time slices. The run shows only whether the library works and gives right results.",
@@ -118,11 +126,12 @@ Outcome medium_without_links(const Subject& subject) {
           "NCCL 2.30.3 or later runs ranks on one GPU at the same time. Get it with \"conda create -p ./nccl "
           "-c conda-forge 'nccl>=2.30.3'\" and pass --nccl-lib ./nccl."};
   // A study's libraries are the user's choice.
-  if (subject.result.study || is_own_kernel(subject.run.library)) finding.remedy.reset();
+  if (subject.result.study || family_of(subject.run.library) == LibraryFamily::own_kernel)
+    finding.remedy.reset();
   return finding;
 }
 
-Outcome symmetric_unproven(const Subject& subject) {
+std::optional<Finding> symmetric_unproven(const Subject& subject) {
   const Run& run = subject.run;
   const auto has_choice = [](const Point& point) { return point.choice.algorithm.has_value(); };
   if (label_value(run, kRegistrationLabel) != "2" || std::ranges::any_of(run.points, has_choice))
@@ -131,7 +140,7 @@ Outcome symmetric_unproven(const Subject& subject) {
   const bool skips_small_kernels =
       ranks_share_process && (run.library.version == "2.29.2" || run.library.version == "2.29.3");
   return Finding{
-      .id = "symmetric-unproven",
+      .id = FindingId::symmetric_unproven,
       .message =
           fmt::format("Symmetric memory was asked for, but no log shows that its kernels ran, and NCCL "
                       "falls back silently.{}",
@@ -143,15 +152,16 @@ Outcome symmetric_unproven(const Subject& subject) {
           "NCCL_DEBUG=INFO NCCL_DEBUG_SUBSYS=TUNING all_reduce_perf -R 2 -b 1K -e 16M -f 4 | grep Symmetric"};
 }
 
-Findings notes(const Result& result) {
+Findings note(const Result& result) {
   Findings findings;
-  if (result.runs.empty() && result.failures.empty() && !result.study && result.serving.empty()) {
-    findings.push_back({.id = "cannot-tell",
-                        .message = "The bandwidth cannot be judged, because the inputs hold no measurement.",
-                        .remedy = "Name a log of nccl-tests beside them, or measure with commroof run."});
-  }
-  for (const Note& note : result.notes) {
-    if (note.id != kNoMeasurement) findings.push_back({.id = note.id, .message = note.text});
+  for (const Note& stored : result.notes) {
+    if (stored.is(NoteId::no_measurement)) continue;
+    // A stored note cannot pass for a finding that only a rule may raise, such as as-expected.
+    if (parse_name<NoteId>(stored.id)) {
+      findings.push_back({.id = require_name<FindingId>(stored.id), .message = stored.text});
+    } else {
+      findings.push_back({.id = FindingId::note, .message = fmt::format("{}: {}", stored.id, stored.text)});
+    }
   }
   return findings;
 }

@@ -30,11 +30,11 @@ std::map<std::string, int> gpus_by_host(const Run& run) {
   return counts;
 }
 
-Outcome fewer_gpus_than_peers(const std::map<std::string, GpusOfHost>& hosts) {
+std::optional<Finding> fewer_gpus_than_peers(const std::map<std::string, GpusOfHost>& hosts) {
   std::map<int, std::size_t> hosts_with;
   for (const auto& [name, gpus] : hosts) ++hosts_with[gpus.count];
   const auto [usual, peers] = *hosts_with.rbegin();
-  Finding finding{.id = "missing-gpu",
+  Finding finding{.id = FindingId::missing_gpu,
                   .level = Level::warning,
                   .expected = fmt::format("{}, as on {}", counted(static_cast<std::uint64_t>(usual), "GPU"),
                                           counted(peers, "other host")),
@@ -48,7 +48,7 @@ Outcome fewer_gpus_than_peers(const std::map<std::string, GpusOfHost>& hosts) {
     if (gpus.count == usual || (is_round && (peers < 2 || 2 * peers <= hosts.size()))) continue;
     finding.hosts.push_back(name);
     for (Subject* subject : gpus.runs) subject->has_alarm = true;
-    if (finding.evidence.size() < kMostHostsQuoted) {
+    if (finding.evidence.size() < kMaxHostsQuoted) {
       finding.evidence.push_back(
           {gpus.runs.front()->run.source.value_or(Source{}),
            fmt::format("{} ran with {}", name, counted(static_cast<std::uint64_t>(gpus.count), "GPU"))});
@@ -61,9 +61,9 @@ Outcome fewer_gpus_than_peers(const std::map<std::string, GpusOfHost>& hosts) {
 
 }  // namespace
 
-Findings missing_gpu(Subjects& subjects) {
+Findings missing_gpu(Diagnosis& diagnosis) {
   std::map<std::string, std::map<std::string, GpusOfHost>> by_model;
-  for (Subject& subject : subjects) {
+  for (Subject& subject : diagnosis.subjects) {
     for (const auto& [host, count] : gpus_by_host(subject.run)) {
       GpusOfHost& gpus = by_model[subject.run.devices.front().name.value_or("")][host];
       gpus.count = std::max(gpus.count, count);
@@ -72,7 +72,8 @@ Findings missing_gpu(Subjects& subjects) {
   }
   Findings findings;
   for (const auto& [model, hosts] : by_model) {
-    if (Outcome finding = fewer_gpus_than_peers(hosts)) findings.push_back(std::move(*finding));
+    if (std::optional<Finding> finding = fewer_gpus_than_peers(hosts))
+      findings.push_back(std::move(*finding));
   }
   return findings;
 }

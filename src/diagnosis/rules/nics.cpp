@@ -20,7 +20,7 @@ NicUse nic_use_of(const Run& run) {
   NicUse use;
   for (const Transport& transport : run.transports) {
     use.gpus.insert(transport.gpus.begin(), transport.gpus.end());
-    if (!transport.via.starts_with("NET/IB") || !transport.nic) continue;
+    if (transport.kind() != TransportKind::net_ib || !transport.nic) continue;
     // NCCL fuses the ports of a card into one device, which it numbers after the ports in its list.
     const bool is_fused = !run.nics.empty() && static_cast<std::size_t>(*transport.nic) >= run.nics.size();
     if (use.devices.insert(*transport.nic).second) use.ports += is_fused ? 2 : 1;
@@ -49,7 +49,7 @@ std::size_t count_fabric_ports(const Subject& subject, const NicUse& use) {
 
 }  // namespace
 
-Outcome nics_underused(const Subject& subject) {
+std::optional<Finding> nics_underused(const Subject& subject) {
   const Run& run = subject.run;
   if (!spans_nodes(run)) return std::nullopt;
   const NicUse use = nic_use_of(run);
@@ -64,10 +64,10 @@ Outcome nics_underused(const Subject& subject) {
 
   // Posted logs are trimmed, so few NICs in the lines prove nothing unless channels double up on them and the
   // rate agrees.
-  constexpr double kMostPerPort = 50;
+  constexpr double kMaxPerPort = 50;
   const double peak = subject.summary.peak ? subject.summary.peak->busbw_gbs.value_or(0) : 0;
   const auto fits_peak = [&](std::size_t ports) {
-    return peak <= kMostPerPort * static_cast<double>(ports) * (run.nodes == 2 ? 2 : 1);
+    return peak <= kMaxPerPort * static_cast<double>(ports) * (run.nodes == 2 ? 2 : 1);
   };
   const bool log_suffices = subject.summary.peak ? fits_peak(use.ports) : use.gpus.size() >= local_ranks;
   const bool is_healthy = subject.share_of_healthy() >= analysis::kNormalShare;
@@ -82,7 +82,7 @@ Outcome nics_underused(const Subject& subject) {
   if (!leaves_some_idle && !is_narrowed) return std::nullopt;
 
   Finding finding{
-      .id = "nics-underused",
+      .id = FindingId::nics_underused,
       .level = Level::warning,
       .message = leaves_some_idle
                      ? fmt::format("The channels use {} of the {} NICs of a node.", use.ports, present)
@@ -93,7 +93,8 @@ Outcome nics_underused(const Subject& subject) {
           "there is one. If the other ports are not for the GPUs, give the real ones with --nics.",
       .confirm = "ibstat -l; nvidia-smi topo -m"};
   if (choice != nullptr) finding.evidence.push_back(quote_setting(run, *choice));
-  if (const Transport* verbs = find_transport(run, "NET/IB")) finding.evidence.push_back(verbs->first);
+  if (const Transport* verbs = find_transport(run, TransportKind::net_ib))
+    finding.evidence.push_back(verbs->first);
   return with_peak(subject, std::move(finding));
 }
 

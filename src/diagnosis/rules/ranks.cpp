@@ -16,18 +16,18 @@ double usual_of_ranks(const std::vector<RankTime>& times, Figure figure) {
 }
 
 std::string name_stragglers(const Run& run, std::vector<int> ranks) {
-  constexpr std::size_t kMostHostsNamed = 4;
+  constexpr std::size_t kMaxHostsNamed = 4;
   std::ranges::sort(ranks);
   Strings hosts;
   for (const Device& device : run.devices) {
     if (std::ranges::binary_search(ranks, device.rank)) add_unique(hosts, device.host);
   }
   return fmt::format("{} on {}", describe_numbers("rank", ranks),
-                     hosts.size() > kMostHostsNamed ? counted(hosts.size(), "host") : join_in_prose(hosts));
+                     hosts.size() > kMaxHostsNamed ? counted(hosts.size(), "host") : join_in_prose(hosts));
 }
 
 /// Its fastest round must be slow too, so that a neighbour's passing load names no one.
-Outcome finishes_late(const Run& run) {
+std::optional<Finding> finishes_late(const Run& run) {
   // There the ranks have different parts to play.
   if (!run.collective || traits(*run.collective).is_rooted() || run.collective == Collective::hypercube)
     return std::nullopt;
@@ -47,7 +47,7 @@ Outcome finishes_late(const Run& run) {
       .confirm = "commroof run --pairs"};
 }
 
-Outcome starts_late(const Run& run) {
+std::optional<Finding> starts_late(const Run& run) {
   const auto enqueue = [](const RankTime& time) { return time.enqueue_us.value_or(0); };
   const double usual = usual_of_ranks(run.rank_times, enqueue);
   std::vector<int> late;
@@ -68,7 +68,7 @@ Outcome starts_late(const Run& run) {
 }
 
 /// nccl-tests prints no enqueue time, but a thread needs some microseconds for each GPU that it launches on.
-Outcome one_thread_launches(const Subject& subject) {
+std::optional<Finding> one_thread_launches(const Subject& subject) {
   constexpr int kManyGpus = 4;
   constexpr double kHighFloorUs = 25;
   const Run& run = subject.run;
@@ -76,7 +76,7 @@ Outcome one_thread_launches(const Subject& subject) {
       !(subject.summary.floor_us >= kHighFloorUs))
     return std::nullopt;
   return Finding{
-      .id = "launch-bound",
+      .id = FindingId::launch_bound,
       .message =
           fmt::format("One thread launches on {} GPUs in turn, so the times of small messages probably show "
                       "the host, not the GPUs or links.",
@@ -89,24 +89,24 @@ Outcome one_thread_launches(const Subject& subject) {
 
 }  // namespace
 
-Outcome straggler(const Subject& subject) {
+std::optional<Finding> straggler(const Subject& subject) {
   const Run& run = subject.run;
   if (run.rank_times.size() < 2 || run.medium == Medium::time_sliced_gpu) return std::nullopt;
-  Outcome finding = starts_late(run);
+  std::optional<Finding> finding = starts_late(run);
   if (!finding) finding = finishes_late(run);
   if (finding) {
-    finding->id = "straggler";
+    finding->id = FindingId::straggler;
     finding->level = Level::warning;
   }
   return finding;
 }
 
-Outcome launch_bound(const Subject& subject) {
+std::optional<Finding> launch_bound(const Subject& subject) {
   const Run& run = subject.run;
   const std::optional<Point> last = analysis::last_launch_bound_point(run);
   if (!last) return one_thread_launches(subject);
   return Finding{
-      .id = "launch-bound",
+      .id = FindingId::launch_bound,
       .message = fmt::format("Small {} operations are launch-bound: their times show the host starting "
                              "them, not the GPUs or links.",
                              name_of(run.launch)),

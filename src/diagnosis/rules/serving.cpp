@@ -7,8 +7,8 @@
 namespace commroof::diagnosis::rules {
 
 Findings failed_requests(const Result& result) {
-  constexpr std::size_t kMostQuoted = 8;
-  Finding finding{.id = "failed-requests", .level = Level::warning};
+  constexpr std::size_t kMaxQuoted = 8;
+  Finding finding{.id = FindingId::failed_requests, .level = Level::warning};
   std::uint64_t failed = 0;
   std::uint64_t sent = 0;
   std::vector<RequestFault> faults;
@@ -39,7 +39,7 @@ Findings failed_requests(const Result& result) {
   }
   finding.message = fmt::format("{} of {} failed{}. Their times and tokens are in no figure.", failed,
                                 counted(sent, "request"), ways.size() > 1 ? ": " + join(ways, ", ") : "");
-  finding.evidence.resize(std::min(finding.evidence.size(), kMostQuoted));
+  finding.evidence.resize(std::min(finding.evidence.size(), kMaxQuoted));
   finding.remedy = remedies.empty() ? "See the server's log." : join(remedies, " ");
   return {finding};
 }

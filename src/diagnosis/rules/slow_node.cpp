@@ -44,9 +44,9 @@ Suspects most_suspect(const TimedRuns& slow, const std::map<std::string, bool>& 
 
 /// GPUs of one host are often wired unequally on purpose; hosts seldom are.
 Finding lone_slow_pairs(const TimedRuns& slow, double usual, bool of_gpus) {
-  constexpr std::size_t kMostQuoted = 6;
+  constexpr std::size_t kMaxQuoted = 6;
   Finding finding{
-      .id = "slow-pair",
+      .id = FindingId::slow_pair,
       .level = of_gpus ? Level::info : Level::warning,
       .message = fmt::format(
           "{} slow although both members are fast with others, which points at the path between them.",
@@ -54,7 +54,7 @@ Finding lone_slow_pairs(const TimedRuns& slow, double usual, bool of_gpus) {
       .remedy = of_gpus ? "Compare with the topology: a longer path is slower."
                         : "Run again. If it stays, check the switches and cables between them; pairs that "
                           "run at once also share uplinks."};
-  for (const TimedHosts* run : std::span(slow).first(std::min(slow.size(), kMostQuoted))) {
+  for (const TimedHosts* run : std::span(slow).first(std::min(slow.size(), kMaxQuoted))) {
     finding.evidence.push_back({.text = fmt::format("{}: {} of the usual rate", join_in_prose(run->hosts),
                                                     format_percent(run->rate / usual))});
   }
@@ -122,7 +122,7 @@ Findings find_slow_hosts(const std::vector<TimedHosts>& runs, PeerMeasure measur
     for (const std::string& host : run.hosts) cleared[host] = cleared[host] || !is_slow;
   }
 
-  Finding finding{.id = of_gpus ? "slow-gpu" : "slow-node", .level = Level::warning};
+  Finding finding{.id = of_gpus ? FindingId::slow_gpu : FindingId::slow_node, .level = Level::warning};
   Strings suspects;
   for (Suspects next = most_suspect(slow, cleared); next.witness != nullptr;
        next = most_suspect(slow, cleared)) {
@@ -131,7 +131,7 @@ Findings find_slow_hosts(const std::vector<TimedHosts>& runs, PeerMeasure measur
                                                             inseparable.front())
                                               : join(inseparable, " or "));
     if (!of_gpus) finding.hosts.insert(finding.hosts.end(), inseparable.begin(), inseparable.end());
-    if (finding.evidence.size() < kMostHostsQuoted) {
+    if (finding.evidence.size() < kMaxHostsQuoted) {
       finding.evidence.push_back(quote_slow_run(*next.witness, suspects.back(), usual, measure));
       finding.evidence.back().text += other_library(next.witness->subject->run, fastest);
     }
@@ -169,10 +169,10 @@ std::string shape_of(const Run& run) {
 
 }  // namespace
 
-Findings slow_node(Subjects& subjects) {
-  constexpr std::size_t kFewestRuns = 3;
+Findings slow_node(Diagnosis& diagnosis) {
+  constexpr std::size_t kMinRuns = 3;
   std::map<std::pair<PeerMeasure, std::string>, std::vector<TimedHosts>> by_shape;
-  for (Subject& subject : subjects) {
+  for (Subject& subject : diagnosis.subjects) {
     const Run& run = subject.run;
     const analysis::Summary& summary = subject.summary;
     if (!summary.peak || !run.complete || run.devices.empty() || run.medium == Medium::shared_gpu) continue;
@@ -186,8 +186,7 @@ Findings slow_node(Subjects& subjects) {
   }
   Findings findings;
   for (const auto& [shape, runs] : by_shape) {
-    for (const Finding& finding :
-         runs.size() >= kFewestRuns ? find_slow_hosts(runs, shape.first) : Findings{}) {
+    for (const Finding& finding : runs.size() >= kMinRuns ? find_slow_hosts(runs, shape.first) : Findings{}) {
       if (std::ranges::find(findings, finding.message, &Finding::message) == findings.end())
         findings.push_back(finding);
     }

@@ -30,7 +30,7 @@ std::optional<Quote> far_nic(const Subject& subject) {
     if (std::cmp_not_equal(topology->gpus.size(), analysis::ranks_per_node(run).value_or(0))) continue;
     for (const Transport& transport : run.transports) {
       const auto index = static_cast<std::size_t>(transport.nic.value_or(-1));
-      if (!transport.via.starts_with("NET/IB") || index >= run.nics.size()) continue;
+      if (transport.kind() != TransportKind::net_ib || index >= run.nics.size()) continue;
       const auto nic = std::ranges::find(topology->nics, run.nics[index], &Nic::name);
       for (const int gpu : transport.gpus) {
         if (nic == topology->nics.end() || std::cmp_greater_equal(gpu, nic->paths.size()) ||
@@ -44,11 +44,30 @@ std::optional<Quote> far_nic(const Subject& subject) {
   return std::nullopt;
 }
 
+std::optional<Finding> affinity_of_run(const Subject& subject) {
+  if (const Clue* core = subject.clue(Clue::Kind::one_core))
+    return with_peak(subject, bound_to_one_core(core->quote));
+  const auto far =
+      spans_nodes(subject.run) && find_transport(subject.run, TransportKind::net_socket) == nullptr
+          ? far_nic(subject)
+          : std::nullopt;
+  if (!far) return std::nullopt;
+  return with_peak(
+      subject,
+      {.id = FindingId::cpu_affinity,
+       .level = Level::warning,
+       .message = "A GPU reaches its NIC across the link between the CPU sockets.",
+       .evidence = {*far},
+       .remedy =
+           "Let each GPU use a NIC on its own socket: check NCCL_IB_HCA and which NICs the container gets.",
+       .confirm = "nvidia-smi topo -m"});
+}
+
 }  // namespace
 
-const Transport* find_transport(const Run& run, std::string_view via) {
+const Transport* find_transport(const Run& run, TransportKind kind) {
   const auto found = std::ranges::find_if(
-      run.transports, [&](const Transport& transport) { return transport.via.starts_with(via); });
+      run.transports, [&](const Transport& transport) { return transport.kind() == kind; });
   return found == run.transports.end() ? nullptr : &*found;
 }
 
@@ -61,15 +80,15 @@ Finding with_peak(const Subject& subject, Finding finding) {
   return finding;
 }
 
-Outcome socket_fallback(const Subject& subject) {
-  const Transport* const socket = find_transport(subject.run, "NET/Socket");
+std::optional<Finding> socket_fallback(const Subject& subject) {
+  const Transport* const socket = find_transport(subject.run, TransportKind::net_socket);
   if (socket == nullptr || !spans_nodes(subject.run)) return std::nullopt;
   if (subject.run.medium == Medium::time_sliced_gpu) {
-    return Finding{.id = "socket-fallback",
+    return Finding{.id = FindingId::socket_fallback,
                    .message = "The ranks posed as separate nodes, and talked through TCP sockets.",
                    .evidence = {socket->first}};
   }
-  Finding finding{.id = "socket-fallback",
+  Finding finding{.id = FindingId::socket_fallback,
                   .level = Level::warning,
                   .message = "Traffic between the nodes goes through TCP sockets, not RDMA.",
                   .evidence = {socket->first},
@@ -85,17 +104,17 @@ Outcome socket_fallback(const Subject& subject) {
   return with_peak(subject, std::move(finding));
 }
 
-Outcome topology_file_wrong(const Subject& subject) {
+std::optional<Finding> topology_file_wrong(const Subject& subject) {
   // Slower than any PCIe link or RDMA NIC.
   constexpr double kAbsurdGbs = 1;
   const Run& run = subject.run;
   const Setting* const file = find_setting(run, "NCCL_TOPO_FILE");
   const Clue* const figure = analysis::ring_search_figure(run);
   if (file == nullptr || figure == nullptr || figure->value >= kAbsurdGbs ||
-      find_transport(run, "NET/Socket") != nullptr)
+      find_transport(run, TransportKind::net_socket) != nullptr)
     return std::nullopt;
   return with_peak(subject,
-                   {.id = "topology-file-wrong",
+                   {.id = FindingId::topology_file_wrong,
                     .level = Level::warning,
                     .message = fmt::format("The topology file makes NCCL believe that its links carry "
                                            "only {}, so it chooses its channels and paths badly.",
@@ -106,21 +125,21 @@ Outcome topology_file_wrong(const Subject& subject) {
                     .confirm = fmt::format("NCCL_TOPO_DUMP_FILE=seen.xml {}", kDebugRun)});
 }
 
-Outcome gdr_off(const Subject& subject) {
+std::optional<Finding> gdr_off(const Subject& subject) {
   const Run& run = subject.run;
   const Clue* const disabled = subject.clue(Clue::Kind::no_gpu_direct);
-  const Transport* const verbs = find_transport(run, "NET/IB");
+  const Transport* const verbs = find_transport(run, TransportKind::net_ib);
   // These GPUs have no GPUDirect RDMA. A GB10 needs none, since its memory is the host's.
   const std::string gpu = analysis::gpu_name(subject.result, run).value_or("");
   if (contains(gpu, "GB10") || contains(gpu, "GeForce")) return std::nullopt;
   // NCCL also says "Disabled" of distant NICs that it then does not use.
   if (!spans_nodes(run) || (disabled == nullptr && verbs == nullptr) ||
       std::ranges::any_of(run.transports, &Transport::gpu_direct) ||
-      find_transport(run, "NET/Socket") != nullptr) {
+      find_transport(run, TransportKind::net_socket) != nullptr) {
     return std::nullopt;
   }
   Finding finding{
-      .id = "gdr-off",
+      .id = FindingId::gdr_off,
       .level = Level::warning,
       .message = "GPUDirect RDMA is off, so traffic between the nodes is copied through host memory.",
       .remedy =
@@ -141,15 +160,16 @@ Outcome gdr_off(const Subject& subject) {
   return with_peak(subject, std::move(finding));
 }
 
-Outcome p2p_disabled(const Subject& subject) {
+std::optional<Finding> p2p_disabled(const Subject& subject) {
   const Setting* const setting = p2p_switch(subject.run);
-  const Transport* const shm = find_transport(subject.run, "SHM");
+  const Transport* const shm = find_transport(subject.run, TransportKind::shm);
   if (setting == nullptr || subject.run.medium != Medium::gpus ||
-      analysis::ranks_per_node(subject.run) == 1 || find_transport(subject.run, "P2P") != nullptr)
+      analysis::ranks_per_node(subject.run) == 1 ||
+      find_transport(subject.run, TransportKind::p2p) != nullptr)
     return std::nullopt;
   const bool nvlink = has_nvlink(subject);
   Finding finding{
-      .id = "p2p-disabled",
+      .id = FindingId::p2p_disabled,
       .level = nvlink ? Level::warning : Level::info,
       .message = nvlink ? "A setting forbids direct traffic between the GPUs, so it goes through host memory "
                           "and not NVLink."
@@ -162,11 +182,11 @@ Outcome p2p_disabled(const Subject& subject) {
   return with_peak(subject, std::move(finding));
 }
 
-Outcome shm_fallback(const Subject& subject) {
-  const Transport* const shm = find_transport(subject.run, "SHM");
+std::optional<Finding> shm_fallback(const Subject& subject) {
+  const Transport* const shm = find_transport(subject.run, TransportKind::shm);
   if (shm == nullptr || p2p_switch(subject.run) != nullptr || !has_nvlink(subject)) return std::nullopt;
   return with_peak(
-      subject, {.id = "shm-fallback",
+      subject, {.id = FindingId::shm_fallback,
                 .level = Level::warning,
                 .message = "GPUs that have NVLink talk through host memory, and no setting asks for that.",
                 .evidence = {shm->first},
@@ -175,10 +195,10 @@ Outcome shm_fallback(const Subject& subject) {
                 .confirm = "nvidia-smi nvlink --status; nvidia-smi topo -p2p n"});
 }
 
-Outcome protocol_pinned(const Subject& subject) {
+std::optional<Finding> protocol_pinned(const Subject& subject) {
   const Run& run = subject.run;
   if (label_value(run, kArmLabel)) return std::nullopt;
-  Finding finding{.id = "protocol-pinned", .remedy = "Unset it and compare."};
+  Finding finding{.id = FindingId::protocol_pinned, .remedy = "Unset it and compare."};
   Strings pins;
   for (const char* name : {"NCCL_PROTO", "NCCL_ALGO"}) {
     const Setting* const setting = find_setting(run, name);
@@ -205,22 +225,10 @@ Outcome protocol_pinned(const Subject& subject) {
   return with_peak(subject, std::move(finding));
 }
 
-Outcome cpu_affinity(const Subject& subject) {
-  if (const Clue* core = subject.clue(Clue::Kind::one_core))
-    return with_peak(subject, bound_to_one_core(core->quote));
-  const auto far = spans_nodes(subject.run) && find_transport(subject.run, "NET/Socket") == nullptr
-                       ? far_nic(subject)
-                       : std::nullopt;
-  if (!far) return std::nullopt;
-  return with_peak(
-      subject,
-      {.id = "cpu-affinity",
-       .level = Level::warning,
-       .message = "A GPU reaches its NIC across the link between the CPU sockets.",
-       .evidence = {*far},
-       .remedy =
-           "Let each GPU use a NIC on its own socket: check NCCL_IB_HCA and which NICs the container gets.",
-       .confirm = "nvidia-smi topo -m"});
+Findings cpu_affinity(Diagnosis& diagnosis) {
+  Findings findings = apply_to_runs(affinity_of_run, diagnosis);
+  std::ranges::move(ranks_on_one_core(diagnosis.result), std::back_inserter(findings));
+  return findings;
 }
 
 }  // namespace commroof::diagnosis::rules

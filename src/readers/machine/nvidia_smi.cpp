@@ -7,7 +7,7 @@
 namespace commroof::readers {
 namespace {
 
-constexpr int kMostGpus = 256;
+constexpr int kMaxGpus = 256;
 
 bool is_path(std::string_view cell) {
   static const Regex kPath(R"(^(X|NV\d{1,3}|SYS|NODE|PHB|PXB|PIX|SOC|C2C)$)");
@@ -26,8 +26,8 @@ class NvidiaSmiReader final : public LineReader {
 
  private:
   Gpu* gpu(std::string_view number, const Line& line) {
-    const int index = parse_count(number).value_or(kMostGpus);
-    if (index >= kMostGpus) return nullptr;
+    const int index = parse_count(number).value_or(kMaxGpus);
+    if (index >= kMaxGpus) return nullptr;
     if (!topology_.source.line) topology_.source.line = line.number;
     auto place = std::ranges::lower_bound(topology_.gpus, index, {}, &Gpu::index);
     if (place == topology_.gpus.end() || place->index != index)
@@ -68,7 +68,7 @@ class NvidiaSmiReader final : public LineReader {
     for (const std::string_view column : columns) {
       if (column.starts_with("GPU")) {
         ++gpu_columns_;
-      } else if (topology_.nics.size() < kMostGpus) {
+      } else if (topology_.nics.size() < kMaxGpus) {
         topology_.nics.push_back({.name = std::string(column)});
       }
     }

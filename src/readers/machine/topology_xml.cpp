@@ -13,7 +13,7 @@ namespace commroof::readers {
 namespace {
 
 constexpr Bytes kLargestXml = 4 * kMiB;
-constexpr std::size_t kMostXmlDevices = 256;
+constexpr std::size_t kMaxXmlDevices = 256;
 
 std::optional<PcieLink> link_of(const pugi::xml_node& pci) {
   constexpr std::array kTransfersByGeneration{2.5, 5.0, 8.0, 16.0, 32.0, 64.0};
@@ -41,7 +41,7 @@ Gpu gpu_of(const pugi::xml_node& pci, int index) {
     const bool to_switch = std::string_view(link.attribute("tclass").value()).starts_with("0x068000");
     const std::string peer = to_switch ? std::string(kNvSwitch) : link.attribute("target").value();
     auto bundle = std::ranges::find(gpu.nvlinks, peer, &NvLinks::peer);
-    if (gpu.nvlinks.size() == kMostXmlDevices) break;
+    if (gpu.nvlinks.size() == kMaxXmlDevices) break;
     if (bundle == gpu.nvlinks.end())
       bundle = gpu.nvlinks.insert(bundle, {.peer = peer, .signalling_gbs = rate});
     bundle->count += std::clamp(link.attribute("count").as_int(), 0, 100);
@@ -57,11 +57,11 @@ class TopologyWalker final : public pugi::xml_tree_walker {
     const std::string_view name = node.name();
     const bool is_gpu =
         name == "pci" && std::string_view(node.attribute("class").value()).starts_with("0x03");
-    if (is_gpu && topology_.gpus.size() < kMostXmlDevices)
+    if (is_gpu && topology_.gpus.size() < kMaxXmlDevices)
       topology_.gpus.push_back(gpu_of(node, static_cast<int>(topology_.gpus.size())));
     if (name == "gpu") topology_.shows_links = true;
     // Only RDMA devices have a port; bridges and tunnels are listed too, with a made-up speed.
-    if (name == "net" && node.attribute("port").as_int() > 0 && topology_.nics.size() < kMostXmlDevices) {
+    if (name == "net" && node.attribute("port").as_int() > 0 && topology_.nics.size() < kMaxXmlDevices) {
       const auto megabits = parse_figure(node.attribute("speed").value());
       topology_.nics.push_back(
           {node.attribute("name").value(), megabits ? std::optional(*megabits / 1e3) : std::nullopt});

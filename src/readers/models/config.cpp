@@ -303,8 +303,7 @@ Model read_model_config(const ConfigFile& config, const std::optional<std::strin
   try {
     model.layers = needed_at(language, {"num_hidden_layers", "n_layer", "n_layers", "num_layers"});
     model.hidden = needed_at(language, {"hidden_size", "n_embd", "n_embed", "d_model", "dim"});
-    if (model.layers > kMostLayers)
-      throw NotUnderstood(fmt::format("it has more than {} layers", kMostLayers));
+    if (model.layers > kMaxLayers) throw NotUnderstood(fmt::format("it has more than {} layers", kMaxLayers));
   } catch (const NotUnderstood& problem) {
     throw InputError(fmt::format("{}: {}. Name a model's config.json, or give --layers and --hidden.",
                                  config.name, problem.what()));

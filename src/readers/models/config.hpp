@@ -5,7 +5,7 @@
 
 namespace commroof::readers {
 
-inline constexpr int kMostLayers = 4096;
+inline constexpr int kMaxLayers = 4096;
 inline constexpr int kWidestLayer = 1 << 22;
 inline constexpr Bytes kLargestConfig = 8 * kMiB;
 

@@ -13,12 +13,12 @@ namespace commroof::readers {
 namespace {
 
 using Kind = Clue::Kind;
-constexpr std::size_t kMostSelections = 50'000;
-constexpr std::size_t kMostOfAKind = 256;
-constexpr std::size_t kMostProcesses = 100'000;
+constexpr std::size_t kMaxSelections = 50'000;
+constexpr std::size_t kMaxOfAKind = 256;
+constexpr std::size_t kMaxProcesses = 100'000;
 
 void insert_sorted(std::vector<int>& values, std::optional<int> value) {
-  if (!value || values.size() >= kMostOfAKind) return;
+  if (!value || values.size() >= kMaxOfAKind) return;
   const auto place = std::ranges::lower_bound(values, *value);
   if (place == values.end() || *place != *value) values.insert(place, *value);
 }
@@ -72,7 +72,7 @@ bool add_transport(std::vector<Transport>& transports, const Transport& added) {
     return other.via == added.via && other.nic == added.nic && other.gpu_direct == added.gpu_direct;
   });
   if (known == transports.end()) {
-    if (transports.size() >= kMostOfAKind) return false;
+    if (transports.size() >= kMaxOfAKind) return false;
     transports.push_back(added);
     return true;
   }
@@ -85,10 +85,10 @@ bool add_transport(std::vector<Transport>& transports, const Transport& added) {
 
 void DebugFacts::take(const DebugLine& line, const std::string& file, std::int64_t number) {
   if (!first_line_) first_line_ = number;
-  if (line.pid && processes_.size() < kMostProcesses) {
+  if (line.pid && processes_.size() < kMaxProcesses) {
     auto host = processes_.find(line.host);
     if (host == processes_.end()) host = processes_.emplace(line.host, std::set<int>{}).first;
-    if (host->second.size() < kMostOfAKind) host->second.insert(*line.pid);
+    if (host->second.size() < kMaxOfAKind) host->second.insert(*line.pid);
   }
   const std::string_view message = line.message;
   if (line.level == "WARN") {
@@ -125,10 +125,10 @@ void DebugFacts::take(const DebugLine& line, const std::string& file, std::int64
 }
 
 void DebugFacts::take_warning(std::string_view message, const std::string& file, std::int64_t number) {
-  constexpr std::size_t kMostWarningsRemembered = 50'000;
+  constexpr std::size_t kMaxWarningsRemembered = 50'000;
   const std::size_t hash = std::hash<std::string>{}(without_numbers(message));
   if (seen_warnings_.contains(hash)) return;
-  if (seen_warnings_.size() < kMostWarningsRemembered) seen_warnings_.insert(hash);
+  if (seen_warnings_.size() < kMaxWarningsRemembered) seen_warnings_.insert(hash);
   add_clue(facts_.clues, {Kind::warning, quote_of(file, number, message)});
   has_error_ = has_error_ || gravity_of_warning(message) == Gravity::error;
   take_clues(message, {file, number});
@@ -136,7 +136,7 @@ void DebugFacts::take_warning(std::string_view message, const std::string& file,
 
 /// Ranks write over each other's lines, so one finished communicator clears its whole process.
 void DebugFacts::take_start_up(const DebugLine& line, const Source& source) {
-  if (line.message.ends_with("Init START") && starting_.size() < kMostProcesses) {
+  if (line.message.ends_with("Init START") && starting_.size() < kMaxProcesses) {
     starting_.insert({{std::string(line.host), line.pid}, {source, std::string(line.message)}});
   } else if (contains(line.message, "COMPLETE") || line.message.starts_with("Init timings")) {
     starting_.erase({std::string(line.host), line.pid});
@@ -163,7 +163,7 @@ bool DebugFacts::take_frequent(std::string_view message) {
     return true;
   }
   if (!contains(message, "Bytes -> ")) return false;
-  if (seen_selections_.size() < kMostSelections &&
+  if (seen_selections_.size() < kMaxSelections &&
       seen_selections_.insert(std::hash<std::string_view>{}(message)).second) {
     if (auto selection = parse_selection(message)) {
       if (selection->collective) collectives_.insert(*selection->collective);
@@ -185,7 +185,8 @@ void DebugFacts::take_transport(const DebugLine& line, const Source& source) {
   const std::string_view via = line.message.substr(line.message.find(" via ") + 5);
   if (words.size() < 4 || (words[0] != "Channel" && words[0] != "Ring" && words[0] != "CollNet")) return;
   Transport transport = parse_transport(via);
-  if (transport.via != "P2P" && transport.via != "SHM" && !transport.nic) return;
+  if (transport.kind() != TransportKind::p2p && transport.kind() != TransportKind::shm && !transport.nic)
+    return;
   insert_sorted(transport.channels, parse_count(split(words[1], '/').front()));
   // With a rank in brackets after the NIC, another GPU talks to it on this one's behalf.
   if (!contains(via, "(") || contains(via, "(PCI)")) insert_sorted(transport.gpus, line.gpu);
@@ -198,7 +199,7 @@ void DebugFacts::take_setting(std::string_view message, const Source& source) {
   static const Regex kByPlugin(R"(Setting (NCCL_\w+)(?: environment variable)? to "?([^"]*))");
   const auto by_plugin = kByPlugin.search(message);
   const auto match = by_plugin ? by_plugin : kSetting.search(message);
-  if (!match || facts_.settings.size() >= kMostOfAKind) return;
+  if (!match || facts_.settings.size() >= kMaxOfAKind) return;
   add_setting(facts_, {std::string((*match)[1]), std::string((*match)[2]),
                        std::string(by_plugin ? kFromPlugin : kFromEnvironment), source});
 }
@@ -240,7 +241,7 @@ void DebugFacts::take_clues(std::string_view message, const Source& source) {
   }
   if (message.starts_with("NET/IB : Using") && facts_.nics.empty()) {
     std::string_view rest = message;
-    for (auto nic = kNic.search(rest); nic && facts_.nics.size() < kMostOfAKind; nic = kNic.search(rest)) {
+    for (auto nic = kNic.search(rest); nic && facts_.nics.size() < kMaxOfAKind; nic = kNic.search(rest)) {
       facts_.nics.emplace_back((*nic)[1]);
       facts_.nic_link_layers.emplace_back((*nic)[2]);
       rest = text_after(rest, (*nic)[0]);
@@ -278,7 +279,7 @@ void DebugFacts::describe(Run& run) const {
   for (const Clue& clue : facts_.clues) add_clue(run.clues, clue);
   if (!run.points.empty()) return;
   if (has_error_) run.complete = false;
-  if (auto start = unfinished_start_up(); start && run.tool == kDebugLogTool) {
+  if (auto start = unfinished_start_up(); start && tool_of(run) == Tool::debug_log) {
     add_clue(run.clues, {Kind::cut_short, std::move(*start)});
     run.complete = false;
   }

@@ -65,10 +65,10 @@ std::size_t glued_cell_length(std::string_view word, std::string_view before_wor
 }  // namespace
 
 void DebugLineSplitter::learn_host(std::string_view host) {
-  constexpr std::size_t kMostHosts = 100'000;
+  constexpr std::size_t kMaxHosts = 100'000;
   // NCCL cuts the name at its first dot.
   host = host.substr(0, host.find('.'));
-  if (!host.empty() && host.size() <= kLongestHost && hosts_.size() < kMostHosts) hosts_.emplace(host);
+  if (!host.empty() && host.size() <= kLongestHost && hosts_.size() < kMaxHosts) hosts_.emplace(host);
 }
 
 std::size_t DebugLineSplitter::host_length(std::string_view word, std::string_view before_word) {

@@ -13,7 +13,7 @@ using Words = std::span<const std::string_view>;
 constexpr std::array<std::string_view, 7> kAlgorithms{
     "TREE", "RING", "COLLNET_DIRECT", "COLLNET_CHAIN", "NVLS", "NVLS_TREE", "PAT"};
 constexpr std::array<std::string_view, 3> kProtocols{"LL", "LL128", "SIMPLE"};
-constexpr std::int64_t kMostLoggedChannels = 1024;
+constexpr std::int64_t kMaxLoggedChannels = 1024;
 
 std::string name_or_id(std::string_view word, Words names) {
   const auto id = static_cast<std::size_t>(parse_integer(word).value_or(-1));
@@ -21,7 +21,7 @@ std::string name_or_id(std::string_view word, Words names) {
 }
 
 std::optional<int> as_channel_count(std::optional<std::int64_t> count) {
-  return count > 0 && count <= kMostLoggedChannels ? std::optional(static_cast<int>(*count)) : std::nullopt;
+  return count > 0 && count <= kMaxLoggedChannels ? std::optional(static_cast<int>(*count)) : std::nullopt;
 }
 
 /// "channel{Lo..Hi}={0..23}"
@@ -31,7 +31,7 @@ std::optional<int> parse_channel_range(std::string_view word) {
   const auto ends = split(word.substr(kOpening.size(), word.size() - kOpening.size() - 1), '.');
   const std::int64_t low = parse_integer(ends.front()).value_or(-1);
   const std::int64_t high = parse_integer(ends.back()).value_or(-1);
-  if (low < 0 || high < low || high > kMostLoggedChannels) return std::nullopt;
+  if (low < 0 || high < low || high > kMaxLoggedChannels) return std::nullopt;
   return as_channel_count(high - low + 1);
 }
 

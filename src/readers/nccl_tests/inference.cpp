@@ -74,7 +74,7 @@ std::pair<int, int> rank_range(Collective collective, const Ratio& ratio, int fe
 
 std::vector<Candidate> candidates_for(const Draft& draft, std::optional<Collective> named,
                                       std::optional<int> ranks) {
-  constexpr int kMostRanks = 1'000'000;
+  constexpr int kMaxRanks = 1'000'000;
   const Ratio ratio = ratio_of(draft.run.points);
   const std::optional<Bytes> shares = draft.columns.shares;
   std::vector<Candidate> candidates;
@@ -84,7 +84,7 @@ std::vector<Candidate> candidates_for(const Draft& draft, std::optional<Collecti
               : collective == Collective::alltoallv || !columns_allow(draft.columns, collective))
       continue;
     int fewest = ranks.value_or(1);
-    int most = ranks.value_or(kMostRanks);
+    int most = ranks.value_or(kMaxRanks);
     if (shares && is_shared_out(collective)) {
       if (*shares < static_cast<Bytes>(fewest) || *shares > static_cast<Bytes>(most)) continue;
       fewest = most = static_cast<int>(*shares);
@@ -232,8 +232,8 @@ Run settle(Draft& draft, const Given& given) {
   if (given.nodes && (!run.nodes || std::erase(run.inferred, "nodes") > 0)) run.nodes = given.nodes;
   for (const auto& debug : draft.debug) debug->attribute(run);
   derive_busbw(draft);
-  const bool on_gpus = run.tool->ends_with("ccl-tests") || run.tool == "mscclpp-test" ||
-                       run.tool == "tp_latency" || run.tool == kDebugLogTool;
+  const bool on_gpus = is_from_nccl_tests(run) || tool_of(run) == Tool::mscclpp_test ||
+                       tool_of(run) == Tool::tp_latency || tool_of(run) == Tool::debug_log;
   if (!run.medium && on_gpus) run.medium = lists_one_gpu(run) ? Medium::shared_gpu : Medium::gpus;
   return std::move(run);
 }

@@ -33,11 +33,11 @@ void describe_nccl_tests(const Json& json, Draft& draft) {
                                    parse_ranks(text_at(config, "ngpus")).value_or(1);
   run.gpus_per_thread = parse_ranks(text_at(config, "ngpus"));
   const Json& devices = list_at(config, "devices");
-  constexpr std::int64_t kMostPerProcess = 64;
+  constexpr std::int64_t kMaxPerProcess = 64;
   for (const Json& device : devices) {
     if (text_at(device, "group") != text_at(devices.front(), "group") || run.devices.size() > 100'000)
       continue;
-    for (std::int64_t i = 0; i < std::min(per_process, kMostPerProcess); ++i) {
+    for (std::int64_t i = 0; i < std::min(per_process, kMaxPerProcess); ++i) {
       run.devices.push_back({.rank = static_cast<int>(run.devices.size()),
                              .host = text_at(device, "hostname"),
                              .pid = parse_count(text_at(device, "pid")),

@@ -4,6 +4,7 @@
 
 #include "readers/formats.hpp"
 #include "readers/json_input.hpp"
+#include "util/enum_names.hpp"
 
 namespace commroof::readers {
 namespace {
@@ -14,7 +15,7 @@ void describe_mscclpp_run(const Json& row, Run& run) {
   if (const auto per_node = parse_ranks(text_at(row, "ranksPerNode")); per_node && run.ranks)
     run.nodes = (*run.ranks + *per_node - 1) / *per_node;
   run.launch = Launch::graph;
-  run.library.name = kMscclppName;
+  run.library.name = name_of(LibraryFamily::mscclpp);
 }
 
 /// Its "ranks" are processes. Its "nodes" is 1 on any number of hosts, as it is worked out from the
@@ -32,7 +33,7 @@ void describe_rccl_run(const Json& row, Run& run) {
   }
   run.datatype = name_at(row, "type");
   run.reduction = name_at(row, "redop");
-  run.library.name = "RCCL";
+  run.library.name = name_of(LibraryFamily::rccl);
 }
 
 class JsonRowsReader final : public LineReader {

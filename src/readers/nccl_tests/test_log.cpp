@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "result/nccl_version.hpp"
+#include "util/enum_names.hpp"
 #include "util/environment.hpp"
 #include "util/error.hpp"
 #include "util/regex.hpp"
@@ -21,9 +22,9 @@ bool is_rank_tag(const std::string& stream) {
 }  // namespace
 
 TestTable& TestLogReader::open_table(const std::string& stream, std::int64_t line) {
-  if (tables_.size() == kMostRunsPerFile) {
+  if (tables_.size() == kMaxRunsPerFile) {
     throw InputError(fmt::format("{}:{}: a file may hold at most {} runs. Split it.", reading_.file, line,
-                                 kMostRunsPerFile));
+                                 kMaxRunsPerFile));
   }
   TestTable& table = tables_.emplace_back(reading_, line);
   commands_.hand_over(table.common(), line);
@@ -294,8 +295,9 @@ bool TestLogReader::is_excerpt_of_neighbour(std::size_t index) {
 void TestLogReader::finish() {
   const bool has_job_log = tables_.empty() && !loose_debug_->empty();
   if (has_job_log || !loose_failures_.empty()) {
-    Draft& draft = reading_.add_draft(
-        kDebugLogTool, has_job_log ? loose_debug_->first_line() : loose_failures_.front().quote.source.line);
+    Draft& draft =
+        reading_.add_draft(name_of(Tool::debug_log), has_job_log ? loose_debug_->first_line()
+                                                                 : loose_failures_.front().quote.source.line);
     draft.run.clues = loose_failures_;
     draft.run.complete = loose_failures_.empty();
     if (tables_.empty()) draft.debug = {loose_debug_};
@@ -311,7 +313,7 @@ void TestLogReader::finish() {
     const bool adopts =
         first && (run.devices.empty() || loose_debug_->empty() || loose_debug_->belongs_to(run));
     if (std::exchange(first, false) && !adopts) {
-      reading_.add_draft(kDebugLogTool, loose_debug_->first_line()).debug = {loose_debug_};
+      reading_.add_draft(name_of(Tool::debug_log), loose_debug_->first_line()).debug = {loose_debug_};
     }
     table.finish(adopts ? loose_debug_ : nullptr);
   }

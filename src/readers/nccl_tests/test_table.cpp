@@ -4,6 +4,7 @@
 #include <cmath>
 #include <utility>
 
+#include "util/enum_names.hpp"
 #include "util/regex.hpp"
 
 namespace commroof::readers {
@@ -45,14 +46,14 @@ void TestTable::take_configuration(std::string_view text) {
   if (kGraph.matches(text)) common_.run.launch = Launch::graph;
   if (const auto kernel = kKernel.search(text)) {
     common_.run.tool = "mscclpp-test";
-    common_.run.library.name = kMscclppName;
+    common_.run.library.name = name_of(LibraryFamily::mscclpp);
     set_label(common_.run, {"kernel", std::string((*kernel)[1])});
   }
 }
 
 void TestTable::take_device(Device device, int group) {
-  constexpr std::size_t kMostDevices = 200'000;
-  if (groups_.size() == kMostDevices) return;
+  constexpr std::size_t kMaxDevices = 200'000;
+  if (groups_.size() == kMaxDevices) return;
   common_.run.devices.push_back(std::move(device));
   groups_.push_back(group);
 }
@@ -184,8 +185,8 @@ void TestTable::finish(const std::shared_ptr<const DebugFacts>& earlier) {
   common_.debug.push_back(debug_);
   if (drafts_.empty()) draft_for(std::nullopt, {}, std::nullopt);
   // Every run gets a copy of the device list.
-  constexpr std::size_t kMostDeviceCopies = 2'000'000;
-  if (drafts_.size() * common_.run.devices.size() > kMostDeviceCopies) common_.run.devices.clear();
+  constexpr std::size_t kMaxDeviceCopies = 2'000'000;
+  if (drafts_.size() * common_.run.devices.size() > kMaxDeviceCopies) common_.run.devices.clear();
   for (std::size_t i = 0; i < drafts_.size(); ++i) {
     Draft* const draft = drafts_[i];
     if (i == first_excerpt_) {

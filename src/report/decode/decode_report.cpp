@@ -156,7 +156,7 @@ std::string describe_lengths(const decode::Question& question) {
 }
 
 void add_prediction_tables(Document& document, const Answer& answer) {
-  constexpr std::size_t kMostBars = 40;
+  constexpr std::size_t kMaxBars = 40;
   const decode::Question& question = answer.question;
   const std::string setup =
       fmt::format("{}, {} weights, {} cache, {}", name_of(question.engine), name_of(question.weights),
@@ -196,7 +196,7 @@ void add_prediction_tables(Document& document, const Answer& answer) {
                                          [](double ms) { return fmt::format("{:.2f}", ms); });
                   return cells;
                 });
-  if (!bars.bars.empty() && bars.bars.size() <= kMostBars) document.add(std::move(bars));
+  if (!bars.bars.empty() && bars.bars.size() <= kMaxBars) document.add(std::move(bars));
 }
 
 void add_cost_table(Document& document, const Answer& answer) {

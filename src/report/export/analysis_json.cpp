@@ -2,6 +2,7 @@
 
 #include "analysis/budget.hpp"
 #include "analysis/traffic.hpp"
+#include "diagnosis/verdict.hpp"
 #include "result/result_fields.hpp"
 
 namespace commroof::diagnosis {

@@ -123,7 +123,7 @@ std::vector<Run> failures_as_runs(const Result& result) {
   const auto add = [&](const std::string& text) { runs.push_back({.clues = {{.quote = {.text = text}}}}); };
   for (const Failure& failure : result.failures) add(failure.message);
   for (const Note& note : result.notes) {
-    if (note.id == kNoMeasurement) add(note.text);
+    if (note.is(NoteId::no_measurement)) add(note.text);
   }
   return runs;
 }

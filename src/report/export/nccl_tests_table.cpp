@@ -155,7 +155,7 @@ double printed_time(const TestSettings& settings, const Point& point) {
 int nccl_version_code(const Library& library) {
   const std::string version = library.version.value_or("");
   const auto parts = split(version, '.');
-  if (library.name != "NCCL" || parts.size() != 3) return 0;
+  if (family_of(library) != LibraryFamily::nccl || parts.size() != 3) return 0;
   const auto part = [&](std::size_t i) { return parse_count(parts[i]).value_or(0); };
   return NcclVersion{part(0), part(1), part(2)}.code();
 }

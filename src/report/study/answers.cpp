@@ -86,7 +86,7 @@ void answer_symmetric(Document& document, const ArmGroup& group) {
   for (const Curve* curve : curves) {
     std::size_t proven = 0;
     for (const Point& point : curve->points) {
-      if (!is_symmetric_kernel(point.choice)) continue;
+      if (algorithm_of(point.choice) != AlgorithmKind::symmetric) continue;
       ++proven;
       add_unique(kernels, point.choice.algorithm.value());
     }

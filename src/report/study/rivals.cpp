@@ -121,7 +121,7 @@ void answer_backends(Document& document, const ArmGroup& group) {
   std::vector<const Curve*> rivals;
   for (const Curve* curve : group.curves) {
     if (curve->run->medium != Medium::time_sliced_gpu)
-      (is_own_kernel(curve->run->library) ? kernels : rivals).push_back(curve);
+      (family_of(curve->run->library) == LibraryFamily::own_kernel ? kernels : rivals).push_back(curve);
   }
   for (const Curve* own : kernels) {
     if (const auto duels = duels_of(*own, rivals); !duels.empty()) answer_backend(document, *own, duels);

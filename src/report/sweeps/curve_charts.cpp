@@ -14,7 +14,7 @@ namespace {
 constexpr Bytes kSmallestDecodeMessage = 8 * kKiB;
 constexpr Bytes kLargestDecodeMessage = 2 * kMiB;
 // Beyond this, link traffic and algorithm strips would crowd the chart.
-constexpr std::size_t kMostDetailedCurves = 3;
+constexpr std::size_t kMaxDetailedCurves = 3;
 
 double size_of(const Point& point) { return static_cast<double>(point.bytes); }
 
@@ -50,7 +50,7 @@ std::vector<Chart::Strip> choice_strips(const CurveGroup& group) {
   const auto like_first = [&](const Chart::Strip& strip) { return strip.spans == strips.front().spans; };
   if (strips.size() == group.curves.size() && std::ranges::all_of(strips, like_first))
     return {{"algorithm", 0, strips.front().spans}};
-  if (strips.size() > kMostDetailedCurves) strips.clear();
+  if (strips.size() > kMaxDetailedCurves) strips.clear();
   return strips;
 }
 
@@ -136,7 +136,7 @@ Chart bandwidth_chart(const CurveGroup& group, const std::string& name) {
     const auto algorithm = curve.summary.peak ? curve.summary.peak->choice.algorithm : std::nullopt;
     if (chart.strips.empty() && algorithm) chart.series.back().label += fmt::format(" ({})", *algorithm);
     if (Chart::Series link = link_series(curve, group.labels[i], i);
-        bus && !link.marks.empty() && group.curves.size() <= kMostDetailedCurves) {
+        bus && !link.marks.empty() && group.curves.size() <= kMaxDetailedCurves) {
       chart.series.back().label += ", busbw";
       chart.series.push_back(std::move(link));
       chart.value_label = "GB/s";

@@ -86,10 +86,10 @@ Table points_table(const Curve& curve, const std::string& label, Placement place
               .folded_under = fmt::format("Every size: {}, {}", label, in_prose(placement))};
   const auto time = [](double us) { return fmt::format("{:.{}f}", us, us < 100 ? 2 : 1); };
   for (const Point& point : run.points) {
-    constexpr std::size_t kMostRows = 300;
+    constexpr std::size_t kMaxRows = 300;
     if (point.placement != placement) continue;
-    if (table.rows.size() == kMostRows) {
-      table.caption = fmt::format("The first {} rows; result.csv has all.", kMostRows);
+    if (table.rows.size() == kMaxRows) {
+      table.caption = fmt::format("The first {} rows; result.csv has all.", kMaxRows);
       break;
     }
     const bool has_interval = point.time_low_us && point.time_high_us;

@@ -73,7 +73,7 @@ std::vector<CurveGroup> group_for_charts(const std::vector<Curve>& curves) {
   std::map<std::string, std::size_t> counts;
   for (const Curve& curve : curves) ++counts[curve.collective];
   return group_curves(curves,
-                      [&](const Curve& curve) { return counts[curve.collective] > kMostCurvesInChart; });
+                      [&](const Curve& curve) { return counts[curve.collective] > kMaxCurvesInChart; });
 }
 
 CurveGroup thin_out(const CurveGroup& group, std::size_t most) {

@@ -33,7 +33,7 @@ std::vector<CurveGroup> group_by_family(const std::vector<Curve>& curves);
 /// The same, but all of a collective's curves together if one chart can hold them.
 std::vector<CurveGroup> group_for_charts(const std::vector<Curve>& curves);
 
-inline constexpr std::size_t kMostCurvesInChart = 10;
+inline constexpr std::size_t kMaxCurvesInChart = 10;
 /// At most that many, spread evenly from the slowest to the fastest.
 CurveGroup thin_out(const CurveGroup& group, std::size_t most);
 

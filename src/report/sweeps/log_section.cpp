@@ -9,16 +9,16 @@
 namespace commroof::report {
 namespace {
 
-constexpr std::size_t kMostLogRows = 200;
+constexpr std::size_t kMaxLogRows = 200;
 
 std::string source_cell(const Run& run) { return cell(run.source, describe_source); }
 
 void add_folded(Document& document, Table table, std::string_view title) {
   if (table.rows.empty()) return;
-  table.folded_under = table.rows.size() > kMostLogRows
-                           ? fmt::format("{} (the first {} of {})", title, kMostLogRows, table.rows.size())
+  table.folded_under = table.rows.size() > kMaxLogRows
+                           ? fmt::format("{} (the first {} of {})", title, kMaxLogRows, table.rows.size())
                            : std::string(title);
-  table.rows.resize(std::min(table.rows.size(), kMostLogRows));
+  table.rows.resize(std::min(table.rows.size(), kMaxLogRows));
   document.add_filled(std::move(table));
 }
 

@@ -38,7 +38,7 @@ std::vector<Member> members_by_rate(const std::vector<Pair>& pairs) {
 }
 
 Matrix pair_matrix(const std::vector<Pair>& pairs, const std::vector<Member>& members, double usual) {
-  constexpr std::size_t kMostMembers = 32;
+  constexpr std::size_t kMaxMembers = 32;
   Matrix matrix{.name = "pairs",
                 .title = "all_reduce between pairs, busbw in GB/s",
                 .subtitle = fmt::format("{}; {}", describe_pairs(pairs),
@@ -47,9 +47,9 @@ Matrix pair_matrix(const std::vector<Pair>& pairs, const std::vector<Member>& me
   for (const Member& member : members) {
     add_unique(shown, member.name);
     for (const std::string& partner : member.partners) add_unique(shown, partner);
-    if (shown.size() >= kMostMembers) break;
+    if (shown.size() >= kMaxMembers) break;
   }
-  shown.resize(std::min(shown.size(), kMostMembers));
+  shown.resize(std::min(shown.size(), kMaxMembers));
   if (shown.size() < members.size()) matrix.subtitle += "; the slowest members and their partners";
   std::ranges::sort(
       shown, [](const std::string& a, const std::string& b) { return strverscmp(a.c_str(), b.c_str()) < 0; });
@@ -97,7 +97,7 @@ std::string describe_pairs(const std::vector<Pair>& pairs) {
 }
 
 void add_pair_section(Document& document, const Result& result, bool in_full) {
-  constexpr std::size_t kMostListed = 8;
+  constexpr std::size_t kMaxListed = 8;
   const std::vector<Pair> pairs = analysis::pairs_of(result);
   std::vector<double> rates;
   std::ranges::transform(pairs, std::back_inserter(rates), &Pair::busbw_gbs);
@@ -105,14 +105,14 @@ void add_pair_section(Document& document, const Result& result, bool in_full) {
   if (!(usual > 0) || pairs.front().run->medium == Medium::time_sliced_gpu) return;
   const std::vector<Member> members = members_by_rate(pairs);
   if (in_full) document.add(pair_matrix(pairs, members, usual));
-  Table slowest = member_table(members, usual, kMostListed);
+  Table slowest = member_table(members, usual, kMaxListed);
   slowest.caption =
       fmt::format("All-reduce of {}, the slowest {}first. The usual busbw, the pairs' upper quartile, is {}.",
                   format_size(pairs.front().run->points.front().bytes),
-                  members.size() > kMostListed ? fmt::format("{} of {} ", kMostListed, members.size()) : "",
+                  members.size() > kMaxListed ? fmt::format("{} of {} ", kMaxListed, members.size()) : "",
                   format_bandwidth(usual));
   document.add(std::move(slowest));
-  if (!in_full || members.size() <= kMostListed) return;
+  if (!in_full || members.size() <= kMaxListed) return;
   Table all = member_table(members, usual, members.size());
   all.folded_under = "Every member";
   document.add(std::move(all));

@@ -7,7 +7,7 @@
 namespace commroof::report {
 namespace {
 
-constexpr std::size_t kMostTailRows = 600;
+constexpr std::size_t kMaxTailRows = 600;
 
 /// Calls `visit(collective, label, curve)` for each curve whose timings mean something.
 template <class Visit>
@@ -56,15 +56,15 @@ void add_tail_section(Document& document, const std::vector<CurveGroup>& groups)
   for_each_curve(groups, [&](const std::string& collective, const std::string& label, const Curve& curve) {
     const Point* chosen = nullptr;
     for (const Point& point : curve.points) {
-      if (!point.single || all.rows.size() == kMostTailRows) continue;
+      if (!point.single || all.rows.size() == kMaxTailRows) continue;
       if (chosen == nullptr || point.bytes <= kDecodeMessage) chosen = &point;
       all.rows.push_back(tail_row(collective, label, point));
     }
     if (chosen != nullptr) typical.rows.push_back(tail_row(collective, label, *chosen));
   });
   if (all.rows.empty()) return;
-  if (all.rows.size() == kMostTailRows)
-    all.caption = fmt::format("The first {} rows; result.csv has all.", kMostTailRows);
+  if (all.rows.size() == kMaxTailRows)
+    all.caption = fmt::format("The first {} rows; result.csv has all.", kMaxTailRows);
   document.add(Heading{"Single operations"});
   document.add(Paragraph{
       "Each operation of a queue was timed by itself, on its slowest rank. The figures include the cost of "
@@ -76,7 +76,7 @@ void add_tail_section(Document& document, const std::vector<CurveGroup>& groups)
 }
 
 void add_rank_section(Document& document, const std::vector<CurveGroup>& groups) {
-  constexpr std::size_t kMostRanksListed = 16;
+  constexpr std::size_t kMaxRanksListed = 16;
   Table spread{.columns = {{"collective", "", kLeft},
                            {"run", "", kLeft},
                            {"size"},
@@ -90,7 +90,7 @@ void add_rank_section(Document& document, const std::vector<CurveGroup>& groups)
                          {"rank", "", kLeft},
                          {"time", "µs"},
                          {"enqueue", "µs"}},
-             .folded_under = fmt::format("Rank by rank, the slowest {} of each run", kMostRanksListed)};
+             .folded_under = fmt::format("Rank by rank, the slowest {} of each run", kMaxRanksListed)};
   for_each_curve(groups, [&](const std::string& collective, const std::string& label, const Curve& curve) {
     std::vector<RankTime> times = curve.run->rank_times;
     if (times.empty()) return;
@@ -100,7 +100,7 @@ void add_rank_section(Document& document, const std::vector<CurveGroup>& groups)
          format_number(times[times.size() / 2].time_us), format_number(times.front().time_us),
          place_of_rank(*curve.run, times.front().rank),
          cell(std::ranges::max(times, {}, &RankTime::enqueue_us).enqueue_us, format_number)});
-    times.resize(std::min(times.size(), kMostRanksListed));
+    times.resize(std::min(times.size(), kMaxRanksListed));
     for (const RankTime& time : times) {
       each.rows.push_back({collective, label, place_of_rank(*curve.run, time.rank),
                            format_number(time.time_us), cell(time.enqueue_us, format_number)});

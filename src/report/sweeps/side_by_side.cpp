@@ -148,13 +148,13 @@ std::string title_of(const std::string& key) {
 }  // namespace
 
 void add_comparisons(Document& document, const std::vector<CurveGroup>& families) {
-  constexpr std::size_t kMostRunsCompared = 16;
-  constexpr std::size_t kMostBlocks = 60;
+  constexpr std::size_t kMaxRunsCompared = 16;
+  constexpr std::size_t kMaxBlocks = 60;
   Document section;
   for (const CurveGroup& group : families) {
     // A study has compared its arms itself, and knows their noise.
     if (!group.curves.front()->run->repeats.empty()) continue;
-    if (group.curves.size() > kMostRunsCompared || section.blocks.size() > kMostBlocks) continue;
+    if (group.curves.size() > kMaxRunsCompared || section.blocks.size() > kMaxBlocks) continue;
     Strings keys{std::string(kScopeLabel), "ranks"};
     for (const Curve* curve : group.curves) {
       for (const Label& value : curve->factors.values) add_unique(keys, value.key);

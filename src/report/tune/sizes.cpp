@@ -47,7 +47,7 @@ std::optional<Speedup> speedup_at(const TuneRecord& record, Collective collectiv
 std::string choice_with_channels(const Point* point) {
   if (point == nullptr || !point->choice.algorithm) return kUnknown;
   const Choice& choice = point->choice;
-  const std::string kernel = is_symmetric_kernel(choice)
+  const std::string kernel = algorithm_of(choice) == AlgorithmKind::symmetric
                                  ? choice.algorithm->substr(choice.algorithm->find('_') + 1)
                                  : describe_choice(choice);
   return choice.channels ? fmt::format("{} {}", kernel, *choice.channels) : kernel;

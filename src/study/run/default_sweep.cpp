@@ -12,7 +12,7 @@ namespace {
 /// Rough costs, for the estimate of the time left alone.
 Seconds expected_point_time(Seconds operation_time) {
   constexpr Seconds kSmallPoint{0.03};
-  return std::max(kSmallPoint, operation_time * (stats::kFewestSamplesForInterval + 3));
+  return std::max(kSmallPoint, operation_time * (stats::kMinSamplesForInterval + 3));
 }
 
 /// A point takes some twenty operations, so on a slow link this keeps a sweep under about a minute.
@@ -89,7 +89,7 @@ class Survey {
       return !run.points.empty() && run.points.front().choice.algorithm;
     };
     if (result_.failures.empty() && std::ranges::none_of(choices_.runs, names_a_choice)) {
-      add_note(result_, {"no-attribution",
+      add_note(result_, {NoteId::no_attribution,
                          "The library logged no choice of algorithm, so link traffic is unknown. NCCL logs "
                          "its choices from 2.20 on."});
     }

@@ -11,9 +11,8 @@ constexpr Bytes kFullSweepEnd = 8 * kGiB;
 
 void end_at(SurveyPlan& plan, Bytes end, std::string_view reason) {
   plan.sizes.max = end;
-  plan.notes = {
-      {std::string(kSweepLimited), fmt::format("The sweep ends at {}, not {}: {}.", format_size(end),
-                                               format_size(kFullSweepEnd), reason)}};
+  plan.notes = {{NoteId::sweep_limited, fmt::format("The sweep ends at {}, not {}: {}.", format_size(end),
+                                                    format_size(kFullSweepEnd), reason)}};
 }
 
 void fit_host_memory(SurveyPlan& plan, const Host& host, int ranks) {
@@ -37,7 +36,7 @@ SurveyPlan plan_survey(const supervisor::Layout& layout, const Host& host, bool 
   SurveyPlan plan{.sizes = {.min = 8, .max = kFullSweepEnd, .factor = 2},
                   .launches = {Launch::eager},
                   .sampling_flags = {"--tails", "--tail-samples", "400", "--tail-max-bytes", "1M"}};
-  if (is_own_kernel(layout.library)) plan.collectives = {Collective::all_reduce};
+  if (family_of(layout.library) == LibraryFamily::own_kernel) plan.collectives = {Collective::all_reduce};
   const bool on_cpus = layout.medium == Medium::host_memory;
   const bool time_sliced = layout.medium == Medium::time_sliced_gpu;
   if (on_cpus) end_at(plan, 128 * kMiB, "host memory is slow, and this is past its caches");
@@ -58,7 +57,7 @@ SurveyPlan plan_survey(const supervisor::Layout& layout, const Host& host, bool 
   if (on_cpus) fit_host_memory(plan, host, layout.ranks / layout.nodes);
   if (quick) {
     plan.notes = {
-        {std::string(kQuickSweep),
+        {NoteId::quick_sweep,
          fmt::format(
              "A quick sweep: fewer sizes, up to {}, and wider intervals. The true peak may be higher.",
              format_size(requested_sizes(plan.sizes).back()))}};
@@ -67,7 +66,7 @@ SurveyPlan plan_survey(const supervisor::Layout& layout, const Host& host, bool 
     plan.launches.push_back(Launch::graph);
   } else if (!on_cpus) {
     plan.notes.push_back(
-        {"no-graphs", "Nothing was measured under CUDA graphs: they need NCCL 2.9 or later."});
+        {NoteId::no_graphs, "Nothing was measured under CUDA graphs: they need NCCL 2.9 or later."});
   }
   return plan;
 }

@@ -45,7 +45,7 @@ class Confirmation {
     std::vector<std::vector<Point>> points = arm.plain;
     for (std::size_t process = 0; process < points.size(); ++process) {
       for (std::size_t size = 0; size < pins_.size(); ++size) {
-        if (pins_[size] != Pin{}) points[process][size] = arm.with_pins[process][size];
+        if (pins_[size] != TunerOverride{}) points[process][size] = arm.with_pins[process][size];
       }
     }
     return points;
@@ -113,7 +113,8 @@ class Confirmation {
     const MeasuredArm& arm = kept_arm();
     pins_.resize(goal_.sizes.size());
     if (arm.pins.empty()) return;
-    const auto claims = std::ranges::count_if(arm.pins, [](const Pin& pin) { return pin != Pin{}; });
+    const auto claims =
+        std::ranges::count_if(arm.pins, [](const TunerOverride& pin) { return pin != TunerOverride{}; });
     const Times plain = times_of(arm.plain);
     const Times with_pins = times_of(arm.with_pins);
     for (std::size_t size = 0; size < pins_.size(); ++size) {
@@ -127,7 +128,8 @@ class Confirmation {
     own.outcome = record_.rules.empty() ? Outcome::unconfirmed : Outcome::confirmed;
     own.speedup = speedup_of(plain, record_.rules.empty() ? with_pins : times_of(with_rules(kept_arm())),
                              Pairing::same_processes);
-    const auto lost = claims - std::ranges::count_if(pins_, [](const Pin& pin) { return pin != Pin{}; });
+    const auto lost = claims - std::ranges::count_if(
+                                   pins_, [](const TunerOverride& pin) { return pin != TunerOverride{}; });
     if (lost > 0)
       own.remark = fmt::format("At {}, the search's winner did not win the second measurement.",
                                counted(static_cast<std::uint64_t>(lost), "size"));
@@ -146,7 +148,8 @@ class Confirmation {
     const std::vector<Variable> loading = install_rules(rule_file);
     std::vector<Trial> trials;
     for (std::size_t size = 0; size < pins_.size(); ++size) {
-      for (const Pin& pin : {Pin{}, pins_[size], Pin{Pin::Kind::rules_decide}})
+      for (const TunerOverride& pin :
+           {TunerOverride{}, pins_[size], TunerOverride{TunerOverride::Kind::rules_decide}})
         trials.push_back({goal_.sizes[size].collective, goal_.sizes[size].bytes, pin});
     }
     const Reading trace = lab_.measure(Knob{.environment = loading}.applied_to(arm.setup), trials,
@@ -159,8 +162,8 @@ class Confirmation {
     bool took_effect = !trace.failure;
     for (std::size_t size = 0; took_effect && size < pins_.size(); ++size) {
       const Choice& choice = by_file.points[size].choice;
-      took_effect =
-          choice == by_pin.points[size].choice && (pins_[size] == Pin{} || follows_pin(choice, pins_[size]));
+      took_effect = choice == by_pin.points[size].choice &&
+                    (pins_[size] == TunerOverride{} || follows_pin(choice, pins_[size]));
     }
     record_.rules_took_effect = took_effect;
     if (kept_ > 0) add_runs(arm, arm.plain, name_of(Lever::environment), plain);
@@ -187,7 +190,7 @@ class Confirmation {
     tuned_.failures.push_back(reason.in("the rule file did not take effect, so no rule is recommended: "));
     step(Lever::rules).outcome = Outcome::unconfirmed;
     record_.rules.clear();
-    std::ranges::fill(pins_, Pin{});
+    std::ranges::fill(pins_, TunerOverride{});
   }
 
   void judge_application() {
@@ -242,8 +245,8 @@ class Confirmation {
   Tuned& tuned_;
   TuneRecord& record_;
   std::vector<MeasuredArm> arms_;
-  std::size_t kept_ = 0;   ///< How many of the environment's knobs are confirmed.
-  std::vector<Pin> pins_;  ///< The confirmed ones.
+  std::size_t kept_ = 0;             ///< How many of the environment's knobs are confirmed.
+  std::vector<TunerOverride> pins_;  ///< The confirmed ones.
 };
 
 }  // namespace

@@ -11,7 +11,7 @@ struct Proposal {
   Reading defaults{};  ///< A trace.
   Seconds trace_time{};
   std::vector<Knob> environment{};
-  std::vector<Pin> pins{};  ///< For each size, or none.
+  std::vector<TunerOverride> pins{};  ///< For each size, or none.
   std::vector<Knob> application{};
   std::vector<Knob> conditional{};  ///< Not searched, since the user has not stated their conditions.
 };

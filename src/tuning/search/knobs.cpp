@@ -19,8 +19,8 @@ Knob knob_of(const std::vector<Variable>& variables) {
 
 /// NCCL takes fewer channels than it has for small messages, and then more would change nothing.
 void add_cta_knobs(std::vector<Knob>& knobs, int used, int most) {
-  constexpr int kFewestWorthChanging = 2;
-  if (used < kFewestWorthChanging) return;
+  constexpr int kMinWorthChanging = 2;
+  if (used < kMinWorthChanging) return;
   for (const int count : {4 * used, 2 * used, used / 2}) {
     if (count > most) continue;
     const std::string value = fmt::format("{}", count);
@@ -42,8 +42,8 @@ Setup Knob::applied_to(Setup setup) const {
 int most_channels(const Goal& goal) {
   // The worker, which knows the GPU, refuses what does not fit a smaller one.
   constexpr int kUsualMultiprocessors = 128;
-  return goal.medium == Medium::gpus ? kMostChannels
-                                     : std::min(kUsualMultiprocessors / goal.ranks, kMostChannels);
+  return goal.medium == Medium::gpus ? kMaxChannels
+                                     : std::min(kUsualMultiprocessors / goal.ranks, kMaxChannels);
 }
 
 std::vector<Knob> environment_knobs(const Goal& goal, const std::vector<Point>& defaults) {
@@ -61,7 +61,8 @@ std::vector<Knob> environment_knobs(const Goal& goal, const std::vector<Point>& 
   if (over_pcie) add("NCCL_P2P_LEVEL", {"SYS", "LOC"});
   add_cta_knobs(knobs, channels, most_channels(goal));
   // The other protocols have buffers of their own.
-  if (std::ranges::any_of(defaults, [](const Point& point) { return point.choice.protocol == "SIMPLE"; }))
+  if (std::ranges::any_of(defaults,
+                          [](const Point& point) { return protocol_of(point.choice) == Protocol::simple; }))
     add("NCCL_BUFFSIZE", {"16777216", "1048576"});
   add("NCCL_NTHREADS", {"256", over_pcie ? "512" : "128"});
   if (under_graphs) add("NCCL_GRAPH_REGISTER", {"0"});

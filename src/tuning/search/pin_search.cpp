@@ -15,16 +15,16 @@ namespace {
 using Fate = TuneCandidate::Fate;
 
 /// An algorithm and a protocol, as a pin without channels.
-std::vector<Pin> families_for(const Goal& goal, Collective collective) {
+std::vector<TunerOverride> families_for(const Goal& goal, Collective collective) {
   const bool is_all_reduce = collective == Collective::all_reduce;
-  std::vector<Pin> families;
+  std::vector<TunerOverride> families;
   for (const Protocol protocol : {Protocol::ll, Protocol::ll128, Protocol::simple}) {
-    families.push_back(pinned(Algorithm::ring, protocol, 0));
-    if (is_all_reduce) families.push_back(pinned(Algorithm::tree, protocol, 0));
+    families.push_back(force_algorithm(Algorithm::ring, protocol, 0));
+    if (is_all_reduce) families.push_back(force_algorithm(Algorithm::tree, protocol, 0));
   }
   const auto add = [&](bool can_exist, Algorithm algorithm) {
     if (can_exist && !traits(collective).is_rooted())
-      families.push_back(pinned(algorithm, Protocol::simple, 0));
+      families.push_back(force_algorithm(algorithm, Protocol::simple, 0));
   };
   add(goal.has_nvlink, Algorithm::nvls);
   add(goal.has_nvlink && goal.nodes > 1 && is_all_reduce, Algorithm::nvls_tree);
@@ -34,18 +34,18 @@ std::vector<Pin> families_for(const Goal& goal, Collective collective) {
   return families;
 }
 
-Pin family_of(Pin pin) {
+TunerOverride family_of(TunerOverride pin) {
   pin.channels = 0;
   return pin;
 }
 
-std::string describe_family(Collective collective, const Pin& pin) {
+std::string describe_family(Collective collective, const TunerOverride& pin) {
   return fmt::format("{}: {} {}", name_of(collective), name_of(pin.algorithm), name_of(pin.protocol));
 }
 
 struct Contender {
   std::size_t size;
-  Pin pin;
+  TunerOverride pin;
   int channels = 0;              ///< That NCCL really uses.
   std::vector<double> ratios{};  ///< Its time over NCCL's own choice's in the same process, for each reading.
   bool is_running = false;
@@ -61,10 +61,10 @@ class PinSearch {
   }
 
   PinOutcome run() {
-    constexpr int kMostRounds = 4;
+    constexpr int kMaxRounds = 4;
     list_contenders();
     learn_what_runs();
-    for (int round = 0; round < kMostRounds && !outcome_.why_skipped && (round == 0 || has_time()); ++round) {
+    for (int round = 0; round < kMaxRounds && !outcome_.why_skipped && (round == 0 || has_time()); ++round) {
       if (!time_round(round == 0 ? Pass::rough : Pass::careful)) break;
       for (std::size_t size = 0; size < goal_.sizes.size(); ++size) thin_out(size, round);
     }
@@ -84,20 +84,20 @@ class PinSearch {
   }
 
   void list_contenders() {
-    constexpr std::array kCounts{1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, kMostChannels};
+    constexpr std::array kCounts{1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, kMaxChannels};
     // NCCL gives a channel no less than this, and a handful of them cannot carry a large message well.
-    constexpr Bytes kLeastOfAChannel = kKiB;
-    constexpr Bytes kMostOfAChannel = 16 * kMiB;
+    constexpr Bytes kMinBytesPerChannel = kKiB;
+    constexpr Bytes kMaxBytesPerChannel = 16 * kMiB;
     for (std::size_t size = 0; size < goal_.sizes.size(); ++size) {
       const Trial& trial = goal_.sizes[size];
-      for (const Pin& family : families_for(goal_, trial.collective)) {
+      for (const TunerOverride& family : families_for(goal_, trial.collective)) {
         const bool takes_count =
             family.algorithm <= Algorithm::ring || family.algorithm >= Algorithm::nvls_tree;
         if (!takes_count) contenders_.push_back({size, family});
         for (const int count : takes_count ? std::span<const int>(kCounts) : std::span<const int>()) {
           const Bytes each = trial.bytes / static_cast<Bytes>(count);
-          if ((count == 1 || each >= kLeastOfAChannel) && (count >= 8 || each <= kMostOfAChannel))
-            contenders_.push_back({size, pinned(family.algorithm, family.protocol, count)});
+          if ((count == 1 || each >= kMinBytesPerChannel) && (count >= 8 || each <= kMaxBytesPerChannel))
+            contenders_.push_back({size, force_algorithm(family.algorithm, family.protocol, count)});
         }
       }
     }
@@ -261,7 +261,7 @@ class PinSearch {
 
 }  // namespace
 
-bool follows_pin(const Choice& choice, const Pin& pin) {
+bool follows_pin(const Choice& choice, const TunerOverride& pin) {
   return choice.algorithm == uppercase(name_of(pin.algorithm)) &&
          choice.protocol == uppercase(name_of(pin.protocol));
 }

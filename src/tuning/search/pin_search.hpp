@@ -5,7 +5,7 @@
 namespace commroof::tuning {
 
 struct PinOutcome {
-  std::vector<Pin> pins;  ///< For each size of the goal. They are not confirmed yet.
+  std::vector<TunerOverride> pins;  ///< For each size of the goal. They are not confirmed yet.
   std::vector<TuneCandidate> candidates{};
   std::optional<std::string> why_skipped{};
 };
@@ -15,6 +15,6 @@ struct PinOutcome {
 PinOutcome search_pins(Lab& lab, const Goal& goal, const Setup& setup, Seconds deadline);
 
 /// Whether NCCL's log shows the pin's algorithm and protocol.
-bool follows_pin(const Choice& choice, const Pin& pin);
+bool follows_pin(const Choice& choice, const TunerOverride& pin);
 
 }  // namespace commroof::tuning

@@ -140,9 +140,9 @@ class Race {
   }
 
   Runner* run_heat() {
-    constexpr int kMostRounds = 5;
+    constexpr int kMaxRounds = 5;
     std::vector<Runner*> field = line_up();
-    for (int round = 0; round < kMostRounds && !field.empty(); ++round) {
+    for (int round = 0; round < kMaxRounds && !field.empty(); ++round) {
       // However short the budget, one runner gets the two scores without which none can win.
       const bool is_owed = round == 0 ? settled_.empty() : round == 1;
       if (!is_owed && !has_time(round == 0 ? 2 : 1)) break;

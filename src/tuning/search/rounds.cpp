@@ -9,7 +9,9 @@
 namespace commroof::tuning {
 namespace {
 
-Pin pin_at(const MeasuredArm& arm, std::size_t size) { return arm.pins.empty() ? Pin{} : arm.pins[size]; }
+TunerOverride pin_at(const MeasuredArm& arm, std::size_t size) {
+  return arm.pins.empty() ? TunerOverride{} : arm.pins[size];
+}
 
 /// A pin takes turns with NCCL's choice, and goes first in every second process, so that no drift favours it.
 std::vector<Trial> trials_of(const Goal& goal, const MeasuredArm& arm, bool pin_first) {
@@ -17,7 +19,7 @@ std::vector<Trial> trials_of(const Goal& goal, const MeasuredArm& arm, bool pin_
   for (std::size_t size = 0; size < goal.sizes.size(); ++size) {
     const Trial& plain = goal.sizes[size];
     const Trial with_pin{plain.collective, plain.bytes, pin_at(arm, size)};
-    if (with_pin.pin == Pin{}) {
+    if (with_pin.pin == TunerOverride{}) {
       trials.push_back(plain);
       continue;
     }
@@ -33,7 +35,7 @@ void measure_once(Lab& lab, const Goal& goal, MeasuredArm& arm, bool pin_first) 
   arm.failure = reading.failure;
   arm.pin_is_suspect = !arm.pins.empty() && arm.failure &&
                        (arm.failure->kind != TuneCandidate::Fate::wrong_results ||
-                        trials.at(reading.points.size()).pin != Pin{});
+                        trials.at(reading.points.size()).pin != TunerOverride{});
   if (arm.failure) return;
   arm.runs = std::move(reading.runs);
   arm.plain.emplace_back();
@@ -66,7 +68,7 @@ int run_rounds(Lab& lab, const Goal& goal, std::vector<MeasuredArm>& arms, Secon
   std::ranges::transform(arms, order.begin(), [](MeasuredArm& arm) { return &arm; });
   std::mt19937 random(static_cast<unsigned>(arms.size()));
   int rounds = 0;
-  for (Seconds last{}; rounds < kFewestRounds || (rounds < kUsualRepeats && lab.elapsed() + last < deadline);
+  for (Seconds last{}; rounds < kMinRounds || (rounds < kUsualRepeats && lab.elapsed() + last < deadline);
        ++rounds) {
     const Seconds start = lab.elapsed();
     std::shuffle(order.begin(), order.end(), random);

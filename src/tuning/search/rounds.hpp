@@ -7,7 +7,7 @@
 
 namespace commroof::tuning {
 
-inline constexpr int kFewestRounds = 3;
+inline constexpr int kMinRounds = 3;
 
 /// How often one process times a pin. Up to 16 MiB, another reading costs far less than another process.
 std::size_t readings_of(const Trial& trial);
@@ -15,7 +15,7 @@ std::size_t readings_of(const Trial& trial);
 struct MeasuredArm {
   std::string name;
   Setup setup;
-  std::vector<Pin> pins{};  ///< If given, each process times every size without and with its pin.
+  std::vector<TunerOverride> pins{};  ///< If given, each process times every size without and with its pin.
 
   std::vector<std::vector<Point>> plain{};  ///< By process and size.
   std::vector<std::vector<Point>> with_pins{};
@@ -26,7 +26,7 @@ struct MeasuredArm {
 
 Times times_of(const std::vector<std::vector<Point>>& processes);
 
-/// From kFewestRounds to kUsualRepeats, as time allows. The count never depends on the times seen, which
+/// From kMinRounds to kUsualRepeats, as time allows. The count never depends on the times seen, which
 /// would bias them. An arm that fails drops out; if it is the first, the rounds end.
 int run_rounds(Lab& lab, const Goal& goal, std::vector<MeasuredArm>& arms, Seconds deadline);
 

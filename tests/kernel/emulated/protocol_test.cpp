@@ -81,7 +81,7 @@ struct EmulatedCall {
   template <class T>
   void run(const detail::Team& team) const {
     if (team.ranks <= 2) return run<T, 2>(team);
-    return team.ranks <= 4 ? run<T, 4>(team) : run<T, kernel::kMostRanks>(team);
+    return team.ranks <= 4 ? run<T, 4>(team) : run<T, kernel::kMaxRanks>(team);
   }
 
   [[nodiscard]] EmulatedLaunch launch(const detail::Team& team, unsigned blocks = 2,
@@ -127,10 +127,10 @@ class EmulatedTeam {
  public:
   EmulatedTeam(int ranks, std::uint32_t first_flag, std::int64_t deadline_ns, unsigned seed = 1)
       : gpus(seed), launches(static_cast<std::size_t>(ranks)), failures(launches.size()) {
-    std::array<detail::Mailbox*, kernel::kMostRanks> addresses{};
+    std::array<detail::Mailbox*, kernel::kMaxRanks> addresses{};
     for (std::size_t rank = 0; rank < launches.size(); ++rank) {
       addresses[rank] = mailboxes_.emplace_back(std::make_unique_for_overwrite<detail::Mailbox>()).get();
-      for (unsigned thread = 0; thread < detail::kMostThreads; ++thread)
+      for (unsigned thread = 0; thread < detail::kMaxThreads; ++thread)
         detail::reset(*addresses[rank], thread, first_flag);
     }
     for (int rank = 0; rank < ranks; ++rank)
@@ -150,7 +150,7 @@ class EmulatedTeam {
 };
 
 constexpr std::uint32_t failure_of(detail::Fault fault, int peer) {
-  return static_cast<std::uint32_t>((fault * kernel::kMostRanks) + peer);
+  return static_cast<std::uint32_t>((fault * kernel::kMaxRanks) + peer);
 }
 
 TEST(EmulatedAllReduce, AnyCallsAcrossTheWrapGiveTheSameRightBitsOnEveryRank) {

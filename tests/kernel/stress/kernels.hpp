@@ -19,8 +19,8 @@ struct Sum {
 
 /// Calls that are queued back to back.
 struct Burst {
-  static constexpr int kMostSums = 3;
-  Sum sums[kMostSums];
+  static constexpr int kMaxSums = 3;
+  Sum sums[kMaxSums];
   int size;
 };
 
@@ -37,8 +37,8 @@ void count_replay(Tally* tally, cudaStream_t stream);
 void load_helpers();
 
 struct AllRanks {
-  kernel::detail::Team teams[kernel::kMostRanks];
-  kernel::detail::Message messages[kernel::kMostRanks];
+  kernel::detail::Team teams[kernel::kMaxRanks];
+  kernel::detail::Message messages[kernel::kMaxRanks];
   kernel::detail::SharedMessage shared;
 };
 

@@ -86,7 +86,7 @@ class StressedRank {
   static constexpr std::size_t kMargin = 256;
   static constexpr std::size_t kLane = kLargestBytes + (2 * kMargin);
   /// Inputs and outputs of two bursts, since one is checked while the next is prepared.
-  static constexpr std::size_t kLanes = std::size_t{4} * Burst::kMostSums;
+  static constexpr std::size_t kLanes = std::size_t{4} * Burst::kMaxSums;
 
   [[nodiscard]] Tally* tally() const { return static_cast<Tally*>(tally_.get()); }
   /// Within its allocation, and differently so on each rank.
@@ -130,7 +130,7 @@ class StressedRank {
   }
 
   Burst random_burst(std::size_t half) {
-    Burst burst{{}, 1 + static_cast<int>(alike_.below(Burst::kMostSums))};
+    Burst burst{{}, 1 + static_cast<int>(alike_.below(Burst::kMaxSums))};
     // Registered buffers must lie alike on all ranks. Others may lie anyhow.
     const bool is_registered = !alike_.one_in(3);
     Dice& placing = is_registered ? alike_ : own_;
@@ -245,12 +245,11 @@ bool run_in_one_grid(const Request& request) {
   const std::uint32_t flag = ~std::uint32_t{10};
   const auto ranks = static_cast<std::size_t>(request.ranks);
   std::vector<Memory> memory;
-  std::array<void*, kernel::kMostRanks> mailboxes{};
+  std::array<void*, kernel::kMaxRanks> mailboxes{};
   for (std::size_t rank = 0; rank < ranks; ++rank) {
     mailboxes[rank] = memory.emplace_back(allocate(sizeof(kernel::detail::Mailbox))).get();
     kernel::detail::launch(backends::cuda::all_reduce_kernels().reset,
-                           {kernel::kMostBlocks, kernel::detail::kMostThreads}, nullptr, mailboxes[rank],
-                           flag);
+                           {kernel::kMaxBlocks, kernel::detail::kMaxThreads}, nullptr, mailboxes[rank], flag);
   }
   auto* const failure =
       static_cast<std::uint32_t*>(memory.emplace_back(allocate(sizeof(std::uint32_t))).get());
@@ -283,7 +282,7 @@ int main(int count, char** words) try {
   }
   const Request request{std::stoi(words[2]), std::stoull(words[3]),
                         count == 5 ? static_cast<std::uint32_t>(std::stoul(words[4])) : 1};
-  if (request.ranks < 2 || request.ranks > commroof::kernel::kMostRanks)
+  if (request.ranks < 2 || request.ranks > commroof::kernel::kMaxRanks)
     throw std::range_error("RANKS is 2 to 8.");
   // Streams that share a hardware queue wait for each other.
   setenv("CUDA_DEVICE_MAX_CONNECTIONS", "32", 1);

@@ -40,7 +40,7 @@ class SharedMeeting {
  private:
   struct Board {
     pthread_barrier_t barrier;
-    std::array<std::array<char, 1024>, kernel::kMostRanks> notes;
+    std::array<std::array<char, 1024>, kernel::kMaxRanks> notes;
   };
 
   int ranks_;

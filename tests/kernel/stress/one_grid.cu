@@ -31,7 +31,7 @@ OneGridKernel kernel_for(Algorithm algorithm) {
 template <class T>
 OneGridKernel kernel_for(Algorithm algorithm, int ranks) {
   if (ranks <= 2) return kernel_for<T, 2>(algorithm);
-  return ranks <= 4 ? kernel_for<T, 4>(algorithm) : kernel_for<T, kernel::kMostRanks>(algorithm);
+  return ranks <= 4 ? kernel_for<T, 4>(algorithm) : kernel_for<T, kernel::kMaxRanks>(algorithm);
 }
 
 }  // namespace

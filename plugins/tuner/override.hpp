@@ -20,21 +20,21 @@ constexpr std::array<std::string_view, 7> names_of(Algorithm /*tag*/) {
 enum class Protocol : std::uint8_t { ll, ll128, simple };
 constexpr std::array<std::string_view, 3> names_of(Protocol /*tag*/) { return {"ll", "ll128", "simple"}; }
 
-inline constexpr int kMostChannels = 64;
+inline constexpr int kMaxChannels = 64;
 
-struct Pin {
-  enum class Kind : std::uint8_t { nccl_decides, pinned, rules_decide };
+struct TunerOverride {
+  enum class Kind : std::uint8_t { nccl_decides, forced, rules_decide };
 
   Kind kind = Kind::nccl_decides;
   Algorithm algorithm = Algorithm::ring;
   Protocol protocol = Protocol::simple;
   std::uint8_t channels = 0;  ///< At most; 0 leaves them to NCCL.
 
-  bool operator==(const Pin&) const = default;
+  bool operator==(const TunerOverride&) const = default;
 };
 
-constexpr Pin pinned(Algorithm algorithm, Protocol protocol, int channels) {
-  return {Pin::Kind::pinned, algorithm, protocol, static_cast<std::uint8_t>(channels)};
+constexpr TunerOverride force_algorithm(Algorithm algorithm, Protocol protocol, int channels) {
+  return {TunerOverride::Kind::forced, algorithm, protocol, static_cast<std::uint8_t>(channels)};
 }
 
 inline constexpr const char* kPluginVariable = "NCCL_TUNER_PLUGIN";
@@ -43,6 +43,6 @@ inline constexpr std::string_view kRulesHeader = "commroof-rules 1";
 
 /// The plugin's function by which a worker tries one pin after another, in place of the rules.
 inline constexpr const char* kOverrideSymbol = "commroof_tuner_override";
-using OverrideFunction = void(Pin);
+using OverrideFunction = void(TunerOverride);
 
 }  // namespace commroof

@@ -1,0 +1,28 @@
+#include "diagnosis/verdict.hpp"
+
+#include <algorithm>
+
+#include "util/enum_names.hpp"
+
+namespace commroof::diagnosis {
+
+Verdict verdict_of(const Findings& findings) {
+  Strings alarms;
+  for (const Finding& finding : findings) {
+    if (finding.level != Level::info) add_unique(alarms, std::string(name_of(finding.id)));
+  }
+  if (alarms.size() == 1 && alarms.front() == name_of(FindingId::not_saturated))
+    return {Verdict::Kind::problem, "The sweep is too short to judge the hardware."};
+  if (!alarms.empty()) return {Verdict::Kind::problem, fmt::format("Not normal: {}.", join(alarms, ", "))};
+  if (has_finding(findings, FindingId::unread_input))
+    return {Verdict::Kind::unknown, "Cannot tell, because a part of the input could not be read."};
+  if (has_finding(findings, FindingId::as_expected)) {
+    if (!has_finding(findings, FindingId::cannot_tell)) return {Verdict::Kind::normal, "Normal."};
+    return {Verdict::Kind::unknown, "Some runs are normal, and the others cannot be judged."};
+  }
+  if (std::ranges::any_of(findings, [](const Finding& found) { return has_flag(found.id, kCrossedNoLink); }))
+    return {Verdict::Kind::unknown, "No fault found, but the data crossed no GPU link, so none was judged."};
+  return {Verdict::Kind::unknown, "Cannot tell, because too little is known to call it normal."};
+}
+
+}  // namespace commroof::diagnosis

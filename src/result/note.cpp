@@ -1,0 +1,11 @@
+#include "result/note.hpp"
+
+#include "util/enum_names.hpp"
+
+namespace commroof {
+
+Note::Note(NoteId kind, std::string words) : id(name_of(kind)), text(std::move(words)) {}
+
+bool Note::is(NoteId kind) const { return id == name_of(kind); }
+
+}  // namespace commroof
