@@ -16,21 +16,29 @@ std::string markdown(const Bullets& bullets) {
   return list;
 }
 
-std::string markdown(const Table& table) {
+/// Markdown has one header row, so each title repeats its group.
+std::string markdown_title(const Table::Column& column) {
+  std::string title = column.whole_title();
+  title += title.empty() || column.unit.empty() ? column.unit : fmt::format(" ({})", column.unit);
+  return escape_markdown(column.group + (column.group.empty() || title.empty() ? "" : ": ") + title);
+}
+
+std::string markdown(const Table& unmarked) {
+  Table table = unmarked.with_mark_column();
   Strings titles;
   Strings alignments;
   for (const Table::Column& column : table.columns) {
-    const std::string title = column.whole_title();
-    const bool is_bare = title.empty() || column.unit.empty();
-    titles.push_back(
-        escape_markdown(is_bare ? title + column.unit : fmt::format("{} ({})", title, column.unit)));
+    titles.push_back(markdown_title(column));
     alignments.emplace_back(column.align == Table::Align::left ? "---" : "---:");
   }
   std::string lines = (table.caption.empty() ? "" : "**" + escape_markdown(table.caption) + "**\n\n") +
                       table_line(titles) + table_line(alignments);
-  for (Strings row : table.rows) {
-    for (std::string& cell : row) cell = escape_markdown(cell);
-    lines += table_line(row);
+  for (std::size_t row = 0; row < table.rows.size(); ++row) {
+    for (std::string& cell : table.rows[row]) {
+      cell = escape_markdown(cell);
+      if (table.bad_rows.contains(row) && !cell.empty()) cell = fmt::format("**{}**", cell);
+    }
+    lines += table_line(table.rows[row]);
   }
   if (table.folded_under.empty()) return lines;
   return fmt::format("<details><summary>{}</summary>\n\n{}\n</details>\n", escape_xml(table.folded_under),
@@ -48,6 +56,13 @@ std::string markdown(const Callout& callout) {
     quote += fmt::format("> - {}: {}\n", caption.empty() ? "evidence" : caption,
                          is_command ? "`" + text + "`" : escape_markdown(text));
   }
+  return quote;
+}
+
+std::string markdown(const Banner& banner) {
+  std::string quote = fmt::format("> ## {}\n", escape_markdown(banner.headline));
+  if (!banner.text.empty()) quote += fmt::format("> {}\n", escape_markdown(banner.text));
+  for (const std::string& reason : banner.reasons) quote += fmt::format("> - {}\n", escape_markdown(reason));
   return quote;
 }
 

@@ -10,7 +10,7 @@
 namespace commroof::render {
 namespace {
 
-/// Words, but a figure stays with its unit.
+/// Splits the text into words, but keeps a number with its unit.
 Strings unbreakable_parts(std::string_view text) {
   Strings parts;
   for (const std::string_view word : split_words(text)) {
@@ -24,6 +24,44 @@ Strings unbreakable_parts(std::string_view text) {
     }
   }
   return parts;
+}
+
+/// Columns are laid out as lines of one width: the label of their group, two lines of titles, and the rows.
+constexpr std::size_t kHeaderLines = 3;
+
+void pad_to_one_width(Strings& lines, Table::Align align, std::size_t min_width = 0) {
+  std::size_t width = min_width;
+  for (const std::string& line : lines) width = std::max(width, display_width(line));
+  for (std::string& line : lines)
+    line.insert(align == Table::Align::left ? line.size() : 0, width - display_width(line), ' ');
+}
+
+void append_columns(Strings& lines, const Strings& right) {
+  for (std::size_t i = 0; i < lines.size(); ++i) lines[i] += "  " + right[i];
+}
+
+Strings lay_out_group(const Table& table, std::span<const Table::Column> columns) {
+  Strings lines;
+  for (const Table::Column& column : columns) {
+    Strings own{"", printable(column.title), printable(column.rest_of_title + column.unit)};
+    for (const Strings& row : table.rows)
+      own.push_back(printable(row.at(static_cast<std::size_t>(&column - table.columns.data()))));
+    pad_to_one_width(own, column.align);
+    if (lines.empty())
+      lines = std::move(own);
+    else
+      append_columns(lines, own);
+  }
+  const std::string label = printable(columns.front().group);
+  if (label.empty()) return lines;
+  pad_to_one_width(lines, columns.front().align, display_width(label));
+  const std::size_t spare = lines.front().size() - display_width(label);
+  const auto rule = [](std::size_t length) {
+    return length > 1 ? std::string(length - 1, '-') + " " : std::string(length, ' ');
+  };
+  const std::string right = rule(spare - (spare / 2));
+  lines.front() = rule(spare / 2) + label + std::string(right.rbegin(), right.rend());
+  return lines;
 }
 
 class TerminalWriter {
@@ -47,7 +85,7 @@ class TerminalWriter {
     return wrap_text(text, column, indent, style_.width);
   }
 
-  /// A heading waits for something to stand under it.
+  /// A heading is held back until a block follows it, since the terminal leaves some blocks out.
   void start_block() {
     if (!out_.empty()) out_ += '\n';
     if (!heading_.empty()) out_ += styled(wrapped(std::exchange(heading_, {}), 0, 0), "1") + "\n";
@@ -62,7 +100,7 @@ class TerminalWriter {
 
   void write(const Bullets& bullets) {
     start_block();
-    for (const std::string& item : bullets.items) out_ += "- " + wrapped(item, 2, 2) + "\n";
+    write_items(bullets.items);
   }
 
   void write(const Figure auto& /*figure*/) {}
@@ -81,65 +119,51 @@ class TerminalWriter {
     }
   }
 
-  void write(const Table& table) {
-    if (!table.folded_under.empty()) return;
+  void write(const Banner& banner) {
+    constexpr std::array kColourByTone{"1;32", "1;33", "1;31"};
+    start_block();
+    out_ += styled(wrapped(banner.headline, 0, 0), kColourByTone.at(static_cast<std::size_t>(banner.tone))) +
+            "\n";
+    if (!banner.text.empty()) out_ += wrapped(banner.text, 0, 0) + "\n";
+    write_items(banner.reasons);
+  }
+
+  /// A table that is too wide is printed in parts, each of which starts with the first column.
+  void write(const Table& unmarked) {
+    if (!unmarked.folded_under.empty() || unmarked.columns.empty()) return;
+    const Table table = unmarked.with_mark_column();
     start_block();
     if (!table.caption.empty()) out_ += wrapped(table.caption, 0, 0) + "\n";
-    std::vector<Strings> lines(2);
-    for (const Table::Column& column : table.columns) {
-      lines[0].push_back(column.title);
-      lines[1].push_back(column.rest_of_title + column.unit);
-    }
-    if (join(lines[1], "").empty()) lines.pop_back();
-    const std::size_t header_lines = lines.size();
-    lines.insert(lines.end(), table.rows.begin(), table.rows.end());
-
-    std::vector<std::size_t> widths(table.columns.size());
-    for (Strings& line : lines) {
-      for (std::size_t i = 0; i < widths.size(); ++i) {
-        line.at(i) = printable(line.at(i));
-        widths[i] = std::max(widths[i], display_width(line[i]));
-      }
-    }
-    for (const std::vector<std::size_t>& part : parts_that_fit(widths)) {
-      if (part.size() > 1 && part[1] > 1) out_ += '\n';
-      for (std::size_t row = 0; row < lines.size(); ++row) {
-        const std::string line = aligned(table, lines[row], widths, part);
-        out_ += (row < header_lines ? styled(line, "2") : line) + "\n";
-      }
-    }
-  }
-
-  /// The columns of each part. All parts start with the first column.
-  [[nodiscard]] std::vector<std::vector<std::size_t>> parts_that_fit(
-      const std::vector<std::size_t>& widths) const {
-    if (widths.empty()) return {};
-    std::vector<std::vector<std::size_t>> parts{{0}};
+    const auto groups = table.column_groups();
+    const Strings first = lay_out_group(table, groups.front());
     // Parts of one column each would be harder to read than wrapped lines.
-    const bool splits = style_.splits_tables && widths.front() <= style_.width * 3 / 4;
-    std::size_t used = widths.front();
-    for (std::size_t i = 1; i < widths.size(); ++i) {
-      if (splits && parts.back().size() > 1 && used + 2 + widths[i] > style_.width) {
-        parts.push_back({0});
-        used = widths.front();
+    const bool splits = style_.splits_tables && display_width(first[0]) <= style_.width * 3 / 4;
+    Strings part = first;
+    for (std::size_t i = 1; i < groups.size(); ++i) {
+      const Strings next = lay_out_group(table, groups[i]);
+      if (splits && i > 1 && display_width(part[0]) + 2 + display_width(next[0]) > style_.width) {
+        write_lines(table, std::exchange(part, first));
+        out_ += '\n';
       }
-      parts.back().push_back(i);
-      used += 2 + widths[i];
+      append_columns(part, next);
     }
-    return parts;
+    write_lines(table, std::move(part));
   }
 
-  static std::string aligned(const Table& table, const Strings& cells, const std::vector<std::size_t>& widths,
-                             const std::vector<std::size_t>& part) {
-    Strings padded;
-    for (const std::size_t i : part) {
-      const std::string padding(widths[i] - display_width(cells[i]), ' ');
-      padded.push_back(table.columns[i].align == Table::Align::left ? cells[i] + padding
-                                                                    : padding + cells[i]);
+  void write_lines(const Table& table, Strings lines) {
+    for (std::size_t i = 0; i < lines.size(); ++i) {
+      std::string& line = lines[i];
+      line.erase(line.find_last_not_of(' ') + 1);
+      if (i >= kHeaderLines) {
+        out_ += (table.bad_rows.contains(i - kHeaderLines) ? styled(line, "31") : line) + "\n";
+      } else if (!line.empty()) {
+        out_ += styled(line, "2") + "\n";
+      }
     }
-    std::string line = join(padded, "  ");
-    line.erase(line.find_last_not_of(' ') + 1);
-    return line;
+  }
+
+  void write_items(const Strings& items) {
+    for (const std::string& item : items) out_ += "- " + wrapped(item, 2, 2) + "\n";
   }
 
   TerminalStyle style_;
