@@ -73,12 +73,12 @@ int count_slow(const std::vector<Sample>& levels) {
   return static_cast<int>(std::ranges::count_if(levels, [&](Sample level) { return level.value > edge; }));
 }
 
-Change change_over(const ProcessLevels& levels, double alpha) {
+TimeChange change_over(const ProcessLevels& levels, double alpha) {
   std::vector<double> a = sample_values(levels.a);
   std::vector<double> b = sample_values(levels.b);
-  Change change{.from_bytes = levels.from_bytes,
-                .to_bytes = levels.to_bytes,
-                .change = std::expm1(b.front() - a.front())};
+  TimeChange change{.from_bytes = levels.from_bytes,
+                    .to_bytes = levels.to_bytes,
+                    .change = std::expm1(b.front() - a.front())};
   const auto with_spikes = stats::welch_difference(a, b);
   if (!with_spikes) return change;
   const int spikes = stats::pull_in_spikes(a, b);
@@ -100,7 +100,7 @@ Change change_over(const ProcessLevels& levels, double alpha) {
   return change;
 }
 
-SamplesBySize as_samples(const TimesBySize& times) {
+SamplesBySize as_samples(const RepeatTimesBySize& times) {
   SamplesBySize samples;
   for (const auto& [bytes, own] : times) {
     for (std::size_t process = 0; process < own.size(); ++process)
@@ -121,8 +121,8 @@ std::vector<std::span<const SizeEvidence>> bands_of(const std::vector<SizeEviden
 
 }  // namespace
 
-TimesBySize times_of(const Run& run, Placement placement) {
-  TimesBySize times;
+RepeatTimesBySize times_of(const Run& run, Placement placement) {
+  RepeatTimesBySize times;
   for (const Point& point : run.points) {
     const std::vector<double> own = point.repeats_us.empty() ? std::vector{point.time_us} : point.repeats_us;
     const bool is_whole =
@@ -138,7 +138,7 @@ Direction combine(Direction a, Direction b) {
   return std::max(a, b);
 }
 
-Changes changes_between(const SamplesBySize& a, const SamplesBySize& b, std::size_t comparisons) {
+SweepChanges changes_between(const SamplesBySize& a, const SamplesBySize& b, std::size_t comparisons) {
   // Under 5%, since Welch's interval is only approximate, and pulling spikes in narrows it a little.
   const double alpha = 0.035 / static_cast<double>(comparisons);
   // Most changes move many sizes, so the tests of ranges get most of the allowed error.
@@ -150,22 +150,22 @@ Changes changes_between(const SamplesBySize& a, const SamplesBySize& b, std::siz
       alpha / (kShareOfSizes + (sizes.size() > 1 ? kShareOfAll : 0) + static_cast<double>(bands.size()));
 
   const ProcessLevels all = levels_over(sizes);
-  Changes changes{.direction = Direction::no_difference,
-                  .slow_processes = {count_slow(all.a), count_slow(all.b)}};
+  SweepChanges changes{.direction = Direction::no_difference,
+                       .slow_processes = {count_slow(all.a), count_slow(all.b)}};
   if (sizes.size() > 1) changes.ranges.push_back(change_over(all, kShareOfAll * share));
   for (const auto& band : bands) changes.ranges.push_back(change_over(levels_over(band), share));
   for (const SizeEvidence& size : sizes) {
-    Change& change = changes.sizes.emplace_back(
+    TimeChange& change = changes.sizes.emplace_back(
         change_over(levels_over({&size, 1}), kShareOfSizes * share / static_cast<double>(sizes.size())));
     change.a_us = stats::median(sample_values(a.at(size.bytes)));
     change.b_us = stats::median(sample_values(b.at(size.bytes)));
   }
   for (const auto* list : {&changes.ranges, &changes.sizes}) {
-    for (const Change& change : *list) changes.direction = combine(changes.direction, change.direction);
+    for (const TimeChange& change : *list) changes.direction = combine(changes.direction, change.direction);
   }
   // Neither a large estimate nor an interval that spans a factor of three has found that nothing changed.
   constexpr double kLargeChange = 1.1;
-  const Change& overall = changes.overall();
+  const TimeChange& overall = changes.overall();
   if (changes.direction == Direction::no_difference &&
       (std::abs(std::log1p(overall.change)) > std::log(kLargeChange) ||
        1 + overall.high.value() > 3 * (1 + overall.low.value())))
@@ -173,7 +173,8 @@ Changes changes_between(const SamplesBySize& a, const SamplesBySize& b, std::siz
   return changes;
 }
 
-Changes changes_between(const TimesBySize& a, const TimesBySize& b, std::size_t comparisons) {
+SweepChanges changes_between(const RepeatTimesBySize& a, const RepeatTimesBySize& b,
+                             std::size_t comparisons) {
   return changes_between(as_samples(a), as_samples(b), comparisons);
 }
 
@@ -199,7 +200,7 @@ std::vector<ProcessLevels> levels_by_stretch(const SamplesBySize& a, const Sampl
   return stretches;
 }
 
-std::string describe_range(const Change& change) {
+std::string describe_range(const TimeChange& change) {
   return change.from_bytes == change.to_bytes
              ? format_size(change.from_bytes)
              : fmt::format("{} to {}", format_size(change.from_bytes), format_size(change.to_bytes));

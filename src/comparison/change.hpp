@@ -11,10 +11,10 @@
 namespace commroof::comparison {
 
 /// For each size, its time in each process, in one order.
-using TimesBySize = std::map<Bytes, std::vector<double>>;
+using RepeatTimesBySize = std::map<Bytes, std::vector<double>>;
 
 /// Of one placement. A run that pools several processes gives all of them.
-TimesBySize times_of(const Run& run, Placement placement);
+RepeatTimesBySize times_of(const Run& run, Placement placement);
 
 struct Sample {
   std::size_t process;
@@ -42,7 +42,7 @@ struct ChangeBasis {
 };
 
 /// B's time against A's, over one size or a range of them. 0.1 is 10% longer.
-struct Change {
+struct TimeChange {
   Bytes from_bytes = 0;
   Bytes to_bytes = 0;
   double a_us = 0;  ///< Of one size: the median of the processes.
@@ -57,21 +57,22 @@ struct Change {
 /// A change must be at least this large to count, however sure it is.
 inline constexpr double kLeastChange = 0.01;
 
-struct Changes {
+struct SweepChanges {
   Direction direction = Direction::unknown_noise;
-  std::vector<Change> sizes{};
+  std::vector<TimeChange> sizes{};
   /// All sizes together, and then the small, middle and large ones. Empty for one size.
-  std::vector<Change> ranges{};
+  std::vector<TimeChange> ranges{};
   /// How many processes of A and of B took half as long again as their side's usual one.
   std::array<int, 2> slow_processes{};
 
-  [[nodiscard]] const Change& overall() const { return ranges.empty() ? sizes.front() : ranges.front(); }
+  [[nodiscard]] const TimeChange& overall() const { return ranges.empty() ? sizes.front() : ranges.front(); }
 };
 
 /// Over the sizes that both have, of which there must be one. All intervals hold together with 95%
 /// confidence, across that many such comparisons.
-Changes changes_between(const SamplesBySize& a, const SamplesBySize& b, std::size_t comparisons = 1);
-Changes changes_between(const TimesBySize& a, const TimesBySize& b, std::size_t comparisons = 1);
+SweepChanges changes_between(const SamplesBySize& a, const SamplesBySize& b, std::size_t comparisons = 1);
+SweepChanges changes_between(const RepeatTimesBySize& a, const RepeatTimesBySize& b,
+                             std::size_t comparisons = 1);
 
 template <class Times>
 bool share_a_size(const std::map<Bytes, Times>& a, const std::map<Bytes, Times>& b) {
@@ -94,6 +95,6 @@ std::vector<ProcessLevels> levels_by_range(const SamplesBySize& a, const Samples
 std::vector<ProcessLevels> levels_by_stretch(const SamplesBySize& a, const SamplesBySize& b);
 
 /// "16 KiB", "1 KiB to 64 KiB".
-std::string describe_range(const Change& change);
+std::string describe_range(const TimeChange& change);
 
 }  // namespace commroof::comparison

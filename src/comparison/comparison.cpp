@@ -119,7 +119,7 @@ void forget_intervals(SeriesComparison& series) {
   series.verdict = series.changes.direction = Direction::unknown_noise;
   series.slower_hosts.clear();
   for (auto* list : {&series.changes.ranges, &series.changes.sizes}) {
-    for (Change& change : *list)
+    for (TimeChange& change : *list)
       change = {change.from_bytes, change.to_bytes, change.a_us, change.b_us, change.change};
   }
 }

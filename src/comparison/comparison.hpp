@@ -20,7 +20,7 @@ struct SeriesComparison {
   int a_processes = 0;
   int b_processes = 0;
   Direction verdict = Direction::unknown_noise;  ///< Of the changes and the hosts together.
-  Changes changes{};
+  SweepChanges changes{};
   std::vector<HostChange> slower_hosts{};
   bool is_slower_on_every_host = false;  ///< Then the hosts say nothing that the changes do not.
   std::vector<Circumstance> choices{};   ///< Ranges of sizes at which the library chose differently.

@@ -31,10 +31,10 @@ std::string describe_slowdowns(const std::vector<Objection>& objections) {
   const auto extent = [](const Objection& each) {
     return static_cast<double>(each.change.to_bytes) / static_cast<double>(each.change.from_bytes);
   };
-  const Change widest = std::ranges::max(objections, {}, extent).change;
-  const Change worst =
+  const TimeChange widest = std::ranges::max(objections, {}, extent).change;
+  const TimeChange worst =
       std::ranges::max(objections, {}, [](const Objection& each) { return each.change.change; }).change;
-  const auto in_words = [](const Change& change) {
+  const auto in_words = [](const TimeChange& change) {
     return fmt::format("{} longer at {}", format_percent(change.change), describe_range(change));
   };
   const bool is_within = worst.from_bytes >= widest.from_bytes && worst.to_bytes <= widest.to_bytes;
@@ -57,7 +57,7 @@ std::string describe_objections(const std::vector<Objection>& objections) {
 
 void gate_sweep(Gate& gate, const SeriesComparison& series, std::size_t count, bool has_slower_hosts) {
   note_bound(gate, upper_bound_of(series.changes.overall()));
-  for (const Change& range : series.changes.ranges) note_bound(gate, upper_bound_of(range));
+  for (const TimeChange& range : series.changes.ranges) note_bound(gate, upper_bound_of(range));
   std::vector<Objection> objections = object_to_sweep(series.changes, gate.allowed, count);
   if (objections.empty()) return;
   const ObjectionKind kind = std::ranges::max(objections, {}, &Objection::kind).kind;

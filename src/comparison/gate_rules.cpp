@@ -29,7 +29,7 @@ int runs_to_resolve(double distance, double tail, const stats::Difference& diffe
 }
 
 /// To show that a change of this size is real.
-int runs_to_confirm(const Change& change) {
+int runs_to_confirm(const TimeChange& change) {
   // With one process a side, the drift is taken to be that of small sizes in the reference study.
   constexpr double kUsualDrift = 0.08;
   const ChangeBasis basis =
@@ -41,14 +41,14 @@ int runs_to_confirm(const Change& change) {
                          basis);
 }
 
-Objection over_the_limit(const Change& change) {
+Objection over_the_limit(const TimeChange& change) {
   if (change.low > 0) return {Objection::Kind::shown_slower, change};
   return {Objection::Kind::over_limit, change, runs_to_confirm(change)};
 }
 
 /// Among many sizes, noise or a spike takes some over the limit. So one counts only if it stands out among
 /// that many, or if it is likely to be over the limit whatever its noise.
-bool size_counts(const Change& size, double allowed, std::size_t sizes) {
+bool size_counts(const TimeChange& size, double allowed, std::size_t sizes) {
   if (size.change <= allowed) return false;
   // With one run a side, nothing tells a spike from a regression.
   if (!size.basis) return size.change > large_regression(allowed);
@@ -58,19 +58,19 @@ bool size_counts(const Change& size, double allowed, std::size_t sizes) {
 }
 
 /// With few processes one spike moves the mean, but not the median.
-double change_without_spikes(const Change& size) {
+double change_without_spikes(const TimeChange& size) {
   return std::min(size.change, (size.b_us / size.a_us) - 1);
 }
 
-double median_change(std::span<const Change> sizes) {
+double median_change(std::span<const TimeChange> sizes) {
   std::vector<double> changes;
-  for (const Change& size : sizes) changes.push_back(size.change);
+  for (const TimeChange& size : sizes) changes.push_back(size.change);
   return stats::median(std::move(changes));
 }
 
 /// It is as sure as the surest of its sizes.
-Objection object_to_stretch(std::span<const Change> sizes) {
-  const auto sureness = [](const Change& size) { return size.low.value_or(size.change - 1e9); };
+Objection object_to_stretch(std::span<const TimeChange> sizes) {
+  const auto sureness = [](const TimeChange& size) { return size.low.value_or(size.change - 1e9); };
   Objection objection = over_the_limit(*std::ranges::max_element(sizes, {}, sureness));
   objection.change = {.from_bytes = sizes.front().from_bytes,
                       .to_bytes = sizes.back().to_bytes,
@@ -79,9 +79,9 @@ Objection object_to_stretch(std::span<const Change> sizes) {
 }
 
 /// Every longest stretch of at least that many sizes in a row that are all over the limit.
-void object_to_stretches(std::span<const Change> sizes, std::ptrdiff_t fewest, double limit,
+void object_to_stretches(std::span<const TimeChange> sizes, std::ptrdiff_t fewest, double limit,
                          std::vector<Objection>& objections) {
-  const auto is_over = [&](const Change& size) { return change_without_spikes(size) > limit; };
+  const auto is_over = [&](const TimeChange& size) { return change_without_spikes(size) > limit; };
   for (auto first = sizes.begin(); first != sizes.end();) {
     first = std::find_if(first, sizes.end(), is_over);
     const auto end = std::find_if_not(first, sizes.end(), is_over);
@@ -92,9 +92,9 @@ void object_to_stretches(std::span<const Change> sizes, std::ptrdiff_t fewest, d
 
 /// A range is over the limit as soon as most of its sizes are. This leaves out the sizes at its ends that lie
 /// nearer to no change than to the range's.
-void narrow_to_slower_sizes(Change& range, std::span<const Change> all) {
-  auto first = std::ranges::lower_bound(all, range.from_bytes, {}, &Change::from_bytes);
-  auto end = std::ranges::upper_bound(all, range.to_bytes, {}, &Change::from_bytes);
+void narrow_to_slower_sizes(TimeChange& range, std::span<const TimeChange> all) {
+  auto first = std::ranges::lower_bound(all, range.from_bytes, {}, &TimeChange::from_bytes);
+  auto end = std::ranges::upper_bound(all, range.to_bytes, {}, &TimeChange::from_bytes);
   const auto count = end - first;
   const double half = std::log1p(range.change) / 2;
   // The best place to cut is where the sum of what lies outside it is least.
@@ -121,16 +121,16 @@ void narrow_to_slower_sizes(Change& range, std::span<const Change> all) {
 
 double large_regression(double allowed) { return 3 * std::max(allowed, kLeastChange); }
 
-std::optional<double> upper_bound_of(const Change& change) {
+std::optional<double> upper_bound_of(const TimeChange& change) {
   if (!change.basis) return std::nullopt;
   return std::expm1(std::min(change.basis->usual.value + change.basis->usual.reach(0.05), 20.0));
 }
 
-std::optional<Objection> object_to_range(const Change& change, double allowed, bool is_whole) {
+std::optional<Objection> object_to_range(const TimeChange& change, double allowed, bool is_whole) {
   if (change.change > allowed) return over_the_limit(change);
   if (!change.basis) return std::nullopt;
   const ChangeBasis& basis = *change.basis;
-  Change with_figure = change;
+  TimeChange with_figure = change;
   // In a part of a process, one spike is common. It must not take more processes to hide several.
   if (basis.spikes_in_b >= (is_whole ? 1 : 2) && std::expm1(basis.with_spikes.value) > allowed) {
     with_figure.change = std::expm1(basis.with_spikes.value);
@@ -145,17 +145,17 @@ std::optional<Objection> object_to_range(const Change& change, double allowed, b
                    runs_to_resolve(std::log1p(std::max(allowed, kLeastChange)), 0.2, basis.usual, basis)};
 }
 
-std::vector<Objection> object_to_sweep(const Changes& changes, double allowed, std::size_t series) {
+std::vector<Objection> object_to_sweep(const SweepChanges& changes, double allowed, std::size_t series) {
   std::vector<Objection> objections;
   const auto ranges = changes.ranges.empty() ? std::span(changes.sizes) : std::span(changes.ranges);
-  for (const Change& range : ranges) {
+  for (const TimeChange& range : ranges) {
     auto objection = object_to_range(range, allowed, &range == &changes.overall());
     if (!objection) continue;
     if (range.change > allowed) narrow_to_slower_sizes(objection->change, changes.sizes);
     objections.push_back(*objection);
   }
   if (changes.ranges.empty()) return objections;
-  for (const Change& size : changes.sizes) {
+  for (const TimeChange& size : changes.sizes) {
     if (size_counts(size, allowed, series * changes.sizes.size())) objections.push_back(over_the_limit(size));
   }
   const std::size_t first_stretch = objections.size();

@@ -17,7 +17,8 @@ struct Objection {
   };
 
   Kind kind = Kind::too_noisy;
-  Change change{};  ///< Its `change` is the figure that matters: the estimate, the mean or the upper bound.
+  TimeChange
+      change{};  ///< Its `change` is the figure that matters: the estimate, the mean or the upper bound.
   int runs_needed = 0;  ///< A side, unless it is shown slower.
 };
 
@@ -25,13 +26,13 @@ struct Objection {
 double large_regression(double allowed);
 
 /// The change that is ruled out with 95% confidence. Nothing if the noise is unknown.
-std::optional<double> upper_bound_of(const Change& change);
+std::optional<double> upper_bound_of(const TimeChange& change);
 
 /// For a change that sums up many timings: a range of sizes, or a level of load. `is_whole` says that it
 /// covers everything that a process measured.
-std::optional<Objection> object_to_range(const Change& change, double allowed, bool is_whole);
+std::optional<Objection> object_to_range(const TimeChange& change, double allowed, bool is_whole);
 
 /// For the ranges, the single sizes and the sizes in a row of one of that many series.
-std::vector<Objection> object_to_sweep(const Changes& changes, double allowed, std::size_t series);
+std::vector<Objection> object_to_sweep(const SweepChanges& changes, double allowed, std::size_t series);
 
 }  // namespace commroof::comparison

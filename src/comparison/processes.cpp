@@ -10,7 +10,7 @@ namespace {
 
 struct Cycles {
   const Run* first;
-  std::vector<TimesBySize> times{};
+  std::vector<RepeatTimesBySize> times{};
 };
 
 /// Equal times on other hosts are no copy. A CSV names no hosts.
@@ -24,9 +24,9 @@ bool is_repeated_input(const Run& run, std::set<Strings>& hosts_with_these_times
 std::vector<Cycles> cycles_by_process(const std::vector<const Run*>& runs, Placement placement) {
   std::vector<Cycles> all;
   std::map<std::tuple<std::string, std::string, int>, std::size_t> places;
-  std::map<TimesBySize, std::set<Strings>> seen;
+  std::map<RepeatTimesBySize, std::set<Strings>> seen;
   for (const Run* run : runs) {
-    TimesBySize times = times_of(*run, placement);
+    RepeatTimesBySize times = times_of(*run, placement);
     if (times.empty() || is_repeated_input(*run, seen[times])) continue;
     std::size_t place = all.size();
     if (run->repeats.empty() && !run->devices.empty() && run->devices.front().pid) {
@@ -40,10 +40,10 @@ std::vector<Cycles> cycles_by_process(const std::vector<const Run*>& runs, Place
   return all;
 }
 
-TimesBySize median_of_cycles(std::vector<TimesBySize> cycles) {
+RepeatTimesBySize median_of_cycles(std::vector<RepeatTimesBySize> cycles) {
   if (cycles.size() == 1) return std::move(cycles.front());
-  TimesBySize merged;
-  for (const TimesBySize& cycle : cycles) {
+  RepeatTimesBySize merged;
+  for (const RepeatTimesBySize& cycle : cycles) {
     for (const auto& [bytes, times] : cycle) merged[bytes].push_back(times.front());
   }
   for (auto& [bytes, times] : merged) times = {stats::median(times)};
@@ -55,7 +55,7 @@ TimesBySize median_of_cycles(std::vector<TimesBySize> cycles) {
 Processes processes_of(const std::vector<const Run*>& runs, Placement placement) {
   Processes all;
   for (Cycles& cycles : cycles_by_process(runs, placement)) {
-    const TimesBySize own = median_of_cycles(std::move(cycles.times));
+    const RepeatTimesBySize own = median_of_cycles(std::move(cycles.times));
     const std::size_t first = all.hosts.size();
     for (const auto& [bytes, times] : own) {
       for (std::size_t i = 0; i < times.size(); ++i) all.times[bytes].push_back({first + i, times[i]});

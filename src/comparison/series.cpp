@@ -68,8 +68,8 @@ bool times_fit(const RunList& one, const RunList& other) {
   SamplesBySize theirs = processes_of(other, placement).times;
   align_sizes(theirs, ours);
   if (!share_a_size(ours, theirs)) return true;
-  const Changes changes = changes_between(ours, theirs);
-  const auto is_apart = [](const Change& change) {
+  const SweepChanges changes = changes_between(ours, theirs);
+  const auto is_apart = [](const TimeChange& change) {
     const double distance = std::abs(std::log1p(change.change));
     return distance > std::log(kBeyondDrift) || (change.direction < Direction::mixed && distance > 0.05);
   };

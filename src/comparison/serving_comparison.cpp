@@ -64,8 +64,8 @@ struct JudgedLevels {
     return false;
   }
 
-  Changes judge(std::size_t comparisons) {
-    Changes changes = changes_between(times[0], times[1], comparisons);
+  SweepChanges judge(std::size_t comparisons) {
+    SweepChanges changes = changes_between(times[0], times[1], comparisons);
     for (std::size_t i = 0; i < levels.size(); ++i) {
       LevelComparison& level = levels[i];
       level.change = changes.sizes.at(i);
@@ -210,7 +210,7 @@ void judge_figures(JudgedFigures& figures, ServingComparison& comparison) {
   if (count > 0) comparison.verdict = Direction::no_difference;
   for (JudgedLevels& figure : figures) {
     if (figure.levels.empty()) continue;
-    const Changes changes = figure.judge(static_cast<std::size_t>(count));
+    const SweepChanges changes = figure.judge(static_cast<std::size_t>(count));
     const bool is_main = &figure == figures.data();
     comparison.verdict = combine(comparison.verdict, changes.direction);
     if (is_main && !changes.ranges.empty()) comparison.overall = changes.overall();

@@ -22,7 +22,7 @@ struct LevelComparison {
   int b_repeats = 0;
   double a = 0;  ///< The median, in the measure's unit.
   double b = 0;
-  Change change{};  ///< In time, whatever the measure.
+  TimeChange change{};  ///< In time, whatever the measure.
 };
 
 struct ServingComparison {
@@ -30,7 +30,7 @@ struct ServingComparison {
   /// Each load by its throughput. Requests sent by the clock set that themselves, so such a load goes by its
   /// latency.
   std::vector<LevelComparison> levels{};
-  std::optional<Change> overall{};           ///< Of `levels`, if there are several.
+  std::optional<TimeChange> overall{};       ///< Of `levels`, if there are several.
   std::vector<LevelComparison> latencies{};  ///< Each load's TTFT, and then each load's TPOT.
   Strings remarks{};
   Strings defects_of_b{};

@@ -18,7 +18,7 @@ std::optional<Stability::Effect> as_effect(const std::optional<stats::Estimate>&
                            std::expm1(estimate->high * scale)};
 }
 
-std::vector<Bytes> recurring_spikes(const TimesBySize& times) {
+std::vector<Bytes> recurring_spikes(const RepeatTimesBySize& times) {
   std::vector<Bytes> sizes;
   for (auto size = times.begin(); std::next(size) != times.end(); ++size) {
     std::size_t count = 0;
@@ -37,7 +37,8 @@ bool was_loaded(const Repeat& repeat) {
 }  // namespace
 
 std::optional<Stability> stability_of(const Run& run) {
-  const TimesBySize times = run.points.empty() ? TimesBySize{} : times_of(run, run.points.front().placement);
+  const RepeatTimesBySize times =
+      run.points.empty() ? RepeatTimesBySize{} : times_of(run, run.points.front().placement);
   if (run.repeats.size() < 3 || times.empty()) return std::nullopt;
   Stability stability{.recurring = recurring_spikes(times)};
   std::vector<double> starts;

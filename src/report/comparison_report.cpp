@@ -11,9 +11,9 @@
 namespace commroof::report {
 namespace {
 
-using comparison::Change;
 using comparison::Direction;
 using comparison::Gate;
+using comparison::TimeChange;
 
 constexpr const char* kWhatCounts =
     "All intervals hold together with 95% confidence. A change counts if its interval leaves out 0 and it is "
@@ -34,18 +34,18 @@ Table change_table(const comparison::SeriesComparison& series, bool with_sizes) 
                           long_title("change", "in time"),
                           {"interval"},
                           {"B is", "", kLeft}}};
-  const auto add = [&](const Change& change, bool is_range) {
+  const auto add = [&](const TimeChange& change, bool is_range) {
     table.rows.push_back({comparison::describe_range(change),
                           is_range ? kUnknown : format_number(change.a_us),
                           is_range ? kUnknown : format_number(change.b_us), format_change(change.change),
                           format_interval(change), direction_cell(change.direction)});
   };
-  for (const Change& change : series.changes.sizes) {
+  for (const TimeChange& change : series.changes.sizes) {
     const bool stands_alone = direction_cell(change.direction) != kUnknown &&
                               change.direction != series.changes.overall().direction;
     if (with_sizes || stands_alone || series.changes.ranges.empty()) add(change, false);
   }
-  for (const Change& change : series.changes.ranges) add(change, true);
+  for (const TimeChange& change : series.changes.ranges) add(change, true);
   table.drop_empty_columns();
   return table;
 }
@@ -69,7 +69,7 @@ Table slower_host_table(const comparison::SeriesComparison& series) {
 double largest_unseen(const comparison::Comparison& comparison) {
   double largest = 0;
   for (const comparison::SeriesComparison& series : comparison.series) {
-    const Change& all = series.changes.overall();
+    const TimeChange& all = series.changes.overall();
     largest = std::max({largest, all.high.value_or(0), -all.low.value_or(0)});
   }
   return largest;
@@ -178,7 +178,7 @@ void add_remarks(Document& document, Strings remarks, const Strings& defects,
 }
 
 /// In the measure's own direction, so that less throughput has a minus sign.
-Change as_measured(Change change, comparison::Measure measure) {
+TimeChange as_measured(TimeChange change, comparison::Measure measure) {
   if (measure != comparison::Measure::tok_s) return change;
   const auto inverse = [](double of_time) { return (1 / std::max(1 + of_time, 1e-9)) - 1; };
   change.change = inverse(change.change);
@@ -200,8 +200,8 @@ Table level_table(const comparison::ServingComparison& comparison) {
     return measure == comparison::Measure::tok_s ? "tokens/s"
                                                  : fmt::format("{} ms", describe_measure(measure));
   };
-  const auto add = [&](Strings row, const Change& change, comparison::Measure measure) {
-    const Change shown = as_measured(change, measure);
+  const auto add = [&](Strings row, const TimeChange& change, comparison::Measure measure) {
+    const TimeChange shown = as_measured(change, measure);
     row.insert(row.end(),
                {format_change(shown.change), format_interval(shown), direction_cell(shown.direction)});
     table.rows.push_back(std::move(row));

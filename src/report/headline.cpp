@@ -71,15 +71,15 @@ std::string title_for(const Result& result) {
          (libraries.size() == 1 ? fmt::format(" ({} wherever a version is given)", libraries.front()) : "");
 }
 
-std::string remarks_on(const Result& result, const std::vector<Curve>& curves) {
+std::string remarks_on(const Result& result, const std::vector<SweepCurve>& curves) {
   constexpr std::size_t kMaxBudgets = 3;
   Strings remarks;
   Strings budgets;
-  for (const Curve& curve : curves) {
+  for (const SweepCurve& curve : curves) {
     if (curve.summary.fit) remarks = {"The fit is T = alpha + M/B, with its median error."};
     if (curve.budget && budgets.size() < kMaxBudgets) add_unique(budgets, describe_budget(*curve.budget));
   }
-  const auto has_share = [](const Curve& curve) { return curve.budget && curve.summary.peak_link_gbs; };
+  const auto has_share = [](const SweepCurve& curve) { return curve.budget && curve.summary.peak_link_gbs; };
   if (std::ranges::any_of(curves, has_share)) {
     remarks.push_back(fmt::format("Link share is the peak's link traffic over {}.", join(budgets, ", or ")));
   } else if (!budgets.empty()) {
@@ -103,7 +103,7 @@ std::string remarks_on(const Result& result, const std::vector<Curve>& curves) {
 std::string shared_setup(const std::vector<CurveGroup>& groups) {
   Strings setups;
   for (const CurveGroup& group : groups) {
-    for (const Curve* curve : group.curves) add_unique(setups, describe_setup(*curve->run));
+    for (const SweepCurve* curve : group.curves) add_unique(setups, describe_setup(*curve->run));
   }
   return setups.size() == 1 ? fmt::format(" ({})", setups.front()) : "";
 }
@@ -149,8 +149,8 @@ bool is_background(const diagnosis::Finding& finding) {
   return finding.level == diagnosis::Level::info && !finding.evidence.empty();
 }
 
-Document headline(const Result& result, const diagnosis::Findings& findings, const std::vector<Curve>& curves,
-                  Detail detail) {
+Document headline(const Result& result, const diagnosis::Findings& findings,
+                  const std::vector<SweepCurve>& curves, Detail detail) {
   Document document{.title = title_for(result)};
   if (result.study) document.title = fmt::format("Study {}: {}", result.study->name, document.title);
   if (result.tune) document.title = "Tuning: " + document.title;

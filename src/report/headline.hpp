@@ -12,7 +12,7 @@ bool is_background(const diagnosis::Finding& finding);
 
 /// The top of every report: title, verdict, findings and one row per run. In full, it leaves the background
 /// for a section of its own.
-Document headline(const Result& result, const diagnosis::Findings& findings, const std::vector<Curve>& curves,
-                  Detail detail);
+Document headline(const Result& result, const diagnosis::Findings& findings,
+                  const std::vector<SweepCurve>& curves, Detail detail);
 
 }  // namespace commroof::report

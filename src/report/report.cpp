@@ -33,7 +33,7 @@ void add_curves(Document& document, const CurveGroup& all, const std::string& na
   // A run without a summary has timings that mean nothing, and a chart would lend them weight.
   if (!summaries.items.empty()) {
     document.add(std::move(summaries));
-    if (std::ranges::any_of(group.curves, [](const Curve* curve) { return curve->points.size() > 1; })) {
+    if (std::ranges::any_of(group.curves, [](const SweepCurve* curve) { return curve->points.size() > 1; })) {
       document.add(bandwidth_chart(group, name));
       if (auto latency = latency_chart(group, name)) document.add(std::move(*latency));
     }
@@ -135,7 +135,7 @@ Document build_summary(const Result& result, const diagnosis::Findings& findings
 }
 
 Document build_overview(const Result& result, const diagnosis::Findings& findings, Bytes floor_limit) {
-  const std::vector<Curve> curves = curves_of(result, floor_limit);
+  const std::vector<SweepCurve> curves = curves_of(result, floor_limit);
   Document document = headline(result, findings, curves, Detail::brief);
   add_comparisons(document, group_by_family(curves));
   add_log_section(document, result);
@@ -143,7 +143,7 @@ Document build_overview(const Result& result, const diagnosis::Findings& finding
 }
 
 Document build_report(const Result& result, const diagnosis::Findings& findings, Bytes floor_limit) {
-  const std::vector<Curve> curves = curves_of(result, floor_limit);
+  const std::vector<SweepCurve> curves = curves_of(result, floor_limit);
   Document document = headline(result, findings, curves, Detail::full);
   // Among many runs the comparisons are the story; among few, the charts are.
   const bool many = curves.size() > kMaxCurvesInChart;

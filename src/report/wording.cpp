@@ -59,7 +59,7 @@ std::string format_change(double change) {
                                  : fmt::format("{:+.1f}%", (std::round(1000 * change) / 10) + 0.0);
 }
 
-std::string format_interval(const comparison::Change& change) {
+std::string format_interval(const comparison::TimeChange& change) {
   if (change.low >= kLargestShown) return format_change(*change.low);
   return change.low && change.high
              ? fmt::format("{} to {}", format_change(*change.low), format_change(*change.high))

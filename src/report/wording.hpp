@@ -23,7 +23,7 @@ std::string describe_nvlinks(const Gpu& gpu);
 /// "+3.2%".
 std::string format_change(double change);
 /// "-1.0% to +7.4%", or kUnknown.
-std::string format_interval(const comparison::Change& change);
+std::string format_interval(const comparison::TimeChange& change);
 
 std::string list_sizes(const std::vector<Bytes>& sizes);
 

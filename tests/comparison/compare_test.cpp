@@ -21,13 +21,14 @@ struct Noise {
   double jitter;
   double disturbed_processes = 0;  ///< The share that a spike hits as a whole.
 
-  [[nodiscard]] comparison::TimesBySize sample(std::mt19937& random, int processes, double factor) const {
+  [[nodiscard]] comparison::RepeatTimesBySize sample(std::mt19937& random, int processes,
+                                                     double factor) const {
     std::normal_distribution<double> normal;
     std::uniform_real_distribution<double> uniform;
     const auto spike = [&](double chance) {
       return uniform(random) < chance ? std::pow(1 - uniform(random), -1 / 1.5) : 1;
     };
-    comparison::TimesBySize times;
+    comparison::RepeatTimesBySize times;
     for (int process = 0; process < processes; ++process) {
       const double level = factor * std::exp(drift * normal(random)) * spike(disturbed_processes);
       for (int i = 0; i < sizes; ++i) {
@@ -77,7 +78,7 @@ INSTANTIATE_TEST_SUITE_P(Noises, Simulated,
                                            Noise{"disturbed_processes", 12, 0.08, 0.02, 0.05}),
                          [](const auto& instance) { return instance.param.name; });
 
-TEST(Changes, TwoScatteredProcessesASideShowNeitherAChangeNorItsAbsence) {
+TEST(SweepChanges, TwoScatteredProcessesASideShowNeitherAChangeNorItsAbsence) {
   EXPECT_EQ(comparison::changes_between({{kKiB, {25, 38}}}, {{kKiB, {12, 13}}}).direction,
             Direction::unknown_noise);
 }

@@ -12,7 +12,7 @@
 namespace commroof::cli {
 namespace {
 
-report::TestSettings test_settings(const worker::BenchOptions& options, Launch launch) {
+report::BenchTableSettings test_settings(const worker::BenchOptions& options, Launch launch) {
   const bench::FixedCounts& counts = options.counts;
   Strings arguments = without_secrets({options.command_line.begin() + 2, options.command_line.end()});
   std::erase(arguments, comma_list(options.collectives));
@@ -131,9 +131,9 @@ void WorkerOutput::end_table() {
 void WorkerOutput::write_json_file(const std::optional<std::string>& failure, bool is_final) {
   const Clock::time_point start = Clock::now();
   if (!json_path_ || (!is_final && start < next_json_write_)) return;
-  const report::TestTable empty{.settings = test_settings(options_, options_.launches.front()),
-                                .run = {.collective = options_.collectives.front()},
-                                .start_time = local_time()};
+  const report::BenchTable empty{.settings = test_settings(options_, options_.launches.front()),
+                                 .run = {.collective = options_.collectives.front()},
+                                 .start_time = local_time()};
   write_file_atomically(*json_path_, report::render_test_json(table_ ? *table_ : empty, is_final, failure),
                         is_final ? Durability::survives_crash : Durability::scratch);
   next_json_write_ = start + (20 * (Clock::now() - start));

@@ -33,8 +33,8 @@ class WorkerOutput final : public worker::Output {
   std::recursive_timed_mutex mutex_;
   bool is_open_ = false;
   Result result_;
-  std::optional<report::TestTable> table_;
-  report::TestRow row_;
+  std::optional<report::BenchTable> table_;
+  report::BenchRow row_;
   IterationTimes next_iterations_;
   bool is_fast_enough_ = true;
   std::optional<std::string> json_path_;

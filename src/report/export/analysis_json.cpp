@@ -62,7 +62,7 @@ static void describe_fields(auto& field, const Summary& summary) {
 
 namespace commroof::comparison {
 
-static void describe_fields(auto& field, const Change& change) {
+static void describe_fields(auto& field, const TimeChange& change) {
   field("from_bytes", change.from_bytes);
   field("to_bytes", change.to_bytes);
   field("change", change.change);

@@ -8,8 +8,8 @@ namespace {
 /// nccl-tests writes its booleans as strings.
 const char* spelt(bool value) { return value ? "true" : "false"; }
 
-Json test_configuration(const TestTable& table) {
-  const TestSettings& settings = table.settings;
+Json test_configuration(const BenchTable& table) {
+  const BenchTableSettings& settings = table.settings;
   const bool multiplies = settings.sizes.factor > 1;
   Json devices = Json::array();
   for (const Device& device : table.run.devices) {
@@ -53,7 +53,7 @@ Json test_iterations(const IterationTimes& iterations, int skipped) {
   return json;
 }
 
-Json test_result(const TestSettings& settings, const TestRow& row) {
+Json test_result(const BenchTableSettings& settings, const BenchRow& row) {
   Json json{{"size", row.cells.front().point.bytes},
             {"count", row.count},
             {"type", row.type},
@@ -75,7 +75,7 @@ Json test_result(const TestSettings& settings, const TestRow& row) {
 
 }  // namespace
 
-std::string render_test_json(const TestTable& table, bool has_ended,
+std::string render_test_json(const BenchTable& table, bool has_ended,
                              const std::optional<std::string>& failure) {
   constexpr int kTheirVersion = 3;
   Strings arguments{table.program()};
@@ -89,7 +89,7 @@ std::string render_test_json(const TestTable& table, bool has_ended,
             {"nccl_version", nccl_version_code(table.run.library)},
             {"config", test_configuration(table)},
             {"results", Json::array()}};
-  for (const TestRow& row : table.rows) json["results"].push_back(test_result(table.settings, row));
+  for (const BenchRow& row : table.rows) json["results"].push_back(test_result(table.settings, row));
   if (has_ended && !failure) {
     json["out_of_bounds"] = {{"count", table.failed_checks}, {"okay", spelt(table.failed_checks == 0)}};
     json["average_bus_bandwidth"] = {

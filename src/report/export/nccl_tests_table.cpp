@@ -30,7 +30,7 @@ std::string fitted(std::optional<double> value, std::size_t width) {
 }
 
 /// One placement's columns, with their figures.
-std::vector<TestColumn> test_columns(const TestSettings& settings, const TestRow::Cells& cells) {
+std::vector<TestColumn> test_columns(const BenchTableSettings& settings, const BenchRow::Cells& cells) {
   const Point& point = cells.point;
   std::vector<TestColumn> columns;
   const auto add_time = [&](std::string_view name, std::optional<double> us) {
@@ -76,7 +76,7 @@ std::string leading_cells(const Strings& c) {
   return fmt::format("{:>10}  {:>12}  {:>8}  {:>6}  {:>6}", c[0], c[1], c[2], c[3], c[4]);
 }
 
-std::string remarks_on_flags(const TestSettings& settings) {
+std::string remarks_on_flags(const BenchTableSettings& settings) {
   constexpr std::array<std::string_view, 4> kBlocking{
       "", "each iteration is followed by a wait and a barrier", "each iteration is followed by a wait",
       "each iteration is followed by a wait and an untimed barrier"};
@@ -100,7 +100,7 @@ std::string remarks_on_flags(const TestSettings& settings) {
 
 }  // namespace
 
-void TestRow::describe(const Run& run) {
+void BenchRow::describe(const Run& run) {
   const Collective collective = run.collective.value();
   type = run.datatype.value();
   const Bytes shares = is_shared_out(collective) ? static_cast<Bytes>(run.ranks.value()) : 1;
@@ -111,8 +111,8 @@ void TestRow::describe(const Run& run) {
   if (collective == Collective::hypercube) redop.clear();
 }
 
-void TestTable::add(TestRow row, bool keeps_it) {
-  for (const TestRow::Cells& cells : row.cells) {
+void BenchTable::add(BenchRow row, bool keeps_it) {
+  for (const BenchRow::Cells& cells : row.cells) {
     failed_checks += cells.point.wrong > 0U ? 1 : 0;
     busbw_sum += cells.point.busbw_gbs.value_or(0);
     ++points;
@@ -120,7 +120,7 @@ void TestTable::add(TestRow row, bool keeps_it) {
   if (keeps_it) rows.push_back(std::move(row));
 }
 
-std::string TestTable::program() const { return fmt::format("{}_perf", name_of(run.collective.value())); }
+std::string BenchTable::program() const { return fmt::format("{}_perf", name_of(run.collective.value())); }
 
 IterationSummary summarize_iterations(const IterationTimes& iterations, int skipped) {
   if (iterations.by_process.empty()) return {};
@@ -148,7 +148,7 @@ IterationSummary summarize_iterations(const IterationTimes& iterations, int skip
           mean > 0 ? 100 * deviation / mean : 0};
 }
 
-double printed_time(const TestSettings& settings, const Point& point) {
+double printed_time(const BenchTableSettings& settings, const Point& point) {
   return settings.enqueue_as_time ? point.enqueue_us.value_or(point.time_us) : point.time_us;
 }
 
@@ -160,8 +160,8 @@ int nccl_version_code(const Library& library) {
   return NcclVersion{part(0), part(1), part(2)}.code();
 }
 
-std::string table_header(const TestTable& table) {
-  const TestSettings& settings = table.settings;
+std::string table_header(const BenchTable& table) {
+  const BenchTableSettings& settings = table.settings;
   const SizeRange& sizes = settings.sizes;
   const bool multiplies = sizes.factor > 1;
   const int library = nccl_version_code(table.run.library);
@@ -191,15 +191,15 @@ std::string table_header(const TestTable& table) {
                            aligned(columns, &TestColumn::unit));
 }
 
-std::string table_row(const TestSettings& settings, const TestRow& row) {
+std::string table_row(const BenchTableSettings& settings, const BenchRow& row) {
   std::string line = fmt::format("{:12}  {:12}  {:>8}  {:>6}  {:6}", row.cells.front().point.bytes, row.count,
                                  row.type, row.redop, row.root);
-  for (const TestRow::Cells& cells : row.cells)
+  for (const BenchRow::Cells& cells : row.cells)
     line += aligned(test_columns(settings, cells), &TestColumn::text);
   return line + (settings.timestamps ? fmt::format("{:>21}\n", local_time()) : "\n");
 }
 
-std::string table_footer(const TestTable& table) {
+std::string table_footer(const BenchTable& table) {
   const auto judged = [](bool is_fine) { return is_fine ? "OK" : "FAILED"; };
   return fmt::format(
       "# Out of bounds values : {} {}\n# Avg bus bandwidth    : {:g} {}\n#\n# Collective test concluded: "

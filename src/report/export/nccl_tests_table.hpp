@@ -9,7 +9,7 @@
 namespace commroof::report {
 
 /// What nccl-tests prints of its flags, and the columns that were asked for.
-struct TestSettings {
+struct BenchTableSettings {
   Strings arguments{};
   int threads = 1;
   int gpus = 1;
@@ -32,7 +32,7 @@ struct TestSettings {
   bool shows_enqueue = false;
 };
 
-struct TestRow {
+struct BenchRow {
   struct Cells {
     Point point;
     IterationTimes iterations;
@@ -48,16 +48,16 @@ struct TestRow {
   void describe(const Run& run);
 };
 
-struct TestTable {
-  TestSettings settings{};
+struct BenchTable {
+  BenchTableSettings settings{};
   Run run{};  ///< The first.
   std::string start_time{};
-  std::vector<TestRow> rows{};
+  std::vector<BenchRow> rows{};
   int failed_checks = 0;
   double busbw_sum = 0;
   double points = 0;
 
-  void add(TestRow row, bool keeps_it);
+  void add(BenchRow row, bool keeps_it);
   [[nodiscard]] std::string program() const;
   [[nodiscard]] double average_busbw() const { return points > 0 ? busbw_sum / points : 0; }
   /// nccl-tests allows a tenth less than NCCL_TESTS_MIN_BW.
@@ -74,18 +74,18 @@ struct IterationSummary {
 IterationSummary summarize_iterations(const IterationTimes& iterations, int skipped);
 
 /// The time column.
-double printed_time(const TestSettings& settings, const Point& point);
+double printed_time(const BenchTableSettings& settings, const Point& point);
 /// As ncclGetVersion gives it; 0 for MPI.
 int nccl_version_code(const Library& library);
 
-std::string table_header(const TestTable& table);
-std::string table_row(const TestSettings& settings, const TestRow& row);
-std::string table_footer(const TestTable& table);
+std::string table_header(const BenchTable& table);
+std::string table_row(const BenchTableSettings& settings, const BenchRow& row);
+std::string table_footer(const BenchTable& table);
 /// As comments; empty if the run has none.
 std::string rank_time_lines(const Run& run);
 
 /// The file of -J. Of the environment it holds only the run's settings.
-std::string render_test_json(const TestTable& table, bool has_ended,
+std::string render_test_json(const BenchTable& table, bool has_ended,
                              const std::optional<std::string>& failure);
 
 }  // namespace commroof::report

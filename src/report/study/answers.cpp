@@ -25,7 +25,7 @@ void answer_scaling(Document& document, const ArmGroup& group) {
                           {"NVLink", "counted"},
                           {"PCIe", "counted"},
                           long_title("link", "share")}};
-  for (const Curve* curve : group.curves) {
+  for (const SweepCurve* curve : group.curves) {
     const Point& peak = curve->summary.peak.value();
     table.rows.push_back(
         {arm_of(*curve), cell(peak.choice.algorithm), busbw_cell(&peak), format_number(peak.algbw_gbs),
@@ -54,7 +54,7 @@ void answer_latency(Document& document, const ArmGroup& group, const StudyRecord
   Table models{.caption = "Pipelined time at named sizes, in µs", .columns = {{"", "", kLeft}, {"size"}}};
   for (const NamedSize& named : record.named_sizes)
     models.rows.push_back({named.name, format_size(named.bytes)});
-  for (const Curve* curve : group.curves) {
+  for (const SweepCurve* curve : group.curves) {
     Strings& row =
         tails.rows.emplace_back(Strings{arm_of(*curve), cell(curve->summary.floor_us, format_number)});
     if (const Point* const point = point_near(*curve, kTypical); point != nullptr && point->single) {
@@ -80,10 +80,10 @@ void answer_symmetric(Document& document, const ArmGroup& group) {
                           {"floor", "µs"},
                           {"peak busbw", "GB/s"},
                           long_title("symmetric kernels", "in NCCL's log")}};
-  std::vector<const Curve*> curves = group.curves;
-  std::ranges::stable_sort(curves, {}, [](const Curve* curve) { return curve->summary.floor_us; });
+  std::vector<const SweepCurve*> curves = group.curves;
+  std::ranges::stable_sort(curves, {}, [](const SweepCurve* curve) { return curve->summary.floor_us; });
   Strings kernels;
-  for (const Curve* curve : curves) {
+  for (const SweepCurve* curve : curves) {
     std::size_t proven = 0;
     for (const Point& point : curve->points) {
       if (algorithm_of(point.choice) != AlgorithmKind::symmetric) continue;
@@ -117,7 +117,7 @@ std::string describe_load(const comparison::Stability& stability, const Run& run
                      describe_effect(*stability.of_load));
 }
 
-void answer_stability(Document& document, const Curve& curve) {
+void answer_stability(Document& document, const SweepCurve& curve) {
   const Run& run = *curve.run;
   const auto stability = comparison::stability_of(run);
   if (!stability) {
@@ -171,7 +171,7 @@ Table library_table(const std::vector<ArmGroup>& groups) {
   Table table{.columns = {long_title("nodes", "× GPUs", kLeft), {"metric", "", kLeft}}};
   std::map<std::tuple<int, int, std::size_t>, std::map<std::size_t, std::string>> cells;
   for (const ArmGroup& group : groups) {
-    for (const Curve* curve : group.curves) {
+    for (const SweepCurve* curve : group.curves) {
       const Table::Column column{label_value(*curve->run, kVariantLabel).value_or(""), group.collective};
       const auto same = std::ranges::find_if(table.columns, [&](const auto& other) {
         return other.title == column.title && other.unit == column.unit;
@@ -230,14 +230,14 @@ void answer_question(Document& document, const StudyView& study) {
   if (question == Question::libraries) answer_libraries(document, study);
   for (const ArmGroup& group : study.groups) {
     if (!std::ranges::all_of(group.curves,
-                             [](const Curve* curve) { return curve->summary.peak.has_value(); }))
+                             [](const SweepCurve* curve) { return curve->summary.peak.has_value(); }))
       continue;
     if (question == Question::algorithms) answer_algorithms(document, group);
     if (question == Question::scaling) answer_scaling(document, group);
     if (question == Question::latency) answer_latency(document, group, study.record);
     if (question == Question::symmetric) answer_symmetric(document, group);
     answer_backends(document, group);
-    for (const Curve* curve : group.curves) {
+    for (const SweepCurve* curve : group.curves) {
       if (question == Question::stability) answer_stability(document, *curve);
     }
   }

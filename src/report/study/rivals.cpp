@@ -6,30 +6,30 @@
 namespace commroof::report {
 namespace {
 
-using comparison::Change;
 using comparison::Direction;
+using comparison::TimeChange;
 
 struct Duel {
-  Change change;  ///< The rival's time against the arm's own.
-  const Curve* rival;
+  TimeChange change;  ///< The rival's time against the arm's own.
+  const SweepCurve* rival;
   bool all_are_slower;
 };
 
-comparison::TimesBySize arm_times(const Curve& curve) {
+comparison::RepeatTimesBySize arm_times(const SweepCurve& curve) {
   return comparison::times_of(*curve.run, curve.points.front().placement);
 }
 
 /// At each size, the best of the rivals that have as many ranks.
-std::map<Bytes, Duel> duels_of(const Curve& own, const std::vector<const Curve*>& rivals) {
+std::map<Bytes, Duel> duels_of(const SweepCurve& own, const std::vector<const SweepCurve*>& rivals) {
   // A sure gain goes before a larger one that may be noise.
-  const auto merit = [](const Change& one) {
+  const auto merit = [](const TimeChange& one) {
     return std::pair(one.direction != Direction::faster, one.change);
   };
   std::map<Bytes, Duel> duels;
-  for (const Curve* rival : rivals) {
+  for (const SweepCurve* rival : rivals) {
     if (rival->run->ranks != own.run->ranks || !comparison::share_a_size(arm_times(own), arm_times(*rival)))
       continue;
-    for (const Change& change :
+    for (const TimeChange& change :
          comparison::changes_between(arm_times(own), arm_times(*rival), rivals.size()).sizes) {
       Duel& known = duels.try_emplace(change.from_bytes, Duel{change, rival, true}).first->second;
       known.all_are_slower = known.all_are_slower && change.direction == Direction::slower;
@@ -63,7 +63,7 @@ std::string describe_winners(const std::map<Bytes, Duel>& duels) {
   return fmt::format("Of the sizes measured, {}.", join(stretches, "; "));
 }
 
-void answer_backend(Document& document, const Curve& own, const std::map<Bytes, Duel>& duels) {
+void answer_backend(Document& document, const SweepCurve& own, const std::map<Bytes, Duel>& duels) {
   Table table{.caption = fmt::format("{}: '{}' against the fastest other arm", own.collective, arm_of(own)),
               .columns = {{"size"},
                           {"kernel", "µs"},
@@ -88,7 +88,7 @@ void answer_backend(Document& document, const Curve& own, const std::map<Bytes, 
 }  // namespace
 
 void answer_algorithms(Document& document, const ArmGroup& group) {
-  const Curve& own = *group.curves.front();
+  const SweepCurve& own = *group.curves.front();
   const std::map<Bytes, Duel> duels = duels_of(own, {group.curves.begin() + 1, group.curves.end()});
   if (duels.empty()) return;
   Table table{.caption = fmt::format("{}: {} against the fastest other arm", group.collective, arm_of(own)),
@@ -101,7 +101,7 @@ void answer_algorithms(Document& document, const ArmGroup& group) {
                           {"wins", "", kLeft}}};
   std::vector<Bytes> losses;
   for (const auto& [bytes, duel] : duels) {
-    const Change& change = duel.change;
+    const TimeChange& change = duel.change;
     const std::string choice = describe_choice(point_near(own, bytes)->choice);
     if (change.direction == Direction::faster) losses.push_back(bytes);
     const std::array<std::string, 5> winners{arm_of(*duel.rival), arm_of(own), "", "neither", kUnknown};
@@ -117,13 +117,13 @@ void answer_algorithms(Document& document, const ArmGroup& group) {
 }
 
 void answer_backends(Document& document, const ArmGroup& group) {
-  std::vector<const Curve*> kernels;
-  std::vector<const Curve*> rivals;
-  for (const Curve* curve : group.curves) {
+  std::vector<const SweepCurve*> kernels;
+  std::vector<const SweepCurve*> rivals;
+  for (const SweepCurve* curve : group.curves) {
     if (curve->run->medium != Medium::time_sliced_gpu)
       (family_of(curve->run->library) == LibraryFamily::own_kernel ? kernels : rivals).push_back(curve);
   }
-  for (const Curve* own : kernels) {
+  for (const SweepCurve* own : kernels) {
     if (const auto duels = duels_of(*own, rivals); !duels.empty()) answer_backend(document, *own, duels);
   }
 }

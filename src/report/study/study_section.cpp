@@ -9,10 +9,10 @@
 namespace commroof::report {
 namespace {
 
-std::vector<ArmGroup> effective_arms(const StudyRecord& record, const std::vector<Curve>& curves) {
+std::vector<ArmGroup> effective_arms(const StudyRecord& record, const std::vector<SweepCurve>& curves) {
   std::vector<ArmGroup> groups;
   for (const ArmState& arm : record.arms) {
-    const auto curve = std::ranges::find_if(curves, [&](const Curve& own) {
+    const auto curve = std::ranges::find_if(curves, [&](const SweepCurve& own) {
       return own.run->collective == arm.collective && arm_of(own) == arm.name;
     });
     if (curve == curves.end() || arm.status == ArmState::Status::ineffective) continue;
@@ -24,14 +24,14 @@ std::vector<ArmGroup> effective_arms(const StudyRecord& record, const std::vecto
 }
 
 /// With the size that decides it, unless all sizes together do.
-std::string describe_direction(const comparison::Changes& changes) {
+std::string describe_direction(const comparison::SweepChanges& changes) {
   std::string word(name_of(changes.direction));
   if (changes.direction >= comparison::Direction::mixed || changes.overall().direction == changes.direction)
     return word;
-  const auto strength = [&](const comparison::Change& change) {
+  const auto strength = [&](const comparison::TimeChange& change) {
     return change.direction == changes.direction ? std::abs(change.change) : 0;
   };
-  const comparison::Change size = std::ranges::max(changes.sizes, {}, strength);
+  const comparison::TimeChange size = std::ranges::max(changes.sizes, {}, strength);
   return fmt::format(
       "{} at {}", word,
       comparison::describe_range(strength(size) > 0 ? size : std::ranges::max(changes.ranges, {}, strength)));
@@ -44,8 +44,8 @@ bool add_against_first(Document& document, const ArmGroup& group, std::size_t co
       .caption = group.collective + ": each arm's time against the first's, over all sizes",
       .columns = {{"arm", "", kLeft}, {"floor", "µs"}, {"change"}, {"interval"}, {"verdict", "", kLeft}}};
   bool compares_any = false;
-  for (const Curve* curve : group.curves) {
-    const Curve* const first = *std::ranges::find_if(group.curves, [&](const Curve* other) {
+  for (const SweepCurve* curve : group.curves) {
+    const SweepCurve* const first = *std::ranges::find_if(group.curves, [&](const SweepCurve* other) {
       return other->run->ranks == curve->run->ranks && other->run->nodes == curve->run->nodes;
     });
     const auto ours = comparison::times_of(*first->run, first->points.front().placement);
@@ -53,7 +53,7 @@ bool add_against_first(Document& document, const ArmGroup& group, std::size_t co
     Strings& row = table.rows.emplace_back(
         Strings{arm_of(*curve), cell(curve->summary.floor_us, format_number), kUnknown, kUnknown, kUnknown});
     if (curve == first || !curve->summary.peak || !comparison::share_a_size(ours, theirs)) continue;
-    const comparison::Changes changes = comparison::changes_between(ours, theirs, comparisons);
+    const comparison::SweepChanges changes = comparison::changes_between(ours, theirs, comparisons);
     row[2] = format_change(changes.overall().change);
     row[3] = format_interval(changes.overall());
     row[4] = describe_direction(changes);
@@ -66,14 +66,14 @@ bool add_against_first(Document& document, const ArmGroup& group, std::size_t co
 
 }  // namespace
 
-std::string arm_of(const Curve& curve) { return label_value(*curve.run, kArmLabel).value_or(""); }
+std::string arm_of(const SweepCurve& curve) { return label_value(*curve.run, kArmLabel).value_or(""); }
 
-const Point* point_near(const Curve& curve, Bytes bytes) {
+const Point* point_near(const SweepCurve& curve, Bytes bytes) {
   const auto above = std::ranges::upper_bound(curve.points, bytes, {}, &Point::bytes);
   return above != curve.points.begin() && (above - 1)->bytes > bytes - (bytes / 8) ? &*(above - 1) : nullptr;
 }
 
-void add_study_section(Document& document, const Result& result, const std::vector<Curve>& curves,
+void add_study_section(Document& document, const Result& result, const std::vector<SweepCurve>& curves,
                        bool in_full) {
   const StudyView study{result.study.value(), effective_arms(*result.study, curves), in_full};
   if (study.groups.empty()) return;
@@ -83,7 +83,7 @@ void add_study_section(Document& document, const Result& result, const std::vect
   bool has_intervals = false;
   for (const ArmGroup& group : study.groups) has_intervals |= add_against_first(document, group, comparisons);
   const auto [fewest, most] =
-      std::ranges::minmax(curves, {}, [](const Curve& curve) { return curve.run->repeats.size(); });
+      std::ranges::minmax(curves, {}, [](const SweepCurve& curve) { return curve.run->repeats.size(); });
   const std::size_t count = most.run->repeats.size();
   document.add(Paragraph{fmt::format(
       "Each time is the median of {}{}, in turn with the other arms'.{}",

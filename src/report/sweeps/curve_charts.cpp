@@ -54,7 +54,8 @@ std::vector<Chart::Strip> choice_strips(const CurveGroup& group) {
   return strips;
 }
 
-Chart::Series bandwidth_series(const Curve& curve, const std::string& label, std::size_t colour, bool bus) {
+Chart::Series bandwidth_series(const SweepCurve& curve, const std::string& label, std::size_t colour,
+                               bool bus) {
   Chart::Series series{.label = label, .colour = colour};
   for (const Point& point : curve.points) {
     const double value = bus ? point.busbw_gbs.value_or(0) : point.algbw_gbs;
@@ -68,7 +69,7 @@ Chart::Series bandwidth_series(const Curve& curve, const std::string& label, std
   return series;
 }
 
-Chart::Series link_series(const Curve& curve, const std::string& label, std::size_t colour) {
+Chart::Series link_series(const SweepCurve& curve, const std::string& label, std::size_t colour) {
   Chart::Series series{.label = label + ", link traffic", .colour = colour, .stroke = Chart::Stroke::dashed};
   if (curve.run->medium != Medium::gpus) return series;
   for (const Point& point : curve.points) {
@@ -87,7 +88,7 @@ Chart::Rule line_rate_rule(const hardware::LinkBudget& budget) {
 /// Only if it is the same for every curve, or there is one within the nodes and one across them.
 std::vector<Chart::Rule> budget_rules(const CurveGroup& group) {
   std::map<std::pair<double, bool>, const hardware::LinkBudget*, std::greater<>> budgets;
-  for (const Curve* curve : group.curves) {
+  for (const SweepCurve* curve : group.curves) {
     if (!curve->budget) return {};
     budgets.try_emplace({curve->budget->line_gbs, curve->run->nodes > 1}, &*curve->budget);
   }
@@ -105,7 +106,7 @@ Chart empty_chart(const CurveGroup& group, const std::string& name, std::string_
   Strings setups;
   Strings placements;
   bool shares_gpu = false;
-  for (const Curve* curve : group.curves) {
+  for (const SweepCurve* curve : group.curves) {
     add_unique(setups, describe_setup(*curve->run));
     add_unique(placements, in_prose(curve->points.front().placement));
     shares_gpu = shares_gpu || curve->run->medium == Medium::shared_gpu;
@@ -128,10 +129,10 @@ Chart empty_chart(const CurveGroup& group, const std::string& name, std::string_
 Chart bandwidth_chart(const CurveGroup& group, const std::string& name) {
   Chart chart = empty_chart(group, name, "bandwidth");
   const bool bus = std::ranges::all_of(
-      group.curves, [](const Curve* curve) { return curve->points.front().busbw_gbs.has_value(); });
+      group.curves, [](const SweepCurve* curve) { return curve->points.front().busbw_gbs.has_value(); });
   chart.value_label = bus ? "busbw (GB/s)" : "algbw (GB/s)";
   for (std::size_t i = 0; i < group.curves.size(); ++i) {
-    const Curve& curve = *group.curves[i];
+    const SweepCurve& curve = *group.curves[i];
     chart.series.push_back(bandwidth_series(curve, group.labels[i], i, bus));
     const auto algorithm = curve.summary.peak ? curve.summary.peak->choice.algorithm : std::nullopt;
     if (chart.strips.empty() && algorithm) chart.series.back().label += fmt::format(" ({})", *algorithm);
@@ -155,7 +156,7 @@ std::optional<Chart> latency_chart(const CurveGroup& group, const std::string& n
                              format_size(kLargestDecodeMessage)),
                  kSmallestDecodeMessage, kLargestDecodeMessage};
   for (std::size_t i = 0; i < group.curves.size(); ++i) {
-    const Curve& curve = *group.curves[i];
+    const SweepCurve& curve = *group.curves[i];
     if (curve.points.front().bytes > kLargestDecodeMessage) continue;
     Chart::Series& series = chart.series.emplace_back(Chart::Series{.label = group.labels[i], .colour = i});
     if (curve.summary.floor_us) series.label += ", floor " + format_time(*curve.summary.floor_us);

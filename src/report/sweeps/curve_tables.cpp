@@ -8,7 +8,7 @@ namespace {
 
 using analysis::CostModel;
 
-std::string describe_peak(const Curve& curve) {
+std::string describe_peak(const SweepCurve& curve) {
   const Point& peak = curve.summary.peak.value();
   const std::string bandwidth = peak.busbw_gbs
                                     ? fmt::format("busbw {} (algbw {})", format_bandwidth(*peak.busbw_gbs),
@@ -50,7 +50,7 @@ Table headline_table(const std::vector<CurveGroup>& groups) {
                           long_title("fit", "error")}};
   for (const CurveGroup& group : groups) {
     for (std::size_t i = 0; i < group.curves.size(); ++i) {
-      const Curve& curve = *group.curves[i];
+      const SweepCurve& curve = *group.curves[i];
       const analysis::Summary& summary = curve.summary;
       if (!summary.peak) continue;
       table.rows.push_back(
@@ -68,7 +68,7 @@ Table headline_table(const std::vector<CurveGroup>& groups) {
   return table;
 }
 
-Table points_table(const Curve& curve, const std::string& label, Placement placement) {
+Table points_table(const SweepCurve& curve, const std::string& label, Placement placement) {
   const Run& run = *curve.run;
   Table table{.columns = {{"size"},
                           {"time", "µs"},
@@ -107,7 +107,7 @@ Table points_table(const Curve& curve, const std::string& label, Placement place
   return table;
 }
 
-std::string describe_curve(const Curve& curve, const std::string& label) {
+std::string describe_curve(const SweepCurve& curve, const std::string& label) {
   const analysis::Summary& summary = curve.summary;
   Strings parts;
   if (summary.floor_us) parts.push_back("floor " + format_time(*summary.floor_us));

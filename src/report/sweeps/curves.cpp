@@ -12,7 +12,7 @@ namespace {
 void label_curves(CurveGroup& group) {
   std::vector<const analysis::Factors*> factors;
   factors.reserve(group.curves.size());
-  for (const Curve* curve : group.curves) factors.push_back(&curve->factors);
+  for (const SweepCurve* curve : group.curves) factors.push_back(&curve->factors);
   group.labels = analysis::distinguish(factors);
   std::map<std::string, int> uses;
   for (std::size_t i = 0; i < group.labels.size(); ++i) {
@@ -31,10 +31,10 @@ void label_curves(CurveGroup& group) {
 }
 
 template <class IsApart>
-std::vector<CurveGroup> group_curves(const std::vector<Curve>& curves, IsApart keeps_families_apart) {
+std::vector<CurveGroup> group_curves(const std::vector<SweepCurve>& curves, IsApart keeps_families_apart) {
   std::vector<CurveGroup> groups;
   std::map<std::pair<std::string, std::string>, std::size_t> places;
-  for (const Curve& curve : curves) {
+  for (const SweepCurve& curve : curves) {
     const std::string family = keeps_families_apart(curve) ? curve.factors.family : "";
     const auto [place, is_new] = places.try_emplace({curve.collective, family}, groups.size());
     if (is_new) groups.push_back({.collective = curve.collective, .family = family});
@@ -48,9 +48,9 @@ std::vector<CurveGroup> group_curves(const std::vector<Curve>& curves, IsApart k
 
 }  // namespace
 
-std::vector<Curve> curves_of(const Result& result, Bytes floor_limit) {
+std::vector<SweepCurve> curves_of(const Result& result, Bytes floor_limit) {
   std::vector<analysis::Factors> factors = analysis::factors_of(result);
-  std::vector<Curve> curves;
+  std::vector<SweepCurve> curves;
   for (std::size_t i = 0; i < result.runs.size(); ++i) {
     const Run& run = result.runs[i];
     std::vector<Point> points = analysis::curve_of(run);
@@ -65,15 +65,15 @@ std::vector<Curve> curves_of(const Result& result, Bytes floor_limit) {
   return curves;
 }
 
-std::vector<CurveGroup> group_by_family(const std::vector<Curve>& curves) {
-  return group_curves(curves, [](const Curve& /*curve*/) { return true; });
+std::vector<CurveGroup> group_by_family(const std::vector<SweepCurve>& curves) {
+  return group_curves(curves, [](const SweepCurve& /*curve*/) { return true; });
 }
 
-std::vector<CurveGroup> group_for_charts(const std::vector<Curve>& curves) {
+std::vector<CurveGroup> group_for_charts(const std::vector<SweepCurve>& curves) {
   std::map<std::string, std::size_t> counts;
-  for (const Curve& curve : curves) ++counts[curve.collective];
+  for (const SweepCurve& curve : curves) ++counts[curve.collective];
   return group_curves(curves,
-                      [&](const Curve& curve) { return counts[curve.collective] > kMaxCurvesInChart; });
+                      [&](const SweepCurve& curve) { return counts[curve.collective] > kMaxCurvesInChart; });
 }
 
 CurveGroup thin_out(const CurveGroup& group, std::size_t most) {

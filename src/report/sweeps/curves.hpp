@@ -8,7 +8,7 @@
 namespace commroof::report {
 
 /// A run as the report shows it.
-struct Curve {
+struct SweepCurve {
   const Run* run = nullptr;
   std::string collective{};
   analysis::Factors factors{};
@@ -18,20 +18,20 @@ struct Curve {
 };
 
 /// Leaves out runs without points, and pairs. The result must outlive them.
-std::vector<Curve> curves_of(const Result& result, Bytes floor_limit);
+std::vector<SweepCurve> curves_of(const Result& result, Bytes floor_limit);
 
 /// Curves that are shown together, each with what tells it from the others.
 struct CurveGroup {
   std::string collective{};
   std::string family{};  ///< Empty unless all of them are of one family among several.
-  std::vector<const Curve*> curves{};
+  std::vector<const SweepCurve*> curves{};
   std::vector<std::string> labels{};
 };
 
 /// One group for each collective of each family.
-std::vector<CurveGroup> group_by_family(const std::vector<Curve>& curves);
+std::vector<CurveGroup> group_by_family(const std::vector<SweepCurve>& curves);
 /// The same, but all of a collective's curves together if one chart can hold them.
-std::vector<CurveGroup> group_for_charts(const std::vector<Curve>& curves);
+std::vector<CurveGroup> group_for_charts(const std::vector<SweepCurve>& curves);
 
 inline constexpr std::size_t kMaxCurvesInChart = 10;
 /// At most that many, spread evenly from the slowest to the fastest.

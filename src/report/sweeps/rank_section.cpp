@@ -53,15 +53,16 @@ void add_tail_section(Document& document, const std::vector<CurveGroup>& groups)
                             {"samples"},
                             {"enqueue", "µs"}}};
   Table all{.columns = typical.columns, .folded_under = "Single operations at every size"};
-  for_each_curve(groups, [&](const std::string& collective, const std::string& label, const Curve& curve) {
-    const Point* chosen = nullptr;
-    for (const Point& point : curve.points) {
-      if (!point.single || all.rows.size() == kMaxTailRows) continue;
-      if (chosen == nullptr || point.bytes <= kDecodeMessage) chosen = &point;
-      all.rows.push_back(tail_row(collective, label, point));
-    }
-    if (chosen != nullptr) typical.rows.push_back(tail_row(collective, label, *chosen));
-  });
+  for_each_curve(groups,
+                 [&](const std::string& collective, const std::string& label, const SweepCurve& curve) {
+                   const Point* chosen = nullptr;
+                   for (const Point& point : curve.points) {
+                     if (!point.single || all.rows.size() == kMaxTailRows) continue;
+                     if (chosen == nullptr || point.bytes <= kDecodeMessage) chosen = &point;
+                     all.rows.push_back(tail_row(collective, label, point));
+                   }
+                   if (chosen != nullptr) typical.rows.push_back(tail_row(collective, label, *chosen));
+                 });
   if (all.rows.empty()) return;
   if (all.rows.size() == kMaxTailRows)
     all.caption = fmt::format("The first {} rows; result.csv has all.", kMaxTailRows);
@@ -91,21 +92,22 @@ void add_rank_section(Document& document, const std::vector<CurveGroup>& groups)
                          {"time", "µs"},
                          {"enqueue", "µs"}},
              .folded_under = fmt::format("Rank by rank, the slowest {} of each run", kMaxRanksListed)};
-  for_each_curve(groups, [&](const std::string& collective, const std::string& label, const Curve& curve) {
-    std::vector<RankTime> times = curve.run->rank_times;
-    if (times.empty()) return;
-    std::ranges::stable_sort(times, std::greater{}, &RankTime::time_us);
-    spread.rows.push_back(
-        {collective, label, format_size(times.front().bytes), format_number(times.back().time_us),
-         format_number(times[times.size() / 2].time_us), format_number(times.front().time_us),
-         place_of_rank(*curve.run, times.front().rank),
-         cell(std::ranges::max(times, {}, &RankTime::enqueue_us).enqueue_us, format_number)});
-    times.resize(std::min(times.size(), kMaxRanksListed));
-    for (const RankTime& time : times) {
-      each.rows.push_back({collective, label, place_of_rank(*curve.run, time.rank),
-                           format_number(time.time_us), cell(time.enqueue_us, format_number)});
-    }
-  });
+  for_each_curve(groups,
+                 [&](const std::string& collective, const std::string& label, const SweepCurve& curve) {
+                   std::vector<RankTime> times = curve.run->rank_times;
+                   if (times.empty()) return;
+                   std::ranges::stable_sort(times, std::greater{}, &RankTime::time_us);
+                   spread.rows.push_back(
+                       {collective, label, format_size(times.front().bytes),
+                        format_number(times.back().time_us), format_number(times[times.size() / 2].time_us),
+                        format_number(times.front().time_us), place_of_rank(*curve.run, times.front().rank),
+                        cell(std::ranges::max(times, {}, &RankTime::enqueue_us).enqueue_us, format_number)});
+                   times.resize(std::min(times.size(), kMaxRanksListed));
+                   for (const RankTime& time : times) {
+                     each.rows.push_back({collective, label, place_of_rank(*curve.run, time.rank),
+                                          format_number(time.time_us), cell(time.enqueue_us, format_number)});
+                   }
+                 });
   if (spread.rows.empty()) return;
   document.add(Heading{"Time per rank"});
   document.add(

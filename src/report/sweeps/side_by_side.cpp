@@ -11,13 +11,13 @@ namespace {
 /// Runs that differ in one factor alone.
 struct Contrast {
   std::string context;  ///< The other factors.
-  std::vector<const Curve*> curves;
+  std::vector<const SweepCurve*> curves;
 };
 
 std::vector<Contrast> contrasts_in(const CurveGroup& group, const std::string& key) {
   std::vector<const analysis::Factors*> factors;
   factors.reserve(group.curves.size());
-  for (const Curve* curve : group.curves) factors.push_back(&curve->factors);
+  for (const SweepCurve* curve : group.curves) factors.push_back(&curve->factors);
   const Strings contexts = analysis::distinguish(factors, key);
   std::vector<Contrast> contrasts;
   for (std::size_t i = 0; i < contexts.size(); ++i) {
@@ -30,7 +30,7 @@ std::vector<Contrast> contrasts_in(const CurveGroup& group, const std::string& k
   }
   for (Contrast& contrast : contrasts) {
     // The default comes first, as what the others are measured against.
-    std::ranges::stable_sort(contrast.curves, {}, [&](const Curve* curve) {
+    std::ranges::stable_sort(contrast.curves, {}, [&](const SweepCurve* curve) {
       const std::string value = curve->factors.value(key);
       return std::pair(value != "auto" && value != "eager", parse_count(value).value_or(0));
     });
@@ -43,10 +43,10 @@ std::vector<Contrast> contrasts_in(const CurveGroup& group, const std::string& k
 
 std::string change(double from, double to) { return from > 0 ? format_change((to / from) - 1) : kUnknown; }
 
-std::string describe_scaling(const std::string& context, const Curve& from, const Curve& to) {
+std::string describe_scaling(const std::string& context, const SweepCurve& from, const SweepCurve& to) {
   const Point& a = *from.summary.peak;
   const Point& b = *to.summary.peak;
-  const auto factor = [](const Curve& curve) {
+  const auto factor = [](const SweepCurve& curve) {
     return traits(*curve.run->collective).bus_factor(*curve.run->ranks);
   };
   std::string text = fmt::format("{}{}{} to {} ranks: busbw {}, of which its formula {} and algbw {}",
@@ -73,7 +73,7 @@ void add_scaling(Document& document, const std::string& caption, const std::vect
                           long_title("link", "share")}};
   Bullets readings;
   for (const auto& [context, curves] : contrasts) {
-    for (const Curve* curve : curves) {
+    for (const SweepCurve* curve : curves) {
       const analysis::Summary& summary = curve->summary;
       table.rows.push_back(
           {context.empty() ? kUnknown : context, cell(curve->run->ranks),
@@ -82,7 +82,7 @@ void add_scaling(Document& document, const std::string& caption, const std::vect
            format_number(summary.peak->algbw_gbs), cell(summary.peak_link_gbs, format_number),
            cell(analysis::share_of(summary.peak_link_gbs, curve->budget), format_percent)});
     }
-    const Curve& from = *curves[curves.size() - 2];
+    const SweepCurve& from = *curves[curves.size() - 2];
     if (explains && from.run->collective && from.run->ranks > 1 &&
         from.run->ranks != curves.back()->run->ranks) {
       readings.items.push_back(describe_scaling(context, from, *curves.back()));
@@ -93,7 +93,7 @@ void add_scaling(Document& document, const std::string& caption, const std::vect
 }
 
 /// The change in speed at the largest size that both have, and where the gain is largest.
-Strings against_first(const Curve& first, const Curve& curve) {
+Strings against_first(const SweepCurve& first, const SweepCurve& curve) {
   Strings cells(2, kUnknown);
   double best = 1.1;
   for (const Point& point : curve.points) {
@@ -121,7 +121,7 @@ void add_side_by_side(Document& document, const std::string& caption, const std:
                           long_title("speed against", "the first"),
                           {"largest gain", "if over 10%"}}};
   for (const auto& [context, curves] : contrasts) {
-    for (const Curve* curve : curves) {
+    for (const SweepCurve* curve : curves) {
       const Strings against = against_first(*curves.front(), *curve);
       table.rows.push_back({context.empty() ? kUnknown : context, curve->factors.value(key),
                             cell(curve->summary.peak->choice.algorithm),
@@ -156,7 +156,7 @@ void add_comparisons(Document& document, const std::vector<CurveGroup>& families
     if (!group.curves.front()->run->repeats.empty()) continue;
     if (group.curves.size() > kMaxRunsCompared || section.blocks.size() > kMaxBlocks) continue;
     Strings keys{std::string(kScopeLabel), "ranks"};
-    for (const Curve* curve : group.curves) {
+    for (const SweepCurve* curve : group.curves) {
       for (const Label& value : curve->factors.values) add_unique(keys, value.key);
     }
     for (const std::string& key : keys) {
