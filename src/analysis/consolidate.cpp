@@ -52,7 +52,7 @@ std::vector<Run> join_single_sizes(std::vector<Run> runs) {
   return joined;
 }
 
-/// A table's figures often come again as CSV. The copy that knows more stays.
+/// A table's figures often come again as CSV. The table says more, so the CSV copy is dropped.
 void drop_copies(Result& result) {
   constexpr std::size_t kMinSizes = 6;
   std::map<std::vector<std::pair<Bytes, double>>, std::size_t> by_figures;
@@ -73,7 +73,8 @@ void drop_copies(Result& result) {
   if (copies.empty()) return;
   result.notes.push_back(
       {NoteId::duplicate_run,
-       fmt::format("Left out as copies of other files' figures: {}.", join_in_prose(copies))});
+       fmt::format("These files were left out because they only repeat the figures of other files: {}.",
+                   join_in_prose(copies))});
   std::vector<Run> kept;
   for (std::size_t i = 0; i < result.runs.size(); ++i) {
     if (!is_copy[i]) kept.push_back(std::move(result.runs[i]));

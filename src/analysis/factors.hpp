@@ -11,8 +11,8 @@ struct Factors {
   /// The runs that were made together: those of one file, or of the one-run files in one folder. Empty if
   /// there is only one family.
   std::string family{};
-  std::vector<Label>
-      values{};  ///< Ranks, launch, labels and so on; `file` is what only its file's name tells.
+  /// Ranks, launch mode, labels and so on. The key `file` holds what only the name of its file tells.
+  std::vector<Label> values{};
 
   [[nodiscard]] std::string value(std::string_view key) const;
 };
@@ -20,7 +20,7 @@ struct Factors {
 /// One for each run.
 std::vector<Factors> factors_of(const Result& result);
 
-/// For each, the values in which it differs from the others, in words, but for the key `except`.
+/// Describes for each run how it differs from the others. The key `except` is not mentioned.
 std::vector<std::string> distinguish(const std::vector<const Factors*>& all, std::string_view except = "");
 
 }  // namespace commroof::analysis

@@ -8,8 +8,8 @@ namespace commroof::analysis {
 /// A run under this share of the usual rate is slow.
 inline constexpr double kSlowShare = 0.85;
 
-/// The upper quartile: one bad host among four spoils half of all pairs, so the median would not do. Of three
-/// pairs it spoils two, and the best is taken.
+/// The upper quartile, because one bad host among four spoils half of all pairs, so the median would not do.
+/// Of three pairs it spoils two, and the best is taken.
 double usual_rate(const std::vector<double>& rates);
 
 /// The GPUs of a pair of GPUs, and otherwise the run's hosts.

@@ -108,9 +108,10 @@ Lengths lengths_of(const LoadLevel& level) {
 
 std::string describe_load(const ServingPoint& point) {
   Strings parts;
-  if (point.concurrency) parts.push_back(fmt::format("{} at once", *point.concurrency));
-  if (point.request_rate) parts.push_back(fmt::format("{:g}/s", *point.request_rate));
-  return parts.empty() ? fmt::format("burst of {}", std::get<2>(load_key(point))) : join(parts, ", ");
+  if (point.concurrency) parts.push_back(fmt::format("concurrency {}", *point.concurrency));
+  if (point.request_rate) parts.push_back(fmt::format("{:g} requests/s", *point.request_rate));
+  return parts.empty() ? fmt::format("a burst of {} requests", std::get<2>(load_key(point)))
+                       : join(parts, ", ");
 }
 
 }  // namespace commroof::analysis

@@ -14,7 +14,7 @@ Strings Command::flags() const {
   return all;
 }
 
-const Option* Command::option_spelt(std::string_view word) const {
+const Option* Command::find_option(std::string_view word) const {
   const auto found = std::ranges::find_if(options, [&](const Option& option) {
     return !option.is_positional() && std::ranges::count(split(option.names, ','), word) > 0;
   });
@@ -43,7 +43,7 @@ Option flag(std::string names, std::string help, bool& target) {
   return {.names = std::move(names),
           .help = std::move(help),
           .kind = Option::Kind::flag,
-          .take = [&target](const std::string& /*text*/) { target = true; }};
+          .set = [&target](const std::string& /*text*/) { target = true; }};
 }
 
 Option needing(Strings flags, Option option) {
@@ -83,23 +83,23 @@ double as_real(const std::string& text) {
   throw InputError(fmt::format("'{}' is not a number of 0 or more.", text));
 }
 
-std::function<int(const std::string&)> as_integer(int least, int most) {
+std::function<int(const std::string&)> as_integer(int min, int max) {
   return [=](const std::string& text) {
     const auto number =
         text.starts_with('-') ? parse_integer(text) : std::optional<std::int64_t>(parse_c_count(text));
-    if (number >= least && number <= most) return static_cast<int>(*number);
-    const bool open_ended = most == std::numeric_limits<int>::max();
-    throw InputError(fmt::format("'{}' is not a whole number from {} {}.", text, least,
-                                 open_ended ? "up" : fmt::format("to {}", most)));
+    if (number >= min && number <= max) return static_cast<int>(*number);
+    const bool open_ended = max == std::numeric_limits<int>::max();
+    throw InputError(fmt::format("'{}' is not a whole number from {} {}.", text, min,
+                                 open_ended ? "up" : fmt::format("to {}", max)));
   };
 }
 
-std::function<std::vector<int>(const std::string&)> as_counts(int most) {
-  return [most](const std::string& text) {
+std::function<std::vector<int>(const std::string&)> as_counts(int max) {
+  return [max](const std::string& text) {
     constexpr std::size_t kMaxListed = 256;
     std::vector<int> counts;
     for (const std::string_view word : split(text, ',')) {
-      const int count = as_integer(1, most)(std::string(trim(word)));
+      const int count = as_integer(1, max)(std::string(trim(word)));
       if (std::ranges::count(counts, count) > 0) throw InputError(fmt::format("{} is named twice.", count));
       if (counts.size() == kMaxListed)
         throw InputError(fmt::format("a list may have at most {} entries.", kMaxListed));

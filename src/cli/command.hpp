@@ -21,9 +21,9 @@ struct Option {
   std::string value_name{};  ///< As in the help.
   std::string help{};
   Kind kind = Kind::value;
-  std::function<void(const std::string&)> take{};  ///< Throws InputError for a bad value.
+  std::function<void(const std::string&)> set{};  ///< Throws InputError for a bad value.
   bool hidden = false;
-  std::string section{};  ///< Of the help. Empty for a command's own options.
+  std::string section{};  ///< Its section in the help. Empty for a command's own options.
   Strings choices{};      ///< For the shell to complete.
   Strings needs{};        ///< It would have no effect without one of these flags.
 
@@ -39,8 +39,8 @@ struct Command {
 
   /// Each spelling of each option that the help shows.
   [[nodiscard]] Strings flags() const;
-  /// Null if it has none.
-  [[nodiscard]] const Option* option_spelt(std::string_view word) const;
+  /// Null if the command has no such option.
+  [[nodiscard]] const Option* find_option(std::string_view word) const;
 };
 
 inline constexpr std::string_view kPurpose = "Measure GPU collectives, and say what the figures mean";
@@ -107,9 +107,9 @@ double as_real(const std::string& text);
 double as_percentage(const std::string& text);
 /// Sizes and ranges of them, with commas.
 std::vector<SizeRange> as_size_ranges(const std::string& text);
-std::function<int(const std::string&)> as_integer(int least, int most = std::numeric_limits<int>::max());
+std::function<int(const std::string&)> as_integer(int min, int max = std::numeric_limits<int>::max());
 /// Distinct whole numbers from 1, with commas.
-std::function<std::vector<int>(const std::string&)> as_counts(int most);
+std::function<std::vector<int>(const std::string&)> as_counts(int max);
 /// Distinct, comma-separated GPU indices.
 std::vector<int> as_devices(const std::string& text);
 

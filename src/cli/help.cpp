@@ -52,10 +52,10 @@ std::vector<HelpSection> sections_of(const Command& command) {
 
 HelpSection exit_codes() {
   return {"Exit codes",
-          {{"0", "Fine"},
+          {{"0", "No problem was found"},
            {"1", "A problem was found"},
-           {"2", "Bad usage, an unreadable input or an unwritable output"},
-           {"3", "A measurement could not be made, or not finished"}}};
+           {"2", "The usage was wrong, or a file could not be read or written"},
+           {"3", "A measurement could not be started or finished"}}};
 }
 
 std::string as_columns(const HelpSection& section, std::size_t term_width, std::size_t width) {
@@ -93,11 +93,11 @@ std::string render_overview(std::size_t width) {
   HelpSection commands{"Commands"};
   for (const Command& command : public_commands())
     commands.entries.push_back({command.name, command.summary});
-  constexpr std::size_t kLongestName = 7;
+  constexpr std::size_t kNameWidth = 7;
   return fmt::format(
       "{}.\n\nUsage: commroof COMMAND [OPTIONS]\n       commroof COMMAND --help\n       commroof "
       "--version\n{}{}\nExamples:\n{}",
-      kPurpose, as_columns(commands, kLongestName, width), as_columns(exit_codes(), 1, width), kFirstSteps);
+      kPurpose, as_columns(commands, kNameWidth, width), as_columns(exit_codes(), 1, width), kFirstSteps);
 }
 
 std::string render_help(const Command& command, std::size_t width) {
@@ -115,7 +115,8 @@ std::string render_man_page() {
   std::string text = fmt::format(
       ".TH COMMROOF 1 \"\" \"{}\"\n.SH NAME\ncommroof \\- {}\n.SH SYNOPSIS\n.B commroof\n.I COMMAND\n.RI [ "
       "OPTIONS ]\n"
-      ".SH DESCRIPTION\ncommroof runs real NCCL, reads the logs of nccl\\-tests and its like, and says how "
+      ".SH DESCRIPTION\ncommroof runs real NCCL, reads the logs of nccl\\-tests and similar tools, and says "
+      "how "
       "fast the "
       "collectives are, whether that is normal, what it costs a language model, and whether a change "
       "helped.\n"
@@ -130,9 +131,10 @@ std::string render_man_page() {
   return text + ".SH EXIT STATUS\n" + roff_list(exit_codes()) + ".SH ENVIRONMENT\n" +
          roff_list({"",
                     {{"CUDA_VISIBLE_DEVICES", "The GPUs that may be used."},
-                     {"NCCL_*", "Reach NCCL on every host, and are recorded in the result."},
+                     {"NCCL_*", "These are passed to NCCL on every host, and recorded in the result."},
                      {"NO_COLOR", "Turns colour off."},
-                     {"TMPDIR", "Where the ranks of one host meet."}}}) +
+                     {"TMPDIR",
+                      "The folder for the files through which the ranks of one host find each other."}}}) +
          ".SH SEE ALSO\nThe manual is in\n.I share/doc/commroof\nof the installation.\n";
 }
 

@@ -16,12 +16,12 @@ namespace {
 
 void add_option(CLI::App& parser, const Option& option) {
   if (option.kind == Option::Kind::flag) {
-    parser.add_flag_callback(option.names, [&option] { option.take(""); });
+    parser.add_flag_callback(option.names, [&option] { option.set(""); });
     return;
   }
-  const auto take_all = [&option](const Strings& values) {
+  const auto set_all = [&option](const Strings& values) {
     try {
-      for (const std::string& value : values) option.take(value);
+      for (const std::string& value : values) option.set(value);
     } catch (const InputError& error) {
       if (option.is_positional()) throw;
       throw InputError(fmt::format("{}: {}", split(option.names, ',').back(), error.what()));
@@ -31,7 +31,7 @@ void add_option(CLI::App& parser, const Option& option) {
   const bool positional = option.is_positional();
   const bool repeats = option.kind == Option::Kind::repeated;
   CLI::Option* const added =
-      parser.add_option(positional ? option.value_name : option.names, take_all)->required(positional);
+      parser.add_option(positional ? option.value_name : option.names, set_all)->required(positional);
   added->multi_option_policy(repeats ? CLI::MultiOptionPolicy::TakeAll : CLI::MultiOptionPolicy::TakeLast);
   if (repeats && positional) added->expected(1, -1)->allow_extra_args();
 }
@@ -63,7 +63,7 @@ std::string explain_usage_error(const Command& command, const CLI::App& parser,
   return fmt::format("{} See: commroof {} --help", cause, command.name);
 }
 
-void refuse_idle_options(const Command& command, const CLI::App& parser) {
+void refuse_options_without_effect(const Command& command, const CLI::App& parser) {
   const auto is_given = [&](const std::string& flag) { return parser.count(flag) > 0; };
   for (const Option& option : command.options) {
     const std::string name(split(option.names, ',').back());
@@ -83,7 +83,7 @@ ExitCode parse_and_run(const Command& command, const Strings& command_line) {
   } catch (const CLI::ParseError& error) {
     throw InputError(explain_usage_error(command, parser, error));
   }
-  refuse_idle_options(command, parser);
+  refuse_options_without_effect(command, parser);
   return command.run(command_line);
 }
 
@@ -109,7 +109,7 @@ ExitCode dispatch(Strings command_line) {
   throw InputError(fmt::format("'{}' is not a command.{} See: commroof --help", name, hint));
 }
 
-ExitCode run_to_the_end(int argc, char** argv) {
+ExitCode run_and_report_errors(int argc, char** argv) {
   const Strings command_line = command_line_of(argc, argv);
   const auto end_with = [&](const Error& error) {
     // A worker can fail before it has parsed its options.
@@ -131,7 +131,7 @@ ExitCode run_to_the_end(int argc, char** argv) {
 }  // namespace commroof::cli
 
 int main(int argc, char** argv) {
-  const commroof::ExitCode code = commroof::cli::run_to_the_end(argc, argv);
+  const commroof::ExitCode code = commroof::cli::run_and_report_errors(argc, argv);
   if (commroof::interrupting_signal() == SIGINT) commroof::die_of_interrupt();
   return static_cast<int>(code);
 }

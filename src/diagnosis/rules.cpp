@@ -41,7 +41,8 @@ Findings apply_to_runs(RunRule* rule, Diagnosis& diagnosis) {
   }
   for (std::size_t i = 0; i < findings.size(); ++i) {
     if (differing[i] > 0)
-      findings[i].message += fmt::format(" This also applies to {}.", counted(differing[i], "other run"));
+      findings[i].message +=
+          fmt::format(" This finding also applies to {}.", counted(differing[i], "other run"));
     std::ranges::sort(findings[i].hosts);
     const auto repeats = std::ranges::unique(findings[i].hosts);
     findings[i].hosts.erase(repeats.begin(), repeats.end());
@@ -70,11 +71,12 @@ Quote Subject::peak_row() const {
   if (label_value(run, kPairLabel)) what += " between " + join_in_prose(analysis::members_of(run));
   const auto* const expected = std::get_if<analysis::Expectation>(&expectation);
   return {{run.source ? run.source->file : "", peak.line},
-          fmt::format("{}{} peaks at {} {}, at {}{}", what,
-                      run.launch == Launch::graph ? " under graphs" : "", peak.busbw_gbs ? "busbw" : "algbw",
+          fmt::format("{}{} peaks at {} of {} at {}{}", what,
+                      run.launch == Launch::graph ? " with CUDA graphs" : "",
+                      peak.busbw_gbs ? "a busbw" : "an algbw",
                       format_bandwidth(peak.busbw_gbs.value_or(peak.algbw_gbs)), format_size(peak.bytes),
                       expected != nullptr
-                          ? fmt::format(": {} of healthy",
+                          ? fmt::format(", which is {} of the healthy figure",
                                         format_percent(peak.busbw_gbs.value_or(0) / expected->busbw_gbs))
                           : "")};
 }
@@ -90,7 +92,7 @@ Quote quote_setting(const Run& run, const Setting& setting) {
           fmt::format("{}={}, set by {}", setting.name, setting.value, setting.origin)};
 }
 
-bool pins_ring(const Setting& setting) {
+bool forces_ring(const Setting& setting) {
   return setting.name == "NCCL_ALGO" && lowercase(setting.value) == "ring";
 }
 

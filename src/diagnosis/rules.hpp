@@ -6,6 +6,7 @@
 
 namespace commroof::diagnosis::rules {
 
+/// One run, with what the rules need to know about it.
 struct Subject {
   const Result& result;
   const Run& run;
@@ -16,7 +17,7 @@ struct Subject {
 
   /// Whether it is a whole sweep over real links, in a configuration that is meant to be fast.
   [[nodiscard]] bool can_be_judged() const;
-  /// The peak over the healthy figure.
+  /// The peak busbw divided by the healthy figure.
   [[nodiscard]] std::optional<double> share_of_healthy() const;
   [[nodiscard]] std::string collective_name() const;
   /// The row with the highest busbw, in words.
@@ -45,14 +46,14 @@ using GeneralRule = Findings(Diagnosis&);  ///< It may compare runs, and see wha
 /// Findings with the same expectation and remedy become one finding, with the evidence of each run.
 Findings apply_to_runs(RunRule* rule, Diagnosis& diagnosis);
 
-/// What confirms most findings.
+/// The output of this command confirms most findings.
 inline constexpr const char* kDebugRun =
     "NCCL_DEBUG=INFO NCCL_DEBUG_SUBSYS=INIT,ENV,GRAPH,NET all_reduce_perf -b 1G -e 8G -f 2";
 
 inline constexpr std::size_t kMaxHostsQuoted = 12;
 
 Quote quote_setting(const Run& run, const Setting& setting);
-bool pins_ring(const Setting& setting);
+bool forces_ring(const Setting& setting);
 bool limits_bandwidth(const Setting& setting);
 
 const Transport* find_transport(const Run& run, TransportKind kind);

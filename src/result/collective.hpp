@@ -38,9 +38,8 @@ struct CollectiveTraits {
   std::string_view nccl_name;  ///< As NCCL's log spells it.
   Extent send = Extent::whole;
   Extent receive = Extent::whole;
-  double (*bus_factor)(double ranks) = factors::one;  ///< Turns algorithm bandwidth into bus bandwidth.
-  double (*algorithm_factor)(double ranks) =
-      factors::one;  ///< Turns size over time into algorithm bandwidth.
+  double (*bus_factor)(double ranks) = factors::one;        ///< Turns algbw into busbw.
+  double (*algorithm_factor)(double ranks) = factors::one;  ///< Turns size over time into algbw.
   bool reduces = false;
   Flow flow = Flow::among_all;
   bool point_to_point = false;  ///< Made of sends and receives, for which NCCL chooses no algorithm.

@@ -31,7 +31,8 @@ constexpr std::array<std::string_view, 4> names_of(Medium /*tag*/) {
   return {"gpus", "shared_gpu", "time_sliced_gpu", "host_memory"};
 }
 
-/// How a table of commroof's own tells of time slices, which its device lines cannot.
+/// These words in the header of commroof's own table mark a time-sliced run, which its device lines cannot
+/// show.
 inline constexpr std::string_view kTakingTurns = " taking turns on one ";
 
 /// The first wrong element of a result, on the lowest rank that had one.
@@ -61,18 +62,16 @@ struct Point {
   std::optional<int> operations_per_sample{};
   std::optional<double> enqueue_us{};  ///< The host's time to start one operation, on the slowest rank.
   std::optional<Tails> single{};
-  std::vector<double>
-      repeats_us{};  ///< If the run pools processes: the time in each, of which `time_us` is the median.
-  std::optional<double>
-      counted_nvlink_gbs{};  ///< By the GPUs' own counters: the busiest one, in its busier direction.
+  std::vector<double> repeats_us{};  ///< The time in each pooled process. `time_us` is their median.
+  /// From the GPUs' own counters: the traffic of the busiest GPU, in its busier direction.
+  std::optional<double> counted_nvlink_gbs{};
   std::optional<double> counted_pcie_gbs{};
   double algbw_gbs = 0;
   std::optional<double> busbw_gbs{};  ///< Unknown if a tool prints none and the rank count is unknown.
   Choice choice{};
   std::optional<std::uint64_t> wrong{};  ///< Elements, over all ranks. Unset means unchecked.
   std::optional<Mismatch> first_wrong{};
-  std::optional<double>
-      max_error{};  ///< The largest deviation, which older nccl-tests print in place of a count.
+  std::optional<double> max_error{};   ///< Older nccl-tests print this in place of `wrong`.
   std::optional<std::int64_t> line{};  ///< In the run's source.
 };
 
@@ -136,7 +135,7 @@ struct Run {
   bool complete = false;  ///< False if it is known to have ended early.
   std::optional<int> root{};
   std::optional<int> gpus_per_thread{};  ///< How many GPUs each host thread launched for, as nccl-tests' -g.
-  std::optional<std::string> tool{};     ///< Which printed it, for an import.
+  std::optional<std::string> tool{};     ///< See `tool_of`.
   std::optional<Source> source{};
   std::vector<std::string> inferred{};  ///< The keys above whose values the source does not state.
   std::vector<Label> labels{};

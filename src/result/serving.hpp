@@ -6,10 +6,10 @@
 
 namespace commroof {
 
-/// Of a prompt or a reply.
+/// The limit on the length of a prompt or a reply.
 inline constexpr int kMaxTokens = 1 << 24;
 
-/// Over the requests that succeeded.
+/// Statistics over the requests that succeeded.
 struct Durations {
   std::optional<double> mean_ms{};
   std::optional<double> p50_ms{};
@@ -31,7 +31,7 @@ constexpr std::array<std::string_view, 6> names_of(RequestFault::Kind /*tag*/) {
 }
 
 std::string_view remedy_for(RequestFault::Kind kind);
-/// Counts it with those of its way.
+/// Adds its count to an entry of the same kind, if there is one.
 void add_fault(std::vector<RequestFault>& faults, const RequestFault& fault);
 
 /// One measurement at one level of load.
@@ -71,7 +71,7 @@ struct ServingRun {
   std::optional<Source> source{};
   std::vector<ServingPoint> points{};
 
-  /// Results of `load` and tables are. A benchmark's log may mix setups.
+  /// True for results of `load` and for CSV files. A benchmark's log may mix setups.
   [[nodiscard]] bool is_of_one_setup() const { return !tool || tool == "CSV"; }
 };
 

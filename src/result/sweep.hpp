@@ -19,7 +19,7 @@ struct SizeRange {
 
 inline constexpr std::size_t kMaxSweepSizes = 100'000;
 
-/// Ours are two; MPI takes as much again for its own.
+/// commroof allocates two buffers, and MPI as much again.
 inline constexpr Bytes kHostBuffersPerRank = 4;
 
 /// "16K", "1K-4M" in factors of two, or "1K-4M/4". Throws InputError.

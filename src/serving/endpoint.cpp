@@ -16,14 +16,14 @@ Endpoint parse_endpoint(const std::string& url) {
   const std::string authority = rest.substr(0, rest.find('/'));
   if (contains(authority, "@") || rest.find_first_of("?#") != std::string::npos) {
     throw InputError(
-        "the URL may hold no user, password or query, since it is stored with the result. Put a key into "
-        "OPENAI_API_KEY.");
+        "the URL must not contain a user, a password or a query, because it is stored with the result. Put "
+        "an API key into OPENAI_API_KEY.");
   }
   const std::size_t colon = authority.ends_with(']') ? std::string::npos : authority.rfind(':');
   const auto port = colon == std::string::npos ? 1 : parse_count(authority.substr(colon + 1));
   if (authority.empty() || colon == 0 || !(port >= 1 && port <= 65535) ||
       std::ranges::any_of(rest, [](unsigned char c) { return c <= ' ' || c >= 0x7f; }))
-    throw InputError("it needs a host, a port from 1 to 65535 if any, and no blanks.");
+    throw InputError("the URL needs a host and must not contain spaces. A port must be from 1 to 65535.");
   while (rest.ends_with('/')) rest.pop_back();
   const auto drop = [&](std::string_view ending) {
     const bool has_it = rest.ends_with(ending);

@@ -66,9 +66,9 @@ struct MultiCleanup {
   void operator()(CURLM* multi) const { curl().multi_cleanup(multi); }
 };
 
-struct Exchange {
+struct CurlTransfer {
   std::unique_ptr<CURL, CurlCleanup> easy;
-  Receiver* receiver = nullptr;
+  HttpReceiver* receiver = nullptr;
   std::array<char, CURL_ERROR_SIZE> error{};
 
   [[nodiscard]] long number(CURLINFO which) const {
@@ -79,20 +79,20 @@ struct Exchange {
 
   [[nodiscard]] int status() const { return static_cast<int>(number(CURLINFO_RESPONSE_CODE)); }
 
-  [[nodiscard]] Ending ending(std::optional<CURLcode> code) const {
+  [[nodiscard]] HttpOutcome outcome(std::optional<CURLcode> code) const {
     const bool was_sent = number(CURLINFO_REQUEST_SIZE) > 0;
-    if (code == CURLE_OK) return {Ending::Kind::whole, status()};
+    if (code == CURLE_OK) return {HttpOutcome::Kind::whole, status()};
     if (!code)
-      return {was_sent ? Ending::Kind::abandoned : Ending::Kind::no_connection, status(),
+      return {was_sent ? HttpOutcome::Kind::abandoned : HttpOutcome::Kind::no_connection, status(),
               "no answer in time"};
-    return {was_sent ? Ending::Kind::broken : Ending::Kind::no_connection, status(),
+    return {was_sent ? HttpOutcome::Kind::broken : HttpOutcome::Kind::no_connection, status(),
             error.front() != 0 ? error.data() : curl().easy_strerror(*code)};
   }
 };
 
-std::size_t hand_on(char* bytes, std::size_t size, std::size_t count, void* target) noexcept {
-  const Exchange& exchange = *static_cast<Exchange*>(target);
-  exchange.receiver->take(exchange.status(), {bytes, size * count});
+std::size_t on_body_bytes(char* bytes, std::size_t size, std::size_t count, void* target) noexcept {
+  const CurlTransfer& transfer = *static_cast<CurlTransfer*>(target);
+  transfer.receiver->receive(transfer.status(), {bytes, size * count});
   return size * count;
 }
 
@@ -109,14 +109,14 @@ void allow_many_sockets() {
 struct HttpClient::State {
   std::unique_ptr<CURLM, MultiCleanup> multi{curl().multi_init()};
   std::unique_ptr<curl_slist, CurlCleanup> headers;
-  std::map<CURL*, Exchange> exchanges;
+  std::map<CURL*, CurlTransfer> transfers;
 
   void end(CURL* easy, std::optional<CURLcode> code) {
-    const Ending ending = exchanges.at(easy).ending(code);
-    Receiver* const receiver = exchanges.at(easy).receiver;
+    const HttpOutcome outcome = transfers.at(easy).outcome(code);
+    HttpReceiver* const receiver = transfers.at(easy).receiver;
     curl().multi_remove_handle(multi.get(), easy);
-    exchanges.erase(easy);
-    receiver->end(ending);
+    transfers.erase(easy);
+    receiver->end(outcome);
   }
 };
 
@@ -125,18 +125,19 @@ HttpClient::HttpClient(const Strings& headers) : state_(std::make_unique<State>(
   (void)std::signal(SIGPIPE, SIG_IGN);
   for (const std::string& header : headers)
     state_->headers.reset(curl().slist_append(state_->headers.release(), header.c_str()));
-  // Otherwise a long prompt waits a round trip for leave to be sent.
+  // Otherwise a long prompt waits a round trip for "100 Continue".
   state_->headers.reset(curl().slist_append(state_->headers.release(), "Expect:"));
 }
 
 HttpClient::~HttpClient() { abandon_all(); }
 
-void HttpClient::start(const std::string& url, const std::optional<std::string>& body, Receiver& receiver) {
+void HttpClient::start(const std::string& url, const std::optional<std::string>& body,
+                       HttpReceiver& receiver) {
   CURL* const easy = curl().easy_init();
   if (easy == nullptr || !state_->multi) throw MeasurementError("libcurl cannot start a request.");
-  Exchange& exchange = state_->exchanges[easy];
-  exchange.easy.reset(easy);
-  exchange.receiver = &receiver;
+  CurlTransfer& transfer = state_->transfers[easy];
+  transfer.easy.reset(easy);
+  transfer.receiver = &receiver;
   const auto set = [&](CURLoption option, auto value) { curl().easy_setopt(easy, option, value); };
   set(CURLOPT_URL, url.c_str());
   set(CURLOPT_PROXY, "");
@@ -144,34 +145,34 @@ void HttpClient::start(const std::string& url, const std::optional<std::string>&
   set(CURLOPT_TCP_NODELAY, 1L);
   set(CURLOPT_HTTP_VERSION, static_cast<long>(CURL_HTTP_VERSION_1_1));
   set(CURLOPT_HTTPHEADER, state_->headers.get());
-  set(CURLOPT_ERRORBUFFER, exchange.error.data());
-  set(CURLOPT_WRITEFUNCTION, hand_on);
-  set(CURLOPT_WRITEDATA, &exchange);
+  set(CURLOPT_ERRORBUFFER, transfer.error.data());
+  set(CURLOPT_WRITEFUNCTION, on_body_bytes);
+  set(CURLOPT_WRITEDATA, &transfer);
   if (const auto authorities = environment_value("CURL_CA_BUNDLE")) set(CURLOPT_CAINFO, authorities->c_str());
   if (body) set(CURLOPT_COPYPOSTFIELDS, body->c_str());
   if (curl().multi_add_handle(state_->multi.get(), easy) != CURLM_OK)
     throw MeasurementError("libcurl cannot start a request.");
 }
 
-void HttpClient::step(std::chrono::milliseconds longest_wait) {
+void HttpClient::step(std::chrono::milliseconds max_wait) {
   CURLM* const multi = state_->multi.get();
   int count = 0;
-  if (curl().multi_wait(multi, nullptr, 0, static_cast<int>(longest_wait.count()), nullptr) != CURLM_OK ||
+  if (curl().multi_wait(multi, nullptr, 0, static_cast<int>(max_wait.count()), nullptr) != CURLM_OK ||
       curl().multi_perform(multi, &count) != CURLM_OK)
     throw MeasurementError("libcurl cannot wait for the server.");
   while (const CURLMsg* const message = curl().multi_info_read(multi, &count))
     state_->end(message->easy_handle, message->data.result);
   std::vector<CURL*> given_up;
-  for (const auto& [easy, exchange] : state_->exchanges) {
-    if (exchange.receiver->gives_up()) given_up.push_back(easy);
+  for (const auto& [easy, transfer] : state_->transfers) {
+    if (transfer.receiver->should_abort()) given_up.push_back(easy);
   }
   for (CURL* const easy : given_up) state_->end(easy, std::nullopt);
 }
 
 void HttpClient::abandon_all() {
-  for (const auto& [easy, exchange] : state_->exchanges)
+  for (const auto& [easy, transfer] : state_->transfers)
     curl().multi_remove_handle(state_->multi.get(), easy);
-  state_->exchanges.clear();
+  state_->transfers.clear();
 }
 
 }  // namespace commroof::serving

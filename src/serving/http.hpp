@@ -8,28 +8,28 @@
 
 namespace commroof::serving {
 
-/// How an exchange ended, below the level of what was said in it.
-struct Ending {
+/// How a transfer ended, below the level of what was said in it.
+struct HttpOutcome {
   enum class Kind : std::uint8_t { whole, no_connection, broken, abandoned };
   Kind kind;
   int status;  ///< 0 without an answer.
   std::string detail{};
 };
 
-class Receiver {
+class HttpReceiver {
  public:
-  Receiver() = default;
-  Receiver(const Receiver&) = delete;
-  Receiver& operator=(const Receiver&) = delete;
-  virtual ~Receiver() = default;
+  HttpReceiver() = default;
+  HttpReceiver(const HttpReceiver&) = delete;
+  HttpReceiver& operator=(const HttpReceiver&) = delete;
+  virtual ~HttpReceiver() = default;
 
-  virtual void take(int status, std::string_view bytes) = 0;
-  /// Asked often. True abandons the exchange.
-  [[nodiscard]] virtual bool gives_up() const = 0;
-  virtual void end(const Ending& ending) = 0;
+  virtual void receive(int status, std::string_view bytes) = 0;
+  /// Asked often. True abandons the transfer.
+  [[nodiscard]] virtual bool should_abort() const = 0;
+  virtual void end(const HttpOutcome& outcome) = 0;
 };
 
-/// Many HTTP/1.1 exchanges at once on one thread, through the system's libcurl. It uses no proxy and follows
+/// Many HTTP/1.1 transfers at once on one thread, through the system's libcurl. It uses no proxy and follows
 /// no redirect, so that the times and the key are the named server's alone.
 class HttpClient {
  public:
@@ -40,9 +40,9 @@ class HttpClient {
   ~HttpClient();
 
   /// A POST, or without a body a GET. The receiver must live until it has ended, or until `abandon_all`.
-  void start(const std::string& url, const std::optional<std::string>& body, Receiver& receiver);
+  void start(const std::string& url, const std::optional<std::string>& body, HttpReceiver& receiver);
   /// Waits for something to come, and hands it on.
-  void step(std::chrono::milliseconds longest_wait = std::chrono::milliseconds(20));
+  void step(std::chrono::milliseconds max_wait = std::chrono::milliseconds(20));
   /// Tells no receiver.
   void abandon_all();
 

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <ctime>
 
-#include "serving/conditions.hpp"
+#include "serving/closed_loop.hpp"
+#include "serving/notes.hpp"
 #include "serving/prompts.hpp"
-#include "serving/quote.hpp"
-#include "serving/streams.hpp"
+#include "serving/safe_quote.hpp"
 #include "util/error.hpp"
 
 namespace commroof::serving {
@@ -22,20 +22,21 @@ bool is_bad_request(const RequestFault& fault) { return fault.status == 400 || f
 
 std::string advice_on(const RequestFault& fault, const LoadPlan& plan) {
   if (fault.status == 401 || fault.status == 403)
-    return plan.api_key ? "The server does not take the key." : "Put the server's key into OPENAI_API_KEY.";
+    return plan.api_key ? "The server rejects the key." : "Put the server's key into OPENAI_API_KEY.";
   if (fault.status == 404 || fault.status == 405)
-    return "Check the path and --model; a server with chat alone needs --chat.";
+    return "Check the URL's path and --model. If the server has only a chat endpoint, pass --chat.";
   if (is_bad_request(fault)) {
     return fmt::format(
-        "Prompt and output must fit its context{}.",
-        plan.ignores_eos ? ", and a server that does not know ignore_eos needs --stop-at-eos" : "");
+        "Check that the prompt and the output fit the model's context.{}",
+        plan.ignores_eos ? " If the server does not support ignore_eos, pass --stop-at-eos." : "");
   }
-  if (fault.status >= 300 && fault.status < 400) return "commroof follows no redirect: give the final URL.";
+  if (fault.status >= 300 && fault.status < 400)
+    return "commroof does not follow redirects. Give the final URL.";
   if (may_be_due_to_ignore_eos(fault, plan)) return fmt::format("See the server's log. {}", kIgnoreEosAdvice);
   return std::string(remedy_for(fault.kind));
 }
 
-/// By the way in which most requests failed.
+/// The most frequent kind of fault decides.
 Failure::Kind failure_kind_of(const ServingPoint& point) {
   const RequestFault::Kind usual = std::ranges::max(point.faults, {}, &RequestFault::count).kind;
   if (usual == RequestFault::Kind::stalled) return Failure::Kind::hung;
@@ -51,14 +52,15 @@ class LoadRunner {
         result_(result),
         client_(headers_for(plan)),
         prompts_(plan.input_tokens),
-        ask_{"", plan.endpoint.is_chat, plan.output_tokens, plan.ignores_eos} {}
+        request_{"", plan.endpoint.is_chat, plan.output_tokens, plan.ignores_eos} {}
 
   void run() {
-    ask_.model = plan_.model ? *plan_.model : first_model();
-    settle_prompt_length();
+    request_.model = plan_.model ? *plan_.model : first_model();
+    calibrate_prompt_length();
     // A short key, such as "x", is a placeholder that any name may hold.
-    const bool holds_key = plan_.api_key && plan_.api_key->size() > 5 && contains(ask_.model, *plan_.api_key);
-    result_.serving.push_back({.model = safe_quote(ask_.model, holds_key ? plan_.api_key : std::nullopt),
+    const bool holds_key =
+        plan_.api_key && plan_.api_key->size() > 5 && contains(request_.model, *plan_.api_key);
+    result_.serving.push_back({.model = safe_quote(request_.model, holds_key ? plan_.api_key : std::nullopt),
                                .url = plan_.endpoint.completions()});
     hooks_.on_ready();
     sweep("warming up", 1, false);
@@ -93,32 +95,33 @@ class LoadRunner {
     const Strings models = parse_model_list(reply.body());
     if (models.empty()) give_up(url, {.example = "the reply lists no model"}, name_one);
     if (models.size() > 1) {
-      add_note(result_,
-               {NoteId::first_model,
-                fmt::format("The server lists {} models, and the first was measured. --model names another.",
-                            models.size())});
+      add_note(
+          result_,
+          {NoteId::first_model,
+           fmt::format("The server lists {} models, and the first was measured. Choose another with --model.",
+                       models.size())});
     }
     return models.front();
   }
 
-  /// One request alone. Throws if it fails.
+  /// Sends a single request, and throws if it fails.
   ServingPoint probe() {
-    auto tally = measure(1, 1);
+    auto replies = measure(1, 1);
     stop_if_interrupted();
-    if (std::ranges::any_of(tally->point(1).faults, is_bad_request) && ask_.counts_in_every_event) {
-      ask_.counts_in_every_event = false;
-      tally = measure(1, 1);
+    if (std::ranges::any_of(replies->point(1).faults, is_bad_request) && request_.counts_in_every_event) {
+      request_.counts_in_every_event = false;
+      replies = measure(1, 1);
       stop_if_interrupted();
     }
-    const ServingPoint point = tally->point(1);
+    const ServingPoint point = replies->point(1);
     if (!point.faults.empty())
       give_up(plan_.endpoint.completions(), point.faults.front(), advice_on(point.faults.front(), plan_));
-    counts_events_ = !tally->has_split_tokens();
+    counts_events_ = !replies->has_split_tokens();
     return point;
   }
 
   /// Only the server knows its tokenizer. Its first answers also show whether it works at all.
-  void settle_prompt_length() {
+  void calibrate_prompt_length() {
     constexpr int kMaxTries = 3;
     for (int tries = 0; tries < kMaxTries; ++tries) {
       const auto counted = probe().input_tokens;
@@ -128,15 +131,15 @@ class LoadRunner {
   }
 
   /// Nothing if it was interrupted.
-  std::optional<Tally> measure(int concurrency, int requests) {
-    return keep_streams_busy(client_, {.url = plan_.endpoint.completions(),
-                                       .next_body = [&] { return request_body(ask_, prompts_.next()); },
-                                       .concurrency = concurrency,
-                                       .requests = requests,
-                                       .output_tokens = plan_.output_tokens,
-                                       .patience = Seconds(plan_.timeout_s),
-                                       .counts_events = counts_events_,
-                                       .is_interrupted = hooks_.is_interrupted});
+  std::optional<ReplyStats> measure(int concurrency, int requests) {
+    return run_closed_loop(client_, {.url = plan_.endpoint.completions(),
+                                     .next_body = [&] { return request_body(request_, prompts_.next()); },
+                                     .concurrency = concurrency,
+                                     .requests = requests,
+                                     .output_tokens = plan_.output_tokens,
+                                     .timeout = Seconds(plan_.timeout_s),
+                                     .counts_events = counts_events_,
+                                     .is_interrupted = hooks_.is_interrupted});
   }
 
   void sweep(const std::string& stage, int requests_per_stream, bool counts) {
@@ -147,10 +150,10 @@ class LoadRunner {
       rounds_done_ += requests_per_stream;
       if (dead_level_ && level >= *dead_level_) continue;
       const std::clock_t cpu_before = std::clock();
-      const auto tally = measure(level, level * requests_per_stream);
-      if (!tally) return;
+      const auto replies = measure(level, level * requests_per_stream);
+      if (!replies) return;
       const Seconds cpu(static_cast<double>(std::clock() - cpu_before) / CLOCKS_PER_SEC);
-      ServingPoint point = tally->point(level);
+      ServingPoint point = replies->point(level);
       for (RequestFault& fault : point.faults) fault.example = safe_quote(fault.example, plan_.api_key);
       add_first_of_each(notes_on_faults(point, plan_));
       // One request of the warm-up is too little to give up on.
@@ -158,7 +161,7 @@ class LoadRunner {
       if (is_dead) {
         give_up_level(point);
       } else if (counts) {
-        add_first_of_each(notes_on_figures(*tally, point, plan_, cpu));
+        add_first_of_each(notes_on_figures(*replies, point, plan_, cpu));
       } else if (point.failed > 0) {
         add_note(result_, {NoteId::warm_up_failures,
                            fmt::format("While warming up at a concurrency of {}, {} failed: {}.", level,
@@ -175,9 +178,9 @@ class LoadRunner {
     dead_level_ = point.concurrency;
     // This replaces what was said of a higher level.
     result_.failures = {
-        {failure_kind_of(point),
-         fmt::format("every request failed at a concurrency of {}, so that and higher levels were given up.",
-                     *dead_level_)}};
+        {failure_kind_of(point), fmt::format("every request failed at a concurrency of {}, so neither that "
+                                             "concurrency nor any higher one was measured.",
+                                             *dead_level_)}};
   }
 
   void add_first_of_each(const std::vector<Note>& notes) {
@@ -192,7 +195,7 @@ class LoadRunner {
   Result& result_;
   HttpClient client_;
   Prompts prompts_;
-  Ask ask_;
+  CompletionRequest request_;
   bool counts_events_ = false;
   double rounds_done_ = 0;
   std::optional<int> dead_level_;

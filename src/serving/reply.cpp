@@ -7,82 +7,83 @@
 namespace commroof::serving {
 namespace {
 
-using Fault = RequestFault::Kind;
+using FaultKind = RequestFault::Kind;
 
-constexpr Bytes kLongestReply = 4 * kMiB;
+constexpr Bytes kMaxReplyBytes = 4 * kMiB;
 
 bool is_success(int status) { return status >= 200 && status < 300; }
 
 }  // namespace
 
-void PlainReply::take(int /*status*/, std::string_view bytes) {
-  body_ += bytes.substr(0, kLongestReply - body_.size());
+void PlainReply::receive(int /*status*/, std::string_view bytes) {
+  body_ += bytes.substr(0, kMaxReplyBytes - body_.size());
 }
 
-bool PlainReply::gives_up() const {
-  return fault_ || (patience_ > Seconds::zero() && silence_.elapsed() > patience_);
+bool PlainReply::should_abort() const {
+  return fault_ || (timeout_ > Seconds::zero() && silence_.elapsed() > timeout_);
 }
 
 void PlainReply::fail(RequestFault::Kind kind, std::string what, std::optional<int> status) {
   if (!fault_) fault_ = {kind, 1, std::move(what), status};
 }
 
-void PlainReply::end(const Ending& ending) {
+void PlainReply::end(const HttpOutcome& outcome) {
   has_ended_ = true;
-  if (ending.status != 0 && !is_success(ending.status)) {
+  if (outcome.status != 0 && !is_success(outcome.status)) {
     const std::string message = error_message(body_);
-    fail(Fault::http_error, fmt::format("HTTP {}{}{}", ending.status, message.empty() ? "" : ": ", message),
-         ending.status);
+    fail(FaultKind::http_error,
+         fmt::format("HTTP {}{}{}", outcome.status, message.empty() ? "" : ": ", message), outcome.status);
   }
-  if (ending.kind == Ending::Kind::no_connection) fail(Fault::no_connection, ending.detail);
-  if (ending.kind == Ending::Kind::abandoned)
-    fail(Fault::stalled, fmt::format("nothing came for {:g} s, {}", patience_.count(), progress()));
-  if (ending.kind == Ending::Kind::broken)
-    fail(Fault::cut_stream, fmt::format("the connection broke {} ({})", progress(), ending.detail));
+  if (outcome.kind == HttpOutcome::Kind::no_connection) fail(FaultKind::no_connection, outcome.detail);
+  if (outcome.kind == HttpOutcome::Kind::abandoned)
+    fail(FaultKind::stalled, fmt::format("nothing came for {:g} s, {}", timeout_.count(), progress()));
+  if (outcome.kind == HttpOutcome::Kind::broken)
+    fail(FaultKind::cut_stream, fmt::format("the connection broke {} ({})", progress(), outcome.detail));
 }
 
-void StreamedReply::take(int status, std::string_view bytes) {
+void StreamedReply::receive(int status, std::string_view bytes) {
   // Until an event has come, this may be an error's body or a reply that is no stream.
-  if (events_ == 0) PlainReply::take(status, bytes);
+  if (events_ == 0) PlainReply::receive(status, bytes);
   if (!is_success(status)) return;
   // The events of one read are handed on one by one, and the time to parse them is not the server's.
   constexpr Seconds kWithinOneRead{50e-6};
-  if (const Seconds now = age(); !last_taken_ || now - *last_taken_ > kWithinOneRead) arrived_ = now;
+  if (const Seconds now = age(); !last_received_ || now - *last_received_ > kWithinOneRead) arrived_ = now;
   for (const char c : bytes) {
     const bool ends_a_pair = std::exchange(follows_return_, c == '\r') && c == '\n';
     if (ends_a_pair || fault() || is_done_) continue;
     if (c == '\r' || c == '\n') {
-      take_line(std::exchange(line_, {}));
+      parse_line(std::exchange(line_, {}));
     } else {
       line_ += c;
     }
-    if (line_.size() + event_.size() > kLongestReply)
-      fail(Fault::bad_reply, fmt::format("an event is longer than {}", format_size(kLongestReply)));
+    if (line_.size() + event_.size() > kMaxReplyBytes)
+      fail(FaultKind::bad_reply, fmt::format("an event is longer than {}", format_size(kMaxReplyBytes)));
   }
-  last_taken_ = age();
+  last_received_ = age();
 }
 
-bool StreamedReply::gives_up() const {
+bool StreamedReply::should_abort() const {
   // A connection that is left to end by itself can be used again.
-  constexpr Seconds kLongestClose{1};
-  return PlainReply::gives_up() || (is_done_ && silence() > kLongestClose);
+  constexpr Seconds kMaxTimeToClose{1};
+  return PlainReply::should_abort() || (is_done_ && silence() > kMaxTimeToClose);
 }
 
-void StreamedReply::take_line(std::string_view line) {
+void StreamedReply::parse_line(std::string_view line) {
   constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
   if (std::exchange(is_first_line_, false) && line.starts_with(kByteOrderMark))
     line.remove_prefix(kByteOrderMark.size());
-  if (line.empty() && !event_.empty()) take_event(trim(std::exchange(event_, {})));
+  if (line.empty() && !event_.empty()) parse_event(trim(std::exchange(event_, {})));
   if (line.starts_with("data:")) event_ += fmt::format("{} ", line.substr(line.find(':') + 1));
   // Older llama.cpp's own field.
-  if (line.starts_with("error:")) fail(Fault::server_error, error_message(line.substr(line.find(':') + 1)));
+  if (line.starts_with("error:"))
+    fail(FaultKind::server_error, error_message(line.substr(line.find(':') + 1)));
 }
 
-void StreamedReply::take_event(std::string_view data) {
+void StreamedReply::parse_event(std::string_view data) {
   if (data.empty()) return;
   // A token can take several events, but not this many.
-  if (++events_ > (4 * most_tokens_) + 1000)
-    fail(Fault::bad_reply, "the stream goes on far beyond max_tokens");
+  if (++events_ > (4 * max_tokens_) + 1000)
+    fail(FaultKind::bad_reply, "the stream goes on far beyond max_tokens");
   if (data == "[DONE]") {
     is_done_ = true;
     note_progress();
@@ -91,17 +92,17 @@ void StreamedReply::take_event(std::string_view data) {
   }
   const auto chunk = parse_chunk(data);
   if (!chunk) {
-    fail(Fault::bad_reply, fmt::format("an event is not JSON: {}", data));
+    fail(FaultKind::bad_reply, fmt::format("an event is not JSON: {}", data));
     return;
   }
-  if (chunk->error) fail(Fault::server_error, *chunk->error);
+  if (chunk->error) fail(FaultKind::server_error, *chunk->error);
   if (chunk->finish_reason == "abort" || chunk->finish_reason == "error")
-    fail(Fault::server_error,
+    fail(FaultKind::server_error,
          fmt::format("it ended with the reason '{}', {}", *chunk->finish_reason, progress()));
-  take_chunk(*chunk);
+  record_chunk(*chunk);
 }
 
-void StreamedReply::take_chunk(const Chunk& chunk) {
+void StreamedReply::record_chunk(const Chunk& chunk) {
   Usage& usage = transcript_.usage;
   // The total that follows the last token is no arrival of one.
   const bool counts_more =
@@ -120,22 +121,22 @@ void StreamedReply::take_chunk(const Chunk& chunk) {
   if (chunk.finish_reason && !std::exchange(has_finished_, true)) transcript_.finish = arrived_;
 }
 
-void StreamedReply::end(const Ending& ending) {
-  if (ending.kind == Ending::Kind::whole && is_success(ending.status) &&
+void StreamedReply::end(const HttpOutcome& outcome) {
+  if (outcome.kind == HttpOutcome::Kind::whole && is_success(outcome.status) &&
       trim(event_ + line_).ends_with("[DONE]"))
     is_done_ = true;
   // What becomes of the connection after the last event does not matter.
-  PlainReply::end(is_done_ ? Ending{Ending::Kind::whole, ending.status} : ending);
+  PlainReply::end(is_done_ ? HttpOutcome{HttpOutcome::Kind::whole, outcome.status} : outcome);
   if (events_ == 0 && !contains(body(), "data:"))
-    fail(Fault::bad_reply, fmt::format("the reply is no event stream: {}",
-                                       body().empty() ? "it is empty" : error_message(body())));
+    fail(FaultKind::bad_reply, fmt::format("the reply is no event stream: {}",
+                                           body().empty() ? "it is empty" : error_message(body())));
   if (!is_done_ && (!has_finished_ || !line_.empty()))
-    fail(Fault::cut_stream, "the stream ended " + progress());
+    fail(FaultKind::cut_stream, "the stream ended " + progress());
   // Far more events than tokens: the server sent each event's own count, and no total.
   if (chunks_ > 4 * std::int64_t{transcript_.usage.output_tokens.value_or(0)})
     transcript_.usage.output_tokens.reset();
   if (chunks_ == 0 && !transcript_.usage.output_tokens)
-    fail(Fault::bad_reply, "the stream ended without a token");
+    fail(FaultKind::bad_reply, "the stream ended without a token");
 }
 
 std::string StreamedReply::progress() const {
@@ -144,9 +145,9 @@ std::string StreamedReply::progress() const {
 }
 
 std::optional<Seconds> StreamedReply::time_since_complete(bool counts_events) const {
-  const std::vector<Arrival>& arrivals = transcript_.arrivals;
+  const std::vector<TokenEvent>& arrivals = transcript_.arrivals;
   const bool has_all =
-      (counts_events && chunks_ >= most_tokens_) || transcript_.usage.output_tokens >= most_tokens_;
+      (counts_events && chunks_ >= max_tokens_) || transcript_.usage.output_tokens >= max_tokens_;
   if (has_all && !arrivals.empty()) return age() - arrivals.back().time;
   return transcript_.finish ? std::optional(age() - *transcript_.finish) : std::nullopt;
 }

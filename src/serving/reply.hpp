@@ -2,18 +2,18 @@
 
 #include "result/serving.hpp"
 #include "serving/http.hpp"
-#include "serving/timing.hpp"
+#include "serving/token_times.hpp"
 
 namespace commroof::serving {
 
 /// A reply that is read whole, up to a limit.
-class PlainReply : public Receiver {
+class PlainReply : public HttpReceiver {
  public:
-  explicit PlainReply(Seconds patience) : patience_(patience) {}
+  explicit PlainReply(Seconds timeout) : timeout_(timeout) {}
 
-  void take(int status, std::string_view bytes) override;
-  [[nodiscard]] bool gives_up() const override;
-  void end(const Ending& ending) override;
+  void receive(int status, std::string_view bytes) override;
+  [[nodiscard]] bool should_abort() const override;
+  void end(const HttpOutcome& outcome) override;
 
   [[nodiscard]] bool has_ended() const { return has_ended_; }
   [[nodiscard]] const std::optional<RequestFault>& fault() const { return fault_; }
@@ -28,7 +28,7 @@ class PlainReply : public Receiver {
   [[nodiscard]] virtual std::string progress() const { return "before the reply was whole"; }
 
  private:
-  Seconds patience_;
+  Seconds timeout_;
   Stopwatch silence_;
   std::string body_;
   std::optional<RequestFault> fault_;
@@ -38,11 +38,11 @@ class PlainReply : public Receiver {
 /// One streamed completion, timed from its construction.
 class StreamedReply final : public PlainReply {
  public:
-  StreamedReply(Seconds patience, int most_tokens) : PlainReply(patience), most_tokens_(most_tokens) {}
+  StreamedReply(Seconds timeout, int max_tokens) : PlainReply(timeout), max_tokens_(max_tokens) {}
 
-  void take(int status, std::string_view bytes) override;
-  [[nodiscard]] bool gives_up() const override;
-  void end(const Ending& ending) override;
+  void receive(int status, std::string_view bytes) override;
+  [[nodiscard]] bool should_abort() const override;
+  void end(const HttpOutcome& outcome) override;
 
   [[nodiscard]] const Transcript& transcript() const { return transcript_; }
   [[nodiscard]] Seconds age() const { return clock_.elapsed(); }
@@ -53,14 +53,14 @@ class StreamedReply final : public PlainReply {
 
  private:
   [[nodiscard]] std::string progress() const override;
-  void take_line(std::string_view line);
-  void take_event(std::string_view data);
-  void take_chunk(const Chunk& chunk);
+  void parse_line(std::string_view line);
+  void parse_event(std::string_view data);
+  void record_chunk(const Chunk& chunk);
 
-  std::int64_t most_tokens_;
+  std::int64_t max_tokens_;
   Stopwatch clock_;
-  Seconds arrived_{};                  ///< When the bytes in hand came.
-  std::optional<Seconds> last_taken_;  ///< When those before them had been dealt with.
+  Seconds arrived_{};                     ///< When the bytes in hand came.
+  std::optional<Seconds> last_received_;  ///< When those before them had been dealt with.
   std::string line_;
   bool is_first_line_ = true;
   bool follows_return_ = false;

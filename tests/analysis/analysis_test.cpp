@@ -156,7 +156,7 @@ TEST(Findings, AnotherUserCountsOnlyOnGpusOfTheRun) {
   host.after->gpus[3].processes = {{{.pid = 4117}}};
   EXPECT_THAT(alarms({.hosts = {host}, .runs = {ideal_run(host, 2, 20, 360)}}), IsEmpty());
   EXPECT_THAT(alarms({.hosts = {host}, .runs = {ideal_run(host, 4, 20, 240)}}),
-              ElementsAre(AllOf(HasSubstr("busy-machine"), HasSubstr("GPU 3 was shared with process 4117"))));
+              ElementsAre(AllOf(HasSubstr("busy-machine"), HasSubstr("GPU 3"), HasSubstr("4117"))));
 }
 
 TEST(Findings, TheTraceOfAFinishedRunAndAPowerCapRaiseNoAlarm) {

@@ -50,7 +50,7 @@ void take_options_of(const std::string& line) {
   const auto words = split_words(call[2]);
   for (std::size_t i = 0; i < words.size(); ++i) {
     if (!words[i].starts_with('-')) continue;
-    const cli::Option* const option = command->option_spelt(words[i]);
+    const cli::Option* const option = command->find_option(words[i]);
     if (option == nullptr || option->hidden) throw InputError(fmt::format("no option {}", words[i]));
     if (option->kind != cli::Option::Kind::flag && ++i < words.size()) option->take(std::string(words[i]));
   }

@@ -206,11 +206,10 @@ TEST_F(ReadingCommands, HostileNamesStayTextInEveryOutput) {
     write("in/c", MadeUpLog{.hosts = {"node2"}, .gpu = name}.text());
     const Outcome outcome = shell("commroof report in -o out --label " + shell_command({"k=" + name}) +
                                   " && cat out/charts/* && commroof check in --json");
-    EXPECT_THAT(outcome.out, HasSubstr(name + " has less bandwidth"));
+    EXPECT_THAT(outcome.out, HasSubstr(name + " is slow"));
     EXPECT_THAT(read("out/report.html") + read("out/report.md") + read("out/charts/all_reduce-bandwidth.svg"),
                 Not(HasSubstr("<script")));
-    EXPECT_THAT(read("out/report.html"),
-                HasSubstr(name == "<script>" ? "&lt;script&gt; has less bandwidth" : name));
+    EXPECT_THAT(read("out/report.html"), HasSubstr(name == "<script>" ? "&lt;script&gt; is slow" : name));
     EXPECT_THAT(read("out/result.csv"), AllOf(Not(HasSubstr(",=")), Not(HasSubstr("\n="))));
     shell("rm -r in out");
   }

@@ -42,7 +42,7 @@ TEST_F(OutputFolder, AUsersFileIsNotReplacedWithoutOverwrite) {
     const Outcome outcome =
         shell(fmt::format("commroof {} -o out; code=$?; cat out/{}; rm -r out; exit $code", command, name));
     EXPECT_EQ(outcome.code, 2) << name;
-    EXPECT_THAT(outcome.err, HasSubstr(fmt::format("out/{} could be replaced", name)));
+    EXPECT_THAT(outcome.err, HasSubstr(fmt::format("out/{} exists", name)));
     EXPECT_EQ(outcome.out, "mine");
   }
 }
@@ -72,7 +72,7 @@ TEST_F(OutputFolder, AResumedStudyRedoesItsFailedStepAndSparesTheUsersReport) {
   EXPECT_EQ(result_in("out").runs.at(0).repeats.size(), 2U);
 
   write("out/report.md", "mine");
-  EXPECT_THAT(shell(study).err, HasSubstr("The study did not write it"));
+  EXPECT_THAT(shell(study).err, HasSubstr("out/report.md exists"));
   EXPECT_EQ(read("out/report.md"), "mine");
 }
 

@@ -196,7 +196,7 @@ TEST_F(DecodeCommand, MakesUpNoTpotFromAThroughputThatIncludesWaiting) {
   write("timed.csv", "concurrency,tok_s,ttft_p50_ms\n1,60,200\n");
   const std::string options = "--model llama-3.1-70b --system h100 --tp 8 --from ";
   EXPECT_EQ(answer(options + "flat.csv")["rows"].size(), 2);
-  EXPECT_THAT(words(options + "flat.csv"), HasSubstr("'32 at once' in flat.csv is left out"));
+  EXPECT_THAT(words(options + "flat.csv"), HasSubstr("'concurrency 32' in flat.csv is left out"));
   EXPECT_THAT(unwrapped(shell("commroof decode " + options + "timed.csv").err),
               HasSubstr("its TPOT is unknown"));
 }

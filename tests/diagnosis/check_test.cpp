@@ -2,6 +2,7 @@
 #include "diagnosis/finding.hpp"
 #include "support/answers.hpp"
 #include "support/process.hpp"
+#include "support/snapshot.hpp"
 
 namespace commroof::test {
 namespace {
@@ -84,7 +85,7 @@ TEST(Check, CopiesThatDidNotJoinAreFoundHoweverTheyInterleave) {
 TEST(Check, AnEarlyEndIsAnErrorWithARemedyByItsMessage) {
   const std::string log = two_nodes(24).text();
   const std::string start = log.substr(0, log.find("     4194304"));
-  EXPECT_THAT(diagnosis::diagnose(read_text(start)).at(0).message, HasSubstr("look alike"));
+  EXPECT_EQ(answer_to(start), "run-aborted");
   const auto failed = diagnosis::diagnose(read_text(
       start + "a:100:9 [0] net_ib.cc:1 NCCL WARN NET/IB : Got completion with error 12, opcode 0\n"));
   EXPECT_EQ(failed.at(0).id, FindingId::run_aborted);
@@ -112,7 +113,7 @@ TEST(Check, ACauseInTheDebugLinesOutranksItsSymptom) {
             "cpu-affinity");
 }
 
-TEST(Check, APinIsAWarningUnlessItHasAGoodReason) {
+TEST(Check, AForcedProtocolIsAWarningUnlessItHasAGoodReason) {
   EXPECT_EQ(answer_to(MadeUpLog{.busbw_gbs = 110, .debug = {"NCCL_PROTO set by environment to LL"}}),
             "protocol-pinned");
   EXPECT_EQ(answer_to(two_nodes(96, {"NCCL_ALGO set by environment to Ring"})),
@@ -185,6 +186,21 @@ TEST(Check, ASettingThatLimitsBandwidthIsQuotedAndNotBlamedOnItsHost) {
                                                         {"c", limited.text()}}));
   EXPECT_EQ(findings.at(0).id, FindingId::below_expected);
   EXPECT_THAT(findings.at(0).evidence.at(1).text, HasSubstr("NCCL_MAX_NCHANNELS=2"));
+}
+
+TEST(Check, AStoredNoteCannotPassForAFindingOfARule) {
+  Result result = read_text(two_nodes(24).text());
+  result.notes.emplace_back().id = "as-expected";
+  result.notes.emplace_back(NoteId::left_out, "One size was left out.");
+  EXPECT_EQ(answer_to(result), "info: cannot-tell note left-out");
+}
+
+TEST_F(InFolder, CheckExplainsAFolderWithSlowAndFailedNodes) {
+  for (const auto& [host, busbw_gbs] :
+       {std::pair{"n1", 230.0}, {"n2", 231.0}, {"n3", 229.0}, {"n4", 145.0}, {"n5", 175.0}})
+    write(fmt::format("logs/{}.log", host), MadeUpLog{.hosts = {host}, .busbw_gbs = busbw_gbs}.text());
+  write("logs/n6.log", "n6:7:8 [0] ib.cc:1 NCCL WARN NET/IB : Got completion with error 12, opcode 0\n");
+  expect_snapshot("check-nodes.txt", shell("commroof check logs").out);
 }
 
 TEST(Budgets, ComeFromATopologyBeforeTheGpusName) {

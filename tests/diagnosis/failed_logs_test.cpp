@@ -157,7 +157,7 @@ TEST_F(Fleet, NotesScriptsAndEmptyErrorFilesAreNoDeadNodes) {
   write("logs/run.sh", "#!/bin/sh\n");
   write("logs/n1.err", "");
   write("logs/n1.stderr.log", "");
-  EXPECT_THAT(shell("commroof check logs").out, HasSubstr("Verdict: Normal."));
+  EXPECT_THAT(shell("commroof check logs --json").out, HasSubstr(R"("verdict": "normal")"));
 }
 
 TEST_F(Fleet, TheSilentRanksOfOneJobAreNoDeadNodes) {
@@ -210,7 +210,8 @@ TEST_F(InFolder, AnEmptyLogIsADeadNodeUnlessItIsNamedForErrors) {
   write("logs/stderr.log", "");
   EXPECT_EQ(shell("commroof check logs").code, 0);
   write("logs/cherry.log", "");
-  EXPECT_THAT(shell("commroof check logs").out, HasSubstr("cherry.log: this log is empty"));
+  EXPECT_THAT(shell("commroof check logs").out,
+              AllOf(HasSubstr("[no-measurement]"), HasSubstr("cherry.log")));
 }
 
 }  // namespace

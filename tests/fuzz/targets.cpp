@@ -58,7 +58,7 @@ void read_with(std::string_view data, MakeReader... make_reader) {
   const std::array readers{make_reader(reading)...};
   TextInput input("input", bytes_of(data));
   while (const auto line = input.next_line()) {
-    for (const auto& reader : readers) reader->take(*line);
+    for (const auto& reader : readers) reader->receive(*line);
   }
   for (const auto& reader : readers) reader->finish();
   use(std::move(reading), data);
@@ -111,8 +111,8 @@ void fuzz_model(std::string_view data) {
 
 void fuzz_stream(std::string_view data) {
   serving::StreamedReply reply(Seconds::zero(), 8);
-  reply.take(200, data);
-  reply.end({serving::Ending::Kind::whole, 200});
+  reply.receive(200, data);
+  reply.end({serving::HttpOutcome::Kind::whole, 200});
   require(reply.fault() ||
           serving::times_of(reply.transcript()).per_token.value_or(Seconds::zero()) >= Seconds::zero());
   serving::parse_model_list(data);
@@ -139,7 +139,7 @@ void fuzz_values(std::string_view data) {
   hardware::parse_nics(data);
   require(printable(printable(data)) == printable(data));
   RecordReader records([](const Record& /*record*/) {});
-  for (const std::string_view line : split(data, '\n')) records.take(line);
+  for (const std::string_view line : split(data, '\n')) records.receive(line);
 }
 
 }  // namespace

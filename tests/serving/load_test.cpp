@@ -81,7 +81,7 @@ TEST_F(LoadCommand, NeverCountsChunksAsTokens) {
     call.send_chunk("");
   });
   const Outcome outcome = load(server.url(), "--concurrency 1 --repeats 1");
-  EXPECT_THAT(unwrapped(outcome.out), HasSubstr("The server sent no token counts"));
+  EXPECT_THAT(unwrapped(outcome.out), HasSubstr("[no-token-counts]"));
   EXPECT_FALSE(points().at(0).tok_s || points().at(0).tpot.p50_ms);
   EXPECT_TRUE(points().at(0).ttft.p50_ms);
 }
@@ -164,7 +164,7 @@ TEST_F(LoadCommand, SuggestsStoppingAtEosAfterAnErrorInTheStream) {
                              : call.reply(200, "data: {\"error\":{\"message\":\"Unexpected token\"}}\n\n");
     });
     const Outcome outcome = load(server.url(), "--concurrency 1 --repeats 1 --chat");
-    EXPECT_THAT(unwrapped(outcome.out + outcome.err), HasSubstr("Try --stop-at-eos")) << failing;
+    EXPECT_THAT(unwrapped(outcome.out + outcome.err), HasSubstr("--stop-at-eos")) << failing;
   }
 }
 
@@ -284,8 +284,7 @@ TEST_F(LoadCommand, AServerThatFailsForGoodKeepsTheFinishedLevels) {
   EXPECT_EQ(points().at(0).ok, 2);
   EXPECT_FALSE(points().at(1).tok_s);
   EXPECT_THAT(result_in("out").failures,
-              ElementsAre(testing::Field(&Failure::message,
-                                         HasSubstr("every request failed at a concurrency of 1"))));
+              ElementsAre(testing::Field(&Failure::message, HasSubstr("concurrency of 1,"))));
 }
 
 TEST_F(LoadCommand, TakesAServerThatDropsEveryConnectionForCrashed) {
@@ -334,9 +333,9 @@ RC_GTEST_PROP(Streams, ReadAlikeInAnyPiecesAndLineEndsAndFailIfCutBeforeTheirEnd
   serving::StreamedReply reply(Seconds::zero(), 5);
   for (std::size_t at = 0, size = 0; at < sent.size(); at += size) {
     size = *rc::gen::inRange<std::size_t>(1, 40);
-    reply.take(200, std::string_view(sent).substr(at, size));
+    reply.receive(200, std::string_view(sent).substr(at, size));
   }
-  reply.end({serving::Ending::Kind::whole, 200});
+  reply.end({serving::HttpOutcome::Kind::whole, 200});
   RC_ASSERT(reply.fault().has_value() == is_cut);
   RC_ASSERT(is_cut || reply.transcript().usage.output_tokens == 5);
 }

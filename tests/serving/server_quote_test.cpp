@@ -1,4 +1,4 @@
-#include "serving/quote.hpp"
+#include "serving/safe_quote.hpp"
 #include "support/process.hpp"
 #include "support/property.hpp"
 

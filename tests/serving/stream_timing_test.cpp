@@ -1,6 +1,6 @@
 // The times that a stream shows. In every case the first token is made after 200 ms, and another every 10 ms.
 
-#include "serving/tally.hpp"
+#include "serving/reply_stats.hpp"
 #include "support/process.hpp"
 #include "support/property.hpp"
 
@@ -39,7 +39,7 @@ TEST(StreamTimes, CountEmptyEventsThatAreTokens) {
   serving::Transcript transcript = one_token_each(1, 32);
   for (const std::size_t token : {5U, 6U, 30U, 31U}) transcript.arrivals.at(token).words = 0;
   EXPECT_EQ(figures_of(transcript), "200.0 10.0 510.0");
-  for (serving::Arrival& arrival : transcript.arrivals) arrival.words = 0;
+  for (serving::TokenEvent& arrival : transcript.arrivals) arrival.words = 0;
   EXPECT_EQ(figures_of(transcript), "200.0 10.0 510.0");
 }
 
@@ -141,23 +141,23 @@ TEST(StreamEvents, CountReasoningThatIsReportedBesideTheCompletion) {
 
 TEST(StreamEvents, SurviveAByteOrderMarkThatComesInPieces) {
   serving::StreamedReply reply(Seconds::zero(), 8);
-  reply.take(200, "\xEF\xBB");
-  reply.take(200,
-             "\xBF"
-             R"(data: {"choices":[{"text":"a"}]})"
-             "\n\n");
+  reply.receive(200, "\xEF\xBB");
+  reply.receive(200,
+                "\xBF"
+                R"(data: {"choices":[{"text":"a"}]})"
+                "\n\n");
   EXPECT_EQ(reply.transcript().arrivals.size(), 1);
 }
 
 TEST(StreamTally, HasNoThroughputIfTheServerStoodIdleBetweenRequests) {
   serving::StreamedReply reply(Seconds::zero(), 8);
-  reply.take(200, R"(data: {"choices":[{"text":"a"}],"usage":{"completion_tokens":1}})"
-                  "\n\ndata: [DONE]\n\n");
-  reply.end({serving::Ending::Kind::whole, 200});
+  reply.receive(200, R"(data: {"choices":[{"text":"a"}],"usage":{"completion_tokens":1}})"
+                     "\n\ndata: [DONE]\n\n");
+  reply.end({serving::HttpOutcome::Kind::whole, 200});
   for (const Seconds pause : {Seconds(0), Seconds(1000)}) {
-    serving::Tally tally;
-    tally.add(reply, Seconds(1), Seconds(1) + pause);
-    EXPECT_EQ(tally.point(1).tok_s.has_value(), pause == Seconds(0));
+    serving::ReplyStats replies;
+    replies.add(reply, Seconds(1), Seconds(1) + pause);
+    EXPECT_EQ(replies.point(1).tok_s.has_value(), pause == Seconds(0));
   }
 }
 
@@ -179,7 +179,7 @@ TEST(StreamTimes, GiveNoTtftIfTheFirstChunkIsALongTextWithoutSpaces) {
 
 TEST(StreamTimes, GiveNoFigureIfTokensOfSeveralWordsFollowHiddenReasoning) {
   serving::Transcript transcript = one_token_each(17, 32);
-  for (serving::Arrival& arrival : transcript.arrivals) arrival.words = 2;
+  for (serving::TokenEvent& arrival : transcript.arrivals) arrival.words = 2;
   transcript.usage.reasoning_tokens = 16;
   EXPECT_EQ(figures_of(transcript), "? ? 510.0");
 }

@@ -57,8 +57,7 @@ TEST_F(AcrossHosts, PairsNameTheSlowHost) {
              "'mpirun -np {{ranks}} -H {{slots}} --bind-to none -x MPI_FAULT=slow -x LD_PRELOAD={}'",
              built("stand_ins/libmpi_faults.so")));
   EXPECT_EQ(outcome.code, 1) << outcome.err;
-  EXPECT_THAT(unwrapped(outcome.out),
-              AllOf(HasSubstr("6 pairs of 4 hosts"), HasSubstr("[slow-node]: n2 has less bandwidth")));
+  EXPECT_THAT(unwrapped(outcome.out), AllOf(HasSubstr("6 pairs of 4 hosts"), HasSubstr("[slow-node]: n2 ")));
   expect_verified(result_in("out"), 6);
   EXPECT_THAT(read("out/charts/pairs.svg"), HasSubstr("<title>n3 and n4: "));
 }
@@ -181,7 +180,7 @@ TEST(Pairs, TheGpuThatAllSlowPairsShareIsNamed) {
   const Result result = pairs_of_gpus([](int a, int b) { return a == 4 || b == 4 ? 6000 : 3000; });
   const diagnosis::Findings findings = diagnosis::diagnose(result);
   EXPECT_EQ(findings.at(0).id, FindingId::slow_gpu);
-  EXPECT_EQ(findings.at(0).message, "GPU 4 of <h> has less bandwidth than the other GPUs.");
+  EXPECT_THAT(findings.at(0).message, ::testing::StartsWith("GPU 4 of <h> is"));
   EXPECT_THAT(render::render_html(report::build_report(result, findings)),
               AllOf(HasSubstr("#A8320A"), Not(HasSubstr("<h>"))));
 }

@@ -41,7 +41,7 @@ kernel::Crossovers as_crossovers(const std::string& text) {
 Option unsupported(const std::string& names, std::string harmless, std::string reason) {
   return hidden(
       {.names = names,
-       .take = [harmless = std::move(harmless), reason = std::move(reason)](const std::string& text) {
+       .set = [harmless = std::move(harmless), reason = std::move(reason)](const std::string& text) {
          if (text != harmless) throw InputError("this flag of nccl-tests is not supported: " + reason);
        }});
 }

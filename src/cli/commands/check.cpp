@@ -15,10 +15,11 @@ ExitCode check_inputs(const InputOptions& options) {
   const Result result = analysis::consolidate(options.read());
   diagnosis::Findings findings = diagnosis::diagnose(result);
   if (main_part(result) == ResultPart::serving) {
-    findings.push_back({.id = diagnosis::FindingId::cannot_tell,
-                        .message = "A server has no healthy figure without its model and its GPUs.",
-                        .remedy = "Set it against a prediction, with commroof decode --model MODEL --system "
-                                  "NAME --tp N --from RESULT."});
+    findings.push_back(
+        {.id = diagnosis::FindingId::cannot_tell,
+         .message = "A server's speed cannot be judged without knowing its model and its GPUs.",
+         .remedy = "Compare it with a prediction: commroof decode --model MODEL --system "
+                   "NAME --tp N --from RESULT."});
   }
   print_result(options.json ? report::render_diagnosis_json(findings)
                             : render::render_terminal(report::build_diagnosis(findings),

@@ -15,7 +15,7 @@ Strings candidates_after(const Strings& words) {
   const std::vector<Command> commands = public_commands();
   const auto command = std::ranges::find(commands, words[1], &Command::name);
   if (command == commands.end()) return {};
-  if (const Option* const option = command->option_spelt(words[words.size() - 2]);
+  if (const Option* const option = command->find_option(words[words.size() - 2]);
       option != nullptr && option->kind != Option::Kind::flag)
     return option->choices;
   const auto positional = std::ranges::find_if(command->options, &Option::is_positional);

@@ -31,7 +31,7 @@ bool warn_of_gaps(const Result& result) {
   for (const Run& run : result.runs) {
     if (!run.points.empty()) continue;
     lacks_rows = true;
-    warn(fmt::format("{}: this {} has no rows. commroof check reads what else it says.",
+    warn(fmt::format("{}: this {} has no rows. Use commroof check to see what else it shows.",
                      describe_source(run.source.value_or(Source{})),
                      tool_of(run) == Tool::debug_log ? "job's log" : "run"));
   }

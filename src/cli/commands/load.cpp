@@ -34,7 +34,7 @@ void apply_load(const serving::LoadPlan& plan, ResultFolder& folder, Result& res
   ProgressLine progress;
   const Stopwatch clock;
   const auto show = [&](const std::string& stage, int concurrency, double done) {
-    progress.show({stage, fmt::format("{} at once", concurrency), done,
+    progress.show({stage, fmt::format("concurrency {}", concurrency), done,
                    done > 0.05 ? std::optional(clock.elapsed() * (1 - done) / done) : std::nullopt});
   };
   serving::run_load(plan,
@@ -80,21 +80,23 @@ Command load_command() {
           "  commroof compare before after\n",
       .options = {value("url", "URL", "The server, its /v1, or a completions endpoint", plan.endpoint,
                         serving::parse_endpoint),
-                  value("--model", "NAME", "Default: the first that the server lists", plan.model, as_text),
-                  value("--concurrency", "LIST", "Requests at once (1,2,4,8,16,32)", plan.levels,
-                        as_counts(kMaxStreams)),
-                  value("--repeats", "N", "Of the whole sweep (5)", plan.repeats, as_integer(1, 1000)),
-                  value("--requests", "N", "That each stream sends in a repeat (2)", plan.requests_per_stream,
-                        as_integer(1, 10'000)),
-                  value("--input-tokens", "N", "Of each prompt (256)", plan.input_tokens,
+                  value("--model", "NAME", "The model to request (the first that the server lists)",
+                        plan.model, as_text),
+                  value("--concurrency", "LIST", "Concurrent requests to measure at (1,2,4,8,16,32)",
+                        plan.levels, as_counts(kMaxStreams)),
+                  value("--repeats", "N", "Repeats of the whole sweep (5)", plan.repeats,
+                        as_integer(1, 1000)),
+                  value("--requests", "N", "Requests per concurrent client in each repeat (2)",
+                        plan.requests_per_stream, as_integer(1, 10'000)),
+                  value("--input-tokens", "N", "Tokens in each prompt (256)", plan.input_tokens,
                         as_integer(1, kMaxTokens)),
-                  value("--output-tokens", "N", "Of each reply (128)", plan.output_tokens,
+                  value("--output-tokens", "N", "Tokens in each reply (128)", plan.output_tokens,
                         as_integer(1, kMaxTokens)),
                   flag("--chat", "Use /chat/completions", o->chat),
-                  flag("--stop-at-eos", "Do not send ignore_eos", o->stops_at_eos),
-                  value("--api-key-env", "NAME", "The variable with the key (OPENAI_API_KEY)",
+                  flag("--stop-at-eos", "Let replies end early: do not send ignore_eos", o->stops_at_eos),
+                  value("--api-key-env", "NAME", "The variable that holds the API key (OPENAI_API_KEY)",
                         o->key_variable, as_text),
-                  value("--timeout", "SECONDS", "A request stalls after this long without a token (120)",
+                  value("--timeout", "SECONDS", "Fail a request after this long without a token (120)",
                         plan.timeout_s, as_real)},
       .run = [o](const Strings& command_line) { return load_server(*o, command_line); }};
   o->conclusion.add_to(command.options);

@@ -244,7 +244,7 @@ Command tune_command() {
     constexpr std::array<std::string_view, 7> kWanted{
         "--model", "--model-type", "--layers", "--hidden", "--tp", "--batch", "--observed-tok-s"};
     if (option.names == "--tp")
-      option = {option.names, "N", "Its degree of tensor parallelism", option.kind, option.take};
+      option = {option.names, "N", "Its degree of tensor parallelism", option.kind, option.set};
     if (std::ranges::find(kWanted, option.names) != kWanted.end()) command.options.push_back(option);
   }
   o->conclusion.add_to(command.options);

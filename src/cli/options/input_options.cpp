@@ -58,8 +58,9 @@ std::string as_nics(const std::string& text) {
 
 void InputOptions::add_to(std::vector<Option>& options) {
   options.push_back(repeated("input", "PATH", "Files, folders, or - for standard input", paths, as_text));
-  options.push_back(repeated("--label", "[FILES:]K=V", "Label runs, of files with FILES in their path",
-                             labels, as_file_label));
+  options.push_back(repeated("--label", "[FILES:]K=V",
+                             "Label the runs, or only those with FILES in their path", labels,
+                             as_file_label));
   add_hints_to(options);
 }
 
@@ -67,12 +68,15 @@ void InputOptions::add_hints_to(std::vector<Option>& options) {
   constexpr int kMaxRanks = 1'000'000;
   options.push_back(flag("--json", "Print JSON", json));
   add_section(
-      options, "What a log leaves unsaid",
-      {value("--collective", "NAME", "For runs that do not name theirs", given.collective, as_collective),
-       value("--ranks", "N", "For runs that do not state them", given.ranks, as_integer(1, kMaxRanks)),
-       value("--nodes", "N", "For runs that do not state them", given.nodes, as_integer(1, kMaxRanks)),
-       value("--link", "LINK", "Between GPUs: nvlink4, pcie5x8, or GB/s one way", link, as_link),
-       value("--nics", "NxGBIT", "A node's NICs, such as 8x400", nics, as_nics)});
+      options, "Facts that a log may not state",
+      {value("--collective", "NAME", "The collective, for runs that do not name it", given.collective,
+             as_collective),
+       value("--ranks", "N", "The number of ranks, for runs that do not state it", given.ranks,
+             as_integer(1, kMaxRanks)),
+       value("--nodes", "N", "The number of nodes, for runs that do not state it", given.nodes,
+             as_integer(1, kMaxRanks)),
+       value("--link", "LINK", "The link between GPUs: nvlink4, pcie5x8, or GB/s one way", link, as_link),
+       value("--nics", "NxGBIT", "The NICs of one node and their Gb/s, such as 8x400", nics, as_nics)});
 }
 
 Result InputOptions::read() const { return std::move(read_apart({paths}).front()); }

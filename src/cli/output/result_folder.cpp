@@ -19,7 +19,7 @@ namespace {
 namespace fs = std::filesystem;
 
 /// A link to nothing counts too.
-bool is_taken(const std::string& path) {
+bool path_exists(const std::string& path) {
   std::error_code ignored;
   return fs::exists(fs::symlink_status(path, ignored));
 }
@@ -67,7 +67,7 @@ ResultFolder::ResultFolder(const std::optional<std::string>& path, bool may_over
 
 void ResultFolder::make_named_folder() {
   Strings missing;
-  for (fs::path part = path_; part.has_relative_path() && !is_taken(part); part = part.parent_path())
+  for (fs::path part = path_; part.has_relative_path() && !path_exists(part); part = part.parent_path())
     missing.push_back(part);
   make_writable_folder(path_);
   new_folders_.paths = std::move(missing);
@@ -79,11 +79,11 @@ void ResultFolder::make_fresh_folder() {
   std::erase_if(stamp, [](char c) { return c == '-' || c == ':' || c == 'Z'; });
   std::ranges::replace(stamp, 'T', '-');
   path_ = "commroof-" + stamp;
-  for (int twin = 2; mkdir(path_.c_str(), 0777) != 0; ++twin) {
+  for (int suffix = 2; mkdir(path_.c_str(), 0777) != 0; ++suffix) {
     if (errno != EEXIST)
       throw OutputError(
           fmt::format("cannot write to the folder {}: {}. Choose another.", path_, errno_text(errno)));
-    path_ = fmt::format("commroof-{}-{}", stamp, twin);
+    path_ = fmt::format("commroof-{}-{}", stamp, suffix);
   }
   new_folders_.paths = {path_};
 }
@@ -91,7 +91,7 @@ void ResultFolder::make_fresh_folder() {
 void ResultFolder::refuse_to_replace_files() const {
   const bool resumes = use_.resumes && file_exists(steps() + "/plan.txt");
   const std::string result = path_ + "/result.json";
-  if (is_taken(result) && !(resumes && is_result_of_a_study(result)))
+  if (path_exists(result) && !(resumes && is_result_of_a_study(result)))
     throw InputError(
         fmt::format("{} already holds a result. Choose another folder, or pass --overwrite.", path_));
   Strings names = report_files(path_);
@@ -99,9 +99,9 @@ void ResultFolder::refuse_to_replace_files() const {
   if (use_.resumes && !resumes) add_files_ending(path_, "steps", ".step.json", names);
   for (const std::string& name : names) {
     const std::string file = path_ + "/" + name;
-    if (resumes ? !report::holds_foreign_content(file) : !is_taken(file)) continue;
-    throw InputError(fmt::format("{}/{} could be replaced. {}", path_, name,
-                                 resumes ? "The study did not write it: move it away to go on."
+    if (resumes ? !report::holds_foreign_content(file) : !path_exists(file)) continue;
+    throw InputError(fmt::format("{}/{} exists and would be overwritten. {}", path_, name,
+                                 resumes ? "The study did not write it. Move it away to resume the study."
                                          : "Choose another folder, or pass --overwrite."));
   }
 }
@@ -109,7 +109,7 @@ void ResultFolder::refuse_to_replace_files() const {
 void ResultFolder::create() {
   constexpr off_t kRoomForAResult = 4 * kMiB;
   make_writable_folder(logs());
-  // Without a name, the file goes however the process ends. Where it cannot be had, the fallback must do.
+  // An unlinked file is freed however the process ends. Without the reserve, `save` still has its fallback.
   std::string name = path_ + "/.reserve.XXXXXX";
   reserve_ = Descriptor(mkostemp(name.data(), O_CLOEXEC));
   unlink(name.c_str());
@@ -128,9 +128,9 @@ void ResultFolder::save(const Result& result) {
     write_file_atomically(path_ + "/result.json", json);
   } catch (const InputError& error) {
     print_diagnostic(fmt::format("warning: {}\n", printable(error.what())));
-    TemporaryFolder refuge;
-    write_file_atomically(refuge.path() + "/result.json", json);
-    path_ = refuge.keep();
+    TemporaryFolder fallback;
+    write_file_atomically(fallback.path() + "/result.json", json);
+    path_ = fallback.keep();
     print_diagnostic(fmt::format("The result is in {} instead.\n", printable(path_)));
   }
 }

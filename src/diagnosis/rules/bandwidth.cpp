@@ -24,7 +24,7 @@ std::optional<double> last_growth(const std::vector<Point>& curve) {
 }
 
 /// Whether latency is so small a part of the largest size's time that what looks like growth is noise.
-bool is_past_latency(const Run& run, const Point& last) {
+bool is_bandwidth_bound(const Run& run, const Point& last) {
   constexpr double kLongOperationUs = 100'000;
   constexpr int kRanksFilledByAGiB = 16;
   return last.time_us >= kLongOperationUs ||
@@ -32,27 +32,27 @@ bool is_past_latency(const Run& run, const Point& last) {
 }
 
 /// Why the sweep may have ended before the peak.
-std::optional<std::string> sign_of_short_sweep(const Subject& subject) {
-  constexpr double kFlat = 0.05;
-  constexpr double kNearlyThere = 0.95;
+std::optional<std::string> why_sweep_is_too_short(const Subject& subject) {
+  constexpr double kMaxFlatGrowth = 0.05;
+  constexpr double kNearHealthyShare = 0.95;
   const auto share = subject.share_of_healthy();
-  if (!subject.can_be_judged() || share >= kNearlyThere) return std::nullopt;
+  if (!subject.can_be_judged() || share >= kNearHealthyShare) return std::nullopt;
   const std::vector<Point> curve = analysis::curve_of(subject.run);
   const Bytes last = curve.back().bytes;
   const auto growth = last_growth(curve);
-  if (share && is_past_latency(subject.run, curve.back())) return std::nullopt;
+  if (share && is_bandwidth_bound(subject.run, curve.back())) return std::nullopt;
   // If the time follows T = alpha + M / B, doubling the size for ever gains this much.
   constexpr double kFarFromHealthy = 0.6;
   if (share && growth < 0.5 && growth && last >= 64 * kMiB && *share / (1 - *growth) < kFarFromHealthy)
     return std::nullopt;
   // A rise that only recovers from a dip is noise.
-  if (growth > kFlat && curve.back().algbw_gbs >= subject.summary.peak->algbw_gbs) {
-    return fmt::format("the bandwidth still grew {} on the last step, to {}", format_percent(*growth),
+  if (growth > kMaxFlatGrowth && curve.back().algbw_gbs >= subject.summary.peak->algbw_gbs) {
+    return fmt::format("the bandwidth still grew by {} on the last step, to {}", format_percent(*growth),
                        format_size(last));
   }
   if (share && share < analysis::kNormalShare && !traits(*subject.run.collective).point_to_point &&
       last < (growth ? 16 * kMiB : kGiB))
-    return fmt::format("its largest size is {}", format_size(last));
+    return fmt::format("its largest size is only {}", format_size(last));
   return std::nullopt;
 }
 
@@ -60,7 +60,7 @@ constexpr double kRounding = 1.02;
 
 /// The most busbw that an all-reduce can make of each byte on a link. Without a switch that reduces, each of
 /// N nodes sends 2(N - 1)/N of the message.
-double most_saving(const Subject& subject) {
+double max_busbw_per_link_byte(const Subject& subject) {
   const int nodes = subject.run.nodes.value_or(1);
   const AlgorithmKind algorithm = algorithm_of(subject.summary.peak->choice);
   const Setting* const collnet = find_setting(subject.run, "NCCL_COLLNET_ENABLE");
@@ -74,47 +74,47 @@ bool exceeds_the_links(const Subject& subject) {
   const Run& run = subject.run;
   const auto budget = subject.can_be_judged() ? analysis::link_budget(subject.result, run) : std::nullopt;
   if (!budget || budget->kind == hardware::LinkBudget::Kind::pcie) return false;
-  const Setting* const pin = find_setting(run, "NCCL_ALGO");
+  const Setting* const forced = find_setting(run, "NCCL_ALGO");
   const bool is_ring = algorithm_of(subject.summary.peak->choice) == AlgorithmKind::ring ||
-                       (pin != nullptr && pins_ring(*pin));
+                       (forced != nullptr && forces_ring(*forced));
   const bool can_save_bytes =
       !is_ring && (run.nodes > 1 ? run.collective == Collective::all_reduce
                                  : analysis::can_use_nvls(subject.result, run, *budget));
   return subject.summary.peak->busbw_gbs >
-         budget->line_gbs * (can_save_bytes ? most_saving(subject) : kRounding);
+         budget->line_gbs * (can_save_bytes ? max_busbw_per_link_byte(subject) : kRounding);
 }
 
 /// Lines that prove nothing alone, but are the first place to look once a run is slow.
-std::vector<Quote> leads_in(const Run& run) {
-  std::vector<Quote> leads;
+std::vector<Quote> possible_causes_in(const Run& run) {
+  std::vector<Quote> causes;
   for (const Setting& setting : run.settings) {
-    if (limits_bandwidth(setting)) leads.push_back(quote_setting(run, setting));
+    if (limits_bandwidth(setting)) causes.push_back(quote_setting(run, setting));
   }
   const auto odd = std::ranges::find_if(run.transports, [](const Transport& transport) {
     return transport.kind() == TransportKind::net_socket ||
            (transport.kind() == TransportKind::net_ib && !transport.gpu_direct);
   });
-  if (odd != run.transports.end()) leads.push_back(odd->first);
+  if (odd != run.transports.end()) causes.push_back(odd->first);
   if (const auto given = hardware::parse_nics(run.given_nics.value_or(""));
       given && !run.nics.empty() && std::cmp_less(run.nics.size(), given->count))
-    leads.push_back({run.source.value_or(Source{}),
-                     fmt::format("NCCL found only {} of the {} NICs", run.nics.size(), given->count)});
-  return leads;
+    causes.push_back({run.source.value_or(Source{}),
+                      fmt::format("NCCL found only {} of the {} NICs", run.nics.size(), given->count)});
+  return causes;
 }
 
-struct Advice {
+struct LowPeakAdvice {
   std::string remedy;
   std::string confirm;
 };
 
-Advice advice_on_low_peak(const Subject& subject) {
+LowPeakAdvice advice_on_low_peak(const Subject& subject) {
   const Run& run = subject.run;
   const auto budget = analysis::link_budget(subject.result, run);
   const char* const lspci = "sudo lspci -vvv | grep -E 'ACSCtl|LnkSta:'";
   if (run.nodes > 1) {
     return {
-        "Check ACS (ATS in a virtual machine) on the path from GPU to NIC, then the PCIe link widths, then "
-        "each NIC alone.",
+        "First check that ACS is off (in a virtual machine, that ATS is on) between each GPU and its NIC. "
+        "Then check the PCIe link widths, and test each NIC alone.",
         lspci};
   }
   if (analysis::uses_amd_gpus(subject.result, run))
@@ -149,36 +149,39 @@ Advice advice_on_low_peak(const Subject& subject) {
 std::optional<Finding> unjudged_run(const Subject& subject) {
   const Run& run = subject.run;
   const auto unknown = [&](std::string_view reason, std::optional<std::string> remedy) {
-    return Finding{.id = FindingId::cannot_tell,
-                   .message = fmt::format("The bandwidth cannot be judged, because {}.", reason),
-                   .evidence = {subject.summary.peak ? subject.peak_row()
-                                                     : Quote{run.source.value_or(Source{}), "no rows"}},
-                   .expected = subject.expected_text(),
-                   .remedy = std::move(remedy)};
+    return Finding{
+        .id = FindingId::cannot_tell,
+        .message = fmt::format("The bandwidth cannot be judged, because {}.", reason),
+        .evidence = {subject.summary.peak ? subject.peak_row()
+                                          : Quote{run.source.value_or(Source{}), "this run has no rows"}},
+        .expected = subject.expected_text(),
+        .remedy = std::move(remedy)};
   };
   if (subject.has_cause) return std::nullopt;
   if (tool_of(run) == Tool::debug_log)
-    return unknown("this log holds no times", "Measure with commroof run, or with nccl-tests.");
+    return unknown("this log holds no timings", "Measure with commroof run, or with nccl-tests.");
   if (!subject.can_be_judged()) return std::nullopt;
   if (const auto* missing = std::get_if<analysis::MissingFact>(&subject.expectation))
     return unknown(missing->reason, missing->remedy);
   if (exceeds_the_links(subject)) {
-    return unknown("the peak is more than the given or assumed links can carry",
-                   "Check --link and --nics, which is in Gb/s, and that the log is unedited. If the switches "
-                   "reduce, keep NCCL's debug lines in it.");
+    return unknown(
+        "the run is faster than the given or assumed links allow",
+        "Check --link, check that --nics is in Gb/s, and check that the log was not edited. If the network "
+        "switches do the reduction (SHARP), keep NCCL's debug lines in the log so that commroof can see it.");
   }
-  if (subject.share_of_healthy() >= analysis::kNormalShare || sign_of_short_sweep(subject))
+  if (subject.share_of_healthy() >= analysis::kNormalShare || why_sweep_is_too_short(subject))
     return std::nullopt;
   if (traits(run.collective.value()).point_to_point) {
-    return unknown("sends and receives may use only some of the links, and have no healthy figure",
+    return unknown("point-to-point collectives may use only some of the links, and so have no healthy figure",
                    "Run all_reduce to judge the hardware.");
   }
   const auto inside = analysis::gpu_link_budget(subject.result, run);
   if (inside && !inside->assumed) {
-    return unknown("the peak is under a figure that is only a hint for these GPUs",
-                   "Measure another machine of this kind, and compare the two.");
+    return unknown(
+        "the peak is below a rough estimate, and no measured healthy figure is known for these GPUs",
+        "Measure another machine of this kind, and compare the two.");
   }
-  return unknown("the peak is under a figure that is only a hint for these GPUs, whose wiring may differ",
+  return unknown("the peak is below a rough estimate that assumes how these GPUs are connected",
                  "Add the output of nvidia-smi topo -m, or give the links with --link.");
 }
 
@@ -188,7 +191,7 @@ bool limits_bandwidth(const Setting& setting) {
   constexpr std::array<std::string_view, 8> kNames{"NCCL_MAX_NCHANNELS", "NCCL_MAX_CTAS",    "NCCL_NTHREADS",
                                                    "NCCL_BUFFSIZE",      "NCCL_NVLS_ENABLE", "NCCL_ALGO",
                                                    "NCCL_PROTO",         "NCCL_SHM_DISABLE"};
-  return !pins_ring(setting) && std::ranges::find(kNames, setting.name) != kNames.end();
+  return !forces_ring(setting) && std::ranges::find(kNames, setting.name) != kNames.end();
 }
 
 std::optional<Finding> busbw_not_physical(const Subject& subject) {
@@ -203,22 +206,22 @@ std::optional<Finding> busbw_not_physical(const Subject& subject) {
   if (!above_line_rate && !above_traffic) return std::nullopt;
   std::string message =
       above_traffic
-          ? fmt::format("With {}, busbw is not what the links carry: they carry {}.", *peak.choice.algorithm,
-                        format_bandwidth(*link))
+          ? fmt::format("busbw overstates the traffic on the links: with the {} algorithm they carry {}.",
+                        *peak.choice.algorithm, format_bandwidth(*link))
           : fmt::format(
-                "busbw is above the line rate of {}, which is no error: {} moves fewer bytes than busbw's "
-                "formula counts.",
+                "busbw is above the line rate of {}, and that is not an error: {} moves fewer bytes than the "
+                "formula for busbw assumes.",
                 format_bandwidth(budget->line_gbs),
                 subject.run.nodes > 1 ? "a Tree on few nodes, or a reduction in the switches," : "NVLS");
   return Finding{.id = FindingId::busbw_not_physical,
                  .message = std::move(message),
                  .evidence = {subject.peak_row()},
-                 .remedy = "Compare runs by algbw. To measure the links themselves, pin Ring.",
+                 .remedy = "Compare runs by algbw. To measure the links themselves, set NCCL_ALGO=Ring.",
                  .confirm = "NCCL_ALGO=Ring all_reduce_perf -b 1G -e 8G -f 2"};
 }
 
 std::optional<Finding> not_saturated(const Subject& subject) {
-  const auto sign = sign_of_short_sweep(subject);
+  const auto sign = why_sweep_is_too_short(subject);
   const Run& run = subject.run;
   // Other tools' sweeps are often for latency alone.
   if (!sign || (run.tool && !is_from_nccl_tests(run))) return std::nullopt;
@@ -228,7 +231,7 @@ std::optional<Finding> not_saturated(const Subject& subject) {
   const bool went_far = !subject.share_of_healthy() && analysis::curve_of(run).back().bytes >= kGiB;
   return Finding{.id = FindingId::not_saturated,
                  .level = chosen || went_far ? Level::info : Level::warning,
-                 .message = fmt::format("The sweep ends before the peak: {}.", *sign),
+                 .message = fmt::format("The sweep ends before the bandwidth levels off: {}.", *sign),
                  .evidence = {subject.peak_row()},
                  .expected = subject.expected_text(),
                  .remedy = "Run larger sizes before judging the hardware.",
@@ -240,25 +243,26 @@ std::optional<Finding> not_saturated(const Subject& subject) {
 std::optional<Finding> below_expected(const Subject& subject) {
   const auto share = subject.share_of_healthy();
   // A cause that was found shows the shortfall itself.
-  if (!share || subject.has_cause || sign_of_short_sweep(subject) ||
+  if (!share || subject.has_cause || why_sweep_is_too_short(subject) ||
       *share >= std::get<analysis::Expectation>(subject.expectation).fault_share)
     return std::nullopt;
-  std::vector<Quote> evidence = leads_in(subject.run);
+  std::vector<Quote> evidence = possible_causes_in(subject.run);
   const char* const cause =
-      evidence.empty() ? "this run's log shows no cause" : "the lines quoted may be why";
+      evidence.empty() ? "The log shows no cause." : "The quoted lines may be the cause.";
   evidence.insert(evidence.begin(), subject.peak_row());
   const Strings hosts = hosts_of(subject.run);
   if (hosts.size() == 1) evidence.front().text += ", on " + hosts.front();
-  const Advice advice = advice_on_low_peak(subject);
-  return Finding{.id = FindingId::below_expected,
-                 .level = Level::warning,
-                 .message = fmt::format("Large messages reach only {} of the healthy figure, and {}.",
-                                        format_percent(*share), cause),
-                 .evidence = std::move(evidence),
-                 .expected = subject.expected_text(),
-                 .remedy = advice.remedy,
-                 .confirm = advice.confirm,
-                 .hosts = hosts.size() == 1 ? hosts : Strings{}};
+  const LowPeakAdvice advice = advice_on_low_peak(subject);
+  return Finding{
+      .id = FindingId::below_expected,
+      .level = Level::warning,
+      .message = fmt::format("Large messages reach only {} of the bandwidth of healthy hardware. {}",
+                             format_percent(*share), cause),
+      .evidence = std::move(evidence),
+      .expected = subject.expected_text(),
+      .remedy = advice.remedy,
+      .confirm = advice.confirm,
+      .hosts = hosts.size() == 1 ? hosts : Strings{}};
 }
 
 std::optional<Finding> as_expected(const Subject& subject) {
@@ -267,7 +271,7 @@ std::optional<Finding> as_expected(const Subject& subject) {
     return std::nullopt;
   return Finding{
       .id = FindingId::as_expected,
-      .message = "The peak is what healthy hardware gives. Latency is checked only for gross faults.",
+      .message = "The peak bandwidth is that of healthy hardware. Latency is checked only for large faults.",
       .evidence = {subject.peak_row()},
       .expected = subject.expected_text()};
 }

@@ -18,13 +18,13 @@ struct SlowSize {
   double factor;
 };
 
-/// Where the bandwidth still rises, a hole shows only against the straight line between the sizes around it.
-void mark_holes_in_a_slope(const std::vector<Point>& curve, std::vector<SlowSize>& sizes) {
-  constexpr std::size_t kWidest = 5;
-  // Healthy public curves come to 1.55.
-  constexpr double kBeyondHealthy = 1.8;
+/// Where the bandwidth still rises, a dip shows only against the straight line between the sizes around it.
+void mark_dips_in_rising_part(const std::vector<Point>& curve, std::vector<SlowSize>& sizes) {
+  constexpr std::size_t kMaxDipSizes = 5;
+  // The highest ratio in a healthy public curve is 1.55.
+  constexpr double kMaxHealthyRatio = 1.8;
   for (std::size_t first = 1; first < curve.size(); ++first) {
-    for (std::size_t end = first + 2; end <= first + kWidest && end < curve.size(); ++end) {
+    for (std::size_t end = first + 2; end <= first + kMaxDipSizes && end < curve.size(); ++end) {
       const Point& before = curve[first - 1];
       const Point& after = curve[end];
       if (before.bytes >= after.bytes || after.bytes > 64 * before.bytes ||
@@ -36,7 +36,7 @@ void mark_holes_in_a_slope(const std::vector<Point>& curve, std::vector<SlowSize
         return point.time_us / std::lerp(before.time_us, after.time_us, way);
       };
       if (over_line(std::ranges::min(std::span(curve).subspan(first, end - first), {}, over_line)) <=
-          kBeyondHealthy)
+          kMaxHealthyRatio)
         continue;
       for (std::size_t i = first; i < end; ++i)
         sizes[i].factor = std::max(sizes[i].factor, over_line(curve[i]));
@@ -45,7 +45,7 @@ void mark_holes_in_a_slope(const std::vector<Point>& curve, std::vector<SlowSize
 }
 
 /// No size should take longer than a larger one, or have less bandwidth than a smaller one.
-std::vector<SlowSize> against_other_sizes(const std::vector<Point>& curve) {
+std::vector<SlowSize> slowdowns_against_other_sizes(const std::vector<Point>& curve) {
   std::vector<SlowSize> sizes;
   double best_gbs = 0;
   for (const Point& point : curve) {
@@ -58,23 +58,23 @@ std::vector<SlowSize> against_other_sizes(const std::vector<Point>& curve) {
     if (curve[i].time_us > 0) shortest_us = std::min(shortest_us, curve[i].time_us);
     sizes[i].factor = std::max(sizes[i].factor, curve[i].time_us / shortest_us);
   }
-  mark_holes_in_a_slope(curve, sizes);
+  mark_dips_in_rising_part(curve, sizes);
   return sizes;
 }
 
-/// The stretch of neighbouring sizes that holds the slowest one, of those that count.
+/// Among the ranges of neighbouring slow sizes that `counts` accepts, the one with the slowest size.
 template <class IsSlow, class Counts>
-std::vector<SlowSize> worst_stretch(const std::vector<SlowSize>& sizes, IsSlow is_slow, Counts counts) {
-  const auto worst_of = [](const std::vector<SlowSize>& stretch) {
-    return stretch.empty() ? 0 : std::ranges::max(stretch, {}, &SlowSize::factor).factor;
+std::vector<SlowSize> worst_slow_range(const std::vector<SlowSize>& sizes, IsSlow is_slow, Counts counts) {
+  const auto worst_of = [](const std::vector<SlowSize>& range) {
+    return range.empty() ? 0 : std::ranges::max(range, {}, &SlowSize::factor).factor;
   };
   std::vector<SlowSize> worst;
   double worst_factor = 0;
   for (auto first = std::ranges::find_if(sizes, is_slow); first != sizes.end();) {
     const auto end = std::find_if_not(first, sizes.end(), is_slow);
-    if (std::vector<SlowSize> stretch(first, end); worst_of(stretch) > worst_factor && counts(stretch)) {
-      worst_factor = worst_of(stretch);
-      worst = std::move(stretch);
+    if (std::vector<SlowSize> range(first, end); worst_of(range) > worst_factor && counts(range)) {
+      worst_factor = worst_of(range);
+      worst = std::move(range);
     }
     first = std::find_if(end, sizes.end(), is_slow);
   }
@@ -89,20 +89,19 @@ std::map<Bytes, const Point*> in_place_points(const Run& run) {
   return points;
 }
 
-std::string describe_stretch(const std::vector<SlowSize>& stretch) {
-  const Bytes first = stretch.front().point->bytes;
-  const Bytes last = stretch.back().point->bytes;
+std::string describe_range(const std::vector<SlowSize>& range) {
+  const Bytes first = range.front().point->bytes;
+  const Bytes last = range.back().point->bytes;
   return first == last ? "at " + format_size(first)
                        : fmt::format("from {} to {}", format_size(first), format_size(last));
 }
 
-Quote quote_slowest(const Subject& subject, const std::vector<SlowSize>& stretch,
-                    std::string_view yardstick) {
-  const SlowSize slowest = std::ranges::max(stretch, {}, &SlowSize::factor);
+Quote quote_slowest(const Subject& subject, const std::vector<SlowSize>& range, std::string_view reference) {
+  const SlowSize slowest = std::ranges::max(range, {}, &SlowSize::factor);
   return {{subject.peak_row().source.file, slowest.point->line},
           fmt::format("{} of {} takes {}, {:.1f} times as long as {}", subject.collective_name(),
                       format_size(slowest.point->bytes), format_time(slowest.point->time_us), slowest.factor,
-                      yardstick)};
+                      reference)};
 }
 
 }  // namespace
@@ -120,25 +119,26 @@ std::optional<Finding> bandwidth_drop(const Subject& subject) {
     if (size.point->bytes < kMiB) return size.factor > 5;
     return size.factor > (is_near_peak(size) ? 1 / analysis::kNormalShare : 1.65);
   };
-  const auto counts = [&](const std::vector<SlowSize>& stretch) {
-    const Point& first = *stretch.front().point;
+  const auto counts = [&](const std::vector<SlowSize>& range) {
+    const Point& first = *range.front().point;
     // The first sizes pay for setting up connections.
-    if (&first == &curve.front()) return stretch.size() > 2;
-    if (stretch.size() > 1) return true;
-    if (stretch.front().factor <= (is_near_peak(stretch.front()) ? 1.65 : 2.2)) return false;
+    if (&first == &curve.front()) return range.size() > 2;
+    if (range.size() > 1) return true;
+    if (range.front().factor <= (is_near_peak(range.front()) ? 1.65 : 2.2)) return false;
     // One late iteration spoils a mean, but not the same size's in-place time too.
-    const auto twin = in_place.find(first.bytes);
-    const bool has_twin = twin != in_place.end() && first.placement != Placement::in_place;
+    const auto in_place_point = in_place.find(first.bytes);
+    const bool has_in_place_point =
+        in_place_point != in_place.end() && first.placement != Placement::in_place;
     return first.bytes >= 256 * kMiB ||
-           (has_twin ? twin->second->time_us > 0.7 * first.time_us : first.bytes >= kMiB);
+           (has_in_place_point ? in_place_point->second->time_us > 0.7 * first.time_us : first.bytes >= kMiB);
   };
-  const std::vector<SlowSize> hole = worst_stretch(against_other_sizes(curve), is_slow, counts);
-  if (hole.empty()) return std::nullopt;
+  const std::vector<SlowSize> dip = worst_slow_range(slowdowns_against_other_sizes(curve), is_slow, counts);
+  if (dip.empty()) return std::nullopt;
   return Finding{
       .id = FindingId::bandwidth_drop,
       .level = Level::warning,
-      .message = fmt::format("The bandwidth collapses {}.", describe_stretch(hole)),
-      .evidence = {quote_slowest(subject, hole, "the other sizes allow"), subject.peak_row()},
+      .message = fmt::format("The bandwidth drops sharply {}.", describe_range(dip)),
+      .evidence = {quote_slowest(subject, dip, "the other sizes suggest"), subject.peak_row()},
       .expected = subject.expected_text(),
       .remedy = fmt::format(
           "Run again. If the drop moves, another job or throttling interferes. If it stays, {}remove "
@@ -155,33 +155,35 @@ std::optional<Finding> slow_in_place(const Subject& subject) {
   const auto in_place = in_place_points(run);
   std::vector<SlowSize> sizes;
   for (const Point& point : analysis::curve_of(run)) {
-    const auto twin = in_place.find(point.bytes);
-    if (twin != in_place.end() && point.time_us > 0)
-      sizes.push_back({twin->second, twin->second->time_us / point.time_us});
+    const auto in_place_point = in_place.find(point.bytes);
+    if (in_place_point != in_place.end() && point.time_us > 0)
+      sizes.push_back({in_place_point->second, in_place_point->second->time_us / point.time_us});
   }
-  // Large sizes are steady, so there the bar is that of the peak.
+  // Large sizes have little noise, so they are held to the same threshold as the peak.
   const auto is_slow = [](const SlowSize& size) {
     return size.factor > (size.point->bytes >= 64 * kMiB ? 1 / analysis::kNormalShare : 1.5);
   };
-  const auto counts = [&](const std::vector<SlowSize>& stretch) {
-    const bool is_large = stretch.front().point->bytes >= 64 * kMiB;
-    if (stretch.back().point->bytes >= 256 * kMiB && stretch.back().factor > 2) return true;
+  const auto counts = [&](const std::vector<SlowSize>& range) {
+    const bool is_large = range.front().point->bytes >= 64 * kMiB;
+    if (range.back().point->bytes >= 256 * kMiB && range.back().factor > 2) return true;
     const auto twice_as_long =
-        std::ranges::count_if(stretch, [](const SlowSize& size) { return size.factor > 2; });
+        std::ranges::count_if(range, [](const SlowSize& size) { return size.factor > 2; });
     return twice_as_long >= std::min<std::ptrdiff_t>(3, std::ssize(sizes)) ||
-           stretch.size() >= (is_large ? std::min<std::size_t>(2, sizes.size()) : 5);
+           range.size() >= (is_large ? std::min<std::size_t>(2, sizes.size()) : 5);
   };
-  const std::vector<SlowSize> stretch = worst_stretch(sizes, is_slow, counts);
-  if (stretch.empty()) return std::nullopt;
-  return Finding{.id = FindingId::slow_in_place,
-                 .level = Level::warning,
-                 .message = fmt::format("In-place operations, which frameworks mostly use, are slow {}.",
-                                        describe_stretch(stretch)),
-                 .evidence = {quote_slowest(subject, stretch, "out of place")},
-                 .expected = "about the same time in place as out of place",
-                 .remedy =
-                     "Run again, to rule out another job. If it stays, try another NCCL version, and remove "
-                     "any plugin that replaces NCCL's kernels or choices."};
+  const std::vector<SlowSize> range = worst_slow_range(sizes, is_slow, counts);
+  if (range.empty()) return std::nullopt;
+  return Finding{
+      .id = FindingId::slow_in_place,
+      .level = Level::warning,
+      .message = fmt::format(
+          "In-place operations are much slower than out-of-place ones {}. Frameworks mostly work in place.",
+          describe_range(range)),
+      .evidence = {quote_slowest(subject, range, "out of place")},
+      .expected = "about the same time in place as out of place",
+      .remedy =
+          "Run again, to rule out another job. If the gap stays, try another NCCL version, and remove "
+          "any plugin that replaces NCCL's kernels or choices."};
 }
 
 std::optional<Finding> high_latency(const Subject& subject) {

@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "diagnosis/abort.hpp"
+#include "diagnosis/failure_lines.hpp"
 #include "diagnosis/rules.hpp"
 #include "util/text.hpp"
 
@@ -24,7 +24,7 @@ std::optional<std::string> general_remedy(const Run& run, const std::vector<Quot
     return clue.kind == Clue::Kind::warning && clue.quote.text == lines.front().text;
   };
   if (std::ranges::any_of(run.clues, is_quoted_first))
-    return "Start from NCCL's warnings, which are quoted first. NCCL prints one where something goes wrong.";
+    return "Start from NCCL's warnings, which are quoted first. They usually name the cause.";
   if (mentions("NCCL") && !mentions("TEST CUDA"))
     return "If these lines do not name the cause, run again with NCCL_DEBUG=WARN, and NCCL will print it.";
   if (mentions("CUDA") || mentions("XID"))
@@ -43,14 +43,14 @@ Finding stops_without_an_error(const Run& run, const Quote& last_line) {
             "Check that every rank started, and that the hosts can reach each other on the interface in the "
             "log's Bootstrap line. NCCL_SOCKET_IFNAME chooses another."};
   }
-  Finding finding{
-      .message = "The run stops early with no error line. A hang and a file that was cut look alike.",
-      .evidence = {last_line},
-      .remedy =
-          "If the file is whole, the run hung, was killed, or failed with a message that was not kept."};
+  Finding finding{.message =
+                      "The run stops early without an error message. Either it hung or was killed, or the "
+                      "file was cut short.",
+                  .evidence = {last_line},
+                  .remedy = "Check that the file is complete and that it includes standard error."};
   if (run.points.empty() && !run.devices.empty()) {
     *finding.remedy +=
-        " A hang before the first row is often ACS or an IOMMU in the way of peer-to-peer traffic.";
+        " A hang before the first row often means that ACS or an IOMMU blocks peer-to-peer traffic.";
   }
   return finding;
 }
@@ -88,11 +88,11 @@ Findings run_aborted(Diagnosis& diagnosis) {
         {.id = FindingId::run_aborted,
          .level = Level::error,
          .message = "The measurement ended early: " + failure.message,
-         .remedy = fmt::format(
-             "{}{}",
-             result.study ? "Whole repeats are kept here, and the points of a broken one in steps/."
-                          : "The points that finished are kept.",
-             result.serving.empty() ? " The raw logs have the workers' whole output." : "")});
+         .remedy = fmt::format("{}{}",
+                               result.study ? "The result keeps every complete repeat, and steps/ keeps the "
+                                              "points of the incomplete one."
+                                            : "The points that finished are kept.",
+                               result.serving.empty() ? " The workers' full output is in logs/." : "")});
   }
   return findings;
 }
@@ -125,7 +125,7 @@ Findings no_measurement(const Result& result) {
                   .level = Level::warning,
                   .remedy =
                       "Find out why the test printed no usable row there, and run it again. If the file is "
-                      "no test's log, name the logs themselves instead of their folder."};
+                      "not the log of a test, pass the logs themselves instead of their folder."};
   for (const Note& note : result.notes) {
     if (note.is(NoteId::no_measurement)) finding.evidence.push_back({.text = note.text});
   }

@@ -22,12 +22,12 @@ std::vector<Quote> quotes_of(const Result& result, const std::vector<Clue::Kind>
   return quotes;
 }
 
-Findings if_evident(Finding finding) {
+Findings if_any_evidence(Finding finding) {
   return finding.evidence.empty() ? Findings{} : Findings{std::move(finding)};
 }
 
 /// One finding per host would bury the rest on a cluster.
-Findings at_most_a_few(Findings findings) {
+Findings limit_to_a_few_hosts(Findings findings) {
   constexpr std::size_t kMaxHosts = 3;
   if (findings.size() > kMaxHosts) {
     findings[kMaxHosts - 1].message +=
@@ -85,7 +85,7 @@ Finding bound_to_one_core(const Quote& evidence) {
   return {
       .id = FindingId::cpu_affinity,
       .level = Level::warning,
-      .message = "A rank is bound to one core, which it must share with NCCL's network thread.",
+      .message = "A rank is bound to one CPU core, which it has to share with NCCL's proxy thread.",
       .evidence = {evidence},
       .remedy = "Launch with mpirun --bind-to numa or --bind-to none; under Slurm, give each task more CPUs.",
       .confirm = "mpirun --report-bindings -np 2 true"};
@@ -97,14 +97,15 @@ Findings ranks_on_one_core(const Result& result) {
 }
 
 Findings acs_iommu_on(const Result& result) {
-  return if_evident({.id = FindingId::acs_iommu_on,
-                     .level = Level::warning,
-                     .message = "ACS or a translating IOMMU sends peer-to-peer PCIe traffic through the CPU, "
-                                "which slows or hangs it.",
-                     .evidence = quotes_of(result, {Clue::Kind::acs_on, Clue::Kind::iommu_translating}),
-                     .remedy = "On bare metal, turn ACS off and boot with iommu=pt. In a virtual machine, "
-                               "enable ATS on the NICs.",
-                     .confirm = "sudo lspci -vvv | grep ACSCtl; cat /proc/cmdline"});
+  return if_any_evidence(
+      {.id = FindingId::acs_iommu_on,
+       .level = Level::warning,
+       .message = "ACS or a translating IOMMU sends peer-to-peer PCIe traffic through the CPU, "
+                  "which slows or hangs it.",
+       .evidence = quotes_of(result, {Clue::Kind::acs_on, Clue::Kind::iommu_translating}),
+       .remedy = "On bare metal, turn ACS off and boot with iommu=pt. In a virtual machine, "
+                 "enable ATS on the NICs.",
+       .confirm = "sudo lspci -vvv | grep ACSCtl; cat /proc/cmdline"});
 }
 
 Findings pcie_downgraded(const Result& result) {
@@ -119,10 +120,10 @@ Findings pcie_downgraded(const Result& result) {
                                               gpu->pcie->width, gpu->pcie_max->width)});
     }
   }
-  return if_evident(
+  return if_any_evidence(
       {.id = FindingId::pcie_downgraded,
        .level = Level::warning,
-       .message = "A PCIe link runs below what its device can do.",
+       .message = "A PCIe link runs at a lower width or speed than its device supports.",
        .evidence = std::move(evidence),
        .remedy = "Reseat the card, and check the slot, the riser and the BIOS.",
        .confirm = "nvidia-smi --query-gpu=index,pcie.link.width.current,pcie.link.width.max --format=csv"});
@@ -150,13 +151,14 @@ Findings nvlink_inactive(const Result& result) {
                                                 counted(static_cast<std::uint64_t>(lost), "NVLink"))});
     }
   }
-  return if_evident({.id = FindingId::nvlink_inactive,
-                     .level = Level::warning,
-                     .message = "A GPU that is built for NVLink has links that are not active.",
-                     .evidence = std::move(evidence),
-                     .remedy = "Check that the fabric manager runs and that MIG is off. A virtual machine "
-                               "with one GPU has no links.",
-                     .confirm = "nvidia-smi nvlink --status; systemctl status nvidia-fabricmanager"});
+  return if_any_evidence({.id = FindingId::nvlink_inactive,
+                          .level = Level::warning,
+                          .message = "A GPU that is built for NVLink has links that are not active.",
+                          .evidence = std::move(evidence),
+                          .remedy =
+                              "Check that the fabric manager runs and that MIG is off. A virtual machine "
+                              "with one GPU has no links.",
+                          .confirm = "nvidia-smi nvlink --status; systemctl status nvidia-fabricmanager"});
 }
 
 Findings nic_degraded(const Result& result) {
@@ -173,18 +175,19 @@ Findings nic_degraded(const Result& result) {
   std::vector<Quote> evidence;
   for (const Host& host : result.hosts) {
     if (rdma_gigabits(host) < usual && evidence.size() < kMaxQuotes)
-      evidence.push_back({.text = fmt::format("{} has {:g} Gb/s in all", host.name, rdma_gigabits(host))});
+      evidence.push_back(
+          {.text = fmt::format("the RDMA ports of {} add up to {:g} Gb/s", host.name, rdma_gigabits(host))});
   }
   // Results of separate runs may well be of different machines.
   if (std::ranges::none_of(result.runs, [](const Run& run) { return !run.tool && run.nodes > 1; })) return {};
-  return if_evident({.id = FindingId::nic_degraded,
-                     .level = Level::warning,
-                     .message = fmt::format("On {}, an RDMA port is down or slower than on the others.",
-                                            counted(count, "host")),
-                     .evidence = std::move(evidence),
-                     .expected = fmt::format("{:g} Gb/s, as on the median host", usual),
-                     .remedy = "Check the cable, the transceiver and the switch's port.",
-                     .confirm = "ibstat | grep -E \"^CA|State|Rate\""});
+  return if_any_evidence({.id = FindingId::nic_degraded,
+                          .level = Level::warning,
+                          .message = fmt::format("On {}, an RDMA port is down or slower than on the others.",
+                                                 counted(count, "host")),
+                          .evidence = std::move(evidence),
+                          .expected = fmt::format("{:g} Gb/s, as on the median host", usual),
+                          .remedy = "Check the cable, the transceiver and the switch's port.",
+                          .confirm = "ibstat | grep -E \"^CA|State|Rate\""});
 }
 
 Findings busy_machine(const Result& result) {
@@ -204,10 +207,11 @@ Findings busy_machine(const Result& result) {
     findings.push_back(
         {.id = FindingId::busy_machine,
          .level = Level::warning,
-         .message = fmt::format("On {}, {}, so times may read high.", host.name, join(signs, "; ")),
+         .message = fmt::format("The machine was busy, so the times may be too high. On {}, {}.", host.name,
+                                join(signs, "; ")),
          .remedy = "Run again when it is idle, or choose idle GPUs with --devices."});
   }
-  return at_most_a_few(std::move(findings));
+  return limit_to_a_few_hosts(std::move(findings));
 }
 
 Findings throttled(const Result& result) {
@@ -228,10 +232,11 @@ Findings throttled(const Result& result) {
     findings.push_back(
         {.id = FindingId::throttled,
          .level = Level::warning,
-         .message = fmt::format("On {}, clocks were held down ({}).", host.name, join(signs, "; ")),
-         .remedy = "Check cooling and power; nvidia-smi -q -d PERFORMANCE shows the reasons."});
+         .message = fmt::format("The GPU clocks on {} were throttled ({}).", host.name, join(signs, "; ")),
+         .remedy =
+             "Check the cooling and the power supply. nvidia-smi -q -d PERFORMANCE shows the reasons."});
   }
-  return at_most_a_few(std::move(findings));
+  return limit_to_a_few_hosts(std::move(findings));
 }
 
 }  // namespace commroof::diagnosis::rules

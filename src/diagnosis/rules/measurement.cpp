@@ -38,7 +38,7 @@ std::optional<Finding> wrong_results(const Subject& subject) {
 
   Finding finding{.id = FindingId::wrong_results,
                   .level = Level::error,
-                  .message = "The collective gave wrong data.",
+                  .message = "The collective computed wrong values.",
                   .remedy =
                       "Do not trust these timings. Unset any forced NCCL_PROTO (LL128 above all), try a "
                       "newer NCCL, and check the hardware for errors.",
@@ -67,15 +67,16 @@ std::optional<Finding> single_rank(const Subject& subject) {
       .level = Level::error,
       .message =
           copies != nullptr
-              ? "The launcher started separate copies that did not join one job, so nothing passed between "
+              ? "The launcher started separate copies that did not join one job, so no data passed between "
                 "them."
-              : "The run had one rank, so nothing crossed a link: its figures are copies within one GPU.",
+              : "The run had one rank, so no data crossed a link. Its figures show copies within one GPU.",
       .remedy = copies != nullptr
                     ? "Run make clean, build with MPI=1 on every node, and launch with that same MPI."
                     : "Use several GPUs with -g, or start one process per GPU from a build with MPI=1.",
       .confirm = "ldd all_reduce_perf | grep libmpi"};
-  finding.evidence.push_back(copies != nullptr ? copies->quote
-                                               : Quote{subject.run.source.value_or(Source{}), "one rank"});
+  finding.evidence.push_back(copies != nullptr
+                                 ? copies->quote
+                                 : Quote{subject.run.source.value_or(Source{}), "this run has one rank"});
   return finding;
 }
 
@@ -94,11 +95,13 @@ Findings arm_ineffective(const Result& result) {
   Findings findings;
   for (const auto& [state, names] : arms_by_state) {
     const auto& [status, remark] = state;
-    findings.push_back({.id = finding_for(status),
-                        .level = status == Status::ineffective ? Level::warning : Level::info,
-                        .message = fmt::format("{}: {}", join(names, "; "),
-                                               status == Status::pending ? "not measured yet." : remark)});
-    if (status == Status::ineffective) findings.back().message += " Its times are kept, but answer nothing.";
+    findings.push_back(
+        {.id = finding_for(status),
+         .level = status == Status::ineffective ? Level::warning : Level::info,
+         .message = fmt::format("{} {}: {}", names.size() == 1 ? "The arm" : "The arms", join(names, "; "),
+                                status == Status::pending ? "not measured yet." : remark)});
+    if (status == Status::ineffective)
+      findings.back().message += " The times are kept, but no conclusion is drawn from them.";
   }
   return findings;
 }
@@ -113,8 +116,8 @@ std::optional<Finding> shared_gpu(const Subject& subject) {
   if (medium == Medium::shared_gpu) {
     return Finding{.id = FindingId::shared_gpu,
                    .message =
-                       "The ranks shared one GPU and talked through its memory. The figures show the kernels "
-                       "and the launch path, not a link."};
+                       "The ranks shared one GPU and communicated through its memory. The figures show the "
+                       "cost of the kernels and their launch, and say nothing about a link."};
   }
   if (medium != Medium::time_sliced_gpu) return std::nullopt;
   Finding finding{
@@ -141,12 +144,13 @@ std::optional<Finding> symmetric_unproven(const Subject& subject) {
       ranks_share_process && (run.library.version == "2.29.2" || run.library.version == "2.29.3");
   return Finding{
       .id = FindingId::symmetric_unproven,
-      .message =
-          fmt::format("Symmetric memory was asked for, but no log shows that its kernels ran, and NCCL "
-                      "falls back silently.{}",
-                      skips_small_kernels ? " With several ranks in one process, this version never uses "
-                                            "them for small messages, so the floor says nothing about them."
-                                          : ""),
+      .message = fmt::format(
+          "Symmetric memory was asked for, but no log shows that its kernels ran, and NCCL "
+          "falls back silently.{}",
+          skips_small_kernels
+              ? " With several ranks in one process, this version never uses "
+                "them for small messages, so the latency of small messages says nothing about them."
+              : ""),
       .evidence = {{run.source.value_or(Source{}), "reg=2"}},
       .confirm =
           "NCCL_DEBUG=INFO NCCL_DEBUG_SUBSYS=TUNING all_reduce_perf -R 2 -b 1K -e 16M -f 4 | grep Symmetric"};

@@ -44,8 +44,8 @@ std::optional<Finding> fewer_gpus_than_peers(const std::map<std::string, GpusOfH
                   .confirm = "nvidia-smi -L; sudo dmesg | grep Xid"};
   for (const auto& [name, gpus] : hosts) {
     // People try 2, 4 and 8 GPUs on whichever host is free, so such a count stands out only from a majority.
-    const bool is_round = std::has_single_bit(static_cast<unsigned>(gpus.count));
-    if (gpus.count == usual || (is_round && (peers < 2 || 2 * peers <= hosts.size()))) continue;
+    const bool is_power_of_two = std::has_single_bit(static_cast<unsigned>(gpus.count));
+    if (gpus.count == usual || (is_power_of_two && (peers < 2 || 2 * peers <= hosts.size()))) continue;
     finding.hosts.push_back(name);
     for (Subject* subject : gpus.runs) subject->has_alarm = true;
     if (finding.evidence.size() < kMaxHostsQuoted) {

@@ -64,10 +64,10 @@ std::optional<Finding> nics_underused(const Subject& subject) {
 
   // Posted logs are trimmed, so few NICs in the lines prove nothing unless channels double up on them and the
   // rate agrees.
-  constexpr double kMaxPerPort = 50;
+  constexpr double kMaxGbsPerPort = 50;
   const double peak = subject.summary.peak ? subject.summary.peak->busbw_gbs.value_or(0) : 0;
   const auto fits_peak = [&](std::size_t ports) {
-    return peak <= kMaxPerPort * static_cast<double>(ports) * (run.nodes == 2 ? 2 : 1);
+    return peak <= kMaxGbsPerPort * static_cast<double>(ports) * (run.nodes == 2 ? 2 : 1);
   };
   const bool log_suffices = subject.summary.peak ? fits_peak(use.ports) : use.gpus.size() >= local_ranks;
   const bool is_healthy = subject.share_of_healthy() >= analysis::kNormalShare;
@@ -84,10 +84,10 @@ std::optional<Finding> nics_underused(const Subject& subject) {
   Finding finding{
       .id = FindingId::nics_underused,
       .level = Level::warning,
-      .message = leaves_some_idle
-                     ? fmt::format("The channels use {} of the {} NICs of a node.", use.ports, present)
-                     : fmt::format("NCCL_IB_HCA leaves {} for a node's {} GPUs.",
-                                   counted(run.nics.size(), "NIC"), local_ranks),
+      .message = leaves_some_idle ? fmt::format("NCCL's channels use only {} of the {} NICs of a node.",
+                                                use.ports, present)
+                                  : fmt::format("NCCL_IB_HCA allows only {} for the {} GPUs of a node.",
+                                                counted(run.nics.size(), "NIC"), local_ranks),
       .remedy =
           "List all of the compute fabric's NICs in NCCL_IB_HCA or unset it, and check the topology file if "
           "there is one. If the other ports are not for the GPUs, give the real ones with --nics.",

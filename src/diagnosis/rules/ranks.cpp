@@ -6,9 +6,9 @@
 namespace commroof::diagnosis::rules {
 namespace {
 
-/// The lower one of two, so that one straggler cannot be its own measure.
+/// Of two middle values this is the lower, so that a straggler among two ranks is not compared with itself.
 template <class Figure>
-double usual_of_ranks(const std::vector<RankTime>& times, Figure figure) {
+double lower_median(const std::vector<RankTime>& times, Figure figure) {
   std::vector<double> values;
   std::ranges::transform(times, std::back_inserter(values), figure);
   std::ranges::sort(values);
@@ -28,10 +28,10 @@ std::string name_stragglers(const Run& run, std::vector<int> ranks) {
 
 /// Its fastest round must be slow too, so that a neighbour's passing load names no one.
 std::optional<Finding> finishes_late(const Run& run) {
-  // There the ranks have different parts to play.
+  // In these collectives the ranks do different amounts of work.
   if (!run.collective || traits(*run.collective).is_rooted() || run.collective == Collective::hypercube)
     return std::nullopt;
-  const double usual = usual_of_ranks(run.rank_times, &RankTime::time_us);
+  const double usual = lower_median(run.rank_times, &RankTime::time_us);
   std::vector<int> late;
   for (const RankTime& time : run.rank_times) {
     if (time.fastest_us > (1.15 * usual) + 20) late.push_back(time.rank);
@@ -39,8 +39,9 @@ std::optional<Finding> finishes_late(const Run& run) {
   if (late.empty()) return std::nullopt;
   const RankTime slowest = std::ranges::max(run.rank_times, {}, &RankTime::time_us);
   return Finding{
-      .message = fmt::format("A straggler: {} finished late in every round.", name_stragglers(run, late)),
-      .evidence = {{.text = fmt::format("{} of {} took rank {} {}, and the usual rank {}",
+      .message = fmt::format("The job has a straggler: {} finished late in every round.",
+                             name_stragglers(run, late)),
+      .evidence = {{.text = fmt::format("{} of {}: rank {} took {}, and the median rank {}",
                                         name_of(*run.collective), format_size(slowest.bytes), slowest.rank,
                                         format_time(slowest.time_us), format_time(usual))}},
       .remedy = "Check that host's clocks, links and other load.",
@@ -49,7 +50,7 @@ std::optional<Finding> finishes_late(const Run& run) {
 
 std::optional<Finding> starts_late(const Run& run) {
   const auto enqueue = [](const RankTime& time) { return time.enqueue_us.value_or(0); };
-  const double usual = usual_of_ranks(run.rank_times, enqueue);
+  const double usual = lower_median(run.rank_times, enqueue);
   std::vector<int> late;
   for (const RankTime& time : run.rank_times) {
     if (enqueue(time) > (3 * usual) + 20) late.push_back(time.rank);
@@ -59,16 +60,16 @@ std::optional<Finding> starts_late(const Run& run) {
   if (late.empty()) return std::nullopt;
   const RankTime slowest = std::ranges::max(run.rank_times, {}, enqueue);
   return Finding{
-      .message =
-          fmt::format("A straggler: {} started operations late, and in eager mode all ranks wait for that.",
-                      name_stragglers(run, late)),
-      .evidence = {{.text = fmt::format("rank {} took {} to enqueue one, and the usual rank {}", slowest.rank,
-                                        format_time(enqueue(slowest)), format_time(usual))}},
+      .message = fmt::format(
+          "The job has a straggler: {} started operations late, and in eager mode all ranks wait for that.",
+          name_stragglers(run, late)),
+      .evidence = {{.text = fmt::format("rank {} took {} to enqueue an operation, and the median rank {}",
+                                        slowest.rank, format_time(enqueue(slowest)), format_time(usual))}},
       .remedy = "Check that rank's CPU: its binding, its clock, and what else runs there."};
 }
 
 /// nccl-tests prints no enqueue time, but a thread needs some microseconds for each GPU that it launches on.
-std::optional<Finding> one_thread_launches(const Subject& subject) {
+std::optional<Finding> launch_bound_by_one_thread(const Subject& subject) {
   constexpr int kManyGpus = 4;
   constexpr double kHighFloorUs = 25;
   const Run& run = subject.run;
@@ -77,10 +78,9 @@ std::optional<Finding> one_thread_launches(const Subject& subject) {
     return std::nullopt;
   return Finding{
       .id = FindingId::launch_bound,
-      .message =
-          fmt::format("One thread launches on {} GPUs in turn, so the times of small messages probably show "
-                      "the host, not the GPUs or links.",
-                      *run.gpus_per_thread),
+      .message = fmt::format("One thread launches on {} GPUs in turn, so the times of small messages "
+                             "probably show the CPU's launch overhead, not the GPUs or links.",
+                             *run.gpus_per_thread),
       .evidence = {{run.source.value_or(Source{}),
                     fmt::format("small messages take {}", format_time(*subject.summary.floor_us))}},
       .remedy =
@@ -104,18 +104,18 @@ std::optional<Finding> straggler(const Subject& subject) {
 std::optional<Finding> launch_bound(const Subject& subject) {
   const Run& run = subject.run;
   const std::optional<Point> last = analysis::last_launch_bound_point(run);
-  if (!last) return one_thread_launches(subject);
-  return Finding{
-      .id = FindingId::launch_bound,
-      .message = fmt::format("Small {} operations are launch-bound: their times show the host starting "
-                             "them, not the GPUs or links.",
-                             name_of(run.launch)),
-      .evidence = {{.text = fmt::format("{}, up to {}: {} of its {} is enqueue time",
-                                        run.collective ? name_of(*run.collective) : "the run",
-                                        format_size(last->bytes), format_time(*last->enqueue_us),
-                                        format_time(last->time_us))}},
-      .remedy = run.launch == Launch::eager ? "Use CUDA graphs, and a thread or process for each GPU."
-                                            : "Put more operations into each graph."};
+  if (!last) return launch_bound_by_one_thread(subject);
+  return Finding{.id = FindingId::launch_bound,
+                 .message = fmt::format("Small {} operations are launch-bound: their times show the CPU's "
+                                        "launch overhead, not the GPUs or links.",
+                                        name_of(run.launch)),
+                 .evidence = {{.text = fmt::format("{}, up to {}: {} of its {} is enqueue time",
+                                                   run.collective ? name_of(*run.collective) : "the run",
+                                                   format_size(last->bytes), format_time(*last->enqueue_us),
+                                                   format_time(last->time_us))}},
+                 .remedy = run.launch == Launch::eager
+                               ? "Use CUDA graphs, and a thread or process for each GPU."
+                               : "Put more operations into each graph."};
 }
 
 }  // namespace commroof::diagnosis::rules

@@ -37,7 +37,7 @@ Findings failed_requests(const Result& result) {
     ways.push_back(fmt::format("{} × {}", fault.count, name_of(fault.kind)));
     add_unique(remedies, remedy_for(fault.kind));
   }
-  finding.message = fmt::format("{} of {} failed{}. Their times and tokens are in no figure.", failed,
+  finding.message = fmt::format("{} of {} failed{}. The figures leave them out.", failed,
                                 counted(sent, "request"), ways.size() > 1 ? ": " + join(ways, ", ") : "");
   finding.evidence.resize(std::min(finding.evidence.size(), kMaxQuoted));
   finding.remedy = remedies.empty() ? "See the server's log." : join(remedies, " ");

@@ -9,7 +9,7 @@
 namespace commroof::diagnosis::rules {
 namespace {
 
-/// What comparable runs are set against each other by.
+/// The figure by which runs of one configuration are compared.
 enum class PeerMeasure : std::uint8_t { bandwidth, latency };
 
 struct TimedHosts {
@@ -20,12 +20,12 @@ struct TimedHosts {
 using TimedRuns = std::vector<const TimedHosts*>;
 
 struct Suspects {
-  const TimedHosts* witness = nullptr;  ///< A slow run that has them all.
+  const TimedHosts* slow_run = nullptr;  ///< A slow run that has them all.
   Strings hosts{};
 };
 
 /// The hosts, not cleared by a fast run, that are in the most slow runs.
-Suspects most_suspect(const TimedRuns& slow, const std::map<std::string, bool>& cleared) {
+Suspects prime_suspects(const TimedRuns& slow, const std::map<std::string, bool>& cleared) {
   std::map<std::string_view, int> slow_runs;
   int most = 0;
   for (const TimedHosts* run : slow) {
@@ -48,15 +48,16 @@ Finding lone_slow_pairs(const TimedRuns& slow, double usual, bool of_gpus) {
   Finding finding{
       .id = FindingId::slow_pair,
       .level = of_gpus ? Level::info : Level::warning,
-      .message = fmt::format(
-          "{} slow although both members are fast with others, which points at the path between them.",
-          slow.size() == 1 ? "One pair is" : fmt::format("{} pairs are", slow.size())),
+      .message = fmt::format("{} slow although both members are fast with other partners, so the path "
+                             "between them is the likely cause.",
+                             slow.size() == 1 ? "One pair is" : fmt::format("{} pairs are", slow.size())),
       .remedy = of_gpus ? "Compare with the topology: a longer path is slower."
                         : "Run again. If it stays, check the switches and cables between them; pairs that "
                           "run at once also share uplinks."};
   for (const TimedHosts* run : std::span(slow).first(std::min(slow.size(), kMaxQuoted))) {
-    finding.evidence.push_back({.text = fmt::format("{}: {} of the usual rate", join_in_prose(run->hosts),
-                                                    format_percent(run->rate / usual))});
+    finding.evidence.push_back(
+        {.text = fmt::format("{} reach {} of the usual bandwidth", join_in_prose(run->hosts),
+                             format_percent(run->rate / usual))});
   }
   for (const TimedHosts* run : slow) run->subject->has_alarm = run->subject->has_alarm || !of_gpus;
   return finding;
@@ -80,6 +81,21 @@ std::string other_library(const Run& slow, const Run& fastest) {
                      describe_library(fastest.library));
 }
 
+/// `shares` has the rate of each suspect's slow run over the usual rate.
+std::string describe_slow_members(const Strings& suspects, const std::vector<double>& shares,
+                                  PeerMeasure measure, bool of_gpus) {
+  const bool is_latency = measure == PeerMeasure::latency;
+  const auto format = [&](double share) {
+    return is_latency ? fmt::format("{:.1f}", 1 / share) : format_percent(share);
+  };
+  const auto [slowest, fastest] = std::ranges::minmax(shares);
+  std::string amount = format(is_latency ? fastest : slowest);
+  if (format(slowest) != format(fastest)) amount += " to " + format(is_latency ? slowest : fastest);
+  return fmt::format("{} {} slow, with {} {} of the other {}.", name_some(suspects),
+                     suspects.size() == 1 ? "is" : "are", amount,
+                     is_latency ? "times the latency" : "of the bandwidth", of_gpus ? "GPUs" : "hosts");
+}
+
 void add_advice(Finding& finding, const Run& run, double usual, PeerMeasure measure) {
   const bool of_gpus = label_value(run, kPairLabel) == "gpus";
   finding.expected =
@@ -101,7 +117,7 @@ void add_advice(Finding& finding, const Run& run, double usual, PeerMeasure meas
   }
 }
 
-/// Among runs of one shape: the hosts that are in slow runs and in no fast one.
+/// Among runs of one configuration, this finds the hosts that are in slow runs and in no fast one.
 Findings find_slow_hosts(const std::vector<TimedHosts>& runs, PeerMeasure measure) {
   // Latency differs far more between healthy hosts than bandwidth does.
   constexpr double kSlowLatencyShare = 0.5;
@@ -124,16 +140,18 @@ Findings find_slow_hosts(const std::vector<TimedHosts>& runs, PeerMeasure measur
 
   Finding finding{.id = of_gpus ? FindingId::slow_gpu : FindingId::slow_node, .level = Level::warning};
   Strings suspects;
-  for (Suspects next = most_suspect(slow, cleared); next.witness != nullptr;
-       next = most_suspect(slow, cleared)) {
+  std::vector<double> shares;
+  for (Suspects next = prime_suspects(slow, cleared); next.slow_run != nullptr;
+       next = prime_suspects(slow, cleared)) {
     const Strings& inseparable = next.hosts;
     suspects.push_back(inseparable.size() > 4 ? fmt::format("one of {} hosts from {} on", inseparable.size(),
                                                             inseparable.front())
                                               : join(inseparable, " or "));
+    shares.push_back(next.slow_run->rate / usual);
     if (!of_gpus) finding.hosts.insert(finding.hosts.end(), inseparable.begin(), inseparable.end());
     if (finding.evidence.size() < kMaxHostsQuoted) {
-      finding.evidence.push_back(quote_slow_run(*next.witness, suspects.back(), usual, measure));
-      finding.evidence.back().text += other_library(next.witness->subject->run, fastest);
+      finding.evidence.push_back(quote_slow_run(*next.slow_run, suspects.back(), usual, measure));
+      finding.evidence.back().text += other_library(next.slow_run->subject->run, fastest);
     }
     std::erase_if(slow, [&](const TimedHosts* run) {
       const bool is_explained = std::ranges::find(run->hosts, inseparable.front()) != run->hosts.end();
@@ -146,16 +164,14 @@ Findings find_slow_hosts(const std::vector<TimedHosts>& runs, PeerMeasure measur
   if (pair_kind && !slow.empty() && measure == PeerMeasure::bandwidth)
     findings.push_back(lone_slow_pairs(slow, usual, of_gpus));
   if (suspects.empty()) return findings;
-  finding.message = fmt::format(
-      "{} {} {} than the other {}.", name_some(suspects), suspects.size() == 1 ? "has" : "have",
-      measure == PeerMeasure::latency ? "a higher latency" : "less bandwidth", of_gpus ? "GPUs" : "hosts");
+  finding.message = describe_slow_members(suspects, shares, measure, of_gpus);
   add_advice(finding, example, usual, measure);
   findings.insert(findings.begin(), std::move(finding));
   return findings;
 }
 
-/// Runs that are alike in all of this should be equally fast.
-std::string shape_of(const Run& run) {
+/// Runs that agree in all of this should be equally fast.
+std::string configuration_of(const Run& run) {
   std::string shape = fmt::format("{} {} {} {} {} {} {}", run.collective ? name_of(*run.collective) : "",
                                   run.ranks.value_or(0), run.nodes.value_or(0), name_of(run.launch),
                                   run.datatype.value_or(""), run.devices.front().name.value_or(""),
@@ -171,24 +187,28 @@ std::string shape_of(const Run& run) {
 
 Findings slow_node(Diagnosis& diagnosis) {
   constexpr std::size_t kMinRuns = 3;
-  std::map<std::pair<PeerMeasure, std::string>, std::vector<TimedHosts>> by_shape;
+  std::map<std::pair<PeerMeasure, std::string>, std::vector<TimedHosts>> by_configuration;
   for (Subject& subject : diagnosis.subjects) {
     const Run& run = subject.run;
     const analysis::Summary& summary = subject.summary;
     if (!summary.peak || !run.complete || run.devices.empty() || run.medium == Medium::shared_gpu) continue;
-    const std::string shape = shape_of(run);
-    by_shape[{PeerMeasure::bandwidth, shape}].push_back(
+    const std::string shape = configuration_of(run);
+    by_configuration[{PeerMeasure::bandwidth, shape}].push_back(
         {&subject, analysis::members_of(run), summary.peak->algbw_gbs});
     if (!(summary.floor_us > 0)) continue;
     // One thread that launches for several GPUs raises the floor.
-    by_shape[{PeerMeasure::latency, fmt::format("{} {}", shape, run.gpus_per_thread.value_or(1))}].push_back(
-        {&subject, analysis::members_of(run), 1 / *summary.floor_us});
+    by_configuration[{PeerMeasure::latency, fmt::format("{} {}", shape, run.gpus_per_thread.value_or(1))}]
+        .push_back({&subject, analysis::members_of(run), 1 / *summary.floor_us});
   }
   Findings findings;
-  for (const auto& [shape, runs] : by_shape) {
+  for (const auto& [shape, runs] : by_configuration) {
     for (const Finding& finding : runs.size() >= kMinRuns ? find_slow_hosts(runs, shape.first) : Findings{}) {
-      if (std::ranges::find(findings, finding.message, &Finding::message) == findings.end())
-        findings.push_back(finding);
+      // A host that is slow in several collectives is named once.
+      const auto is_same = [&](const Finding& other) {
+        return finding.hosts.empty() ? other.message == finding.message
+                                     : other.hosts == finding.hosts && other.remedy == finding.remedy;
+      };
+      if (std::ranges::none_of(findings, is_same)) findings.push_back(finding);
     }
   }
   return findings;

@@ -14,7 +14,7 @@ bool has_nvlink(const Subject& subject) {
                                                        : subject.clue(Clue::Kind::nvlink_seen) != nullptr);
 }
 
-const Setting* p2p_switch(const Run& run) {
+const Setting* setting_that_disables_p2p(const Run& run) {
   const Setting* const level = find_setting(run, "NCCL_P2P_LEVEL");
   if (level != nullptr && (uppercase(level->value) == "LOC" || level->value == "0")) return level;
   const Setting* const disable = find_setting(run, "NCCL_P2P_DISABLE");
@@ -85,7 +85,7 @@ std::optional<Finding> socket_fallback(const Subject& subject) {
   if (socket == nullptr || !spans_nodes(subject.run)) return std::nullopt;
   if (subject.run.medium == Medium::time_sliced_gpu) {
     return Finding{.id = FindingId::socket_fallback,
-                   .message = "The ranks posed as separate nodes, and talked through TCP sockets.",
+                   .message = "The ranks posed as separate nodes, and communicated through TCP sockets.",
                    .evidence = {socket->first}};
   }
   Finding finding{.id = FindingId::socket_fallback,
@@ -106,11 +106,11 @@ std::optional<Finding> socket_fallback(const Subject& subject) {
 
 std::optional<Finding> topology_file_wrong(const Subject& subject) {
   // Slower than any PCIe link or RDMA NIC.
-  constexpr double kAbsurdGbs = 1;
+  constexpr double kMinPlausibleGbs = 1;
   const Run& run = subject.run;
   const Setting* const file = find_setting(run, "NCCL_TOPO_FILE");
   const Clue* const figure = analysis::ring_search_figure(run);
-  if (file == nullptr || figure == nullptr || figure->value >= kAbsurdGbs ||
+  if (file == nullptr || figure == nullptr || figure->value >= kMinPlausibleGbs ||
       find_transport(run, TransportKind::net_socket) != nullptr)
     return std::nullopt;
   return with_peak(subject,
@@ -161,7 +161,7 @@ std::optional<Finding> gdr_off(const Subject& subject) {
 }
 
 std::optional<Finding> p2p_disabled(const Subject& subject) {
-  const Setting* const setting = p2p_switch(subject.run);
+  const Setting* const setting = setting_that_disables_p2p(subject.run);
   const Transport* const shm = find_transport(subject.run, TransportKind::shm);
   if (setting == nullptr || subject.run.medium != Medium::gpus ||
       analysis::ranks_per_node(subject.run) == 1 ||
@@ -171,10 +171,10 @@ std::optional<Finding> p2p_disabled(const Subject& subject) {
   Finding finding{
       .id = FindingId::p2p_disabled,
       .level = nvlink ? Level::warning : Level::info,
-      .message = nvlink ? "A setting forbids direct traffic between the GPUs, so it goes through host memory "
-                          "and not NVLink."
-                        : "A setting forbids direct traffic between the GPUs. That costs much if they have "
-                          "NVLink, and often little over PCIe.",
+      .message = nvlink ? "A setting disables peer-to-peer transfers between the GPUs, so their data goes "
+                          "through host memory instead of NVLink."
+                        : "A setting disables peer-to-peer transfers between the GPUs. That costs a lot of "
+                          "bandwidth if they have NVLink, and often little over PCIe.",
       .evidence = {quote_setting(subject.run, *setting)},
       .remedy = "Remove NCCL_P2P_DISABLE and NCCL_P2P_LEVEL from the environment and from nccl.conf.",
       .confirm = "env | grep NCCL_P2P; grep -s NCCL_P2P ~/.nccl.conf /etc/nccl.conf"};
@@ -184,40 +184,44 @@ std::optional<Finding> p2p_disabled(const Subject& subject) {
 
 std::optional<Finding> shm_fallback(const Subject& subject) {
   const Transport* const shm = find_transport(subject.run, TransportKind::shm);
-  if (shm == nullptr || p2p_switch(subject.run) != nullptr || !has_nvlink(subject)) return std::nullopt;
+  if (shm == nullptr || setting_that_disables_p2p(subject.run) != nullptr || !has_nvlink(subject))
+    return std::nullopt;
   return with_peak(
-      subject, {.id = FindingId::shm_fallback,
-                .level = Level::warning,
-                .message = "GPUs that have NVLink talk through host memory, and no setting asks for that.",
-                .evidence = {shm->first},
-                .remedy = "Check that the NVLinks are up, that the fabric manager runs, and that every "
-                          "process can see all of the node's GPUs.",
-                .confirm = "nvidia-smi nvlink --status; nvidia-smi topo -p2p n"});
+      subject,
+      {.id = FindingId::shm_fallback,
+       .level = Level::warning,
+       .message = "GPUs that have NVLink communicate through host memory, and no setting asks for that.",
+       .evidence = {shm->first},
+       .remedy = "Check that the NVLinks are up, that the fabric manager runs, and that every "
+                 "process can see all of the node's GPUs.",
+       .confirm = "nvidia-smi nvlink --status; nvidia-smi topo -p2p n"});
 }
 
 std::optional<Finding> protocol_pinned(const Subject& subject) {
   const Run& run = subject.run;
   if (label_value(run, kArmLabel)) return std::nullopt;
-  Finding finding{.id = FindingId::protocol_pinned, .remedy = "Unset it and compare."};
-  Strings pins;
+  Finding finding{.id = FindingId::protocol_pinned,
+                  .remedy = "Unset the variable, measure again and compare."};
+  Strings forced;
   for (const char* name : {"NCCL_PROTO", "NCCL_ALGO"}) {
     const Setting* const setting = find_setting(run, name);
     if (setting == nullptr || setting->value.empty() || run.medium == Medium::host_memory) continue;
     // On two nodes, only Ring makes busbw the network's rate.
-    const bool measures_network = pins_ring(*setting) && run.nodes == 2;
+    const bool measures_network = forces_ring(*setting) && run.nodes == 2;
     if (!measures_network && setting->origin != kFromPlugin && setting->origin != kFromCommroof)
       finding.level = Level::warning;
-    pins.push_back(fmt::format("{}={}", name, setting->value));
+    forced.push_back(fmt::format("{}={}", name, setting->value));
     finding.evidence.push_back(quote_setting(run, *setting));
   }
-  if (pins.empty()) return std::nullopt;
-  finding.message =
-      fmt::format("{} limit{} what NCCL may choose.", join_in_prose(pins), pins.size() == 1 ? "s" : "");
-  if (uppercase(pins.front()) == "NCCL_PROTO=LL") finding.message += " LL tops out at half of the peak.";
+  if (forced.empty()) return std::nullopt;
+  finding.message = fmt::format("{} limit{} the algorithms or protocols that NCCL may choose.",
+                                join_in_prose(forced), forced.size() == 1 ? "s" : "");
+  if (uppercase(forced.front()) == "NCCL_PROTO=LL")
+    finding.message += " The LL protocol reaches at most half of the peak bandwidth.";
   if (finding.level == Level::info) {
-    finding.message += run.nodes == 2 && uppercase(pins.back()) == "NCCL_ALGO=RING"
+    finding.message += run.nodes == 2 && uppercase(forced.back()) == "NCCL_ALGO=RING"
                            ? " On two nodes that is the right way to measure the network."
-                           : " That is on purpose.";
+                           : " commroof or a network plugin set this on purpose.";
     finding.remedy.reset();
     return finding;
   }

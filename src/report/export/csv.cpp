@@ -4,7 +4,7 @@
 
 #include "analysis/pairs.hpp"
 #include "analysis/traffic.hpp"
-#include "diagnosis/abort.hpp"
+#include "diagnosis/failure_lines.hpp"
 #include "render/escape.hpp"
 #include "util/text.hpp"
 

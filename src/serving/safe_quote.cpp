@@ -1,4 +1,4 @@
-#include "serving/quote.hpp"
+#include "serving/safe_quote.hpp"
 
 #include <algorithm>
 
@@ -40,11 +40,11 @@ std::string without_key(std::string_view text, const std::string& key) {
 
 std::string safe_quote(std::string_view text, const std::optional<std::string>& api_key) {
   constexpr std::size_t kMaxSearched = 4096;
-  constexpr std::size_t kLongestQuote = 200;
+  constexpr std::size_t kMaxQuoteBytes = 200;
   text = text.substr(0, kMaxSearched);
   // Secrets go before the cut, which would leave a part of one that no longer looks like it.
   std::string quote = printable(hide_secrets(api_key ? without_key(text, *api_key) : std::string(text)));
-  quote.resize(whole_characters(quote, kLongestQuote).size());
+  quote.resize(whole_characters(quote, kMaxQuoteBytes).size());
   if (quote.ends_with('.') && !quote.ends_with("...")) quote.pop_back();
   return quote;
 }

@@ -1,4 +1,4 @@
-#include "serving/protocol.hpp"
+#include "serving/openai_api.hpp"
 
 #include <algorithm>
 
@@ -9,9 +9,9 @@ namespace {
 
 /// Null for what is not JSON. Deeper values are dropped, so that no reply can exhaust the stack.
 Json parse_reply(std::string_view text) {
-  constexpr int kDeepestReply = 16;
+  constexpr int kMaxReplyDepth = 16;
   const auto is_shallow = [](int depth, Json::parse_event_t /*event*/, Json& /*value*/) {
-    return depth < kDeepestReply;
+    return depth < kMaxReplyDepth;
   };
   const Json json = Json::parse(text, is_shallow, false);
   return json.is_discarded() ? Json() : json;
@@ -73,15 +73,15 @@ Usage usage_in(const Json& json) {
 
 }  // namespace
 
-std::string request_body(const Ask& ask, const std::string& prompt) {
-  Json body{{"model", ask.model},
-            {"max_tokens", ask.output_tokens},
+std::string request_body(const CompletionRequest& request, const std::string& prompt) {
+  Json body{{"model", request.model},
+            {"max_tokens", request.output_tokens},
             {"stream", true},
             {"stream_options", {{"include_usage", true}}}};
-  if (ask.is_chat) body["messages"] = Json::array({{{"role", "user"}, {"content", prompt}}});
-  if (!ask.is_chat) body["prompt"] = prompt;
-  if (ask.counts_in_every_event) body["stream_options"]["continuous_usage_stats"] = true;
-  if (ask.ignores_eos) body["ignore_eos"] = true;
+  if (request.is_chat) body["messages"] = Json::array({{{"role", "user"}, {"content", prompt}}});
+  if (!request.is_chat) body["prompt"] = prompt;
+  if (request.counts_in_every_event) body["stream_options"]["continuous_usage_stats"] = true;
+  if (request.ignores_eos) body["ignore_eos"] = true;
   return dump_json(body, JsonLayout::one_line);
 }
 

@@ -5,7 +5,7 @@
 namespace commroof::serving {
 
 /// Sums up the replies of one measurement. A failed one is counted, and adds to no figure.
-class Tally {
+class ReplyStats {
  public:
   /// Times count from the start of the measurement. `replaced` is when a further request took its place.
   void add(const StreamedReply& reply, Seconds sent, std::optional<Seconds> replaced);

@@ -8,14 +8,14 @@
 
 namespace commroof::serving {
 
-struct Ask {
+struct CompletionRequest {
   std::string model{};
   bool is_chat = false;
   int output_tokens = 0;
   bool ignores_eos = true;
   bool counts_in_every_event = true;  ///< An extension of vLLM and SGLang, which a strict server refuses.
 };
-std::string request_body(const Ask& ask, const std::string& prompt);
+std::string request_body(const CompletionRequest& request, const std::string& prompt);
 
 /// A count of 0 is unknown: servers that do not count send that.
 struct Usage {

@@ -5,13 +5,13 @@
 
 #include <vector>
 
-#include "serving/protocol.hpp"
+#include "serving/openai_api.hpp"
 #include "util/clock.hpp"
 
 namespace commroof::serving {
 
 /// An event that may have brought tokens.
-struct Arrival {
+struct TokenEvent {
   Seconds time{};
   int words = 0;               ///< 0 if its text is empty.
   std::optional<int> count{};  ///< The server's count of output tokens so far.
@@ -19,12 +19,12 @@ struct Arrival {
 };
 
 struct Transcript {
-  std::vector<Arrival> arrivals{};
+  std::vector<TokenEvent> arrivals{};
   std::optional<Seconds> finish{};  ///< When the stream said that the reply was over.
   Usage usage{};                    ///< The last that the server sent.
   bool shows_reasoning = false;
-  bool has_stop_token =
-      false;  ///< The model ended the reply itself, with a token that is counted but not sent.
+  /// The model ended the reply itself, with a token that is counted but not sent.
+  bool has_stop_token = false;
 };
 
 /// A time that the stream does not show is unset.

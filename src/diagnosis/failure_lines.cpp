@@ -1,4 +1,4 @@
-#include "diagnosis/abort.hpp"
+#include "diagnosis/failure_lines.hpp"
 
 #include <algorithm>
 
@@ -21,22 +21,26 @@ const std::vector<KnownFailure>& known_failures() {
        "use one MTU; on InfiniBand, check the cables and the subnet manager."},
       {Regex("Got completion"),
        "A NIC reported an error. Check that ACS is off and that the limit on locked memory is unlimited."},
-      {Regex("(shm_open|shared memory).*Permission denied"), "Make /dev/shm writable, with mode 1777."},
+      {Regex("(shm_open|shared memory).*Permission denied"),
+       "NCCL cannot create its shared memory. Make /dev/shm writable, with mode 1777."},
       {Regex(R"(attaching to shared memory segment .*\(size 0\))"),
        "Some ranks use cuMem host memory and others do not. Set NCCL_CUMEM_HOST_ENABLE=0 on all of them."},
       {Regex("creating shared memory segment|failed to extend /dev/shm"),
-       "Give the container a larger /dev/shm, as with docker run --shm-size=1g."},
+       "/dev/shm is probably too small. Give the container a larger one, as with docker run --shm-size=1g."},
       {Regex("ibv_reg_mr"),
-       "Raise the limit on locked memory, with ulimit -l unlimited or docker run --ulimit memlock=-1."},
-      {Regex("Duplicate GPU"), "Give each rank a GPU of its own."},
+       "A NIC could not register memory. Raise the limit on locked memory, with ulimit -l unlimited or "
+       "docker run --ulimit memlock=-1."},
+      {Regex("Duplicate GPU"), "Two ranks were given the same GPU. Give each rank a GPU of its own."},
       {Regex("algorithm/protocol available"),
        "NCCL_ALGO or NCCL_PROTO leaves nothing that can run this operation. Unset them."},
       {Regex("any NET plugin|Error: network"),
        "The network that NCCL_NET names cannot be loaded. Install its plugin, or unset the variable."},
-      {Regex("system not yet initialized"), "Start nvidia-fabricmanager, in the same version as the driver."},
+      {Regex("system not yet initialized"),
+       "The fabric manager is not ready. Start nvidia-fabricmanager, in the same version as the driver."},
       {Regex("driver version is insufficient"),
-       "Upgrade the driver, or use a build of NCCL and of the program for the driver's CUDA version."},
-      {Regex("out of memory"), "Free the GPUs' memory or use less of it. In nccl-tests, lower -e."},
+       "The driver is too old. Upgrade it, or use a build of NCCL and of the program for the driver's CUDA "
+       "version."},
+      {Regex("out of memory"), "A GPU ran out of memory. Free some, or use less. In nccl-tests, lower -e."},
       {Regex("remote process exited"),
        "Another rank failed first, or the network did. Look for the earliest error in the other ranks' "
        "logs."},

@@ -1,4 +1,4 @@
-#include "serving/tally.hpp"
+#include "serving/reply_stats.hpp"
 
 #include <algorithm>
 
@@ -18,7 +18,7 @@ void add_tokens(std::optional<std::uint64_t>& sum, std::optional<int> count) {
 
 }  // namespace
 
-void Tally::add(const StreamedReply& reply, Seconds sent, std::optional<Seconds> replaced) {
+void ReplyStats::add(const StreamedReply& reply, Seconds sent, std::optional<Seconds> replaced) {
   if (reply.fault()) {
     add_fault(faults_, *reply.fault());
     return;
@@ -42,15 +42,15 @@ void Tally::add(const StreamedReply& reply, Seconds sent, std::optional<Seconds>
   }
 }
 
-bool Tally::left_server_idle(int concurrency) const {
+bool ReplyStats::left_server_idle(int concurrency) const {
   // A busy client alone can cause a shorter pause.
   constexpr Seconds kLongPause{0.05};
   return idle_ > replaced_ * kLongPause && idle_ > 0.05 * concurrency * last_token_;
 }
 
-Durations Tally::first_arrivals() const { return durations_of(first_arrival_ms_); }
+Durations ReplyStats::first_arrivals() const { return durations_of(first_arrival_ms_); }
 
-ServingPoint Tally::point(int concurrency) const {
+ServingPoint ReplyStats::point(int concurrency) const {
   // A figure that only a minority of the replies show would not be typical.
   ServingPoint point{.concurrency = concurrency,
                      .ok = ok_,

@@ -3,7 +3,7 @@
 // Notes on what a server did to a measurement, and on why a figure is unknown.
 
 #include "serving/load.hpp"
-#include "serving/tally.hpp"
+#include "serving/reply_stats.hpp"
 
 namespace commroof::serving {
 
@@ -14,7 +14,7 @@ bool may_be_due_to_ignore_eos(const RequestFault& fault, const LoadPlan& plan);
 
 std::vector<Note> notes_on_faults(const ServingPoint& point, const LoadPlan& plan);
 /// Some of the point's requests succeeded. `cpu` is the time that commroof itself used for them.
-std::vector<Note> notes_on_figures(const Tally& tally, const ServingPoint& point, const LoadPlan& plan,
+std::vector<Note> notes_on_figures(const ReplyStats& replies, const ServingPoint& point, const LoadPlan& plan,
                                    Seconds cpu);
 
 }  // namespace commroof::serving
