@@ -117,7 +117,7 @@ std::string load_in_prose(const ServedLoad& load) {
   Strings parts;
   if (point.concurrency) parts.push_back(fmt::format("concurrency {}", *point.concurrency));
   if (point.request_rate) parts.push_back(fmt::format("{:g} requests/s", *point.request_rate));
-  return with_model(parts.empty() ? "a " + analysis::describe_load(point) : join_in_prose(parts), load);
+  return with_model(parts.empty() ? analysis::describe_load(point) : join_in_prose(parts), load);
 }
 
 std::string describe_some_loads(const std::vector<const ServedLoad*>& loads) {

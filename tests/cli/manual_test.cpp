@@ -52,7 +52,7 @@ void take_options_of(const std::string& line) {
     if (!words[i].starts_with('-')) continue;
     const cli::Option* const option = command->find_option(words[i]);
     if (option == nullptr || option->hidden) throw InputError(fmt::format("no option {}", words[i]));
-    if (option->kind != cli::Option::Kind::flag && ++i < words.size()) option->take(std::string(words[i]));
+    if (option->kind != cli::Option::Kind::flag && ++i < words.size()) option->set(std::string(words[i]));
   }
 }
 
