@@ -58,7 +58,7 @@ void read_with(std::string_view data, MakeReader... make_reader) {
   const std::array readers{make_reader(reading)...};
   TextInput input("input", bytes_of(data));
   while (const auto line = input.next_line()) {
-    for (const auto& reader : readers) reader->receive(*line);
+    for (const auto& reader : readers) reader->take(*line);
   }
   for (const auto& reader : readers) reader->finish();
   use(std::move(reading), data);
@@ -139,7 +139,7 @@ void fuzz_values(std::string_view data) {
   hardware::parse_nics(data);
   require(printable(printable(data)) == printable(data));
   RecordReader records([](const Record& /*record*/) {});
-  for (const std::string_view line : split(data, '\n')) records.receive(line);
+  for (const std::string_view line : split(data, '\n')) records.take(line);
 }
 
 }  // namespace
