@@ -2,7 +2,7 @@ find_package(GTest REQUIRED)
 find_library(RAPIDCHECK_LIBRARY rapidcheck REQUIRED)
 include(GoogleTest)
 
-add_library(test_support STATIC support/fake_server.cpp support/process.cpp support/samples.cpp support/simulated_lab.cpp)
+add_library(test_support STATIC support/fake_server.cpp support/process.cpp support/samples.cpp support/simulated_nccl.cpp)
 target_include_directories(test_support PUBLIC .)
 # Optimising GoogleTest's macros triples their build time.
 target_compile_options(test_support PUBLIC -O0)

@@ -12,8 +12,8 @@ namespace commroof {
 inline constexpr std::array<std::string_view, 5> kTunableCollectives{"broadcast", "reduce", "all_gather",
                                                                      "reduce_scatter", "all_reduce"};
 
-enum class Algorithm : std::uint8_t { tree, ring, collnet_direct, collnet_chain, nvls, nvls_tree, pat };
-constexpr std::array<std::string_view, 7> names_of(Algorithm /*tag*/) {
+enum class TunerAlgorithm : std::uint8_t { tree, ring, collnet_direct, collnet_chain, nvls, nvls_tree, pat };
+constexpr std::array<std::string_view, 7> names_of(TunerAlgorithm /*tag*/) {
   return {"tree", "ring", "collnet_direct", "collnet_chain", "nvls", "nvls_tree", "pat"};
 }
 
@@ -26,14 +26,15 @@ struct TunerOverride {
   enum class Kind : std::uint8_t { nccl_decides, forced, rules_decide };
 
   Kind kind = Kind::nccl_decides;
-  Algorithm algorithm = Algorithm::ring;
+  TunerAlgorithm algorithm = TunerAlgorithm::ring;
   Protocol protocol = Protocol::simple;
   std::uint8_t channels = 0;  ///< At most; 0 leaves them to NCCL.
 
+  [[nodiscard]] constexpr bool is_set() const { return kind != Kind::nccl_decides; }
   bool operator==(const TunerOverride&) const = default;
 };
 
-constexpr TunerOverride force_algorithm(Algorithm algorithm, Protocol protocol, int channels) {
+constexpr TunerOverride force_algorithm(TunerAlgorithm algorithm, Protocol protocol, int channels) {
   return {TunerOverride::Kind::forced, algorithm, protocol, static_cast<std::uint8_t>(channels)};
 }
 

@@ -12,15 +12,15 @@
 namespace commroof::tuner_plugin {
 namespace {
 
-constexpr std::size_t kLargestFile = std::size_t{1} << 20;
+constexpr std::size_t kMaxFileBytes = std::size_t{1} << 20;
 
-std::string text_of(const std::string& path) {
+std::string read_rule_file(const std::string& path) {
   // Without blocking, since a pipe would hold up the application for ever.
   const int file = open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
   if (file < 0) throw std::runtime_error(path + ": " + std::strerror(errno));
   struct stat status{};
   const bool is_fit = fstat(file, &status) == 0 && S_ISREG(status.st_mode) &&
-                      static_cast<std::size_t>(status.st_size) <= kLargestFile;
+                      static_cast<std::size_t>(status.st_size) <= kMaxFileBytes;
   std::string text(is_fit ? static_cast<std::size_t>(status.st_size) : 0, '\0');
   const bool is_whole = is_fit && read(file, text.data(), text.size()) == status.st_size;
   close(file);
@@ -42,12 +42,12 @@ std::vector<std::string_view> words_of(std::string_view line) {
 // The messages quote nothing of the file, which could be any that the variable happens to name.
 
 std::uint64_t number_in(std::string_view word, const std::string& column,
-                        std::uint64_t most = ~std::uint64_t{0}) {
+                        std::uint64_t max = ~std::uint64_t{0}) {
   std::uint64_t number = 0;
   const auto [end, error] = std::from_chars(word.data(), word.data() + word.size(), number);
   if (error != std::errc{} || end != word.data() + word.size())
     throw std::invalid_argument(column + " is not a whole number");
-  if (number > most) throw std::invalid_argument(column + " is above " + std::to_string(most));
+  if (number > max) throw std::invalid_argument(column + " is above " + std::to_string(max));
   return number;
 }
 
@@ -63,17 +63,17 @@ int position_in(std::string_view word, const std::string& column, const Names& n
   throw std::invalid_argument("the " + column + " is not one of " + known);
 }
 
-Rule rule_of(const std::vector<std::string_view>& words) {
+PluginRule rule_of(const std::vector<std::string_view>& words) {
   if (words.size() != 8)
     throw std::invalid_argument(
         "a rule has 8 columns: collective, ranks, nodes, from, to, algorithm, protocol, channels");
-  const Rule rule{
+  const PluginRule rule{
       position_in(words[0], "collective", kTunableCollectives),
       number_in(words[1], "ranks"),
       number_in(words[2], "nodes"),
       number_in(words[3], "from"),
       number_in(words[4], "to"),
-      force_algorithm(static_cast<Algorithm>(position_in(words[5], "algorithm", names_of(Algorithm{}))),
+      force_algorithm(static_cast<TunerAlgorithm>(position_in(words[5], "algorithm", names_of(TunerAlgorithm{}))),
                       static_cast<Protocol>(position_in(words[6], "protocol", names_of(Protocol{}))),
                       static_cast<int>(number_in(words[7], "channels", kMaxChannels)))};
   if (rule.from_bytes > rule.to_bytes) throw std::invalid_argument("from is above to");
@@ -82,13 +82,13 @@ Rule rule_of(const std::vector<std::string_view>& words) {
 
 }  // namespace
 
-std::vector<Rule> read_rules(const std::string& path) { return parse_rules(text_of(path), path); }
+std::vector<PluginRule> read_rules(const std::string& path) { return parse_rules(read_rule_file(path), path); }
 
-std::vector<Rule> parse_rules(std::string_view text, const std::string& path) {
+std::vector<PluginRule> parse_rules(std::string_view text, const std::string& path) {
   constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
   std::string_view rest = text;
   if (rest.starts_with(kByteOrderMark)) rest.remove_prefix(kByteOrderMark.size());
-  std::vector<Rule> rules;
+  std::vector<PluginRule> rules;
   bool has_header = false;
   int number = 1;
   try {

@@ -200,11 +200,11 @@ class SweepRunner {
     return point;
   }
 
-  /// The pin holds for the whole process, so no thread may still be queuing under the last one.
-  void apply_pin(const TunerOverride& pin) {
-    if (plan_.apply_pin == nullptr) return;
+  /// The override holds for the whole process, so no thread may still be queuing under the last one.
+  void apply_override(const TunerOverride& forced) {
+    if (plan_.apply_override == nullptr) return;
     driver_.barrier();
-    plan_.apply_pin(pin);
+    plan_.apply_override(forced);
   }
 
   /// If the size after `bytes` would take too long, takes the larger ones from `sizes` on every rank.
@@ -232,7 +232,7 @@ class SweepRunner {
       trials.push_back({call.collective, bytes});
     for (const Trial& trial : trials) {
       if (trial.collective != call.collective || trial.bytes > range.max) continue;
-      apply_pin(trial.pin);
+      apply_override(trial.tuner_override);
       // The faster placement counts, since the first use of an algorithm connects the ranks.
       Seconds fastest = Seconds::max();
       for (const Placement placement : plan_.placements) {

@@ -39,7 +39,7 @@ struct SweepPlan {
   /// larger.
   std::optional<SizeRange> chain_sizes{};
   std::vector<Trial> trials{};  ///< If given, these are measured in their order, in place of the sizes.
-  OverrideFunction* apply_pin = nullptr;
+  OverrideFunction* apply_override = nullptr;
   std::variant<FixedCounts, stats::StoppingRule, Attribution> method{};
   Extras extras{};
   /// A sweep ends before the first size at which one operation would take longer than this.

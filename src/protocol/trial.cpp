@@ -6,16 +6,16 @@
 
 namespace commroof {
 
-std::string describe_pin(const TunerOverride& pin) {
-  if (pin.kind != TunerOverride::Kind::forced)
-    return pin.kind == TunerOverride::Kind::nccl_decides ? "nccl" : "rules";
-  return fmt::format("{}:{}:{}", name_of(pin.algorithm), name_of(pin.protocol), int{pin.channels});
+std::string describe_override(const TunerOverride& forced) {
+  if (forced.kind != TunerOverride::Kind::forced)
+    return forced.kind == TunerOverride::Kind::nccl_decides ? "nccl" : "rules";
+  return fmt::format("{}:{}:{}", name_of(forced.algorithm), name_of(forced.protocol), int{forced.channels});
 }
 
 std::string encode_trials(const std::vector<Trial>& trials) {
   Strings words;
   for (const Trial& trial : trials)
-    words.push_back(fmt::format("{}:{}:{}", name_of(trial.collective), trial.bytes, describe_pin(trial.pin)));
+    words.push_back(fmt::format("{}:{}:{}", name_of(trial.collective), trial.bytes, describe_override(trial.tuner_override)));
   return join(words, ",");
 }
 
@@ -30,9 +30,9 @@ std::vector<Trial> parse_trials(const std::string& text) {
       throw InputError(
           fmt::format("'{}' is not a trial, such as all_reduce:16K:ring:ll:4 or all_reduce:16K:nccl.", word));
     Trial& trial = trials.emplace_back(Trial{require_name<Collective>(std::string(parts[0])), *bytes});
-    if (parts[2] == "rules") trial.pin.kind = TunerOverride::Kind::rules_decide;
+    if (parts[2] == "rules") trial.tuner_override.kind = TunerOverride::Kind::rules_decide;
     if (!is_unpinned)
-      trial.pin = force_algorithm(require_name<Algorithm>(std::string(parts[2])),
+      trial.tuner_override = force_algorithm(require_name<TunerAlgorithm>(std::string(parts[2])),
                                   require_name<Protocol>(std::string(parts[3])), channels);
   }
   return trials;

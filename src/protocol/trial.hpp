@@ -12,13 +12,13 @@ namespace commroof {
 struct Trial {
   Collective collective = Collective::all_reduce;
   Bytes bytes = 0;
-  TunerOverride pin{};
+  TunerOverride tuner_override{};
 
   bool operator==(const Trial&) const = default;
 };
 
 /// "ring:ll:4", "nccl" or "rules".
-std::string describe_pin(const TunerOverride& pin);
+std::string describe_override(const TunerOverride& forced);
 
 /// As `bench --trials` takes them: "all_reduce:16384:ring:ll:4,all_reduce:16384:nccl".
 std::string encode_trials(const std::vector<Trial>& trials);

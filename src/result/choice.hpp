@@ -15,7 +15,7 @@ struct Choice {
   bool operator==(const Choice&) const = default;
 };
 
-/// Every kind of algorithm that a log can name. `Algorithm` has only those that a tuner plugin can force.
+/// Every kind of algorithm that a log can name. `TunerAlgorithm` has only those that a tuner can force.
 enum class AlgorithmKind : std::uint8_t {
   unknown,
   tree,

@@ -19,8 +19,8 @@ inline constexpr std::string_view kVariantLabel = "variant";
 inline constexpr int kUsualRepeats = 10;
 
 /// Which answers a study's report gives, beyond each arm against the first.
-enum class Question : std::uint8_t { none, algorithms, scaling, latency, symmetric, stability, libraries };
-constexpr std::array<std::string_view, 7> names_of(Question /*tag*/) {
+enum class StudyKind : std::uint8_t { none, algorithms, scaling, latency, symmetric, stability, libraries };
+constexpr std::array<std::string_view, 7> names_of(StudyKind /*tag*/) {
   return {"none", "algorithms", "scaling", "latency", "symmetric", "stability", "libraries"};
 }
 
@@ -51,7 +51,7 @@ struct NamedSize {
 
 struct StudyRecord {
   std::string name{};
-  Question question = Question::none;
+  StudyKind kind = StudyKind::none;
   int repeats = kUsualRepeats;
   std::vector<NamedSize> named_sizes{};
   std::vector<ArmState> arms{};

@@ -27,7 +27,7 @@ void describe_fields(auto& field, Is<NamedSize> auto& size) {
 
 void describe_fields(auto& field, Is<StudyRecord> auto& study) {
   field("name", study.name);
-  field("question", study.question);
+  field("question", study.kind);
   field("repeats", study.repeats);
   field("named_sizes", study.named_sizes);
   field("arms", study.arms);

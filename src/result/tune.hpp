@@ -14,7 +14,7 @@ namespace commroof {
 
 /// The chance that an interval of `tune` misses. It makes three independent claims, so this is below 5%.
 inline constexpr double kTuneAlpha = 0.02;
-inline constexpr double kLeastSpeedup = 1.02;
+inline constexpr double kMinSpeedup = 1.02;
 
 /// The time before over the time after; over several sizes, the geometric mean.
 struct Speedup {
@@ -22,16 +22,16 @@ struct Speedup {
   double low = 1;
   double high = 1;
 
-  [[nodiscard]] bool is_gain() const { return low > 1 && factor >= kLeastSpeedup; }
-  [[nodiscard]] bool is_loss() const { return high < 1 && factor <= 1 / kLeastSpeedup; }
+  [[nodiscard]] bool is_gain() const { return low > 1 && factor >= kMinSpeedup; }
+  [[nodiscard]] bool is_loss() const { return high < 1 && factor <= 1 / kMinSpeedup; }
 };
 
 /// Where a gain comes from, in the order in which they build on each other.
-enum class Lever : std::uint8_t { environment, rules, application };
-constexpr std::array<std::string_view, 3> names_of(Lever /*tag*/) {
+enum class TuneStage : std::uint8_t { environment, rules, application };
+constexpr std::array<std::string_view, 3> names_of(TuneStage /*tag*/) {
   return {"environment", "rules", "application"};
 }
-inline constexpr std::array kLevers{Lever::environment, Lever::rules, Lever::application};
+inline constexpr std::array kTuneStages{TuneStage::environment, TuneStage::rules, TuneStage::application};
 
 /// The arm of the control's runs. The others are named after their lever.
 inline constexpr std::string_view kDefaultsArm = "defaults";
@@ -41,41 +41,41 @@ struct TunedChange {
   std::string condition{};  ///< Under which it is safe; empty if always.
 };
 
-struct TuneStep {
-  enum class Outcome : std::uint8_t { confirmed, unconfirmed, nothing_found, skipped };
+enum class StepStatus : std::uint8_t { confirmed, unconfirmed, nothing_found, skipped };
+constexpr std::array<std::string_view, 4> names_of(StepStatus /*tag*/) {
+  return {"confirmed", "unconfirmed", "nothing_found", "skipped"};
+}
 
-  Lever lever = Lever::environment;
-  Outcome outcome = Outcome::nothing_found;
+struct TuneStep {
+  TuneStage stage = TuneStage::environment;
+  StepStatus status = StepStatus::nothing_found;
   std::optional<Speedup> speedup{};  ///< Over the confirmed steps before it.
   std::vector<TunedChange> changes{};
   std::string remark{};
   double search_s = 0;
 };
-constexpr std::array<std::string_view, 4> names_of(TuneStep::Outcome /*tag*/) {
-  return {"confirmed", "unconfirmed", "nothing_found", "skipped"};
-}
 
 struct TuneRule {
   Collective collective = Collective::all_reduce;
   Bytes from_bytes = 0;
   Bytes to_bytes = 0;
-  Algorithm algorithm = Algorithm::ring;
+  TunerAlgorithm algorithm = TunerAlgorithm::ring;
   Protocol protocol = Protocol::simple;
   int channels = 0;
 };
 
-/// Something that the search tried. Its first times are not kept, since the luckiest of many reads too well.
-struct TuneCandidate {
-  enum class Fate : std::uint8_t { chosen, dropped, refused, failed, wrong_results, untried };
-
-  Lever lever = Lever::environment;
-  std::string name{};
-  Fate fate = Fate::untried;
-  std::string remark{};
-};
-constexpr std::array<std::string_view, 6> names_of(TuneCandidate::Fate /*tag*/) {
+enum class CandidateStatus : std::uint8_t { chosen, dropped, refused, failed, wrong_results, untried };
+constexpr std::array<std::string_view, 6> names_of(CandidateStatus /*tag*/) {
   return {"chosen", "dropped", "refused", "failed", "wrong_results", "untried"};
 }
+
+/// Something that the search tried. Its first times are not kept, since the luckiest of many reads too well.
+struct TuneCandidate {
+  TuneStage stage = TuneStage::environment;
+  std::string name{};
+  CandidateStatus status = CandidateStatus::untried;
+  std::string remark{};
+};
 
 struct SizeSpeedup {
   Collective collective = Collective::all_reduce;
@@ -83,9 +83,7 @@ struct SizeSpeedup {
   Speedup speedup{};
 };
 
-/// One line of a list that `--try` judged.
-struct TriedSetting {
-  enum class Verdict : std::uint8_t {
+enum class SettingEffect : std::uint8_t {
     changed,
     unchanged,
     unread,
@@ -94,15 +92,17 @@ struct TriedSetting {
     not_applied,
     failed
   };
+constexpr std::array<std::string_view, 7> names_of(SettingEffect /*tag*/) {
+  return {"changed", "unchanged", "unread", "outside_nccl", "not_judgeable", "not_applied", "failed"};
+}
 
+/// One line of a list that `--try` judged.
+struct TriedSetting {
   std::string setting{};
-  Verdict verdict = Verdict::unchanged;
+  SettingEffect effect = SettingEffect::unchanged;
   std::string remark{};
   std::optional<Speedup> speedup{};  ///< Of it alone.
 };
-constexpr std::array<std::string_view, 7> names_of(TriedSetting::Verdict /*tag*/) {
-  return {"changed", "unchanged", "unread", "outside_nccl", "not_judgeable", "not_applied", "failed"};
-}
 
 /// What the change is worth to a model at one batch.
 struct TokenGain {

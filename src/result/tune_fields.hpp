@@ -19,8 +19,8 @@ void describe_fields(auto& field, Is<TunedChange> auto& change) {
 }
 
 void describe_fields(auto& field, Is<TuneStep> auto& step) {
-  field("lever", step.lever);
-  field("outcome", step.outcome);
+  field("lever", step.stage);
+  field("outcome", step.status);
   field("speedup", step.speedup);
   field("changes", step.changes);
   field("remark", step.remark);
@@ -37,9 +37,9 @@ void describe_fields(auto& field, Is<TuneRule> auto& rule) {
 }
 
 void describe_fields(auto& field, Is<TuneCandidate> auto& candidate) {
-  field("lever", candidate.lever);
+  field("lever", candidate.stage);
   field("name", candidate.name);
-  field("fate", candidate.fate);
+  field("fate", candidate.status);
   field("remark", candidate.remark);
 }
 
@@ -51,7 +51,7 @@ void describe_fields(auto& field, Is<SizeSpeedup> auto& size) {
 
 void describe_fields(auto& field, Is<TriedSetting> auto& tried) {
   field("setting", tried.setting);
-  field("verdict", tried.verdict);
+  field("verdict", tried.effect);
   field("remark", tried.remark);
   field("speedup", tried.speedup);
 }

@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <data/studies.hpp>
 
-#include "study/definition.hpp"
+#include "study/study_file.hpp"
 
 namespace commroof::study {
 

@@ -4,14 +4,14 @@
 #include <map>
 
 #include "stats/quantiles.hpp"
-#include "study/effect.hpp"
+#include "study/arm_validation.hpp"
 
 namespace commroof::study {
 namespace {
 
 using Status = ArmState::Status;
 
-bool is_whole(const Result& step) {
+bool succeeded(const Result& step) {
   return step.failures.empty() && !step.runs.empty() && !step.runs.front().points.empty();
 }
 
@@ -60,17 +60,17 @@ Point pool_point(const std::vector<const Point*>& points, const Run& run) {
 void add_trace(const Run& traced, Run& run) {
   add_logged_facts(traced, run);
   for (Point& point : run.points) {
-    const auto twin = std::ranges::find(traced.points, point.bytes, &Point::bytes);
-    if (twin != traced.points.end()) point.choice = twin->choice;
+    const auto same_size = std::ranges::find(traced.points, point.bytes, &Point::bytes);
+    if (same_size != traced.points.end()) point.choice = same_size->choice;
   }
 }
 
-bool is_refused(const Result& step) {
+bool is_unsupported(const Result& step) {
   return !step.failures.empty() && step.failures.front().kind == Failure::Kind::unsupported;
 }
 
 /// NCCL ends its reason with the arm's own setting, which would keep like refusals apart.
-std::string without_nccls_pins(const std::string& reason) {
+std::string without_setting_suffix(const std::string& reason) {
   return reason.substr(0, std::min(reason.find(" NCCL_ALGO was set"), reason.find(" NCCL_PROTO was set")));
 }
 
@@ -86,23 +86,23 @@ Run pool_runs(const std::vector<const Run*>& runs) {
   Run pooled = *runs.front();
   pooled.points.clear();
   pooled.repeats.clear();
-  std::map<Bytes, std::vector<const Point*>> twins;
+  std::map<Bytes, std::vector<const Point*>> by_size;
   for (const Run* run : runs) {
     pooled.repeats.push_back(run->repeats.at(0));
     for (const Point& point : run->points) {
       // Sizes that were rounded to the same one count once.
-      std::vector<const Point*>& known = twins[point.bytes];
+      std::vector<const Point*>& known = by_size[point.bytes];
       if (&point == &*std::ranges::find(run->points, point.bytes, &Point::bytes)) known.push_back(&point);
     }
   }
-  for (const auto& [bytes, points] : twins) pooled.points.push_back(pool_point(points, pooled));
+  for (const auto& [bytes, points] : by_size) pooled.points.push_back(pool_point(points, pooled));
   return pooled;
 }
 
-bool ArmSteps::is_hopeless() const {
-  if (trace && !is_whole(*trace)) return true;
-  const auto failed = std::ranges::count_if(repeats, std::not_fn(is_whole));
-  return failed >= 2 || (failed == 1 && is_refused(repeats.front()));
+bool ArmSteps::should_skip() const {
+  if (trace && !succeeded(*trace)) return true;
+  const auto failed = std::ranges::count_if(repeats, std::not_fn(succeeded));
+  return failed >= 2 || (failed == 1 && is_unsupported(repeats.front()));
 }
 
 void add_arm(const Arm& arm, const ArmSteps& steps, Result& result) {
@@ -113,15 +113,15 @@ void add_arm(const Arm& arm, const ArmSteps& steps, Result& result) {
   for (const Result& step : steps.repeats) {
     add_failures_of(step, failures);
     for (const Note& note : step.notes) add_note(result, note);
-    if (is_whole(step)) runs.push_back(&step.runs.front());
+    if (succeeded(step)) runs.push_back(&step.runs.front());
   }
-  const bool was_only_refused =
+  const bool is_only_unsupported =
       runs.empty() && !failures.empty() && std::ranges::all_of(failures, [](const Failure& failure) {
         return failure.kind == Failure::Kind::unsupported;
       });
-  if (arm.unsupported || was_only_refused) {
+  if (arm.unsupported || is_only_unsupported) {
     state.status = Status::unsupported;
-    state.remark = arm.unsupported ? *arm.unsupported : without_nccls_pins(failures.front().message);
+    state.remark = arm.unsupported ? *arm.unsupported : without_setting_suffix(failures.front().message);
     return;
   }
   for (Failure failure : failures) {
@@ -148,7 +148,7 @@ void add_arm(const Arm& arm, const ArmSteps& steps, Result& result) {
   state.status = Status::measured;
   if (steps.trace) {
     add_trace(steps.trace->runs.front(), run);
-    judge_effect(arm, *steps.trace, run, state);
+    validate_arm(arm, *steps.trace, run, state);
   }
   if (!run.points.empty()) result.runs.push_back(std::move(run));
 }

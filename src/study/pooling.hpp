@@ -1,6 +1,6 @@
 #pragma once
 
-#include "study/arms.hpp"
+#include "study/study_plan.hpp"
 
 namespace commroof::study {
 
@@ -11,7 +11,7 @@ struct ArmSteps {
   std::vector<Result> repeats{};
 
   /// Whether it failed in a way that more repeats would not mend.
-  [[nodiscard]] bool is_hopeless() const;
+  [[nodiscard]] bool should_skip() const;
 };
 
 /// The medians over several processes' runs, each of which has one Repeat.

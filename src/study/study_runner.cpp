@@ -7,8 +7,8 @@
 #include <span>
 #include <thread>
 
-#include "study/binaries.hpp"
-#include "study/effect.hpp"
+#include "study/external_programs.hpp"
+#include "study/arm_validation.hpp"
 #include "study/pooling.hpp"
 #include "supervisor/ll128.hpp"
 #include "util/enum_names.hpp"
@@ -22,7 +22,7 @@ constexpr int kTraceRound = 0;
 
 std::vector<Bytes> all_sizes(const Arm& arm) { return list_of_sizes(arm.sizes).listed; }
 
-bool has_trace(const Arm& arm) { return arm.layout.logs_its_choices() && !arm.kernel; }
+bool has_trace(const Arm& arm) { return arm.layout.logs_algorithms() && !arm.kernel; }
 
 Strings bench_arguments(const Arm& arm, int round) {
   Strings words{
@@ -49,13 +49,13 @@ Seconds estimate_step(const Arm& arm, int round) {
   const Medium medium = arm.layout.medium;
   const double start_up = medium == Medium::host_memory ? 0.6 : 2 + (0.4 * std::log2(arm.layout.ranks));
   const double bytes_per_second = medium == Medium::gpus || medium == Medium::shared_gpu ? 1e11 : 2e9;
-  const double least = medium == Medium::time_sliced_gpu ? 0.1 : 0.02;
+  const double min = medium == Medium::time_sliced_gpu ? 0.1 : 0.02;
   const double operations_of_program = arm.launch == Launch::graph ? 1000 : 110;
   const double operations = arm.program ? operations_of_program : 10;
   double seconds = start_up * (arm.program ? static_cast<double>(arm.sizes.size()) : 1);
   for (const Bytes size : all_sizes(arm)) {
     const double one = static_cast<double>(size) / bytes_per_second;
-    seconds += round == kTraceRound ? one : std::max(least, operations * one) + (arm.tails ? 0.03 : 0);
+    seconds += round == kTraceRound ? one : std::max(min, operations * one) + (arm.tails ? 0.03 : 0);
   }
   return Seconds(seconds);
 }
@@ -67,7 +67,7 @@ std::string describe_program(const std::string& path) {
                      std::filesystem::last_write_time(path, unreadable).time_since_epoch().count());
 }
 
-struct Step {
+struct StudyStep {
   std::size_t arm;
   int round;
 
@@ -79,11 +79,11 @@ struct Step {
 
 /// Shuffled anew in each round, so that no arm always follows the same one; and alike each time, for
 /// resuming.
-std::vector<Step> steps_of(const StudyPlan& plan) {
+std::vector<StudyStep> steps_of(const StudyPlan& plan) {
   std::vector<std::size_t> order(plan.arms.size());
   std::iota(order.begin(), order.end(), 0);
   std::mt19937 random(static_cast<unsigned>(order.size()));
-  std::vector<Step> steps;
+  std::vector<StudyStep> steps;
   for (int round = kTraceRound; round <= plan.record.repeats; ++round) {
     if (round > 1) std::shuffle(order.begin(), order.end(), random);
     for (const std::size_t index : order) {
@@ -95,47 +95,47 @@ std::vector<Step> steps_of(const StudyPlan& plan) {
 }
 
 /// Before an arm forces LL128, asks NCCL whether it would use that protocol by itself on the same ranks.
-supervisor::ArmOutcome check_ll128(const supervisor::Session& session, const Step& step, Arm arm) {
+supervisor::JobResult check_ll128(const supervisor::JobContext& context, const StudyStep& step, Arm arm) {
   if (!supervisor::forces_ll128({"NCCL_PROTO", arm.setting("NCCL_PROTO").value_or("")})) return {};
   std::erase_if(arm.environment, [](const Variable& variable) {
     return variable.name == "NCCL_PROTO" || variable.name == "NCCL_ALGO";
   });
   arm.sizes = {{kKiB, kKiB}};
-  supervisor::ArmOutcome outcome = supervisor::run_arm(
-      session, step.name() + "-ll128", bench_arguments(arm, kTraceRound), [](const Record& /*record*/) {});
-  if (outcome.failure || outcome.enables_ll128.value_or(false)) return outcome;
+  supervisor::JobResult job = supervisor::run_bench(
+      context, step.name() + "-ll128", bench_arguments(arm, kTraceRound), [](const Record& /*record*/) {});
+  if (job.failure || job.enables_ll128.value_or(false)) return job;
   return {.failure = Unsupported(
               fmt::format("{}, so it is not forced: on the wrong path LL128 corrupts data.",
-                          outcome.enables_ll128 ? "NCCL does not enable LL128 between these ranks"
+                          job.enables_ll128 ? "NCCL does not enable LL128 between these ranks"
                                                 : "The library did not log whether LL128 is safe here"))};
 }
 
 class StudyRunner {
  public:
-  StudyRunner(const supervisor::Session& session, const StudyPlan& plan, const Journal& journal,
-              const std::function<Repeat()>& look_at_load, Result start)
-      : session_(session),
+  StudyRunner(const supervisor::JobContext& context, const StudyPlan& plan, const Journal& journal,
+              const std::function<Repeat()>& sample_load, Result start)
+      : context_(context),
         plan_(plan),
         journal_(journal),
-        look_at_load_(look_at_load),
+        sample_load_(sample_load),
         start_(std::move(start)),
         arms_(plan.arms.size()) {}
 
   Result run() {
-    std::vector<Step> due;
-    for (const Step& step : steps_of(plan_)) {
+    std::vector<StudyStep> due;
+    for (const StudyStep& step : steps_of(plan_)) {
       auto finished = journal_.find(step.name());
       // What made a step fail may have passed, so it is tried again.
       if (finished && !finished->failures.empty()) finished.reset();
       if (finished) record(step, std::move(*finished));
       if (!finished) due.push_back(step);
-      if (step.round == plan_.record.repeats && journal_.find(Step{step.arm, step.round + 1}.name()))
+      if (step.round == plan_.record.repeats && journal_.find(StudyStep{step.arm, step.round + 1}.name()))
         add_note(start_,
                  {NoteId::left_out, "steps/ holds further rounds, which a higher --repeats takes in."});
     }
     try {
       for (auto step = due.begin(); step != due.end(); ++step) {
-        if (arms_[step->arm].is_hopeless()) continue;
+        if (arms_[step->arm].should_skip()) continue;
         show_progress({step, due.end()});
         take(*step);
       }
@@ -150,7 +150,7 @@ class StudyRunner {
   }
 
  private:
-  void record(const Step& step, Result result) {
+  void record(const StudyStep& step, Result result) {
     expected_so_far_ += estimate_step(plan_.arms[step.arm], step.round);
     if (step.round == kTraceRound) {
       arms_[step.arm].trace = std::move(result);
@@ -167,21 +167,21 @@ class StudyRunner {
     return result;
   }
 
-  void show_progress(std::span<const Step> left) const {
+  void show_progress(std::span<const StudyStep> left) const {
     Seconds expected{};
-    for (const Step& step : left) {
-      if (!arms_[step.arm].is_hopeless()) expected += estimate_step(plan_.arms[step.arm], step.round);
+    for (const StudyStep& step : left) {
+      if (!arms_[step.arm].should_skip()) expected += estimate_step(plan_.arms[step.arm], step.round);
     }
-    const Step& next = left.front();
+    const StudyStep& next = left.front();
     const double pace = (spent_ + Seconds(5)) / (expected_here_ + Seconds(5));
-    session_.on_progress(
+    context_.on_progress(
         {next.round == kTraceRound ? "asking the library what it runs"
                                    : fmt::format("round {} of {}", next.round, plan_.record.repeats),
          plan_.arms[next.arm].name, expected_so_far_ / (expected_so_far_ + expected),
          (pace * expected) + Seconds(plan_.pause_s * (plan_.record.repeats - std::max(next.round, 1)))});
   }
 
-  void pause_before(const Step& step) {
+  void pause_before(const StudyStep& step) {
     const bool starts_a_round =
         std::exchange(round_, step.round) < step.round && step.round > 1 && spent_ > Seconds::zero();
     for (const Stopwatch waited;
@@ -191,13 +191,13 @@ class StudyRunner {
     if (starts_a_round && plan_.pause_s > 0) load_.reset();
   }
 
-  void take(const Step& step) {
+  void take(const StudyStep& step) {
     pause_before(step);
     const Stopwatch timing;
-    Repeat repeat = load_ ? *load_ : look_at_load_();
+    Repeat repeat = load_ ? *load_ : sample_load_();
     repeat.started_s = Seconds(std::chrono::system_clock::now().time_since_epoch()).count();
     Result result = measure(step);
-    load_ = look_at_load_();
+    load_ = sample_load_();
     repeat.cpu_busy_percent = std::max(repeat.cpu_busy_percent, load_->cpu_busy_percent);
     repeat.gpu_processes = std::max(repeat.gpu_processes, load_->gpu_processes);
     for (Run& run : result.runs) run.repeats = {repeat};
@@ -205,18 +205,18 @@ class StudyRunner {
     record(step, std::move(result));
     spent_ += timing.elapsed();
     expected_here_ += estimate_step(plan_.arms[step.arm], step.round);
-    session_.on_checkpoint(assemble());
+    context_.on_checkpoint(assemble());
   }
 
-  supervisor::ArmOutcome run_step(const supervisor::Session& session, const Step& step, Result& result) {
+  supervisor::JobResult run_step(const supervisor::JobContext& context, const StudyStep& step, Result& result) {
     const Arm& arm = plan_.arms[step.arm];
     if (!arm.program || step.round == kTraceRound) {
-      return supervisor::run_arm(session, step.name(), bench_arguments(arm, step.round),
+      return supervisor::run_bench(context, step.name(), bench_arguments(arm, step.round),
                                  [&](const Record& record) { apply_record(record, result); });
     }
     const std::optional<Result>& trace = arms_[step.arm].trace;
     try {
-      result.runs = {run_program(session, step.name(), arm, trace ? trace->runs.front() : Run{})};
+      result.runs = {run_program(context, step.name(), arm, trace ? trace->runs.front() : Run{})};
       return {};
     } catch (const Error& error) {
       return {.failure = error};
@@ -224,29 +224,29 @@ class StudyRunner {
   }
 
   /// A failure of the arm is part of the result. One that ends the study is thrown, and the step is not kept.
-  Result measure(const Step& step) {
+  Result measure(const StudyStep& step) {
     const Arm& arm = plan_.arms[step.arm];
-    supervisor::Session own = session_;
+    supervisor::JobContext own = context_;
     own.layout = arm.layout;
     Result result;
-    supervisor::ArmOutcome outcome =
-        step.round == kTraceRound ? check_ll128(own, step, arm) : supervisor::ArmOutcome{};
-    if (!outcome.failure) outcome = run_step(own, step, result);
-    if (outcome.failure && outcome.ends_the_session()) throw Error(*outcome.failure);
-    if (outcome.failure) result.failures = {outcome.failure->failure()};
-    if (!outcome.failure && (result.runs.empty() || result.runs.front().points.empty()))
+    supervisor::JobResult job =
+        step.round == kTraceRound ? check_ll128(own, step, arm) : supervisor::JobResult{};
+    if (!job.failure) job = run_step(own, step, result);
+    if (job.failure && job.is_fatal()) throw Error(*job.failure);
+    if (job.failure) result.failures = {job.failure->failure()};
+    if (!job.failure && (result.runs.empty() || result.runs.front().points.empty()))
       result.failures = {{Failure::Kind::unsupported, "it needs sizes of at least 16 bytes for each rank."}};
     if (step.round != kTraceRound || result.runs.empty()) return result;
-    add_logged_facts(outcome.logged, result.runs.front());
+    add_logged_facts(job.logged, result.runs.front());
     result.runs.push_back(
-        {.tool = std::string(name_of(Tool::debug_log)), .settings = outcome.logged.settings});
+        {.tool = std::string(name_of(Tool::debug_log)), .settings = job.logged.settings});
     return result;
   }
 
-  const supervisor::Session& session_;
+  const supervisor::JobContext& context_;
   const StudyPlan& plan_;
   const Journal& journal_;
-  const std::function<Repeat()>& look_at_load_;
+  const std::function<Repeat()>& sample_load_;
   Result start_;
   std::vector<ArmSteps> arms_;
   std::optional<Repeat> load_;  ///< As it was after the last step.
@@ -291,7 +291,7 @@ std::vector<PlannedArm> list_commands(const StudyPlan& plan, Seconds timeout) {
     if (arm.unsupported) continue;
     for (const supervisor::ChildCommand& command :
          arm.program ? program_commands(arm, {})
-                     : supervisor::arm_commands(arm.layout, bench_arguments(arm, 1), timeout, "DIR")) {
+                     : supervisor::bench_commands(arm.layout, bench_arguments(arm, 1), timeout, "DIR")) {
       std::string variables;
       for (const Variable& variable : command.environment)
         variables += fmt::format("{}={} ", variable.name, shell_command({variable.value}));
@@ -303,13 +303,13 @@ std::vector<PlannedArm> list_commands(const StudyPlan& plan, Seconds timeout) {
 
 Seconds estimate_time(const StudyPlan& plan) {
   Seconds time(plan.pause_s * (plan.record.repeats - 1));
-  for (const Step& step : steps_of(plan)) time += estimate_step(plan.arms[step.arm], step.round);
+  for (const StudyStep& step : steps_of(plan)) time += estimate_step(plan.arms[step.arm], step.round);
   return time;
 }
 
-void run_study(const supervisor::Session& session, const StudyPlan& plan, const Journal& journal,
-               const std::function<Repeat()>& look_at_load, Result& result) {
-  result = StudyRunner(session, plan, journal, look_at_load, result).run();
+void run_study(const supervisor::JobContext& context, const StudyPlan& plan, const Journal& journal,
+               const std::function<Repeat()>& sample_load, Result& result) {
+  result = StudyRunner(context, plan, journal, sample_load, result).run();
 }
 
 }  // namespace commroof::study

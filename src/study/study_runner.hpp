@@ -1,8 +1,8 @@
 #pragma once
 
-#include "study/arms.hpp"
+#include "study/study_plan.hpp"
 #include "study/journal.hpp"
-#include "supervisor/arm.hpp"
+#include "supervisor/bench_job.hpp"
 
 namespace commroof::study {
 
@@ -15,8 +15,8 @@ Seconds estimate_time(const StudyPlan& plan);
 
 /// Runs an untimed pass of each arm, and then rounds in which each arm has fresh processes once, in an order
 /// that changes. Steps that the journal has are not run again. Adds runs, arms, notes and failures to the
-/// result. `look_at_load` is called between the steps, and may throw an Error to end the study.
-void run_study(const supervisor::Session& session, const StudyPlan& plan, const Journal& journal,
-               const std::function<Repeat()>& look_at_load, Result& result);
+/// result. `sample_load` is called between the steps, and may throw an Error to end the study.
+void run_study(const supervisor::JobContext& context, const StudyPlan& plan, const Journal& journal,
+               const std::function<Repeat()>& sample_load, Result& result);
 
 }  // namespace commroof::study

@@ -72,7 +72,7 @@ bool mentions(const Cluster& cluster, std::string_view placeholder) {
                              [&](const std::string& word) { return contains(word, placeholder); });
 }
 
-std::string usual_mpirun(const std::string& program) {
+std::string default_mpirun(const std::string& program) {
   const std::string name = shell_command({program});
   if (is_mpichs_launcher(program)) return name + " -np {ranks} -hosts {slots}";
   return fmt::format("{} -np {{ranks}} --host {{slots}} --bind-to none --oversubscribe{}", name,
@@ -82,7 +82,7 @@ std::string usual_mpirun(const std::string& program) {
 std::string template_for(const std::string& launcher, const Strings& hosts) {
   const std::string_view program = split(launcher, '/').back();
   if (contains(launcher, " ")) return launcher;
-  if (program.starts_with("mpirun") || program.starts_with("mpiexec")) return usual_mpirun(launcher);
+  if (program.starts_with("mpirun") || program.starts_with("mpiexec")) return default_mpirun(launcher);
   if (program == "srun") {
     return launcher + " --ntasks-per-node={per_node} --kill-on-bad-exit=1 --cpu-bind=none" +
            (allocates_gpus_by_task() ? " --gpu-bind=none" : "") +
@@ -102,7 +102,7 @@ std::string template_for(const std::string& launcher, const Strings& hosts) {
   return launcher + " --standalone --local-addr 127.0.0.1 --nproc-per-node {per_node} --no-python";
 }
 
-[[noreturn]] void refuse_hosts(std::string_view text) {
+[[noreturn]] void throw_bad_host_list(std::string_view text) {
   throw InputError(
       fmt::format("'{}' is not a list of up to {} hosts such as a,b,node[01-08].", text, kMaxHosts));
 }
@@ -116,7 +116,7 @@ Strings expand_numbers(std::string_view ranges) {
     const auto last = parse_count(ends.back());
     if (ends.size() > 2 || !first || !last || *last < *first ||
         numbers.size() + static_cast<std::size_t>(*last - *first) > kMaxHosts)
-      refuse_hosts(ranges);
+      throw_bad_host_list(ranges);
     for (std::int64_t number = *first; number <= *last; ++number)
       numbers.push_back(fmt::format("{:0{}}", number, ends.front().size()));
   }
@@ -124,15 +124,15 @@ Strings expand_numbers(std::string_view ranges) {
 }
 
 /// Takes one name, with any ranges in it, from the front of the list.
-Strings take_name(std::string_view& list) {
+Strings parse_host_pattern(std::string_view& list) {
   Strings names{""};
   while (!list.empty() && list.front() != ',') {
     const std::size_t end =
         list.front() == '[' ? list.find(']') : std::min(list.find_first_of(",["), list.size()) - 1;
-    if (end == std::string_view::npos) refuse_hosts(list);
+    if (end == std::string_view::npos) throw_bad_host_list(list);
     const Strings endings = list.front() == '[' ? expand_numbers(list.substr(1, end - 1))
                                                 : Strings{std::string(list.substr(0, end + 1))};
-    if (names.size() * endings.size() > kMaxHosts) refuse_hosts(list);
+    if (names.size() * endings.size() > kMaxHosts) throw_bad_host_list(list);
     for (const std::string& start : std::exchange(names, {})) {
       for (const std::string& ending : endings) names.push_back(start + ending);
     }
@@ -210,8 +210,8 @@ Strings expand_hosts(std::string_view list) {
   std::set<std::string> seen;
   for (std::string_view rest = trim(list); !rest.empty() || hosts.empty();
        rest.remove_prefix(std::min<std::size_t>(rest.size(), 1))) {
-    for (const std::string& name : take_name(rest)) {
-      if (!is_host_name(name) || hosts.size() == kMaxHosts) refuse_hosts(list);
+    for (const std::string& name : parse_host_pattern(rest)) {
+      if (!is_host_name(name) || hosts.size() == kMaxHosts) throw_bad_host_list(list);
       if (!seen.insert(name).second) throw InputError(fmt::format("the host {} is named twice.", name));
       hosts.push_back(name);
     }

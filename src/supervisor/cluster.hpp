@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "supervisor/child.hpp"
+#include "supervisor/child_process.hpp"
 
 namespace commroof::supervisor {
 

@@ -28,15 +28,15 @@ std::string describe_ranks(const std::vector<int>& ranks, const Strings& hosts_b
 }
 
 std::vector<int> silent_ranks(const std::vector<Stall>& stalls) {
-  std::vector<bool> has_spoken(static_cast<std::size_t>(stalls.front().job_ranks));
+  std::vector<bool> has_reported(static_cast<std::size_t>(stalls.front().job_ranks));
   for (const Stall& stall : stalls) {
     for (int rank = stall.first_rank;
          rank < std::min(stall.first_rank + stall.ranks, stalls.front().job_ranks); ++rank)
-      has_spoken[static_cast<std::size_t>(rank)] = true;
+      has_reported[static_cast<std::size_t>(rank)] = true;
   }
   std::vector<int> silent;
-  for (std::size_t rank = 0; rank < has_spoken.size(); ++rank) {
-    if (!has_spoken[rank]) silent.push_back(static_cast<int>(rank));
+  for (std::size_t rank = 0; rank < has_reported.size(); ++rank) {
+    if (!has_reported[rank]) silent.push_back(static_cast<int>(rank));
   }
   return silent;
 }

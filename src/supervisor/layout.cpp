@@ -10,8 +10,8 @@ namespace commroof::supervisor {
 namespace {
 
 void require_memory(const Layout& layout) {
-  constexpr Bytes kLeastPerRank = 512 * kMiB;  // About what NCCL's own buffers take.
-  const Bytes needed = kLeastPerRank * static_cast<Bytes>(layout.ranks) / layout.gpus.size();
+  constexpr Bytes kMinBytesPerRank = 512 * kMiB;  // About what NCCL's own buffers take.
+  const Bytes needed = kMinBytesPerRank * static_cast<Bytes>(layout.ranks) / layout.gpus.size();
   for (const VisibleGpu& gpu : layout.gpus) {
     if (gpu.free_bytes >= needed) continue;
     throw MeasurementError(fmt::format(

@@ -21,7 +21,7 @@ struct Layout {
   std::string shared_folder{};       ///< Where a cluster's workers meet if they have no MPI.
 
   /// Whether it takes an untimed pass to learn the algorithms.
-  [[nodiscard]] bool logs_its_choices() const {
+  [[nodiscard]] bool logs_algorithms() const {
     return medium != Medium::host_memory && family_of(library) != LibraryFamily::own_kernel;
   }
 };

@@ -8,39 +8,39 @@
 namespace commroof::supervisor {
 namespace {
 
-struct Answer {
+struct ProbeOutput {
   std::vector<Inventory> inventories{};
   Result result{};
 };
 
-Answer ask(const std::vector<ChildCommand>& commands, Seconds timeout, const Strings& hosts_by_rank = {}) {
-  Answer answer;
+ProbeOutput run_probe(const std::vector<ChildCommand>& commands, Seconds timeout, const Strings& hosts_by_rank = {}) {
+  ProbeOutput output;
   const auto on_record = [&](const Record& record) {
-    if (const auto* found = std::get_if<Inventory>(&record)) answer.inventories.push_back(*found);
-    apply_record(record, answer.result);
+    if (const auto* found = std::get_if<Inventory>(&record)) output.inventories.push_back(*found);
+    apply_record(record, output.result);
   };
   if (const auto failure =
           supervise(commands, {timeout, on_record, [](std::string_view /*line*/) {}, hosts_by_rank}))
     throw Error(*failure);
-  return answer;
+  return output;
 }
 
-Answer ask_cluster(const Layout& layout, Strings arguments, Seconds timeout) {
+ProbeOutput run_cluster_probe(const Layout& layout, Strings arguments, Seconds timeout) {
   arguments.insert(arguments.begin(), {"probe", "--records", "-T", fmt::format("{}", timeout.count())});
   const TemporaryFolder rendezvous(layout.shared_folder);
-  return ask(worker_commands(layout, arguments, rendezvous.path()), timeout, layout.cluster->hosts_by_rank());
+  return run_probe(worker_commands(layout, arguments, rendezvous.path()), timeout, layout.cluster->hosts_by_rank());
 }
 
-const Inventory& only_inventory(const Answer& answer) {
-  if (answer.inventories.empty())
+const Inventory& only_inventory(const ProbeOutput& output) {
+  if (output.inventories.empty())
     throw MeasurementError("the workers gave no answer. Does the launcher pass on their output?");
-  if (answer.inventories.size() > 1) {
+  if (output.inventories.size() > 1) {
     throw MeasurementError(fmt::format(
         "the launcher started {} copies that did not join one job. commroof knows mpirun, srun and "
         "torchrun; any other launcher must set {} and {}.",
-        answer.inventories.size(), kRankVariable, kSizeVariable));
+        output.inventories.size(), kRankVariable, kSizeVariable));
   }
-  return answer.inventories.front();
+  return output.inventories.front();
 }
 
 }  // namespace
@@ -49,21 +49,21 @@ Inventory probe(const Strings& arguments, Seconds timeout) {
   ChildCommand command{{executable_path(), "probe", "--records", "-T", fmt::format("{}", timeout.count())},
                        {{kRankVariable, "0"}, {kSizeVariable, "1"}}};
   command.words.insert(command.words.end(), arguments.begin(), arguments.end());
-  return only_inventory(ask({command}, timeout));
+  return only_inventory(run_probe({command}, timeout));
 }
 
 std::vector<Host> probe_cluster(Layout& layout, std::optional<int> per_node, Seconds timeout) {
   Cluster& cluster = layout.cluster.value();
   cluster.per_node = per_node.value_or(1);
   if (!per_node && cluster.sets_count()) {
-    const Inventory one_each = only_inventory(ask_cluster(layout, {}, timeout));
+    const Inventory one_each = only_inventory(run_cluster_probe(layout, {}, timeout));
     const bool needs_two = one_each.gpus.empty() || one_each.processes == 1;
     cluster.per_node = std::max(static_cast<int>(one_each.gpus.size()), needs_two ? 2 : 1);
   }
-  Answer answer = ask_cluster(
+  ProbeOutput output = run_cluster_probe(
       layout, {"--hosts", "--ranks", fmt::format("{}", cluster.sets_count() ? cluster.per_node : 1024)},
       timeout);
-  const Inventory& inventory = only_inventory(answer);
+  const Inventory& inventory = only_inventory(output);
   if (inventory.processes == 1)
     throw InputError("the launcher started one process, and a collective needs at least two.");
   if (!cluster.hosts.empty() && std::cmp_less(inventory.nodes, cluster.hosts.size())) {
@@ -77,14 +77,14 @@ std::vector<Host> probe_cluster(Layout& layout, std::optional<int> per_node, Sec
   layout.can_capture_graphs = inventory.can_capture_graphs;
   layout.medium = inventory.gpus_are_shared ? Medium::time_sliced_gpu : Medium::gpus;
   if (inventory.gpus.empty()) layout.medium = Medium::host_memory;
-  return std::move(answer.result.hosts);
+  return std::move(output.result.hosts);
 }
 
-void take_later_snapshots(const Layout& layout, Seconds timeout, std::vector<Host>& hosts) {
+void add_final_snapshots(const Layout& layout, Seconds timeout, std::vector<Host>& hosts) {
   Layout plain = layout;
   plain.medium = Medium::gpus;
   std::map<std::string, Snapshot> later;
-  for (Host& host : ask_cluster(plain, {"--hosts-only"}, timeout).result.hosts)
+  for (Host& host : run_cluster_probe(plain, {"--hosts-only"}, timeout).result.hosts)
     later[host.name] = std::move(host.before);
   for (Host& host : hosts) {
     if (later.contains(host.name)) host.after = std::move(later[host.name]);

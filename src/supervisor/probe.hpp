@@ -16,6 +16,6 @@ Inventory probe(const Strings& arguments, Seconds timeout);
 std::vector<Host> probe_cluster(Layout& layout, std::optional<int> per_node, Seconds timeout);
 
 /// Gives the cluster's hosts their `after` snapshots.
-void take_later_snapshots(const Layout& layout, Seconds timeout, std::vector<Host>& hosts);
+void add_final_snapshots(const Layout& layout, Seconds timeout, std::vector<Host>& hosts);
 
 }  // namespace commroof::supervisor

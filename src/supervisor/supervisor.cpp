@@ -22,50 +22,50 @@ constexpr Seconds kGrace{3};
 
 class Supervisor {
  public:
-  Supervisor(const std::vector<ChildCommand>& commands, const Supervision& supervision)
-      : commands_(commands), supervision_(supervision), hosts_by_rank_(supervision.hosts_by_rank) {
+  Supervisor(const std::vector<ChildCommand>& commands, const SupervisorOptions& options)
+      : commands_(commands), options_(options), hosts_by_rank_(options.hosts_by_rank) {
     for (const ChildCommand& command : commands) {
-      supervision_.on_line("$ " + shell_command(without_secrets(command.words)));
+      options_.on_line("$ " + shell_command(without_secrets(command.words)));
       children_.emplace_back(command);
     }
   }
 
   std::optional<Error> run() {
-    while (!failure_ && step()) look_for_trouble();
-    if (!failure_) look_for_trouble();
+    while (!failure_ && step()) check_for_failure();
+    if (!failure_) check_for_failure();
     // A site's wrapper around the launcher may lose the exit code.
     if (reported_) fail(*reported_);
     if (!failure_) return std::nullopt;
     // A launcher passes SIGTERM on to its ranks, which SIGKILL would orphan.
-    end_all(SIGTERM);
-    end_all(SIGKILL);
+    signal_all_and_wait(SIGTERM);
+    signal_all_and_wait(SIGKILL);
     return failure_;
   }
 
  private:
   /// Waits briefly for output and handles it. False once every child has ended and been read.
   bool step() {
-    const bool running = std::ranges::any_of(children_, [](Child& child) { return !child.status(); });
+    const bool running = std::ranges::any_of(children_, [](ChildProcess& child) { return !child.status(); });
     std::vector<pollfd> watched;
-    for (const Child& child : children_) {
+    for (const ChildProcess& child : children_) {
       for (const int descriptor : child.descriptors()) watched.push_back({descriptor, POLLIN, 0});
     }
     if (running) poll(watched.data(), watched.size(), 20);
     read_output();
-    if (!failure_) guarded(supervision_.on_tick);
+    if (!failure_) guarded(options_.on_tick);
     return running;
   }
 
   void read_output() {
-    for (Child& child : children_) child.read_lines([this](std::string_view line) { handle(line); });
+    for (ChildProcess& child : children_) child.read_lines([this](std::string_view line) { handle(line); });
   }
 
   void handle(std::string_view line) {
     guarded([&] {
       if (records_.take(line)) return;
-      if (!supervision_.has_records) silence_.restart();
+      if (!options_.has_records) silence_.restart();
       output_.take(line, has_ended());
-      supervision_.on_line(line);
+      options_.on_line(line);
     });
   }
 
@@ -90,8 +90,8 @@ class Supervisor {
     }
     if (const auto* beat = std::get_if<Heartbeat>(&record)) activity_ = beat->activity;
     if (const auto* arrival = std::get_if<Arrival>(&record)) {
-      absent_.resize(std::max(absent_.size(), static_cast<std::size_t>(arrival->processes)), true);
-      absent_.at(static_cast<std::size_t>(arrival->process)) = false;
+      is_unstarted_.resize(std::max(is_unstarted_.size(), static_cast<std::size_t>(arrival->processes)), true);
+      is_unstarted_.at(static_cast<std::size_t>(arrival->process)) = false;
     }
     if (const auto* stall = std::get_if<Stall>(&record)) {
       if (stalls_.empty()) since_first_stall_.restart();
@@ -102,11 +102,11 @@ class Supervisor {
       hosts_by_rank_.resize(std::max(hosts_by_rank_.size(), rank + 1));
       hosts_by_rank_[rank] = device->host;
     }
-    if (!records_broken_) supervision_.on_record(record);
+    if (!records_broken_) options_.on_record(record);
   }
 
   bool has_ended() {
-    return std::ranges::any_of(children_, [](Child& child) { return child.status().has_value(); });
+    return std::ranges::any_of(children_, [](ChildProcess& child) { return child.status().has_value(); });
   }
 
   [[nodiscard]] Failure at_last_activity(Failure failure) const {
@@ -121,12 +121,12 @@ class Supervisor {
   }
 
   /// Under load, mpirun often ends without saying which process failed.
-  [[nodiscard]] std::string who_was_absent() const {
+  [[nodiscard]] std::string describe_unstarted_ranks() const {
     std::vector<int> ranks;
-    for (std::size_t rank = 0; rank < absent_.size(); ++rank) {
-      if (absent_[rank]) ranks.push_back(static_cast<int>(rank));
+    for (std::size_t rank = 0; rank < is_unstarted_.size(); ++rank) {
+      if (is_unstarted_[rank]) ranks.push_back(static_cast<int>(rank));
     }
-    if (ranks.empty() || output_.names_a_culprit() || children_.size() > 1) return "";
+    if (ranks.empty() || output_.names_failed_process() || children_.size() > 1) return "";
     return fmt::format(" No sign of life came from {}.", describe_ranks(ranks, hosts_by_rank_));
   }
 
@@ -138,7 +138,7 @@ class Supervisor {
                                       : program.substr(program.rfind('/') + 1);
     Failure failure =
         at_last_activity({Failure::Kind::crashed,
-                          fmt::format("{} {}.{}", who, describe_exit_status(status), who_was_absent())});
+                          fmt::format("{} {}.{}", who, describe_exit_status(status), describe_unstarted_ranks())});
     if (is_a_rank) {
       failure.rank = static_cast<int>(child);
       failure.host = host_name();
@@ -154,7 +154,7 @@ class Supervisor {
     return failure;
   }
 
-  void look_at_exit(std::size_t child) {
+  void check_exit(std::size_t child) {
     const int status = children_[child].status().value_or(0);
     if (status == 0) return;
     read_output();
@@ -167,14 +167,14 @@ class Supervisor {
     fail(*reported_, is_bad_input ? ExitCode::bad_input : ExitCode::cannot_measure);
   }
 
-  void look_for_trouble() {
+  void check_for_failure() {
     if (was_interrupted()) fail(at_last_activity({Failure::Kind::interrupted, "it was interrupted."}));
     if (!stalls_.empty() && (silent_ranks(stalls_).empty() || since_first_stall_.elapsed() > kGrace))
-      fail(explain_hang(stalls_, hosts_by_rank_, supervision_.timeout));
-    for (std::size_t child = 0; child < children_.size() && !failure_; ++child) look_at_exit(child);
+      fail(explain_hang(stalls_, hosts_by_rank_, options_.timeout));
+    for (std::size_t child = 0; child < children_.size() && !failure_; ++child) check_exit(child);
     // Not every launcher ends a job when one of its processes fails.
     if (reported_ && since_report_.elapsed() > kGrace) fail(*reported_);
-    if (supervision_.timeout > Seconds::zero() && silence_.elapsed() > supervision_.timeout + kGrace) {
+    if (options_.timeout > Seconds::zero() && silence_.elapsed() > options_.timeout + kGrace) {
       fail(at_last_activity(
           {Failure::Kind::hung,
            fmt::format("the workers were silent for {:.0f} s.{}", silence_.elapsed().count(),
@@ -183,21 +183,21 @@ class Supervisor {
     }
   }
 
-  void end_all(int signal) {
-    for (Child& child : children_) child.signal(signal);
+  void signal_all_and_wait(int signal) {
+    for (ChildProcess& child : children_) child.signal(signal);
     const Stopwatch waited;
     while (step() && waited.elapsed() < kGrace) {
     }
   }
 
   const std::vector<ChildCommand>& commands_;
-  const Supervision& supervision_;
-  std::deque<Child> children_;
+  const SupervisorOptions& options_;
+  std::deque<ChildProcess> children_;
   RecordReader records_{[this](const Record& record) { take(record); }};
   Stopwatch silence_;
   Strings hosts_by_rank_;
   std::string activity_;
-  std::vector<bool> absent_;  ///< By process.
+  std::vector<bool> is_unstarted_;  ///< By process.
   std::vector<Stall> stalls_;
   Stopwatch since_first_stall_;
   std::optional<Failure> reported_;  ///< By a worker.
@@ -209,8 +209,8 @@ class Supervisor {
 
 }  // namespace
 
-std::optional<Error> supervise(const std::vector<ChildCommand>& commands, const Supervision& supervision) {
-  return Supervisor(commands, supervision).run();
+std::optional<Error> supervise(const std::vector<ChildCommand>& commands, const SupervisorOptions& options) {
+  return Supervisor(commands, options).run();
 }
 
 }  // namespace commroof::supervisor

@@ -4,13 +4,13 @@
 #include <optional>
 
 #include "protocol/record.hpp"
-#include "supervisor/child.hpp"
+#include "supervisor/child_process.hpp"
 #include "util/clock.hpp"
 #include "util/error.hpp"
 
 namespace commroof::supervisor {
 
-struct Supervision {
+struct SupervisorOptions {
   Seconds timeout;  ///< The workers' own. They get a few seconds more, to say what they were doing.
   std::function<void(const Record&)> on_record;
   std::function<void(std::string_view)> on_line;  ///< All other output.
@@ -21,6 +21,6 @@ struct Supervision {
 
 /// Runs the commands together until all have ended. A failure, silence or an interrupt ends the rest.
 /// Returns what went wrong, if anything.
-std::optional<Error> supervise(const std::vector<ChildCommand>& commands, const Supervision& supervision);
+std::optional<Error> supervise(const std::vector<ChildCommand>& commands, const SupervisorOptions& options);
 
 }  // namespace commroof::supervisor

@@ -2,14 +2,14 @@
 
 #include <functional>
 
-#include "tuning/outputs.hpp"
+#include "tuning/output_files.hpp"
 
 namespace commroof::tuning {
 
-struct Tuned {
+struct TuneResult {
   TuneRecord record;
   std::vector<Run> runs{};
-  std::vector<Recommended> environment{};
+  std::vector<RecommendedVariable> environment{};
   std::string rule_file{};
   std::vector<Failure> failures{};
   bool has_wrong_results = false;  ///< They are among the failures.
@@ -20,6 +20,6 @@ using InstallRules = std::function<std::vector<Variable>(const std::string&)>;
 
 /// Searches each lever on top of the one before, measures the winners again beside the defaults, and keeps
 /// what that confirms. Throws Error if the defaults fail.
-Tuned tune(Lab& lab, Goal goal, const InstallRules& install_rules);
+TuneResult tune(Benchmarker& benchmarker, TuneTarget target, const InstallRules& install_rules);
 
 }  // namespace commroof::tuning

@@ -9,6 +9,8 @@ namespace commroof {
 struct Variable {
   std::string name;
   std::string value;
+
+  [[nodiscard]] std::string assignment() const { return name + "=" + value; }
 };
 
 /// Splits NAME=VALUE.

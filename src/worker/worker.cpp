@@ -96,7 +96,7 @@ class Worker {
     member_.together("loading the library", [&] {
       if (backend_ == BackendKind::nccl) load_library();
       if (std::ranges::any_of(options_.trials,
-                              [](const Trial& trial) { return trial.pin != TunerOverride{}; }))
+                              [](const Trial& trial) { return trial.tuner_override.is_set(); }))
         load_tuner();
       if (backend_ == BackendKind::kernel) require_kernel_shape();
       choose_calls(left_out);
@@ -130,10 +130,10 @@ class Worker {
   /// The same copy that NCCL will load.
   void load_tuner() {
     const SharedLibrary plugin(environment_value(kPluginVariable).value_or("libnccl-tuner-commroof.so"));
-    if (!plugin || !plugin.find(kOverrideSymbol, plan_.apply_pin))
+    if (!plugin || !plugin.find(kOverrideSymbol, plan_.apply_override))
       throw MeasurementError(fmt::format("{} must name commroof's tuner plugin, on every host. {}",
                                          kPluginVariable, plugin.error()));
-    plan_.apply_pin({});
+    plan_.apply_override({});
   }
 
   void require_kernel_shape() {

@@ -55,7 +55,7 @@ TEST(KernelStudy, TheLatencyStudysArmRunsTheKernelWithoutNccl) {
   const Inventory two{.gpus = {{.index = 0, .free_bytes = kGiB}, {.index = 1, .free_bytes = kGiB}},
                       .library = {"NCCL", "2.30.7", "/lib/libnccl.so.2"}};
   const study::StudyPlan plan =
-      study::plan_study(study::parse_definition(*study::built_in_study("latency"), "latency"),
+      study::plan_study(study::parse_study_file(*study::built_in_study("latency"), "latency"),
                         {.layout = supervisor::lay_out_on_gpus(two, std::nullopt)});
   const auto command = [](const study::Arm& arm) {
     return join(supervisor::worker_commands(arm.layout, {}, "").at(0).words, " ");
@@ -84,7 +84,7 @@ void add_backend_arm(Result& result, const char* name, const Library& library,
 }
 
 TEST(KernelStudy, ItWinsOnlyWhereItBeatsEveryOtherArm) {
-  Result result{.study = StudyRecord{.question = Question::latency}};
+  Result result{.study = StudyRecord{.kind = StudyKind::latency}};
   add_backend_arm(result, "graph", {"NCCL"}, {10, 10, 10, 20, 20});
   add_backend_arm(result, "symmetric", {"NCCL"}, {3, 3, 5, 9, 30});
   add_backend_arm(result, "ours", own_kernel_library(), {2, 2, 5, 12, 25});

@@ -126,7 +126,7 @@ void fuzz_list(std::string_view data) {
 void fuzz_rules(std::string_view data) {
   try {
     for (const auto& rule : tuner_plugin::parse_rules(fmt::format("{}\n{}", kRulesHeader, data), "input"))
-      require(rule.from_bytes <= rule.to_bytes && rule.pin.channels <= kMaxChannels);
+      require(rule.from_bytes <= rule.to_bytes && rule.tuner_override.channels <= kMaxChannels);
   } catch (const std::runtime_error& error) {
     require(contains(error.what(), "input:"));
   }

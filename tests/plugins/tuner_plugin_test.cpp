@@ -6,7 +6,7 @@
 
 #include "plugins/tuner/abi.hpp"
 #include "support/process.hpp"
-#include "tuning/outputs.hpp"
+#include "tuning/output_files.hpp"
 
 namespace commroof::test {
 namespace {
@@ -19,19 +19,19 @@ constexpr std::string_view kLeftAlone = "nothing, 0 channels";
 
 class TunerPlugin : public InFolder {
  protected:
-  struct Ask {
+  struct TunerCall {
     std::size_t bytes = 2000;
     int function = kAllReduceId;
     std::size_t ranks = 4;
     std::size_t nodes = 1;
-    int pipelined = 1;
+    int num_pipe_ops = 1;
     bool allows_ll128 = true;
   };
 
   void SetUp() override {
     write("rules",
-          tuning::render_rules({{Collective::all_reduce, 1000, 2000, Algorithm::tree, Protocol::ll, 3},
-                                {Collective::all_reduce, 3000, 3000, Algorithm::ring, Protocol::ll128, 8}},
+          tuning::render_rules({{Collective::all_reduce, 1000, 2000, TunerAlgorithm::tree, Protocol::ll, 3},
+                                {Collective::all_reduce, 3000, 3000, TunerAlgorithm::ring, Protocol::ll128, 8}},
                                4, 1));
   }
   void TearDown() override { unsetenv(kRulesVariable); }
@@ -45,40 +45,40 @@ class TunerPlugin : public InFolder {
     ASSERT_NE(library_, nullptr);
   }
 
-  template <class Init, class Choose>
-  [[nodiscard]] const abi::Tuner<Init, Choose>& tuner(int version) const {
-    return *static_cast<abi::Tuner<Init, Choose>*>(
+  template <class Init, class GetCollInfo>
+  [[nodiscard]] const abi::TunerInterface<Init, GetCollInfo>& tuner(int version) const {
+    return *static_cast<abi::TunerInterface<Init, GetCollInfo>*>(
         dlsym(library_, fmt::format("ncclTunerPlugin_v{}", version).c_str()));
   }
 
   /// What NCCL would take from the answer, as in "tree ll, 3 channels".
-  [[nodiscard]] std::string answer(int version, const Ask& ask) const {
+  [[nodiscard]] std::string decision(int version, const TunerCall& call) const {
     std::array<float, 21> costs{};
     costs.fill(10);
-    for (std::size_t i = 1; i < costs.size(); i += 3) costs.at(i) = ask.allows_ll128 ? 10 : -1;
+    for (std::size_t i = 1; i < costs.size(); i += 3) costs.at(i) = call.allows_ll128 ? 10 : -1;
     void* context = nullptr;
     int algorithm = -1;
     int protocol = -1;
     int channels = 0;
-    const auto& oldest = tuner<abi::InitV2, abi::ChooseV2>(version);
-    const auto& newest = tuner<abi::InitV5, abi::ChooseV4>(version);
-    int status = version >= 5 ? newest.init(&context, 1, ask.ranks, ask.nodes, nullptr, nullptr, nullptr)
-                              : oldest.init(ask.ranks, ask.nodes, nullptr, &context);
+    const auto& oldest = tuner<abi::InitV2, abi::GetCollInfoV2>(version);
+    const auto& newest = tuner<abi::InitV5, abi::GetCollInfoV4>(version);
+    int status = version >= 5 ? newest.init(&context, 1, call.ranks, call.nodes, nullptr, nullptr, nullptr)
+                              : oldest.init(call.ranks, call.nodes, nullptr, &context);
     if (version == 2)
-      status |= oldest.choose(context, ask.function, ask.bytes, 0, 0, ask.pipelined, &algorithm, &protocol,
+      status |= oldest.get_coll_info(context, call.function, call.bytes, 0, 0, call.num_pipe_ops, &algorithm, &protocol,
                               &channels);
     if (version == 3)
-      status |= tuner<abi::InitV2, abi::ChooseV3>(3).choose(context, ask.function, ask.bytes, ask.pipelined,
+      status |= tuner<abi::InitV2, abi::GetCollInfoV3>(3).get_coll_info(context, call.function, call.bytes, call.num_pipe_ops,
                                                             costs.data(), 6, 3, &channels);
     if (version >= 4)
       status |=
-          newest.choose(context, ask.function, ask.bytes, ask.pipelined, costs.data(), 7, 3, 0, &channels);
-    EXPECT_EQ(status | newest.finish(context), 0);
+          newest.get_coll_info(context, call.function, call.bytes, call.num_pipe_ops, costs.data(), 7, 3, 0, &channels);
+    EXPECT_EQ(status | newest.destroy(context), 0);
     if (const auto free = static_cast<int>(std::ranges::find(costs, 0.0F) - costs.begin()); free < 21)
       std::tie(algorithm, protocol) = std::pair(free / 3, free % 3);
     return fmt::format("{}, {} channels",
                        algorithm < 0 ? "nothing"
-                                     : fmt::format("{} {}", name_of(static_cast<Algorithm>(algorithm)),
+                                     : fmt::format("{} {}", name_of(static_cast<TunerAlgorithm>(algorithm)),
                                                    name_of(static_cast<Protocol>(protocol))),
                        channels);
   }
@@ -91,20 +91,20 @@ class TunerPlugin : public InFolder {
 TEST_F(TunerPlugin, EveryVersionAppliesARuleAndLeavesAllElseToNccl) {
   load();
   for (int version = 2; version <= 6; ++version) {
-    EXPECT_EQ(answer(version, {.bytes = 1000}), "tree ll, 3 channels");
-    EXPECT_EQ(answer(version, {.bytes = 2000}), "tree ll, 3 channels");
-    for (const Ask& other : {Ask{.bytes = 999}, Ask{.bytes = 2001}, Ask{.function = kAllGatherId},
-                             Ask{.ranks = 8}, Ask{.nodes = 2}, Ask{.pipelined = 2}})
-      EXPECT_EQ(answer(version, other), kLeftAlone) << version;
+    EXPECT_EQ(decision(version, {.bytes = 1000}), "tree ll, 3 channels");
+    EXPECT_EQ(decision(version, {.bytes = 2000}), "tree ll, 3 channels");
+    for (const TunerCall& other : {TunerCall{.bytes = 999}, TunerCall{.bytes = 2001}, TunerCall{.function = kAllGatherId},
+                             TunerCall{.ranks = 8}, TunerCall{.nodes = 2}, TunerCall{.num_pipe_ops = 2}})
+      EXPECT_EQ(decision(version, other), kLeftAlone) << version;
   }
 }
 
 TEST_F(TunerPlugin, Ll128IsChosenOnlyWhereNcclIsKnownToAllowIt) {
   load();
-  EXPECT_EQ(answer(2, {.bytes = 3000}), kLeftAlone);
+  EXPECT_EQ(decision(2, {.bytes = 3000}), kLeftAlone);
   for (int version = 3; version <= 6; ++version) {
-    EXPECT_EQ(answer(version, {.bytes = 3000}), "ring ll128, 8 channels");
-    EXPECT_EQ(answer(version, {.bytes = 3000, .allows_ll128 = false}), kLeftAlone);
+    EXPECT_EQ(decision(version, {.bytes = 3000}), "ring ll128, 8 channels");
+    EXPECT_EQ(decision(version, {.bytes = 3000, .allows_ll128 = false}), kLeftAlone);
   }
 }
 
@@ -112,7 +112,7 @@ TEST_F(TunerPlugin, AFileAsAnEditorSavesItIsRead) {
   write("rules",
         "\xef\xbb\xbf# mine\r\n\r\ncommroof-rules 1\r\nall_reduce\t4 1 1000 2000 Tree LL 3 # fastest");
   load();
-  EXPECT_EQ(answer(6, {}), "tree ll, 3 channels");
+  EXPECT_EQ(decision(6, {}), "tree ll, 3 channels");
 }
 
 TEST_F(TunerPlugin, AMissingOrBadFileIsOneWarningAndNoRuleApplies) {
@@ -129,8 +129,8 @@ TEST_F(TunerPlugin, AMissingOrBadFileIsOneWarningAndNoRuleApplies) {
     write("rules", text);
     load(text.empty() ? "absent" : "rules");
     testing::internal::CaptureStderr();
-    EXPECT_EQ(answer(6, {}), kLeftAlone);
-    EXPECT_EQ(answer(4, {}), kLeftAlone);
+    EXPECT_EQ(decision(6, {}), kLeftAlone);
+    EXPECT_EQ(decision(4, {}), kLeftAlone);
     const std::string warnings = testing::internal::GetCapturedStderr();
     EXPECT_THAT(warnings, HasSubstr(cause));
     EXPECT_EQ(std::ranges::count(warnings, '\n'), 1);

@@ -5,8 +5,8 @@
 
 #include "report/report.hpp"
 #include "result/result_json.hpp"
-#include "study/binaries.hpp"
-#include "study/effect.hpp"
+#include "study/external_programs.hpp"
+#include "study/arm_validation.hpp"
 #include "study/pooling.hpp"
 #include "support/process.hpp"
 
@@ -152,14 +152,14 @@ INSTANTIATE_TEST_SUITE_P(
             3, "--require-quiet refuses a busy machine"}),
     [](const auto& instance) { return instance.param.name; });
 
-study::StudyPlan plan_of(const std::string& name, study::Bench bench, const Strings& libraries = {}) {
-  study::Definition definition = study::parse_definition(study::built_in_study(name).value(), name);
+study::StudyPlan plan_of(const std::string& name, study::Testbed testbed, const Strings& libraries = {}) {
+  study::StudyDefinition definition = study::parse_study_file(study::built_in_study(name).value(), name);
   definition.axes.libraries = libraries;
-  bench.probe_library = [](const std::string& path) {
+  testbed.probe_library = [](const std::string& path) {
     return Inventory{.library = {path == "/pp" ? "MSCCL++" : "NCCL", path.substr(1), path},
                      .ranks_can_share_gpu = path == "/2.30"};
   };
-  return study::plan_study(definition, bench);
+  return study::plan_study(definition, testbed);
 }
 
 Strings names_in(const study::StudyPlan& plan, Collective collective = Collective::all_reduce) {
@@ -227,7 +227,7 @@ void add_measured(Result& result, const study::Arm& arm, const char* library,
 
 TEST(StudyResults, APinOrRegistrationThatDidNothingIsFlaggedAndAnswersNothing) {
   const Choice ring{"RING", "LL"};
-  Result result{.study = StudyRecord{.question = Question::algorithms}};
+  Result result{.study = StudyRecord{.kind = StudyKind::algorithms}};
   add_measured(result, {.name = "auto"}, "NCCL", {ring, ring});
   add_measured(result, {.name = "NVLSTree", .environment = {{"NCCL_ALGO", "NVLSTree"}}}, "NCCL",
                {Choice{"NVLS_TREE", "SIMPLE"}, Choice{"NVLS_TREE", "SIMPLE"}}, 8);

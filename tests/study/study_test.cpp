@@ -1,7 +1,7 @@
 #include "protocol/record_stream.hpp"
-#include "study/definition.hpp"
-#include "study/run/forecast.hpp"
-#include "study/run/sweep_plan.hpp"
+#include "study/study_file.hpp"
+#include "study/run/eta_estimator.hpp"
+#include "study/run/default_sweep_plan.hpp"
 #include "supervisor/hang.hpp"
 #include "supervisor/layout.hpp"
 #include "supervisor/supervisor.hpp"
@@ -22,8 +22,8 @@ Inventory inventory_of(const std::vector<int>& indices, bool can_share = true) {
 }
 
 TEST(StudyFile, TakesAPathWithAnEqualsSignAndAFractionOfASecond) {
-  const Definition study =
-      parse_definition("sizes = 8\npause = 0.5\nlibrary = ['/cuda=12/lib', 'old=lib']\n", "s/a.toml");
+  const StudyDefinition study =
+      parse_study_file("sizes = 8\npause = 0.5\nlibrary = ['/cuda=12/lib', 'old=lib']\n", "s/a.toml");
   EXPECT_THAT(study.axes.libraries, ElementsAre("/cuda=12/lib", "old=s/lib"));
   EXPECT_EQ(study.pause_s, 0.5);
 }
@@ -46,7 +46,7 @@ TEST(Layout, OneGpuIsSharedInTheBestWayTheLibraryAllows) {
   const Layout old = lay_out_on_gpus(inventory_of({0}, false), std::nullopt);
   EXPECT_EQ(old.medium, Medium::time_sliced_gpu);
   EXPECT_EQ(worker_commands(old, {}, "").size(), 2U);
-  EXPECT_EQ(plan_survey(old, {}, false, std::nullopt).sizes.max, 16 * kMiB);
+  EXPECT_EQ(plan_default_sweep(old, {}, false, std::nullopt).sizes.max, 16 * kMiB);
 }
 
 TEST(Layout, WhatCannotWorkIsRefusedWithTheReason) {
@@ -58,22 +58,22 @@ TEST(Layout, WhatCannotWorkIsRefusedWithTheReason) {
               ThrowsMessage<MeasurementError>(HasSubstr("GPU 1 has 100 MiB of free memory")));
 }
 
-TEST(SurveyPlan, ShortHostMemoryEndsTheSweepEarlyAndSaysSo) {
+TEST(DefaultSweepPlan, ShortHostMemoryEndsTheSweepEarlyAndSaysSo) {
   const Layout layout = {.medium = Medium::host_memory, .ranks = 4};
   Host host{.before = {.memory_available_bytes = 512 * kMiB}};
-  const SurveyPlan plan = plan_survey(layout, host, false, std::nullopt);
+  const DefaultSweepPlan plan = plan_default_sweep(layout, host, false, std::nullopt);
   EXPECT_EQ(plan.sizes.max, 16 * kMiB);
   EXPECT_THAT(plan.notes.at(0).text, HasSubstr("ends at 16 MiB, not 8 GiB: that is what fits"));
   host.before.memory_available_bytes = 64 * kMiB;
-  EXPECT_THROW(plan_survey(layout, host, false, std::nullopt), MeasurementError);
+  EXPECT_THROW(plan_default_sweep(layout, host, false, std::nullopt), MeasurementError);
 }
 
-TEST(Forecast, LearnsThatStepsTakeLongerThanExpected) {
-  Forecast forecast(std::vector(10, Seconds(1)));
-  EXPECT_DOUBLE_EQ(forecast.time_left().count(), 10);
-  for (int step = 1; step <= 8; ++step) forecast.finish_step(Seconds(3 * step));
-  EXPECT_DOUBLE_EQ(forecast.fraction_done(), 0.8);
-  EXPECT_NEAR(forecast.time_left().count(), 6, 1);
+TEST(EtaEstimator, LearnsThatStepsTakeLongerThanExpected) {
+  EtaEstimator eta(std::vector(10, Seconds(1)));
+  EXPECT_DOUBLE_EQ(eta.time_left().count(), 10);
+  for (int step = 1; step <= 8; ++step) eta.finish_step(Seconds(3 * step));
+  EXPECT_DOUBLE_EQ(eta.fraction_done(), 0.8);
+  EXPECT_NEAR(eta.time_left().count(), 6, 1);
 }
 
 /// A shell command that reports this failure as a worker does.

@@ -14,7 +14,7 @@ namespace {
 class ScriptedWorkers : public InFolder {
  protected:
   /// Two hosts with a GPU each. The script gets the worker's command line.
-  supervisor::Session session_with(const std::string& script) {
+  supervisor::JobContext context_with(const std::string& script) {
     write("workers", fmt::format("cd {}\n{}", shell_command({path("")}), script));
     return {.layout = {.ranks = 2,
                        .nodes = 2,
@@ -40,15 +40,15 @@ class ScriptedWorkers : public InFolder {
 
   Result study_with(const std::string& script, const std::vector<Variable>& environment = {},
                     const std::optional<std::string>& program = {}) {
-    const supervisor::Session session = session_with(script);
+    const supervisor::JobContext context = context_with(script);
     const study::StudyPlan plan{.record = {.repeats = 1},
                                 .arms = {{.name = "a",
                                           .environment = environment,
-                                          .layout = session.layout,
+                                          .layout = context.layout,
                                           .sizes = {{kKiB, kKiB}},
                                           .program = program}}};
     Result result;
-    study::run_study(session, plan, study::Journal(path("steps"), "", true), [] { return Repeat{}; }, result);
+    study::run_study(context, plan, study::Journal(path("steps"), "", true), [] { return Repeat{}; }, result);
     return result;
   }
 
@@ -117,7 +117,7 @@ TEST_F(ScriptedWorkers, RunCountsHostsInOneNvlinkDomainAsOneNode) {
               "n0:1:1 [0] NCCL INFO comm 0x1 rank 0 nRanks 2 nNodes {} localRanks 2 localRank 0 MNNVL 1\n",
               nodes));
     Result result;
-    study::run_survey(session_with("case \"$*\" in *--attribute*) cat log;; esac; cat run"),
+    study::run_default_sweep(context_with("case \"$*\" in *--attribute*) cat log;; esac; cat run"),
                       {.sizes = {kKiB, kKiB}, .launches = {Launch::eager}}, result);
     EXPECT_EQ(result.runs.at(0).nodes, nodes);
   }
@@ -126,7 +126,7 @@ TEST_F(ScriptedWorkers, RunCountsHostsInOneNvlinkDomainAsOneNode) {
 TEST_F(ScriptedWorkers, EachPairHasTheNodesThatNcclCountsForIt) {
   write("run", record_lines(NodeCounts{{1, 1, 2, 2}}) + one_run(4));
   Result result;
-  study::run_pairs(session_with("case \"$*\" in *--count-nodes*) cat run;; esac"), {kKiB, 1}, result);
+  study::run_pairs(context_with("case \"$*\" in *--count-nodes*) cat run;; esac"), {kKiB, 1}, result);
   ASSERT_EQ(result.runs.size(), 2U);
   EXPECT_EQ(result.runs[0].nodes, 1);
   EXPECT_EQ(result.runs[1].nodes, 2);

@@ -2,8 +2,8 @@
 
 #include "result/result_json.hpp"
 #include "support/process.hpp"
-#include "support/simulated_lab.hpp"
-#include "tuning/try_list.hpp"
+#include "support/simulated_nccl.hpp"
+#include "tuning/list_evaluation.hpp"
 
 namespace commroof::test {
 namespace {
@@ -13,28 +13,28 @@ class ConditionalSettings : public InFolder {
   static constexpr const char* kMixing = "NCCL_GRAPH_MIXING_SUPPORT";
 
   ConditionalSettings() {
-    goal.assumed.clear();
-    goal.budget = Seconds(400);
-    lab.drift = 0;
-    lab.effect = [](const tuning::Setup& setup, Bytes /*bytes*/, const Choice& /*choice*/) {
-      return (setting_in(setup, kMixing) ? 1 / 1.5 : 1) *
-             (setting_in(setup, "NCCL_P2P_LEVEL") == "SYS" ? 0.5 : 1) *
-             (setting_in(setup, "NCCL_NTHREADS") == "256" ? 1 / 1.2 : 1);
+    target.assumed.clear();
+    target.budget = Seconds(400);
+    nccl.drift = 0;
+    nccl.effect = [](const tuning::ProcessConfig& config, Bytes /*bytes*/, const Choice& /*choice*/) {
+      return (setting_in(config, kMixing) ? 1 / 1.5 : 1) *
+             (setting_in(config, "NCCL_P2P_LEVEL") == "SYS" ? 0.5 : 1) *
+             (setting_in(config, "NCCL_NTHREADS") == "256" ? 1 / 1.2 : 1);
     };
   }
 
-  std::string nccl_variables_after_sourcing(const tuning::Tuned& tuned) {
+  std::string nccl_variables_after_sourcing(const tuning::TuneResult& tuned) {
     write("nccl.env", tuning::render_environment(tuned.environment, tuned.record.conditional));
     return shell("env -i sh -c '. ./nccl.env; env' | grep ^NCCL | sort | xargs").out;
   }
 
-  SimulatedLab lab{1};
-  tuning::Goal goal = simulated_goal();
+  SimulatedNccl nccl{1};
+  tuning::TuneTarget target = simulated_target();
 };
 
 TEST_F(ConditionalSettings, AreNeitherSourcedNorCountedButReportedApart) {
-  goal.has_nvlink = false;
-  const tuning::Tuned tuned = lab.tune(goal);
+  target.has_nvlink = false;
+  const tuning::TuneResult tuned = nccl.tune(target);
   EXPECT_EQ(nccl_variables_after_sourcing(tuned), "NCCL_NTHREADS=256\n");
   EXPECT_THAT(read("nccl.env"), HasSubstr("# export NCCL_GRAPH_MIXING_SUPPORT=0"));
   const TuneRecord record = result_from_json(result_to_json(result_of_tuning(tuned))).tune.value();
@@ -48,20 +48,20 @@ TEST_F(ConditionalSettings, AreNeitherSourcedNorCountedButReportedApart) {
 }
 
 TEST_F(ConditionalSettings, CountOnceTheUserStatesTheirOwnCondition) {
-  goal.has_nvlink = false;
-  goal.assumed = {tuning::Condition::no_graph_mixing};
-  const tuning::Tuned tuned = lab.tune(goal);
+  target.has_nvlink = false;
+  target.assumed = {tuning::Condition::no_graph_mixing};
+  const tuning::TuneResult tuned = nccl.tune(target);
   EXPECT_EQ(nccl_variables_after_sourcing(tuned), "NCCL_GRAPH_MIXING_SUPPORT=0 NCCL_NTHREADS=256\n");
   EXPECT_NEAR(tuned.record.speedup.value().factor, 1.8, 0.06);
   EXPECT_EQ(tuned.record.conditional.size(), 1U);
 }
 
 TEST_F(ConditionalSettings, OfAListAreLeftOutOfItsGain) {
-  const tuning::Tuned tuned = tuning::try_list(lab, goal, {{kMixing, "0"}, {"NCCL_NTHREADS", "256"}});
+  const tuning::TuneResult tuned = tuning::evaluate_settings_list(nccl, target, {{kMixing, "0"}, {"NCCL_NTHREADS", "256"}});
   EXPECT_NEAR(tuned.record.speedup.value().factor, 1.2, 0.04);
   EXPECT_NEAR(tuned.record.conditional.at(0).speedup.value().factor, 1.5, 0.05);
 
-  const tuning::Tuned alone = tuning::try_list(lab, goal, {{kMixing, "0"}});
+  const tuning::TuneResult alone = tuning::evaluate_settings_list(nccl, target, {{kMixing, "0"}});
   EXPECT_FALSE(alone.record.speedup.has_value());
   EXPECT_THAT(summary_of_tuning(alone), AllOf(Not(HasSubstr("The list helps")), HasSubstr("a further 1.")));
 }
@@ -73,7 +73,7 @@ TEST(TuneConditions, DependOnTheValue) {
                                                     {"NCCL_ALGO", "^NVLS"},
                                                     {"NCCL_ALGO", "allreduce:tree"},
                                                     {"NCCL_MIN_CTAS", "16"}})
-    EXPECT_FALSE(tuning::needs_consent(safe, {})) << safe.name << "=" << safe.value;
+    EXPECT_FALSE(tuning::needs_unstated_condition(safe, {})) << safe.name << "=" << safe.value;
   for (const Variable& risky : std::vector<Variable>{{"NCCL_GRAPH_MIXING_SUPPORT", "0x0"},
                                                      {"NCCL_P2P_LEVEL", "5"},
                                                      {"NCCL_ALGO", "Tree"},
@@ -82,7 +82,7 @@ TEST(TuneConditions, DependOnTheValue) {
                                                      {"NCCL_GDR_FLUSH_DISABLE", "1"},
                                                      {"NCCL_NET_GDR_LEVEL", "SYS"},
                                                      {"NCCL_LEGACY_CUDA_REGISTER", "1"}})
-    EXPECT_TRUE(tuning::needs_consent(risky, {})) << risky.name << "=" << risky.value;
+    EXPECT_TRUE(tuning::needs_unstated_condition(risky, {})) << risky.name << "=" << risky.value;
 }
 
 }  // namespace

@@ -2,38 +2,36 @@
 
 #include "result/result_json.hpp"
 #include "support/process.hpp"
-#include "support/simulated_lab.hpp"
-#include "tuning/tokens.hpp"
+#include "support/simulated_nccl.hpp"
+#include "tuning/token_gains.hpp"
 
 namespace commroof::test {
 namespace {
 
-using Fate = TuneCandidate::Fate;
-using StepOutcome = TuneStep::Outcome;
-using tuning::Tuned;
+using tuning::TuneResult;
 
 constexpr const char* kNoMixing = "NCCL_GRAPH_MIXING_SUPPORT";
 
-Strings names_in(const Tuned& tuned) {
+Strings names_in(const TuneResult& tuned) {
   Strings names;
   for (const auto& setting : tuned.environment) names.push_back(setting.variable.name);
   return names;
 }
 
-const TuneCandidate& candidate_named(const Tuned& tuned, std::string_view name) {
+const TuneCandidate& candidate_named(const TuneResult& tuned, std::string_view name) {
   const auto& all = tuned.record.candidates;
   return all.at(static_cast<std::size_t>(std::ranges::find(all, name, &TuneCandidate::name) - all.begin()));
 }
 
-bool recommends_a_change(const Tuned& tuned) {
-  return std::ranges::find(tuned.record.steps, StepOutcome::confirmed, &TuneStep::outcome) !=
+bool recommends_a_change(const TuneResult& tuned) {
+  return std::ranges::find(tuned.record.steps, StepStatus::confirmed, &TuneStep::status) !=
          tuned.record.steps.end();
 }
 
 /// 1.5 from one variable, 1.25 from a tree on 8 channels from 1 MiB up, and 2 from symmetric windows.
-double three_gains(const tuning::Setup& setup, Bytes bytes, const Choice& choice) {
-  const double of_environment = setting_in(setup, kNoMixing) ? 1 / 1.5 : 1;
-  if (setup.registration == Registration::symmetric) return of_environment / 2;
+double three_gains(const tuning::ProcessConfig& config, Bytes bytes, const Choice& choice) {
+  const double of_environment = setting_in(config, kNoMixing) ? 1 / 1.5 : 1;
+  if (config.registration == Registration::symmetric) return of_environment / 2;
   if (bytes >= kMiB && choice == Choice{"TREE", "LL128", 8}) return of_environment / 1.25;
   return of_environment * (choice.algorithm == "TREE" ? 1.1 : 1);
 }
@@ -41,14 +39,14 @@ double three_gains(const tuning::Setup& setup, Bytes bytes, const Choice& choice
 TEST(Tune, WhereNothingMattersItRecommendsAChangeInAtMostOneSearchOfTwenty) {
   int changes = 0;
   for (unsigned seed = 0; seed < 500; ++seed) {
-    SimulatedLab lab(seed);
-    lab.drift = seed % 2 == 0 ? 0.03 : 0.08;
-    tuning::Goal goal = simulated_goal();
-    goal.setup.launch = seed % 3 == 0 ? Launch::eager : Launch::graph;
-    const Tuned tuned = lab.tune(goal);
+    SimulatedNccl nccl(seed);
+    nccl.drift = seed % 2 == 0 ? 0.03 : 0.08;
+    tuning::TuneTarget target = simulated_target();
+    target.config.launch = seed % 3 == 0 ? Launch::eager : Launch::graph;
+    const TuneResult tuned = nccl.tune(target);
     const bool recommends = recommends_a_change(tuned);
     changes += recommends ? 1 : 0;
-    ASSERT_LT(lab.elapsed().count(), 1.05 * goal.budget.count());
+    ASSERT_LT(nccl.elapsed().count(), 1.05 * target.budget.count());
     ASSERT_TRUE(recommends || (tuned.environment.empty() && tuned.rule_file.empty()));
   }
   RecordProperty("changes", changes);
@@ -59,13 +57,13 @@ TEST(Tune, ItFindsEachKindOfGainAndReportsItWithoutBias) {
   int found = 0;
   double product = 1;
   for (unsigned seed = 0; seed < 40; ++seed) {
-    SimulatedLab lab(seed);
-    lab.effect = three_gains;
-    const Tuned tuned = lab.tune(simulated_goal());
-    ASSERT_LT(lab.elapsed().count(), 1.05 * 180);
+    SimulatedNccl nccl(seed);
+    nccl.effect = three_gains;
+    const TuneResult tuned = nccl.tune(simulated_target());
+    ASSERT_LT(nccl.elapsed().count(), 1.05 * 180);
     const auto& steps = tuned.record.steps;
     if (!std::ranges::all_of(steps,
-                             [](const TuneStep& step) { return step.outcome == StepOutcome::confirmed; }))
+                             [](const TuneStep& step) { return step.status == StepStatus::confirmed; }))
       continue;
     if (names_in(tuned) != Strings{kNoMixing, kPluginVariable, kRulesVariable}) continue;
     ++found;
@@ -73,7 +71,7 @@ TEST(Tune, ItFindsEachKindOfGainAndReportsItWithoutBias) {
     for (const TuneRule& rule : tuned.record.rules) {
       if (rule.to_bytes >= kMiB) {
         EXPECT_EQ(force_algorithm(rule.algorithm, rule.protocol, rule.channels),
-                  force_algorithm(Algorithm::tree, Protocol::ll128, 8));
+                  force_algorithm(TunerAlgorithm::tree, Protocol::ll128, 8));
       }
     }
   }
@@ -83,7 +81,7 @@ TEST(Tune, ItFindsEachKindOfGainAndReportsItWithoutBias) {
 }
 
 /// Up to 64 KiB, a tree gains 2%, twice the default's channels 3%, and any protocol but LL loses.
-double near_ties(const tuning::Setup& /*setup*/, Bytes bytes, const Choice& choice) {
+double near_ties(const tuning::ProcessConfig& /*config*/, Bytes bytes, const Choice& choice) {
   if (bytes > 64 * kKiB) return choice.algorithm == "TREE" ? 1.2 : 1;
   const double default_channels = bytes == 16 * kKiB ? 2 : 4;
   const double doublings = std::log2(choice.channels.value() / default_channels);
@@ -92,26 +90,26 @@ double near_ties(const tuning::Setup& /*setup*/, Bytes bytes, const Choice& choi
 }
 
 TEST(Tune, RulesFindSmallGainsAmongNearTiesThoughPointsScatter) {
-  tuning::Goal goal = simulated_goal();
-  goal.levers = {Lever::rules};
-  goal.budget = Seconds(55);
-  goal.sizes.clear();
+  tuning::TuneTarget target = simulated_target();
+  target.stages = {TuneStage::rules};
+  target.budget = Seconds(55);
+  target.sizes.clear();
   for (Bytes bytes = 16 * kKiB; bytes <= 16 * kMiB; bytes *= 2)
-    goal.sizes.push_back({Collective::all_reduce, bytes});
+    target.sizes.push_back({Collective::all_reduce, bytes});
   int found = 0;
   int ruled = 0;
   for (unsigned seed = 0; seed < 100; ++seed) {
-    SimulatedLab lab(seed);
-    lab.effect = near_ties;
-    lab.scatter = 0.025;
-    lab.start_up = Seconds(2.2);
-    const std::vector<TuneRule> rules = lab.tune(goal).record.rules;
-    ASSERT_LT(lab.elapsed(), 1.05 * goal.budget);
+    SimulatedNccl nccl(seed);
+    nccl.effect = near_ties;
+    nccl.scatter = 0.025;
+    nccl.start_up = Seconds(2.2);
+    const std::vector<TuneRule> rules = nccl.tune(target).record.rules;
+    ASSERT_LT(nccl.elapsed(), 1.05 * target.budget);
     for (const Bytes bytes : {16 * kKiB, 32 * kKiB, 64 * kKiB}) {
       for (const TuneRule& rule : rules) {
         if (bytes < rule.from_bytes || rule.to_bytes < bytes) continue;
         ++ruled;
-        found += rule.algorithm == Algorithm::tree && rule.protocol == Protocol::ll ? 1 : 0;
+        found += rule.algorithm == TunerAlgorithm::tree && rule.protocol == Protocol::ll ? 1 : 0;
       }
     }
   }
@@ -124,9 +122,9 @@ TEST(Tune, RulesFindSmallGainsAmongNearTiesThoughPointsScatter) {
 TEST(Tune, AStrayReadingSeldomCostsALargeGainItsRule) {
   int whole = 0;
   for (unsigned seed = 0; seed < 100; ++seed) {
-    SimulatedLab lab(seed);
-    lab.effect = three_gains;
-    const std::vector<TuneRule> rules = lab.tune(simulated_goal()).record.rules;
+    SimulatedNccl nccl(seed);
+    nccl.effect = three_gains;
+    const std::vector<TuneRule> rules = nccl.tune(simulated_target()).record.rules;
     whole +=
         std::ranges::count_if(rules, [](const TuneRule& rule) { return rule.to_bytes >= kMiB; }) == 3 ? 1 : 0;
   }
@@ -137,11 +135,11 @@ TEST(Tune, AStrayReadingSeldomCostsALargeGainItsRule) {
 TEST(Tune, GainsThatOnlyTheSearchSawAreSeldomConfirmed) {
   int changes = 0;
   for (unsigned seed = 0; seed < 500; ++seed) {
-    SimulatedLab lab(seed);
-    lab.effect = [&](const auto&... configuration) {
-      return lab.stage().starts_with("searching") ? three_gains(configuration...) : 1.0;
+    SimulatedNccl nccl(seed);
+    nccl.effect = [&](const auto&... configuration) {
+      return nccl.stage().starts_with("searching") ? three_gains(configuration...) : 1.0;
     };
-    const Tuned tuned = lab.tune(simulated_goal());
+    const TuneResult tuned = nccl.tune(simulated_target());
     changes += recommends_a_change(tuned) ? 1 : 0;
     if (recommends_a_change(tuned) || seed >= 10) continue;
     EXPECT_THAT(summary_of_tuning(tuned),
@@ -152,37 +150,37 @@ TEST(Tune, GainsThatOnlyTheSearchSawAreSeldomConfirmed) {
 }
 
 TEST(Tune, CandidatesThatHangOrGiveWrongResultsAreRecordedAndTheSearchGoesOn) {
-  SimulatedLab lab(1);
-  lab.effect = [](const tuning::Setup& setup, Bytes bytes, const Choice& choice) {
-    return choice.protocol == "LL" && choice.algorithm == "TREE" ? 0.1 : three_gains(setup, bytes, choice);
+  SimulatedNccl nccl(1);
+  nccl.effect = [](const tuning::ProcessConfig& config, Bytes bytes, const Choice& choice) {
+    return choice.protocol == "LL" && choice.algorithm == "TREE" ? 0.1 : three_gains(config, bytes, choice);
   };
-  lab.fault = [](const tuning::Setup& setup, const Choice& choice) -> std::optional<tuning::Rejection> {
-    if (setting_in(setup, "NCCL_NTHREADS") == "128") return {{Fate::failed, "rank 2 hung."}};
-    if (choice.algorithm == "TREE" && choice.protocol == "LL") return {{Fate::wrong_results, "a wrong sum."}};
+  nccl.fault = [](const tuning::ProcessConfig& config, const Choice& choice) -> std::optional<tuning::CandidateFailure> {
+    if (setting_in(config, "NCCL_NTHREADS") == "128") return {{CandidateStatus::failed, "rank 2 hung."}};
+    if (choice.algorithm == "TREE" && choice.protocol == "LL") return {{CandidateStatus::wrong_results, "a wrong sum."}};
     return std::nullopt;
   };
-  const Tuned tuned = lab.tune(simulated_goal());
-  EXPECT_EQ(candidate_named(tuned, "NCCL_NTHREADS=128").fate, Fate::failed);
-  EXPECT_EQ(candidate_named(tuned, "all_reduce: tree ll").fate, Fate::wrong_results);
+  const TuneResult tuned = nccl.tune(simulated_target());
+  EXPECT_EQ(candidate_named(tuned, "NCCL_NTHREADS=128").status, CandidateStatus::failed);
+  EXPECT_EQ(candidate_named(tuned, "all_reduce: tree ll").status, CandidateStatus::wrong_results);
   EXPECT_EQ(tuned.record.rules.at(0).protocol, Protocol::ll128);
   EXPECT_THAT(tuned.failures, IsEmpty());
   EXPECT_THAT(summary_of_tuning(tuned), HasSubstr("Avoid NCCL_NTHREADS=128, which failed. rank 2 hung."));
 }
 
 TEST(Tune, Ll128IsNeverChosenWhereNcclDoesNotAllowIt) {
-  SimulatedLab lab(1);
-  lab.effect = three_gains;
-  lab.allows_ll128 = false;
-  const Tuned tuned = lab.tune(simulated_goal());
+  SimulatedNccl nccl(1);
+  nccl.effect = three_gains;
+  nccl.allows_ll128 = false;
+  const TuneResult tuned = nccl.tune(simulated_target());
   EXPECT_THAT(tuned.record.rules, IsEmpty());
-  EXPECT_EQ(candidate_named(tuned, "all_reduce: tree ll128").fate, Fate::refused);
+  EXPECT_EQ(candidate_named(tuned, "all_reduce: tree ll128").status, CandidateStatus::refused);
 }
 
 TEST(Tune, RulesThatNcclsLogDoesNotShowAreWithdrawn) {
-  SimulatedLab lab(1);
-  lab.effect = three_gains;
-  lab.follows_rule_file = false;
-  const Tuned tuned = lab.tune(simulated_goal());
+  SimulatedNccl nccl(1);
+  nccl.effect = three_gains;
+  nccl.follows_rule_file = false;
+  const TuneResult tuned = nccl.tune(simulated_target());
   EXPECT_EQ(tuned.record.rules_took_effect, false);
   EXPECT_EQ(tuned.rule_file, "");
   EXPECT_THAT(names_in(tuned), ElementsAre(kNoMixing));
@@ -191,80 +189,80 @@ TEST(Tune, RulesThatNcclsLogDoesNotShowAreWithdrawn) {
 }
 
 TEST(Tune, AnotherTunerIsNotReplaced) {
-  SimulatedLab lab(1);
-  lab.effect = three_gains;
-  lab.has_other_tuner = true;
-  EXPECT_THAT(lab.tune(simulated_goal()).record.steps.at(1).remark, HasSubstr("Another tuner"));
+  SimulatedNccl nccl(1);
+  nccl.effect = three_gains;
+  nccl.has_other_tuner = true;
+  EXPECT_THAT(nccl.tune(simulated_target()).record.steps.at(1).remark, HasSubstr("Another tuner"));
 }
 
 TEST(Tune, DefaultsThatFailEndIt) {
-  SimulatedLab lab(1);
-  lab.fault = [](auto&&...) { return tuning::Rejection{Fate::wrong_results, "a wrong sum."}; };
-  EXPECT_THAT([&] { lab.tune(simulated_goal()); },
+  SimulatedNccl nccl(1);
+  nccl.fault = [](auto&&...) { return tuning::CandidateFailure{CandidateStatus::wrong_results, "a wrong sum."}; };
+  EXPECT_THAT([&] { nccl.tune(simulated_target()); },
               testing::ThrowsMessage<Error>("with NCCL's defaults, a wrong sum."));
 }
 
 TEST(Tune, AShortBudgetOrSlowProcessesStillFindTheLikeliestGain) {
   for (const auto& [budget, start_up] : {std::pair{30, 2.7}, {90, 2.7}, {300, 15.0}}) {
-    SimulatedLab lab(1);
-    lab.effect = three_gains;
-    lab.drift = 0;
-    lab.start_up = Seconds(start_up);
-    tuning::Goal goal = simulated_goal();
-    goal.budget = Seconds(budget);
-    EXPECT_EQ(lab.tune(goal).record.steps.at(0).outcome, StepOutcome::confirmed) << budget;
+    SimulatedNccl nccl(1);
+    nccl.effect = three_gains;
+    nccl.drift = 0;
+    nccl.start_up = Seconds(start_up);
+    tuning::TuneTarget target = simulated_target();
+    target.budget = Seconds(budget);
+    EXPECT_EQ(nccl.tune(target).record.steps.at(0).status, StepStatus::confirmed) << budget;
   }
 }
 
 TEST(Tune, AControlThatFailsOnceIsRecordedButAWrongSumEndsItInAnyStage) {
-  const auto failing_once = [](const std::string& stage, Fate kind) {
-    SimulatedLab lab(1);
-    lab.effect = three_gains;
+  const auto failing_once = [](const std::string& stage, CandidateStatus kind) {
+    SimulatedNccl nccl(1);
+    nccl.effect = three_gains;
     bool has_failed = false;
-    lab.fault = [&](const tuning::Setup& setup, const Choice& choice) -> std::optional<tuning::Rejection> {
+    nccl.fault = [&](const tuning::ProcessConfig& config, const Choice& choice) -> std::optional<tuning::CandidateFailure> {
       const bool is_control =
-          choice == Choice{"RING", "LL", 2} && (setup.environment.empty() || contains(stage, "rules"));
-      if (!lab.stage().starts_with(stage) || !is_control || std::exchange(has_failed, true))
+          choice == Choice{"RING", "LL", 2} && (config.environment.empty() || contains(stage, "rules"));
+      if (!nccl.stage().starts_with(stage) || !is_control || std::exchange(has_failed, true))
         return std::nullopt;
       return {{kind, "a fault."}};
     };
-    return lab.tune(simulated_goal()).record.steps.at(0);
+    return nccl.tune(simulated_target()).record.steps.at(0);
   };
-  const TuneStep step = failing_once("searching: environment", Fate::failed);
-  EXPECT_EQ(step.outcome, StepOutcome::confirmed);
+  const TuneStep step = failing_once("searching: environment", CandidateStatus::failed);
+  EXPECT_EQ(step.status, StepStatus::confirmed);
   EXPECT_EQ(step.remark, "The control failed once: a fault.");
   for (const char* stage : {"searching: environment", "searching: rules", "confirming"})
-    EXPECT_THROW(failing_once(stage, Fate::wrong_results), Error) << stage;
+    EXPECT_THROW(failing_once(stage, CandidateStatus::wrong_results), Error) << stage;
 }
 
 TEST(Tune, TheApplicationsGainIsItsOwn) {
-  SimulatedLab with_rules(1);
+  SimulatedNccl with_rules(1);
   with_rules.drift = 0;
-  with_rules.effect = [](const tuning::Setup& setup, Bytes /*bytes*/, const Choice& choice) {
-    return (setup.registration == Registration::symmetric ? 1 / 1.2 : 1) *
+  with_rules.effect = [](const tuning::ProcessConfig& config, Bytes /*bytes*/, const Choice& choice) {
+    return (config.registration == Registration::symmetric ? 1 / 1.2 : 1) *
            (choice.algorithm == "TREE" ? 1 / 1.3 : 1);
   };
-  EXPECT_NEAR(with_rules.tune(simulated_goal()).record.steps.at(2).speedup.value().factor, 1.2, 0.05);
+  EXPECT_NEAR(with_rules.tune(simulated_target()).record.steps.at(2).speedup.value().factor, 1.2, 0.05);
 
-  SimulatedLab misled(1);
+  SimulatedNccl misled(1);
   misled.drift = 0;
-  misled.effect = [&](const tuning::Setup& setup, Bytes bytes, const Choice& choice) {
-    return (misled.stage().starts_with("searching") ? three_gains(setup, bytes, choice) : 1) *
-           (setting_in(setup, "NCCL_BUFFSIZE") ? 0.75 : 1);
+  misled.effect = [&](const tuning::ProcessConfig& config, Bytes bytes, const Choice& choice) {
+    return (misled.stage().starts_with("searching") ? three_gains(config, bytes, choice) : 1) *
+           (setting_in(config, "NCCL_BUFFSIZE") ? 0.75 : 1);
   };
-  EXPECT_EQ(misled.tune(simulated_goal()).record.steps.at(2).outcome, StepOutcome::unconfirmed);
+  EXPECT_EQ(misled.tune(simulated_target()).record.steps.at(2).status, StepStatus::unconfirmed);
 }
 
 TEST(Tune, RulesCountNodesAsNcclDoesInARack) {
-  SimulatedLab lab(1);
-  lab.effect = three_gains;
-  tuning::Goal goal = simulated_goal();
-  goal.nodes = 2;
-  EXPECT_EQ(lab.tune(goal).record.rules_took_effect, true);
+  SimulatedNccl nccl(1);
+  nccl.effect = three_gains;
+  tuning::TuneTarget target = simulated_target();
+  target.nodes = 2;
+  EXPECT_EQ(nccl.tune(target).record.rules_took_effect, true);
 }
 
 TEST(TuneRules, CoverTheSizesBetweenNeighboursAndNoneBeyond) {
-  const TunerOverride tree = force_algorithm(Algorithm::tree, Protocol::ll, 2);
+  const TunerOverride tree = force_algorithm(TunerAlgorithm::tree, Protocol::ll, 2);
   std::vector<Trial> sizes;
   for (const Bytes bytes : {100U, 200U, 400U, 800U, 8000U}) sizes.push_back({Collective::all_reduce, bytes});
   std::vector<Bytes> bounds;
@@ -274,7 +272,7 @@ TEST(TuneRules, CoverTheSizesBetweenNeighboursAndNoneBeyond) {
 }
 
 TEST(TuneTokens, TheSavedTimeComesOffTheObservedToken) {
-  const Tuned tuned{.record = {.by_size = {{Collective::all_reduce, 16 * kKiB, {2, 1.9, 2.1}}}},
+  const TuneResult tuned{.record = {.by_size = {{Collective::all_reduce, 16 * kKiB, {2, 1.9, 2.1}}}},
                     .runs = {{.medium = Medium::gpus, .points = {{.bytes = 16 * kKiB, .time_us = 25}}}}};
   const auto gains = tuning::token_gains(tuned, {.layers = 80, .hidden = 8192}, 4, {{1, 100}, {1, 300}});
   EXPECT_NEAR(gains.at(0).ceiling_after_tok_s, 500, 1e-6);
@@ -285,9 +283,9 @@ TEST(TuneTokens, TheSavedTimeComesOffTheObservedToken) {
 class TuneOutput : public InFolder {};
 
 TEST_F(TuneOutput, ASavedResultIsReportedAgainAndItsEnvironmentCanBeSourced) {
-  SimulatedLab lab(1);
-  lab.effect = three_gains;
-  const Tuned tuned = lab.tune(simulated_goal());
+  SimulatedNccl nccl(1);
+  nccl.effect = three_gains;
+  const TuneResult tuned = nccl.tune(simulated_target());
   write("result.json", result_to_json(result_of_tuning(tuned)));
   write("nccl.env", tuning::render_environment(tuned.environment));
   const Outcome outcome = shell("commroof report result.json -o out");

@@ -130,7 +130,7 @@ std::vector<Option> own_options(worker::BenchOptions& o) {
       hidden(value("--placement", "LIST", "Only these", o.placements, as_names<Placement>)),
       hidden(
           value("--chain-sizes", "LIST", "Sweep first, and then chain these", o.chain_sizes, as_size_ranges)),
-      hidden(value("--trials", "LIST", "Sizes with pins for the tuner plugin", o.trials, parse_trials)),
+      hidden(value("--trials", "LIST", "Sizes with forced algorithms", o.trials, parse_trials)),
       hidden(value("--longest-operation", "SECONDS", "End the sweep before a slower size",
                    o.longest_operation_s, as_real)),
       hidden(flag("--count-nodes", "Report the nodes that NCCL counts", o.counts_nodes)),

@@ -7,7 +7,7 @@
 #include "cli/output/conclusion.hpp"
 #include "report/decode/decode_report.hpp"
 #include "report/report.hpp"
-#include "study/replay.hpp"
+#include "study/decode_replay.hpp"
 #include "util/console.hpp"
 #include "util/signals.hpp"
 
@@ -54,8 +54,8 @@ Result replay_tokens(const DecodeCommandOptions& options, const Model& model, co
   placement.announce(whole, describe_library(whole.library));
   folder.create();
   ProgressLine progress;
-  study::run_replay(placement.session(whole, folder, progress), plan, result);
-  placement.look_again(whole, result);
+  study::run_replay(placement.job_context(whole, folder, progress), plan, result);
+  placement.add_final_snapshots(whole, result);
   result.wall_time_s = wall_clock.elapsed().count();
   folder.save(result);
   return result;

@@ -32,21 +32,21 @@ void add_given_hardware(const RunOptions& options, Result& result) {
 void measure(const RunOptions& options, const supervisor::Layout& layout, ResultFolder& folder,
              Result& result) {
   ProgressLine progress;
-  supervisor::Session session = options.placement.session(layout, folder, progress);
-  session.on_checkpoint = [&](Result so_far) {
+  supervisor::JobContext context = options.placement.job_context(layout, folder, progress);
+  context.on_checkpoint = [&](Result so_far) {
     add_given_hardware(options, so_far);
     folder.checkpoint(std::move(so_far));
   };
   if (options.pairs) {
     const study::PairPlan plan = study::plan_pairs(layout, options.max_bytes, options.pair_rounds);
     folder.create();
-    study::run_pairs(session, plan, result);
+    study::run_pairs(context, plan, result);
     return;
   }
-  const study::SurveyPlan plan =
-      study::plan_survey(layout, result.hosts.front(), options.quick, options.max_bytes);
+  const study::DefaultSweepPlan plan =
+      study::plan_default_sweep(layout, result.hosts.front(), options.quick, options.max_bytes);
   folder.create();
-  study::run_survey(session, plan, result);
+  study::run_default_sweep(context, plan, result);
 }
 
 ExitCode run(const RunOptions& options, const Strings& command_line) {
@@ -61,7 +61,7 @@ ExitCode run(const RunOptions& options, const Strings& command_line) {
   const supervisor::Layout layout = options.placement.lay_out(folder.path(), result);
   options.placement.announce(layout, describe_library(layout.library));
   measure(options, layout, folder, result);
-  options.placement.look_again(layout, result);
+  options.placement.add_final_snapshots(layout, result);
   add_given_hardware(options, result);
   result.wall_time_s = wall_clock.elapsed().count();
 

@@ -31,8 +31,8 @@ struct StudyOptions {
   bool require_quiet = false;
 };
 
-std::string text_of_study(const std::string& name) {
-  constexpr std::size_t kLongestStudy = kMiB;
+std::string read_study_text(const std::string& name) {
+  constexpr std::size_t kMaxStudyBytes = kMiB;
   if (const auto text = study::built_in_study(name)) return std::string(*text);
   if (name != "-" && (!file_exists(name) || is_folder(name)))
     throw InputError(fmt::format("'{}' is neither a file nor one of {}.{}", name,
@@ -42,15 +42,15 @@ std::string text_of_study(const std::string& name) {
   std::string text;
   while (const auto line = input.next_line()) {
     text += std::string(line->text) + "\n";
-    if (text.size() > kLongestStudy)
+    if (text.size() > kMaxStudyBytes)
       throw InputError(
-          fmt::format("{}:{}: a study is at most {} long.", name, line->number, format_size(kLongestStudy)));
+          fmt::format("{}:{}: a study is at most {} long.", name, line->number, format_size(kMaxStudyBytes)));
   }
   return text;
 }
 
-study::Definition definition_of(const StudyOptions& options) {
-  study::Definition definition = study::parse_definition(text_of_study(options.name), options.name);
+study::StudyDefinition definition_of(const StudyOptions& options) {
+  study::StudyDefinition definition = study::parse_study_file(read_study_text(options.name), options.name);
   definition.record.repeats = options.repeats.value_or(definition.record.repeats);
   definition.pause_s = options.pause_s.value_or(definition.pause_s);
   if (!options.sizes.empty()) {
@@ -58,14 +58,14 @@ study::Definition definition_of(const StudyOptions& options) {
     definition.record.named_sizes.clear();
   }
   if (!options.libraries.empty()) definition.axes.libraries = options.libraries;
-  if (definition.record.question == Question::libraries && definition.axes.libraries.empty() &&
+  if (definition.record.kind == StudyKind::libraries && definition.axes.libraries.empty() &&
       options.binaries.empty())
     throw InputError("name the libraries to compare, as in --library old/lib --library new/lib.");
   return definition;
 }
 
 /// Why the machine counts as busy, if it does. Only the GPUs of the layout count, or all of a cluster's.
-std::optional<std::string> sign_of_other_work(const supervisor::Layout& layout, std::vector<Host> hosts) {
+std::optional<std::string> busy_machine_message(const supervisor::Layout& layout, std::vector<Host> hosts) {
   Result result{.hosts = std::move(hosts), .runs = {Run{}}};
   for (const VisibleGpu& gpu : layout.gpus) result.runs[0].devices.push_back({.uuid = gpu.uuid});
   for (const Host& host : result.hosts) {
@@ -79,11 +79,11 @@ std::optional<std::string> sign_of_other_work(const supervisor::Layout& layout, 
 }
 
 void require_quiet(const supervisor::Layout& layout, std::vector<Host> hosts) {
-  if (const auto sign = sign_of_other_work(layout, std::move(hosts)))
+  if (const auto sign = busy_machine_message(layout, std::move(hosts)))
     throw MeasurementError("--require-quiet refuses a busy machine. " + *sign);
 }
 
-Repeat look_at_load(const StudyOptions& options, const supervisor::Layout& layout, Host host) {
+Repeat sample_load(const StudyOptions& options, const supervisor::Layout& layout, Host host) {
   if (options.placement.uses_launcher()) return {};
   host.before = system::take_snapshot();
   Repeat load{.cpu_busy_percent = host.before.cpu_busy_percent};
@@ -95,7 +95,7 @@ Repeat look_at_load(const StudyOptions& options, const supervisor::Layout& layou
   return load;
 }
 
-study::Bench bench_of(const StudyOptions& options, const supervisor::Layout& layout) {
+study::Testbed testbed_of(const StudyOptions& options, const supervisor::Layout& layout) {
   const Seconds timeout(options.placement.timeout_s);
   return {.layout = layout,
           .binaries = options.binaries,
@@ -128,10 +128,10 @@ void print_dry_run(const StudyOptions& options, const study::StudyPlan& plan) {
 ExitCode run_study(StudyOptions options, const Strings& command_line) {
   if (options.show) {
     if (options.conclusion.json) throw InputError("--show prints TOML, and does not go with --json.");
-    print_result(text_of_study(options.name));
+    print_result(read_study_text(options.name));
     return ExitCode::fine;
   }
-  const study::Definition definition = definition_of(options);
+  const study::StudyDefinition definition = definition_of(options);
   std::optional<std::string>& first_library = options.placement.hardware.nccl_lib;
   if (!first_library && !definition.axes.libraries.empty())
     first_library = study::library_path(definition.axes.libraries.front());
@@ -142,16 +142,16 @@ ExitCode run_study(StudyOptions options, const Strings& command_line) {
   if (options.dry_run) {
     // A launcher's ranks may need a shared folder to meet in, and the study's own may be in use.
     const std::optional<std::string>& output = options.conclusion.output;
-    std::optional<ResultFolder> meeting;
-    if (options.placement.uses_launcher() && !(output && is_folder(*output))) meeting.emplace(output, false);
+    std::optional<ResultFolder> rendezvous;
+    if (options.placement.uses_launcher() && !(output && is_folder(*output))) rendezvous.emplace(output, false);
     const supervisor::Layout layout =
-        options.placement.lay_out(meeting ? meeting->path() : output.value_or(""), result);
-    print_dry_run(options, study::plan_study(definition, bench_of(options, layout)));
+        options.placement.lay_out(rendezvous ? rendezvous->path() : output.value_or(""), result);
+    print_dry_run(options, study::plan_study(definition, testbed_of(options, layout)));
     return ExitCode::fine;
   }
   ResultFolder folder(options.conclusion.output, options.conclusion.overwrite, {.resumes = true});
   const supervisor::Layout layout = options.placement.lay_out(folder.path(), result);
-  const study::StudyPlan plan = study::plan_study(definition, bench_of(options, layout));
+  const study::StudyPlan plan = study::plan_study(definition, testbed_of(options, layout));
   options.placement.announce(plan.arms.back().layout, counted(plan.arms.size(), "arm"));
   if (options.require_quiet) require_quiet(layout, result.hosts);
 
@@ -165,10 +165,10 @@ ExitCode run_study(StudyOptions options, const Strings& command_line) {
     ProgressLine progress;
     const Host host = result.hosts.front();
     study::run_study(
-        options.placement.session(layout, folder, progress), plan, journal,
-        [&] { return look_at_load(options, layout, host); }, result);
+        options.placement.job_context(layout, folder, progress), plan, journal,
+        [&] { return sample_load(options, layout, host); }, result);
   }
-  options.placement.look_again(layout, result);
+  options.placement.add_final_snapshots(layout, result);
   result.wall_time_s = wall_clock.elapsed().count();
   return options.conclusion.conclude(result, folder);
 }

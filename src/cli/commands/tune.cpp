@@ -5,10 +5,10 @@
 #include "cli/options/placement_options.hpp"
 #include "cli/output/conclusion.hpp"
 #include "readers/settings_list.hpp"
-#include "study/shapes.hpp"
-#include "tuning/nccl_lab.hpp"
-#include "tuning/tokens.hpp"
-#include "tuning/try_list.hpp"
+#include "study/rank_shapes.hpp"
+#include "tuning/nccl_benchmarker.hpp"
+#include "tuning/token_gains.hpp"
+#include "tuning/list_evaluation.hpp"
 #include "util/console.hpp"
 #include "util/signals.hpp"
 
@@ -29,7 +29,7 @@ struct TuneOptions {
   bool eager = false;
   Registration registration = Registration::none;
   Seconds budget{300};
-  std::vector<Lever> levers;
+  std::vector<TuneStage> stages;
   std::vector<tuning::Condition> assumed;
   std::optional<std::string> list;
 
@@ -47,10 +47,10 @@ Seconds as_budget(const std::string& text) {
   return budget;
 }
 
-void refuse_tune_contradictions(const TuneOptions& options) {
+void check_tune_options(const TuneOptions& options) {
   const DecodeOptions& serving = options.serving;
   if (options.graph && options.eager) throw InputError("give either --graph or --eager.");
-  if (options.list && !options.levers.empty())
+  if (options.list && !options.stages.empty())
     throw InputError("--only belongs to a search, and --try does none.");
   if (!options.list && contains(environment_value(kPluginVariable).value_or(""), "commroof"))
     throw InputError(fmt::format(
@@ -76,8 +76,8 @@ void refuse_tune_contradictions(const TuneOptions& options) {
   }
 }
 
-std::vector<tuning::Serving> loads_of(const TuneOptions& options) {
-  std::vector<tuning::Serving> loads;
+std::vector<tuning::BatchLoad> loads_of(const TuneOptions& options) {
+  std::vector<tuning::BatchLoad> loads;
   Strings ignored;
   DecodeOptions asked = options.serving;
   asked.degrees.assign(1, 2);
@@ -90,7 +90,7 @@ std::vector<tuning::Serving> loads_of(const TuneOptions& options) {
 SizeRange sizes_of(const TuneOptions& options, const std::optional<Model>& model) {
   constexpr std::size_t kMaxSizes = 40;
   std::vector<SizeRange> ranges = options.sizes;
-  for (const tuning::Serving& load : loads_of(options)) {
+  for (const tuning::BatchLoad& load : loads_of(options)) {
     const Bytes message = decode::message_bytes(model.value(), load.batch);
     ranges.push_back({message, message});
   }
@@ -116,50 +116,50 @@ supervisor::Layout lay_out_for_tuning(const TuneOptions& options, const ResultFo
     throw InputError(fmt::format("tune is for NCCL, and this is {}.", describe_library(layout.library)));
   if (degrees.empty() || degrees.front() == layout.ranks) return layout;
   const std::vector<supervisor::Layout> parts =
-      study::layouts_of({study::Shape::Kind::count, degrees.front()}, layout);
+      study::layouts_of({study::RankShape::Kind::count, degrees.front()}, layout);
   if (parts.empty())
     throw InputError(fmt::format("--tp: {} does not fit the {} ranks here.", degrees.front(), layout.ranks));
   return parts.front();
 }
 
-tuning::Goal goal_of(const TuneOptions& options, const SizeRange& sizes, Datatype datatype,
+tuning::TuneTarget target_of(const TuneOptions& options, const SizeRange& sizes, Datatype datatype,
                      const supervisor::Layout& layout, const Host& host) {
   const bool under_graphs = options.graph || (options.has_model() && !options.eager);
-  tuning::Goal goal{
-      .setup = {.launch = under_graphs ? Launch::graph : Launch::eager, .registration = options.registration},
+  tuning::TuneTarget target{
+      .config = {.launch = under_graphs ? Launch::graph : Launch::eager, .registration = options.registration},
       .budget = options.budget,
       .medium = layout.medium,
       .ranks = layout.ranks,
       .nodes = layout.nodes,
       .has_nvlink = supervisor::is_joined_by_nvlink(layout, host),
       .assumed = options.assumed};
-  if (!options.levers.empty()) goal.levers = options.levers;
+  if (!options.stages.empty()) target.stages = options.stages;
   for (const Collective collective :
        options.collectives.empty() ? std::vector{Collective::all_reduce} : options.collectives) {
-    if (std::ranges::find(goal.sizes, collective, &Trial::collective) != goal.sizes.end()) continue;
+    if (std::ranges::find(target.sizes, collective, &Trial::collective) != target.sizes.end()) continue;
     const std::vector<Bytes> useful = useful_sizes(sizes, collective, layout.ranks, size_of(datatype));
     if (useful.empty())
       throw InputError(
           fmt::format("--sizes: {} needs at least 16 bytes for each rank.", name_of(collective)));
-    for (const Bytes bytes : useful) goal.sizes.push_back({collective, bytes});
+    for (const Bytes bytes : useful) target.sizes.push_back({collective, bytes});
   }
-  return goal;
+  return target;
 }
 
 /// The rules are tried where all ranks see them. An earlier search's files stay until this one has ended.
-tuning::Tuned search_into(const std::string& folder, const supervisor::Layout& layout, tuning::Lab& lab,
-                          const tuning::Goal& goal) {
+tuning::TuneResult search_into(const std::string& folder, const supervisor::Layout& layout, tuning::Benchmarker& benchmarker,
+                          const tuning::TuneTarget& target) {
   const TemporaryFolder trial(layout.shared_folder);
-  tuning::Tuned tuned = tuning::tune(lab, goal, [&](const std::string& text) {
+  tuning::TuneResult tuned = tuning::tune(benchmarker, target, [&](const std::string& text) {
     write_file_atomically(trial.path() + "/rules", text);
     return std::vector<Variable>{{kPluginVariable, tuning::plugin_path()},
                                  {kRulesVariable, trial.path() + "/rules"}};
   });
   const std::string rules_path = fmt::format("{}/{}", real_path(folder), kRulesFile);
-  for (tuning::Recommended& setting : tuned.environment) {
+  for (tuning::RecommendedVariable& setting : tuned.environment) {
     if (setting.variable.name == kRulesVariable) setting.variable.value = rules_path;
   }
-  write_file_atomically(rules_path, tuned.rule_file.empty() ? tuning::render_rules({}, goal.ranks, goal.nodes)
+  write_file_atomically(rules_path, tuned.rule_file.empty() ? tuning::render_rules({}, target.ranks, target.nodes)
                                                             : tuned.rule_file);
   write_file_atomically(fmt::format("{}/{}", folder, kEnvironmentFile),
                         tuning::render_environment(tuned.environment, tuned.record.conditional));
@@ -167,7 +167,7 @@ tuning::Tuned search_into(const std::string& folder, const supervisor::Layout& l
 }
 
 ExitCode run_tune(const TuneOptions& options, const Strings& command_line) {
-  refuse_tune_contradictions(options);
+  check_tune_options(options);
   const auto model = options.has_model() ? std::optional(options.serving.read_model()) : std::nullopt;
   const SizeRange sizes = sizes_of(options, model);
   const Datatype datatype = options.datatype.value_or(model ? Datatype::bfloat16 : Datatype::float32);
@@ -182,15 +182,15 @@ ExitCode run_tune(const TuneOptions& options, const Strings& command_line) {
   ResultFolder folder(options.conclusion.output, options.conclusion.overwrite,
                       {options.list ? Strings{} : Strings{kEnvironmentFile, kRulesFile}});
   const supervisor::Layout layout = lay_out_for_tuning(options, folder, result);
-  tuning::Goal goal = goal_of(options, sizes, datatype, layout, result.hosts.front());
-  goal.budget -= wall_clock.elapsed();
+  tuning::TuneTarget target = target_of(options, sizes, datatype, layout, result.hosts.front());
+  target.budget -= wall_clock.elapsed();
   options.placement.announce(layout, describe_library(layout.library));
   folder.create();
-  tuning::Tuned tuned;
+  tuning::TuneResult tuned;
   {
     ProgressLine progress;
-    tuning::NcclLab lab(options.placement.session(layout, folder, progress), datatype, goal.budget);
-    tuned = options.list ? tuning::try_list(lab, goal, list) : search_into(folder.path(), layout, lab, goal);
+    tuning::NcclBenchmarker benchmarker(options.placement.job_context(layout, folder, progress), datatype, target.budget);
+    tuned = options.list ? tuning::evaluate_settings_list(benchmarker, target, list) : search_into(folder.path(), layout, benchmarker, target);
   }
   if (model) {
     tuned.record.model = model->name;
@@ -201,7 +201,7 @@ ExitCode run_tune(const TuneOptions& options, const Strings& command_line) {
   result.tune = std::move(tuned.record);
   result.runs = std::move(tuned.runs);
   result.failures = std::move(tuned.failures);
-  options.placement.look_again(layout, result);
+  options.placement.add_final_snapshots(layout, result);
   result.wall_time_s = wall_clock.elapsed().count();
   const ExitCode code = options.conclusion.conclude(result, folder);
   if (!tuned.environment.empty())
@@ -232,8 +232,8 @@ Command tune_command() {
                   value("--registration", "KIND", "Of its buffers: none, local or symmetric", o->registration,
                         require_name<Registration>),
                   value("--budget", "TIME", "How long to take, such as 90s (5m)", o->budget, as_budget),
-                  value("--only", "LIST", "Of environment, rules and application", o->levers,
-                        as_names<Lever>),
+                  value("--only", "LIST", "Of environment, rules and application", o->stages,
+                        as_names<TuneStage>),
                   value("--assume", "LIST", "Conditions that hold, such as no-graph-mixing", o->assumed,
                         as_names<tuning::Condition>),
                   value("--try", "FILE", "Judge these settings, and search none", o->list, as_text)},

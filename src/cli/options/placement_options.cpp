@@ -95,7 +95,7 @@ supervisor::Layout PlacementOptions::lay_out(const std::string& output_folder, R
   return layout;
 }
 
-supervisor::Session PlacementOptions::session(const supervisor::Layout& layout, const ResultFolder& folder,
+supervisor::JobContext PlacementOptions::job_context(const supervisor::Layout& layout, const ResultFolder& folder,
                                               ProgressLine& progress) const {
   return {.layout = layout,
           .timeout = Seconds(timeout_s),
@@ -119,7 +119,7 @@ void PlacementOptions::announce(const supervisor::Layout& layout, const std::str
   }
 }
 
-void PlacementOptions::look_again(const supervisor::Layout& layout, Result& result) const {
+void PlacementOptions::add_final_snapshots(const supervisor::Layout& layout, Result& result) const {
   if (!uses_launcher()) {
     result.hosts.front().after = system::take_snapshot();
     return;
@@ -127,7 +127,7 @@ void PlacementOptions::look_again(const supervisor::Layout& layout, Result& resu
   // After a failure, another launch would only keep the user waiting.
   if (!result.failures.empty()) return;
   try {
-    supervisor::take_later_snapshots(layout, Seconds(timeout_s), result.hosts);
+    supervisor::add_final_snapshots(layout, Seconds(timeout_s), result.hosts);
   } catch (const Error& error) {
     add_note(result, {NoteId::no_later_state,
                       fmt::format("The hosts' state after the measurement is unknown: {}", error.what())});

@@ -21,7 +21,7 @@ struct PlacementOptions {
 
   [[nodiscard]] bool uses_launcher() const { return launcher || !hosts.empty(); }
   /// The folder and the progress line must outlive it.
-  [[nodiscard]] supervisor::Session session(const supervisor::Layout& layout, const ResultFolder& folder,
+  [[nodiscard]] supervisor::JobContext job_context(const supervisor::Layout& layout, const ResultFolder& folder,
                                             ProgressLine& progress) const;
 
   /// Probes the machines, and describes the hosts in the result. Workers that
@@ -30,7 +30,7 @@ struct PlacementOptions {
   /// Says what will be measured, and where.
   void announce(const supervisor::Layout& layout, const std::string& what) const;
   /// Takes the hosts' snapshots after the measurement.
-  void look_again(const supervisor::Layout& layout, Result& result) const;
+  void add_final_snapshots(const supervisor::Layout& layout, Result& result) const;
 };
 
 }  // namespace commroof::cli

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "supervisor/arm.hpp"
+#include "supervisor/bench_job.hpp"
 
 namespace commroof::cli {
 

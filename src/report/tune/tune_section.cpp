@@ -47,21 +47,21 @@ std::string describe_conditional(const ConditionalGain& gain, bool is_search) {
                      join(gain.conditions, ","), gain.remark);
 }
 
-std::string verdict_on_search(const Result& result) {
+std::string summarize_search(const Result& result) {
   const TuneRecord& record = *result.tune;
   if (record.speedup)
     return fmt::format(
         "With no change to the application, {}NCCL is {} {}.{}",
         record.speedup->is_gain() ? "" : "only single sizes gain: ", describe_speedup(*record.speedup),
         describe_subject(result), describe_assumptions(record));
-  const bool is_cut_short = std::ranges::find(record.candidates, TuneCandidate::Fate::untried,
-                                              &TuneCandidate::fate) != record.candidates.end();
+  const bool is_cut_short = std::ranges::find(record.candidates, CandidateStatus::untried,
+                                              &TuneCandidate::status) != record.candidates.end();
   return fmt::format("Keep the defaults: no gain from a {}setting or a rule was confirmed.{}",
                      record.conditional.empty() ? "" : "safe ",
                      is_cut_short ? " Not all were tried, which a larger --budget would mend." : "");
 }
 
-std::string verdict_on_list(const Result& result) {
+std::string summarize_list(const Result& result) {
   const std::optional<Speedup>& speedup = result.tune->speedup;
   const bool is_split = !result.tune->conditional.empty();
   if (!speedup && !result.failures.empty()) return "The list failed.";
@@ -82,22 +82,22 @@ void add_steps(Document& document, const TuneRecord& record) {
       .columns = {{"gain from", "", kLeft}, {"outcome", "", kLeft}, {"speed-up"}, {interval_title()}}};
   Bullets details;
   for (const TuneStep& step : record.steps) {
-    table.rows.push_back({in_words(step.lever), in_words(step.outcome),
+    table.rows.push_back({in_words(step.stage), in_words(step.status),
                           cell(step.speedup, [](const Speedup& own) { return format_speedup(own.factor); }),
                           cell(step.speedup, [](const Speedup& own) { return format_interval(own); })});
     for (const TunedChange& change : step.changes)
       details.items.emplace_back(
-          trim(fmt::format("{}: {}. {}", name_of(step.lever), change.what, change.condition)));
-    if (step.lever == Lever::rules && record.rules_took_effect == true && !step.changes.empty())
+          trim(fmt::format("{}: {}. {}", name_of(step.stage), change.what, change.condition)));
+    if (step.stage == TuneStage::rules && record.rules_took_effect == true && !step.changes.empty())
       details.items.back() += " With the plugin loaded, NCCL's log showed each rule in effect.";
     if (!step.remark.empty())
-      details.items.push_back(fmt::format("{}: {}", name_of(step.lever), step.remark));
+      details.items.push_back(fmt::format("{}: {}", name_of(step.stage), step.remark));
   }
   for (const TuneCandidate& candidate : record.candidates) {
-    if (candidate.fate == TuneCandidate::Fate::failed || candidate.fate == TuneCandidate::Fate::wrong_results)
+    if (candidate.status == CandidateStatus::failed || candidate.status == CandidateStatus::wrong_results)
       details.items.push_back(fmt::format(
           "Avoid {}, which {}. {}", candidate.name,
-          candidate.fate == TuneCandidate::Fate::failed ? "failed" : "gave wrong results", candidate.remark));
+          candidate.status == CandidateStatus::failed ? "failed" : "gave wrong results", candidate.remark));
   }
   document.add_filled(std::move(table));
   if (!details.items.empty()) document.add(std::move(details));
@@ -111,7 +111,7 @@ void add_tried(Document& document, const TuneRecord& record) {
                                     format_interval(*tried.speedup))
                       : "";
     verdicts.items.push_back(
-        fmt::format("{}: {}. {}{}", tried.setting, in_words(tried.verdict), tried.remark, alone));
+        fmt::format("{}: {}. {}{}", tried.setting, in_words(tried.effect), tried.remark, alone));
   }
   document.add(std::move(verdicts));
 }
@@ -172,7 +172,7 @@ void add_search_tables(Document& document, const TuneRecord& record) {
                    .folded_under = "Everything that was tried"};
   for (const TuneCandidate& candidate : record.candidates)
     candidates.rows.push_back(
-        {in_words(candidate.lever), candidate.name, in_words(candidate.fate), candidate.remark});
+        {in_words(candidate.stage), candidate.name, in_words(candidate.status), candidate.remark});
   document.add_filled(std::move(rules));
   document.add_filled(std::move(candidates));
 }
@@ -189,7 +189,7 @@ void add_tune_section(Document& document, const Result& result, bool in_full) {
   const TuneRecord& record = result.tune.value();
   if (result.runs.empty()) return;
   const bool is_search = record.tried.empty();
-  document.add(Paragraph{is_search ? verdict_on_search(result) : verdict_on_list(result)});
+  document.add(Paragraph{is_search ? summarize_search(result) : summarize_list(result)});
   if (is_search) add_steps(document, record);
   if (!is_search) add_tried(document, record);
   for (const ConditionalGain& gain : record.conditional)

@@ -4,7 +4,7 @@
 #include <span>
 
 #include "stats/quantiles.hpp"
-#include "study/run/forecast.hpp"
+#include "study/run/eta_estimator.hpp"
 
 namespace commroof::study {
 namespace {
@@ -16,10 +16,10 @@ Seconds expected_point_time(Seconds operation_time) {
 }
 
 /// A point takes some twenty operations, so on a slow link this keeps a sweep under about a minute.
-constexpr Seconds kLongestOperation{1};
+constexpr Seconds kMaxOperationTime{1};
 
 /// The ranks that one communicator holds.
-struct Scope {
+struct SweepScope {
   std::string name{};  ///< Empty if there is only one.
   int ranks = 0;
   Strings flags{};
@@ -27,20 +27,20 @@ struct Scope {
   double share = 1;
 };
 
-class Survey {
+class DefaultSweep {
  public:
-  Survey(const supervisor::Session& session, const SurveyPlan& plan, Scope scope, Result& result)
-      : session_(session), plan_(plan), scope_(std::move(scope)), result_(result) {}
+  DefaultSweep(const supervisor::JobContext& context, const DefaultSweepPlan& plan, SweepScope scope, Result& result)
+      : context_(context), plan_(plan), scope_(std::move(scope)), result_(result) {}
 
   /// False if nothing more should be started.
   bool run() {
-    if (session_.layout.logs_its_choices()) attribute();
-    Forecast forecast(expected_steps());
+    if (context_.layout.logs_algorithms()) attribute();
+    EtaEstimator eta(expected_steps());
     const Stopwatch timing;
     for (const Launch launch : plan_.launches) {
-      if (can_go_on_) time_arm(launch, forecast, timing);
+      if (can_continue_) time_arm(launch, eta, timing);
     }
-    return can_go_on_;
+    return can_continue_;
   }
 
  private:
@@ -51,11 +51,11 @@ class Survey {
                      {comma_list(plan_.collectives), "-b", fmt::format("{}", sizes.min), "-e",
                       fmt::format("{}", sizes.max), "-f", fmt::format("{}", sizes.factor)});
     arguments.insert(arguments.end(), scope_.flags.begin(), scope_.flags.end());
-    supervisor::ArmOutcome outcome = supervisor::run_arm(
-        session_, scope_.name.empty() ? name : scope_.name + "-" + name, arguments, on_record, growing);
-    if (outcome.failure) add_failure(result_, outcome.failure->failure());
-    can_go_on_ = !outcome.ends_the_session();
-    return std::move(outcome.logged);
+    supervisor::JobResult job = supervisor::run_bench(
+        context_, scope_.name.empty() ? name : scope_.name + "-" + name, arguments, on_record, growing);
+    if (job.failure) add_failure(result_, job.failure->failure());
+    can_continue_ = !job.is_fatal();
+    return std::move(job.logged);
   }
 
   void show(supervisor::Progress progress) const {
@@ -64,7 +64,7 @@ class Survey {
     progress.fraction_done = scope_.first_share + (own * scope_.share);
     if (progress.time_left && own < 1)
       *progress.time_left *= (1 - *progress.fraction_done) / ((1 - own) * scope_.share);
-    session_.on_progress(progress);
+    context_.on_progress(progress);
   }
 
   void attribute() {
@@ -74,7 +74,7 @@ class Survey {
     // It goes further than the timed sweeps, so that each of their points has its choice.
     logged_ = sweep("attribution",
                     {"--attribute", "--launch", comma_list(plan_.launches), "--longest-operation",
-                     fmt::format("{}", 3 * kLongestOperation.count())},
+                     fmt::format("{}", 3 * kMaxOperationTime.count())},
                     [&](const Record& record) {
                       if (choices_.runs.empty()) start_up_ = starting.elapsed();
                       apply_record(record, choices_);
@@ -129,15 +129,15 @@ class Survey {
     return steps;
   }
 
-  void time_arm(Launch launch, Forecast& forecast, const Stopwatch& timing) {
+  void time_arm(Launch launch, EtaEstimator& eta, const Stopwatch& timing) {
     Strings arguments{"--adaptive", "--launch", std::string(name_of(launch)), "--longest-operation",
-                      fmt::format("{}", kLongestOperation.count())};
+                      fmt::format("{}", kMaxOperationTime.count())};
     arguments.insert(arguments.end(), plan_.sampling_flags.begin(), plan_.sampling_flags.end());
-    if (session_.layout.medium != Medium::host_memory)
+    if (context_.layout.medium != Medium::host_memory)
       arguments.insert(arguments.end(), {"--env", supervisor::kQuietNccl});
 
-    if (session_.layout.medium == Medium::gpus) arguments.emplace_back("--count-traffic");
-    if (launch == Launch::eager && session_.layout.medium != Medium::time_sliced_gpu)
+    if (context_.layout.medium == Medium::gpus) arguments.emplace_back("--count-traffic");
+    if (launch == Launch::eager && context_.layout.medium != Medium::time_sliced_gpu)
       arguments.emplace_back("--per-rank");
 
     const std::size_t first_run = result_.runs.size();
@@ -149,11 +149,11 @@ class Survey {
           if (!std::holds_alternative<Point>(record)) return;
           const Collective collective = result_.runs.back().collective.value();
           Point& point = result_.runs.back().points.back();
-          if (const Point* const twin = traced(collective, launch, point.bytes, point.placement))
-            point.choice = twin->choice;
-          forecast.finish_step(timing.elapsed());
+          if (const Point* const same_size = traced(collective, launch, point.bytes, point.placement))
+            point.choice = same_size->choice;
+          eta.finish_step(timing.elapsed());
           show({fmt::format("{}, {}", name_of(collective), name_of(launch)), format_size(point.bytes),
-                forecast.fraction_done(), forecast.time_left()});
+                eta.fraction_done(), eta.time_left()});
         },
         &result_);
     for (Run& run : std::span(result_.runs).subspan(first_run)) {
@@ -167,30 +167,30 @@ class Survey {
     add_logged_facts(logged_, run);
   }
 
-  const supervisor::Session& session_;
-  const SurveyPlan& plan_;
-  Scope scope_;
+  const supervisor::JobContext& context_;
+  const DefaultSweepPlan& plan_;
+  SweepScope scope_;
   Result& result_;
   Result choices_;
   Run logged_;
   Seconds start_up_{0.5};
-  bool can_go_on_ = true;
+  bool can_continue_ = true;
 };
 
 }  // namespace
 
-void run_survey(const supervisor::Session& session, const SurveyPlan& plan, Result& result) {
+void run_default_sweep(const supervisor::JobContext& context, const DefaultSweepPlan& plan, Result& result) {
   for (const Note& note : plan.notes) add_note(result, note);
-  const supervisor::Layout& layout = session.layout;
+  const supervisor::Layout& layout = context.layout;
   if (layout.nodes == 1 || layout.nodes == layout.ranks) {
-    Survey(session, plan, {.ranks = layout.ranks}, result).run();
+    DefaultSweep(context, plan, {.ranks = layout.ranks}, result).run();
     return;
   }
   constexpr double kIntraNodeShare = 0.3;
-  if (Survey(session, plan,
+  if (DefaultSweep(context, plan,
              {"intra-node", layout.ranks / layout.nodes, {"--split", "NODE"}, 0, kIntraNodeShare}, result)
           .run())
-    Survey(session, plan, {"inter-node", layout.ranks, {}, kIntraNodeShare, 1 - kIntraNodeShare}, result)
+    DefaultSweep(context, plan, {"inter-node", layout.ranks, {}, kIntraNodeShare, 1 - kIntraNodeShare}, result)
         .run();
 }
 

@@ -6,30 +6,30 @@
 namespace commroof::study {
 namespace {
 
-struct Meeting {
+struct PairJob {
   std::string name;
   supervisor::Layout layout;
   Strings flags{};
 };
 
-std::vector<Meeting> meetings_of(const supervisor::Layout& layout, const PairPlan& plan) {
-  std::vector<Meeting> meetings;
+std::vector<PairJob> pair_jobs_of(const supervisor::Layout& layout, const PairPlan& plan) {
+  std::vector<PairJob> pair_jobs;
   for (int round = 0; round < plan.rounds; ++round) {
-    Meeting& meeting = meetings.emplace_back(
-        Meeting{fmt::format("round-{}", round + 1), layout, {"--split", fmt::format("PAIRS{}", round)}});
+    PairJob& pair_job = pair_jobs.emplace_back(
+        PairJob{fmt::format("round-{}", round + 1), layout, {"--split", fmt::format("PAIRS{}", round)}});
     // On two nodes only a Ring's busbw is the network's rate.
     if (layout.medium != Medium::host_memory)
-      meeting.flags.insert(meeting.flags.end(), {"--env", "NCCL_ALGO=Ring", "--count-nodes"});
+      pair_job.flags.insert(pair_job.flags.end(), {"--env", "NCCL_ALGO=Ring", "--count-nodes"});
   }
   for (std::size_t a = 0; plan.rounds == 0 && a < layout.gpus.size(); ++a) {
     for (std::size_t b = a + 1; b < layout.gpus.size(); ++b) {
-      Meeting& meeting = meetings.emplace_back(
-          Meeting{fmt::format("gpus-{}-{}", layout.gpus[a].index, layout.gpus[b].index), layout});
-      meeting.layout.gpus = {layout.gpus[a], layout.gpus[b]};
-      meeting.layout.ranks = 2;
+      PairJob& pair_job = pair_jobs.emplace_back(
+          PairJob{fmt::format("gpus-{}-{}", layout.gpus[a].index, layout.gpus[b].index), layout});
+      pair_job.layout.gpus = {layout.gpus[a], layout.gpus[b]};
+      pair_job.layout.ranks = 2;
     }
   }
-  return meetings;
+  return pair_jobs;
 }
 
 /// The round's count of wrong elements is that of all pairs, so it is known only to clear them all, or to
@@ -86,15 +86,15 @@ std::vector<Run> runs_of_pairs(const Run& round, bool of_hosts, const NodeCounts
   return runs;
 }
 
-void run_pairs(const supervisor::Session& session, const PairPlan& plan, Result& result) {
+void run_pairs(const supervisor::JobContext& context, const PairPlan& plan, Result& result) {
   const std::string size = fmt::format("{}", plan.bytes);
-  const std::vector<Meeting> meetings = meetings_of(session.layout, plan);
+  const std::vector<PairJob> pair_jobs = pair_jobs_of(context.layout, plan);
   const Stopwatch timing;
   int failures_in_a_row = 0;
   // One bad link spoils one meeting, but a bad host would spoil them all.
-  for (std::size_t i = 0; i < meetings.size() && failures_in_a_row < 2; ++i) {
-    const double done = static_cast<double>(i) / static_cast<double>(meetings.size());
-    session.on_progress({"pairs, " + meetings[i].name, "", done,
+  for (std::size_t i = 0; i < pair_jobs.size() && failures_in_a_row < 2; ++i) {
+    const double done = static_cast<double>(i) / static_cast<double>(pair_jobs.size());
+    context.on_progress({"pairs, " + pair_jobs[i].name, "", done,
                          i > 0 ? std::optional(timing.elapsed() * (1 - done) / done) : std::nullopt});
     Strings arguments{"all_reduce",
                       "-b",
@@ -108,26 +108,26 @@ void run_pairs(const supervisor::Session& session, const PairPlan& plan, Result&
                       "--per-rank",
                       "--per-rank-max-bytes",
                       size};
-    arguments.insert(arguments.end(), meetings[i].flags.begin(), meetings[i].flags.end());
-    supervisor::Session own = session;
-    own.layout = meetings[i].layout;
+    arguments.insert(arguments.end(), pair_jobs[i].flags.begin(), pair_jobs[i].flags.end());
+    supervisor::JobContext own = context;
+    own.layout = pair_jobs[i].layout;
     Result round;
     NodeCounts nodes;
-    const supervisor::ArmOutcome outcome =
-        supervisor::run_arm(own, meetings[i].name, arguments, [&](const Record& record) {
+    const supervisor::JobResult job =
+        supervisor::run_bench(own, pair_jobs[i].name, arguments, [&](const Record& record) {
           apply_record(record, round);
           if (const auto* counts = std::get_if<NodeCounts>(&record)) nodes = *counts;
           if (!std::holds_alternative<RunEnd>(record)) return;
           std::ranges::move(runs_of_pairs(round.runs.back(), plan.rounds > 0, nodes),
                             std::back_inserter(result.runs));
-          session.on_checkpoint(result);
+          context.on_checkpoint(result);
         });
-    if (outcome.failure) {
-      Failure& failure = result.failures.emplace_back(outcome.failure->failure());
-      failure.message = fmt::format("in {}, {}", meetings[i].name, failure.message);
+    if (job.failure) {
+      Failure& failure = result.failures.emplace_back(job.failure->failure());
+      failure.message = fmt::format("in {}, {}", pair_jobs[i].name, failure.message);
     }
-    failures_in_a_row = outcome.failure ? failures_in_a_row + 1 : 0;
-    if (outcome.ends_the_session()) return;
+    failures_in_a_row = job.failure ? failures_in_a_row + 1 : 0;
+    if (job.is_fatal()) return;
   }
 }
 

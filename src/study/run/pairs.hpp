@@ -1,6 +1,6 @@
 #pragma once
 
-#include "supervisor/arm.hpp"
+#include "supervisor/bench_job.hpp"
 
 namespace commroof::study {
 
@@ -19,6 +19,6 @@ PairPlan plan_pairs(const supervisor::Layout& layout, std::optional<Bytes> bytes
 std::vector<Run> runs_of_pairs(const Run& round, bool of_hosts, const NodeCounts& nodes = {});
 
 /// Times an all-reduce between pairs of hosts or GPUs. Adds runs and failures to the result.
-void run_pairs(const supervisor::Session& session, const PairPlan& plan, Result& result);
+void run_pairs(const supervisor::JobContext& context, const PairPlan& plan, Result& result);
 
 }  // namespace commroof::study

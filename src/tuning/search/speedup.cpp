@@ -28,9 +28,9 @@ double score_of(const std::vector<double>& times_us) {
   return sum / static_cast<double>(times_us.size());
 }
 
-Speedup speedup_of(const Times& before, const Times& after, Pairing pairing, std::optional<std::size_t> size,
+Speedup speedup_of(const ProcessTimes& before, const ProcessTimes& after, Pairing pairing, std::optional<std::size_t> size,
                    double alpha) {
-  const auto scores = [&](const Times& times) {
+  const auto scores = [&](const ProcessTimes& times) {
     std::vector<double> all;
     for (const std::vector<double>& own : times)
       all.push_back(size ? std::log(own.at(*size)) : score_of(own));

@@ -8,7 +8,7 @@
 namespace commroof::tuning {
 
 /// Times in microseconds, by process and then size.
-using Times = std::vector<std::vector<double>>;
+using ProcessTimes = std::vector<std::vector<double>>;
 
 std::vector<double> times_in(const std::vector<Point>& points);
 
@@ -21,7 +21,7 @@ double score_of(const std::vector<double>& times_us);
 enum class Pairing : std::uint8_t { separate_processes, same_processes };
 
 /// Over all sizes, or of one. Each side has at least two processes.
-Speedup speedup_of(const Times& before, const Times& after, Pairing pairing,
+Speedup speedup_of(const ProcessTimes& before, const ProcessTimes& after, Pairing pairing,
                    std::optional<std::size_t> size = std::nullopt, double alpha = kTuneAlpha);
 
 }  // namespace commroof::tuning

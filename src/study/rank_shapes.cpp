@@ -1,0 +1,57 @@
+#include "study/rank_shapes.hpp"
+
+namespace commroof::study {
+namespace {
+
+/// On one GPU or on this host's CPUs there can be more ranks than the layout starts with.
+int max_per_node(const supervisor::Layout& whole) {
+  const bool is_elastic =
+      whole.cluster ? whole.medium == Medium::host_memory && whole.nodes == 1 : whole.medium != Medium::gpus;
+  return is_elastic ? std::max(supervisor::kMaxSharingRanks, whole.ranks) : whole.ranks / whole.nodes;
+}
+
+std::optional<supervisor::Layout> part_of(supervisor::Layout layout, int nodes, int per_node) {
+  if (nodes == layout.nodes && per_node * nodes == layout.ranks) return layout;
+  if (nodes > layout.nodes || per_node > max_per_node(layout) || nodes * per_node < 2) return std::nullopt;
+  if (layout.cluster) {
+    supervisor::Cluster& cluster = *layout.cluster;
+    if (!cluster.sets_count() || (nodes < layout.nodes && !cluster.sets_hosts())) return std::nullopt;
+    cluster.per_node = per_node;
+    cluster.hosts.resize(std::min(cluster.hosts.size(), static_cast<std::size_t>(nodes)));
+  } else if (layout.medium == Medium::gpus) {
+    layout.gpus.resize(static_cast<std::size_t>(per_node));
+  }
+  layout.nodes = nodes;
+  layout.ranks = nodes * per_node;
+  return layout;
+}
+
+}  // namespace
+
+std::vector<supervisor::Layout> layouts_of(const RankShape& shape, const supervisor::Layout& whole) {
+  const int usual = whole.ranks / whole.nodes;
+  std::vector<supervisor::Layout> layouts;
+  const auto add = [&](int nodes, int per_node) {
+    if (auto part = part_of(whole, nodes, per_node)) layouts.push_back(std::move(*part));
+  };
+  if (shape.kind == RankShape::Kind::all) return {whole};
+  if (shape.kind == RankShape::Kind::grid) add(shape.count, shape.per_node.value_or(usual));
+  if (shape.kind == RankShape::Kind::count && shape.count <= max_per_node(whole)) add(1, shape.count);
+  if (shape.kind == RankShape::Kind::count && layouts.empty() && shape.count % usual == 0)
+    add(shape.count / usual, usual);
+  if (shape.kind != RankShape::Kind::each) return layouts;
+  const int max = whole.medium == Medium::shared_gpu ? supervisor::kMaxSharingRanks : usual;
+  for (int ranks = 2; ranks < max; ranks += 2) add(1, ranks);
+  for (int nodes = 1; nodes < whole.nodes; nodes *= 2) add(nodes, max);
+  add(whole.nodes, max);
+  return layouts;
+}
+
+std::string describe_shape(const RankShape& shape) {
+  if (shape.kind != RankShape::Kind::grid) return counted(static_cast<std::uint64_t>(shape.count), "rank");
+  return fmt::format(
+      "{} of {}", counted(static_cast<std::uint64_t>(shape.count), "node"),
+      shape.per_node ? counted(static_cast<std::uint64_t>(*shape.per_node), "GPU") : "all GPUs");
+}
+
+}  // namespace commroof::study
