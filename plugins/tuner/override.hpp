@@ -1,6 +1,6 @@
 #pragma once
 
-// What the tuner plugin can ask of NCCL. The plugin shares this header, and links nothing of commroof.
+// These are the choices that a tuner can force. The plugin shares this header, and links nothing of commroof.
 
 #include <array>
 #include <cstdint>
@@ -28,7 +28,7 @@ struct TunerOverride {
   Kind kind = Kind::nccl_decides;
   TunerAlgorithm algorithm = TunerAlgorithm::ring;
   Protocol protocol = Protocol::simple;
-  std::uint8_t channels = 0;  ///< At most; 0 leaves them to NCCL.
+  std::uint8_t channels = 0;  ///< This is an upper limit, and 0 leaves the count to NCCL.
 
   [[nodiscard]] constexpr bool is_set() const { return kind != Kind::nccl_decides; }
   bool operator==(const TunerOverride&) const = default;
@@ -42,7 +42,7 @@ inline constexpr const char* kPluginVariable = "NCCL_TUNER_PLUGIN";
 inline constexpr const char* kRulesVariable = "NCCL_TUNER_CONFIG_FILE";
 inline constexpr std::string_view kRulesHeader = "commroof-rules 1";
 
-/// The plugin's function by which a worker tries one pin after another, in place of the rules.
+/// A worker calls this function of the plugin to try one override after another, in place of the rules.
 inline constexpr const char* kOverrideSymbol = "commroof_tuner_override";
 using OverrideFunction = void(TunerOverride);
 

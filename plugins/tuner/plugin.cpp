@@ -1,4 +1,4 @@
-// libnccl-tuner-commroof.so: applies a rule file inside any application.
+// libnccl-tuner-commroof.so applies a rule file inside any application.
 
 #include <algorithm>
 #include <atomic>
@@ -31,14 +31,14 @@ std::vector<PluginRule> load_rules() noexcept {
     if (worker_override.load().kind != TunerOverride::Kind::rules_decide) return {};
     throw std::runtime_error(std::string(kRulesVariable) + " names no rule file");
   } catch (const std::exception& error) {
-    // Not through NCCL's log, which is silent by default.
+    // The warning bypasses NCCL's log, which is silent by default.
     (void)std::fprintf(stderr, "warning: the commroof tuner leaves every choice to NCCL: %s.\n",
                        error.what());
     return {};
   }
 }
 
-/// Read once, so that all communicators agree. Never freed, as NCCL's threads can outlive static objects.
+/// The rules are read once, so that all communicators agree. They leak, as NCCL's threads outlive statics.
 const std::vector<PluginRule>* rules_of_process() {
   static const auto* const rules = new (std::nothrow) std::vector<PluginRule>(load_rules());
   return rules;
@@ -61,7 +61,8 @@ TunerOverride override_for(const void* context, int function, std::size_t bytes,
 void set_channels(const TunerOverride& forced, int* channels) {
   // NCCL caps the count at what the communicator has, except for these.
   const bool may_use_collnet = forced.algorithm == TunerAlgorithm::collnet_direct ||
-                               forced.algorithm == TunerAlgorithm::collnet_chain || forced.algorithm == TunerAlgorithm::nvls;
+                               forced.algorithm == TunerAlgorithm::collnet_chain ||
+                               forced.algorithm == TunerAlgorithm::nvls;
   if (forced.channels > 0 && !may_use_collnet) *channels = forced.channels;
 }
 
@@ -83,13 +84,12 @@ int init_v5(void** context, std::uint64_t /*id*/, std::size_t ranks, std::size_t
   return init_v2(ranks, nodes, log, context);
 }
 
-/// Here NCCL does not say what it allows, and takes any answer. So only what always works is given, never
-/// LL128.
+/// Version 2 does not say what NCCL allows, so only choices that always work are forced, and never LL128.
 int get_coll_info_v2(void* context, int function, std::size_t bytes, int /*has_collnet*/, int /*has_nvls*/,
-              int num_pipe_ops, int* algorithm, int* protocol, int* channels) {
+                     int num_pipe_ops, int* algorithm, int* protocol, int* channels) {
   const TunerOverride forced = override_for(context, function, bytes, num_pipe_ops);
-  const bool exists =
-      forced.algorithm == TunerAlgorithm::ring || (forced.algorithm == TunerAlgorithm::tree && function == kAllReduce);
+  const bool exists = forced.algorithm == TunerAlgorithm::ring ||
+                      (forced.algorithm == TunerAlgorithm::tree && function == kAllReduce);
   if (forced.kind != TunerOverride::Kind::forced || !exists || forced.protocol == Protocol::ll128) return 0;
   *algorithm = static_cast<int>(forced.algorithm);
   *protocol = static_cast<int>(forced.protocol);
@@ -97,12 +97,13 @@ int get_coll_info_v2(void* context, int function, std::size_t bytes, int /*has_c
   return 0;
 }
 
-int get_coll_info_v3(void* context, int function, std::size_t bytes, int num_pipe_ops, float* costs, int algorithms,
-              int protocols, int* channels) {
+int get_coll_info_v3(void* context, int function, std::size_t bytes, int num_pipe_ops, float* costs,
+                     int algorithms, int protocols, int* channels) {
   const TunerOverride forced = override_for(context, function, bytes, num_pipe_ops);
   const auto algorithm = static_cast<int>(forced.algorithm);
   const auto protocol = static_cast<int>(forced.protocol);
-  if (forced.kind != TunerOverride::Kind::forced || algorithm >= algorithms || protocol >= protocols) return 0;
+  if (forced.kind != TunerOverride::Kind::forced || algorithm >= algorithms || protocol >= protocols)
+    return 0;
   // A negative cost is what NCCL does not allow here, such as LL128 over PCIe.
   float& cost = costs[(algorithm * protocols) + protocol];
   if (cost < 0) return 0;
@@ -111,8 +112,8 @@ int get_coll_info_v3(void* context, int function, std::size_t bytes, int num_pip
   return 0;
 }
 
-int get_coll_info_v4(void* context, int function, std::size_t bytes, int num_pipe_ops, float* costs, int algorithms,
-              int protocols, int /*is_registered*/, int* channels) {
+int get_coll_info_v4(void* context, int function, std::size_t bytes, int num_pipe_ops, float* costs,
+                     int algorithms, int protocols, int /*is_registered*/, int* channels) {
   return get_coll_info_v3(context, function, bytes, num_pipe_ops, costs, algorithms, protocols, channels);
 }
 

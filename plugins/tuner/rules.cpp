@@ -15,7 +15,7 @@ namespace {
 constexpr std::size_t kMaxFileBytes = std::size_t{1} << 20;
 
 std::string read_rule_file(const std::string& path) {
-  // Without blocking, since a pipe would hold up the application for ever.
+  // The open must not block, since a pipe would hold up the application for ever.
   const int file = open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
   if (file < 0) throw std::runtime_error(path + ": " + std::strerror(errno));
   struct stat status{};
@@ -46,8 +46,8 @@ std::uint64_t number_in(std::string_view word, const std::string& column,
   std::uint64_t number = 0;
   const auto [end, error] = std::from_chars(word.data(), word.data() + word.size(), number);
   if (error != std::errc{} || end != word.data() + word.size())
-    throw std::invalid_argument(column + " is not a whole number");
-  if (number > max) throw std::invalid_argument(column + " is above " + std::to_string(max));
+    throw std::invalid_argument("'" + column + "' is not a whole number");
+  if (number > max) throw std::invalid_argument("'" + column + "' is above " + std::to_string(max));
   return number;
 }
 
@@ -73,16 +73,19 @@ PluginRule rule_of(const std::vector<std::string_view>& words) {
       number_in(words[2], "nodes"),
       number_in(words[3], "from"),
       number_in(words[4], "to"),
-      force_algorithm(static_cast<TunerAlgorithm>(position_in(words[5], "algorithm", names_of(TunerAlgorithm{}))),
-                      static_cast<Protocol>(position_in(words[6], "protocol", names_of(Protocol{}))),
-                      static_cast<int>(number_in(words[7], "channels", kMaxChannels)))};
-  if (rule.from_bytes > rule.to_bytes) throw std::invalid_argument("from is above to");
+      force_algorithm(
+          static_cast<TunerAlgorithm>(position_in(words[5], "algorithm", names_of(TunerAlgorithm{}))),
+          static_cast<Protocol>(position_in(words[6], "protocol", names_of(Protocol{}))),
+          static_cast<int>(number_in(words[7], "channels", kMaxChannels)))};
+  if (rule.from_bytes > rule.to_bytes) throw std::invalid_argument("'from' is larger than 'to'");
   return rule;
 }
 
 }  // namespace
 
-std::vector<PluginRule> read_rules(const std::string& path) { return parse_rules(read_rule_file(path), path); }
+std::vector<PluginRule> read_rules(const std::string& path) {
+  return parse_rules(read_rule_file(path), path);
+}
 
 std::vector<PluginRule> parse_rules(std::string_view text, const std::string& path) {
   constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";

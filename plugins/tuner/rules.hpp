@@ -9,7 +9,7 @@
 namespace commroof::tuner_plugin {
 
 struct PluginRule {
-  int function;  ///< As NCCL numbers its collectives.
+  int function;  ///< This is NCCL's ncclFunc_t.
   std::uint64_t ranks;
   std::uint64_t nodes;
   std::uint64_t from_bytes;
@@ -17,7 +17,7 @@ struct PluginRule {
   TunerOverride tuner_override;
 };
 
-/// All of a file's rules, or none: throws std::runtime_error with the file, the line and the cause.
+/// One bad line rejects the whole file: these throw std::runtime_error with the file, line and cause.
 std::vector<PluginRule> read_rules(const std::string& path);
 std::vector<PluginRule> parse_rules(std::string_view text, const std::string& path);
 

@@ -8,7 +8,7 @@
 
 namespace commroof {
 
-/// One size under one pin, among many that a worker measures in turn.
+/// A trial is one message size with one tuner override. A worker measures many of them in turn.
 struct Trial {
   Collective collective = Collective::all_reduce;
   Bytes bytes = 0;
@@ -17,12 +17,11 @@ struct Trial {
   bool operator==(const Trial&) const = default;
 };
 
-/// "ring:ll:4", "nccl" or "rules".
+/// Returns "ring:ll:4", "nccl" or "rules".
 std::string describe_override(const TunerOverride& forced);
 
-/// As `bench --trials` takes them: "all_reduce:16384:ring:ll:4,all_reduce:16384:nccl".
+/// Writes the value of `bench --trials`, such as "all_reduce:16384:ring:ll:4,all_reduce:16384:nccl".
 std::string encode_trials(const std::vector<Trial>& trials);
-/// Throws InputError.
 std::vector<Trial> parse_trials(const std::string& text);
 
 }  // namespace commroof

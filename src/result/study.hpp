@@ -10,23 +10,23 @@
 
 namespace commroof {
 
-/// The label with the name of a run's arm. With the collective, it tells a study's arms apart.
+/// This label of a run names its arm. Together with the collective, it identifies an arm of a study.
 inline constexpr std::string_view kArmLabel = "arm";
-/// The arm's name without its rank count.
+/// This label holds the arm's name without its rank count.
 inline constexpr std::string_view kVariantLabel = "variant";
 
-/// Enough processes for `compare` to find a change of 20% under a drift of 8%.
+/// This many processes allow `compare` to find a change of 20% under a drift of 8%.
 inline constexpr int kUsualRepeats = 10;
 
-/// Which answers a study's report gives, beyond each arm against the first.
+/// The kind, which a study file sets as `question`, selects the report's extra tables.
 enum class StudyKind : std::uint8_t { none, algorithms, scaling, latency, symmetric, stability, libraries };
 constexpr std::array<std::string_view, 7> names_of(StudyKind /*tag*/) {
   return {"none", "algorithms", "scaling", "latency", "symmetric", "stability", "libraries"};
 }
 
-/// One of the processes that a run pools, with the machine's load just before and after it.
+/// A repeat is one of the processes that a run pools. Its load is the higher of that before and after it.
 struct Repeat {
-  double started_s = 0;  ///< Since 1970.
+  double started_s = 0;  ///< This is Unix time.
   std::optional<double> cpu_busy_percent{};
   std::optional<int> gpu_processes{};
 };
@@ -57,12 +57,12 @@ struct StudyRecord {
   std::vector<ArmState> arms{};
 };
 
-/// What a dry run shows of an arm.
+/// A dry run shows each arm with the commands of one round.
 struct PlannedArm {
   std::string name;
   Collective collective;
   std::optional<std::string> unsupported;
-  std::vector<std::string> commands{};  ///< Of one round.
+  std::vector<std::string> commands{};
 };
 
 }  // namespace commroof

@@ -1,6 +1,6 @@
 #pragma once
 
-// The JSON keys of a study's record. Add keys, but never rename or remove one.
+// These are the JSON keys of a study's record. Add keys, but never rename or remove one.
 
 #include "result/study.hpp"
 #include "util/json.hpp"

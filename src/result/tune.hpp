@@ -1,6 +1,6 @@
 #pragma once
 
-// What `tune` found. The result's runs hold the times behind it.
+// These types record what `tune` found. The result's runs hold the times behind them.
 
 #include <optional>
 #include <string>
@@ -12,11 +12,11 @@
 
 namespace commroof {
 
-/// The chance that an interval of `tune` misses. It makes three independent claims, so this is below 5%.
+/// `tune` makes three independent claims, so each interval's significance level is below 5%.
 inline constexpr double kTuneAlpha = 0.02;
 inline constexpr double kMinSpeedup = 1.02;
 
-/// The time before over the time after; over several sizes, the geometric mean.
+/// A speedup is the time before divided by the time after. Several sizes give their geometric mean.
 struct Speedup {
   double factor = 1;
   double low = 1;
@@ -26,19 +26,19 @@ struct Speedup {
   [[nodiscard]] bool is_loss() const { return high < 1 && factor <= 1 / kMinSpeedup; }
 };
 
-/// Where a gain comes from, in the order in which they build on each other.
+/// Each stage is searched on top of the winners of the stages before it.
 enum class TuneStage : std::uint8_t { environment, rules, application };
 constexpr std::array<std::string_view, 3> names_of(TuneStage /*tag*/) {
   return {"environment", "rules", "application"};
 }
 inline constexpr std::array kTuneStages{TuneStage::environment, TuneStage::rules, TuneStage::application};
 
-/// The arm of the control's runs. The others are named after their lever.
+/// The baseline's runs have this arm name. The others are named after their stage.
 inline constexpr std::string_view kDefaultsArm = "defaults";
 
 struct TunedChange {
-  std::string what{};       ///< NAME=VALUE, or words.
-  std::string condition{};  ///< Under which it is safe; empty if always.
+  std::string what{};       ///< It is NAME=VALUE, or a sentence.
+  std::string condition{};  ///< It says when the change is safe or what it costs, and may be empty.
 };
 
 enum class StepStatus : std::uint8_t { confirmed, unconfirmed, nothing_found, skipped };
@@ -49,7 +49,7 @@ constexpr std::array<std::string_view, 4> names_of(StepStatus /*tag*/) {
 struct TuneStep {
   TuneStage stage = TuneStage::environment;
   StepStatus status = StepStatus::nothing_found;
-  std::optional<Speedup> speedup{};  ///< Over the confirmed steps before it.
+  std::optional<Speedup> speedup{};  ///< It is relative to the confirmed steps before this one.
   std::vector<TunedChange> changes{};
   std::string remark{};
   double search_s = 0;
@@ -69,7 +69,7 @@ constexpr std::array<std::string_view, 6> names_of(CandidateStatus /*tag*/) {
   return {"chosen", "dropped", "refused", "failed", "wrong_results", "untried"};
 }
 
-/// Something that the search tried. Its first times are not kept, since the luckiest of many reads too well.
+/// A candidate's times from the search are not kept, since the best of many is biased.
 struct TuneCandidate {
   TuneStage stage = TuneStage::environment;
   std::string name{};
@@ -84,59 +84,59 @@ struct SizeSpeedup {
 };
 
 enum class SettingEffect : std::uint8_t {
-    changed,
-    unchanged,
-    unread,
-    outside_nccl,
-    not_judgeable,
-    not_applied,
-    failed
-  };
+  changed,
+  unchanged,
+  unread,
+  outside_nccl,
+  not_judgeable,
+  not_applied,
+  failed
+};
 constexpr std::array<std::string_view, 7> names_of(SettingEffect /*tag*/) {
   return {"changed", "unchanged", "unread", "outside_nccl", "not_judgeable", "not_applied", "failed"};
 }
 
-/// One line of a list that `--try` judged.
+/// This is one setting of the list that `--try` evaluated.
 struct TriedSetting {
   std::string setting{};
   SettingEffect effect = SettingEffect::unchanged;
   std::string remark{};
-  std::optional<Speedup> speedup{};  ///< Of it alone.
+  std::optional<Speedup> speedup{};  ///< It is measured without the rest of the list.
 };
 
-/// What the change is worth to a model at one batch.
+/// The ceilings are for one request and count only communication. The other rates are for the whole batch.
 struct TokenGain {
   int batch = 1;
   Bytes message_bytes = 0;
-  double ceiling_before_tok_s = 0;  ///< For one request, from communication alone.
+  double ceiling_before_tok_s = 0;
   double ceiling_after_tok_s = 0;
-  std::optional<double> observed_tok_s{};  ///< These two of all requests together.
+  std::optional<double> observed_tok_s{};
   std::optional<double> expected_tok_s{};
 };
 
-/// What settings would gain that are safe only under a condition which the user has not stated.
+/// These settings are safe only under a condition that the user has not stated with `--assume`.
 struct ConditionalGain {
-  std::vector<std::string> settings{};    ///< Each NAME=VALUE.
-  std::vector<std::string> conditions{};  ///< As `--assume` names them.
+  std::vector<std::string> settings{};
+  std::vector<std::string> conditions{};
   std::string explanation{};
-  std::optional<Speedup> speedup{};  ///< On top of the safe settings. Unset if the measurement failed.
+  std::optional<Speedup> speedup{};  ///< It is relative to the safe settings, and unset after a failure.
   std::string remark{};
 };
 
 struct TuneRecord {
-  int repeats = 0;  ///< Fresh processes for each arm of the reported measurement.
-  /// Of the environment and the rules together, or of a whole list under `--try`.
+  int repeats = 0;  ///< Each arm of the reported measurement ran in this many fresh processes.
+  /// This is the gain of the environment and the rules together, or of a whole list under `--try`.
   std::optional<Speedup> speedup{};
   std::vector<SizeSpeedup> by_size{};
   std::vector<TuneStep> steps{};
   std::vector<TuneRule> rules{};
-  std::optional<bool> rules_took_effect{};  ///< By NCCL's log, with the plugin and the rule file loaded.
+  std::optional<bool> rules_took_effect{};  ///< It is read from NCCL's log, with the rule file loaded.
   std::vector<TuneCandidate> candidates{};
   std::vector<TriedSetting> tried{};
   std::optional<std::string> model{};
   std::vector<TokenGain> tokens{};
-  std::vector<std::string> assumed{};          ///< The conditions that the user stated.
-  std::vector<ConditionalGain> conditional{};  ///< They are in no other figure.
+  std::vector<std::string> assumed{};
+  std::vector<ConditionalGain> conditional{};  ///< No other figure includes them.
 };
 
 }  // namespace commroof

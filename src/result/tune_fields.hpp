@@ -1,6 +1,6 @@
 #pragma once
 
-// The JSON keys of `tune`'s record. Add keys, but never rename or remove one.
+// These are the JSON keys of `tune`'s record. Add keys, but never rename or remove one.
 
 #include "result/tune.hpp"
 #include "util/json.hpp"

@@ -15,25 +15,25 @@ std::string some_sizes(std::size_t count, const Run& run) {
   return count == run.points.size() ? "every size" : fmt::format("{} of {} sizes", count, run.points.size());
 }
 
-/// Only a plain list is judged: exclusions and lists by function have no one answer.
+/// Only a plain list is checked, since exclusions and per-collective lists allow too many outcomes.
 std::optional<std::string> ignored_choice(const Arm& arm, const Run& run, const char* variable,
-                                       std::optional<std::string> Choice::* chosen) {
+                                          std::optional<std::string> Choice::* chosen) {
   const std::string forced = arm.setting(variable).value_or("");
   if (forced.empty() || forced.find_first_of("^:;") != std::string::npos) return std::nullopt;
   if (traits(arm.collective).point_to_point)
-    return fmt::format("{} does not govern sends and receives.", variable);
+    return fmt::format("{} has no effect on sends and receives.", variable);
   const std::string allowed = "," + bare_name(forced) + ",";
   Strings others;
   std::size_t count = 0;
   for (const Point& point : run.points) {
     if (!point.choice.algorithm)
-      return fmt::format("The library logs no choice, so nothing shows that {} took effect.", variable);
+      return fmt::format("The library logs no algorithm, so nothing shows that {} took effect.", variable);
     if (contains(allowed, "," + bare_name((point.choice.*chosen).value_or("?")) + ",")) continue;
     add_unique(others, describe_choice(point.choice));
     ++count;
   }
   if (count == 0) return std::nullopt;
-  return fmt::format("In spite of {}={}, {} ran at {}.", variable, forced, join_in_prose(others),
+  return fmt::format("NCCL ignored {}={} and ran {} at {}.", variable, forced, join_in_prose(others),
                      some_sizes(count, run));
 }
 
@@ -43,7 +43,7 @@ std::optional<std::string> ignored_registration(const Arm& arm, const Run& run) 
            algorithm_of(point.choice) == AlgorithmKind::copy_engine;
   };
   if (arm.registration == Registration::symmetric && std::ranges::none_of(run.points, uses_windows))
-    return "No symmetric kernel ran: NCCL fell back to its ordinary ones.";
+    return "NCCL ran no symmetric kernel, and fell back to its ordinary ones.";
   if (arm.registration == Registration::local &&
       find_clue(run.clues, Clue::Kind::registered_buffer) == nullptr)
     return "NCCL logged no use of the registered buffers.";
@@ -60,8 +60,8 @@ std::optional<std::string> unread_setting(const Arm& arm, const Result& trace) {
   }
   if (unread.empty()) return std::nullopt;
   return fmt::format(
-      "NCCL did not log reading {}: it is misspelt, unknown to this version, not used here, or one of the "
-      "few that NCCL does not log.",
+      "NCCL did not log reading {}. The name may be misspelt, unknown to this version, unused here, or one "
+      "of the few that NCCL never logs.",
       join_in_prose(unread));
 }
 
@@ -73,8 +73,8 @@ void drop_fallbacks(Run& run, ArmState& state) {
   const auto count = static_cast<std::size_t>(std::ranges::count_if(run.points, is_fallback));
   if (count == 0) return;
   state.remark = fmt::format(
-      "At {} no kernel of MSCCL's was seen to run, and those times are left out. Without an algorithm file "
-      "that matches, MSCCL is plain NCCL.",
+      "No MSCCL kernel was seen at {}, so those times are left out. MSCCL falls back to NCCL wherever no "
+      "algorithm file matches.",
       some_sizes(count, run));
   std::erase_if(run.points, is_fallback);
   if (run.points.empty()) state.status = ArmState::Status::unsupported;

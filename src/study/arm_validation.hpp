@@ -4,8 +4,8 @@
 
 namespace commroof::study {
 
-/// Whether the library did what the arm asked, by what it logged in the untimed pass. Marks the arm if not,
-/// and takes from the run any point that is a fallback's.
+/// Checks in the log of the untimed pass that the library did what the arm asked, and marks the arm if not.
+/// Removes the points at which MSCCL fell back to NCCL.
 void validate_arm(const Arm& arm, const Result& trace, Run& run, ArmState& state);
 
 }  // namespace commroof::study

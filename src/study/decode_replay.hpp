@@ -5,16 +5,13 @@
 namespace commroof::study {
 
 struct ReplayPlan {
-  std::vector<supervisor::Layout> layouts;  ///< One for each degree.
+  std::vector<supervisor::Layout> layouts;  ///< There is one for each TP size.
   std::vector<Bytes> messages;
   int chain;
-  bool sweeps;  ///< Whether the curve that the ceiling is read from is measured too.
+  bool sweeps;  ///< If set, the replay also sweeps the sizes, for the curve that the ceiling is read from.
 };
 
-/// The part of the machine with that many ranks. Throws if there is none, or if its times would mean nothing.
-supervisor::Layout layout_for_replay(const supervisor::Layout& whole, int ranks);
-
-/// Each launch mode in processes of its own, since a live graph slows eager calls. Adds runs and failures.
+/// Gives each launch mode its own processes, since a live graph slows eager calls. Adds runs and failures.
 void run_replay(supervisor::JobContext context, const ReplayPlan& plan, Result& result);
 
 }  // namespace commroof::study

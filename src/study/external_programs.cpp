@@ -30,18 +30,17 @@ Strings program_flags(const Arm& arm, const SizeRange& sizes) {
   return flags;
 }
 
-/// Through `env`, since launchers do not carry variables to other hosts.
+/// The variables go through `env`, since launchers do not carry variables to other hosts.
 Strings program_environment(const Arm& arm, const Run& traced) {
   const supervisor::Layout& layout = arm.layout;
   Strings words{find_on_path("env").value_or("/usr/bin/env"), "-u", kMscclppFallback};
-  for (const Variable& variable : supervisor::inherited_variables())
-    words.push_back(variable.name + "=" + variable.value);
+  for (const Variable& variable : supervisor::inherited_variables()) words.push_back(variable.assignment());
   for (const Setting& setting : traced.settings) {
     if (setting.origin == kFromCommroof && !setting.name.starts_with("NCCL_DEBUG") &&
         setting.name != "NCCL_HOSTID")
       words.push_back(setting.name + "=" + setting.value);
   }
-  for (const Variable& variable : arm.environment) words.push_back(variable.name + "=" + variable.value);
+  for (const Variable& variable : arm.environment) words.push_back(variable.assignment());
   if (layout.medium == Medium::host_memory) return words;
   words.emplace_back("NCCL_DEBUG=WARN");
   if (!arm.kernel && layout.library.path) words.push_back("LD_PRELOAD=" + *layout.library.path);
@@ -53,7 +52,7 @@ Strings program_environment(const Arm& arm, const Run& traced) {
 
 /// The programs are silent for a whole row of their table, which on a slow link takes minutes.
 Seconds max_row_time(const Arm& arm, const Run& traced) {
-  // Both placements of the flags above, and as much again for the warm-up and to spare.
+  // A row times two placements, and the factor is doubled again for the warm-up and a margin.
   const double operations = 4.0 * (arm.launch == Launch::graph ? 500 : 50);
   // The untimed operation may have had to connect the ranks, and no link is slower than this.
   constexpr double kSlowestBytesPerSecond = 1e7;
@@ -63,7 +62,7 @@ Seconds max_row_time(const Arm& arm, const Run& traced) {
                                        static_cast<double>(largest.bytes) / kSlowestBytesPerSecond));
 }
 
-/// The line in which nccl-tests, mscclpp-test or NCCL refuses what it was asked for.
+/// Finds a line in which nccl-tests, mscclpp-test or NCCL says that it does not support the request.
 std::optional<std::string> find_unsupported_message(std::string_view log) {
   for (const std::string_view line : split(log, '\n')) {
     const std::string text = lowercase(line);
@@ -84,7 +83,8 @@ Run only_run_in(const std::string& log_path, const Arm& arm) {
   if (std::ranges::count_if(read.runs, has_rows) != 1 ||
       find_clue(read.runs.front().clues, Clue::Kind::separate_copies) != nullptr)
     throw MeasurementError(fmt::format(
-        "{} does not hold one table. Under a launcher the program must be built with MPI.", log_path));
+        "{} does not hold exactly one result table. Under a launcher, the program must be built with MPI.",
+        log_path));
   Run run = std::move(*std::ranges::find_if(read.runs, has_rows));
   if (run.ranks != arm.layout.ranks)
     throw MeasurementError(
@@ -93,7 +93,7 @@ Run only_run_in(const std::string& log_path, const Arm& arm) {
   const Library& asked = arm.layout.library;
   if (!arm.kernel && family_of(asked) == LibraryFamily::nccl && run.library.version &&
       run.library.version != asked.version)
-    throw MeasurementError(fmt::format("the program ran NCCL {}, not {}: it is linked statically.",
+    throw MeasurementError(fmt::format("the program ran NCCL {}, not {}, because it is linked statically.",
                                        *run.library.version, asked.version.value_or("")));
   if (!arm.kernel) run.library = asked;
   return run;
@@ -105,7 +105,7 @@ std::optional<std::string> find_program(const Strings& folders, Collective colle
   std::string name(name_of(collective));
   if (of_mscclpp) std::erase(name, '_');
   for (const std::string& folder : folders) {
-    // The program keeps its name, by which a link may be known.
+    // Only the folder is resolved, since the program may be a link whose name matters.
     std::string path = fmt::format("{}/{}{}_perf", real_path(folder), name, of_mscclpp ? "_test" : "");
     if (file_exists(path)) return path;
   }
@@ -144,7 +144,8 @@ Run run_program(const supervisor::JobContext& context, const std::string& log_na
     // Wrong results end the program with an error too, and are worth keeping.
     const bool has_footer = contains(log, "Out of bounds values");
     if (job.failure && (job.is_fatal() || !has_footer)) {
-      const auto refusal = job.failure->kind() == Failure::Kind::crashed ? find_unsupported_message(log) : std::nullopt;
+      const auto refusal =
+          job.failure->kind() == Failure::Kind::crashed ? find_unsupported_message(log) : std::nullopt;
       if (refusal) throw Unsupported(hide_secrets(*refusal));
       throw Error(*job.failure);
     }

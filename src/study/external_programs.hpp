@@ -1,6 +1,6 @@
 #pragma once
 
-// Arms that run the user's own nccl-tests or mscclpp-test programs.
+// These functions serve arms that run the user's own nccl-tests or mscclpp-test programs.
 
 #include "study/study_plan.hpp"
 #include "supervisor/bench_job.hpp"
@@ -9,12 +9,11 @@ namespace commroof::study {
 
 std::optional<std::string> find_program(const Strings& folders, Collective collective, bool of_mscclpp);
 
-/// One for each range of sizes. `traced` is the arm's untimed pass, whose settings for sharing a GPU they
-/// get.
+/// Returns a command for each size range. They get the GPU-sharing settings of `traced`, the untimed pass.
 std::vector<supervisor::ChildCommand> program_commands(const Arm& arm, const Run& traced);
 
-/// Runs them in turn and reads their tables into one run. Throws if there is none, or it is of another job
-/// or library than was asked for.
+/// Runs the commands and reads their tables into one run. Throws if a table is missing, or has other ranks or
+/// another library than the arm.
 Run run_program(const supervisor::JobContext& context, const std::string& log_name, const Arm& arm,
                 const Run& traced);
 

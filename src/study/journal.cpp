@@ -15,7 +15,7 @@ std::string first_difference(std::string_view before, std::string_view now) {
   const auto old_lines = split(before, '\n');
   const auto new_lines = split(now, '\n');
   const auto [was, is] = std::ranges::mismatch(old_lines, new_lines);
-  return fmt::format("'{}' where this has '{}'", was == old_lines.end() ? "" : *was,
+  return fmt::format("it has '{}' where this run has '{}'", was == old_lines.end() ? "" : *was,
                      is == new_lines.end() ? "" : *is);
 }
 
@@ -27,10 +27,10 @@ Journal::Journal(std::string folder, const std::string& plan, bool starts_over) 
   const auto earlier = read_file(plan_path);
   if (earlier == plan && !starts_over) return;
   if (earlier && !starts_over) {
-    throw InputError(fmt::format(
-        "{} is of another study, machine or environment: it has {}. Choose another folder, or pass "
-        "--overwrite.",
-        plan_path, first_difference(*earlier, plan)));
+    throw InputError(
+        fmt::format("cannot resume, because {} belongs to another study, machine or environment: {}. Choose "
+                    "another folder, or pass --overwrite.",
+                    plan_path, first_difference(*earlier, plan)));
   }
   for (const auto& entry : std::filesystem::directory_iterator(folder_)) {
     if (entry.path().string().ends_with(".step.json")) std::filesystem::remove(entry.path());
@@ -49,7 +49,7 @@ std::optional<Result> Journal::find(const std::string& step) const {
   }
 }
 
-void Journal::keep(const std::string& step, const Result& result) const {
+void Journal::save(const std::string& step, const Result& result) const {
   write_file_atomically(fmt::format("{}/{}.step.json", folder_, step), result_to_json(result));
 }
 

@@ -4,7 +4,7 @@
 
 namespace commroof::study {
 
-/// The finished steps of a study, a small result each, so that it can go on after any kind of end.
+/// Saves each finished step of a study as a small result, so that the study can resume after a crash.
 class Journal {
  public:
   /// `plan` is any text that differs between studies whose steps must not be mixed. Throws InputError if the
@@ -12,7 +12,7 @@ class Journal {
   Journal(std::string folder, const std::string& plan, bool starts_over);
 
   [[nodiscard]] std::optional<Result> find(const std::string& step) const;
-  void keep(const std::string& step, const Result& result) const;
+  void save(const std::string& step, const Result& result) const;
 
  private:
   std::string folder_;

@@ -65,11 +65,9 @@ void add_trace(const Run& traced, Run& run) {
   }
 }
 
-bool is_unsupported(const Result& step) {
-  return !step.failures.empty() && step.failures.front().kind == Failure::Kind::unsupported;
-}
+bool is_unsupported(const Failure& failure) { return failure.kind == Failure::Kind::unsupported; }
 
-/// NCCL ends its reason with the arm's own setting, which would keep like refusals apart.
+/// NCCL ends its reason with the arm's own setting, which would keep equal reasons from being merged.
 std::string without_setting_suffix(const std::string& reason) {
   return reason.substr(0, std::min(reason.find(" NCCL_ALGO was set"), reason.find(" NCCL_PROTO was set")));
 }
@@ -102,7 +100,8 @@ Run pool_runs(const std::vector<const Run*>& runs) {
 bool ArmSteps::should_skip() const {
   if (trace && !succeeded(*trace)) return true;
   const auto failed = std::ranges::count_if(repeats, std::not_fn(succeeded));
-  return failed >= 2 || (failed == 1 && is_unsupported(repeats.front()));
+  if (failed != 1) return failed > 1;
+  return !repeats.front().failures.empty() && is_unsupported(repeats.front().failures.front());
 }
 
 void add_arm(const Arm& arm, const ArmSteps& steps, Result& result) {
@@ -116,9 +115,7 @@ void add_arm(const Arm& arm, const ArmSteps& steps, Result& result) {
     if (succeeded(step)) runs.push_back(&step.runs.front());
   }
   const bool is_only_unsupported =
-      runs.empty() && !failures.empty() && std::ranges::all_of(failures, [](const Failure& failure) {
-        return failure.kind == Failure::Kind::unsupported;
-      });
+      runs.empty() && !failures.empty() && std::ranges::all_of(failures, is_unsupported);
   if (arm.unsupported || is_only_unsupported) {
     state.status = Status::unsupported;
     state.remark = arm.unsupported ? *arm.unsupported : without_setting_suffix(failures.front().message);
@@ -138,10 +135,11 @@ void add_arm(const Arm& arm, const ArmSteps& steps, Result& result) {
   Run run = pool_runs(runs);
   if (std::ranges::any_of(run.points,
                           [&](const Point& point) { return point.repeats_us.size() < runs.size(); }))
-    add_note(result, {NoteId::left_out,
-                      fmt::format("Some sizes of the arm '{}' were not measured in every round. They "
-                                  "are listed, but left out of comparisons.",
-                                  arm.name)});
+    add_note(result,
+             {NoteId::left_out,
+              fmt::format(
+                  "The arm '{}' lacks some sizes in some rounds. Those sizes are listed, but not compared.",
+                  arm.name)});
   run.labels = {{std::string(kArmLabel), arm.name}, {std::string(kVariantLabel), arm.variant}};
   if (arm.registration != Registration::none)
     set_label(run, {std::string(kRegistrationLabel), fmt::format("{}", static_cast<int>(arm.registration))});

@@ -4,17 +4,17 @@
 
 namespace commroof::study {
 
-/// What has been measured of one arm. Each step has one run, or else a failure.
+/// These are the finished steps of one arm. Each has a run, or else a failure.
 struct ArmSteps {
-  /// The untimed pass. It has a second run, with the settings that the library logged reading.
+  /// The untimed pass has a second run, with the settings that the library logged reading.
   std::optional<Result> trace{};
   std::vector<Result> repeats{};
 
-  /// Whether it failed in a way that more repeats would not mend.
+  /// An arm is skipped once it has failed in a way that more repeats would not mend.
   [[nodiscard]] bool should_skip() const;
 };
 
-/// The medians over several processes' runs, each of which has one Repeat.
+/// Returns the medians over the runs of several processes. Each run must have one Repeat.
 Run pool_runs(const std::vector<const Run*>& runs);
 
 /// Adds the arm's state to the result's study, and one run that pools its repeats if there are any.

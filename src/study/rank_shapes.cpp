@@ -1,5 +1,7 @@
 #include "study/rank_shapes.hpp"
 
+#include "util/error.hpp"
+
 namespace commroof::study {
 namespace {
 
@@ -45,6 +47,18 @@ std::vector<supervisor::Layout> layouts_of(const RankShape& shape, const supervi
   for (int nodes = 1; nodes < whole.nodes; nodes *= 2) add(nodes, max);
   add(whole.nodes, max);
   return layouts;
+}
+
+supervisor::Layout layout_for_tp(const supervisor::Layout& whole, int tp_size) {
+  if (whole.medium == Medium::time_sliced_gpu)
+    throw MeasurementError(
+        "the ranks would time-slice one GPU, so the timings would mean nothing. Use several GPUs, or NCCL "
+        "2.30.3 or later, whose ranks can run on one GPU at the same time.");
+  if (tp_size == whole.ranks) return whole;
+  const std::vector<supervisor::Layout> parts = layouts_of({RankShape::Kind::count, tp_size}, whole);
+  if (parts.empty())
+    throw InputError(fmt::format("--tp: TP {} does not fit the {} ranks here.", tp_size, whole.ranks));
+  return parts.front();
 }
 
 std::string describe_shape(const RankShape& shape) {

@@ -3,15 +3,15 @@
 #include <toml++/toml.h>
 
 #include <algorithm>
+#include <data/studies.hpp>
 #include <set>
 
-#include "study/study_plan.hpp"
 #include "util/error.hpp"
 
 namespace commroof::study {
 namespace {
 
-/// Takes a table's keys one by one, and knows which are left.
+/// Reads a table key by key, and remembers the keys so that it can reject any others.
 class TomlTableReader {
  public:
   TomlTableReader(const toml::table& table, const std::string& file) : table_(table), file_(file) {}
@@ -20,7 +20,7 @@ class TomlTableReader {
     throw InputError(fmt::format("{}:{}: {}", file_, node.source().begin.line, cause));
   }
 
-  /// Numbers and booleans as they are written.
+  /// Numbers and booleans reach `parse` as text too.
   template <class Parse>
   auto convert(std::string_view key, const toml::node& node, const Parse& parse) const {
     std::optional<std::string> text = node.value_exact<std::string>();
@@ -36,19 +36,19 @@ class TomlTableReader {
     }
   }
 
-  const toml::node* take(std::string_view key) {
+  const toml::node* find(std::string_view key) {
     known_.emplace_back(key);
     return table_.get(key);
   }
 
   template <class Target, class Parse>
   void one(std::string_view key, Target& target, const Parse& parse) {
-    if (const toml::node* node = take(key)) target = convert(key, *node, parse);
+    if (const toml::node* node = find(key)) target = convert(key, *node, parse);
   }
 
   template <class Item, class Parse>
   void list(std::string_view key, std::vector<Item>& target, const Parse& parse) {
-    const toml::node* const node = take(key);
+    const toml::node* const node = find(key);
     if (node == nullptr) return;
     if (!node->is_array()) {
       target = {convert(key, *node, parse)};
@@ -58,13 +58,13 @@ class TomlTableReader {
     for (const toml::node& item : *node->as_array()) target.push_back(convert(key, item, parse));
   }
 
-  /// Calls `visit(key, text)` for each entry of a table within.
+  /// Calls `visit(key, text)` for each entry of a nested table.
   template <class Visit>
   void entries(std::string_view key, Visit visit) {
-    const toml::node* const node = take(key);
+    const toml::node* const node = find(key);
     if (node == nullptr) return;
     if (!node->is_table())
-      reject(*node, fmt::format("{0} is a table, as in {0} = {{ NAME = \"value\" }}.", key));
+      reject(*node, fmt::format("{0} must be a table, as in {0} = {{ NAME = \"value\" }}.", key));
     for (const auto& [name, value] : *node->as_table())
       convert(name.str(), value,
               [&, own = std::string(name.str())](const std::string& text) { visit(own, text); });
@@ -103,8 +103,8 @@ RankShape parse_shape(std::string_view text) {
   if (parts.size() == 1 && count > 1) return {RankShape::Kind::count, *count};
   if (parts.size() == 2 && count > 0 && (per_node > 0 || parts.back() == "all"))
     return {RankShape::Kind::grid, *count, per_node};
-  throw InputError(
-      fmt::format("'{}' is not a count from 2 up, all, each, or nodes x GPUs such as 2x8 or 2xall.", text));
+  throw InputError(fmt::format(
+      "'{}' is not all, each, a count of at least 2, or nodes x GPUs such as 2x8 or 2xall.", text));
 }
 
 Axes read_axes(TomlTableReader& reader, const std::string& file) {
@@ -119,7 +119,7 @@ Axes read_axes(TomlTableReader& reader, const std::string& file) {
     return text[path] == '/' ? text : text.insert(path, file.substr(0, file.rfind('/') + 1));
   });
   reader.entries("env", [&](const std::string& name, const std::string& text) {
-    if (name.empty() || contains(name, "=")) throw InputError("this is no variable's name.");
+    if (name.empty() || contains(name, "=")) throw InputError("this is not a valid variable name.");
     axes.environment.push_back({name, text});
   });
   return axes;
@@ -127,7 +127,7 @@ Axes read_axes(TomlTableReader& reader, const std::string& file) {
 
 void read_variants(const toml::node& node, const TomlTableReader& top, const std::string& file,
                    StudyDefinition& definition) {
-  if (!node.is_array_of_tables()) top.reject(node, "each arm starts with [[arm]].");
+  if (!node.is_array_of_tables()) top.reject(node, "each arm must start with [[arm]].");
   std::set<std::string> names;
   for (const toml::node& table : *node.as_array()) {
     TomlTableReader reader(*table.as_table(), file);
@@ -141,9 +141,9 @@ void read_variants(const toml::node& node, const TomlTableReader& top, const std
     variant.axes = read_axes(reader, file);
     reader.reject_unknown_keys();
     if (variant.uses_own_kernel && (variant.kernel || !variant.axes.libraries.empty()))
-      top.reject(table, "an arm with backend = \"kernel\" takes no library, and no kernel of mscclpp-test.");
+      top.reject(table, "an arm with backend = \"kernel\" cannot set the keys library or kernel.");
     if (!names.insert(variant.name).second)
-      top.reject(table, fmt::format("another arm is named '{}' too.", variant.name));
+      top.reject(table, fmt::format("there is already an arm named '{}'.", variant.name));
   }
 }
 
@@ -179,11 +179,27 @@ StudyDefinition parse_study_file(std::string_view text, const std::string& file)
   });
   std::ranges::stable_sort(record.named_sizes, {}, &NamedSize::bytes);
   definition.axes = read_axes(reader, file);
-  if (const toml::node* arms = reader.take("arm")) read_variants(*arms, reader, file, definition);
+  if (const toml::node* arms = reader.find("arm")) read_variants(*arms, reader, file, definition);
   reader.reject_unknown_keys();
   if (definition.sizes.empty())
     throw InputError(fmt::format("{}:1: a study needs sizes, as in sizes = \"1K-256M\".", file));
   return definition;
+}
+
+std::string library_path(const std::string& entry) {
+  const std::size_t equals = entry.find('=');
+  return equals < entry.find('/') ? entry.substr(equals + 1) : entry;
+}
+
+std::optional<std::string_view> built_in_study(std::string_view name) {
+  const auto* const found = std::ranges::find(kBuiltInStudies, name, &DataFile::name);
+  return found == kBuiltInStudies.end() ? std::nullopt : std::optional(found->text);
+}
+
+Strings built_in_names() {
+  Strings names;
+  for (const DataFile& study : kBuiltInStudies) names.emplace_back(study.name);
+  return names;
 }
 
 }  // namespace commroof::study

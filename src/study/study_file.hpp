@@ -8,34 +8,34 @@
 
 namespace commroof::study {
 
-/// How many ranks an arm has, and where.
+/// A shape is one value of the `ranks` axis: "all", "each", a count, or a grid of nodes and GPUs.
 struct RankShape {
   enum class Kind : std::uint8_t { all, each, count, grid };
   Kind kind = Kind::all;
-  int count = 0;                  ///< Of ranks, or for a grid of nodes.
-  std::optional<int> per_node{};  ///< In a grid; unset for all of a node's.
+  int count = 0;                  ///< It counts ranks, or in a grid nodes.
+  std::optional<int> per_node{};  ///< A grid uses all GPUs of a node if it is unset.
 };
 
-/// The lists that are multiplied into arms. A variant's empty list leaves the study's in force.
+/// The arms are all combinations of these lists. Where a variant's list is empty, the study's applies.
 struct Axes {
   std::vector<Collective> collectives{};
   std::vector<RankShape> shapes{};
-  Strings libraries{};  ///< PATH or NAME=PATH.
+  Strings libraries{};  ///< Each is PATH or NAME=PATH.
   std::vector<Launch> launches{};
   std::vector<Registration> registrations{};
-  std::vector<Variable> environment{};  ///< No axis: all of it is set.
+  std::vector<Variable> environment{};  ///< This is no axis: every arm gets all of it.
 };
 
-/// An [[arm]] of the file.
+/// A variant is one [[arm]] table of the file.
 struct Variant {
   std::string name{};
   Axes axes{};
-  std::optional<int> kernel{};  ///< Of mscclpp-test.
+  std::optional<int> kernel{};  ///< This is mscclpp-test's -k.
   bool uses_own_kernel = false;
 };
 
 struct StudyDefinition {
-  StudyRecord record{};  ///< Without arms.
+  StudyRecord record{};  ///< Its list of arms is still empty.
   std::vector<SizeRange> sizes{};
   Datatype datatype = Datatype::float32;
   Placement placement = Placement::out_of_place;
@@ -48,7 +48,10 @@ struct StudyDefinition {
 /// Throws InputError naming the file, the line and the cause.
 StudyDefinition parse_study_file(std::string_view text, const std::string& file);
 
-/// The text of a built-in study.
+/// Returns the path in PATH or NAME=PATH.
+std::string library_path(const std::string& entry);
+
+/// Returns the study's TOML text.
 std::optional<std::string_view> built_in_study(std::string_view name);
 Strings built_in_names();
 

@@ -19,7 +19,7 @@ struct LoadedLibrary {
   std::optional<std::string> error{};
 };
 
-/// An arm in the making, with the parts of its name: the library, the ranks, and so on.
+/// An arm gets its name once all arms are known, since the name leaves out what they have in common.
 struct UnnamedArm {
   Arm arm;
   std::array<std::string, 5> parts{};
@@ -31,11 +31,14 @@ const std::vector<T>& own_or_default(const std::vector<T>& own, const std::vecto
   return own.empty() ? of_study : own;
 }
 
-/// Each draft once for each value.
+void check_arm_count(std::size_t count) {
+  if (count > kMaxArms) throw InputError(fmt::format("a study can have at most {} arms.", kMaxArms));
+}
+
+/// Replaces each arm with one copy for each value.
 template <class Values, class Apply>
 void multiply(std::vector<UnnamedArm>& arms, const Values& values, Apply apply) {
-  if (arms.size() * values.size() > kMaxArms)
-    throw InputError(fmt::format("a study has at most {} arms.", kMaxArms));
+  check_arm_count(arms.size() * values.size());
   for (const UnnamedArm& unnamed : std::exchange(arms, {})) {
     for (const auto& value : values) apply(arms.emplace_back(unnamed), value);
   }
@@ -46,11 +49,11 @@ bool sets_nccl_variable(const Arm& arm) {
                              [](const Variable& variable) { return variable.name.starts_with("NCCL_"); });
 }
 
-/// The rest, such as a datatype or GPUs without peer access, the worker refuses.
+/// The worker checks the rest, such as the datatype and peer access.
 std::optional<std::string> why_not_own_kernel(const Arm& arm) {
   if (arm.layout.medium == Medium::host_memory) return "the kernel backend needs GPUs.";
   if (arm.registration != Registration::none || sets_nccl_variable(arm))
-    return "the kernel backend has no registration modes, and reads none of NCCL's settings.";
+    return "the kernel backend supports neither buffer registration nor NCCL's settings.";
   return std::nullopt;
 }
 
@@ -58,7 +61,6 @@ class StudyPlanner {
  public:
   StudyPlanner(const StudyDefinition& definition, const Testbed& testbed)
       : definition_(definition), testbed_(testbed), full_layout_(testbed.layout) {
-    plan_ = {definition.record, definition.pause_s};
     if (axes_.collectives.empty()) axes_.collectives = {Collective::all_reduce};
     if (axes_.shapes.empty()) axes_.shapes = {RankShape{}};
     if (axes_.launches.empty()) axes_.launches = {Launch::eager};
@@ -69,29 +71,29 @@ class StudyPlanner {
   StudyPlan plan() {
     const std::vector<Variant> variants =
         definition_.variants.empty() ? std::vector<Variant>(1) : definition_.variants;
-    for (const Variant& variant : variants) load_libraries(own_or_default(variant.axes.libraries, axes_.libraries));
+    for (const Variant& variant : variants)
+      load_libraries(own_or_default(variant.axes.libraries, axes_.libraries));
     limit_sizes();
     std::vector<UnnamedArm> arms;
     for (const Variant& variant : variants) {
       for (UnnamedArm& unnamed : arms_of(variant)) {
         if (complete(unnamed.arm)) arms.push_back(std::move(unnamed));
       }
-      if (arms.size() > kMaxArms) throw InputError(fmt::format("a study has at most {} arms.", kMaxArms));
+      check_arm_count(arms.size());
     }
     if (!skipped_shapes_.empty())
-      plan_.notes.push_back(
-          {NoteId::left_out, fmt::format("Left out, as this machine or launcher has no room for them: {}.",
-                                         join_in_prose(skipped_shapes_))});
+      add_once({NoteId::left_out, fmt::format("The arms with {} do not fit this machine or launcher.",
+                                              join_in_prose(skipped_shapes_))});
     if (arms.empty())
-      throw InputError(skipped_shapes_.empty() ? "no arm of this study can run. One with a kernel needs --binaries "
-                                        "with mscclpp-test's programs."
-                                      : "no arm of this study fits this machine. Choose other ranks.");
+      throw InputError(skipped_shapes_.empty()
+                           ? "no arm can run: those that set kernel need mscclpp-test in --binaries."
+                           : "no arm fits this machine. Change the study's ranks.");
     name_and_order(arms);
     return std::move(plan_);
   }
 
  private:
-  /// All arms must share a GPU in the same way, or their times would not compare.
+  /// If one library must time-slice the GPU, all do, since their times would otherwise not be comparable.
   void load_libraries(const Strings& entries) {
     for (const std::string& entry : entries) {
       if (entry.empty() || libraries_.contains(entry)) continue;
@@ -107,8 +109,9 @@ class StudyPlanner {
       if (library_path(entry) != entry) library.name = entry.substr(0, entry.find('='));
       if (family_of(library.inventory.library) == LibraryFamily::nccl &&
           contains(lowercase(library.name), "msccl"))
-        library.error = fmt::format("{} is plain NCCL.", library_path(entry));
-      if (!library.error && !library.inventory.ranks_can_share_gpu && full_layout_.medium == Medium::shared_gpu) {
+        library.error = fmt::format("{} is plain NCCL, not MSCCL.", library_path(entry));
+      if (!library.error && !library.inventory.ranks_can_share_gpu &&
+          full_layout_.medium == Medium::shared_gpu) {
         full_layout_.medium = Medium::time_sliced_gpu;
         full_layout_.ranks = 2;
       }
@@ -117,25 +120,26 @@ class StudyPlanner {
 
   void limit_sizes() {
     std::optional<Bytes> limit = testbed_.max_bytes;
-    std::string_view reason = "--max-bytes says so";
+    std::string_view reason = "--max-bytes limits them";
     if (!limit && full_layout_.medium == Medium::time_sliced_gpu)
-      std::tie(limit, reason) = std::pair(kMiB, "ranks that take turns on a GPU are slow");
+      std::tie(limit, reason) = std::pair(kMiB, "ranks that time-slice a GPU are slow");
     if (!limit && full_layout_.medium == Medium::host_memory)
       std::tie(limit, reason) = std::pair(16 * kMiB, "host memory is slow");
     sizes_ = definition_.sizes;
     for (const NamedSize& named : definition_.record.named_sizes)
       sizes_.push_back({named.bytes, named.bytes});
     if (!limit || std::ranges::max(sizes_, {}, &SizeRange::max).max <= *limit) return;
-    plan_.notes.push_back({NoteId::sweep_limited,
-                           fmt::format("Sizes above {} are left out: {}.", format_size(*limit), reason)});
+    plan_.notes.push_back({NoteId::sweep_limited, fmt::format("Sizes above {} were left out, because {}.",
+                                                              format_size(*limit), reason)});
     std::erase_if(sizes_, [&](const SizeRange& range) { return range.min > *limit; });
     for (SizeRange& range : sizes_) range.max = std::min(range.max, *limit);
     if (!sizes_.empty()) return;
     sizes_ = {{*limit, *limit}};
-    plan_.notes.back().text += " As that leaves none, this size is measured in their place.";
+    plan_.notes.back().text += " That left no size, so the limit itself was measured.";
   }
 
-  std::vector<supervisor::Layout> layouts_for(const std::vector<RankShape>& shapes) {
+  /// Returns the distinct layouts by their numbers of nodes and ranks.
+  std::map<std::pair<int, int>, supervisor::Layout> layouts_for(const std::vector<RankShape>& shapes) {
     std::map<std::pair<int, int>, supervisor::Layout> distinct;
     for (const RankShape& shape : shapes) {
       const std::vector<supervisor::Layout> layouts = layouts_of(shape, full_layout_);
@@ -143,10 +147,7 @@ class StudyPlanner {
       for (const supervisor::Layout& layout : layouts)
         distinct.try_emplace({layout.nodes, layout.ranks}, layout);
     }
-    std::vector<supervisor::Layout> layouts;
-    layouts.reserve(distinct.size());
-    for (auto& [size, layout] : distinct) layouts.push_back(std::move(layout));
-    return layouts;
+    return distinct;
   }
 
   void use_library(UnnamedArm& unnamed, const std::string& entry) const {
@@ -163,30 +164,28 @@ class StudyPlanner {
   std::vector<UnnamedArm> arms_of(const Variant& variant) {
     const Axes& own = variant.axes;
     UnnamedArm first{{.environment = axes_.environment,
-                 .sizes = sizes_,
-                 .datatype = definition_.datatype,
-                 .tails = definition_.tails,
-                 .kernel = variant.kernel}};
+                      .sizes = sizes_,
+                      .datatype = definition_.datatype,
+                      .tails = definition_.tails,
+                      .kernel = variant.kernel}};
     std::ranges::copy(own.environment, std::back_inserter(first.arm.environment));
     first.parts[kVariantPart] = variant.name;
     std::vector<UnnamedArm> arms{first};
     multiply(arms, own_or_default(own.collectives, axes_.collectives),
              [](UnnamedArm& unnamed, Collective collective) { unnamed.arm.collective = collective; });
     multiply(arms, layouts_for(own_or_default(own.shapes, axes_.shapes)),
-             [](UnnamedArm& unnamed, const supervisor::Layout& layout) {
-               unnamed.arm.layout = layout;
+             [&](UnnamedArm& unnamed, const auto& entry) {
+               const auto [nodes, ranks] = entry.first;
+               unnamed.arm.layout = entry.second;
+               if (variant.uses_own_kernel) unnamed.arm.layout.library = own_kernel_library();
                unnamed.parts[kShapePart] =
-                   layout.nodes > 1 ? fmt::format("{} × {}", layout.nodes, layout.ranks / layout.nodes)
-                                    : fmt::format("{} ranks", layout.ranks);
+                   nodes > 1 ? fmt::format("{} × {}", nodes, ranks / nodes) : fmt::format("{} ranks", ranks);
              });
-    for (UnnamedArm& unnamed : arms) {
-      if (variant.uses_own_kernel) unnamed.arm.layout.library = own_kernel_library();
-    }
     // mscclpp-test brings its own library.
     if (!variant.kernel && !variant.uses_own_kernel)
       multiply(arms, own_or_default(own.libraries, axes_.libraries),
                [&](UnnamedArm& unnamed, const std::string& entry) { use_library(unnamed, entry); });
-    // One value that a variant chooses for itself is part of what its name stands for.
+    // An axis with a single value stays out of the arm's name.
     const auto& launches = own_or_default(own.launches, axes_.launches);
     multiply(arms, launches, [&](UnnamedArm& unnamed, Launch launch) {
       unnamed.arm.launch = launch;
@@ -200,7 +199,7 @@ class StudyPlanner {
     return arms;
   }
 
-  /// False for an arm that has no place in this study.
+  /// Finds the arm's program and checks that it is supported. Returns false to drop the arm silently.
   bool complete(Arm& arm) {
     arm.placement = traits(arm.collective).works_in_place ? definition_.placement : Placement::out_of_place;
     if (family_of(arm.layout.library) == LibraryFamily::own_kernel) {
@@ -213,33 +212,34 @@ class StudyPlanner {
         (arm.setting("NCCL_PROTO") || arm.setting("NCCL_ALGO")))
       return false;
     if (arm.layout.medium == Medium::host_memory) fit_to_mpi(arm);
-    if (arm.collective == Collective::alltoallv) arm.unsupported = "alltoallv is not measured.";
+    if (arm.collective == Collective::alltoallv) arm.unsupported = "commroof cannot measure alltoallv.";
     if (arm.program && !arm.kernel && !arm.layout.cluster &&
         family_of(arm.layout.library) == LibraryFamily::mscclpp)
-      arm.unsupported = "MSCCL++ needs one process for each rank: with --binaries, give --launcher mpirun.";
+      arm.unsupported = "MSCCL++ needs one process for each rank. With --binaries, pass --launcher mpirun.";
     if (!arm.program && (arm.setting("LD_PRELOAD") || arm.setting("LD_LIBRARY_PATH")))
-      arm.unsupported = "an arm's env is set too late for the loader. Name its NCCL with library.";
-    const auto is_a_sweep_of = [&](bool of_mscclpp) {
+      arm.unsupported =
+          "an arm's env is set too late for the dynamic loader. Name its NCCL with the library key.";
+    const auto has_all_reduce = [&](bool of_mscclpp) {
       return find_program(testbed_.binaries, Collective::all_reduce, of_mscclpp).has_value();
     };
-    if (!arm.program && !testbed_.binaries.empty() && (is_a_sweep_of(false) || !is_a_sweep_of(true)))
+    if (!arm.program && !testbed_.binaries.empty() && (has_all_reduce(false) || !has_all_reduce(true)))
       arm.unsupported = fmt::format("--binaries has no {}_perf.", name_of(arm.collective));
     return true;
   }
 
-  /// What the whole study asks for gives way, so that it still runs. What sets an arm apart cannot.
+  /// Study-wide settings that MPI lacks are replaced. An arm whose own setting MPI lacks is unsupported.
   void fit_to_mpi(Arm& arm) {
     if (axes_.launches == std::vector{Launch::graph}) {
       arm.launch = Launch::eager;
-      add_once({NoteId::no_graphs, "MPI has no graphs, so the arms are eager."});
+      add_once({NoteId::no_graphs, "MPI has no CUDA graphs, so all arms use eager launches."});
     }
     if (size_of(arm.datatype) < sizeof(float) && arm.datatype > Datatype::uint8) {
       add_once(
-          {NoteId::left_out, fmt::format("MPI has no {}, so the data are float.", name_of(arm.datatype))});
+          {NoteId::left_out, fmt::format("MPI has no {}, so the arms use float.", name_of(arm.datatype))});
       arm.datatype = Datatype::float32;
     }
     if (arm.launch == Launch::graph || arm.registration != Registration::none || sets_nccl_variable(arm))
-      arm.unsupported = "graphs, registration and NCCL's settings need a GPU.";
+      arm.unsupported = "CUDA graphs, buffer registration and NCCL's settings need a GPU.";
   }
 
   void add_once(Note note) {
@@ -247,8 +247,9 @@ class StudyPlanner {
   }
 
   void name_and_order(std::vector<UnnamedArm>& arms) {
-    const bool has_shapes = std::ranges::any_of(
-        arms, [&](const UnnamedArm& unnamed) { return unnamed.parts[kShapePart] != arms[0].parts[kShapePart]; });
+    const bool has_shapes = std::ranges::any_of(arms, [&](const UnnamedArm& unnamed) {
+      return unnamed.parts[kShapePart] != arms[0].parts[kShapePart];
+    });
     std::array<Strings, 3> first_seen;
     const auto order_of = [&](const UnnamedArm& unnamed) {
       std::array<std::ptrdiff_t, 3> places{};
@@ -271,7 +272,8 @@ class StudyPlanner {
       arm.name = has_shapes ? fmt::format("{}, {}", shape, arm.variant) : arm.variant;
       if (!names.emplace(arm.collective, arm.name).second)
         throw InputError(fmt::format(
-            "two arms are both '{}'. List a value once, and name like libraries, as in old=PATH.", arm.name));
+            "two arms are named '{}'. List each value once, or name the libraries, as in old=PATH.",
+            arm.name));
       plan_.arms.push_back(std::move(arm));
     }
   }
@@ -283,7 +285,7 @@ class StudyPlanner {
   std::map<std::string, LoadedLibrary> libraries_;
   std::vector<SizeRange> sizes_;
   Strings skipped_shapes_;
-  StudyPlan plan_;
+  StudyPlan plan_{definition_.record, definition_.pause_s};
 };
 
 }  // namespace
@@ -295,11 +297,6 @@ std::optional<std::string> Arm::setting(std::string_view variable) const {
 
 StudyPlan plan_study(const StudyDefinition& definition, const Testbed& testbed) {
   return StudyPlanner(definition, testbed).plan();
-}
-
-std::string library_path(const std::string& entry) {
-  const std::size_t equals = entry.find('=');
-  return equals < entry.find('/') ? entry.substr(equals + 1) : entry;
 }
 
 }  // namespace commroof::study

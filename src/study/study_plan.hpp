@@ -7,10 +7,10 @@
 
 namespace commroof::study {
 
-/// One configuration of a study.
+/// An arm is one configuration that a study measures.
 struct Arm {
   std::string name{};
-  std::string variant{};  ///< The name without the rank count.
+  std::string variant{};  ///< This is the name without the rank count.
   Collective collective = Collective::all_reduce;
   Launch launch = Launch::eager;
   Registration registration = Registration::none;
@@ -21,16 +21,16 @@ struct Arm {
   Placement placement = Placement::out_of_place;
   bool tails = false;
   std::optional<int> kernel{};
-  std::optional<std::string> program{};      ///< The user's own, in place of `bench`.
-  std::optional<std::string> unsupported{};  ///< Why, if that is known without trying.
+  std::optional<std::string> program{};      ///< If set, this program runs in place of `bench`.
+  std::optional<std::string> unsupported{};  ///< It gives the reason, if that is known before a run.
 
   [[nodiscard]] std::optional<std::string> setting(std::string_view variable) const;
 };
 
-/// What a study is run on.
+/// The testbed is the machine and the programs that a study runs on.
 struct Testbed {
   supervisor::Layout layout{};
-  Strings binaries{};  ///< Folders with nccl-tests' or mscclpp-test's programs.
+  Strings binaries{};  ///< These folders hold nccl-tests' or mscclpp-test's programs.
   std::optional<Bytes> max_bytes{};
   std::function<Inventory(const std::string& path)> probe_library{};  ///< Throws if it cannot be loaded.
 };
@@ -44,8 +44,5 @@ struct StudyPlan {
 
 /// Multiplies the axes. Throws InputError for a study that has too many arms, or none.
 StudyPlan plan_study(const StudyDefinition& definition, const Testbed& testbed);
-
-/// The path of PATH or NAME=PATH.
-std::string library_path(const std::string& entry);
 
 }  // namespace commroof::study

@@ -1,6 +1,7 @@
 #include "study/study_runner.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <filesystem>
 #include <numeric>
 #include <random>
@@ -8,10 +9,8 @@
 #include <thread>
 
 #include "study/external_programs.hpp"
-#include "study/arm_validation.hpp"
 #include "study/pooling.hpp"
 #include "supervisor/ll128.hpp"
-#include "util/enum_names.hpp"
 #include "util/secrets.hpp"
 #include "util/signals.hpp"
 
@@ -20,47 +19,43 @@ namespace {
 
 constexpr int kTraceRound = 0;
 
-std::vector<Bytes> all_sizes(const Arm& arm) { return list_of_sizes(arm.sizes).listed; }
-
-bool has_trace(const Arm& arm) { return arm.layout.logs_algorithms() && !arm.kernel; }
-
-Strings bench_arguments(const Arm& arm, int round) {
-  Strings words{
-      std::string(name_of(arm.collective)), "--sizes",  comma_list(all_sizes(arm)),       "-d",
-      std::string(name_of(arm.datatype)),   "--launch", std::string(name_of(arm.launch)), "--placement",
-      std::string(name_of(arm.placement))};
-  const auto add = [&](const Strings& more) { words.insert(words.end(), more.begin(), more.end()); };
-  if (arm.registration != Registration::none)
-    add({"-R", fmt::format("{}", static_cast<int>(arm.registration))});
-  for (const Variable& variable : arm.environment) add({"--env", variable.name + "=" + variable.value});
-  if (round == kTraceRound) {
-    add({"--attribute"});
-    return words;
-  }
-  // Processes differ by more than a tighter interval within one would gain.
+supervisor::BenchRequest request_for(const Arm& arm, int round) {
+  supervisor::BenchRequest request{.collectives = {arm.collective},
+                                   .sizes = list_of_sizes(arm.sizes),
+                                   .datatype = arm.datatype,
+                                   .launches = {arm.launch},
+                                   .placement = arm.placement,
+                                   .registration = arm.registration,
+                                   .environment = arm.environment,
+                                   .is_trace = round == kTraceRound};
+  if (request.is_trace) return request;
+  // A tighter interval within one process would gain little, since processes differ by more.
   const bool is_slow = arm.layout.medium == Medium::time_sliced_gpu;
-  add({"--adaptive", "--interval", is_slow ? "100" : "2", "--point-time", is_slow ? "0" : "0.05"});
-  if (arm.tails) add({"--tails"});
-  if (arm.layout.medium != Medium::host_memory) add({"--env", supervisor::kQuietNccl, "--count-traffic"});
-  return words;
+  request.adaptive = {.interval_percent = is_slow ? 100.0 : 2.0, .point_time_s = is_slow ? 0 : 0.05};
+  if (arm.tails) request.more_flags.emplace_back("--tails");
+  if (arm.layout.medium == Medium::host_memory) return request;
+  request.silence_nccl();
+  request.more_flags.emplace_back("--count-traffic");
+  return request;
 }
 
 Seconds estimate_step(const Arm& arm, int round) {
   const Medium medium = arm.layout.medium;
   const double start_up = medium == Medium::host_memory ? 0.6 : 2 + (0.4 * std::log2(arm.layout.ranks));
   const double bytes_per_second = medium == Medium::gpus || medium == Medium::shared_gpu ? 1e11 : 2e9;
-  const double min = medium == Medium::time_sliced_gpu ? 0.1 : 0.02;
+  const double min_point_time = medium == Medium::time_sliced_gpu ? 0.1 : 0.02;
   const double operations_of_program = arm.launch == Launch::graph ? 1000 : 110;
   const double operations = arm.program ? operations_of_program : 10;
   double seconds = start_up * (arm.program ? static_cast<double>(arm.sizes.size()) : 1);
-  for (const Bytes size : all_sizes(arm)) {
+  for (const Bytes size : list_of_sizes(arm.sizes).listed) {
     const double one = static_cast<double>(size) / bytes_per_second;
-    seconds += round == kTraceRound ? one : std::max(min, operations * one) + (arm.tails ? 0.03 : 0);
+    seconds +=
+        round == kTraceRound ? one : std::max(min_point_time, operations * one) + (arm.tails ? 0.03 : 0);
   }
   return Seconds(seconds);
 }
 
-/// So that a program that was built again is not taken for the same.
+/// The size and the time tell a rebuilt program from the old one.
 std::string describe_program(const std::string& path) {
   std::error_code unreadable;
   return fmt::format("{} of {} bytes, changed at {}", path, std::filesystem::file_size(path, unreadable),
@@ -77,8 +72,7 @@ struct StudyStep {
   }
 };
 
-/// Shuffled anew in each round, so that no arm always follows the same one; and alike each time, for
-/// resuming.
+/// Each round is shuffled, so that no arm always follows the same one. The seed is fixed, for resuming.
 std::vector<StudyStep> steps_of(const StudyPlan& plan) {
   std::vector<std::size_t> order(plan.arms.size());
   std::iota(order.begin(), order.end(), 0);
@@ -88,7 +82,8 @@ std::vector<StudyStep> steps_of(const StudyPlan& plan) {
     if (round > 1) std::shuffle(order.begin(), order.end(), random);
     for (const std::size_t index : order) {
       const Arm& arm = plan.arms[index];
-      if (!arm.unsupported && (round != kTraceRound || has_trace(arm))) steps.push_back({index, round});
+      const bool has_trace = arm.layout.logs_algorithms() && !arm.kernel;
+      if (!arm.unsupported && (round != kTraceRound || has_trace)) steps.push_back({index, round});
     }
   }
   return steps;
@@ -102,12 +97,11 @@ supervisor::JobResult check_ll128(const supervisor::JobContext& context, const S
   });
   arm.sizes = {{kKiB, kKiB}};
   supervisor::JobResult job = supervisor::run_bench(
-      context, step.name() + "-ll128", bench_arguments(arm, kTraceRound), [](const Record& /*record*/) {});
+      context, step.name() + "-ll128", request_for(arm, kTraceRound), [](const Record& /*record*/) {});
   if (job.failure || job.enables_ll128.value_or(false)) return job;
-  return {.failure = Unsupported(
-              fmt::format("{}, so it is not forced: on the wrong path LL128 corrupts data.",
-                          job.enables_ll128 ? "NCCL does not enable LL128 between these ranks"
-                                                : "The library did not log whether LL128 is safe here"))};
+  const std::string reason = job.enables_ll128 ? "NCCL does not enable LL128 between these ranks"
+                                               : "The library did not log whether LL128 is safe here";
+  return {.failure = Unsupported(reason + ". It was not forced, because it can corrupt data.")};
 }
 
 class StudyRunner {
@@ -130,20 +124,19 @@ class StudyRunner {
       if (finished) record(step, std::move(*finished));
       if (!finished) due.push_back(step);
       if (step.round == plan_.record.repeats && journal_.find(StudyStep{step.arm, step.round + 1}.name()))
-        add_note(start_,
-                 {NoteId::left_out, "steps/ holds further rounds, which a higher --repeats takes in."});
+        add_note(start_, {NoteId::left_out, "steps/ holds more rounds. Raise --repeats to include them."});
     }
     try {
       for (auto step = due.begin(); step != due.end(); ++step) {
         if (arms_[step->arm].should_skip()) continue;
         show_progress({step, due.end()});
-        take(*step);
+        run_and_save(*step);
       }
     } catch (const Error& error) {
       Result result = assemble();
       result.failures.push_back(error.failure());
       result.failures.back().message +=
-          " The same command with the same -o, without --overwrite, goes on from there.";
+          " To resume, run the same command with the same -o and no --overwrite.";
       return result;
     }
     return assemble();
@@ -175,7 +168,7 @@ class StudyRunner {
     const StudyStep& next = left.front();
     const double pace = (spent_ + Seconds(5)) / (expected_here_ + Seconds(5));
     context_.on_progress(
-        {next.round == kTraceRound ? "asking the library what it runs"
+        {next.round == kTraceRound ? "tracing the library's algorithms"
                                    : fmt::format("round {} of {}", next.round, plan_.record.repeats),
          plan_.arms[next.arm].name, expected_so_far_ / (expected_so_far_ + expected),
          (pace * expected) + Seconds(plan_.pause_s * (plan_.record.repeats - std::max(next.round, 1)))});
@@ -187,11 +180,11 @@ class StudyRunner {
     for (const Stopwatch waited;
          starts_a_round && waited.elapsed() < Seconds(plan_.pause_s) && !was_interrupted();)
       std::this_thread::sleep_for(Seconds(0.05));
-    if (was_interrupted()) throw MeasurementError("it was interrupted.", Failure::Kind::interrupted);
+    if (was_interrupted()) throw MeasurementError("the study was interrupted.", Failure::Kind::interrupted);
     if (starts_a_round && plan_.pause_s > 0) load_.reset();
   }
 
-  void take(const StudyStep& step) {
+  void run_and_save(const StudyStep& step) {
     pause_before(step);
     const Stopwatch timing;
     Repeat repeat = load_ ? *load_ : sample_load_();
@@ -201,19 +194,19 @@ class StudyRunner {
     repeat.cpu_busy_percent = std::max(repeat.cpu_busy_percent, load_->cpu_busy_percent);
     repeat.gpu_processes = std::max(repeat.gpu_processes, load_->gpu_processes);
     for (Run& run : result.runs) run.repeats = {repeat};
-    journal_.keep(step.name(), result);
+    journal_.save(step.name(), result);
     record(step, std::move(result));
     spent_ += timing.elapsed();
     expected_here_ += estimate_step(plan_.arms[step.arm], step.round);
     context_.on_checkpoint(assemble());
   }
 
-  supervisor::JobResult run_step(const supervisor::JobContext& context, const StudyStep& step, Result& result) {
+  supervisor::JobResult run_step(const supervisor::JobContext& context, const StudyStep& step,
+                                 Result& result) {
     const Arm& arm = plan_.arms[step.arm];
-    if (!arm.program || step.round == kTraceRound) {
-      return supervisor::run_bench(context, step.name(), bench_arguments(arm, step.round),
-                                 [&](const Record& record) { apply_record(record, result); });
-    }
+    if (!arm.program || step.round == kTraceRound)
+      return supervisor::run_bench(context, step.name(), request_for(arm, step.round),
+                                   [&](const Record& record) { apply_record(record, result); });
     const std::optional<Result>& trace = arms_[step.arm].trace;
     try {
       result.runs = {run_program(context, step.name(), arm, trace ? trace->runs.front() : Run{})};
@@ -235,11 +228,10 @@ class StudyRunner {
     if (job.failure && job.is_fatal()) throw Error(*job.failure);
     if (job.failure) result.failures = {job.failure->failure()};
     if (!job.failure && (result.runs.empty() || result.runs.front().points.empty()))
-      result.failures = {{Failure::Kind::unsupported, "it needs sizes of at least 16 bytes for each rank."}};
+      result.failures = {{Failure::Kind::unsupported, "no size gives each rank at least 16 bytes."}};
     if (step.round != kTraceRound || result.runs.empty()) return result;
     add_logged_facts(job.logged, result.runs.front());
-    result.runs.push_back(
-        {.tool = std::string(name_of(Tool::debug_log)), .settings = job.logged.settings});
+    result.runs.push_back({.tool = std::string(name_of(Tool::debug_log)), .settings = job.logged.settings});
     return result;
   }
 
@@ -249,11 +241,11 @@ class StudyRunner {
   const std::function<Repeat()>& sample_load_;
   Result start_;
   std::vector<ArmSteps> arms_;
-  std::optional<Repeat> load_;  ///< As it was after the last step.
+  std::optional<Repeat> load_;  ///< It was sampled after the last step.
   int round_ = kTraceRound;
   Seconds spent_{};
-  Seconds expected_here_{};    ///< Of the steps that took `spent_`.
-  Seconds expected_so_far_{};  ///< With those of earlier sittings.
+  Seconds expected_here_{};    ///< This is the estimate for the steps that took `spent_`.
+  Seconds expected_so_far_{};  ///< This includes the steps before the study was resumed.
 };
 
 }  // namespace
@@ -267,7 +259,7 @@ std::string describe_plan(const StudyPlan& plan, const std::vector<Host>& hosts)
     // The GPUs are listed with each arm.
     if ((is_recordable(variable) && !contains(variable.name, "VISIBLE_DEVICES")) ||
         variable.name == "LD_PRELOAD")
-      variables.push_back(variable.name + "=" + variable.value);
+      variables.push_back(variable.assignment());
   }
   std::ranges::sort(variables);
   lines.push_back("environment " + shell_command(variables));
@@ -279,7 +271,7 @@ std::string describe_plan(const StudyPlan& plan, const std::vector<Host>& hosts)
                                 name_of(arm.layout.medium), join(gpus, " "), library.version.value_or(""),
                                 library.path.value_or(""),
                                 arm.program ? describe_program(*arm.program) : "bench",
-                                shell_command(without_secrets(bench_arguments(arm, 1)))));
+                                shell_command(without_secrets(request_for(arm, 1).to_arguments()))));
   }
   return join(lines, "\n") + "\n";
 }
@@ -291,7 +283,7 @@ std::vector<PlannedArm> list_commands(const StudyPlan& plan, Seconds timeout) {
     if (arm.unsupported) continue;
     for (const supervisor::ChildCommand& command :
          arm.program ? program_commands(arm, {})
-                     : supervisor::bench_commands(arm.layout, bench_arguments(arm, 1), timeout, "DIR")) {
+                     : supervisor::bench_commands(arm.layout, request_for(arm, 1), timeout, "DIR")) {
       std::string variables;
       for (const Variable& variable : command.environment)
         variables += fmt::format("{}={} ", variable.name, shell_command({variable.value}));

@@ -1,16 +1,15 @@
 #pragma once
 
-#include "study/study_plan.hpp"
 #include "study/journal.hpp"
+#include "study/study_plan.hpp"
 #include "supervisor/bench_job.hpp"
 
 namespace commroof::study {
 
-/// What must be the same for a study to go on where another left off.
+/// Describes everything that must stay the same for a study to be resumed.
 std::string describe_plan(const StudyPlan& plan, const std::vector<Host>& hosts);
 
 std::vector<PlannedArm> list_commands(const StudyPlan& plan, Seconds timeout);
-/// A rough figure.
 Seconds estimate_time(const StudyPlan& plan);
 
 /// Runs an untimed pass of each arm, and then rounds in which each arm has fresh processes once, in an order

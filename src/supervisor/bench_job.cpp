@@ -12,31 +12,6 @@
 namespace commroof::supervisor {
 namespace {
 
-/// Saves new points at once, but spends at most a twentieth of the time on it.
-class Checkpoints {
- public:
-  Checkpoints(const JobContext& context, const Result* result) : context_(context), result_(result) {}
-
-  void take(const Record& record) {
-    is_due_ = is_due_ || std::holds_alternative<Point>(record) || std::holds_alternative<RunEnd>(record);
-  }
-
-  void save_if_due() {
-    if (result_ == nullptr || !is_due_ || since_saved_.elapsed() < 20 * cost_) return;
-    since_saved_.restart();
-    context_.on_checkpoint(*result_);
-    cost_ = std::min(since_saved_.elapsed(), Seconds(0.5));
-    is_due_ = false;
-  }
-
- private:
-  const JobContext& context_;
-  const Result* result_;
-  bool is_due_ = false;
-  Stopwatch since_saved_;
-  Seconds cost_{};
-};
-
 [[noreturn]] void throw_unwritable_log(const std::string& path) {
   throw OutputError(fmt::format("cannot write {}: {}.", path, errno_text(errno)));
 }
@@ -51,9 +26,9 @@ Descriptor create_log(const JobContext& context, const std::string& name, std::s
   }
 }
 
-/// `start` runs the commands, with the supervision that it is given.
+/// Calls `start` with options that copy the children's output to a new log, and reads NCCL's lines in it.
 JobResult run_logged(const JobContext& context, const std::string& name,
-                      const std::function<std::optional<Error>(SupervisorOptions)>& start) {
+                     const std::function<std::optional<Error>(SupervisorOptions)>& start) {
   JobResult job;
   Descriptor log;
   readers::DebugLineSplitter splitter;
@@ -71,8 +46,9 @@ JobResult run_logged(const JobContext& context, const std::string& name,
   try {
     log = create_log(context, name, job.log_path);
     const std::optional<Cluster>& cluster = context.layout.cluster;
-    job.failure = start({context.timeout, [](const Record& /*record*/) {}, on_line,
-                             cluster ? cluster->hosts_by_rank() : Strings{}});
+    job.failure = start({.timeout = context.timeout,
+                         .on_line = on_line,
+                         .hosts_by_rank = cluster ? cluster->hosts_by_rank() : Strings{}});
   } catch (const Error& error) {
     job.failure = error;
   }
@@ -82,30 +58,68 @@ JobResult run_logged(const JobContext& context, const std::string& name,
 
 }  // namespace
 
+Strings BenchRequest::to_arguments() const {
+  Strings words{comma_list(collectives)};
+  const auto add = [&](const char* flag, const auto& value) {
+    words.insert(words.end(), {flag, fmt::format("{}", value)});
+  };
+  if (!trials.empty()) {
+    add("--trials", encode_trials(trials));
+  } else if (!sizes.listed.empty()) {
+    add("--sizes", comma_list(sizes.listed));
+  } else {
+    add("-b", sizes.min);
+    add("-e", sizes.max);
+    add("-f", sizes.factor);
+  }
+  if (sizes.exact) words.emplace_back("--exact-sizes");
+  add("-d", name_of(datatype));
+  add("--launch", comma_list(launches));
+  if (placement) add("--placement", name_of(*placement));
+  if (registration != Registration::none) add("-R", static_cast<int>(registration));
+  for (const Variable& variable : environment) add("--env", variable.assignment());
+  if (is_trace) words.emplace_back("--attribute");
+  if (adaptive) {
+    words.emplace_back("--adaptive");
+    add("--interval", adaptive->interval_percent);
+    add("--point-time", adaptive->point_time_s);
+  }
+  words.insert(words.end(), more_flags.begin(), more_flags.end());
+  return words;
+}
+
 bool JobResult::is_fatal() const {
   return was_interrupted() || (failure && failure->kind() == Failure::Kind::output);
 }
 
-std::vector<ChildCommand> bench_commands(const Layout& layout, const Strings& arguments, Seconds timeout,
-                                       const std::string& folder) {
-  Strings words{"bench"};
-  words.insert(words.end(), arguments.begin(), arguments.end());
+std::vector<ChildCommand> bench_commands(const Layout& layout, const BenchRequest& request, Seconds timeout,
+                                         const std::string& rendezvous_folder) {
+  Strings words = request.to_arguments();
+  words.insert(words.begin(), "bench");
   words.insert(words.end(), {"-p", "1", "-T", fmt::format("{}", timeout.count()), "--records"});
-  return worker_commands(layout, words, folder);
+  return worker_commands(layout, words, rendezvous_folder);
 }
 
-JobResult run_bench(const JobContext& context, const std::string& name, const Strings& arguments,
-                   const std::function<void(const Record&)>& on_record, const Result* growing) {
+JobResult run_bench(const JobContext& context, const std::string& name, const BenchRequest& request,
+                    const std::function<void(const Record&)>& on_record, const Result* checkpointed) {
   return run_logged(context, name, [&](SupervisorOptions options) {
     const TemporaryFolder rendezvous(context.layout.shared_folder);
-    Checkpoints checkpoints(context, growing);
+    bool has_unsaved = false;
+    Stopwatch since_save;
+    Seconds save_time{};
     options.on_record = [&](const Record& record) {
       on_record(record);
-      checkpoints.take(record);
+      if (std::holds_alternative<Point>(record) || std::holds_alternative<RunEnd>(record)) has_unsaved = true;
     };
-    options.on_tick = [&] { checkpoints.save_if_due(); };
-    return supervise(bench_commands(context.layout, arguments, context.timeout, rendezvous.path()),
-                     options);
+    // New points are saved at once, as long as saving takes at most a twentieth of the time.
+    options.on_tick = [&] {
+      if (checkpointed == nullptr || !has_unsaved || since_save.elapsed() < 20 * save_time) return;
+      since_save.restart();
+      context.on_checkpoint(*checkpointed);
+      save_time = std::min(since_save.elapsed(), Seconds(0.5));
+      has_unsaved = false;
+    };
+    return supervise(bench_commands(context.layout, request, context.timeout, rendezvous.path()), options);
   });
 }
 

@@ -6,7 +6,6 @@
 #include <unistd.h>
 
 #include <csignal>
-#include <cstring>
 
 #include "protocol/record_stream.hpp"
 #include "util/error.hpp"
@@ -15,8 +14,9 @@ namespace commroof::supervisor {
 namespace {
 
 /// The supervisor has one thread, so the child may allocate before it calls exec.
-[[noreturn]] void exec_in_child(ChildCommand command, const std::array<Descriptor, 2>& outputs, pid_t parent) {
-  // Its own group keeps the terminal's Ctrl-C away: the supervisor ends it in good order.
+[[noreturn]] void exec_in_child(ChildCommand command, const std::array<Descriptor, 2>& outputs,
+                                pid_t parent) {
+  // A process group of its own keeps the terminal's Ctrl-C away, so that the supervisor can end it cleanly.
   setpgid(0, 0);
   prctl(PR_SET_PDEATHSIG, SIGTERM);
   if (getppid() != parent) _exit(1);
@@ -65,7 +65,7 @@ void ChildProcess::read_lines(const std::function<void(std::string_view)>& on_li
   constexpr std::size_t kMaxLineBytes = 1 << 20;
   std::array<char, 1 << 16> chunk{};
   for (auto& [pipe, pending] : streams_) {
-    // Bounded, so that a flood of output cannot keep the supervisor from its deadlines.
+    // The reads are bounded, so that a flood of output cannot keep the supervisor from its deadlines.
     for (int reads = 0; pipe && reads < 16; ++reads) {
       const ssize_t count = read(pipe.get(), chunk.data(), chunk.size());
       if (count < 0) break;

@@ -14,11 +14,10 @@ namespace commroof::supervisor {
 
 struct ChildCommand {
   Strings words{};                      ///< The first is the program's path.
-  std::vector<Variable> environment{};  ///< Beyond the supervisor's own.
+  std::vector<Variable> environment{};  ///< These are added to the supervisor's own.
 };
 
-/// A child process in a process group of its own, whose output is read line by line. It does not outlive
-/// this.
+/// The child runs in a process group of its own, which the destructor kills.
 class ChildProcess {
  public:
   explicit ChildProcess(const ChildCommand& command);
@@ -26,14 +25,14 @@ class ChildProcess {
   ChildProcess& operator=(const ChildProcess&) = delete;
   ~ChildProcess();
 
-  /// For poll(); -1 once a stream has ended.
+  /// Returns the pipes of stdout and stderr for poll(), with -1 for one that has ended.
   [[nodiscard]] std::array<int, 2> descriptors() const {
     return {streams_[0].pipe.get(), streams_[1].pipe.get()};
   }
-  /// Passes on the whole lines that have arrived. Never waits.
+  /// Passes on the complete lines that have arrived, and never blocks.
   void read_lines(const std::function<void(std::string_view)>& on_line);
 
-  /// As from waitpid; nothing while it runs.
+  /// Returns the status from waitpid(), or nothing while the child runs.
   std::optional<int> status();
   void signal(int number);
 

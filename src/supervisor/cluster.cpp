@@ -13,7 +13,7 @@ namespace {
 
 constexpr std::size_t kMaxHosts = 16'384;
 
-/// As a shell would, but that nothing is expanded.
+/// Splits words and removes quotes as a shell does, but expands nothing.
 Strings split_quoted(std::string_view text) {
   Strings words;
   bool is_open = false;
@@ -49,7 +49,7 @@ std::map<std::string, std::string> placeholders_of(const Cluster& cluster) {
           {"first_host", hosts.front()}};
 }
 
-/// Braces that a shell or another program would read, as in ${HOME} or {}, stay.
+/// Replaces the placeholders, but leaves braces that are meant for another program, as in ${HOME} or {}.
 std::string fill_in(std::string word, const std::map<std::string, std::string>& values) {
   for (std::size_t at = word.find('{'); at != std::string::npos; at = word.find('{', at + 1)) {
     const std::size_t end = word.find_first_not_of("abcdefghijklmnopqrstuvwxyz_-", at + 1);
@@ -67,9 +67,8 @@ std::string fill_in(std::string word, const std::map<std::string, std::string>& 
   return word;
 }
 
-bool mentions(const Cluster& cluster, std::string_view placeholder) {
-  return std::ranges::any_of(cluster.launcher,
-                             [&](const std::string& word) { return contains(word, placeholder); });
+bool mentions(const Cluster& cluster, const Strings& placeholders) {
+  return std::ranges::find_first_of(cluster.launcher, placeholders, contains) != cluster.launcher.end();
 }
 
 std::string default_mpirun(const std::string& program) {
@@ -93,11 +92,9 @@ std::string template_for(const std::string& launcher, const Strings& hosts) {
   if (program != "torchrun") return launcher;
   if (hosts.size() > 1) {
     throw InputError(
-        "--launcher: torchrun starts processes on one host. For several, give a template that starts it on "
-        "each, "
-        "as in 'srun -N {nodes} -n {nodes} --ntasks-per-node 1 torchrun --nnodes {nodes} --nproc-per-node "
-        "{per_node} "
-        "--rdzv-backend c10d --rdzv-endpoint {first_host} --no-python'.");
+        "--launcher: torchrun starts processes on one host only. For several hosts, pass a template that "
+        "starts it on each, as in 'srun -N {nodes} -n {nodes} --ntasks-per-node 1 torchrun --nnodes {nodes} "
+        "--nproc-per-node {per_node} --rdzv-backend c10d --rdzv-endpoint {first_host} --no-python'.");
   }
   return launcher + " --standalone --local-addr 127.0.0.1 --nproc-per-node {per_node} --no-python";
 }
@@ -107,7 +104,7 @@ std::string template_for(const std::string& launcher, const Strings& hosts) {
       fmt::format("'{}' is not a list of up to {} hosts such as a,b,node[01-08].", text, kMaxHosts));
 }
 
-/// "01-03,7" as 01, 02, 03 and 7.
+/// Expands "01-03,7" to 01, 02, 03 and 7.
 Strings expand_numbers(std::string_view ranges) {
   Strings numbers;
   for (const std::string_view range : split(ranges, ',')) {
@@ -123,7 +120,7 @@ Strings expand_numbers(std::string_view ranges) {
   return numbers;
 }
 
-/// Takes one name, with any ranges in it, from the front of the list.
+/// Removes one pattern, such as node[01-03], from the front of the list, and returns its names.
 Strings parse_host_pattern(std::string_view& list) {
   Strings names{""};
   while (!list.empty() && list.front() != ',') {
@@ -150,16 +147,12 @@ bool is_host_name(std::string_view name) {
 
 }  // namespace
 
-bool Cluster::sets_count() const {
-  return mentions(*this, "{per_node}") || mentions(*this, "{ranks}") || mentions(*this, "{slots}");
-}
+bool Cluster::sets_count() const { return mentions(*this, {"{per_node}", "{ranks}", "{slots}"}); }
 
-bool Cluster::sets_hosts() const {
-  return !hosts.empty() && (mentions(*this, "{hosts}") || mentions(*this, "{slots}"));
-}
+bool Cluster::sets_hosts() const { return !hosts.empty() && mentions(*this, Strings{"{hosts}", "{slots}"}); }
 
 std::optional<int> Cluster::processes() const {
-  if (!mentions(*this, "{ranks}") && (hosts.empty() || !sets_count())) return std::nullopt;
+  if (!mentions(*this, {"{ranks}"}) && (hosts.empty() || !sets_count())) return std::nullopt;
   return std::max(static_cast<int>(hosts.size()), 1) * per_node;
 }
 
@@ -193,15 +186,13 @@ bool allocates_gpus_by_task() {
 Cluster make_cluster(const std::string& launcher, Strings hosts) {
   const auto allocation = environment_value("SLURM_JOB_NODELIST");
   if (hosts.empty() && allocation && launcher != "torchrun") {
-    Cluster cluster{split_quoted(template_for(launcher, expand_hosts(*allocation))),
-                    expand_hosts(*allocation)};
+    const Strings allocated = expand_hosts(*allocation);
+    Cluster cluster{split_quoted(template_for(launcher, allocated)), allocated};
     // A template that names no hosts may well use only some of the allocation's.
-    if (mentions(cluster, "{hosts}") || mentions(cluster, "{slots}") || mentions(cluster, "{nodes}") ||
-        mentions(cluster, "{ranks}"))
-      return cluster;
+    if (mentions(cluster, {"{hosts}", "{slots}", "{nodes}", "{ranks}"})) return cluster;
   }
   Cluster cluster{split_quoted(template_for(launcher, hosts)), std::move(hosts)};
-  (void)cluster.command({});
+  (void)cluster.command({});  // This throws if the template is bad or its program is missing.
   return cluster;
 }
 

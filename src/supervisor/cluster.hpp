@@ -6,32 +6,31 @@
 
 namespace commroof::supervisor {
 
-/// How to start one worker for each rank on any number of hosts.
+/// Describes how a launcher starts one worker for each rank, on any number of hosts.
 struct Cluster {
-  Strings launcher{};  ///< Words with placeholders; the worker's command follows them.
-  Strings hosts{};     ///< Empty if the launcher knows them itself.
+  Strings launcher{};  ///< These words may hold placeholders, and the worker's command follows them.
+  Strings hosts{};     ///< The list is empty if the launcher finds the hosts itself.
   int per_node = 1;
-  std::vector<Variable> environment{};  ///< For the launcher.
+  std::vector<Variable> environment{};
 
-  /// Whether the launcher starts as many workers on a host as `per_node` says.
+  /// Tells whether the template passes `per_node` on to the launcher.
   [[nodiscard]] bool sets_count() const;
-  /// Whether it starts them on the hosts that `hosts` names.
+  /// Tells whether the template passes `hosts` on to the launcher.
   [[nodiscard]] bool sets_hosts() const;
-  /// The workers that it will start, if the template tells.
+  // These two return nothing unless the template determines the number of processes.
   [[nodiscard]] std::optional<int> processes() const;
-  /// Where each rank should run, if the template tells.
   [[nodiscard]] Strings hosts_by_rank() const;
   [[nodiscard]] ChildCommand command(const Strings& worker) const;
 };
 
-/// Whether Slurm would show each task only its own GPUs.
+/// Tells whether Slurm would show each task only its own GPUs.
 bool allocates_gpus_by_task();
 
-/// `launcher` is a template, or the bare name mpirun, srun or torchrun for a usual one. Without hosts, those
-/// of the Slurm allocation are taken. Throws InputError.
+/// `launcher` is a template, or the bare name mpirun, srun or torchrun for a default one. Without `hosts`, it
+/// uses those of the Slurm allocation. Throws InputError.
 Cluster make_cluster(const std::string& launcher, Strings hosts);
 
-/// "a,b,node[01-03,7]" as names. Throws InputError.
+/// Expands a Slurm host list such as "a,b,node[01-03,7]". Throws InputError.
 Strings expand_hosts(std::string_view list);
 
 }  // namespace commroof::supervisor

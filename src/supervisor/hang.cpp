@@ -7,13 +7,8 @@
 namespace commroof::supervisor {
 namespace {
 
-std::string name_ranks(const std::vector<int>& ranks, Strings hosts) {
-  constexpr std::size_t kMaxNamed = 4;
-  if (hosts.size() > kMaxNamed) {
-    hosts[kMaxNamed - 1] = counted(hosts.size() - kMaxNamed + 1, "more host");
-    hosts.resize(kMaxNamed);
-  }
-  return describe_numbers("rank", ranks) + (hosts.empty() ? "" : " on " + join_in_prose(hosts));
+std::string name_ranks(const std::vector<int>& ranks, const Strings& hosts) {
+  return describe_numbers("rank", ranks) + (hosts.empty() ? "" : " on " + name_some(hosts, 4));
 }
 
 }  // namespace
@@ -47,12 +42,11 @@ Failure explain_hang(std::vector<Stall> stalls, const Strings& hosts_by_rank, Se
   if (const std::vector<int> silent = silent_ranks(stalls); !silent.empty()) {
     const auto rank = static_cast<std::size_t>(silent.front());
     const bool knows_host = rank < hosts_by_rank.size() && !hosts_by_rank[rank].empty();
-    return {
-        Failure::Kind::hung,
-        fmt::format("{} gave no sign of life, while the others made no progress for {:g} s in {}. A process "
-                    "that is silent failed to start, is frozen, or is on a host that cannot be reached.",
-                    describe_ranks(silent, hosts_by_rank), timeout.count(), first.activity),
-        silent.front(), knows_host ? std::optional(hosts_by_rank[rank]) : std::nullopt, first.activity};
+    return {Failure::Kind::hung,
+            fmt::format("{} gave no sign of life, and the other ranks timed out after {:g} s while {}. Check "
+                        "that the process started, that it is not frozen, and that its host can be reached.",
+                        describe_ranks(silent, hosts_by_rank), timeout.count(), first.activity),
+            silent.front(), knows_host ? std::optional(hosts_by_rank[rank]) : std::nullopt, first.activity};
   }
   Strings hosts;
   std::vector<int> suspects;
@@ -62,19 +56,16 @@ Failure explain_hang(std::vector<Stall> stalls, const Strings& hosts_by_rank, Se
     add_unique(hosts, stall.host);
   }
   const bool stands_out = stalls.back().phase != first.phase;
-  Failure failure{
+  const std::string others =
+      stands_out ? "and the other ranks were " + std::string(describe_phase(stalls.back().phase))
+                 : "so no single rank stands out: check the network, the links and the library";
+  return {
       Failure::Kind::hung,
-      fmt::format("{}, while {}: no progress for {:g} s. {} {}{} If this is merely slow, raise --timeout.",
-                  name_ranks(suspects, hosts), first.activity, timeout.count(),
-                  suspects.size() == 1 ? "It was" : "They were", describe_phase(first.phase),
-                  stands_out ? fmt::format(", and the others were {}.", describe_phase(stalls.back().phase))
-                             : ". No rank stands out, so look at the network, the links and the library.")};
-  failure.activity = first.activity;
-  if (stands_out) {
-    failure.rank = first.first_rank;
-    failure.host = first.host;
-  }
-  return failure;
+      fmt::format("{} hung for {:g} s while {}. {} {}, {}. If the operation is only slow, raise --timeout.",
+                  name_ranks(suspects, hosts), timeout.count(), first.activity,
+                  suspects.size() == 1 ? "It was" : "They were", describe_phase(first.phase), others),
+      stands_out ? std::optional(first.first_rank) : std::nullopt,
+      stands_out ? std::optional(first.host) : std::nullopt, first.activity};
 }
 
 }  // namespace commroof::supervisor

@@ -6,10 +6,10 @@
 
 namespace commroof::supervisor {
 
-/// "ranks 2 and 3 on node7". `hosts_by_rank` may be empty.
+/// Returns text such as "ranks 2 and 3 on node7". `hosts_by_rank` may be empty.
 std::string describe_ranks(const std::vector<int>& ranks, const Strings& hosts_by_rank);
 
-/// The ranks of the job that have not reported a stall.
+/// Returns the ranks of the job that have not reported a stall.
 std::vector<int> silent_ranks(const std::vector<Stall>& stalls);
 
 /// Names the ranks that the others wait for, if any stand out. `hosts_by_rank` may be empty.

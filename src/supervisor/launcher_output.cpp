@@ -8,7 +8,7 @@
 
 namespace commroof::supervisor {
 
-void LauncherOutput::take(std::string_view line, bool has_ended) {
+void LauncherOutput::add_line(std::string_view line, bool has_ended) {
   constexpr std::size_t kMaxLines = 4;
   constexpr std::size_t kMaxQuoteBytes = 300;
   const std::string_view text = trim(line);
@@ -19,12 +19,13 @@ void LauncherOutput::take(std::string_view line, bool has_ended) {
   if (is_prose && !is_table && !contains(text, " NCCL ") && first_lines_.size() < kMaxLines)
     first_lines_.emplace_back(hide_secrets(text).substr(0, kMaxQuoteBytes));
   // Launchers name the process that failed at the end of a long message.
-  constexpr std::array<std::string_view, 5> kFailedProcessMarkers{"Process name:", "process rank ", "RUNNING AT",
-                                                      ": task ", "local_rank: "};
-  if (failed_process_line_.empty() &&
-      std::ranges::any_of(kFailedProcessMarkers, [&](std::string_view words) { return contains(text, words); }))
+  constexpr std::array<std::string_view, 5> kFailedProcessMarkers{"Process name:", "process rank ",
+                                                                  "RUNNING AT", ": task ", "local_rank: "};
+  if (failed_process_line_.empty() && std::ranges::any_of(kFailedProcessMarkers, [&](std::string_view words) {
+        return contains(text, words);
+      }))
     failed_process_line_ = hide_secrets(text).substr(0, kMaxQuoteBytes);
-  // What came before the latest row was no cause of the end.
+  // The job went on after the earlier lines, so they do not explain its failure.
   if (is_table && !has_ended) first_lines_.clear();
 }
 
@@ -34,6 +35,8 @@ std::optional<int> LauncherOutput::failed_rank() const {
   return parse_count(split(split(failed_process_line_, ',').back(), ']').front());
 }
 
-std::string LauncherOutput::quote() const { return failed_process_line_.empty() ? join(first_lines_, " ") : failed_process_line_; }
+std::string LauncherOutput::quote() const {
+  return failed_process_line_.empty() ? join(first_lines_, " ") : failed_process_line_;
+}
 
 }  // namespace commroof::supervisor

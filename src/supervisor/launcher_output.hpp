@@ -6,16 +6,16 @@
 
 namespace commroof::supervisor {
 
-/// What a launcher or another foreign program printed, to quote when it fails and no worker has said why.
+/// Keeps the lines of a launcher or an external program that are worth quoting if it fails.
 class LauncherOutput {
  public:
-  /// `has_ended` tells that a process has exited, after which no row of a table clears what was said.
-  void take(std::string_view line, bool has_ended);
+  /// A row of a result table discards the lines before it, unless a process has already ended.
+  void add_line(std::string_view line, bool has_ended);
 
   [[nodiscard]] bool names_failed_process() const { return !failed_process_line_.empty(); }
-  /// Known only from Open MPI.
+  /// Only Open MPI's messages give the rank.
   [[nodiscard]] std::optional<int> failed_rank() const;
-  /// The line that names the culprit, or else the first few since the last row of a table.
+  /// Returns the line that names the failed process, or else the first few since the last row of a table.
   [[nodiscard]] std::string quote() const;
 
  private:

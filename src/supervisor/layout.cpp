@@ -10,14 +10,14 @@ namespace commroof::supervisor {
 namespace {
 
 void require_memory(const Layout& layout) {
-  constexpr Bytes kMinBytesPerRank = 512 * kMiB;  // About what NCCL's own buffers take.
+  constexpr Bytes kMinBytesPerRank = 512 * kMiB;  // NCCL's own buffers take about this much.
   const Bytes needed = kMinBytesPerRank * static_cast<Bytes>(layout.ranks) / layout.gpus.size();
   for (const VisibleGpu& gpu : layout.gpus) {
     if (gpu.free_bytes >= needed) continue;
-    throw MeasurementError(fmt::format(
-        "GPU {} has {} of free memory, and at least {} is needed. Free some, or use other --devices or "
-        "fewer --ranks.",
-        gpu.index, format_size(gpu.free_bytes.value_or(0)), format_size(needed)));
+    throw MeasurementError(
+        fmt::format("GPU {} has {} of free memory, but needs at least {}. Free some memory, choose other "
+                    "GPUs with --devices, or lower --ranks.",
+                    gpu.index, format_size(gpu.free_bytes.value_or(0)), format_size(needed)));
   }
 }
 
@@ -31,19 +31,18 @@ Layout lay_out_on_gpus(const Inventory& inventory, std::optional<int> ranks) {
   if (gpus > 1) {
     layout.ranks = ranks.value_or(gpus);
     if (layout.ranks > gpus) {
-      throw InputError(fmt::format(
-          "--ranks {} is more than the {} GPUs at hand. To let ranks share one, name it alone, as in "
-          "--devices {}.",
-          layout.ranks, gpus, inventory.gpus.front().index));
+      throw InputError(
+          fmt::format("--ranks {} is more than the {} GPUs available. To let the ranks share one GPU, name "
+                      "only that one, as in --devices {}.",
+                      layout.ranks, gpus, inventory.gpus.front().index));
     }
     layout.gpus.resize(static_cast<std::size_t>(layout.ranks));
   } else {
     layout.medium = inventory.ranks_can_share_gpu ? Medium::shared_gpu : Medium::time_sliced_gpu;
     layout.ranks = ranks.value_or(inventory.ranks_can_share_gpu ? 4 : 2);
-    if (layout.ranks > kMaxSharingRanks) {
+    if (layout.ranks > kMaxSharingRanks)
       throw InputError(
           fmt::format("--ranks {}: at most {} ranks can share one GPU.", layout.ranks, kMaxSharingRanks));
-    }
   }
   require_memory(layout);
   return layout;
@@ -73,12 +72,12 @@ bool is_joined_by_nvlink(const Layout& layout, const Host& host) {
 }
 
 std::vector<ChildCommand> worker_commands(const Layout& layout, const Strings& arguments,
-                                          const std::string& folder) {
+                                          const std::string& rendezvous_folder) {
   Strings worker{executable_path()};
   const auto add = [&](const Strings& words) { worker.insert(worker.end(), words.begin(), words.end()); };
   add(arguments);
   add(layout.worker_flags);
-  add({"--rendezvous", folder});
+  add({"--rendezvous", rendezvous_folder});
   if (layout.medium == Medium::host_memory) add({"--backend", "mpi"});
   if (family_of(layout.library) == LibraryFamily::own_kernel) add({"--backend", "kernel"});
   if (layout.medium == Medium::shared_gpu || layout.medium == Medium::time_sliced_gpu) add({"--share-gpu"});
@@ -88,11 +87,11 @@ std::vector<ChildCommand> worker_commands(const Layout& layout, const Strings& a
     return {layout.cluster->command(worker)};
   }
 
-  Strings devices;
-  for (const VisibleGpu& gpu : layout.gpus) devices.push_back(fmt::format("{}", gpu.index));
+  std::vector<int> devices;
+  for (const VisibleGpu& gpu : layout.gpus) devices.push_back(gpu.index);
   if (family_of(layout.library) != LibraryFamily::own_kernel)
     add({"--nccl-lib", layout.library.path.value_or("")});
-  add({"--devices", join(devices, ",")});
+  add({"--devices", comma_list(devices)});
   if (layout.medium == Medium::shared_gpu) add({"-t", fmt::format("{}", layout.ranks)});
   const int processes = layout.medium == Medium::shared_gpu ? 1 : layout.ranks;
   std::vector<ChildCommand> commands;

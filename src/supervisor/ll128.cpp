@@ -16,7 +16,7 @@ bool forces_ll128(const Variable& setting) {
 
 std::optional<bool> enables_ll128(std::string_view message) {
   if (!trim(message).starts_with("AllReduce |")) return std::nullopt;
-  // Tree and then Ring, each with LL, LL128 and Simple as "latency/bandwidth". What is off has no bandwidth.
+  // The cells are Tree and Ring with LL, LL128 and Simple, as "latency/bandwidth". A disabled one shows 0.
   const std::vector<std::string_view> cells = split(message, '|');
   if (cells.size() < 7) return std::nullopt;
   const auto is_on = [&](std::size_t cell) {

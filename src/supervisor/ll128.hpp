@@ -9,11 +9,10 @@
 
 namespace commroof::supervisor {
 
-/// Whether the setting names LL128 or excludes only other protocols, so that NCCL skips its check.
+/// Tells whether the setting names LL128 or excludes only other protocols, so that NCCL skips its check.
 bool forces_ll128(const Variable& setting);
 
-/// What NCCL's check found, if the message is the row for all-reduce in its table of latencies and
-/// bandwidths.
+/// Returns nothing unless the message is the all-reduce row of NCCL's table of latencies and bandwidths.
 std::optional<bool> enables_ll128(std::string_view message);
 
 }  // namespace commroof::supervisor

@@ -1,6 +1,6 @@
 #include "supervisor/probe.hpp"
 
-#include <map>
+#include <algorithm>
 #include <utility>
 
 #include "supervisor/supervisor.hpp"
@@ -13,27 +13,28 @@ struct ProbeOutput {
   Result result{};
 };
 
-ProbeOutput run_probe(const std::vector<ChildCommand>& commands, Seconds timeout, const Strings& hosts_by_rank = {}) {
+ProbeOutput run_probe(const std::vector<ChildCommand>& commands, Seconds timeout,
+                      const Strings& hosts_by_rank = {}) {
   ProbeOutput output;
   const auto on_record = [&](const Record& record) {
     if (const auto* found = std::get_if<Inventory>(&record)) output.inventories.push_back(*found);
     apply_record(record, output.result);
   };
-  if (const auto failure =
-          supervise(commands, {timeout, on_record, [](std::string_view /*line*/) {}, hosts_by_rank}))
-    throw Error(*failure);
+  const SupervisorOptions options{.timeout = timeout, .on_record = on_record, .hosts_by_rank = hosts_by_rank};
+  if (const auto failure = supervise(commands, options)) throw Error(*failure);
   return output;
 }
 
 ProbeOutput run_cluster_probe(const Layout& layout, Strings arguments, Seconds timeout) {
   arguments.insert(arguments.begin(), {"probe", "--records", "-T", fmt::format("{}", timeout.count())});
   const TemporaryFolder rendezvous(layout.shared_folder);
-  return run_probe(worker_commands(layout, arguments, rendezvous.path()), timeout, layout.cluster->hosts_by_rank());
+  return run_probe(worker_commands(layout, arguments, rendezvous.path()), timeout,
+                   layout.cluster->hosts_by_rank());
 }
 
 const Inventory& only_inventory(const ProbeOutput& output) {
   if (output.inventories.empty())
-    throw MeasurementError("the workers gave no answer. Does the launcher pass on their output?");
+    throw MeasurementError("no worker replied. Check that the launcher passes on the workers' output.");
   if (output.inventories.size() > 1) {
     throw MeasurementError(fmt::format(
         "the launcher started {} copies that did not join one job. commroof knows mpirun, srun and "
@@ -67,9 +68,9 @@ std::vector<Host> probe_cluster(Layout& layout, std::optional<int> per_node, Sec
   if (inventory.processes == 1)
     throw InputError("the launcher started one process, and a collective needs at least two.");
   if (!cluster.hosts.empty() && std::cmp_less(inventory.nodes, cluster.hosts.size())) {
-    throw InputError(
-        fmt::format("there are {}, but the launcher started its ranks on {}. Give it {{hosts}} or {{slots}}.",
-                    counted(cluster.hosts.size(), "host"), inventory.nodes));
+    throw InputError(fmt::format(
+        "the launcher was given {}, but started ranks on {}. Put {{hosts}} or {{slots}} in --launcher.",
+        counted(cluster.hosts.size(), "host"), inventory.nodes));
   }
   layout.ranks = inventory.processes;
   layout.nodes = inventory.nodes;
@@ -83,11 +84,9 @@ std::vector<Host> probe_cluster(Layout& layout, std::optional<int> per_node, Sec
 void add_final_snapshots(const Layout& layout, Seconds timeout, std::vector<Host>& hosts) {
   Layout plain = layout;
   plain.medium = Medium::gpus;
-  std::map<std::string, Snapshot> later;
-  for (Host& host : run_cluster_probe(plain, {"--hosts-only"}, timeout).result.hosts)
-    later[host.name] = std::move(host.before);
-  for (Host& host : hosts) {
-    if (later.contains(host.name)) host.after = std::move(later[host.name]);
+  for (Host& probed : run_cluster_probe(plain, {"--hosts-only"}, timeout).result.hosts) {
+    const auto host = std::ranges::find(hosts, probed.name, &Host::name);
+    if (host != hosts.end()) host->after = std::move(probed.before);
   }
 }
 

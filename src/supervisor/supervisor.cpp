@@ -11,13 +11,13 @@
 #include "protocol/record_stream.hpp"
 #include "supervisor/hang.hpp"
 #include "supervisor/launcher_output.hpp"
-#include "util/error.hpp"
 #include "util/secrets.hpp"
 #include "util/signals.hpp"
 
 namespace commroof::supervisor {
 namespace {
 
+/// Workers get this long to report a failure or to exit, before the supervisor goes on without them.
 constexpr Seconds kGrace{3};
 
 class Supervisor {
@@ -43,7 +43,7 @@ class Supervisor {
   }
 
  private:
-  /// Waits briefly for output and handles it. False once every child has ended and been read.
+  /// Waits briefly for output and handles it. Returns false once every child has ended.
   bool step() {
     const bool running = std::ranges::any_of(children_, [](ChildProcess& child) { return !child.status(); });
     std::vector<pollfd> watched;
@@ -57,14 +57,15 @@ class Supervisor {
   }
 
   void read_output() {
-    for (ChildProcess& child : children_) child.read_lines([this](std::string_view line) { handle(line); });
+    for (ChildProcess& child : children_)
+      child.read_lines([this](std::string_view line) { handle_line(line); });
   }
 
-  void handle(std::string_view line) {
+  void handle_line(std::string_view line) {
     guarded([&] {
       if (records_.take(line)) return;
       if (!options_.has_records) silence_.restart();
-      output_.take(line, has_ended());
+      output_.add_line(line, has_ended());
       options_.on_line(line);
     });
   }
@@ -79,7 +80,7 @@ class Supervisor {
     }
   }
 
-  void take(const Record& record) {
+  void handle_record(const Record& record) {
     silence_.restart();
     if (const auto* failure = std::get_if<Failure>(&record)) {
       // What the others report later is the effect of the first one's exit.
@@ -90,7 +91,8 @@ class Supervisor {
     }
     if (const auto* beat = std::get_if<Heartbeat>(&record)) activity_ = beat->activity;
     if (const auto* arrival = std::get_if<Arrival>(&record)) {
-      is_unstarted_.resize(std::max(is_unstarted_.size(), static_cast<std::size_t>(arrival->processes)), true);
+      is_unstarted_.resize(std::max(is_unstarted_.size(), static_cast<std::size_t>(arrival->processes)),
+                           true);
       is_unstarted_.at(static_cast<std::size_t>(arrival->process)) = false;
     }
     if (const auto* stall = std::get_if<Stall>(&record)) {
@@ -127,18 +129,18 @@ class Supervisor {
       if (is_unstarted_[rank]) ranks.push_back(static_cast<int>(rank));
     }
     if (ranks.empty() || output_.names_failed_process() || children_.size() > 1) return "";
-    return fmt::format(" No sign of life came from {}.", describe_ranks(ranks, hosts_by_rank_));
+    return fmt::format(" There was no sign that {} started.", describe_ranks(ranks, hosts_by_rank_));
   }
 
-  /// For a process that ended without a worker's report.
+  /// Explains the end of a process for which no worker has reported a failure.
   [[nodiscard]] Failure explain_exit(std::size_t child, int status) const {
     const std::string& program = commands_[child].words.front();
     const bool is_a_rank = children_.size() > 1;
     const std::string who = is_a_rank ? describe_ranks_on(static_cast<int>(child), 1, host_name())
                                       : program.substr(program.rfind('/') + 1);
     Failure failure =
-        at_last_activity({Failure::Kind::crashed,
-                          fmt::format("{} {}.{}", who, describe_exit_status(status), describe_unstarted_ranks())});
+        at_last_activity({Failure::Kind::crashed, fmt::format("{} {}.{}", who, describe_exit_status(status),
+                                                              describe_unstarted_ranks())});
     if (is_a_rank) {
       failure.rank = static_cast<int>(child);
       failure.host = host_name();
@@ -149,7 +151,7 @@ class Supervisor {
         failure.host = hosts_by_rank_[static_cast<std::size_t>(*rank)];
       failure.message += fmt::format(" The first to fail was {}.", describe_ranks({*rank}, hosts_by_rank_));
     } else if (const std::string quote = output_.quote(); !quote.empty()) {
-      failure.message += " It said: " + quote;
+      failure.message += " Its output was: " + quote;
     }
     return failure;
   }
@@ -168,7 +170,8 @@ class Supervisor {
   }
 
   void check_for_failure() {
-    if (was_interrupted()) fail(at_last_activity({Failure::Kind::interrupted, "it was interrupted."}));
+    if (was_interrupted())
+      fail(at_last_activity({Failure::Kind::interrupted, "the measurement was interrupted."}));
     if (!stalls_.empty() && (silent_ranks(stalls_).empty() || since_first_stall_.elapsed() > kGrace))
       fail(explain_hang(stalls_, hosts_by_rank_, options_.timeout));
     for (std::size_t child = 0; child < children_.size() && !failure_; ++child) check_exit(child);
@@ -177,9 +180,10 @@ class Supervisor {
     if (options_.timeout > Seconds::zero() && silence_.elapsed() > options_.timeout + kGrace) {
       fail(at_last_activity(
           {Failure::Kind::hung,
-           fmt::format("the workers were silent for {:.0f} s.{}", silence_.elapsed().count(),
-                       activity_.empty() ? " None had started: is the launcher waiting for a host or a queue?"
-                                         : "")}));
+           fmt::format(
+               "the job timed out: the workers were silent for {:.0f} s.{}", silence_.elapsed().count(),
+               activity_.empty() ? " None had started, so the launcher may be waiting for a host or a queue."
+                                 : "")}));
     }
   }
 
@@ -193,14 +197,14 @@ class Supervisor {
   const std::vector<ChildCommand>& commands_;
   const SupervisorOptions& options_;
   std::deque<ChildProcess> children_;
-  RecordReader records_{[this](const Record& record) { take(record); }};
+  RecordReader records_{[this](const Record& record) { handle_record(record); }};
   Stopwatch silence_;
   Strings hosts_by_rank_;
   std::string activity_;
-  std::vector<bool> is_unstarted_;  ///< By process.
+  std::vector<bool> is_unstarted_;
   std::vector<Stall> stalls_;
   Stopwatch since_first_stall_;
-  std::optional<Failure> reported_;  ///< By a worker.
+  std::optional<Failure> reported_;  ///< This is the first failure that a worker reported.
   Stopwatch since_report_;
   LauncherOutput output_;
   std::optional<Error> failure_;

@@ -11,12 +11,12 @@
 namespace commroof::supervisor {
 
 struct SupervisorOptions {
-  Seconds timeout;  ///< The workers' own. They get a few seconds more, to say what they were doing.
-  std::function<void(const Record&)> on_record;
-  std::function<void(std::string_view)> on_line;  ///< All other output.
-  Strings hosts_by_rank{};                        ///< As far as it is known before the workers tell.
-  bool has_records = true;                        ///< If not, any line is a sign of life.
-  std::function<void()> on_tick = [] {};  ///< After each batch of output, and every 20 ms without any.
+  Seconds timeout;  ///< The workers get a few seconds beyond their own timeout, to say what they were doing.
+  std::function<void(const Record&)> on_record = [](const Record& /*record*/) {};
+  std::function<void(std::string_view)> on_line = [](std::string_view /*line*/) {};
+  Strings hosts_by_rank{};                ///< It may be empty, since the workers report their hosts too.
+  bool has_records = true;                ///< If not, any line is a sign of life.
+  std::function<void()> on_tick = [] {};  ///< It runs after each batch of output, and at least every 20 ms.
 };
 
 /// Runs the commands together until all have ended. A failure, silence or an interrupt ends the rest.

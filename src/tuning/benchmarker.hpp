@@ -1,32 +1,37 @@
 #pragma once
 
-// What a search measures with. Tests put a simulation in its place.
+// The search measures only through a Benchmarker, so that tests can replace NCCL with a simulation.
 
-#include "protocol/call.hpp"
 #include "protocol/trial.hpp"
+#include "result/datatype.hpp"
 #include "result/result.hpp"
 #include "tuning/safety_conditions.hpp"
 #include "util/clock.hpp"
-#include "util/environment.hpp"
 #include "util/text.hpp"
 
 namespace commroof::tuning {
 
-/// What holds for a whole process.
+/// These settings cannot change within a process, unlike a tuner override.
 struct ProcessConfig {
   std::vector<Variable> environment{};
   Launch launch = Launch::eager;
   Registration registration = Registration::none;
+
+  [[nodiscard]] ProcessConfig with(const std::vector<Variable>& variables) const {
+    ProcessConfig config = *this;
+    config.environment.insert(config.environment.end(), variables.begin(), variables.end());
+    return config;
+  }
 };
 
+/// A trace runs each trial once, untimed, to read from NCCL's log which algorithm it uses.
 enum class MeasureMode : std::uint8_t { trace, coarse, precise };
 
 struct CandidateFailure {
   CandidateStatus kind;
   std::string message;
-  Failure cause{};  ///< As the workers reported it, if they did.
+  Failure cause{};  ///< This is the workers' own report, if they made one.
 
-  /// The failure of a whole measurement, whose message starts with `context`.
   [[nodiscard]] Failure with_context(const std::string& context) const {
     Failure failure = cause;
     failure.message = context + message;
@@ -34,13 +39,12 @@ struct CandidateFailure {
   }
 };
 
-/// What one fresh set of workers measured.
 struct TrialResults {
-  /// In the order of the trials. After a failure, the first one that is missing was under way.
+  /// The points are in the order of the trials. After a failure, the first missing one is to blame.
   std::vector<Point> points{};
   std::optional<CandidateFailure> failure{};
-  std::vector<Run> runs{};  ///< Without points; one for each collective.
-  Run logged{};             ///< What a trace showed of settings and transports.
+  std::vector<Run> runs{};  ///< There is one for each collective, without its points.
+  Run logged{};             ///< It holds the settings and transports that a trace showed.
 };
 
 class Benchmarker {
@@ -50,23 +54,23 @@ class Benchmarker {
   Benchmarker& operator=(const Benchmarker&) = delete;
   virtual ~Benchmarker() = default;
 
-  /// The trials of a collective stand together. Throws Error only if nothing more can be measured.
-  virtual TrialResults measure(const ProcessConfig& config, const std::vector<Trial>& trials, MeasureMode mode,
-                          const std::string& name) = 0;
+  /// Runs the trials, grouped by collective, in fresh processes. Throws only if nothing more can be measured.
+  virtual TrialResults measure(const ProcessConfig& config, const std::vector<Trial>& trials,
+                               MeasureMode mode, const std::string& name) = 0;
   virtual void begin_stage(const std::string& stage) = 0;
   [[nodiscard]] virtual Seconds elapsed() const = 0;
 };
 
-/// What is to be made faster, and where.
+/// The target is the workload to speed up, the machine that it runs on, and the limits of the search.
 struct TuneTarget {
-  std::vector<Trial> sizes{};  ///< Unpinned; ascending within each collective.
+  std::vector<Trial> sizes{};  ///< They have no overrides, and ascend within each collective.
   ProcessConfig config{};
   Seconds budget{};
   std::vector<TuneStage> stages{kTuneStages.begin(), kTuneStages.end()};
   Medium medium = Medium::gpus;
   int ranks = 0;
   int nodes = 1;
-  bool has_nvlink = false;  ///< Between all the GPUs of a node that are used.
+  bool has_nvlink = false;  ///< It must join all the GPUs that are used on a node.
   std::vector<Condition> assumed{};
 };
 

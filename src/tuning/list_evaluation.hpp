@@ -4,11 +4,9 @@
 
 namespace commroof::tuning {
 
-/// The arm with every setting of the list that could be applied.
-inline constexpr std::string_view kListArm = "list";
-
-/// Judges a list of settings: what each changes in NCCL's log, and what all together do to the time. Each is
-/// timed alone too, if the budget allows. Throws Error if the defaults fail.
-TuneResult evaluate_settings_list(Benchmarker& benchmarker, const TuneTarget& target, const std::vector<Variable>& settings);
+/// Finds what each setting changes in NCCL's log, and times the whole list against the defaults. Each setting
+/// is timed alone too, if the budget allows. Throws Error if the defaults fail.
+TuneResult evaluate_settings_list(Benchmarker& benchmarker, const TuneTarget& target,
+                                  const std::vector<Variable>& settings);
 
 }  // namespace commroof::tuning

@@ -8,34 +8,29 @@
 namespace commroof::tuning {
 namespace {
 
-Strings worker_arguments(const ProcessConfig& config, const std::vector<Trial>& trials, MeasureMode mode, Datatype datatype) {
-  Strings collectives;
-  for (const Trial& trial : trials) add_unique(collectives, name_of(trial.collective));
-  Strings words{join(collectives, ","),
-                "-d",
-                std::string(name_of(datatype)),
-                "--launch",
-                std::string(name_of(config.launch)),
-                "-R",
-                fmt::format("{}", static_cast<int>(config.registration)),
-                "--placement",
-                "out_of_place"};
-  const auto add = [&](const Strings& more) { words.insert(words.end(), more.begin(), more.end()); };
-  for (const Variable& variable : config.environment) add({"--env", variable.name + "=" + variable.value});
-  if (std::ranges::any_of(trials, [](const Trial& trial) { return trial.tuner_override != TunerOverride{}; }))
-    add({"--env", fmt::format("{}={}", kPluginVariable, plugin_path())});
-  if (mode == MeasureMode::trace) {
-    add({"--attribute"});
-  } else {
-    // Processes differ by more than a tighter interval within one would gain.
-    add({"--adaptive", "--interval", mode == MeasureMode::coarse ? "100" : "2", "--point-time", "0.03", "--env",
-         supervisor::kQuietNccl});
+supervisor::BenchRequest trial_request(const ProcessConfig& config, const std::vector<Trial>& trials,
+                                       MeasureMode mode, Datatype datatype) {
+  supervisor::BenchRequest request{.collectives = {trials.front().collective},
+                                   .trials = trials,
+                                   .datatype = datatype,
+                                   .launches = {config.launch},
+                                   .placement = Placement::out_of_place,
+                                   .registration = config.registration,
+                                   .environment = config.environment,
+                                   .is_trace = mode == MeasureMode::trace};
+  for (const Trial& trial : trials) {
+    if (trial.collective != request.collectives.back()) request.collectives.push_back(trial.collective);
   }
-  add({"--trials", encode_trials(trials)});
-  return words;
+  if (std::ranges::any_of(trials, &TunerOverride::is_set, &Trial::tuner_override))
+    request.environment.push_back({kPluginVariable, plugin_path()});
+  if (request.is_trace) return request;
+  // A tighter interval within one process would gain little, since processes differ by more.
+  request.adaptive = {.interval_percent = mode == MeasureMode::coarse ? 100.0 : 2.0, .point_time_s = 0.03};
+  request.silence_nccl();
+  return request;
 }
 
-/// A wrong result ends a reading as a crash would, so that no time of it is ever used.
+/// A wrong result ends the points as a crash would, so that its time is never used.
 void move_points(Result& result, TrialResults& results) {
   for (Run& run : result.runs) {
     for (const Point& point : run.points) {
@@ -59,23 +54,23 @@ std::string plugin_path() {
   return path;
 }
 
-TrialResults NcclBenchmarker::measure(const ProcessConfig& config, const std::vector<Trial>& trials, MeasureMode mode,
-                         const std::string& name) {
+TrialResults NcclBenchmarker::measure(const ProcessConfig& config, const std::vector<Trial>& trials,
+                                      MeasureMode mode, const std::string& name) {
   const Seconds start = elapsed();
   context_.on_progress(
       {stage_, name, std::min(start / budget_, 1.0), std::max(budget_ - start, Seconds::zero())});
   Result result;
-  supervisor::JobResult outcome = supervisor::run_bench(
+  supervisor::JobResult job = supervisor::run_bench(
       context_, fmt::format("{:03}-{}", ++processes_, letters_and_digits(name).substr(0, 40)),
-      worker_arguments(config, trials, mode, datatype_),
+      trial_request(config, trials, mode, datatype_),
       [&](const Record& record) { apply_record(record, result); });
-  if (was_interrupted()) throw MeasurementError("it was interrupted.", Failure::Kind::interrupted);
-  if (outcome.failure && outcome.is_fatal()) throw Error(*outcome.failure);
-  TrialResults results{.logged = std::move(outcome.logged)};
-  if (outcome.failure) {
-    const bool is_refused = outcome.failure->kind() == Failure::Kind::unsupported;
-    results.failure = {is_refused ? CandidateStatus::refused : CandidateStatus::failed,
-                       outcome.failure->what(), outcome.failure->failure()};
+  if (was_interrupted()) throw MeasurementError("tuning was interrupted.", Failure::Kind::interrupted);
+  if (job.failure && job.is_fatal()) throw Error(*job.failure);
+  TrialResults results{.logged = std::move(job.logged)};
+  if (job.failure) {
+    const bool is_refused = job.failure->kind() == Failure::Kind::unsupported;
+    results.failure = {is_refused ? CandidateStatus::refused : CandidateStatus::failed, job.failure->what(),
+                       job.failure->failure()};
   }
   move_points(result, results);
   if (!results.failure && results.points.size() != trials.size())

@@ -5,7 +5,7 @@
 
 namespace commroof::tuning {
 
-/// Throws MeasurementError if it is not installed.
+/// Throws MeasurementError if the tuner plugin is not installed.
 std::string plugin_path();
 
 /// Measures with `bench` workers, as a study does.
@@ -15,7 +15,7 @@ class NcclBenchmarker final : public Benchmarker {
       : context_(std::move(context)), datatype_(datatype), budget_(budget) {}
 
   TrialResults measure(const ProcessConfig& config, const std::vector<Trial>& trials, MeasureMode mode,
-                  const std::string& name) override;
+                       const std::string& name) override;
   void begin_stage(const std::string& stage) override { stage_ = stage; }
   [[nodiscard]] Seconds elapsed() const override { return clock_.elapsed(); }
 

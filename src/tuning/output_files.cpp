@@ -19,7 +19,8 @@ std::vector<TuneRule> rules_of(const std::vector<Trial>& sizes, const std::vecto
     if (has_smaller && overrides[i - 1] == overrides[i] && rules.back().to_bytes + 1 == from) {
       rules.back().to_bytes = to;
     } else {
-      rules.push_back({collective, from, to, overrides[i].algorithm, overrides[i].protocol, overrides[i].channels});
+      rules.push_back(
+          {collective, from, to, overrides[i].algorithm, overrides[i].protocol, overrides[i].channels});
     }
   }
   return rules;
@@ -27,8 +28,9 @@ std::vector<TuneRule> rules_of(const std::vector<Trial>& sizes, const std::vecto
 
 std::string render_rules(const std::vector<TuneRule>& rules, int ranks, int nodes) {
   constexpr std::string_view kRow = "{:<14} {:>5} {:>5} {:>11} {:>11}  {:<14} {:<8} {:>8}\n";
-  std::string text =
-      fmt::format("{}\n# For libnccl-tuner-commroof.so. Every rank must read the same file.\n", kRulesHeader);
+  std::string text = fmt::format(
+      "{}\n# libnccl-tuner-commroof.so applies these rules. Every rank must read the same file.\n",
+      kRulesHeader);
   text +=
       fmt::format(kRow, "# collective", "ranks", "nodes", "from", "to", "algorithm", "protocol", "channels");
   for (const TuneRule& rule : rules) {
@@ -41,16 +43,19 @@ std::string render_rules(const std::vector<TuneRule>& rules, int ranks, int node
 std::string render_environment(const std::vector<RecommendedVariable>& settings,
                                const std::vector<ConditionalGain>& conditional) {
   std::string text =
-      settings.empty() ? "# commroof tune confirmed no safe gain. Keep the defaults.\n"
-                       : "# From commroof tune. Source this before the application starts, on every host.\n";
+      settings.empty()
+          ? "# Keep NCCL's defaults: commroof tune confirmed no safe speedup.\n"
+          : "# commroof tune wrote this file. Source it on every host before the application starts.\n";
   for (const auto& [variable, condition] : settings) {
     if (!condition.empty()) text += fmt::format("# {}\n", condition);
     text += fmt::format("export {}={}\n", variable.name, shell_command({variable.value}));
   }
   for (const ConditionalGain& gain : conditional) {
     if (!gain.speedup || !gain.speedup->is_gain()) continue;
-    text += fmt::format("\n# Not active, because it is safe only under a condition. {}\n", gain.explanation);
-    text += fmt::format("# If that holds, tune again with --assume {}.\n", join(gain.conditions, ","));
+    text += fmt::format(
+        "\n# The following is faster, but is disabled because it is not always safe.\n# {}\n# If that holds, "
+        "tune again with --assume {}.\n",
+        gain.explanation, join(gain.conditions, ","));
     for (const std::string& setting : gain.settings) text += fmt::format("# export {}\n", setting);
   }
   return text;

@@ -13,16 +13,16 @@ std::string_view explain(Condition condition) {
       "A communicator's graphs must never run at the same time, and no eager call on it may start while one "
       "of its graphs runs.",
       "The application must itself order all of NCCL's captured kernels on a GPU, and must not mix graphs.",
-      "Direct PCIe transfers must be reliable on every machine of the job. Across CPUs, or without NCCL's "
-      "flush, they hang or lose data on some.",
+      "PCIe peer-to-peer transfers must be reliable on every machine of the job. On some machines they hang "
+      "or lose data across CPUs, or without NCCL's flush.",
       "The application must call only the collectives that were measured, since others may be left without "
       "an algorithm.",
-      "The application must allow that registering a buffer waits for the whole GPU, which can otherwise "
-      "hang it."};
+      "The application must tolerate a device synchronization whenever a buffer is registered, or it can "
+      "hang."};
   return kExplanations.at(static_cast<std::size_t>(condition));
 }
 
-/// Beyond one PCIe switch, which is as far as NCCL goes by itself on any machine. The numbers are old names.
+/// By default NCCL stays below the CPU's host bridge on some machines. The numbers are the levels' old names.
 bool crosses_a_cpu(const std::string& level) {
   constexpr std::array<std::string_view, 8> kNear{"LOC", "NVL", "NVB", "PIX", "PXB", "0", "1", "2"};
   return std::ranges::find(kNear, uppercase(level)) == kNear.end();
@@ -62,8 +62,7 @@ std::string caution_for(const Variable& setting) {
   if (const std::optional<Condition> condition = condition_of(setting))
     return std::string(explain(*condition));
   if (setting.name == "NCCL_MIN_CTAS" || setting.name == "NCCL_MIN_NCHANNELS")
-    return "It takes more SMs from kernels that run beside the collective, and more memory for each "
-           "communicator.";
+    return "It uses more memory for each communicator, and takes more SMs from overlapping kernels.";
   if (setting.name == "NCCL_BUFFSIZE") return "Each channel takes this much GPU memory for each peer.";
   return "";
 }
@@ -73,7 +72,7 @@ ConditionalGain conditional_gain_of(std::span<const Variable> settings) {
   Strings explanations;
   for (const Variable& setting : settings) {
     const Condition condition = condition_of(setting).value();
-    gain.settings.push_back(setting.name + "=" + setting.value);
+    gain.settings.push_back(setting.assignment());
     add_unique(gain.conditions, name_of(condition));
     add_unique(explanations, explain(condition));
   }

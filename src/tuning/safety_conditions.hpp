@@ -1,6 +1,6 @@
 #pragma once
 
-// Settings that can break a program or corrupt its data, unless something holds that a benchmark cannot see.
+// Some settings break a program or corrupt its data, unless a condition holds that no benchmark can check.
 
 #include <array>
 #include <cstdint>
@@ -22,15 +22,14 @@ constexpr std::array<std::string_view, 5> names_of(Condition /*tag*/) {
   return {"no-graph-mixing", "ordered-graphs", "reliable-pcie", "same-collectives", "registration-may-block"};
 }
 
-/// What must hold for the setting to be safe; nothing if it always is.
+/// Returns nothing for a setting that is always safe.
 std::optional<Condition> condition_of(const Variable& setting);
-/// Whether the setting needs a condition that is not among those assumed.
 bool needs_unstated_condition(const Variable& setting, std::span<const Condition> assumed);
 
-/// The setting's condition, or what it costs, in a sentence. Empty if it has neither.
+/// Returns a sentence with the setting's condition or its cost, or an empty string if it has neither.
 std::string caution_for(const Variable& setting);
 
-/// Without a speed-up yet. Every setting must have a condition.
+/// Leaves the speedup unset. Every setting must have a condition.
 ConditionalGain conditional_gain_of(std::span<const Variable> settings);
 
 }  // namespace commroof::tuning

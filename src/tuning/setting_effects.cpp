@@ -22,13 +22,13 @@ std::optional<std::string> why_not_on_one_gpu(const TuneTarget& target, const Va
     return "It can deadlock ranks that share a GPU, whose kernels must run side by side.";
   if (starts_with_any(setting,
                       {"NCCL_P2P_", "NCCL_SHM_", "NCCL_NVLS_", "NCCL_NVB_", "NCCL_TOPO_", "NCCL_MNNVL_"}))
-    return "It concerns the paths between GPUs, and these ranks share one.";
+    return "It affects the paths between GPUs, but these ranks share one GPU.";
   if (starts_with_any(setting, {"NCCL_MAX_NCHANNELS", "NCCL_MAX_NRINGS"}) && number >= kUsualShare)
-    return fmt::format("Ranks that share a GPU are held to {} channels anyway, which hides this cap.",
+    return fmt::format("Ranks that share a GPU are limited to {} channels, which hides this cap.",
                        kUsualShare);
   if (starts_with_any(setting, {"NCCL_MIN_NCHANNELS", "NCCL_MIN_NRINGS", "NCCL_MIN_CTAS", "NCCL_MAX_CTAS"}) &&
       number > max_channels(target))
-    return "So many blocks would deadlock ranks that share a GPU.";
+    return "This many thread blocks would deadlock ranks that share a GPU.";
   return std::nullopt;
 }
 
@@ -36,7 +36,7 @@ std::optional<std::string> why_not_judgeable(const TuneTarget& target, const Var
   if (target.nodes == 1 &&
       starts_with_any(setting, {"NCCL_IB_", "NCCL_NET", "NCCL_SOCKET_", "NCCL_NSOCKS_", "NCCL_CROSS_NIC",
                                 "NCCL_COLLNET_", "NCCL_PXN_", "FI_", "UCX_"}))
-    return "It concerns the network, and these ranks are on one host.";
+    return "It affects the network, but these ranks are on one host.";
   return target.medium == Medium::gpus ? std::nullopt : why_not_on_one_gpu(target, setting);
 }
 
@@ -52,7 +52,7 @@ std::optional<std::string> changed_choices(const TrialResults& defaults, const T
   }
   if (changed.empty()) return std::nullopt;
   const std::size_t last = changed.back();
-  return fmt::format("NCCL chose otherwise at {} of {}. At {} it ran {} in place of {}.", changed.size(),
+  return fmt::format("NCCL changed its choice at {} of {}. At {} it ran {} instead of {}.", changed.size(),
                      counted(defaults.points.size(), "size"), format_size(defaults.points[last].bytes),
                      describe_with_channels(with_setting.points[last].choice),
                      describe_with_channels(defaults.points[last].choice));
@@ -66,45 +66,46 @@ std::string describe_transports(const Run& logged) {
   return join_in_prose({kinds.begin(), kinds.end()});
 }
 
-/// Of the settings that NCCL reads and whose effect its log does not show.
+/// Describes a setting that NCCL read, but that changed nothing in its log.
 TriedSetting unlogged_effect(const TuneTarget& target, const Variable& setting, const TrialResults& trace,
-                                TriedSetting effect) {
+                             TriedSetting tried) {
   const auto simple = std::ranges::count_if(
       trace.points, [](const Point& point) { return protocol_of(point.choice) == Protocol::simple; });
   const bool has_graphs = target.config.launch == Launch::graph;
-  effect.remark = "NCCL read it, and chose the same algorithms, protocols, channels and transports.";
+  tried.remark = "NCCL read it, and chose the same algorithms, protocols, channels and transports.";
   if (setting.name == "NCCL_BUFFSIZE") {
     constexpr std::int64_t kUsualBuffer = 4 << 20;
     const bool acts = simple > 0 && parse_integer(setting.value) != kUsualBuffer;
-    effect.effect = acts ? SettingEffect::changed : SettingEffect::unchanged;
-    effect.remark = fmt::format(
-        "NCCL chose as before. This sizes the buffer of the Simple protocol, which ran at {} of {}{}.",
-        simple, counted(trace.points.size(), "size"), simple > 0 && !acts ? "; and it is the default" : "");
+    tried.effect = acts ? SettingEffect::changed : SettingEffect::unchanged;
+    tried.remark = fmt::format("It sets the buffer size of the Simple protocol, which ran at {} of {}.{}",
+                               simple, counted(trace.points.size(), "size"),
+                               simple > 0 && !acts ? " This value is the default." : "");
   }
   if (setting.name == "NCCL_GRAPH_MIXING_SUPPORT" && setting.value == "0") {
-    effect.effect = has_graphs ? SettingEffect::changed : SettingEffect::unchanged;
-    effect.remark = has_graphs ? "NCCL chose as before, and leaves its events out of graphs."
-                                : "It acts only under graphs: see --graph.";
+    tried.effect = has_graphs ? SettingEffect::changed : SettingEffect::unchanged;
+    tried.remark = has_graphs ? "NCCL ran the same algorithms, but left its events out of the graphs."
+                              : "It affects only CUDA graphs. Pass --graph to test it.";
   }
-  if (setting.name.ends_with("NTHREADS")) effect.remark += " The threads of a block are not in its log.";
-  return effect;
+  if (setting.name.ends_with("NTHREADS")) tried.remark += " NCCL does not log the threads per block.";
+  return tried;
 }
 
 TriedSetting logged_effect(const TuneTarget& target, const Variable& setting, const TrialResults& defaults,
-                          const TrialResults& trace) {
-  const std::string text = setting.name + "=" + setting.value;
+                           const TrialResults& trace) {
+  const std::string text = setting.assignment();
   if (trace.failure) return {text, SettingEffect::failed, trace.failure->message};
   if (const auto change = changed_choices(defaults, trace)) return {text, SettingEffect::changed, *change};
   if (describe_transports(defaults.logged) != describe_transports(trace.logged))
     return {text, SettingEffect::changed,
-            fmt::format("The ranks were connected through {} in place of {}.",
+            fmt::format("The ranks were connected through {} instead of {}.",
                         describe_transports(trace.logged), describe_transports(defaults.logged))};
   if (!setting.name.starts_with("NCCL_"))
-    return {text, SettingEffect::outside_nccl, "It is not NCCL's, and NCCL chose as before."};
+    return {text, SettingEffect::outside_nccl,
+            "It belongs to another library, and NCCL's choices stayed the same."};
   if (find_setting(trace.logged, setting.name) == nullptr)
     return {text, SettingEffect::unread,
-            "NCCL did not log reading it: it is misspelt, unknown to this version, not used here, or one of "
-            "the few that NCCL does not log."};
+            "NCCL did not log reading it. The name may be misspelt, unknown to this version, unused here, or "
+            "one of the few that NCCL never logs."};
   return unlogged_effect(target, setting, trace, {text, SettingEffect::unchanged});
 }
 
@@ -112,34 +113,33 @@ TriedSetting logged_effect(const TuneTarget& target, const Variable& setting, co
 
 std::optional<TriedSetting> effect_without_running(const TuneTarget& target, const Variable& setting,
                                                    const std::function<bool()>& allows_ll128) {
-  // Without its value, which could be a secret.
+  // The value is left out, because it could be a secret.
   if (!is_recordable(setting))
     return TriedSetting{setting.name, SettingEffect::not_applied,
-                        "It is no setting of NCCL, CUDA or a network library."};
-  const std::string text = setting.name + "=" + setting.value;
+                        "It is not a setting of NCCL, CUDA or a network library."};
+  const std::string text = setting.assignment();
   if (starts_with_any(setting, {"NCCL_DEBUG"}))
-    return TriedSetting{text, SettingEffect::not_applied, "It only makes NCCL log."};
+    return TriedSetting{text, SettingEffect::not_applied, "It affects only NCCL's logging."};
   if (starts_with_any(setting, {"TORCH_", "OMPI_", "LD_"}) || contains(setting.name, "VISIBLE_DEVICES"))
     return TriedSetting{text, SettingEffect::not_applied,
-                        "It concerns the application or how it starts, and not the collectives."};
+                        "It affects the application or its launch, not the collectives."};
   if (environment_value(setting.name) == setting.value)
-    return TriedSetting{text, SettingEffect::unchanged, "It is set already, in the defaults too."};
+    return TriedSetting{text, SettingEffect::unchanged, "Your environment already sets it to this value."};
   if (const auto reason = why_not_judgeable(target, setting))
     return TriedSetting{text, SettingEffect::not_judgeable, *reason};
   if (supervisor::forces_ll128(setting) && !allows_ll128())
-    return TriedSetting{
-        text, SettingEffect::not_applied,
-        "It forces LL128, which NCCL does not allow on this hardware, where it can corrupt data."};
+    return TriedSetting{text, SettingEffect::not_applied,
+                        "It forces LL128, which can corrupt data on this hardware."};
   return std::nullopt;
 }
 
-TriedSetting effect_from_traces(const TuneTarget& target, const Variable& setting, const TrialResults& defaults,
-                                 const TrialResults& with_setting) {
-  TriedSetting effect = logged_effect(target, setting, defaults, with_setting);
+TriedSetting effect_from_traces(const TuneTarget& target, const Variable& setting,
+                                const TrialResults& defaults, const TrialResults& with_setting) {
+  TriedSetting tried = logged_effect(target, setting, defaults, with_setting);
   if (const std::string condition = caution_for(setting);
-      effect.effect == SettingEffect::changed && !condition.empty())
-    effect.remark += " " + condition;
-  return effect;
+      tried.effect == SettingEffect::changed && !condition.empty())
+    tried.remark += " " + condition;
+  return tried;
 }
 
 }  // namespace commroof::tuning

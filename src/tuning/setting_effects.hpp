@@ -1,6 +1,6 @@
 #pragma once
 
-// What one setting of somebody's list does here.
+// These functions find out what one setting of a `--try` list does on this machine.
 
 #include <functional>
 
@@ -8,11 +8,11 @@
 
 namespace commroof::tuning {
 
-/// For a setting that is not to be applied, because that would be unsafe or would show nothing.
+/// Returns nothing if the setting should be run, and otherwise why that would be unsafe or pointless.
 std::optional<TriedSetting> effect_without_running(const TuneTarget& target, const Variable& setting,
                                                    const std::function<bool()>& allows_ll128);
 
-TriedSetting effect_from_traces(const TuneTarget& target, const Variable& setting, const TrialResults& defaults,
-                                 const TrialResults& with_setting);
+TriedSetting effect_from_traces(const TuneTarget& target, const Variable& setting,
+                                const TrialResults& defaults, const TrialResults& with_setting);
 
 }  // namespace commroof::tuning

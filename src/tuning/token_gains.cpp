@@ -19,8 +19,7 @@ std::vector<TokenGain> token_gains(const TuneResult& tuned, const Model& model, 
     const double after_s = before_s / change->speedup.factor;
     TokenGain& gain =
         gains.emplace_back(TokenGain{load.batch, message, 1 / before_s, 1 / after_s, load.observed_tok_s});
-    // An engine that is faster than NCCL's all-reduces alone does not run them, and no link was crossed on
-    // one GPU.
+    // No estimate holds for ranks on one GPU, or for an engine that is too fast to be calling NCCL.
     const double token_s = load.batch / load.observed_tok_s.value_or(1);
     if (load.observed_tok_s && token_s > before_s && defaults.medium == Medium::gpus)
       gain.expected_tok_s = load.batch / (token_s - before_s + after_s);

@@ -10,8 +10,7 @@ struct BatchLoad {
   std::optional<double> observed_tok_s;
 };
 
-/// What the measured change is worth at each batch whose message is among the sizes. Nothing if no change is
-/// recommended.
+/// Converts the speedup into tokens/s for each batch whose message size was tuned.
 std::vector<TokenGain> token_gains(const TuneResult& tuned, const Model& model, int tp,
                                    const std::vector<BatchLoad>& loads);
 

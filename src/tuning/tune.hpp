@@ -12,13 +12,13 @@ struct TuneResult {
   std::vector<RecommendedVariable> environment{};
   std::string rule_file{};
   std::vector<Failure> failures{};
-  bool has_wrong_results = false;  ///< They are among the failures.
+  bool has_wrong_results = false;  ///< If so, one of the failures describes them.
 };
 
-/// Saves the text of a rule file for a trial, and gives the variables that make NCCL load it.
+/// Saves the text of a rule file for a test, and returns the variables that make NCCL load it.
 using InstallRules = std::function<std::vector<Variable>(const std::string&)>;
 
-/// Searches each lever on top of the one before, measures the winners again beside the defaults, and keeps
+/// Searches each stage on top of the one before, measures the winners again beside the defaults, and keeps
 /// what that confirms. Throws Error if the defaults fail.
 TuneResult tune(Benchmarker& benchmarker, TuneTarget target, const InstallRules& install_rules);
 

@@ -90,8 +90,8 @@ TEST(KernelStudy, ItWinsOnlyWhereItBeatsEveryOtherArm) {
   add_backend_arm(result, "ours", own_kernel_library(), {2, 2, 5, 12, 25});
   EXPECT_THAT(
       unwrapped(render::render_terminal(report::build_summary(result, diagnosis::diagnose(result)), {})),
-      HasSubstr("the kernel wins from 1 KiB up to 2 KiB; neither was shown to win at 4 KiB; NCCL wins from 8 "
-                "KiB up to 16 KiB."));
+      HasSubstr("The kernel is faster from 1 KiB to 2 KiB. Neither was shown to be faster at 4 KiB. NCCL is "
+                "faster from 8 KiB to 16 KiB."));
 }
 
 class KernelInDecode : public InFolder {

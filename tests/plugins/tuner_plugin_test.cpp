@@ -1,4 +1,4 @@
-// The built tuner plugin, called as each version of NCCL calls it.
+// These tests call the built tuner plugin as each version of NCCL calls it.
 
 #include <dlfcn.h>
 
@@ -29,14 +29,14 @@ class TunerPlugin : public InFolder {
   };
 
   void SetUp() override {
-    write("rules",
-          tuning::render_rules({{Collective::all_reduce, 1000, 2000, TunerAlgorithm::tree, Protocol::ll, 3},
-                                {Collective::all_reduce, 3000, 3000, TunerAlgorithm::ring, Protocol::ll128, 8}},
-                               4, 1));
+    write("rules", tuning::render_rules(
+                       {{Collective::all_reduce, 1000, 2000, TunerAlgorithm::tree, Protocol::ll, 3},
+                        {Collective::all_reduce, 3000, 3000, TunerAlgorithm::ring, Protocol::ll128, 8}},
+                       4, 1));
   }
   void TearDown() override { unsetenv(kRulesVariable); }
 
-  /// A copy of its own, since the plugin reads its rules once.
+  /// Loads a fresh copy, since the plugin reads its rules once.
   void load(const std::string& rules = "rules") {
     const std::string copy = path(fmt::format("plugin{}.so", ++copies_));
     std::filesystem::copy_file(built("libnccl-tuner-commroof.so"), copy);
@@ -51,7 +51,7 @@ class TunerPlugin : public InFolder {
         dlsym(library_, fmt::format("ncclTunerPlugin_v{}", version).c_str()));
   }
 
-  /// What NCCL would take from the answer, as in "tree ll, 3 channels".
+  /// Returns what NCCL would make of the plugin's reply, as in "tree ll, 3 channels".
   [[nodiscard]] std::string decision(int version, const TunerCall& call) const {
     std::array<float, 21> costs{};
     costs.fill(10);
@@ -65,14 +65,14 @@ class TunerPlugin : public InFolder {
     int status = version >= 5 ? newest.init(&context, 1, call.ranks, call.nodes, nullptr, nullptr, nullptr)
                               : oldest.init(call.ranks, call.nodes, nullptr, &context);
     if (version == 2)
-      status |= oldest.get_coll_info(context, call.function, call.bytes, 0, 0, call.num_pipe_ops, &algorithm, &protocol,
-                              &channels);
+      status |= oldest.get_coll_info(context, call.function, call.bytes, 0, 0, call.num_pipe_ops, &algorithm,
+                                     &protocol, &channels);
     if (version == 3)
-      status |= tuner<abi::InitV2, abi::GetCollInfoV3>(3).get_coll_info(context, call.function, call.bytes, call.num_pipe_ops,
-                                                            costs.data(), 6, 3, &channels);
+      status |= tuner<abi::InitV2, abi::GetCollInfoV3>(3).get_coll_info(
+          context, call.function, call.bytes, call.num_pipe_ops, costs.data(), 6, 3, &channels);
     if (version >= 4)
-      status |=
-          newest.get_coll_info(context, call.function, call.bytes, call.num_pipe_ops, costs.data(), 7, 3, 0, &channels);
+      status |= newest.get_coll_info(context, call.function, call.bytes, call.num_pipe_ops, costs.data(), 7,
+                                     3, 0, &channels);
     EXPECT_EQ(status | newest.destroy(context), 0);
     if (const auto free = static_cast<int>(std::ranges::find(costs, 0.0F) - costs.begin()); free < 21)
       std::tie(algorithm, protocol) = std::pair(free / 3, free % 3);
@@ -93,8 +93,9 @@ TEST_F(TunerPlugin, EveryVersionAppliesARuleAndLeavesAllElseToNccl) {
   for (int version = 2; version <= 6; ++version) {
     EXPECT_EQ(decision(version, {.bytes = 1000}), "tree ll, 3 channels");
     EXPECT_EQ(decision(version, {.bytes = 2000}), "tree ll, 3 channels");
-    for (const TunerCall& other : {TunerCall{.bytes = 999}, TunerCall{.bytes = 2001}, TunerCall{.function = kAllGatherId},
-                             TunerCall{.ranks = 8}, TunerCall{.nodes = 2}, TunerCall{.num_pipe_ops = 2}})
+    for (const TunerCall& other :
+         {TunerCall{.bytes = 999}, TunerCall{.bytes = 2001}, TunerCall{.function = kAllGatherId},
+          TunerCall{.ranks = 8}, TunerCall{.nodes = 2}, TunerCall{.num_pipe_ops = 2}})
       EXPECT_EQ(decision(version, other), kLeftAlone) << version;
   }
 }
@@ -117,22 +118,22 @@ TEST_F(TunerPlugin, AFileAsAnEditorSavesItIsRead) {
 
 TEST_F(TunerPlugin, AMissingOrBadFileIsOneWarningAndNoRuleApplies) {
   const std::string good = read("rules");
-  const std::vector<std::pair<std::string, std::string>> cases{
-      {"", "absent: No such file"},
-      {"allreduce,0,100,tree,ll,2,-1,-1\n", "rules:1: a rule file starts with 'commroof-rules 1'"},
-      {good + "all_reduce 4 1 1 2 ring ll\n", "rules:6: a rule has 8 columns"},
-      {good + "all_reduce 4 1 1 2K ring ll 1\n", "rules:6: to is not a whole number"},
-      {good + "all_reduce 4 1 1 2 rnig ll 1\n", "rules:6: the algorithm is not one of tree, ring"},
-      {good + "all_reduce 4 1 1 2 ring ll 65\n", "rules:6: channels is above 64"},
-      {good + std::string(kMiB, '\n'), "at most 1 MiB"}};
-  for (const auto& [text, cause] : cases) {
+  const std::vector<std::array<std::string, 3>> cases{
+      {"", "absent: ", "No such file"},
+      {"allreduce,0,100,tree,ll,2,-1,-1\n", "rules:1: ", "'commroof-rules 1'"},
+      {good + "all_reduce 4 1 1 2 ring ll\n", "rules:6: ", "8 columns"},
+      {good + "all_reduce 4 1 1 2K ring ll 1\n", "rules:6: ", "'to'"},
+      {good + "all_reduce 4 1 1 2 rnig ll 1\n", "rules:6: ", "tree, ring"},
+      {good + "all_reduce 4 1 1 2 ring ll 65\n", "rules:6: 'channels'", "64"},
+      {good + std::string(kMiB, '\n'), "rules: ", "1 MiB"}};
+  for (const auto& [text, place, cause] : cases) {
     write("rules", text);
     load(text.empty() ? "absent" : "rules");
     testing::internal::CaptureStderr();
     EXPECT_EQ(decision(6, {}), kLeftAlone);
     EXPECT_EQ(decision(4, {}), kLeftAlone);
     const std::string warnings = testing::internal::GetCapturedStderr();
-    EXPECT_THAT(warnings, HasSubstr(cause));
+    EXPECT_THAT(warnings, AllOf(HasSubstr(place), HasSubstr(cause)));
     EXPECT_EQ(std::ranges::count(warnings, '\n'), 1);
   }
 }

@@ -1,4 +1,4 @@
-// The whole pipeline through the real binary, over MPI.
+// These tests run the whole pipeline through the real binary, over MPI.
 
 #include <nlohmann/json.hpp>
 
@@ -24,7 +24,7 @@ TEST_F(RunCommand, WithoutAGpuSaysSoFirstAndWritesTheWholeFolder) {
   const Outcome outcome = shell("commroof run --quick && mv commroof-2* out");
   ASSERT_EQ(outcome.code, 0) << outcome.err;
   EXPECT_THAT(outcome.err, AllOf(::testing::StartsWith("No NVIDIA GPU was found"), HasSubstr("s left")));
-  EXPECT_THAT(outcome.out, AllOf(HasSubstr("in host memory (no GPU)"), HasSubstr("results were verified")));
+  EXPECT_THAT(outcome.out, HasSubstr("[host-memory]"));
   // Other work on the machine adds a warning.
   EXPECT_LE(split(outcome.out, '\n').size(), contains(outcome.out, "warning [") ? 32U : 24U);
   for (const std::string_view line : split(outcome.out, '\n')) EXPECT_LE(display_width(line), 80U) << line;
@@ -78,15 +78,19 @@ TEST_F(RunCommand, JsonHasThePromisedKeysAndNoSecrets) {
 TEST_F(RunCommand, OneCorruptElementFailsTheRunAndIsNamed) {
   const Outcome outcome = run_with_fault("corrupt");
   EXPECT_EQ(outcome.code, 1);
-  EXPECT_THAT(unwrapped(outcome.out),
-              AllOf(HasSubstr("all_reduce of 8 KiB"), HasSubstr("on rank 1 at index 1234"),
-                    HasSubstr("1 element wrong")));
+  EXPECT_THAT(unwrapped(outcome.out), AllOf(HasSubstr("[wrong-results]"), HasSubstr("all_reduce of 8 KiB"),
+                                            HasSubstr("rank 1"), HasSubstr("index 1234")));
+  const std::vector<Point> points = result_in("out").runs.at(0).points;
+  const auto corrupt = std::ranges::find(points, 8 * kKiB, &Point::bytes);
+  ASSERT_NE(corrupt, points.end());
+  EXPECT_EQ(corrupt->wrong, 1U);
 }
 
 TEST_F(RunCommand, AnElementThatWasNeverWrittenIsCaughtByThePoison) {
   const Outcome outcome = run_with_fault("unwritten");
   EXPECT_EQ(outcome.code, 1);
-  EXPECT_THAT(unwrapped(outcome.out), HasSubstr("left nothing on rank 1 at index 1234"));
+  EXPECT_THAT(unwrapped(outcome.out),
+              AllOf(HasSubstr("nothing"), HasSubstr("rank 1"), HasSubstr("index 1234")));
 }
 
 TEST_F(RunCommand, ABusyMachineGetsAWarningWhichStrictMakesAFailure) {
@@ -95,8 +99,7 @@ TEST_F(RunCommand, ABusyMachineGetsAWarningWhichStrictMakesAFailure) {
                   "--strict; code=$?; kill $!; exit $code",
                   kShortRun));
   EXPECT_EQ(outcome.code, 1);
-  EXPECT_THAT(unwrapped(outcome.out),
-              AllOf(HasSubstr("warning [busy-machine]"), HasSubstr("other work kept the CPUs")));
+  EXPECT_THAT(unwrapped(outcome.out), AllOf(HasSubstr("warning [busy-machine]"), HasSubstr("CPU")));
 }
 
 TEST_F(RunCommand, RecordsTheGpusThatNvmlReports) {
@@ -124,10 +127,8 @@ TEST_P(Refuses, WithOneMessageBeforeMeasuring) {
 INSTANTIATE_TEST_SUITE_P(
     Run, Refuses,
     ::testing::Values(
-        Refusal{"UnwritableFolder", "commroof run --backend mpi -o /proc/out", 2,
-                "cannot write to the folder /proc/out"},
-        Refusal{"EarlierResult", "touch result.json; commroof run --backend mpi -o .", 2,
-                "already holds a result"},
+        Refusal{"UnwritableFolder", "commroof run --backend mpi -o /proc/out", 2, "/proc/out"},
+        Refusal{"EarlierResult", "touch result.json; commroof run --backend mpi -o .", 2, "--overwrite"},
         Refusal{"NoMpirun", "PATH=${PATH%%:*} commroof run --backend mpi", 3, "mpirun is not on the PATH"},
         Refusal{"NoMpiModule", "cp \"$(command -v commroof)\" . && ./commroof run --backend mpi", 3,
                 "MPI module"},
@@ -137,12 +138,12 @@ INSTANTIATE_TEST_SUITE_P(
                 "lacks ncclGetErrorString"},
         Refusal{"UnusableGpu", "CUDA_VISIBLE_DEVICES= LD_LIBRARY_PATH=$STAND_INS commroof run", 3,
                 "no GPU can be used: "},
-        Refusal{"OneRank", "commroof run --ranks 1", 2, "--ranks: '1' is not a whole number from 2"},
-        Refusal{"DeviceTwice", "commroof run --devices 1,1", 2, "GPU 1 is named twice"},
-        Refusal{"PairsOfNothing", "commroof run --backend mpi --pairs", 2, "--pairs needs several hosts"},
+        Refusal{"OneRank", "commroof run --ranks 1", 2, "--ranks: '1'"},
+        Refusal{"DeviceTwice", "commroof run --devices 1,1", 2, "GPU 1"},
+        Refusal{"PairsOfNothing", "commroof run --backend mpi --pairs", 2, "--pairs"},
         Refusal{"NoSuchLauncher", "commroof run --launcher 'qrun -n {ranks}'", 3, "qrun is not on the PATH"},
         Refusal{"LauncherThatFails", "commroof run --launcher \"sh -c 'echo no queue; exit 9'\"", 3,
-                "exited with code 9. It said: no queue"},
+                "code 9. Its output was: no queue"},
         Refusal{"UnknownFlag", "commroof run --fast", 2, "--fast"}),
     [](const auto& instance) { return instance.param.name; });
 

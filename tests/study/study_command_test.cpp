@@ -1,4 +1,4 @@
-// Studies through the real binary over MPI, and their planning and judging for GPUs.
+// These tests run studies through the real binary over MPI, and plan and judge them for GPUs.
 
 #include <nlohmann/json.hpp>
 #include <random>
@@ -6,9 +6,8 @@
 #include "report/report.hpp"
 #include "result/result_json.hpp"
 #include "study/external_programs.hpp"
-#include "study/arm_validation.hpp"
 #include "study/pooling.hpp"
-#include "support/process.hpp"
+#include "support/snapshot.hpp"
 
 namespace commroof::test {
 namespace {
@@ -46,16 +45,16 @@ TEST_F(StudyCommand, ArmsTakeTurnsAndAnUnsupportedOrFailedOneDoesNotEndIt) {
   EXPECT_TRUE(a.points.size() == 4 && a.points[0].repeats_us.size() == 3);
   EXPECT_LT(std::max(a.repeats[0].started_s, b.repeats[0].started_s),
             std::min(a.repeats[1].started_s, b.repeats[1].started_s));
-  EXPECT_THAT(unwrapped(outcome.out), AllOf(HasSubstr("[arm-unsupported]: graph"),
-                                            HasSubstr("in the arm 'dies' of all_reduce, rank 1")));
+  EXPECT_THAT(outcome.out, AllOf(HasSubstr("[arm-unsupported]"), HasSubstr("'dies'")));
+  EXPECT_TRUE(result.failures.at(0).arm == "dies" && result.failures.at(0).rank == 1);
   EXPECT_THAT(read("out/report.html"), AllOf(HasSubstr("&lt;a&gt;"), Not(HasSubstr("<a>"))));
   EXPECT_EQ(shell("grep -r hunter2 out").code, 1);
-  EXPECT_THAT(shell("commroof report out").out, HasSubstr("each arm's time against the first's"));
+  EXPECT_THAT(shell("commroof report out").out, ::testing::ContainsRegex("\nb +[0-9.]+ +[-+]?[0-9.]+%"));
   const auto json = nlohmann::json::parse(shell("commroof compare out --arm-a '<a>' --arm-b b --json").out);
   EXPECT_EQ(json.at("series").at(0).at("a_processes"), 3);
   EXPECT_EQ(shell("commroof compare out --arm-a '<a>' --arm-b b --fail-over 90000%").code, 0);
   EXPECT_THAT(shell("commroof compare out --arm-a b --arm-b dies").err,
-              HasSubstr("It is marked failed: rank 1"));
+              AllOf(HasSubstr("failed"), HasSubstr("rank 1")));
 }
 
 TEST_F(StudyCommand, KilledAtRandomMomentsAndResumedItLosesNoStepAndRepeatsNone) {
@@ -80,10 +79,10 @@ TEST_F(StudyCommand, KilledAtRandomMomentsAndResumedItLosesNoStepAndRepeatsNone)
   EXPECT_EQ(result_in("out").runs.at(1).repeats.size(), 5U);
   EXPECT_EQ(result_in("out").runs.size(), 2U);
   EXPECT_THAT(shell(fmt::format("NCCL_PROTO=LL {}", kStudy)).err,
-              HasSubstr("is of another study, machine or environment"));
+              AllOf(HasSubstr("plan.txt"), HasSubstr("NCCL_PROTO=LL"), HasSubstr("--overwrite")));
   EXPECT_EQ(shell(fmt::format("OMPI_MCA_btl=self,tcp {}", kStudy)).code, 2);
   EXPECT_EQ(shell(with_faults()).code, 2);
-  EXPECT_THAT(unwrapped(shell(kStudy).out), HasSubstr("holds further rounds"));
+  EXPECT_THAT(unwrapped(shell(kStudy).out), AllOf(HasSubstr("[left-out]"), HasSubstr("--repeats")));
 }
 
 TEST_F(StudyCommand, AKilledStudyReadsAsUnfinishedAndFailsAGate) {
@@ -91,7 +90,7 @@ TEST_F(StudyCommand, AKilledStudyReadsAsUnfinishedAndFailsAGate) {
   shell(fmt::format("{} & until [ -e out/steps/arm01-2.step.json ]; do sleep 0.05; done; kill -KILL $!",
                     kStudy));
   EXPECT_THAT(survivors(), IsEmpty());
-  EXPECT_THAT(unwrapped(shell("commroof check out").out), HasSubstr("it was killed, or is still running"));
+  EXPECT_THAT(unwrapped(shell("commroof check out").out), HasSubstr("[run-aborted]"));
   EXPECT_EQ(shell("commroof compare out --arm-a a --arm-b b --fail-over 90000%").code, 1);
 }
 
@@ -106,17 +105,18 @@ TEST_F(StudyCommand, RunsTheUsersOwnBinaries) {
   expect_verified(result, 1);
   EXPECT_TRUE(result.runs.at(0).tool == "nccl-tests" && result.runs[0].points.size() == 4 &&
               result.runs[0].points[3].repeats_us.size() == 2);
-  EXPECT_THAT(outcome.out, HasSubstr("--binaries has no broadcast_perf"));
+  EXPECT_EQ(result.study.value().arms.at(1).status, Status::unsupported);
+  EXPECT_THAT(outcome.out, HasSubstr("broadcast_perf"));
   EXPECT_EQ(shell(fmt::format("echo >>bin/all_reduce_perf; {} --binaries bin", kStudy)).code, 2);
 }
 
-TEST_F(StudyCommand, TheBuiltInAnswersNameTheirUnits) {
+TEST_F(StudyCommand, TheBuiltInStudiesTablesNameTheirUnits) {
   const Outcome outcome = shell(
       "for name in latency scaling; do "
       "commroof study $name --backend mpi --repeats 2 --max-bytes 16K -o $name || exit; done");
   ASSERT_EQ(outcome.code, 0) << outcome.err;
-  EXPECT_THAT(read("latency/report.md"), HasSubstr("| max (µs) | cost of timing (µs) |"));
-  EXPECT_THAT(read("scaling/report.md"), HasSubstr("at its peak, in GB/s"));
+  EXPECT_THAT(read("latency/report.md"), AllOf(HasSubstr("max (µs)"), HasSubstr("timer cost (µs)")));
+  EXPECT_THAT(read("scaling/report.md"), HasSubstr("derived (GB/s)"));
 }
 
 TEST_F(StudyCommand, EveryBuiltInStudyIsAFileThatRunsAndADryRunWritesNothing) {
@@ -128,28 +128,36 @@ TEST_F(StudyCommand, EveryBuiltInStudyIsAFileThatRunsAndADryRunWritesNothing) {
     EXPECT_THAT(outcome.out, ::testing::ContainsRegex("arms? in [0-9]+ rounds"));
   }
   EXPECT_THAT(shell("commroof study latency --backend mpi --dry-run --json -o out").out,
-              AllOf(HasSubstr("\"unsupported\": \"graphs"), Not(HasSubstr("\"# "))));
+              AllOf(HasSubstr("\"unsupported\": \"CUDA graphs"), Not(HasSubstr("\"# "))));
   EXPECT_FALSE(file_exists(path("out")));
   const Outcome outcome =
       shell("commroof study stability --backend mpi --repeats 3 --pause 0 --max-bytes 4K -o out");
-  EXPECT_THAT(outcome.out, AllOf(HasSubstr("Drift: "), HasSubstr("Load: "))) << outcome.err;
+  EXPECT_THAT(outcome.out, AllOf(HasSubstr("drift"), HasSubstr("spike"), HasSubstr(" load "))) << outcome.err;
+}
+
+using StudyReport = InFolder;
+
+TEST_F(StudyReport, OfLatencyOnAGpu) {
+  expect_snapshot(
+      "study_latency.txt",
+      shell("commroof report " + shell_command({in_source("tests/stored/1/study-gpu.json")})).out);
 }
 
 INSTANTIATE_TEST_SUITE_P(
     Study, Refuses,
     ::testing::Values(
-        Refusal{"UnknownName", "commroof study latncy", 2, "neither a file nor one of algorithms, latency"},
+        Refusal{"UnknownName", "commroof study latncy", 2, "algorithms, latency"},
         Refusal{"BadToml", "printf 'sizes = 8\\nranks = [2' >s.toml; commroof study s.toml", 2, "s.toml:2: "},
         Refusal{"UnknownKey", "printf 'sizes = 8\\n[[arm]]\\nlanch = 1' >s.toml; commroof study s.toml", 2,
-                "s.toml:3: 'lanch' is not one of"},
+                "s.toml:3: 'lanch'"},
         Refusal{"BadValue", "printf '\\nsizes = [\"4M-1K\"]' >s.toml; commroof study s.toml", 2,
-                "s.toml:2: sizes: '4M-1K' is not"},
-        Refusal{"NoLibraries", "commroof study libraries", 2, "name the libraries"},
+                "s.toml:2: sizes: '4M-1K'"},
+        Refusal{"NoLibraries", "commroof study libraries", 2, "--library"},
         Refusal{
             "BusyMachine",
             "taskset -cp \"$(taskset -cp $$ | grep -oE '[0-9]+$')\" $$ >/dev/null; (while :; do :; done) & "
             "commroof study latency --backend mpi --require-quiet; code=$?; kill $!; exit $code",
-            3, "--require-quiet refuses a busy machine"}),
+            3, "--require-quiet"}),
     [](const auto& instance) { return instance.param.name; });
 
 study::StudyPlan plan_of(const std::string& name, study::Testbed testbed, const Strings& libraries = {}) {
@@ -208,7 +216,7 @@ TEST_F(ForeignPrograms, MscclppTestGetsAnArmForEachKernelAndNoFallback) {
                     HasSubstr("allgather_test_perf -b 1024"), HasSubstr("-k 2")));
 }
 
-/// Three repeats of two sizes, whose untimed pass made these choices.
+/// Adds three repeats of two sizes, whose untimed pass made these choices.
 void add_measured(Result& result, const study::Arm& arm, const char* library,
                   const std::array<Choice, 2>& choices, double time_us = 10) {
   const auto step = [&](double own_us) {
@@ -225,7 +233,7 @@ void add_measured(Result& result, const study::Arm& arm, const char* library,
   study::add_arm(arm, {step(1), {step(time_us), step(time_us * 1.002), step(time_us * 0.999)}}, result);
 }
 
-TEST(StudyResults, APinOrRegistrationThatDidNothingIsFlaggedAndAnswersNothing) {
+TEST(StudyResults, ASettingOrRegistrationThatDidNothingIsFlaggedAndNeverWins) {
   const Choice ring{"RING", "LL"};
   Result result{.study = StudyRecord{.kind = StudyKind::algorithms}};
   add_measured(result, {.name = "auto"}, "NCCL", {ring, ring});
@@ -237,12 +245,13 @@ TEST(StudyResults, APinOrRegistrationThatDidNothingIsFlaggedAndAnswersNothing) {
   add_measured(result, {.name = "typo", .environment = {{"NCCL_BUFSIZE", "1"}}}, "NCCL", {ring, ring});
   const std::string text =
       unwrapped(render::render_terminal(report::build_summary(result, diagnosis::diagnose(result)), {}));
-  EXPECT_THAT(
-      text,
-      AllOf(HasSubstr("[arm-ineffective]: Tree: In spite of NCCL_ALGO=Tree, RING LL ran at 1 of 2 sizes"),
-            HasSubstr("[arm-ineffective]: windows: No symmetric kernel ran"),
-            HasSubstr("did not log reading NCCL_BUFSIZE"), HasSubstr("1 KiB RING LL 10.0 NVLSTree -20.0%"),
-            HasSubstr("own choice loses at 1 KiB and 1 GiB")));
+  const std::vector<ArmState>& arms = result.study->arms;
+  EXPECT_TRUE(arms.at(1).status == Status::measured && arms.at(1).remark.empty());
+  EXPECT_TRUE(arms.at(2).status == Status::ineffective && arms.at(3).status == Status::ineffective);
+  EXPECT_THAT(arms[2].remark, AllOf(HasSubstr("NCCL_ALGO=Tree"), HasSubstr("RING LL"), HasSubstr("1 of 2")));
+  EXPECT_THAT(arms[3].remark, HasSubstr("symmetric"));
+  EXPECT_THAT(text, AllOf(HasSubstr("[arm-ineffective]"), HasSubstr("NCCL_BUFSIZE"),
+                          HasSubstr("1 KiB RING LL 10.0 NVLSTree -20.0%"), HasSubstr("at 1 KiB and 1 GiB")));
 }
 
 TEST(StudyResults, ASizeThatOneRoundLacksIsKept) {
@@ -255,7 +264,8 @@ TEST(StudyResults, ASizeThatOneRoundLacksIsKept) {
   Result result{.study = StudyRecord{}};
   study::add_arm({.name = "a"}, {std::nullopt, {cut, whole, whole}}, result);
   EXPECT_EQ(result.runs.at(0).points.at(1).repeats_us.size(), 2U);
-  EXPECT_THAT(result.notes.at(0).text, HasSubstr("not measured in every round"));
+  EXPECT_EQ(result.notes.at(0).id, "left-out");
+  EXPECT_THAT(result.notes.at(0).text, HasSubstr("'a'"));
 }
 
 TEST(StudyResults, NcclsKernelsNeverPassForMsccls) {

@@ -1,7 +1,7 @@
 #include "protocol/record_stream.hpp"
-#include "study/study_file.hpp"
+#include "study/run/default_sweep.hpp"
 #include "study/run/eta_estimator.hpp"
-#include "study/run/default_sweep_plan.hpp"
+#include "study/study_file.hpp"
 #include "supervisor/hang.hpp"
 #include "supervisor/layout.hpp"
 #include "supervisor/supervisor.hpp"
@@ -51,11 +51,11 @@ TEST(Layout, OneGpuIsSharedInTheBestWayTheLibraryAllows) {
 
 TEST(Layout, WhatCannotWorkIsRefusedWithTheReason) {
   EXPECT_THAT([] { lay_out_on_gpus(inventory_of({0, 1}), 4); },
-              ThrowsMessage<InputError>(HasSubstr("more than the 2 GPUs")));
+              ThrowsMessage<InputError>(AllOf(HasSubstr("--ranks 4"), HasSubstr("2 GPUs"))));
   Inventory full = inventory_of({0, 1});
   full.gpus[1].free_bytes = 100 * kMiB;
   EXPECT_THAT([&] { lay_out_on_gpus(full, std::nullopt); },
-              ThrowsMessage<MeasurementError>(HasSubstr("GPU 1 has 100 MiB of free memory")));
+              ThrowsMessage<MeasurementError>(AllOf(HasSubstr("GPU 1"), HasSubstr("100 MiB"))));
 }
 
 TEST(DefaultSweepPlan, ShortHostMemoryEndsTheSweepEarlyAndSaysSo) {
@@ -63,7 +63,7 @@ TEST(DefaultSweepPlan, ShortHostMemoryEndsTheSweepEarlyAndSaysSo) {
   Host host{.before = {.memory_available_bytes = 512 * kMiB}};
   const DefaultSweepPlan plan = plan_default_sweep(layout, host, false, std::nullopt);
   EXPECT_EQ(plan.sizes.max, 16 * kMiB);
-  EXPECT_THAT(plan.notes.at(0).text, HasSubstr("ends at 16 MiB, not 8 GiB: that is what fits"));
+  EXPECT_THAT(plan.notes.at(0).text, AllOf(HasSubstr("16 MiB"), HasSubstr("8 GiB"), HasSubstr("fits")));
   host.before.memory_available_bytes = 64 * kMiB;
   EXPECT_THROW(plan_default_sweep(layout, host, false, std::nullopt), MeasurementError);
 }
@@ -76,13 +76,36 @@ TEST(EtaEstimator, LearnsThatStepsTakeLongerThanExpected) {
   EXPECT_NEAR(eta.time_left().count(), 6, 1);
 }
 
-/// A shell command that reports this failure as a worker does.
+TEST(BenchRequest, SpellsOnlyTheFlagsThatItsMembersAskFor) {
+  EXPECT_EQ(join(BenchRequest{.sizes = {.min = 8, .max = 64, .factor = 2}}.to_arguments(), " "),
+            "all_reduce -b 8 -e 64 -f 2 -d float --launch eager");
+  BenchRequest request{.collectives = {Collective::all_gather, Collective::broadcast},
+                       .sizes = {.exact = true, .listed = {6, 1024}},
+                       .launches = {Launch::eager, Launch::graph},
+                       .placement = Placement::in_place,
+                       .registration = Registration::symmetric,
+                       .environment = {{"NCCL_ALGO", "Ring"}},
+                       .adaptive = BenchRequest::Sampling{2, 0.05},
+                       .more_flags = {"--tails"}};
+  request.silence_nccl();
+  EXPECT_EQ(
+      join(request.to_arguments(), " "),
+      "all_gather,broadcast --sizes 6,1024 --exact-sizes -d float --launch eager,graph --placement in_place "
+      "-R 2 --env NCCL_ALGO=Ring --env NCCL_DEBUG=WARN --adaptive --interval 2 --point-time 0.05 --tails");
+  const BenchRequest trace{
+      .trials = {{Collective::all_reduce, 16, force_algorithm(TunerAlgorithm::tree, Protocol::ll, 4)}},
+      .is_trace = true};
+  EXPECT_EQ(join(trace.to_arguments(), " "),
+            "all_reduce --trials all_reduce:16:tree:ll:4 -d float --launch eager --attribute");
+}
+
+/// Returns a shell command that reports this failure as a worker does.
 std::string reports(const Failure& failure) { return shell_command({"printf", "%s", failure_line(failure)}); }
 
 std::string failure_of(const Strings& scripts, Seconds timeout = Seconds(60)) {
   std::vector<ChildCommand> commands;
   for (const std::string& script : scripts) commands.push_back({.words = {"/bin/sh", "-c", script}});
-  const auto failure = supervise(commands, {timeout, [](const Record&) {}, [](std::string_view) {}});
+  const auto failure = supervise(commands, {timeout});
   return failure ? failure->what() : "";
 }
 
@@ -130,10 +153,12 @@ TEST(Hangs, NoRankIsBlamedWhenAllWaitAlike) {
   const auto stall = [](int rank, Phase phase) {
     return Stall{rank, 2, fmt::format("h{}", rank / 2), "measuring", phase, 4};
   };
-  EXPECT_THAT(explain_hang({stall(2, Phase::polling), stall(0, Phase::polling)}, {}, Seconds(5)).message,
-              AllOf(HasSubstr("ranks 0 to 3 on h0 and h1"), HasSubstr("No rank stands out")));
-  EXPECT_THAT(explain_hang({stall(2, Phase::polling), stall(0, Phase::meeting)}, {}, Seconds(5)).message,
-              ::testing::StartsWith("ranks 2 and 3 on h1, while measuring"));
+  const Failure alike = explain_hang({stall(2, Phase::polling), stall(0, Phase::polling)}, {}, Seconds(5));
+  EXPECT_THAT(alike.message, AllOf(HasSubstr("ranks 0 to 3 on h0 and h1"), HasSubstr("--timeout")));
+  EXPECT_TRUE(alike.kind == Failure::Kind::hung && !alike.rank && !alike.host);
+  const Failure late = explain_hang({stall(2, Phase::polling), stall(0, Phase::meeting)}, {}, Seconds(5));
+  EXPECT_THAT(late.message, ::testing::StartsWith("ranks 2 and 3 on h1 "));
+  EXPECT_TRUE(late.rank == 2 && late.host == "h1" && late.activity == "measuring");
 }
 
 TEST(Supervisor, KillsASilentWorkerThatIgnoresSigterm) {

@@ -1,4 +1,4 @@
-// Jobs across hosts, which are network namespaces, and what is concluded from many hosts.
+// These tests run jobs across hosts, which are network namespaces, and check the conclusions about them.
 
 #include "analysis/budget.hpp"
 #include "analysis/pairs.hpp"
@@ -67,7 +67,7 @@ TEST_F(AcrossHosts, APlacementThatIsNotTheOneAskedForIsRefused) {
   EXPECT_THAT(on_hosts(2, run + "'mpirun -np 3 -H n1:2,n2:1'").err,
               HasSubstr("put 2 ranks on n1, but 1 on n2"));
   EXPECT_THAT(on_hosts(2, run + "'mpirun -np {ranks}' --per-node 1").err,
-              HasSubstr("there are 2 hosts, but the launcher started its ranks on 1"));
+              AllOf(HasSubstr("2 hosts"), HasSubstr("ranks on 1"), HasSubstr("{hosts}")));
 }
 
 TEST(Pairs, OfThreeTheOneWithoutTheSlowMemberIsTheUsual) { EXPECT_EQ(analysis::usual_rate({1, 20, 1}), 20); }
@@ -158,7 +158,7 @@ TEST_F(InFolder, AJobsMemoryLimitCountsUnderBothVersionsOfCgroups) {
   EXPECT_EQ(system::available_memory(path("")), 2500U);
 }
 
-/// Every pair of six GPUs, at the time that `time_us` gives it.
+/// Returns every pair of six GPUs, at the time that `time_us` gives it.
 Result pairs_of_gpus(const std::function<double(int, int)>& time_us) {
   Result result;
   for (int a = 0; a < 6; ++a) {

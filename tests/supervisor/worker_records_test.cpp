@@ -1,4 +1,4 @@
-// What the supervisor makes of its workers' records and of NCCL's log, with a script in place of the workers.
+// A script replaces the workers, to test what the supervisor makes of their records and of NCCL's log.
 
 #include "backends/nccl_library.hpp"
 #include "protocol/record_stream.hpp"
@@ -13,7 +13,7 @@ namespace {
 
 class ScriptedWorkers : public InFolder {
  protected:
-  /// Two hosts with a GPU each. The script gets the worker's command line.
+  /// The layout has two hosts with a GPU each. The script gets the worker's command line.
   supervisor::JobContext context_with(const std::string& script) {
     write("workers", fmt::format("cd {}\n{}", shell_command({path("")}), script));
     return {.layout = {.ranks = 2,
@@ -26,7 +26,7 @@ class ScriptedWorkers : public InFolder {
             .on_checkpoint = [](const Result& /*result*/) {}};
   }
 
-  /// A whole run of one point, on that many hosts in groups of two.
+  /// Returns the records of a run of one point, on that many hosts in groups of two.
   static std::string one_run(int hosts = 2) {
     std::string lines = record_lines(
         commroof::Run{.collective = Collective::all_reduce, .ranks = 2, .nodes = 2, .library = {"NCCL"}});
@@ -106,7 +106,8 @@ TEST_F(ScriptedWorkers, Ll128IsForcedOnlyWhereNcclsOwnTableEnablesIt) {
 TEST_F(ScriptedWorkers, OnlyASettingThatNcclDidNotLogIsInDoubt) {
   write("run", "n0:1:1 [0] NCCL INFO NCCL_NTHREADS set by environment to 256.\n" + one_run());
   const Result result = study_with("cat run", {{"NCCL_NTHREADS", "256"}, {"NCCL_TYPO", "1"}});
-  EXPECT_THAT(result.study.value().arms.at(0).remark, HasSubstr("did not log reading NCCL_TYPO:"));
+  EXPECT_THAT(result.study.value().arms.at(0).remark,
+              AllOf(HasSubstr("NCCL_TYPO"), Not(HasSubstr("NCCL_NTHREADS"))));
 }
 
 TEST_F(ScriptedWorkers, RunCountsHostsInOneNvlinkDomainAsOneNode) {
@@ -118,7 +119,7 @@ TEST_F(ScriptedWorkers, RunCountsHostsInOneNvlinkDomainAsOneNode) {
               nodes));
     Result result;
     study::run_default_sweep(context_with("case \"$*\" in *--attribute*) cat log;; esac; cat run"),
-                      {.sizes = {kKiB, kKiB}, .launches = {Launch::eager}}, result);
+                             {.sizes = {kKiB, kKiB}, .launches = {Launch::eager}}, result);
     EXPECT_EQ(result.runs.at(0).nodes, nodes);
   }
 }

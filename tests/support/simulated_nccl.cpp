@@ -22,7 +22,7 @@ Choice SimulatedNccl::choice_for(const tuning::ProcessConfig& config, const Tria
       forced = force_algorithm(rule.algorithm, rule.protocol, rule.channels);
   }
   const int max_channels = std::min(parse_count(setting_in(config, "NCCL_MAX_CTAS").value_or("8")).value(),
-                            static_cast<int>(trial.bytes / (4 * kKiB)));
+                                    static_cast<int>(trial.bytes / (4 * kKiB)));
   if (forced.kind == TunerOverride::Kind::forced && forced.algorithm <= TunerAlgorithm::ring &&
       (allows_ll128 || forced.protocol != Protocol::ll128))
     return {uppercase(name_of(forced.algorithm)), uppercase(name_of(forced.protocol)),
@@ -31,17 +31,18 @@ Choice SimulatedNccl::choice_for(const tuning::ProcessConfig& config, const Tria
           std::max(max_channels / 2, 1)};
 }
 
-tuning::TrialResults SimulatedNccl::measure(const tuning::ProcessConfig& config, const std::vector<Trial>& trials,
-                                      tuning::MeasureMode mode, const std::string& /*name*/) {
+tuning::TrialResults SimulatedNccl::measure(const tuning::ProcessConfig& config,
+                                            const std::vector<Trial>& trials, tuning::MeasureMode mode,
+                                            const std::string& /*name*/) {
   std::normal_distribution<double> normal;
   const double of_process = std::exp(drift * normal(random_)) * (drift > 0 && random_() % 3 == 0 ? 1.1 : 1);
   tuning::TrialResults results{.runs = {{.collective = Collective::all_reduce,
-                                    .ranks = 4,
-                                    .nodes = 1,
-                                    .launch = config.launch,
-                                    .medium = Medium::gpus,
-                                    .library = {"NCCL", "2.30.7"},
-                                    .complete = true}}};
+                                         .ranks = 4,
+                                         .nodes = 1,
+                                         .launch = config.launch,
+                                         .medium = Medium::gpus,
+                                         .library = {"NCCL", "2.30.7"},
+                                         .complete = true}}};
   for (const Variable& variable : config.environment) {
     if (!contains(variable.name, "TYPO")) results.logged.settings.push_back({variable.name, variable.value});
   }
@@ -74,8 +75,8 @@ tuning::TuneResult SimulatedNccl::tune(const tuning::TuneTarget& target) {
         return static_cast<Bytes>(parse_integer(word).value());
       };
       installed_.push_back({Collective::all_reduce, bytes(words[3]), bytes(words[4]),
-                            parse_name<TunerAlgorithm>(words[5]).value(), parse_name<Protocol>(words[6]).value(),
-                            parse_count(words[7]).value()});
+                            parse_name<TunerAlgorithm>(words[5]).value(),
+                            parse_name<Protocol>(words[6]).value(), parse_count(words[7]).value()});
     }
     return std::vector<Variable>{{kPluginVariable, "/plugin.so"}, {kRulesVariable, "/it's/rules.txt"}};
   });
@@ -83,10 +84,10 @@ tuning::TuneResult SimulatedNccl::tune(const tuning::TuneTarget& target) {
 
 tuning::TuneTarget simulated_target() {
   tuning::TuneTarget target{.config = {.launch = Launch::graph},
-                    .budget = Seconds(180),
-                    .ranks = 4,
-                    .has_nvlink = true,
-                    .assumed = {tuning::Condition::no_graph_mixing}};
+                            .budget = Seconds(180),
+                            .ranks = 4,
+                            .has_nvlink = true,
+                            .assumed = {tuning::Condition::no_graph_mixing}};
   for (Bytes bytes = 16 * kKiB; bytes <= 16 * kMiB; bytes *= 4)
     target.sizes.push_back({Collective::all_reduce, bytes});
   return target;

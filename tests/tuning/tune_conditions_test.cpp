@@ -1,4 +1,4 @@
-// Settings that are safe only under a condition, against a simulated NCCL.
+// These tests tune settings that are safe only under a condition, against a simulated NCCL.
 
 #include "result/result_json.hpp"
 #include "support/process.hpp"
@@ -57,13 +57,16 @@ TEST_F(ConditionalSettings, CountOnceTheUserStatesTheirOwnCondition) {
 }
 
 TEST_F(ConditionalSettings, OfAListAreLeftOutOfItsGain) {
-  const tuning::TuneResult tuned = tuning::evaluate_settings_list(nccl, target, {{kMixing, "0"}, {"NCCL_NTHREADS", "256"}});
+  const tuning::TuneResult tuned =
+      tuning::evaluate_settings_list(nccl, target, {{kMixing, "0"}, {"NCCL_NTHREADS", "256"}});
   EXPECT_NEAR(tuned.record.speedup.value().factor, 1.2, 0.04);
   EXPECT_NEAR(tuned.record.conditional.at(0).speedup.value().factor, 1.5, 0.05);
 
   const tuning::TuneResult alone = tuning::evaluate_settings_list(nccl, target, {{kMixing, "0"}});
   EXPECT_FALSE(alone.record.speedup.has_value());
-  EXPECT_THAT(summary_of_tuning(alone), AllOf(Not(HasSubstr("The list helps")), HasSubstr("a further 1.")));
+  EXPECT_TRUE(alone.record.conditional.at(0).speedup.value().is_gain());
+  EXPECT_THAT(summary_of_tuning(alone),
+              AllOf(Not(HasSubstr("faster")), HasSubstr("--assume no-graph-mixing")));
 }
 
 TEST(TuneConditions, DependOnTheValue) {

@@ -1,8 +1,8 @@
-// The search, against a simulated NCCL.
+// These tests run the search against a simulated NCCL.
 
 #include "result/result_json.hpp"
-#include "support/process.hpp"
 #include "support/simulated_nccl.hpp"
+#include "support/snapshot.hpp"
 #include "tuning/token_gains.hpp"
 
 namespace commroof::test {
@@ -28,7 +28,8 @@ bool recommends_a_change(const TuneResult& tuned) {
          tuned.record.steps.end();
 }
 
-/// 1.5 from one variable, 1.25 from a tree on 8 channels from 1 MiB up, and 2 from symmetric windows.
+/// The speedups are 1.5 from one variable, 1.25 from a tree on 8 channels from 1 MiB up, and 2 from symmetric
+/// windows.
 double three_gains(const tuning::ProcessConfig& config, Bytes bytes, const Choice& choice) {
   const double of_environment = setting_in(config, kNoMixing) ? 1 / 1.5 : 1;
   if (config.registration == Registration::symmetric) return of_environment / 2;
@@ -142,8 +143,8 @@ TEST(Tune, GainsThatOnlyTheSearchSawAreSeldomConfirmed) {
     const TuneResult tuned = nccl.tune(simulated_target());
     changes += recommends_a_change(tuned) ? 1 : 0;
     if (recommends_a_change(tuned) || seed >= 10) continue;
-    EXPECT_THAT(summary_of_tuning(tuned),
-                AllOf(HasSubstr("Keep the defaults"), HasSubstr("won the search, but not the second")));
+    EXPECT_EQ(tuned.record.steps.at(0).status, StepStatus::unconfirmed);
+    EXPECT_THAT(summary_of_tuning(tuned), AllOf(HasSubstr("Keep the defaults"), HasSubstr(kNoMixing)));
   }
   RecordProperty("changes", changes);
   EXPECT_LE(changes, 25);
@@ -154,9 +155,11 @@ TEST(Tune, CandidatesThatHangOrGiveWrongResultsAreRecordedAndTheSearchGoesOn) {
   nccl.effect = [](const tuning::ProcessConfig& config, Bytes bytes, const Choice& choice) {
     return choice.protocol == "LL" && choice.algorithm == "TREE" ? 0.1 : three_gains(config, bytes, choice);
   };
-  nccl.fault = [](const tuning::ProcessConfig& config, const Choice& choice) -> std::optional<tuning::CandidateFailure> {
+  nccl.fault = [](const tuning::ProcessConfig& config,
+                  const Choice& choice) -> std::optional<tuning::CandidateFailure> {
     if (setting_in(config, "NCCL_NTHREADS") == "128") return {{CandidateStatus::failed, "rank 2 hung."}};
-    if (choice.algorithm == "TREE" && choice.protocol == "LL") return {{CandidateStatus::wrong_results, "a wrong sum."}};
+    if (choice.algorithm == "TREE" && choice.protocol == "LL")
+      return {{CandidateStatus::wrong_results, "a wrong sum."}};
     return std::nullopt;
   };
   const TuneResult tuned = nccl.tune(simulated_target());
@@ -164,7 +167,7 @@ TEST(Tune, CandidatesThatHangOrGiveWrongResultsAreRecordedAndTheSearchGoesOn) {
   EXPECT_EQ(candidate_named(tuned, "all_reduce: tree ll").status, CandidateStatus::wrong_results);
   EXPECT_EQ(tuned.record.rules.at(0).protocol, Protocol::ll128);
   EXPECT_THAT(tuned.failures, IsEmpty());
-  EXPECT_THAT(summary_of_tuning(tuned), HasSubstr("Avoid NCCL_NTHREADS=128, which failed. rank 2 hung."));
+  EXPECT_THAT(summary_of_tuning(tuned), AllOf(HasSubstr("NCCL_NTHREADS=128"), HasSubstr("rank 2 hung.")));
 }
 
 TEST(Tune, Ll128IsNeverChosenWhereNcclDoesNotAllowIt) {
@@ -184,20 +187,24 @@ TEST(Tune, RulesThatNcclsLogDoesNotShowAreWithdrawn) {
   EXPECT_EQ(tuned.record.rules_took_effect, false);
   EXPECT_EQ(tuned.rule_file, "");
   EXPECT_THAT(names_in(tuned), ElementsAre(kNoMixing));
-  EXPECT_THAT(tuned.failures,
-              ElementsAre(testing::Field(&Failure::message, HasSubstr("did not take effect"))));
+  EXPECT_THAT(tuned.failures, ElementsAre(testing::Field(&Failure::message, HasSubstr("rule file"))));
 }
 
 TEST(Tune, AnotherTunerIsNotReplaced) {
   SimulatedNccl nccl(1);
   nccl.effect = three_gains;
   nccl.has_other_tuner = true;
-  EXPECT_THAT(nccl.tune(simulated_target()).record.steps.at(1).remark, HasSubstr("Another tuner"));
+  const TuneRecord record = nccl.tune(simulated_target()).record;
+  EXPECT_EQ(record.steps.at(1).status, StepStatus::skipped);
+  EXPECT_THAT(record.steps.at(1).remark, HasSubstr("tuner"));
+  EXPECT_THAT(record.rules, IsEmpty());
 }
 
 TEST(Tune, DefaultsThatFailEndIt) {
   SimulatedNccl nccl(1);
-  nccl.fault = [](auto&&...) { return tuning::CandidateFailure{CandidateStatus::wrong_results, "a wrong sum."}; };
+  nccl.fault = [](auto&&...) {
+    return tuning::CandidateFailure{CandidateStatus::wrong_results, "a wrong sum."};
+  };
   EXPECT_THAT([&] { nccl.tune(simulated_target()); },
               testing::ThrowsMessage<Error>("with NCCL's defaults, a wrong sum."));
 }
@@ -219,19 +226,20 @@ TEST(Tune, AControlThatFailsOnceIsRecordedButAWrongSumEndsItInAnyStage) {
     SimulatedNccl nccl(1);
     nccl.effect = three_gains;
     bool has_failed = false;
-    nccl.fault = [&](const tuning::ProcessConfig& config, const Choice& choice) -> std::optional<tuning::CandidateFailure> {
+    nccl.fault = [&](const tuning::ProcessConfig& config,
+                     const Choice& choice) -> std::optional<tuning::CandidateFailure> {
       const bool is_control =
           choice == Choice{"RING", "LL", 2} && (config.environment.empty() || contains(stage, "rules"));
-      if (!nccl.stage().starts_with(stage) || !is_control || std::exchange(has_failed, true))
+      if (!contains(nccl.stage(), stage) || !is_control || std::exchange(has_failed, true))
         return std::nullopt;
       return {{kind, "a fault."}};
     };
     return nccl.tune(simulated_target()).record.steps.at(0);
   };
-  const TuneStep step = failing_once("searching: environment", CandidateStatus::failed);
+  const TuneStep step = failing_once("from the environment", CandidateStatus::failed);
   EXPECT_EQ(step.status, StepStatus::confirmed);
-  EXPECT_EQ(step.remark, "The control failed once: a fault.");
-  for (const char* stage : {"searching: environment", "searching: rules", "confirming"})
+  EXPECT_THAT(step.remark, HasSubstr("a fault."));
+  for (const char* stage : {"from the environment", "from the rules", "confirming"})
     EXPECT_THROW(failing_once(stage, CandidateStatus::wrong_results), Error) << stage;
 }
 
@@ -273,7 +281,7 @@ TEST(TuneRules, CoverTheSizesBetweenNeighboursAndNoneBeyond) {
 
 TEST(TuneTokens, TheSavedTimeComesOffTheObservedToken) {
   const TuneResult tuned{.record = {.by_size = {{Collective::all_reduce, 16 * kKiB, {2, 1.9, 2.1}}}},
-                    .runs = {{.medium = Medium::gpus, .points = {{.bytes = 16 * kKiB, .time_us = 25}}}}};
+                         .runs = {{.medium = Medium::gpus, .points = {{.bytes = 16 * kKiB, .time_us = 25}}}}};
   const auto gains = tuning::token_gains(tuned, {.layers = 80, .hidden = 8192}, 4, {{1, 100}, {1, 300}});
   EXPECT_NEAR(gains.at(0).ceiling_after_tok_s, 500, 1e-6);
   EXPECT_NEAR(gains.at(0).expected_tok_s.value(), 125, 1e-6);
@@ -290,15 +298,30 @@ TEST_F(TuneOutput, ASavedResultIsReportedAgainAndItsEnvironmentCanBeSourced) {
   write("nccl.env", tuning::render_environment(tuned.environment));
   const Outcome outcome = shell("commroof report result.json -o out");
   ASSERT_EQ(outcome.code, 0) << outcome.err;
-  EXPECT_THAT(unwrapped(outcome.out),
-              AllOf(HasSubstr("With no change to the application, NCCL is 1."),
-                    HasSubstr("no eager call on it may start"),
-                    HasSubstr("takes more SMs at 3 of 6 sizes, up to 8 in place of 4"),
-                    HasSubstr("application: Register the buffers as symmetric windows")));
+  EXPECT_THAT(
+      unwrapped(outcome.out),
+      AllOf(HasSubstr(fmt::format("{:.2f} times", tuned.record.speedup.value().factor)),
+            HasSubstr(tuning::caution_for({kNoMixing, "0"})),
+            ::testing::ContainsRegex("SMs at 3 of 6 sizes[^.]* 8 [^.]* 4"), HasSubstr("symmetric windows")));
   EXPECT_THAT(read("out/charts/all_reduce-gain.svg"), HasSubstr("and rules"));
-  EXPECT_THAT(read("nccl.env"), HasSubstr("Some rules take more SMs"));
+  EXPECT_THAT(read("nccl.env"), HasSubstr("SMs"));
   EXPECT_EQ(shell(". ./nccl.env; printenv NCCL_GRAPH_MIXING_SUPPORT NCCL_TUNER_CONFIG_FILE").out,
             "0\n/it's/rules.txt\n");
+}
+
+TEST_F(TuneOutput, OfASearchOnAGpu) {
+  expect_snapshot("tune_search.txt",
+                  shell("commroof report " + shell_command({in_source("tests/stored/1/tune-gpu.json")})).out);
+}
+
+TEST(TuneFiles, ExplainThemselvesInComments) {
+  const Variable more_blocks{"NCCL_MIN_CTAS", "16"};
+  ConditionalGain mixing = tuning::conditional_gain_of(std::vector<Variable>{{kNoMixing, "0"}});
+  mixing.speedup = {1.5, 1.4, 1.6};
+  const TuneRule rule{Collective::all_reduce, kKiB, kMiB, TunerAlgorithm::tree, Protocol::ll, 4};
+  expect_snapshot("tune_files.txt",
+                  tuning::render_environment({{more_blocks, tuning::caution_for(more_blocks)}}, {mixing}) +
+                      "\n" + tuning::render_rules({rule}, 8, 1));
 }
 
 }  // namespace

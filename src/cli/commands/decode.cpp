@@ -8,6 +8,7 @@
 #include "report/decode/decode_report.hpp"
 #include "report/report.hpp"
 #include "study/decode_replay.hpp"
+#include "study/rank_shapes.hpp"
 #include "util/console.hpp"
 #include "util/signals.hpp"
 
@@ -29,7 +30,7 @@ study::ReplayPlan plan_replay(const DecodeOptions& asked, const Model& model, co
                          .chain = decode::collectives_per_token(model, 2),
                          .sweeps = decode::curves_in(known, Collective::all_reduce).empty()};
   for (const int tp : asked.degrees.empty() ? std::vector{whole.ranks} : asked.degrees) {
-    if (tp > 1) plan.layouts.push_back(study::layout_for_replay(whole, tp));
+    if (tp > 1) plan.layouts.push_back(study::layout_for_tp(whole, tp));
   }
   if (plan.layouts.empty()) throw InputError("--replay: at TP 1 there is no communication to replay.");
   Strings ignored;

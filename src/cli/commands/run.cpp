@@ -28,7 +28,7 @@ void add_given_hardware(const RunOptions& options, Result& result) {
   }
 }
 
-/// Plans first, so that a plan that cannot work leaves no folder behind.
+/// The folder is created after planning, so that a plan that cannot work leaves none behind.
 void measure(const RunOptions& options, const supervisor::Layout& layout, ResultFolder& folder,
              Result& result) {
   ProgressLine progress;
@@ -43,17 +43,14 @@ void measure(const RunOptions& options, const supervisor::Layout& layout, Result
     study::run_pairs(context, plan, result);
     return;
   }
-  const study::DefaultSweepPlan plan =
-      study::plan_default_sweep(layout, result.hosts.front(), options.quick, options.max_bytes);
+  const auto plan = study::plan_default_sweep(layout, result.hosts.front(), options.quick, options.max_bytes);
   folder.create();
   study::run_default_sweep(context, plan, result);
 }
 
 ExitCode run(const RunOptions& options, const Strings& command_line) {
-  if (options.max_bytes.value_or(kGiB) < (options.pairs ? kKiB : 64 * kKiB))
-    throw InputError(options.pairs
-                         ? "--max-bytes: pairs need at least 1K."
-                         : "--max-bytes: the sweep must reach at least 64K, for the latency floor.");
+  if (const Bytes min_bytes = options.pairs ? kKiB : 64 * kKiB; options.max_bytes.value_or(kGiB) < min_bytes)
+    throw InputError(fmt::format("--max-bytes must be at least {}.", format_size(min_bytes)));
   const Stopwatch wall_clock;
   catch_interrupts();
   Result result = result_of_command(command_line);
@@ -80,15 +77,14 @@ Command run_command() {
           "  commroof run --quick --devices 0,1 -o two-gpus\n"
           "  commroof run --hosts node[01-04]\n"
           "  commroof run --launcher srun --pairs --strict\n",
-      .options = {flag("--quick", "Fewer sizes, up to 512 MiB, and wider intervals", o->quick),
-                  value("--max-bytes", "SIZE", "The largest message (default: 8G on GPUs)", o->max_bytes,
-                        as_size),
-                  flag("--pairs", "Measure pairs of hosts or GPUs, to find a slow one", o->pairs),
-                  needing({"--pairs"}, value("--pair-rounds", "N", "The partners of each host (up to 7)",
-                                             o->pair_rounds, as_integer(1))),
-                  value("--link", "LINK", "Between GPUs, if NVML cannot tell: nvlink4, pcie5x8", o->link,
-                        as_link),
-                  value("--nics", "NxGBIT", "A node's NICs, if not those that it lists", o->nics, as_nics)},
+      .options =
+          {flag("--quick", "Measure fewer sizes, up to 512 MiB, less precisely", o->quick),
+           value("--max-bytes", "SIZE", "The largest message (default: 8G on GPUs)", o->max_bytes, as_size),
+           flag("--pairs", "Measure pairs of hosts or GPUs, to find a slow one", o->pairs),
+           needing({"--pairs"}, value("--pair-rounds", "N", "Number of partners for each host (up to 7)",
+                                      o->pair_rounds, as_integer(1))),
+           value("--link", "LINK", "GPU link, if NVML cannot tell: nvlink4, pcie5x8", o->link, as_link),
+           value("--nics", "NxGBIT", "NICs of a node, such as 8x400 (detected)", o->nics, as_nics)},
       .run = [o](const Strings& command_line) { return run(*o, command_line); }};
   o->conclusion.add_to(command.options);
   o->placement.add_to(command.options);

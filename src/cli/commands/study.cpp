@@ -3,7 +3,6 @@
 
 #include "cli/options/placement_options.hpp"
 #include "cli/output/conclusion.hpp"
-#include "cli/output/progress_line.hpp"
 #include "diagnosis/finding.hpp"
 #include "readers/lines/text_input.hpp"
 #include "report/export/analysis_json.hpp"
@@ -35,7 +34,7 @@ std::string read_study_text(const std::string& name) {
   constexpr std::size_t kMaxStudyBytes = kMiB;
   if (const auto text = study::built_in_study(name)) return std::string(*text);
   if (name != "-" && (!file_exists(name) || is_folder(name)))
-    throw InputError(fmt::format("'{}' is neither a file nor one of {}.{}", name,
+    throw InputError(fmt::format("'{}' is neither a file nor a built-in study ({}).{}", name,
                                  join(study::built_in_names(), ", "),
                                  suggestion_for(name, study::built_in_names())));
   readers::TextInput input(name, readers::open_bytes(name));
@@ -43,8 +42,8 @@ std::string read_study_text(const std::string& name) {
   while (const auto line = input.next_line()) {
     text += std::string(line->text) + "\n";
     if (text.size() > kMaxStudyBytes)
-      throw InputError(
-          fmt::format("{}:{}: a study is at most {} long.", name, line->number, format_size(kMaxStudyBytes)));
+      throw InputError(fmt::format("{}:{}: a study file must not exceed {}.", name, line->number,
+                                   format_size(kMaxStudyBytes)));
   }
   return text;
 }
@@ -60,27 +59,22 @@ study::StudyDefinition definition_of(const StudyOptions& options) {
   if (!options.libraries.empty()) definition.axes.libraries = options.libraries;
   if (definition.record.kind == StudyKind::libraries && definition.axes.libraries.empty() &&
       options.binaries.empty())
-    throw InputError("name the libraries to compare, as in --library old/lib --library new/lib.");
+    throw InputError("this study compares libraries. Name them, as in --library old/lib --library new/lib.");
   return definition;
 }
 
-/// Why the machine counts as busy, if it does. Only the GPUs of the layout count, or all of a cluster's.
-std::optional<std::string> busy_machine_message(const supervisor::Layout& layout, std::vector<Host> hosts) {
+/// Throws if the machine is busy. Only the GPUs of the layout count, or all GPUs of a cluster.
+void require_quiet(const supervisor::Layout& layout, std::vector<Host> hosts) {
   Result result{.hosts = std::move(hosts), .runs = {Run{}}};
   for (const VisibleGpu& gpu : layout.gpus) result.runs[0].devices.push_back({.uuid = gpu.uuid});
   for (const Host& host : result.hosts) {
-    for (const Gpu& gpu :
-         layout.cluster&& layout.medium != Medium::host_memory ? host.before.gpus : std::vector<Gpu>{})
-      result.runs[0].devices.push_back({.uuid = gpu.uuid});
+    if (!layout.cluster || layout.medium == Medium::host_memory) break;
+    for (const Gpu& gpu : host.before.gpus) result.runs[0].devices.push_back({.uuid = gpu.uuid});
   }
-  const diagnosis::Findings findings = diagnosis::diagnose(result);
-  const auto busy = std::ranges::find(findings, diagnosis::FindingId::busy_machine, &diagnosis::Finding::id);
-  return busy == findings.end() ? std::nullopt : std::optional(busy->message);
-}
-
-void require_quiet(const supervisor::Layout& layout, std::vector<Host> hosts) {
-  if (const auto sign = busy_machine_message(layout, std::move(hosts)))
-    throw MeasurementError("--require-quiet refuses a busy machine. " + *sign);
+  for (const diagnosis::Finding& finding : diagnosis::diagnose(result)) {
+    if (finding.id == diagnosis::FindingId::busy_machine)
+      throw MeasurementError("the machine is busy, and --require-quiet was passed. " + finding.message);
+  }
 }
 
 Repeat sample_load(const StudyOptions& options, const supervisor::Layout& layout, Host host) {
@@ -112,22 +106,22 @@ void print_dry_run(const StudyOptions& options, const study::StudyPlan& plan) {
     print_result(report::render_dry_run_json(arms, plan.notes, plan.record.repeats, time.count()));
     return;
   }
-  Strings lines;
+  const auto print_line = [](const std::string& line) { print_result(printable(line) + "\n"); };
+  for (const Note& note : plan.notes) print_line("# " + note.text);
   for (const PlannedArm& arm : arms) {
-    lines.push_back(printable(fmt::format("# {}: {}{}", name_of(arm.collective), arm.name,
-                                          arm.unsupported ? " is unsupported: " + *arm.unsupported : "")));
-    for (const std::string& command : arm.commands) lines.push_back(printable(command));
+    print_line(fmt::format("# {}: {}{}", name_of(arm.collective), arm.name,
+                           arm.unsupported ? " is unsupported: " + *arm.unsupported : ""));
+    for (const std::string& command : arm.commands) print_line(command);
   }
-  for (const Note& note : plan.notes) print_result(fmt::format("# {}\n", printable(note.text)));
-  print_result(fmt::format(
-      "{}\n# {} in {}, each in another order: about {}. An arm that the library refuses drops out.\n",
-      join(lines, "\n"), counted(plan.arms.size(), "arm"),
-      counted(static_cast<std::uint64_t>(plan.record.repeats), "round"), describe_duration(time)));
+  print_line(fmt::format(
+      "# The study runs {} in {} and takes about {}. It skips arms that the library does not support.",
+      counted(plan.arms.size(), "arm"), counted(static_cast<std::uint64_t>(plan.record.repeats), "round"),
+      describe_duration(time)));
 }
 
 ExitCode run_study(StudyOptions options, const Strings& command_line) {
   if (options.show) {
-    if (options.conclusion.json) throw InputError("--show prints TOML, and does not go with --json.");
+    if (options.conclusion.json) throw InputError("--show prints TOML, so it cannot be used with --json.");
     print_result(read_study_text(options.name));
     return ExitCode::fine;
   }
@@ -140,10 +134,11 @@ ExitCode run_study(StudyOptions options, const Strings& command_line) {
   catch_interrupts();
   Result result = result_of_command(command_line);
   if (options.dry_run) {
-    // A launcher's ranks may need a shared folder to meet in, and the study's own may be in use.
+    // A launcher's ranks may need a shared folder to rendezvous, and the study's own may be in use.
     const std::optional<std::string>& output = options.conclusion.output;
     std::optional<ResultFolder> rendezvous;
-    if (options.placement.uses_launcher() && !(output && is_folder(*output))) rendezvous.emplace(output, false);
+    if (options.placement.uses_launcher() && !(output && is_folder(*output)))
+      rendezvous.emplace(output, false);
     const supervisor::Layout layout =
         options.placement.lay_out(rendezvous ? rendezvous->path() : output.value_or(""), result);
     print_dry_run(options, study::plan_study(definition, testbed_of(options, layout)));
@@ -158,7 +153,7 @@ ExitCode run_study(StudyOptions options, const Strings& command_line) {
   folder.create();
   const study::Journal journal(folder.steps(), study::describe_plan(plan, result.hosts),
                                options.conclusion.overwrite);
-  print_diagnostic(fmt::format("If this is interrupted, the same command with -o {}{} goes on.\n",
+  print_diagnostic(fmt::format("To resume after an interruption, run the same command with -o {}{}.\n",
                                printable(shell_command({folder.path()})),
                                options.conclusion.overwrite ? " and without --overwrite" : ""));
   {
@@ -177,7 +172,7 @@ std::string as_folder(const std::string& text) {
   if (!is_folder(text)) throw InputError(fmt::format("{} is not a folder.", text));
   // The programs are started through env, which would take the path for a variable.
   if (contains(real_path(text), "="))
-    throw InputError(fmt::format("{} has a = in its path.", real_path(text)));
+    throw InputError(fmt::format("the path {} must not contain '='.", real_path(text)));
   return text;
 }
 
@@ -197,13 +192,14 @@ Command study_command() {
                                  o->name, as_text)),
                   flag("--show", "Print the study's file", o->show),
                   flag("--dry-run", "Print the commands and a time estimate", o->dry_run),
-                  flag("--require-quiet", "Refuse a busy machine", o->require_quiet),
-                  value("--repeats", "N", "Processes for each arm", o->repeats, as_integer(1, 1000)),
-                  value("--pause", "SECONDS", "Between the rounds", o->pause_s, as_real),
-                  value("--sizes", "LIST", "In place of the study's, such as 16K,1M-1G/4", o->sizes,
+                  flag("--require-quiet", "Stop if the machine is busy", o->require_quiet),
+                  value("--repeats", "N", "Number of rounds, each in fresh processes", o->repeats,
+                        as_integer(1, 1000)),
+                  value("--pause", "SECONDS", "Time to wait between rounds", o->pause_s, as_real),
+                  value("--sizes", "LIST", "Replace the study's sizes, as in 16K,1M-1G/4", o->sizes,
                         as_size_ranges),
                   value("--max-bytes", "SIZE", "Leave out larger sizes", o->max_bytes, as_size),
-                  repeated("--library", "[NAME=]PATH", "A library to compare; repeat it", o->libraries,
+                  repeated("--library", "[NAME=]PATH", "A library to compare (repeatable)", o->libraries,
                            as_text),
                   repeated("--binaries", "DIR", "Run nccl-tests' or mscclpp-test's programs", o->binaries,
                            as_folder)},

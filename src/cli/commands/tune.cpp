@@ -6,9 +6,9 @@
 #include "cli/output/conclusion.hpp"
 #include "readers/settings_list.hpp"
 #include "study/rank_shapes.hpp"
+#include "tuning/list_evaluation.hpp"
 #include "tuning/nccl_benchmarker.hpp"
 #include "tuning/token_gains.hpp"
-#include "tuning/list_evaluation.hpp"
 #include "util/console.hpp"
 #include "util/signals.hpp"
 
@@ -43,35 +43,35 @@ Seconds as_budget(const std::string& text) {
   const auto number = parse_real(unit == kUnits.end() ? text : text.substr(0, text.size() - 1));
   if (!number) throw InputError(fmt::format("'{}' is not a time, such as 90s or 5m.", text));
   const Seconds budget(*number * (unit == kUnits.end() ? 1 : unit->second));
-  if (budget < Seconds(30) || budget > Seconds(86'400)) throw InputError("it must be from 30s to 24h.");
+  if (budget < Seconds(30) || budget > Seconds(86'400))
+    throw InputError("the budget must be from 30s to 24h.");
   return budget;
 }
 
 void check_tune_options(const TuneOptions& options) {
   const DecodeOptions& serving = options.serving;
-  if (options.graph && options.eager) throw InputError("give either --graph or --eager.");
+  if (options.graph && options.eager) throw InputError("--graph and --eager cannot be used together.");
   if (options.list && !options.stages.empty())
-    throw InputError("--only belongs to a search, and --try does none.");
+    throw InputError("--only limits a search, so it cannot be used with --try.");
   if (!options.list && contains(environment_value(kPluginVariable).value_or(""), "commroof"))
-    throw InputError(fmt::format(
-        "{} loads the rules of an earlier search, which would pass for NCCL's defaults. Start from a "
-        "shell that has not sourced its nccl.env.",
-        kPluginVariable));
-  if (options.has_model() && (!options.sizes.empty() || !options.collectives.empty()))
     throw InputError(
-        "a model sets the collective and the sizes. Give either it, or --sizes and --collective.");
+        fmt::format("{} loads the rules of an earlier search, which would be mistaken for NCCL's defaults. "
+                    "Use a shell that has not sourced nccl.env.",
+                    kPluginVariable));
+  if (options.has_model() && (!options.sizes.empty() || !options.collectives.empty()))
+    throw InputError("--sizes and --collective cannot be used with a model, which determines both.");
   if (!options.has_model() &&
       (!serving.batches.empty() || !serving.observed_tok_s.empty() || !serving.degrees.empty()))
     throw InputError("--tp, --batch and --observed-tok-s need --model.");
   if (serving.degrees.size() > 1 || serving.degrees == std::vector{1} ||
       (!serving.degrees.empty() && options.placement.ranks))
-    throw InputError("--tp takes one degree from 2 up, in place of --ranks.");
+    throw InputError("--tp takes one TP size of at least 2, and cannot be used with --ranks.");
   if (options.placement.hardware.backend.value_or(BackendKind::nccl) != BackendKind::nccl)
-    throw InputError("tune is for NCCL, and takes no other --backend.");
+    throw InputError("tune works only with NCCL, so it accepts no other --backend.");
   for (const Collective collective : options.collectives) {
     if (std::ranges::find(kTunableCollectives, name_of(collective)) == kTunableCollectives.end())
       throw InputError(
-          fmt::format("--collective: NCCL builds {} from sends and receives, where a tuner has no say.",
+          fmt::format("--collective: {} cannot be tuned, since NCCL builds it from sends and receives.",
                       name_of(collective)));
   }
 }
@@ -97,7 +97,7 @@ SizeRange sizes_of(const TuneOptions& options, const std::optional<Model>& model
   SizeRange sizes = list_of_sizes(ranges.empty() ? std::vector{parse_size_range("4K-64M")} : ranges);
   if (sizes.listed.size() * std::max<std::size_t>(options.collectives.size(), 1) > kMaxSizes)
     throw InputError(fmt::format(
-        "tune takes at most {} sizes, over all collectives. A range such as 1K-1G/4 has fewer.", kMaxSizes));
+        "tune takes at most {} sizes over all collectives. Use a larger factor, as in 1K-1G/4.", kMaxSizes));
   return sizes;
 }
 
@@ -108,31 +108,23 @@ supervisor::Layout lay_out_for_tuning(const TuneOptions& options, const ResultFo
   const std::vector<int>& degrees = options.serving.degrees;
   if (!degrees.empty() && !placement.uses_launcher()) placement.ranks = degrees.front();
   supervisor::Layout layout = placement.lay_out(folder.path(), result);
-  if (layout.medium == Medium::time_sliced_gpu)
-    throw MeasurementError(
-        "these ranks would take turns on one GPU, so no time would mean anything. Threads share one from "
-        "NCCL 2.30.3 on.");
+  layout = study::layout_for_tp(layout, degrees.empty() ? layout.ranks : degrees.front());
   if (family_of(layout.library) != LibraryFamily::nccl)
-    throw InputError(fmt::format("tune is for NCCL, and this is {}.", describe_library(layout.library)));
-  if (degrees.empty() || degrees.front() == layout.ranks) return layout;
-  const std::vector<supervisor::Layout> parts =
-      study::layouts_of({study::RankShape::Kind::count, degrees.front()}, layout);
-  if (parts.empty())
-    throw InputError(fmt::format("--tp: {} does not fit the {} ranks here.", degrees.front(), layout.ranks));
-  return parts.front();
+    throw InputError(fmt::format("tune works only with NCCL, not {}.", describe_library(layout.library)));
+  return layout;
 }
 
 tuning::TuneTarget target_of(const TuneOptions& options, const SizeRange& sizes, Datatype datatype,
-                     const supervisor::Layout& layout, const Host& host) {
+                             const supervisor::Layout& layout, const Host& host) {
   const bool under_graphs = options.graph || (options.has_model() && !options.eager);
-  tuning::TuneTarget target{
-      .config = {.launch = under_graphs ? Launch::graph : Launch::eager, .registration = options.registration},
-      .budget = options.budget,
-      .medium = layout.medium,
-      .ranks = layout.ranks,
-      .nodes = layout.nodes,
-      .has_nvlink = supervisor::is_joined_by_nvlink(layout, host),
-      .assumed = options.assumed};
+  tuning::TuneTarget target{.config = {.launch = under_graphs ? Launch::graph : Launch::eager,
+                                       .registration = options.registration},
+                            .budget = options.budget,
+                            .medium = layout.medium,
+                            .ranks = layout.ranks,
+                            .nodes = layout.nodes,
+                            .has_nvlink = supervisor::is_joined_by_nvlink(layout, host),
+                            .assumed = options.assumed};
   if (!options.stages.empty()) target.stages = options.stages;
   for (const Collective collective :
        options.collectives.empty() ? std::vector{Collective::all_reduce} : options.collectives) {
@@ -146,9 +138,9 @@ tuning::TuneTarget target_of(const TuneOptions& options, const SizeRange& sizes,
   return target;
 }
 
-/// The rules are tried where all ranks see them. An earlier search's files stay until this one has ended.
-tuning::TuneResult search_into(const std::string& folder, const supervisor::Layout& layout, tuning::Benchmarker& benchmarker,
-                          const tuning::TuneTarget& target) {
+/// The rules are tested in a folder that all ranks see. An earlier search's files stay until this one ends.
+tuning::TuneResult search_into(const std::string& folder, const supervisor::Layout& layout,
+                               tuning::Benchmarker& benchmarker, const tuning::TuneTarget& target) {
   const TemporaryFolder trial(layout.shared_folder);
   tuning::TuneResult tuned = tuning::tune(benchmarker, target, [&](const std::string& text) {
     write_file_atomically(trial.path() + "/rules", text);
@@ -159,8 +151,9 @@ tuning::TuneResult search_into(const std::string& folder, const supervisor::Layo
   for (tuning::RecommendedVariable& setting : tuned.environment) {
     if (setting.variable.name == kRulesVariable) setting.variable.value = rules_path;
   }
-  write_file_atomically(rules_path, tuned.rule_file.empty() ? tuning::render_rules({}, target.ranks, target.nodes)
-                                                            : tuned.rule_file);
+  write_file_atomically(rules_path, tuned.rule_file.empty()
+                                        ? tuning::render_rules({}, target.ranks, target.nodes)
+                                        : tuned.rule_file);
   write_file_atomically(fmt::format("{}/{}", folder, kEnvironmentFile),
                         tuning::render_environment(tuned.environment, tuned.record.conditional));
   return tuned;
@@ -189,8 +182,10 @@ ExitCode run_tune(const TuneOptions& options, const Strings& command_line) {
   tuning::TuneResult tuned;
   {
     ProgressLine progress;
-    tuning::NcclBenchmarker benchmarker(options.placement.job_context(layout, folder, progress), datatype, target.budget);
-    tuned = options.list ? tuning::evaluate_settings_list(benchmarker, target, list) : search_into(folder.path(), layout, benchmarker, target);
+    tuning::NcclBenchmarker benchmarker(options.placement.job_context(layout, folder, progress), datatype,
+                                        target.budget);
+    tuned = options.list ? tuning::evaluate_settings_list(benchmarker, target, list)
+                         : search_into(folder.path(), layout, benchmarker, target);
   }
   if (model) {
     tuned.record.model = model->name;
@@ -206,7 +201,7 @@ ExitCode run_tune(const TuneOptions& options, const Strings& command_line) {
   const ExitCode code = options.conclusion.conclude(result, folder);
   if (!tuned.environment.empty())
     print_diagnostic(
-        fmt::format("To use it: source {}\n",
+        fmt::format("To apply these settings, run: source {}\n",
                     printable(shell_command({fmt::format("{}/{}", folder.path(), kEnvironmentFile)}))));
   return tuned.has_wrong_results ? ExitCode::problem_found : code;
 }
@@ -222,21 +217,22 @@ Command tune_command() {
           "  commroof tune --sizes 16K-4M --graph --budget 5m\n"
           "  commroof tune --model config.json --tp 4 --batch 1,8\n"
           "  commroof tune --try settings-from-a-blog.txt --sizes 14K --graph\n",
-      .options = {value("--sizes", "LIST", "Such as 14K,1M-1G/4 (4K-64M)", o->sizes, as_size_ranges),
-                  value("--collective", "LIST", "Which to tune (all_reduce)", o->collectives,
+      .options = {value("--sizes", "LIST", "Message sizes, such as 14K,1M-1G/4 (4K-64M)", o->sizes,
+                        as_size_ranges),
+                  value("--collective", "LIST", "Collectives to tune (all_reduce)", o->collectives,
                         as_names<Collective>),
-                  value("-d,--datatype", "TYPE", "float, or with a model bfloat16", o->datatype,
+                  value("-d,--datatype", "TYPE", "Datatype (float, or bfloat16 with a model)", o->datatype,
                         require_name<Datatype>),
-                  flag("--graph", "The application uses CUDA graphs, as a model does", o->graph),
-                  flag("--eager", "It does not", o->eager),
-                  value("--registration", "KIND", "Of its buffers: none, local or symmetric", o->registration,
-                        require_name<Registration>),
-                  value("--budget", "TIME", "How long to take, such as 90s (5m)", o->budget, as_budget),
-                  value("--only", "LIST", "Of environment, rules and application", o->stages,
+                  flag("--graph", "Tune for CUDA graphs (the default with a model)", o->graph),
+                  flag("--eager", "Tune for eager launches (the default otherwise)", o->eager),
+                  value("--registration", "KIND", "Buffer registration: none, local or symmetric",
+                        o->registration, require_name<Registration>),
+                  value("--budget", "TIME", "Time to spend, such as 90s (5m)", o->budget, as_budget),
+                  value("--only", "LIST", "Stages to search: environment, rules, application", o->stages,
                         as_names<TuneStage>),
                   value("--assume", "LIST", "Conditions that hold, such as no-graph-mixing", o->assumed,
                         as_names<tuning::Condition>),
-                  value("--try", "FILE", "Judge these settings, and search none", o->list, as_text)},
+                  value("--try", "FILE", "Evaluate these settings instead of searching", o->list, as_text)},
       .run = [o](const Strings& command_line) { return run_tune(*o, command_line); }};
   std::vector<Option> serving;
   o->serving.add_to(serving);
@@ -244,7 +240,7 @@ Command tune_command() {
     constexpr std::array<std::string_view, 7> kWanted{
         "--model", "--model-type", "--layers", "--hidden", "--tp", "--batch", "--observed-tok-s"};
     if (option.names == "--tp")
-      option = {option.names, "N", "Its degree of tensor parallelism", option.kind, option.set};
+      option = {option.names, "N", "TP size of the model", option.kind, option.set};
     if (std::ranges::find(kWanted, option.names) != kWanted.end()) command.options.push_back(option);
   }
   o->conclusion.add_to(command.options);

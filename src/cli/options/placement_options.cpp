@@ -17,8 +17,7 @@ Strings hardware_flags(const worker::HardwareOptions& hardware) {
   return flags;
 }
 
-/// The one on the PATH, which may be a site's or a container's. Debian keeps each MPI's under a longer name
-/// too.
+/// Prefers the mpirun on the PATH, which may be a site's own. Debian also gives each MPI's a longer name.
 std::string mpirun_for(bootstrap::MpiAbi abi) {
   if (find_on_path("mpirun") && is_mpichs_launcher("mpirun") == (abi == bootstrap::MpiAbi::mpich))
     return "mpirun";
@@ -43,7 +42,7 @@ supervisor::Layout lay_out_here(const PlacementOptions& options, const Host& hos
 
 supervisor::Layout lay_out_through_launcher(const PlacementOptions& options, const std::string& output_folder,
                                             Result& result) {
-  if (options.ranks) throw InputError("with a launcher, give --per-node in place of --ranks.");
+  if (options.ranks) throw InputError("--ranks does not work with a launcher. Pass --per-node instead.");
   const bool in_slurm = environment_value("SLURM_JOB_ID").has_value();
   const std::string usual = options.launcher || in_slurm ? "srun" : mpirun_for(bootstrap::usual_mpi_abi());
   supervisor::Layout layout{
@@ -54,15 +53,14 @@ supervisor::Layout lay_out_through_launcher(const PlacementOptions& options, con
   if (!options.per_node && supervisor::allocates_gpus_by_task() && layout.cluster->sets_count() &&
       layout.cluster->launcher.front().ends_with("srun"))
     throw InputError(
-        "this job has GPUs by task, so a task cannot tell how many a node has. Give --per-node, or allocate "
-        "with --gpus-per-node.");
+        "this Slurm job binds GPUs to tasks, so the number of GPUs in a node is unknown. Pass --per-node, or "
+        "allocate with --gpus-per-node.");
   for (const Variable& variable : supervisor::inherited_variables())
-    layout.worker_flags.insert(layout.worker_flags.end(),
-                               {"--inherit", variable.name + "=" + variable.value});
+    layout.worker_flags.insert(layout.worker_flags.end(), {"--inherit", variable.assignment()});
   const std::string shared = options.rendezvous.value_or(output_folder);
   make_writable_folder(shared);
   layout.shared_folder = real_path(shared);
-  print_diagnostic("Looking at the hosts.\n");
+  print_diagnostic("Probing the hosts.\n");
   result.hosts = supervisor::probe_cluster(layout, options.per_node, Seconds(options.timeout_s));
   return layout;
 }
@@ -72,12 +70,12 @@ supervisor::Layout lay_out_through_launcher(const PlacementOptions& options, con
 void PlacementOptions::add_to(std::vector<Option>& options) {
   add_section(
       options, "Where it runs",
-      {value("--ranks", "N", "Default: one per GPU, or up to 4 that share one", ranks, as_integer(2, 1024)),
+      {value("--ranks", "N", "Number of ranks (one per GPU, or up to 4 on one)", ranks, as_integer(2, 1024)),
        value("--hosts", "LIST", "Measure these hosts, such as a,b,node[01-08]", hosts,
              supervisor::expand_hosts),
        value("--launcher", "COMMAND", "mpirun, srun, torchrun, or a template", launcher, as_text),
        value("--per-node", "N", "Ranks on each host (one per GPU)", per_node, as_integer(1, 1024)),
-       value("--rendezvous", "DIR", "Shared storage for ranks without MPI (the output)", rendezvous, as_text),
+       value("--rendezvous", "DIR", "Shared folder for ranks without MPI (as -o)", rendezvous, as_text),
        value("--timeout", "SECONDS", "Give up after this long without progress (120)", timeout_s, as_real)});
   add_options(options, hardware);
 }
@@ -85,18 +83,18 @@ void PlacementOptions::add_to(std::vector<Option>& options) {
 supervisor::Layout PlacementOptions::lay_out(const std::string& output_folder, Result& result) const {
   if (const bootstrap::Launcher outer = bootstrap::detect_launcher(); outer.size > 1) {
     throw InputError(
-        fmt::format("{0} started {1} copies of this command, which starts its own workers. Start one, with "
-                    "--launcher {0}; or start commroof bench under {0}.",
+        fmt::format("{0} started {1} copies of this command, but it starts its own workers. Start one copy "
+                    "with --launcher {0}, or run commroof bench under {0}.",
                     outer.name, outer.size));
   }
   if (!uses_launcher()) result.hosts = {system::describe_host()};
-  supervisor::Layout layout = uses_launcher() ? lay_out_through_launcher(*this, output_folder, result)
-                                              : lay_out_here(*this, result.hosts.front());
-  return layout;
+  return uses_launcher() ? lay_out_through_launcher(*this, output_folder, result)
+                         : lay_out_here(*this, result.hosts.front());
 }
 
-supervisor::JobContext PlacementOptions::job_context(const supervisor::Layout& layout, const ResultFolder& folder,
-                                              ProgressLine& progress) const {
+supervisor::JobContext PlacementOptions::job_context(const supervisor::Layout& layout,
+                                                     const ResultFolder& folder,
+                                                     ProgressLine& progress) const {
   return {.layout = layout,
           .timeout = Seconds(timeout_s),
           .log_folder = folder.logs(),
@@ -106,7 +104,7 @@ supervisor::JobContext PlacementOptions::job_context(const supervisor::Layout& l
 }
 
 void PlacementOptions::announce(const supervisor::Layout& layout, const std::string& what) const {
-  const std::string of_hosts = layout.nodes > 1 ? fmt::format(" of {} hosts", layout.nodes) : "";
+  const std::string of_hosts = layout.nodes > 1 ? fmt::format(" across {} hosts", layout.nodes) : "";
   if (layout.medium == Medium::host_memory) {
     print_diagnostic(hardware.backend ? "Measuring MPI in host memory, not GPUs.\n"
                                       : "No NVIDIA GPU was found, so this measures MPI in host memory.\n");
@@ -114,8 +112,7 @@ void PlacementOptions::announce(const supervisor::Layout& layout, const std::str
     print_diagnostic(fmt::format("Measuring {} on {} GPUs{}.\n", printable(what), layout.ranks, of_hosts));
   } else {
     print_diagnostic(fmt::format("Measuring {} on one GPU, which {} ranks {}.\n", printable(what),
-                                 layout.ranks,
-                                 layout.medium == Medium::shared_gpu ? "share" : "use in turn"));
+                                 layout.ranks, layout.medium == Medium::shared_gpu ? "share" : "time-slice"));
   }
 }
 
@@ -130,7 +127,7 @@ void PlacementOptions::add_final_snapshots(const supervisor::Layout& layout, Res
     supervisor::add_final_snapshots(layout, Seconds(timeout_s), result.hosts);
   } catch (const Error& error) {
     add_note(result, {NoteId::no_later_state,
-                      fmt::format("The hosts' state after the measurement is unknown: {}", error.what())});
+                      fmt::format("The hosts could not be probed after the measurement: {}", error.what())});
   }
 }
 

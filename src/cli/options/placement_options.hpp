@@ -7,7 +7,7 @@
 
 namespace commroof::cli {
 
-/// The options of a supervising command that say where its ranks go.
+/// These options say where `run`, `study`, `tune` and `decode --replay` put their ranks.
 struct PlacementOptions {
   worker::HardwareOptions hardware{};
   std::optional<int> ranks{};
@@ -21,15 +21,13 @@ struct PlacementOptions {
 
   [[nodiscard]] bool uses_launcher() const { return launcher || !hosts.empty(); }
   /// The folder and the progress line must outlive it.
-  [[nodiscard]] supervisor::JobContext job_context(const supervisor::Layout& layout, const ResultFolder& folder,
-                                            ProgressLine& progress) const;
+  [[nodiscard]] supervisor::JobContext job_context(const supervisor::Layout& layout,
+                                                   const ResultFolder& folder, ProgressLine& progress) const;
 
-  /// Probes the machines, and describes the hosts in the result. Workers that
-  /// need a shared folder get one in `output_folder`.
+  /// Probes the machines and adds the hosts to the result. The default rendezvous is in `output_folder`.
   supervisor::Layout lay_out(const std::string& output_folder, Result& result) const;
-  /// Says what will be measured, and where.
+  /// Prints what will be measured, and where.
   void announce(const supervisor::Layout& layout, const std::string& what) const;
-  /// Takes the hosts' snapshots after the measurement.
   void add_final_snapshots(const supervisor::Layout& layout, Result& result) const;
 };
 

@@ -1,3 +1,5 @@
+// Each built-in study has tables of its own.
+
 #include <algorithm>
 
 #include "comparison/stability.hpp"
@@ -14,157 +16,23 @@ std::string busbw_cell(const Point* point) {
   return point != nullptr ? cell(point->busbw_gbs, format_number) : kUnknown;
 }
 
-void answer_scaling(Document& document, const ArmGroup& group) {
-  const bool has_links = group.curves.front()->run->medium == Medium::gpus;
-  Table table{.caption = group.collective + " at its peak, in GB/s",
-              .columns = {{"arm", "", kLeft},
-                          {"ran", "", kLeft},
-                          {"busbw", "GB/s"},
-                          {"algbw", "GB/s"},
-                          {has_links ? "link" : "traffic", "derived"},
-                          {"NVLink", "counted"},
-                          {"PCIe", "counted"},
-                          long_title("link", "share")}};
-  for (const SweepCurve* curve : group.curves) {
-    const Point& peak = curve->summary.peak.value();
-    table.rows.push_back(
-        {arm_of(*curve), cell(peak.choice.algorithm), busbw_cell(&peak), format_number(peak.algbw_gbs),
-         cell(curve->summary.peak_link_gbs, format_number), cell(peak.counted_nvlink_gbs, format_number),
-         cell(peak.counted_pcie_gbs, format_number),
-         cell(analysis::share_of(curve->summary.peak_link_gbs, curve->budget), format_percent)});
-  }
-  document.add_filled(std::move(table));
-  document.add(
-      Paragraph{"busbw is algbw times a factor that grows with the ranks. The application gets algbw, and "
-                "the links carry what "
-                "the algorithm sends."});
-}
-
-void answer_latency(Document& document, const ArmGroup& group, const StudyRecord& record) {
-  constexpr Bytes kTypical = 16 * kKiB;
-  Table tails{.caption = fmt::format("{}: the floor, and single operations of {} where they were timed",
-                                     group.collective, format_size(kTypical)),
-              .columns = {{"arm", "", kLeft},
-                          {"floor", "µs"},
-                          {"p50", "µs"},
-                          {"p99", "µs"},
-                          {"max", "µs"},
-                          {"cost of timing", "µs"},
-                          {"enqueue", "µs"}}};
-  Table models{.caption = "Pipelined time at named sizes, in µs", .columns = {{"", "", kLeft}, {"size"}}};
-  for (const NamedSize& named : record.named_sizes)
-    models.rows.push_back({named.name, format_size(named.bytes)});
-  for (const SweepCurve* curve : group.curves) {
-    Strings& row =
-        tails.rows.emplace_back(Strings{arm_of(*curve), cell(curve->summary.floor_us, format_number)});
-    if (const Point* const point = point_near(*curve, kTypical); point != nullptr && point->single) {
-      row.insert(row.end(), {format_number(point->single->p50_us), cell(point->single->p99_us, format_number),
-                             format_number(point->single->max_us), format_number(point->single->cost_us),
-                             cell(point->enqueue_us, format_number)});
-    }
-    row.resize(tails.columns.size(), kUnknown);
-    // On two lines, so that five arms fit in a terminal.
-    const std::string arm = arm_of(*curve);
-    const std::size_t comma = arm.find(", ");
-    models.columns.push_back({arm.substr(0, comma), comma == std::string::npos ? "" : arm.substr(comma + 2)});
-    for (std::size_t i = 0; i < models.rows.size(); ++i)
-      models.rows[i].push_back(time_cell(point_near(*curve, record.named_sizes[i].bytes)));
-  }
-  document.add_filled(std::move(tails));
-  document.add_filled(std::move(models));
-}
-
-void answer_symmetric(Document& document, const ArmGroup& group) {
-  Table table{.caption = group.collective + ", from the lowest floor up",
-              .columns = {{"arm", "", kLeft},
-                          {"floor", "µs"},
-                          {"peak busbw", "GB/s"},
-                          long_title("symmetric kernels", "in NCCL's log")}};
-  std::vector<const SweepCurve*> curves = group.curves;
-  std::ranges::stable_sort(curves, {}, [](const SweepCurve* curve) { return curve->summary.floor_us; });
-  Strings kernels;
-  for (const SweepCurve* curve : curves) {
-    std::size_t proven = 0;
-    for (const Point& point : curve->points) {
-      if (algorithm_of(point.choice) != AlgorithmKind::symmetric) continue;
-      ++proven;
-      add_unique(kernels, point.choice.algorithm.value());
-    }
-    table.rows.push_back(
-        {arm_of(*curve), cell(curve->summary.floor_us, format_number),
-         busbw_cell(&curve->summary.peak.value()),
-         proven == 0 ? kUnknown : fmt::format("{} of {} sizes", proven, curve->points.size())});
-  }
-  document.add_filled(std::move(table));
-  document.add(Paragraph{kernels.empty()
-                             ? "No symmetric kernel is known to have run."
-                             : fmt::format("The symmetric kernels that ran: {}.", join_in_prose(kernels))});
-}
-
 std::string describe_effect(const comparison::Stability::Effect& effect) {
   return fmt::format("{} (interval {} to {})", format_change(effect.change), format_change(effect.low),
                      format_change(effect.high));
 }
 
 std::string describe_load(const comparison::Stability& stability, const Run& run) {
-  if (!run.repeats.front().cpu_busy_percent) return "Load: that of other hosts was not recorded.";
+  if (!run.repeats.front().cpu_busy_percent) return "The load on remote hosts was not recorded.";
   if (!stability.of_load)
-    return fmt::format("Load: {} repeat ran beside other work, so its effect was not seen.",
+    return fmt::format("The effect of other load is unknown, because {} repeat ran beside it.",
                        stability.loaded_repeats == 0 ? "no" : "every");
-  return fmt::format("Load: the times {} follow it; the {} beside other work differ by {}.",
-                     stability.of_load->is_real() ? "do" : "were not shown to",
+  return fmt::format("Other load {} the time: the {} beside it differed by {}.",
+                     stability.of_load->is_real() ? "changes" : "was not shown to change",
                      counted(static_cast<std::uint64_t>(stability.loaded_repeats), "repeat"),
                      describe_effect(*stability.of_load));
 }
 
-void answer_stability(Document& document, const SweepCurve& curve) {
-  const Run& run = *curve.run;
-  const auto stability = comparison::stability_of(run);
-  if (!stability) {
-    document.add(Paragraph{"Stability needs at least three repeats."});
-    return;
-  }
-  Table repeats{.columns = {{"repeat"},
-                            {"start", "s"},
-                            long_title("time against", "the usual"),
-                            {"spikes"},
-                            {"CPUs busy", "%"},
-                            long_title("other GPU", "processes")},
-                .folded_under = "Every repeat"};
-  int spikes = 0;
-  for (std::size_t i = 0; i < run.repeats.size(); ++i) {
-    const Repeat& repeat = run.repeats[i];
-    spikes += stability->spikes[i];
-    repeats.rows.push_back({fmt::format("{}", i + 1),
-                            fmt::format("{:.0f}", repeat.started_s - run.repeats.front().started_s),
-                            format_change(stability->levels[i]), fmt::format("{}", stability->spikes[i]),
-                            cell(repeat.cpu_busy_percent, format_number), cell(repeat.gpu_processes)});
-  }
-  document.add(Paragraph{fmt::format("{}, {}: {} processes over {} s.", curve.collective, arm_of(curve),
-                                     run.repeats.size(), repeats.rows.back()[1])});
-  Bullets answers{{fmt::format("Between processes the time varies by {} (one standard deviation).",
-                               format_percent(stability->spread))}};
-  if (const auto& drift = stability->drift)
-    answers.items.push_back(fmt::format("Drift: {}; from first to last, {}.",
-                                        drift->is_real() ? "yes" : "none shown", describe_effect(*drift)));
-  answers.items.push_back(stability->recurring.empty()
-                              ? "Spikes that recur at a size: none."
-                              : fmt::format("Spikes recur at {}, which points at the library's choice there.",
-                                            list_sizes(stability->recurring)));
-  answers.items.push_back(
-      spikes == 0
-          ? "Spikes that come and go: none of 25% or more."
-          : fmt::format("Spikes that come and go: {} of {} points, at {}. That points at {}.", spikes,
-                        run.repeats.size() * curve.points.size(), counted(stability->spiked.size(), "size"),
-                        stability->of_load && stability->of_load->is_real()
-                            ? "the other work"
-                            : "launch jitter, not the library"));
-  answers.items.push_back(describe_load(*stability, run));
-  document.add(std::move(answers));
-  document.add_filled(std::move(repeats));
-}
-
-/// Rows of nodes x GPUs and a metric; a column for each variant of each collective.
+/// The table has a row for each shape and metric, and a column for each variant of each collective.
 Table library_table(const std::vector<ArmGroup>& groups) {
   constexpr std::array<std::pair<const char*, Bytes>, 3> kMetrics{
       {{"µs at 1 KiB", kKiB}, {"busbw at 1 GiB", kGiB}, {"busbw at 4 GiB", 4 * kGiB}}};
@@ -199,7 +67,7 @@ Table library_table(const std::vector<ArmGroup>& groups) {
 
 Table transposed(const Table& table) {
   Table turned{.columns = {{"collective", "", kLeft}, {"library", "", kLeft}}};
-  for (const Strings& row : table.rows) turned.columns.push_back({row[1], row[0]});
+  for (const Strings& row : table.rows) turned.add_column_group(row[0], {{row[1]}});
   for (std::size_t column = 2; column < table.columns.size(); ++column) {
     Strings& row = turned.rows.emplace_back(Strings{table.columns[column].unit, table.columns[column].title});
     for (const Strings& old : table.rows) row.push_back(old[column]);
@@ -207,40 +75,149 @@ Table transposed(const Table& table) {
   return turned;
 }
 
-void answer_libraries(Document& document, const StudyView& study) {
-  // A page has room for one collective's columns, and a terminal not even for those.
-  std::vector<Table> tables;
-  if (study.in_full) {
-    for (const ArmGroup& group : study.groups) tables.push_back(library_table({group}));
-  } else {
-    tables.push_back(transposed(library_table(study.groups)));
-  }
-  tables.front().caption =
-      study.groups.front().curves.front()->run->medium == Medium::time_sliced_gpu
-          ? "Time-sliced: these show which libraries work and verify, and their times are the "
-            "GPU's time slices"
-          : "In place, but for alltoall, which has no such form; busbw in GB/s";
-  for (Table& table : tables) document.add_filled(std::move(table));
-}
-
 }  // namespace
 
-void answer_question(Document& document, const StudyView& study) {
-  const StudyKind kind = study.record.kind;
-  if (kind == StudyKind::libraries) answer_libraries(document, study);
-  for (const ArmGroup& group : study.groups) {
-    if (!std::ranges::all_of(group.curves,
-                             [](const SweepCurve* curve) { return curve->summary.peak.has_value(); }))
-      continue;
-    if (kind == StudyKind::algorithms) answer_algorithms(document, group);
-    if (kind == StudyKind::scaling) answer_scaling(document, group);
-    if (kind == StudyKind::latency) answer_latency(document, group, study.record);
-    if (kind == StudyKind::symmetric) answer_symmetric(document, group);
-    answer_backends(document, group);
-    for (const SweepCurve* curve : group.curves) {
-      if (kind == StudyKind::stability) answer_stability(document, *curve);
-    }
+void add_scaling_table(Document& document, const ArmGroup& group) {
+  const bool has_links = group.curves.front()->run->medium == Medium::gpus;
+  Table table{
+      .caption = group.collective + ": each arm at its peak bandwidth",
+      .columns = {{"arm", "", kLeft}, {"algorithm", "", kLeft}, {"busbw", "GB/s"}, {"algbw", "GB/s"}}};
+  table.add_column_group(
+      has_links ? "link traffic" : "traffic",
+      {{"derived", "GB/s"}, {"NVLink", "GB/s"}, {"PCIe", "GB/s"}, long_title("of line", "rate")});
+  for (const SweepCurve* curve : group.curves) {
+    const Point& peak = curve->summary.peak.value();
+    table.rows.push_back(
+        {arm_of(*curve), cell(peak.choice.algorithm), busbw_cell(&peak), format_number(peak.algbw_gbs),
+         cell(curve->summary.peak_link_gbs, format_number), cell(peak.counted_nvlink_gbs, format_number),
+         cell(peak.counted_pcie_gbs, format_number),
+         cell(analysis::share_of(curve->summary.peak_link_gbs, curve->budget), format_percent)});
   }
+  document.add_filled(std::move(table));
+  document.add(Paragraph{
+      "The application gets algbw, and busbw is algbw times a factor that grows with the ranks. Traffic is "
+      "derived from the algorithm, and any NVLink or PCIe figures are the GPUs' counters."});
+}
+
+void add_latency_tables(Document& document, const ArmGroup& group, const StudyRecord& record) {
+  constexpr Bytes kTypical = 16 * kKiB;
+  Table tails{.caption = group.collective + ": the latency of each arm",
+              .columns = {{"arm", "", kLeft}, {"floor", "µs"}}};
+  tails.add_column_group(
+      "single operations of " + format_size(kTypical),
+      {{"p50", "µs"}, {"p99", "µs"}, {"max", "µs"}, {"timer cost", "µs"}, {"enqueue", "µs"}});
+  Table models{.caption = "Time of one operation among many back to back, in µs",
+               .columns = {{"", "", kLeft}, {"size"}}};
+  for (const NamedSize& named : record.named_sizes)
+    models.rows.push_back({named.name, format_size(named.bytes)});
+  for (const SweepCurve* curve : group.curves) {
+    Strings& row =
+        tails.rows.emplace_back(Strings{arm_of(*curve), cell(curve->summary.floor_us, format_number)});
+    if (const Point* const point = point_near(*curve, kTypical); point != nullptr && point->single) {
+      row.insert(row.end(), {format_number(point->single->p50_us), cell(point->single->p99_us, format_number),
+                             format_number(point->single->max_us), format_number(point->single->cost_us),
+                             cell(point->enqueue_us, format_number)});
+    }
+    row.resize(tails.columns.size(), kUnknown);
+    // The name takes two lines, so that five arms fit in a terminal.
+    const std::string arm = arm_of(*curve);
+    const std::size_t comma = arm.find(", ");
+    models.columns.push_back({arm.substr(0, comma), comma == std::string::npos ? "" : arm.substr(comma + 2)});
+    for (std::size_t i = 0; i < models.rows.size(); ++i)
+      models.rows[i].push_back(time_cell(point_near(*curve, record.named_sizes[i].bytes)));
+  }
+  document.add_filled(std::move(tails));
+  document.add_filled(std::move(models));
+}
+
+void add_symmetric_table(Document& document, const ArmGroup& group) {
+  Table table{.caption = group.collective + ": the arms, sorted by their latency floor",
+              .columns = {{"arm", "", kLeft},
+                          {"floor", "µs"},
+                          {"peak busbw", "GB/s"},
+                          long_title("symmetric kernels", "in NCCL's log")}};
+  std::vector<const SweepCurve*> curves = group.curves;
+  std::ranges::stable_sort(curves, {}, [](const SweepCurve* curve) { return curve->summary.floor_us; });
+  Strings kernels;
+  for (const SweepCurve* curve : curves) {
+    std::size_t proven = 0;
+    for (const Point& point : curve->points) {
+      if (algorithm_of(point.choice) != AlgorithmKind::symmetric) continue;
+      ++proven;
+      add_unique(kernels, point.choice.algorithm.value());
+    }
+    table.rows.push_back(
+        {arm_of(*curve), cell(curve->summary.floor_us, format_number),
+         busbw_cell(&curve->summary.peak.value()),
+         proven == 0 ? kUnknown : fmt::format("{} of {} sizes", proven, curve->points.size())});
+  }
+  document.add_filled(std::move(table));
+  document.add(Paragraph{kernels.empty()
+                             ? "NCCL's log shows no symmetric kernel."
+                             : fmt::format("NCCL ran these symmetric kernels: {}.", join_in_prose(kernels))});
+}
+
+void add_stability(Document& document, const SweepCurve& curve) {
+  const Run& run = *curve.run;
+  const auto stability = comparison::stability_of(run);
+  if (!stability) {
+    document.add(Paragraph{"Stability cannot be judged from fewer than 3 repeats. Raise --repeats."});
+    return;
+  }
+  Table repeats{.columns = {{"repeat"},
+                            {"start", "s"},
+                            long_title("time against", "the median"),
+                            {"spikes"},
+                            {"CPUs busy", "%"},
+                            long_title("other GPU", "processes")},
+                .folded_under = "Every repeat"};
+  int spikes = 0;
+  for (std::size_t i = 0; i < run.repeats.size(); ++i) {
+    const Repeat& repeat = run.repeats[i];
+    spikes += stability->spikes[i];
+    repeats.rows.push_back({fmt::format("{}", i + 1),
+                            fmt::format("{:.0f}", repeat.started_s - run.repeats.front().started_s),
+                            format_change(stability->levels[i]), fmt::format("{}", stability->spikes[i]),
+                            cell(repeat.cpu_busy_percent, format_number), cell(repeat.gpu_processes)});
+    if (stability->spikes[i] > 0) repeats.mark_last_row_bad();
+  }
+  document.add(Paragraph{fmt::format("{}, {}: {} processes ran over {} s.", curve.collective, arm_of(curve),
+                                     run.repeats.size(), repeats.rows.back()[1])});
+  Strings facts{fmt::format("The time varies by {} between processes (one standard deviation).",
+                            format_percent(stability->spread))};
+  if (const auto& drift = stability->drift)
+    facts.push_back(fmt::format("{}: the time changed by {} from the first repeat to the last.",
+                                drift->is_real() ? "There is drift" : "No drift was shown",
+                                describe_effect(*drift)));
+  facts.push_back(stability->recurring.empty()
+                      ? "No size has a recurring spike."
+                      : fmt::format("Spikes recur at {}, which points to the library's algorithm there.",
+                                    list_sizes(stability->recurring)));
+  const bool follows_load = stability->of_load && stability->of_load->is_real();
+  facts.push_back(spikes == 0
+                      ? "There were no sporadic spikes of 25% or more."
+                      : fmt::format("Sporadic spikes hit {} of {} points, at {}. The likely cause is {}.",
+                                    spikes, run.repeats.size() * curve.points.size(),
+                                    counted(stability->spiked.size(), "size"),
+                                    follows_load ? "other load" : "launch jitter, not the library"));
+  facts.push_back(describe_load(*stability, run));
+  document.add(Bullets{std::move(facts)});
+  document.add_filled(std::move(repeats));
+}
+
+void add_library_tables(Document& document, const std::vector<ArmGroup>& groups, bool in_full) {
+  // A page has room for one collective's columns, and a terminal not even for those.
+  std::vector<Table> tables;
+  if (in_full) {
+    for (const ArmGroup& group : groups) tables.push_back(library_table({group}));
+  } else {
+    tables.push_back(transposed(library_table(groups)));
+  }
+  tables.front().caption =
+      groups.front().curves.front()->run->medium == Medium::time_sliced_gpu
+          ? "The ranks time-sliced one GPU, so this shows only which libraries work, not how fast they are"
+          : "busbw is in GB/s, and all collectives except alltoall ran in place";
+  for (Table& table : tables) document.add_filled(std::move(table));
 }
 
 }  // namespace commroof::report

@@ -3,27 +3,12 @@
 #include <algorithm>
 #include <cmath>
 
-#include "comparison/comparison.hpp"
 #include "report/wording.hpp"
 
 namespace commroof::report {
 namespace {
 
-std::vector<ArmGroup> effective_arms(const StudyRecord& record, const std::vector<SweepCurve>& curves) {
-  std::vector<ArmGroup> groups;
-  for (const ArmState& arm : record.arms) {
-    const auto curve = std::ranges::find_if(curves, [&](const SweepCurve& own) {
-      return own.run->collective == arm.collective && arm_of(own) == arm.name;
-    });
-    if (curve == curves.end() || arm.status == ArmState::Status::ineffective) continue;
-    auto group = std::ranges::find(groups, curve->collective, &ArmGroup::collective);
-    if (group == groups.end()) group = groups.insert(group, {curve->collective, {}});
-    group->curves.push_back(&*curve);
-  }
-  return groups;
-}
-
-/// With the size that decides it, unless all sizes together do.
+/// Names the size that decides the direction, unless all sizes together do.
 std::string describe_direction(const comparison::SweepChanges& changes) {
   std::string word(name_of(changes.direction));
   if (changes.direction >= comparison::Direction::mixed || changes.overall().direction == changes.direction)
@@ -37,36 +22,113 @@ std::string describe_direction(const comparison::SweepChanges& changes) {
       comparison::describe_range(strength(size) > 0 ? size : std::ranges::max(changes.ranges, {}, strength)));
 }
 
-/// Arms of other nodes and ranks do other work, so each shape has its own first arm. False if none has a
-/// second.
+/// Returns false, and adds nothing, if no arm can be compared.
 bool add_against_first(Document& document, const ArmGroup& group, std::size_t comparisons) {
-  Table table{
-      .caption = group.collective + ": each arm's time against the first's, over all sizes",
-      .columns = {{"arm", "", kLeft}, {"floor", "µs"}, {"change"}, {"interval"}, {"verdict", "", kLeft}}};
+  Table table{.caption = group.collective + ": each arm compared with the first, over all sizes",
+              .columns = {{"arm", "", kLeft}, {"floor", "µs"}}};
+  table.add_column_group("time against the first arm", {{"change"}, {"interval"}, {"verdict", "", kLeft}});
   bool compares_any = false;
   for (const SweepCurve* curve : group.curves) {
-    const SweepCurve* const first = *std::ranges::find_if(group.curves, [&](const SweepCurve* other) {
-      return other->run->ranks == curve->run->ranks && other->run->nodes == curve->run->nodes;
-    });
-    const auto ours = comparison::times_of(*first->run, first->points.front().placement);
-    const auto theirs = comparison::times_of(*curve->run, curve->points.front().placement);
-    Strings& row = table.rows.emplace_back(
-        Strings{arm_of(*curve), cell(curve->summary.floor_us, format_number), kUnknown, kUnknown, kUnknown});
-    if (curve == first || !curve->summary.peak || !comparison::share_a_size(ours, theirs)) continue;
-    const comparison::SweepChanges changes = comparison::changes_between(ours, theirs, comparisons);
-    row[2] = format_change(changes.overall().change);
-    row[3] = format_interval(changes.overall());
-    row[4] = describe_direction(changes);
-    compares_any = true;
+    Strings& row =
+        table.rows.emplace_back(Strings{arm_of(*curve), cell(curve->summary.floor_us, format_number)});
+    if (const auto changes = compare_with_first(group, *curve, comparisons)) {
+      row.insert(row.end(), {format_change(changes->overall().change), format_interval(changes->overall()),
+                             describe_direction(*changes)});
+      compares_any = true;
+    }
+    row.resize(table.columns.size(), kUnknown);
   }
-  table.drop_empty_columns();
-  if (compares_any) document.add(std::move(table));
+  if (compares_any) document.add_filled(std::move(table));
   return compares_any;
 }
 
-}  // namespace
+void add_algorithm_table(Document& document, const ArmGroup& group) {
+  const SweepCurve& own = *group.curves.front();
+  const auto others = fastest_others(own, {group.curves.begin() + 1, group.curves.end()});
+  if (others.empty()) return;
+  Table table{.caption = group.collective + ": the library's own choice and the fastest other arm",
+              .columns = {{"size"}}};
+  table.add_column_group(arm_of(own), {{"algorithm", "", kLeft}, {"time", "µs"}});
+  table.add_column_group("fastest other arm",
+                         {{"arm", "", kLeft}, long_title("change", "in time"), {"interval"}});
+  table.columns.push_back({"faster", "", kLeft});
+  std::vector<Bytes> losses;
+  for (const auto& [bytes, other] : others) {
+    const comparison::TimeChange& change = other.change;
+    const std::string choice = describe_choice(point_near(own, bytes)->choice);
+    const std::array<std::string, 5> by_direction{arm_of(*other.curve), arm_of(own), "", "neither", kUnknown};
+    table.rows.push_back({format_size(bytes), choice.empty() ? kUnknown : choice, format_number(change.a_us),
+                          arm_of(*other.curve), format_change(change.change), format_interval(change),
+                          by_direction.at(static_cast<std::size_t>(change.direction))});
+    if (change.direction != comparison::Direction::faster) continue;
+    losses.push_back(bytes);
+    table.mark_last_row_bad();
+  }
+  if (others.begin()->second.change.low)
+    document.add(Paragraph{
+        losses.empty()
+            ? "No other arm was shown to beat the library's own choice at any size."
+            : fmt::format("Another arm beats the library's own choice at {}.", list_sizes(losses))});
+  document.add_filled(std::move(table));
+}
 
-std::string arm_of(const SweepCurve& curve) { return label_value(*curve.run, kArmLabel).value_or(""); }
+std::string describe_faster_backends(const std::map<Bytes, FastestOther>& others) {
+  Strings sentences;
+  for (auto first = others.begin(); first != others.end();) {
+    const std::string winner = faster_backend(first->second);
+    const auto end = std::find_if(first, others.end(),
+                                  [&](const auto& entry) { return faster_backend(entry.second) != winner; });
+    const std::string from = format_size(first->first);
+    const std::string to = format_size(std::prev(end)->first);
+    const std::string who = winner == "kernel" ? "The kernel" : winner;
+    sentences.push_back(
+        fmt::format("{} faster {}.", who.empty() ? "Neither was shown to be" : who + " is",
+                    end == std::next(first) ? "at " + from : fmt::format("from {} to {}", from, to)));
+    first = end;
+  }
+  return join(sentences, " ");
+}
+
+void add_kernel_table(Document& document, const SweepCurve& own,
+                      const std::map<Bytes, FastestOther>& others) {
+  if (others.empty()) return;
+  Table table{.caption = own.collective + ": commroof's kernel and the fastest other arm",
+              .columns = {{"size"}}};
+  table.add_column_group(arm_of(own), {{"time", "µs"}, {"blocks"}});
+  table.add_column_group("fastest other arm", {{"arm", "", kLeft}, {"time", "µs"}, {"blocks"}});
+  table.columns.push_back({"faster", "", kLeft});
+  const bool has_intervals = others.begin()->second.change.low.has_value();
+  for (const auto& [bytes, other] : others) {
+    const std::string winner = faster_backend(other);
+    table.rows.push_back({format_size(bytes), format_number(other.change.a_us),
+                          cell(point_near(own, bytes)->choice.channels), arm_of(*other.curve),
+                          format_number(other.change.b_us),
+                          cell(point_near(*other.curve, bytes)->choice.channels),
+                          winner.empty() && has_intervals ? "neither" : winner});
+  }
+  document.add(Paragraph{has_intervals ? describe_faster_backends(others)
+                                       : "Raise --repeats to tell which backend is faster."});
+  document.add_filled(std::move(table));
+}
+
+void add_tables_of_group(Document& document, const ArmGroup& group, const StudyRecord& record) {
+  std::vector<const SweepCurve*> kernels;
+  std::vector<const SweepCurve*> others;
+  for (const SweepCurve* curve : group.curves) {
+    if (!curve->summary.peak) return;
+    if (curve->run->medium != Medium::time_sliced_gpu)
+      (family_of(curve->run->library) == LibraryFamily::own_kernel ? kernels : others).push_back(curve);
+  }
+  if (record.kind == StudyKind::algorithms) add_algorithm_table(document, group);
+  if (record.kind == StudyKind::scaling) add_scaling_table(document, group);
+  if (record.kind == StudyKind::latency) add_latency_tables(document, group, record);
+  if (record.kind == StudyKind::symmetric) add_symmetric_table(document, group);
+  for (const SweepCurve* own : kernels) add_kernel_table(document, *own, fastest_others(*own, others));
+  if (record.kind != StudyKind::stability) return;
+  for (const SweepCurve* curve : group.curves) add_stability(document, *curve);
+}
+
+}  // namespace
 
 const Point* point_near(const SweepCurve& curve, Bytes bytes) {
   const auto above = std::ranges::upper_bound(curve.points, bytes, {}, &Point::bytes);
@@ -75,21 +137,26 @@ const Point* point_near(const SweepCurve& curve, Bytes bytes) {
 
 void add_study_section(Document& document, const Result& result, const std::vector<SweepCurve>& curves,
                        bool in_full) {
-  const StudyView study{result.study.value(), effective_arms(*result.study, curves), in_full};
-  if (study.groups.empty()) return;
-  answer_question(document, study);
+  const StudyRecord& record = result.study.value();
+  const std::vector<ArmGroup> groups = effective_arms(record, curves);
+  if (groups.empty()) return;
+  if (record.kind == StudyKind::libraries) add_library_tables(document, groups, in_full);
   std::size_t comparisons = 0;
-  for (const ArmGroup& group : study.groups) comparisons += group.curves.size() - 1;
+  for (const ArmGroup& group : groups) {
+    add_tables_of_group(document, group, record);
+    comparisons += group.curves.size() - 1;
+  }
   bool has_intervals = false;
-  for (const ArmGroup& group : study.groups) has_intervals |= add_against_first(document, group, comparisons);
+  for (const ArmGroup& group : groups) has_intervals |= add_against_first(document, group, comparisons);
   const auto [fewest, most] =
       std::ranges::minmax(curves, {}, [](const SweepCurve& curve) { return curve.run->repeats.size(); });
   const std::size_t count = most.run->repeats.size();
   document.add(Paragraph{fmt::format(
-      "Each time is the median of {}{}, in turn with the other arms'.{}",
+      "Each time is the median of {}{}, and the arms were interleaved.{}",
       fewest.run->repeats.size() < count ? fmt::format("{} to ", fewest.run->repeats.size()) : "",
       counted(count, "fresh process"),
-      has_intervals && count > 1 ? " A table's intervals hold together with 95% confidence." : "")});
+      has_intervals && count > 1 ? " The intervals of a table are simultaneous 95% confidence intervals."
+                                 : "")});
 }
 
 }  // namespace commroof::report

@@ -1,36 +1,21 @@
 #pragma once
 
-#include "report/document.hpp"
-#include "report/sweeps/curves.hpp"
+#include "report/study/arm_comparison.hpp"
 
 namespace commroof::report {
 
-/// The arms of one collective that were measured and did what they were asked, in the study's order.
-struct ArmGroup {
-  std::string collective;
-  std::vector<const SweepCurve*> curves;
-};
-
-struct StudyView {
-  const StudyRecord& record;
-  std::vector<ArmGroup> groups;
-  bool in_full;
-};
-
-/// The answer to the study's question, and each arm against the first.
+/// Adds the tables of the study's kind, and then compares each arm with the first.
 void add_study_section(Document& document, const Result& result, const std::vector<SweepCurve>& curves,
                        bool in_full);
 
-// study_answers.cpp
-void answer_question(Document& document, const StudyView& study);
+// These are defined in built_in_studies.cpp.
+void add_library_tables(Document& document, const std::vector<ArmGroup>& groups, bool in_full);
+void add_scaling_table(Document& document, const ArmGroup& group);
+void add_latency_tables(Document& document, const ArmGroup& group, const StudyRecord& record);
+void add_symmetric_table(Document& document, const ArmGroup& group);
+void add_stability(Document& document, const SweepCurve& curve);
 
-// study_rivals.cpp: one arm against the fastest other, size by size.
-void answer_algorithms(Document& document, const ArmGroup& group);
-/// For each arm of the product's own all-reduce.
-void answer_backends(Document& document, const ArmGroup& group);
-
-std::string arm_of(const SweepCurve& curve);
-/// The size asked for, or what rounding a rank's share made of it.
+/// Finds the point of that size, or of a slightly smaller one that rounding a rank's share made of it.
 const Point* point_near(const SweepCurve& curve, Bytes bytes);
 
 }  // namespace commroof::report

@@ -7,12 +7,11 @@
 namespace commroof::report {
 namespace {
 
-/// One collective's runs, each on top of the one before.
+/// These are one collective's runs: the defaults, and then each confirmed stage on top of the one before.
 struct StageRuns {
   Collective collective;
   std::vector<const Run*> runs{};
-  const Run* tuned =
-      nullptr;  ///< The last that needs no change to the application, if that is not the defaults.
+  const Run* tuned = nullptr;  ///< This is the last stage that needs no change to the application, if any.
   const Run* application = nullptr;
 };
 
@@ -20,12 +19,12 @@ std::vector<StageRuns> stage_runs_of(const Result& result) {
   std::vector<StageRuns> all;
   for (const Run& run : result.runs) {
     if (!run.collective) continue;
-    auto runs_by_stage = std::ranges::find(all, *run.collective, &StageRuns::collective);
-    if (runs_by_stage == all.end()) runs_by_stage = all.insert(runs_by_stage, {*run.collective});
-    if (!runs_by_stage->runs.empty())
-      (label_value(run, kArmLabel) == name_of(TuneStage::application) ? runs_by_stage->application : runs_by_stage->tuned) =
+    auto stages = std::ranges::find(all, *run.collective, &StageRuns::collective);
+    if (stages == all.end()) stages = all.insert(stages, {*run.collective});
+    if (!stages->runs.empty())
+      (label_value(run, kArmLabel) == name_of(TuneStage::application) ? stages->application : stages->tuned) =
           &run;
-    runs_by_stage->runs.push_back(&run);
+    stages->runs.push_back(&run);
   }
   return all;
 }
@@ -43,7 +42,7 @@ std::optional<Speedup> speedup_at(const TuneRecord& record, Collective collectiv
   return found == record.by_size.end() ? std::nullopt : std::optional(found->speedup);
 }
 
-/// "RING LL 4".
+/// Returns text such as "RING LL 4".
 std::string choice_with_channels(const Point* point) {
   if (point == nullptr || !point->choice.algorithm) return kUnknown;
   const Choice& choice = point->choice;
@@ -53,40 +52,38 @@ std::string choice_with_channels(const Point* point) {
   return choice.channels ? fmt::format("{} {}", kernel, *choice.channels) : kernel;
 }
 
-Table size_table(const TuneRecord& record, const StageRuns& runs_by_stage) {
-  Table table{.caption = fmt::format("{}, with the algorithm, protocol and channels that ran",
-                                     name_of(runs_by_stage.collective)),
-              .columns = {{"size"},
-                          {"defaults", "", kLeft},
-                          {"", "µs"},
-                          {record.tried.empty() ? "tuned" : "with the list", "", kLeft},
-                          {"", "µs"},
-                          long_title("speed-", "up"),
-                          {"", "±"},
-                          {"app.", "µs"}}};
+Table size_table(const TuneRecord& record, const StageRuns& stages) {
+  Table table{.caption = fmt::format("{}: the algorithm, protocol and channels at each size",
+                                     name_of(stages.collective)),
+              .columns = {{"size"}}};
+  table.add_column_group("defaults", {{"choice", "", kLeft}, {"time", "µs"}});
+  table.add_column_group(record.tried.empty() ? "tuned" : "with the list",
+                         {{"choice", "", kLeft}, {"time", "µs"}, {"speedup"}, {"±"}});
+  table.add_column_group("application", {{"time", "µs"}});
   const auto time = [](const Point* point) {
     return point == nullptr ? kUnknown : format_number(point->time_us);
   };
-  for (const Point& point : runs_by_stage.runs.front()->points) {
-    const Point* const tuned = point_of_size(runs_by_stage.tuned, point.bytes);
-    const auto speedup = speedup_at(record, runs_by_stage.collective, point.bytes);
+  for (const Point& point : stages.runs.front()->points) {
+    const Point* const tuned = point_of_size(stages.tuned, point.bytes);
+    const auto speedup = speedup_at(record, stages.collective, point.bytes);
     table.rows.push_back(
         {format_size(point.bytes), choice_with_channels(&point), time(&point), choice_with_channels(tuned),
          time(tuned), cell(speedup, [](const Speedup& own) { return format_speedup(own.factor); }),
          cell(speedup, [](const Speedup& own) { return format_speedup((own.high - own.low) / 2); }),
-         time(point_of_size(runs_by_stage.application, point.bytes))});
+         time(point_of_size(stages.application, point.bytes))});
+    if (speedup && speedup->is_loss()) table.mark_last_row_bad();
   }
   return table;
 }
 
-Chart gain_chart(const TuneRecord& record, const StageRuns& runs_by_stage) {
-  const Run& defaults = *runs_by_stage.runs.front();
-  Chart chart{.name = fmt::format("{}-gain", name_of(runs_by_stage.collective)),
-              .title = fmt::format("{}: gain by size", name_of(runs_by_stage.collective)),
+Chart gain_chart(const TuneRecord& record, const StageRuns& stages) {
+  const Run& defaults = *stages.runs.front();
+  Chart chart{.name = fmt::format("{}-gain", name_of(stages.collective)),
+              .title = fmt::format("{}: gain by size", name_of(stages.collective)),
               .subtitle = describe_setup(defaults),
               .value_label = "times as fast as the defaults",
               .rules = {{"defaults", 1, Chart::Stroke::dashed}}};
-  for (const Run* run : std::span(runs_by_stage.runs).subspan(1)) {
+  for (const Run* run : std::span(stages.runs).subspan(1)) {
     Chart::Series series{
         .label = (chart.series.empty() ? "" : "and ") + label_value(*run, kArmLabel).value_or(""),
         .colour = chart.series.size()};
@@ -95,8 +92,8 @@ Chart gain_chart(const TuneRecord& record, const StageRuns& runs_by_stage) {
       if (after == nullptr) continue;
       Chart::Mark& mark = series.marks.emplace_back(
           Chart::Mark{static_cast<double>(before.bytes), before.time_us / after->time_us});
-      if (const auto speedup = speedup_at(record, runs_by_stage.collective, before.bytes);
-          speedup && run == runs_by_stage.tuned)
+      if (const auto speedup = speedup_at(record, stages.collective, before.bytes);
+          speedup && run == stages.tuned)
         mark = {mark.bytes, speedup->factor, speedup->low, speedup->high};
       mark.tooltip = fmt::format("{}: {} times as fast, {}", format_size(before.bytes),
                                  format_speedup(mark.value), choice_with_channels(after));
@@ -118,8 +115,7 @@ std::optional<std::string> more_sms(const Run& defaults, const Run* run, std::st
   }
   if (sizes == 0) return std::nullopt;
   return fmt::format(
-      "{} takes more SMs at {} of {}, up to {} in place of {}. Kernels that run beside the collective lose "
-      "them.",
+      "{} use more SMs at {} of {} (up to {} instead of {}), which leaves fewer for overlapping kernels.",
       whose, sizes, counted(defaults.points.size(), "size"), most.first, most.second);
 }
 
@@ -127,21 +123,21 @@ std::optional<std::string> more_sms(const Run& defaults, const Run* run, std::st
 
 void add_gain_by_size(Document& document, const Result& result) {
   const TuneRecord& record = result.tune.value();
-  for (const StageRuns& runs_by_stage : stage_runs_of(result)) {
-    const Run& defaults = *runs_by_stage.runs.front();
-    if (Chart chart = gain_chart(record, runs_by_stage); !chart.series.empty() && defaults.points.size() > 1)
+  for (const StageRuns& stages : stage_runs_of(result)) {
+    const Run& defaults = *stages.runs.front();
+    if (Chart chart = gain_chart(record, stages); !chart.series.empty() && defaults.points.size() > 1)
       document.add(std::move(chart));
-    document.add_filled(size_table(record, runs_by_stage));
+    document.add_filled(size_table(record, stages));
     Bullets costs;
-    for (const auto& cost : {more_sms(defaults, runs_by_stage.tuned, "This"),
-                             more_sms(defaults, runs_by_stage.application, "The change to the application")}) {
+    for (const auto& cost : {more_sms(defaults, stages.tuned, "The new settings"),
+                             more_sms(defaults, stages.application, "The application changes")}) {
       if (cost) costs.items.push_back(*cost);
     }
     std::vector<Bytes> slower;
     for (const SizeSpeedup& own : record.by_size) {
-      if (own.collective == runs_by_stage.collective && own.speedup.is_loss()) slower.push_back(own.bytes);
+      if (own.collective == stages.collective && own.speedup.is_loss()) slower.push_back(own.bytes);
     }
-    if (!slower.empty()) costs.items.push_back(fmt::format("It is slower at {}.", list_sizes(slower)));
+    if (!slower.empty()) costs.items.push_back(fmt::format("NCCL gets slower at {}.", list_sizes(slower)));
     if (!costs.items.empty()) document.add(std::move(costs));
   }
 }

@@ -14,89 +14,90 @@ std::string in_words(Enum value) {
   return words;
 }
 
+std::string speedup_interval(const Speedup& speedup) {
+  return fmt::format("{} to {}", format_speedup(speedup.low), format_speedup(speedup.high));
+}
+
 std::string interval_title() { return format_percent(1 - kTuneAlpha) + " interval"; }
 
 std::string describe_speedup(const Speedup& speedup) {
   return fmt::format("{} times as fast ({}: {})", format_speedup(speedup.factor), interval_title(),
-                     format_interval(speedup));
+                     speedup_interval(speedup));
 }
 
-std::string describe_subject(const Result& result) {
+/// Says what the overall speedup was measured under.
+std::string describe_basis(const Result& result) {
   const Run& run = result.runs.front();
-  return fmt::format("{}{}", run.launch == Launch::graph ? "under graphs" : "with eager launches",
-                     run.points.size() > 1 ? ", in the geometric mean over the sizes" : "");
-}
-
-std::string describe_assumptions(const TuneRecord& record) {
-  return record.assumed.empty()
-             ? ""
-             : fmt::format(" This assumes {}, as you said.", join_in_prose(record.assumed));
+  const Strings& assumed = result.tune->assumed;
+  return fmt::format("with {}.{}{}", run.launch == Launch::graph ? "CUDA graphs" : "eager launches",
+                     run.points.size() > 1 ? " This is the geometric mean over the sizes." : "",
+                     assumed.empty() ? "" : fmt::format(" It relies on --assume {}.", join(assumed, ",")));
 }
 
 std::string describe_conditional(const ConditionalGain& gain, bool is_search) {
   const std::string settings = join(gain.settings, " ");
-  const std::string left_out =
-      fmt::format("It is left out of {}the other figures, because it is safe only under a condition.",
-                  is_search ? "nccl.env and of " : "");
   if (!gain.speedup) return fmt::format("{} could not be timed. {}", settings, gain.remark);
   if (!gain.speedup->is_gain())
-    return fmt::format("{} is safe only under a condition, and showed no gain: with it, NCCL is {}.",
-                       settings, describe_speedup(*gain.speedup));
-  return fmt::format("{} would make NCCL a further {}. {} {} If that holds, tune again with --assume {}. {}",
-                     settings, describe_speedup(*gain.speedup), left_out, gain.explanation,
-                     join(gain.conditions, ","), gain.remark);
+    return fmt::format("{} showed no gain, and is not always safe. With it, NCCL is {}.", settings,
+                       describe_speedup(*gain.speedup));
+  return fmt::format(
+      "{} would make NCCL a further {}. It is not always safe, so it is left out of {}the other figures. {} "
+      "If that holds, tune again with --assume {}. {}",
+      settings, describe_speedup(*gain.speedup), is_search ? "nccl.env and " : "", gain.explanation,
+      join(gain.conditions, ","), gain.remark);
 }
 
 std::string summarize_search(const Result& result) {
   const TuneRecord& record = *result.tune;
   if (record.speedup)
-    return fmt::format(
-        "With no change to the application, {}NCCL is {} {}.{}",
-        record.speedup->is_gain() ? "" : "only single sizes gain: ", describe_speedup(*record.speedup),
-        describe_subject(result), describe_assumptions(record));
+    return fmt::format("{} Without any change to the application, NCCL is {} {}",
+                       record.speedup->is_gain() ? "Tuning helps." : "Tuning helps only at some sizes.",
+                       describe_speedup(*record.speedup), describe_basis(result));
   const bool is_cut_short = std::ranges::find(record.candidates, CandidateStatus::untried,
                                               &TuneCandidate::status) != record.candidates.end();
-  return fmt::format("Keep the defaults: no gain from a {}setting or a rule was confirmed.{}",
+  return fmt::format("Keep the defaults: no {}setting or rule showed a confirmed gain.{}",
                      record.conditional.empty() ? "" : "safe ",
-                     is_cut_short ? " Not all were tried, which a larger --budget would mend." : "");
+                     is_cut_short ? " Raise --budget to try the remaining candidates." : "");
 }
 
 std::string summarize_list(const Result& result) {
   const std::optional<Speedup>& speedup = result.tune->speedup;
   const bool is_split = !result.tune->conditional.empty();
-  if (!speedup && !result.failures.empty()) return "The list failed.";
+  if (!speedup && !result.failures.empty()) return "NCCL failed with this list of settings.";
   if (!speedup)
-    return is_split ? "Every setting of the list that applies here is safe only under a condition."
+    return is_split ? "Every setting that applies here needs a condition to be safe."
                     : "None of these settings could be timed here.";
-  std::string verdict = "No difference was shown.";
-  if (speedup->is_gain()) verdict = "The list helps.";
-  if (speedup->is_loss()) verdict = "The list does harm.";
-  return fmt::format("{} With the {}settings that could be applied, NCCL is {} {}.{}", verdict,
-                     is_split ? "safe " : "", describe_speedup(*speedup), describe_subject(result),
-                     describe_assumptions(*result.tune));
+  std::string answer = "The list was not shown to make a difference.";
+  if (speedup->is_gain()) answer = "The list makes NCCL faster.";
+  if (speedup->is_loss()) answer = "The list makes NCCL slower.";
+  return fmt::format("{} Under the {}settings that apply here, NCCL is {} {}", answer,
+                     is_split ? "safe " : "", describe_speedup(*speedup), describe_basis(result));
+}
+
+bool has_failed(const TuneCandidate& candidate) {
+  return candidate.status == CandidateStatus::failed || candidate.status == CandidateStatus::wrong_results;
 }
 
 void add_steps(Document& document, const TuneRecord& record) {
-  Table table{
-      .caption = "Each on top of the confirmed ones above it",
-      .columns = {{"gain from", "", kLeft}, {"outcome", "", kLeft}, {"speed-up"}, {interval_title()}}};
+  Table table{.caption = "Each stage's speedup is on top of the confirmed stages above it",
+              .columns = {{"stage", "", kLeft}, {"outcome", "", kLeft}, {"speedup"}, {interval_title()}}};
   Bullets details;
   for (const TuneStep& step : record.steps) {
     table.rows.push_back({in_words(step.stage), in_words(step.status),
                           cell(step.speedup, [](const Speedup& own) { return format_speedup(own.factor); }),
-                          cell(step.speedup, [](const Speedup& own) { return format_interval(own); })});
+                          cell(step.speedup, speedup_interval)});
     for (const TunedChange& change : step.changes)
       details.items.emplace_back(
           trim(fmt::format("{}: {}. {}", name_of(step.stage), change.what, change.condition)));
     if (step.stage == TuneStage::rules && record.rules_took_effect == true && !step.changes.empty())
-      details.items.back() += " With the plugin loaded, NCCL's log showed each rule in effect.";
+      details.items.back() += " NCCL's log confirmed that each rule takes effect.";
     if (!step.remark.empty())
       details.items.push_back(fmt::format("{}: {}", name_of(step.stage), step.remark));
   }
   for (const TuneCandidate& candidate : record.candidates) {
-    if (candidate.status == CandidateStatus::failed || candidate.status == CandidateStatus::wrong_results)
+    if (has_failed(candidate))
       details.items.push_back(fmt::format(
-          "Avoid {}, which {}. {}", candidate.name,
+          "Avoid {}, which {}: {}", candidate.name,
           candidate.status == CandidateStatus::failed ? "failed" : "gave wrong results", candidate.remark));
   }
   document.add_filled(std::move(table));
@@ -104,30 +105,27 @@ void add_steps(Document& document, const TuneRecord& record) {
 }
 
 void add_tried(Document& document, const TuneRecord& record) {
-  Bullets verdicts;
+  constexpr std::array<const char*, names_of(SettingEffect{}).size()> kPredicates{
+      "changed what NCCL does", "changed nothing", "was not read", "is not NCCL's",
+      "cannot be judged here",  "was not applied", "failed"};
+  Bullets bullets;
   for (const TriedSetting& tried : record.tried) {
-    const std::string alone =
-        tried.speedup ? fmt::format(" Alone: {} times as fast ({}).", format_speedup(tried.speedup->factor),
-                                    format_interval(*tried.speedup))
-                      : "";
-    verdicts.items.push_back(
-        fmt::format("{}: {}. {}{}", tried.setting, in_words(tried.effect), tried.remark, alone));
+    bullets.items.push_back(fmt::format(
+        "{} {}. {}", tried.setting, kPredicates.at(static_cast<std::size_t>(tried.effect)), tried.remark));
+    if (tried.speedup)
+      bullets.items.back() +=
+          fmt::format(" With it alone, NCCL is {} times as fast ({}).", format_speedup(tried.speedup->factor),
+                      speedup_interval(*tried.speedup));
   }
-  document.add(std::move(verdicts));
+  document.add(std::move(bullets));
 }
 
 void add_tokens(Document& document, const Result& result) {
   const TuneRecord& record = *result.tune;
-  Table table{
-      .caption = fmt::format("{}, in tokens/s. The ceiling is for one request, from communication alone",
-                             record.model.value_or("")),
-      .columns = {{"batch"},
-                  {"message"},
-                  long_title("ceiling", "before"),
-                  long_title("ceiling", "after"),
-                  {"observed"},
-                  {"expected"},
-                  {"gain"}}};
+  Table table{.caption = fmt::format("{}: tokens/s before and after tuning", record.model.value_or("")),
+              .columns = {{"batch"}, {"message"}}};
+  table.add_column_group("ceiling for one request", {{"before"}, {"after"}});
+  table.add_column_group("whole batch", {{"observed"}, {"expected"}, {"gain"}});
   for (const TokenGain& gain : record.tokens) {
     table.rows.push_back({fmt::format("{}", gain.batch), format_size(gain.message_bytes),
                           format_number(gain.ceiling_before_tok_s), format_number(gain.ceiling_after_tok_s),
@@ -138,17 +136,14 @@ void add_tokens(Document& document, const Result& result) {
   }
   if (table.rows.empty()) return;
   document.add_filled(std::move(table));
-  const TokenGain& first = record.tokens.front();
-  std::string remark = "A whole token gains less, and --observed-tok-s gives that figure.";
-  if (first.observed_tok_s)
-    remark =
-        "Nothing is expected from ranks that shared a GPU, or for an engine that is faster than its "
-        "all-reduces alone would be.";
-  if (std::ranges::all_of(record.tokens,
-                          [](const TokenGain& gain) { return gain.expected_tok_s.has_value(); }))
-    remark.clear();
-  document.add(Paragraph{std::string(
-      trim(remark + " It holds only if the engine calls NCCL: on NVLink, most run their own kernel."))});
+  std::string remark = "The ceiling counts only communication. ";
+  if (!record.tokens.front().observed_tok_s) {
+    remark += "Real throughput gains less: pass --observed-tok-s to estimate it. ";
+  } else if (std::ranges::any_of(record.tokens, [](const TokenGain& gain) { return !gain.expected_tok_s; })) {
+    remark += "There is no estimate if the ranks shared a GPU, or if the observed rate exceeds the ceiling. ";
+  }
+  document.add(Paragraph{
+      remark + "The gain applies only if the engine calls NCCL. On NVLink, most use a custom all-reduce."});
 }
 
 void add_search_tables(Document& document, const TuneRecord& record) {
@@ -165,25 +160,21 @@ void add_search_tables(Document& document, const TuneRecord& record) {
                           std::string(name_of(rule.protocol)),
                           rule.channels > 0 ? fmt::format("{}", rule.channels) : kUnknown});
   }
-  Table candidates{.columns = {{"of", "", kLeft},
+  Table candidates{.columns = {{"stage", "", kLeft},
                                {"candidate", "", kLeft},
-                               {"in the search", "", kLeft},
+                               {"result", "", kLeft},
                                {"remark", "", kLeft}},
-                   .folded_under = "Everything that was tried"};
-  for (const TuneCandidate& candidate : record.candidates)
+                   .folded_under = "All candidates of the search"};
+  for (const TuneCandidate& candidate : record.candidates) {
     candidates.rows.push_back(
         {in_words(candidate.stage), candidate.name, in_words(candidate.status), candidate.remark});
+    if (has_failed(candidate)) candidates.mark_last_row_bad();
+  }
   document.add_filled(std::move(rules));
   document.add_filled(std::move(candidates));
 }
 
 }  // namespace
-
-std::string format_speedup(double factor) { return fmt::format("{:.2f}", factor); }
-
-std::string format_interval(const Speedup& speedup) {
-  return fmt::format("{} to {}", format_speedup(speedup.low), format_speedup(speedup.high));
-}
 
 void add_tune_section(Document& document, const Result& result, bool in_full) {
   const TuneRecord& record = result.tune.value();
@@ -197,9 +188,9 @@ void add_tune_section(Document& document, const Result& result, bool in_full) {
   add_gain_by_size(document, result);
   add_tokens(document, result);
   if (in_full) add_search_tables(document, record);
-  document.add(Paragraph{fmt::format("Each time is the median of {}, in turn with the defaults'{}.",
+  document.add(Paragraph{fmt::format("Each time is the median of {}, interleaved with the defaults.{}",
                                      counted(static_cast<std::uint64_t>(record.repeats), "fresh process"),
-                                     is_search ? ", and none of them took part in the search" : "")});
+                                     is_search ? " No time from the search itself is reported." : "")});
 }
 
 }  // namespace commroof::report

@@ -5,16 +5,12 @@
 
 namespace commroof::report {
 
-/// What a search recommends, or what a list of settings did.
+/// Says what a search recommends, or what a list of settings did.
 void add_tune_section(Document& document, const Result& result, bool in_full);
 
-// tune_sizes.cpp
-/// The gain by size as a table and a chart, and what it costs in SMs or at other sizes.
+/// Adds a table and a chart of the gain by size, with what it costs in SMs or at other sizes.
 void add_gain_by_size(Document& document, const Result& result);
 
-/// "1.42".
-std::string format_speedup(double factor);
-/// "1.38 to 1.47".
-std::string format_interval(const Speedup& speedup);
+inline std::string format_speedup(double factor) { return fmt::format("{:.2f}", factor); }
 
 }  // namespace commroof::report

@@ -1,6 +1,7 @@
 #include "study/run/default_sweep.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <span>
 
 #include "stats/quantiles.hpp"
@@ -9,7 +10,29 @@
 namespace commroof::study {
 namespace {
 
-/// Rough costs, for the estimate of the time left alone.
+constexpr Bytes kFullSweepEnd = 8 * kGiB;
+
+void end_at(DefaultSweepPlan& plan, Bytes end, std::string_view reason) {
+  plan.sizes.max = end;
+  plan.notes = {{NoteId::sweep_limited, fmt::format("The sweep ends at {} instead of {}, because {}.",
+                                                    format_size(end), format_size(kFullSweepEnd), reason)}};
+}
+
+void fit_host_memory(DefaultSweepPlan& plan, const Host& host, int ranks) {
+  if (!host.before.memory_available_bytes) return;
+  const Bytes available = *host.before.memory_available_bytes;
+  constexpr Bytes kPerProcess = 32 * kMiB;
+  const Bytes per_rank = available / static_cast<Bytes>(ranks);
+  const Bytes room = per_rank > kPerProcess ? (per_rank - kPerProcess) / kHostBuffersPerRank : 0;
+  if (room < kMiB) {
+    throw MeasurementError(
+        fmt::format("{} of available memory is too little for {} ranks. Free some, or lower --ranks.",
+                    format_size(available), ranks));
+  }
+  if (room < plan.sizes.max) end_at(plan, std::bit_floor(room), "no larger size fits in the host's memory");
+}
+
+/// This rough figure serves only the estimate of the time left.
 Seconds expected_point_time(Seconds operation_time) {
   constexpr Seconds kSmallPoint{0.03};
   return std::max(kSmallPoint, operation_time * (stats::kMinSamplesForInterval + 3));
@@ -18,41 +41,41 @@ Seconds expected_point_time(Seconds operation_time) {
 /// A point takes some twenty operations, so on a slow link this keeps a sweep under about a minute.
 constexpr Seconds kMaxOperationTime{1};
 
-/// The ranks that one communicator holds.
+/// A scope is the set of ranks in one communicator: those of a node, or all of them.
 struct SweepScope {
-  std::string name{};  ///< Empty if there is only one.
+  std::string name{};  ///< It is empty if the sweep has only one scope.
   int ranks = 0;
   Strings flags{};
-  double first_share = 0;  ///< Of the whole survey's progress.
-  double share = 1;
+  double progress_before = 0;
+  double progress_share = 1;
 };
 
 class DefaultSweep {
  public:
-  DefaultSweep(const supervisor::JobContext& context, const DefaultSweepPlan& plan, SweepScope scope, Result& result)
+  DefaultSweep(const supervisor::JobContext& context, const DefaultSweepPlan& plan, SweepScope scope,
+               Result& result)
       : context_(context), plan_(plan), scope_(std::move(scope)), result_(result) {}
 
-  /// False if nothing more should be started.
+  /// Returns false if no further job should be started.
   bool run() {
-    if (context_.layout.logs_algorithms()) attribute();
+    if (context_.layout.logs_algorithms()) trace_algorithms();
     EtaEstimator eta(expected_steps());
     const Stopwatch timing;
     for (const Launch launch : plan_.launches) {
-      if (can_continue_) time_arm(launch, eta, timing);
+      if (can_continue_) time_launch_mode(launch, eta, timing);
     }
     return can_continue_;
   }
 
  private:
-  Run sweep(const std::string& name, Strings arguments, const std::function<void(const Record&)>& on_record,
-            const Result* growing = nullptr) {
-    const SizeRange& sizes = plan_.sizes;
-    arguments.insert(arguments.begin(),
-                     {comma_list(plan_.collectives), "-b", fmt::format("{}", sizes.min), "-e",
-                      fmt::format("{}", sizes.max), "-f", fmt::format("{}", sizes.factor)});
-    arguments.insert(arguments.end(), scope_.flags.begin(), scope_.flags.end());
+  /// Returns what NCCL logged.
+  Run sweep(const std::string& name, supervisor::BenchRequest request,
+            const std::function<void(const Record&)>& on_record, const Result* checkpointed = nullptr) {
+    request.collectives = plan_.collectives;
+    request.sizes = plan_.sizes;
+    request.more_flags.insert(request.more_flags.end(), scope_.flags.begin(), scope_.flags.end());
     supervisor::JobResult job = supervisor::run_bench(
-        context_, scope_.name.empty() ? name : scope_.name + "-" + name, arguments, on_record, growing);
+        context_, scope_.name.empty() ? name : scope_.name + "-" + name, request, on_record, checkpointed);
     if (job.failure) add_failure(result_, job.failure->failure());
     can_continue_ = !job.is_fatal();
     return std::move(job.logged);
@@ -61,27 +84,25 @@ class DefaultSweep {
   void show(supervisor::Progress progress) const {
     if (!scope_.name.empty()) progress.stage = scope_.name + ", " + progress.stage;
     const double own = progress.fraction_done.value_or(0);
-    progress.fraction_done = scope_.first_share + (own * scope_.share);
+    progress.fraction_done = scope_.progress_before + (own * scope_.progress_share);
     if (progress.time_left && own < 1)
-      *progress.time_left *= (1 - *progress.fraction_done) / ((1 - own) * scope_.share);
+      *progress.time_left *= (1 - *progress.fraction_done) / ((1 - own) * scope_.progress_share);
     context_.on_progress(progress);
   }
 
-  void attribute() {
-    const std::string stage = "asking NCCL for its algorithms";
+  void trace_algorithms() {
+    const std::string stage = "tracing NCCL's algorithms";
     show({.stage = stage});
     const Stopwatch starting;
-    // It goes further than the timed sweeps, so that each of their points has its choice.
-    logged_ = sweep("attribution",
-                    {"--attribute", "--launch", comma_list(plan_.launches), "--longest-operation",
-                     fmt::format("{}", 3 * kMaxOperationTime.count())},
-                    [&](const Record& record) {
-                      if (choices_.runs.empty()) start_up_ = starting.elapsed();
-                      apply_record(record, choices_);
-                      if (const auto* point = std::get_if<Point>(&record)) {
-                        show({.stage = stage, .detail = format_size(point->bytes)});
-                      }
-                    });
+    // The trace goes on to larger sizes than the timed sweeps, so that every timed point has its algorithm.
+    const Strings flags{"--longest-operation", fmt::format("{}", 3 * kMaxOperationTime.count())};
+    const auto on_record = [&](const Record& record) {
+      if (choices_.runs.empty()) start_up_ = starting.elapsed();
+      apply_record(record, choices_);
+      if (const auto* point = std::get_if<Point>(&record)) show({stage, format_size(point->bytes)});
+    };
+    logged_ =
+        sweep("attribution", {.launches = plan_.launches, .is_trace = true, .more_flags = flags}, on_record);
     // A library that could not even start would only fail again, in the same way.
     if (choices_.runs.empty() && result_.runs.empty() && !result_.failures.empty())
       throw Error(ExitCode::cannot_measure, result_.failures.front());
@@ -90,8 +111,8 @@ class DefaultSweep {
     };
     if (result_.failures.empty() && std::ranges::none_of(choices_.runs, names_a_choice)) {
       add_note(result_, {NoteId::no_attribution,
-                         "The library logged no choice of algorithm, so link traffic is unknown. NCCL logs "
-                         "its choices from 2.20 on."});
+                         "The link traffic is unknown, because the library did not log its algorithms. NCCL "
+                         "logs them from version 2.20 on."});
     }
   }
 
@@ -106,7 +127,7 @@ class DefaultSweep {
     return nullptr;
   }
 
-  /// One step per point, in the order in which they are measured.
+  /// Returns the expected time of each point, in the order in which they are measured.
   [[nodiscard]] std::vector<Seconds> expected_steps() const {
     constexpr double kGuessedBytesPerSecond = 2e9;
     SizeRange sizes = plan_.sizes;
@@ -117,7 +138,7 @@ class DefaultSweep {
       Seconds start_up = start_up_;
       for (const Collective collective : plan_.collectives) {
         for (const Bytes bytes : useful_sizes(sizes, collective, scope_.ranks, sizeof(float))) {
-          // In place, because it comes second: the first operation of an algorithm includes connecting.
+          // The in-place point runs second, so its time does not include connecting the ranks.
           const Point* const point = traced(collective, launch, bytes, Placement::in_place);
           const Seconds operation(point != nullptr ? point->time_us / 1e6
                                                    : static_cast<double>(bytes) / kGuessedBytesPerSecond);
@@ -129,42 +150,36 @@ class DefaultSweep {
     return steps;
   }
 
-  void time_arm(Launch launch, EtaEstimator& eta, const Stopwatch& timing) {
-    Strings arguments{"--adaptive", "--launch", std::string(name_of(launch)), "--longest-operation",
-                      fmt::format("{}", kMaxOperationTime.count())};
-    arguments.insert(arguments.end(), plan_.sampling_flags.begin(), plan_.sampling_flags.end());
-    if (context_.layout.medium != Medium::host_memory)
-      arguments.insert(arguments.end(), {"--env", supervisor::kQuietNccl});
+  void time_launch_mode(Launch launch, EtaEstimator& eta, const Stopwatch& timing) {
+    const Medium medium = context_.layout.medium;
+    supervisor::BenchRequest request{
+        .launches = {launch}, .adaptive = plan_.sampling, .more_flags = plan_.tail_flags};
+    Strings& flags = request.more_flags;
+    flags.insert(flags.end(), {"--longest-operation", fmt::format("{}", kMaxOperationTime.count())});
+    if (medium != Medium::host_memory) request.silence_nccl();
+    if (medium == Medium::gpus) flags.emplace_back("--count-traffic");
+    if (launch == Launch::eager && medium != Medium::time_sliced_gpu) flags.emplace_back("--per-rank");
 
-    if (context_.layout.medium == Medium::gpus) arguments.emplace_back("--count-traffic");
-    if (launch == Launch::eager && context_.layout.medium != Medium::time_sliced_gpu)
-      arguments.emplace_back("--per-rank");
-
+    const auto on_record = [&](const Record& record) {
+      apply_record(record, result_);
+      if (std::holds_alternative<Run>(record)) {
+        if (!scope_.name.empty()) set_label(result_.runs.back(), {std::string(kScopeLabel), scope_.name});
+        add_logged_facts(logged_, result_.runs.back());
+      }
+      if (!std::holds_alternative<Point>(record)) return;
+      const Collective collective = result_.runs.back().collective.value();
+      Point& point = result_.runs.back().points.back();
+      if (const Point* const same_size = traced(collective, launch, point.bytes, point.placement))
+        point.choice = same_size->choice;
+      eta.finish_step(timing.elapsed());
+      show({fmt::format("timing {}, {}", name_of(collective), name_of(launch)), format_size(point.bytes),
+            eta.fraction_done(), eta.time_left()});
+    };
     const std::size_t first_run = result_.runs.size();
-    const Run logged = sweep(
-        std::string(name_of(launch)), arguments,
-        [&](const Record& record) {
-          apply_record(record, result_);
-          if (std::holds_alternative<Run>(record)) describe(result_.runs.back());
-          if (!std::holds_alternative<Point>(record)) return;
-          const Collective collective = result_.runs.back().collective.value();
-          Point& point = result_.runs.back().points.back();
-          if (const Point* const same_size = traced(collective, launch, point.bytes, point.placement))
-            point.choice = same_size->choice;
-          eta.finish_step(timing.elapsed());
-          show({fmt::format("{}, {}", name_of(collective), name_of(launch)), format_size(point.bytes),
-                eta.fraction_done(), eta.time_left()});
-        },
-        &result_);
+    const Run logged = sweep(std::string(name_of(launch)), request, on_record, &result_);
     for (Run& run : std::span(result_.runs).subspan(first_run)) {
       for (const Clue& clue : logged.clues) add_clue(run.clues, clue);
     }
-  }
-
-  /// With the log's evidence, the verdict can name a cause, as it does for an imported log.
-  void describe(Run& run) const {
-    if (!scope_.name.empty()) set_label(run, {std::string(kScopeLabel), scope_.name});
-    add_logged_facts(logged_, run);
   }
 
   const supervisor::JobContext& context_;
@@ -179,6 +194,44 @@ class DefaultSweep {
 
 }  // namespace
 
+DefaultSweepPlan plan_default_sweep(const supervisor::Layout& layout, const Host& host, bool quick,
+                                    std::optional<Bytes> max_bytes) {
+  DefaultSweepPlan plan{.sizes = {.min = 8, .max = kFullSweepEnd, .factor = 2},
+                        .launches = {Launch::eager},
+                        .tail_flags = {"--tails", "--tail-samples", "400", "--tail-max-bytes", "1M"}};
+  if (family_of(layout.library) == LibraryFamily::own_kernel) plan.collectives = {Collective::all_reduce};
+  const bool on_cpus = layout.medium == Medium::host_memory;
+  const bool time_sliced = layout.medium == Medium::time_sliced_gpu;
+  if (on_cpus) end_at(plan, 128 * kMiB, "host memory is slow and this size exceeds the CPU caches");
+  if (quick) {
+    plan.sizes.factor = 4;
+    plan.sizes.max = on_cpus ? 8 * kMiB : 512 * kMiB;
+    plan.sampling = {.interval_percent = 5, .point_time_s = 0.01};
+    plan.tail_flags = {"--tails", "--tail-samples", "200", "--tail-max-bytes", "64K"};
+  }
+  if (time_sliced) {
+    plan.sizes.factor = 8;
+    plan.sampling = {.interval_percent = 100, .point_time_s = 0};
+    plan.tail_flags.clear();
+    end_at(plan, 16 * kMiB, "ranks that time-slice a GPU are slow");
+  }
+  if (max_bytes) end_at(plan, *max_bytes, "--max-bytes limits it");
+  if (max_bytes >= kFullSweepEnd) plan.notes.clear();
+  if (on_cpus) fit_host_memory(plan, host, layout.ranks / layout.nodes);
+  if (quick) {
+    const std::string end = format_size(requested_sizes(plan.sizes).back());
+    plan.notes = {{NoteId::quick_sweep, "This quick sweep has fewer sizes, up to " + end +
+                                            ", and wider intervals. The true peak may be higher."}};
+  }
+  if (layout.can_capture_graphs) {
+    plan.launches.push_back(Launch::graph);
+  } else if (!on_cpus) {
+    plan.notes.push_back(
+        {NoteId::no_graphs, "CUDA graphs were not measured, because they need NCCL 2.9 or later."});
+  }
+  return plan;
+}
+
 void run_default_sweep(const supervisor::JobContext& context, const DefaultSweepPlan& plan, Result& result) {
   for (const Note& note : plan.notes) add_note(result, note);
   const supervisor::Layout& layout = context.layout;
@@ -187,11 +240,9 @@ void run_default_sweep(const supervisor::JobContext& context, const DefaultSweep
     return;
   }
   constexpr double kIntraNodeShare = 0.3;
-  if (DefaultSweep(context, plan,
-             {"intra-node", layout.ranks / layout.nodes, {"--split", "NODE"}, 0, kIntraNodeShare}, result)
-          .run())
-    DefaultSweep(context, plan, {"inter-node", layout.ranks, {}, kIntraNodeShare, 1 - kIntraNodeShare}, result)
-        .run();
+  const SweepScope within{"intra-node", layout.ranks / layout.nodes, {"--split", "NODE"}, 0, kIntraNodeShare};
+  const SweepScope across{"inter-node", layout.ranks, {}, kIntraNodeShare, 1 - kIntraNodeShare};
+  if (DefaultSweep(context, plan, within, result).run()) DefaultSweep(context, plan, across, result).run();
 }
 
 }  // namespace commroof::study

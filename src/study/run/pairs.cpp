@@ -9,31 +9,36 @@ namespace {
 struct PairJob {
   std::string name;
   supervisor::Layout layout;
-  Strings flags{};
+  supervisor::BenchRequest request;
 };
 
 std::vector<PairJob> pair_jobs_of(const supervisor::Layout& layout, const PairPlan& plan) {
-  std::vector<PairJob> pair_jobs;
+  const supervisor::BenchRequest request{
+      .sizes = {plan.bytes, plan.bytes},
+      .placement = Placement::out_of_place,
+      .more_flags = {"-n", "1", "--per-rank", "--per-rank-max-bytes", fmt::format("{}", plan.bytes)}};
+  std::vector<PairJob> jobs;
   for (int round = 0; round < plan.rounds; ++round) {
-    PairJob& pair_job = pair_jobs.emplace_back(
-        PairJob{fmt::format("round-{}", round + 1), layout, {"--split", fmt::format("PAIRS{}", round)}});
-    // On two nodes only a Ring's busbw is the network's rate.
-    if (layout.medium != Medium::host_memory)
-      pair_job.flags.insert(pair_job.flags.end(), {"--env", "NCCL_ALGO=Ring", "--count-nodes"});
+    auto& own = jobs.emplace_back(PairJob{fmt::format("round-{}", round + 1), layout, request}).request;
+    own.more_flags.insert(own.more_flags.end(), {"--split", fmt::format("PAIRS{}", round)});
+    if (layout.medium == Medium::host_memory) continue;
+    // On two nodes, busbw equals the network's rate only with Ring.
+    own.environment = {{"NCCL_ALGO", "Ring"}};
+    own.more_flags.emplace_back("--count-nodes");
   }
   for (std::size_t a = 0; plan.rounds == 0 && a < layout.gpus.size(); ++a) {
     for (std::size_t b = a + 1; b < layout.gpus.size(); ++b) {
-      PairJob& pair_job = pair_jobs.emplace_back(
-          PairJob{fmt::format("gpus-{}-{}", layout.gpus[a].index, layout.gpus[b].index), layout});
-      pair_job.layout.gpus = {layout.gpus[a], layout.gpus[b]};
-      pair_job.layout.ranks = 2;
+      jobs.push_back(
+          {fmt::format("gpus-{}-{}", layout.gpus[a].index, layout.gpus[b].index), layout, request});
+      jobs.back().layout.gpus = {layout.gpus[a], layout.gpus[b]};
+      jobs.back().layout.ranks = 2;
     }
   }
-  return pair_jobs;
+  return jobs;
 }
 
-/// The round's count of wrong elements is that of all pairs, so it is known only to clear them all, or to
-/// blame the one with the first.
+/// A round counts the wrong elements of all pairs together. So a pair gets the count only if it is 0, or if
+/// the first wrong element is that pair's.
 Point point_of_pair(const Run& round, const Run& pair) {
   const Point& whole = round.points.front();
   Point point{.bytes = whole.bytes, .wrong = whole.wrong == 0U ? whole.wrong : std::nullopt};
@@ -87,34 +92,20 @@ std::vector<Run> runs_of_pairs(const Run& round, bool of_hosts, const NodeCounts
 }
 
 void run_pairs(const supervisor::JobContext& context, const PairPlan& plan, Result& result) {
-  const std::string size = fmt::format("{}", plan.bytes);
   const std::vector<PairJob> pair_jobs = pair_jobs_of(context.layout, plan);
   const Stopwatch timing;
   int failures_in_a_row = 0;
-  // One bad link spoils one meeting, but a bad host would spoil them all.
+  // One bad link fails one job, but a bad host would fail them all.
   for (std::size_t i = 0; i < pair_jobs.size() && failures_in_a_row < 2; ++i) {
     const double done = static_cast<double>(i) / static_cast<double>(pair_jobs.size());
-    context.on_progress({"pairs, " + pair_jobs[i].name, "", done,
+    context.on_progress({"timing pairs, " + pair_jobs[i].name, "", done,
                          i > 0 ? std::optional(timing.elapsed() * (1 - done) / done) : std::nullopt});
-    Strings arguments{"all_reduce",
-                      "-b",
-                      size,
-                      "-e",
-                      size,
-                      "-n",
-                      "1",
-                      "--placement",
-                      "out_of_place",
-                      "--per-rank",
-                      "--per-rank-max-bytes",
-                      size};
-    arguments.insert(arguments.end(), pair_jobs[i].flags.begin(), pair_jobs[i].flags.end());
     supervisor::JobContext own = context;
     own.layout = pair_jobs[i].layout;
     Result round;
     NodeCounts nodes;
     const supervisor::JobResult job =
-        supervisor::run_bench(own, pair_jobs[i].name, arguments, [&](const Record& record) {
+        supervisor::run_bench(own, pair_jobs[i].name, pair_jobs[i].request, [&](const Record& record) {
           apply_record(record, round);
           if (const auto* counts = std::get_if<NodeCounts>(&record)) nodes = *counts;
           if (!std::holds_alternative<RunEnd>(record)) return;

@@ -8,16 +8,15 @@ namespace {
 constexpr const char* kMixing = "NCCL_GRAPH_MIXING_SUPPORT";
 
 ConfigChange change_of(const std::vector<Variable>& variables) {
-  ConfigChange change{.family = variables.front().name,
-            .environment = variables,
-            .condition = caution_for(variables.front())};
   Strings assignments;
-  for (const Variable& variable : variables) assignments.push_back(variable.name + "=" + variable.value);
-  change.name = join(assignments, " ");
-  return change;
+  for (const Variable& variable : variables) assignments.push_back(variable.assignment());
+  return {.group = variables.front().name,
+          .name = join(assignments, " "),
+          .environment = variables,
+          .condition = caution_for(variables.front())};
 }
 
-/// NCCL takes fewer channels than it has for small messages, and then more would change nothing.
+/// The counts are relative to the channels that NCCL `used`, which for small messages are not all it has.
 void add_cta_changes(std::vector<ConfigChange>& changes, int used, int max_count) {
   constexpr int kMinWorthChanging = 2;
   if (used < kMinWorthChanging) return;
@@ -25,15 +24,15 @@ void add_cta_changes(std::vector<ConfigChange>& changes, int used, int max_count
     if (count > max_count) continue;
     const std::string value = fmt::format("{}", count);
     changes.push_back(count > used ? change_of({{"NCCL_MIN_CTAS", value}, {"NCCL_MAX_CTAS", value}})
-                                 : change_of({{"NCCL_MAX_CTAS", value}}));
-    changes.back().family = "CTAs";
+                                   : change_of({{"NCCL_MAX_CTAS", value}}));
+    changes.back().group = "CTAs";
   }
 }
 
 }  // namespace
 
-ProcessConfig ConfigChange::applied_to(ProcessConfig config) const {
-  config.environment.insert(config.environment.end(), environment.begin(), environment.end());
+ProcessConfig ConfigChange::applied_to(const ProcessConfig& base) const {
+  ProcessConfig config = base.with(environment);
   config.launch = launch.value_or(config.launch);
   config.registration = registration.value_or(config.registration);
   return config;
@@ -43,7 +42,7 @@ int max_channels(const TuneTarget& target) {
   // The worker, which knows the GPU, refuses what does not fit a smaller one.
   constexpr int kUsualMultiprocessors = 128;
   return target.medium == Medium::gpus ? kMaxChannels
-                                     : std::min(kUsualMultiprocessors / target.ranks, kMaxChannels);
+                                       : std::min(kUsualMultiprocessors / target.ranks, kMaxChannels);
 }
 
 std::vector<ConfigChange> environment_changes(const TuneTarget& target, const std::vector<Point>& defaults) {
@@ -73,26 +72,25 @@ std::vector<ConfigChange> application_changes(const TuneTarget& target) {
   std::vector<ConfigChange> changes;
   if (target.config.registration != Registration::symmetric) {
     changes.push_back(
-        {.family = "registration",
+        {.group = "registration",
          .name = "Register the buffers as symmetric windows",
          .registration = Registration::symmetric,
-         .condition =
-             "They must come from ncclMemAlloc, and all ranks must pass the same offsets within them."});
+         .condition = "They must come from ncclMemAlloc, and all ranks must use the same offsets."});
   }
   if (target.config.launch == Launch::graph) return changes;
-  changes.push_back({.family = "launch", .name = "Capture the calls in CUDA graphs", .launch = Launch::graph});
+  changes.push_back({.group = "launch", .name = "Capture the calls in CUDA graphs", .launch = Launch::graph});
   const Variable no_mixing{kMixing, "0"};
-  changes.push_back({.family = "launch",
-                   .name = fmt::format("Capture the calls in CUDA graphs, with {}=0", kMixing),
-                   .environment = {no_mixing},
-                   .launch = Launch::graph,
-                   .condition = caution_for(no_mixing)});
-  // A graph does this by itself.
+  changes.push_back({.group = "launch",
+                     .name = fmt::format("Capture the calls in CUDA graphs, with {}=0", kMixing),
+                     .environment = {no_mixing},
+                     .launch = Launch::graph,
+                     .condition = caution_for(no_mixing)});
+  // This is tried only for eager launches, since NCCL registers the buffers of a graph by itself.
   if (target.config.registration == Registration::none) {
-    changes.push_back({.family = "registration",
-                     .name = "Register the buffers with ncclCommRegister",
-                     .registration = Registration::local,
-                     .condition = "All ranks must register theirs."});
+    changes.push_back({.group = "registration",
+                       .name = "Register the buffers with ncclCommRegister",
+                       .registration = Registration::local,
+                       .condition = "Every rank must register its buffers."});
   }
   return changes;
 }

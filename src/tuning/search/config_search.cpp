@@ -11,35 +11,37 @@ namespace commroof::tuning {
 namespace {
 
 struct ConfigCandidate {
-  const ConfigChange* change = nullptr;  ///< None for the control.
+  const ConfigChange* change = nullptr;  ///< It is null for the control.
   CandidateStatus status = CandidateStatus::untried;
   std::string remark{};
-  std::vector<double> scores{};  ///< On top of the present control.
-  double last_gain = 0;            ///< Its gain when it last ran.
+  std::vector<double> scores{};  ///< Each is a mean log time, on top of the current control.
+  double last_gain = 0;
 
-  [[nodiscard]] bool may_run() const { return status == CandidateStatus::untried || status == CandidateStatus::dropped; }
+  [[nodiscard]] bool may_run() const {
+    return status == CandidateStatus::untried || status == CandidateStatus::dropped;
+  }
 };
 
 class ConfigSearch {
  public:
-  ConfigSearch(Benchmarker& benchmarker, const TuneTarget& target, ProcessConfig start, const std::vector<ConfigChange>& changes, Seconds deadline)
-      : benchmarker_(benchmarker), target_(target), config_(std::move(start)), deadline_(deadline) {
-    for (const ConfigChange& change : changes) candidates_.push_back({&change});
-  }
+  ConfigSearch(Benchmarker& benchmarker, const TuneTarget& target, ProcessConfig start, Seconds deadline)
+      : benchmarker_(benchmarker), target_(target), config_(std::move(start)), deadline_(deadline) {}
 
-  ConfigSearchResult run(TuneStage stage) {
-    ConfigSearchResult outcome;
+  std::vector<ConfigChange> run(const std::vector<ConfigChange>& changes, TuneRecord& record) {
+    for (const ConfigChange& change : changes) candidates_.push_back({&change});
+    std::vector<ConfigChange> winners;
     while (ConfigCandidate* const winner = find_next_winner()) {
       winner->status = CandidateStatus::chosen;
-      outcome.winners.push_back(*winner->change);
+      winners.push_back(*winner->change);
       config_ = winner->change->applied_to(config_);
       control_.scores = winner->scores;
-      decided_groups_.push_back(winner->change->family);
+      decided_groups_.push_back(winner->change->group);
     }
-    outcome.remark = control_.remark;
+    TuneStep& step = record.steps.back();
+    step.remark = control_.remark;
     for (const ConfigCandidate& candidate : candidates_)
-      outcome.candidates.push_back({stage, candidate.change->name, candidate.status, candidate.remark});
-    return outcome;
+      record.candidates.push_back({step.stage, candidate.change->name, candidate.status, candidate.remark});
+    return winners;
   }
 
  private:
@@ -47,7 +49,7 @@ class ConfigSearch {
     return stats::mean(control_.scores) - stats::mean(candidate.scores);
   }
 
-  /// Between processes. Pooled, since no runner has enough of them alone.
+  /// Returns the standard deviation between processes. It is pooled, since no candidate has enough alone.
   [[nodiscard]] double noise() const {
     constexpr double kMinNoise = 0.005;
     double squares = 0;
@@ -81,14 +83,14 @@ class ConfigSearch {
     const bool is_control = candidate.change == nullptr;
     const Seconds start = benchmarker_.elapsed();
     const auto read = [&] {
-      return benchmarker_.measure(is_control ? config_ : candidate.change->applied_to(config_), target_.sizes, MeasureMode::coarse,
-                          is_control ? "control" : candidate.change->name);
+      return benchmarker_.measure(is_control ? config_ : candidate.change->applied_to(config_), target_.sizes,
+                                  MeasureMode::coarse, is_control ? "control" : candidate.change->name);
     };
     TrialResults results = read();
     if (is_control && results.failure) {
-      candidate.remark = "The control failed once: " + results.failure->message;
+      candidate.remark = "The baseline failed once, and was run again: " + results.failure->message;
       if (results.failure->kind != CandidateStatus::wrong_results) results = read();
-      if (results.failure) fail_with_defaults(*results.failure, config_.environment);
+      if (results.failure) throw_baseline_failure(*results.failure, config_.environment);
     }
     candidate.status = results.failure ? results.failure->kind : CandidateStatus::dropped;
     if (results.failure) {
@@ -96,22 +98,23 @@ class ConfigSearch {
       return;
     }
     process_time_ = benchmarker_.elapsed() - start;
-    candidate.scores.push_back(score_of(times_in(results.points)));
+    candidate.scores.push_back(mean_log_time(results.points));
   }
 
-  /// Those that an earlier heat showed to be most promising go first, since time may run out.
-  std::vector<ConfigCandidate*> line_up() {
+  /// The candidates that gained most so far go first, since time may run out.
+  std::vector<ConfigCandidate*> eligible_candidates() {
     std::vector<ConfigCandidate*> active;
     for (ConfigCandidate& candidate : candidates_) {
       candidate.scores.clear();
-      if (candidate.may_run() && std::ranges::find(decided_groups_, candidate.change->family) == decided_groups_.end())
+      if (candidate.may_run() &&
+          std::ranges::find(decided_groups_, candidate.change->group) == decided_groups_.end())
         active.push_back(&candidate);
     }
     std::ranges::stable_sort(active, std::greater{}, &ConfigCandidate::last_gain);
     return active;
   }
 
-  /// The first leaves time for its leader to run again, and has at least one runner.
+  /// The first round measures at least one candidate, and leaves time for its leader to run again.
   void run_round(std::vector<ConfigCandidate*> active, bool is_first) {
     const ConfigCandidate* const leader = active.front();
     if (is_first && control_.scores.empty()) measure(control_);
@@ -125,23 +128,26 @@ class ConfigSearch {
 
   void prune(std::vector<ConfigCandidate*>& active) const {
     const std::size_t max_count = std::max<std::size_t>(2, (active.size() + 2) / 3);
-    std::erase_if(active, [](const ConfigCandidate* candidate) { return !candidate->may_run() || candidate->scores.empty(); });
+    std::erase_if(active, [](const ConfigCandidate* candidate) {
+      return !candidate->may_run() || candidate->scores.empty();
+    });
     for (ConfigCandidate* candidate : active) candidate->last_gain = gain_of(*candidate);
     std::erase_if(active, [&](const ConfigCandidate* candidate) {
       return candidate->last_gain + standard_error(*candidate) < std::log(kMinSpeedup);
     });
     std::ranges::stable_sort(active, std::greater{}, &ConfigCandidate::last_gain);
-    // Far behind the leader, a runner would only delay it, and has its chance in the next heat.
-    const double threshold = active.empty() ? 0 : active.front()->last_gain - (3 * standard_error(*active.front()));
+    // A candidate far behind the leader would only delay it, and competes again for the next winner.
+    const double threshold =
+        active.empty() ? 0 : active.front()->last_gain - (3 * standard_error(*active.front()));
     std::erase_if(active, [&](const ConfigCandidate* candidate) { return candidate->last_gain < threshold; });
     active.resize(std::min(active.size(), max_count));
   }
 
   ConfigCandidate* find_next_winner() {
     constexpr int kMaxRounds = 5;
-    std::vector<ConfigCandidate*> active = line_up();
+    std::vector<ConfigCandidate*> active = eligible_candidates();
     for (int round = 0; round < kMaxRounds && !active.empty(); ++round) {
-      // However short the budget, one runner gets the two scores without which none can win.
+      // However short the budget, one candidate gets the two scores that it needs to win.
       const bool is_owed = round == 0 ? decided_groups_.empty() : round == 1;
       if (!is_owed && !has_time(round == 0 ? 2 : 1)) break;
       run_round(active, round == 0);
@@ -159,15 +165,16 @@ class ConfigSearch {
   Seconds process_time_{};
   ConfigCandidate control_;
   std::vector<ConfigCandidate> candidates_;
-  Strings decided_groups_;  ///< The families that have a winner.
+  Strings decided_groups_;
   std::mt19937 random_{static_cast<unsigned>(target_.sizes.size())};
 };
 
 }  // namespace
 
-ConfigSearchResult search_configs(Benchmarker& benchmarker, const TuneTarget& target, TuneStage stage, const ProcessConfig& start, const std::vector<ConfigChange>& changes,
-                 Seconds deadline) {
-  return ConfigSearch(benchmarker, target, start, changes, deadline).run(stage);
+std::vector<ConfigChange> search_configs(Benchmarker& benchmarker, const TuneTarget& target,
+                                         const ProcessConfig& start, const std::vector<ConfigChange>& changes,
+                                         Seconds deadline, TuneRecord& record) {
+  return ConfigSearch(benchmarker, target, start, deadline).run(changes, record);
 }
 
 }  // namespace commroof::tuning

@@ -4,15 +4,11 @@
 
 namespace commroof::tuning {
 
-struct ConfigSearchResult {
-  std::vector<ConfigChange> winners;  ///< Each on top of those before it. They are not confirmed yet.
-  std::vector<TuneCandidate> candidates;
-  std::string remark;
-};
-
-/// Runs the knobs against a control in shuffled rounds of fresh processes, and drops the hopeless ones. A
-/// clear winner joins the control, and the others run again on top of it.
-ConfigSearchResult search_configs(Benchmarker& benchmarker, const TuneTarget& target, TuneStage stage, const ProcessConfig& start, const std::vector<ConfigChange>& changes,
-                 Seconds deadline);
+/// Times the changes against a control in shuffled rounds of fresh processes, and prunes the slow ones after
+/// each round. A clear winner joins the control, and the others compete again on top of it. Returns the
+/// winners, and records every candidate under the record's last step.
+std::vector<ConfigChange> search_configs(Benchmarker& benchmarker, const TuneTarget& target,
+                                         const ProcessConfig& start, const std::vector<ConfigChange>& changes,
+                                         Seconds deadline, TuneRecord& record);
 
 }  // namespace commroof::tuning

@@ -9,22 +9,20 @@ namespace {
 
 class Confirmation {
  public:
-  Confirmation(Benchmarker& benchmarker, const TuneTarget& target, const Proposal& proposal, TuneResult& tuned)
-      : benchmarker_(benchmarker), target_(target), proposal_(proposal), tuned_(tuned), record_(tuned.record) {}
+  Confirmation(Benchmarker& benchmarker, const TuneTarget& target, const Proposal& proposal,
+               TuneResult& tuned)
+      : benchmarker_(benchmarker), target_(target), proposal_(proposal), tuned_(tuned) {}
 
   void run(const InstallRules& install_rules) {
     measure();
-    add_runs(arms_.front(), arms_.front().plain, kDefaultsArm, proposal_.defaults);
+    add_runs(arms_.front(), arms_.front().plain, kDefaultsArm, proposal_.defaults_trace);
     confirm_environment();
     confirm_rules();
     benchmarker_.begin_stage("checking NCCL's log");
     check_in_log(install_rules);
-    if (kept_ > 0 || !record_.rules.empty()) {
-      const Pairing pairing = kept_ == 0 ? Pairing::same_processes : Pairing::separate_processes;
-      record_.speedup = speedup_of(times_of(arms_.front().plain), times_of(with_rules(kept_arm())), pairing);
-      record_.by_size =
-          speedups_by_size(target_, times_of(arms_.front().plain), times_of(with_rules(kept_arm())), pairing);
-    }
+    if (kept_ > 0 || !record_.rules.empty())
+      record_speedups(target_, arms_.front().plain, with_rules(kept_arm()),
+                      kept_ == 0 ? Pairing::same_processes : Pairing::separate_processes, record_);
     confirm_application();
     record_conditional();
   }
@@ -33,37 +31,43 @@ class Confirmation {
   TuneStep& step(TuneStage stage) { return record_.steps.at(static_cast<std::size_t>(stage)); }
   [[nodiscard]] const MeasuredArm& kept_arm() const { return arms_[kept_]; }
 
-  /// With every variable that won the search, confirmed or not.
+  /// This arm has every variable that won the search, confirmed or not.
   [[nodiscard]] const MeasuredArm& whole_environment_arm() const {
     return arms_[proposal_.environment.size()];
   }
 
-  /// By process and size, with the pins that are confirmed.
-  [[nodiscard]] std::vector<std::vector<Point>> with_rules(const MeasuredArm& arm) const {
-    std::vector<std::vector<Point>> points = arm.plain;
+  /// Returns the arm's points with the confirmed overrides applied.
+  [[nodiscard]] PointsByProcess with_rules(const MeasuredArm& arm) const {
+    PointsByProcess points = arm.plain;
     for (std::size_t process = 0; process < points.size(); ++process) {
       for (std::size_t size = 0; size < overrides_.size(); ++size) {
-        if (overrides_[size] != TunerOverride{}) points[process][size] = arm.with_overrides[process][size];
+        if (overrides_[size].is_set()) points[process][size] = arm.with_overrides[process][size];
       }
     }
     return points;
   }
 
-  void add_runs(const MeasuredArm& arm, const std::vector<std::vector<Point>>& processes,
-                std::string_view name, const TrialResults& trace) {
-    std::ranges::move(pooled_runs(target_, arm, processes, name, trace), std::back_inserter(tuned_.runs));
+  void add_runs(const MeasuredArm& arm, const PointsByProcess& processes, std::string_view name,
+                const TrialResults& trace) {
+    add_pooled_runs(target_, arm, processes, name, trace, tuned_.runs);
   }
 
-  /// An arm for the defaults, one for each further variable, and one for the application. The pins are tried
-  /// in all of those, since it is not known yet which variables will stay. The conditional knobs come last.
+  void recommend(const std::vector<Variable>& variables, std::string condition) {
+    for (const Variable& variable : variables)
+      tuned_.environment.push_back({variable, std::exchange(condition, "")});
+  }
+
+  /// The arms are the defaults, one for each further variable, one for the application, and the conditional
+  /// changes. All but the last try the overrides, since it is not yet known which variables will be kept.
   void measure() {
-    benchmarker_.begin_stage("confirming in fresh processes");
+    benchmarker_.begin_stage("confirming the winners in fresh processes");
     arms_.push_back({std::string(kDefaultsArm), target_.config, proposal_.overrides});
     for (const ConfigChange& change : proposal_.environment)
       arms_.push_back({change.name, change.applied_to(arms_.back().config), proposal_.overrides});
     if (!proposal_.application.empty()) {
       arms_.push_back({"application", arms_.back().config, proposal_.overrides});
-      for (const ConfigChange& change : proposal_.application) arms_.back().config = change.applied_to(arms_.back().config);
+      for (const ConfigChange& change : proposal_.application)
+        arms_.back().config = change.applied_to(arms_.back().config);
     }
     for (const ConfigChange& change : proposal_.conditional)
       arms_.push_back({change.name, change.applied_to(whole_environment_arm().config)});
@@ -73,10 +77,10 @@ class Confirmation {
                    : Seconds::zero();
     record_.repeats = run_rounds(benchmarker_, target_, arms_, deadline);
     if (!arms_.front().failure) return;
-    // A pin has failed that passed the search, so none is trusted.
+    // An override that passed the search has failed, so none of them is trusted.
     step(TuneStage::rules).status = StepStatus::unconfirmed;
     step(TuneStage::rules).remark =
-        "A process that tried the rules again failed: " + arms_.front().failure->message;
+        "The rules failed when they were measured again: " + arms_.front().failure->message;
     for (MeasuredArm& arm : arms_) arm = {arm.name, arm.config};
     record_.repeats = run_rounds(benchmarker_, target_, arms_, deadline);
   }
@@ -85,24 +89,21 @@ class Confirmation {
     TuneStep& own = step(TuneStage::environment);
     for (const ConfigChange& change : proposal_.environment) {
       const MeasuredArm& next = arms_[kept_ + 1];
-      const auto over = [&](const MeasuredArm& arm) {
-        return speedup_of(times_of(arm.plain), times_of(next.plain), Pairing::separate_processes);
-      };
-      if (next.failure || !over(kept_arm()).is_gain()) {
-        own.remark = next.failure
-                         ? fmt::format("{} failed when it ran again: {}", change.name, next.failure->message)
-                         : fmt::format("{} won the search, but not the second measurement.", change.name);
+      if (next.failure || !speedup_of(kept_arm().plain, next.plain).is_gain()) {
+        own.remark =
+            next.failure
+                ? fmt::format("{} failed in the confirmation: {}", change.name, next.failure->message)
+                : fmt::format("{} won the search, but its gain was not confirmed.", change.name);
         if (kept_ + 1 < proposal_.environment.size())
-          own.remark += " What was measured on top of it is left out too.";
+          own.remark += " The settings that build on it are left out too.";
         if (kept_ == 0) own.status = StepStatus::unconfirmed;
-        if (kept_ == 0 && !next.failure) own.speedup = over(arms_.front());
+        if (kept_ == 0 && !next.failure) own.speedup = speedup_of(arms_.front().plain, next.plain);
         return;
       }
       own.status = StepStatus::confirmed;
-      own.speedup = over(arms_.front());
+      own.speedup = speedup_of(arms_.front().plain, next.plain);
       own.changes.push_back({change.name, change.condition});
-      for (const Variable& variable : change.environment)
-        tuned_.environment.push_back({variable, &variable == change.environment.data() ? change.condition : ""});
+      recommend(change.environment, change.condition);
       ++kept_;
     }
   }
@@ -111,29 +112,23 @@ class Confirmation {
     const MeasuredArm& arm = kept_arm();
     overrides_.resize(target_.sizes.size());
     if (arm.overrides.empty()) return;
-    const auto claims =
-        std::ranges::count_if(arm.overrides, [](const TunerOverride& forced) { return forced != TunerOverride{}; });
-    const ProcessTimes plain = times_of(arm.plain);
-    const ProcessTimes with_overrides = times_of(arm.with_overrides);
+    const auto claims = std::ranges::count_if(arm.overrides, &TunerOverride::is_set);
+    const double alpha = kTuneAlpha / static_cast<double>(claims);
     for (std::size_t size = 0; size < overrides_.size(); ++size) {
-      if (speedup_of(plain, with_overrides, Pairing::same_processes, size,
-                     kTuneAlpha / static_cast<double>(claims))
-              .is_gain())
+      if (speedup_of(arm.plain, arm.with_overrides, Pairing::same_processes, size, alpha).is_gain())
         overrides_[size] = arm.overrides[size];
     }
     record_.rules = rules_of(target_.sizes, overrides_);
     TuneStep& own = step(TuneStage::rules);
     own.status = record_.rules.empty() ? StepStatus::unconfirmed : StepStatus::confirmed;
-    own.speedup = speedup_of(plain, record_.rules.empty() ? with_overrides : times_of(with_rules(kept_arm())),
+    own.speedup = speedup_of(arm.plain, record_.rules.empty() ? arm.with_overrides : with_rules(arm),
                              Pairing::same_processes);
-    const auto lost = claims - std::ranges::count_if(
-                                   overrides_, [](const TunerOverride& forced) { return forced != TunerOverride{}; });
-    if (lost > 0)
-      own.remark = fmt::format("At {}, the search's winner did not win the second measurement.",
+    if (const auto lost = claims - std::ranges::count_if(overrides_, &TunerOverride::is_set); lost > 0)
+      own.remark = fmt::format("The gain that the search found was not confirmed at {}.",
                                counted(static_cast<std::uint64_t>(lost), "size"));
   }
 
-  /// With the rule file loaded as an application would load it, each size must run as its pin did.
+  /// With the rule file loaded as an application would load it, each size must run as under its override.
   void check_in_log(const InstallRules& install_rules) {
     const MeasuredArm& arm = kept_arm();
     if (record_.rules.empty()) {
@@ -150,8 +145,8 @@ class Confirmation {
            {TunerOverride{}, overrides_[size], TunerOverride{TunerOverride::Kind::rules_decide}})
         trials.push_back({target_.sizes[size].collective, target_.sizes[size].bytes, forced});
     }
-    const TrialResults trace = benchmarker_.measure(ConfigChange{.environment = loading}.applied_to(arm.config), trials,
-                                       MeasureMode::trace, "the rule file");
+    const TrialResults trace =
+        benchmarker_.measure(arm.config.with(loading), trials, MeasureMode::trace, "the rule file");
     std::array<TrialResults, 3> parts;
     parts.fill({.failure = trace.failure, .logged = trace.logged});
     for (std::size_t i = 0; i < trace.points.size(); ++i)
@@ -161,34 +156,30 @@ class Confirmation {
     for (std::size_t size = 0; took_effect && size < overrides_.size(); ++size) {
       const Choice& choice = by_file.points[size].choice;
       took_effect = choice == by_override.points[size].choice &&
-                    (overrides_[size] == TunerOverride{} || follows_override(choice, overrides_[size]));
+                    (!overrides_[size].is_set() || follows_override(choice, overrides_[size]));
     }
     record_.rules_took_effect = took_effect;
     if (kept_ > 0) add_runs(arm, arm.plain, name_of(TuneStage::environment), plain);
     if (!took_effect) {
-      withdraw_rules(trace.failure.value_or(
-          CandidateFailure{CandidateStatus::failed, "NCCL's log shows other choices than the rules'."}));
+      const CandidateFailure ignored{CandidateStatus::failed, "NCCL's log shows other algorithms."};
+      tuned_.failures.push_back(trace.failure.value_or(ignored).with_context(
+          "the rule file did not take effect, so no rule is recommended: "));
+      step(TuneStage::rules).status = StepStatus::unconfirmed;
+      record_.rules.clear();
+      std::ranges::fill(overrides_, TunerOverride{});
       return;
     }
     tuned_.rule_file = rule_file;
     add_runs(arm, with_rules(arm), name_of(TuneStage::rules), by_file);
     std::string condition =
-        "Every rank must read the same rule file, or the job hangs. Another algorithm adds in another order, "
-        "so sums can differ in their last bits.";
+        "Every rank must read the same rule file, or the job hangs. A different algorithm adds in a "
+        "different order, so sums can change in their last bits.";
     if (!std::ranges::equal(by_file.points, plain.points, [](const Point& tuned, const Point& before) {
           return tuned.choice.channels <= before.choice.channels;
         }))
-      condition += " Some rules take more SMs from kernels that run beside the collective.";
+      condition += " Some rules take more SMs from overlapping kernels.";
     step(TuneStage::rules).changes = {{counted(record_.rules.size(), "rule"), condition}};
-    for (const Variable& variable : loading)
-      tuned_.environment.push_back({variable, &variable == loading.data() ? condition : ""});
-  }
-
-  void withdraw_rules(const CandidateFailure& reason) {
-    tuned_.failures.push_back(reason.with_context("the rule file did not take effect, so no rule is recommended: "));
-    step(TuneStage::rules).status = StepStatus::unconfirmed;
-    record_.rules.clear();
-    std::ranges::fill(overrides_, TunerOverride{});
+    recommend(loading, condition);
   }
 
   void confirm_application() {
@@ -198,14 +189,14 @@ class Confirmation {
     own.status = StepStatus::unconfirmed;
     const MeasuredArm& before = whole_environment_arm();
     if (arm.failure || before.failure) {
-      own.remark = "It failed when it ran again: " + (arm.failure ? arm : before).failure->message;
+      own.remark = "The confirmation failed: " + (arm.failure ? arm : before).failure->message;
       return;
     }
-    own.speedup =
-        speedup_of(times_of(with_rules(before)), times_of(with_rules(arm)), Pairing::separate_processes);
+    own.speedup = speedup_of(with_rules(before), with_rules(arm));
     if (!own.speedup->is_gain()) return;
     own.status = StepStatus::confirmed;
-    for (const ConfigChange& change : proposal_.application) own.changes.push_back({change.name, change.condition});
+    for (const ConfigChange& change : proposal_.application)
+      own.changes.push_back({change.name, change.condition});
     own.remark = remark_on_unconfirmed();
     std::vector<Trial> trials = target_.sizes;
     for (std::size_t size = 0; size < trials.size(); ++size) trials[size].tuner_override = overrides_[size];
@@ -221,11 +212,11 @@ class Confirmation {
       ConditionalGain& gain =
           record_.conditional.emplace_back(conditional_gain_of(proposal_.conditional[i].environment));
       if (arm.failure || before.failure) {
-        gain.remark = fmt::format("The process {} it failed: {}", arm.failure ? "with" : "without",
+        gain.remark = fmt::format("The job {} it failed: {}", arm.failure ? "with" : "without",
                                   (arm.failure ? arm : before).failure->message);
         continue;
       }
-      gain.speedup = speedup_of(times_of(before.plain), times_of(arm.plain), Pairing::separate_processes);
+      gain.speedup = speedup_of(before.plain, arm.plain);
       gain.remark = remark_on_unconfirmed();
     }
   }
@@ -234,23 +225,23 @@ class Confirmation {
     Strings unconfirmed;
     for (std::size_t i = kept_; i < proposal_.environment.size(); ++i)
       unconfirmed.push_back(proposal_.environment[i].name);
-    return unconfirmed.empty() ? "" : fmt::format("It was measured with {} too.", join_in_prose(unconfirmed));
+    return unconfirmed.empty() ? "" : "It was measured on top of " + join_in_prose(unconfirmed) + ".";
   }
 
   Benchmarker& benchmarker_;
   const TuneTarget& target_;
   const Proposal& proposal_;
   TuneResult& tuned_;
-  TuneRecord& record_;
+  TuneRecord& record_ = tuned_.record;
   std::vector<MeasuredArm> arms_;
-  std::size_t kept_ = 0;             ///< How many of the environment's knobs are confirmed.
-  std::vector<TunerOverride> overrides_;  ///< The confirmed ones.
+  std::size_t kept_ = 0;                  ///< This many of the environment's changes are confirmed.
+  std::vector<TunerOverride> overrides_;  ///< Only the confirmed ones are set.
 };
 
 }  // namespace
 
-void confirm(Benchmarker& benchmarker, const TuneTarget& target, const Proposal& proposal, const InstallRules& install_rules,
-             TuneResult& tuned) {
+void confirm(Benchmarker& benchmarker, const TuneTarget& target, const Proposal& proposal,
+             const InstallRules& install_rules, TuneResult& tuned) {
   Confirmation(benchmarker, target, proposal, tuned).run(install_rules);
 }
 

@@ -6,19 +6,18 @@
 
 namespace commroof::tuning {
 
-/// What the search thinks is faster.
+/// The proposal holds the winners of the search, none of which is confirmed yet.
 struct Proposal {
-  TrialResults defaults{};  ///< A trace.
+  TrialResults defaults_trace{};
   Seconds trace_time{};
   std::vector<ConfigChange> environment{};
-  std::vector<TunerOverride> overrides{};  ///< For each size, or none.
+  std::vector<TunerOverride> overrides{};  ///< There is one for each size, or none at all.
   std::vector<ConfigChange> application{};
-  std::vector<ConfigChange> conditional{};  ///< Not searched, since the user has not stated their conditions.
+  std::vector<ConfigChange> conditional{};  ///< They need a condition that the user has not stated.
 };
 
-/// Measures the proposal anew, and fills in what holds. Each variable and each rule must earn its place by
-/// itself.
-void confirm(Benchmarker& benchmarker, const TuneTarget& target, const Proposal& proposal, const InstallRules& install_rules,
-             TuneResult& tuned);
+/// Measures the proposal again, and keeps each variable and each rule only if it shows a gain of its own.
+void confirm(Benchmarker& benchmarker, const TuneTarget& target, const Proposal& proposal,
+             const InstallRules& install_rules, TuneResult& tuned);
 
 }  // namespace commroof::tuning

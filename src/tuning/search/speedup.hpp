@@ -1,27 +1,26 @@
 #pragma once
 
-// Speed-ups with their intervals. The unit of evidence is the process.
+// Each process is one sample of a speedup, because times differ more between processes than within one.
 
 #include "protocol/trial.hpp"
 #include "result/result.hpp"
 
 namespace commroof::tuning {
 
-/// Times in microseconds, by process and then size.
-using ProcessTimes = std::vector<std::vector<double>>;
+/// The outer index is the process, and the inner one the size.
+using PointsByProcess = std::vector<std::vector<Point>>;
 
-std::vector<double> times_in(const std::vector<Point>& points);
-
-/// Of the points that one process measured for `trials`, the middle one of those of `wanted`.
+/// One process measured `points` for `trials`. Returns the median point of the trials that equal `wanted`.
 Point median_point(const Trial& wanted, const std::vector<Trial>& trials, const std::vector<Point>& points);
 
-/// The mean logarithm of one process's times, so that every size counts alike.
-double score_of(const std::vector<double>& times_us);
+/// The logarithm gives every size the same weight.
+double mean_log_time(const std::vector<Point>& points);
 
 enum class Pairing : std::uint8_t { separate_processes, same_processes };
 
-/// Over all sizes, or of one. Each side has at least two processes.
-Speedup speedup_of(const ProcessTimes& before, const ProcessTimes& after, Pairing pairing,
+/// Covers all sizes unless `size` is the index of one. Each side needs at least two processes.
+Speedup speedup_of(const PointsByProcess& before, const PointsByProcess& after,
+                   Pairing pairing = Pairing::separate_processes,
                    std::optional<std::size_t> size = std::nullopt, double alpha = kTuneAlpha);
 
 }  // namespace commroof::tuning
