@@ -28,7 +28,7 @@ if(COMMROOF_HAS_CUDA)
 else()
   set(gpu_sources backends/no_cuda.cpp)
 endif()
-commroof_layer(backends USES util result protocol bootstrap bench HEADERS_OF commroof plugins/mpi
+commroof_layer(backends USES util result protocol system bootstrap bench HEADERS_OF commroof plugins/mpi
   EXCEPT "/cuda/|no_cuda" MORE_SOURCES ${gpu_sources} LIBRARIES commroof::all_reduce ${gpu_libraries})
 
 commroof_layer(worker USES util result protocol readers system bootstrap bench backends)

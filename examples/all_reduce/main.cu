@@ -72,7 +72,7 @@ int main() {
     std::fputs("CUDA finds no GPU.\n", stderr);
     return 1;
   }
-  const int ranks = std::clamp(gpus, 2, commroof::kernel::kMaxRanks);
+  const int ranks = std::clamp(gpus, 2, commroof::kernel::kMostRanks);
   ThreadGather gather(ranks);
   std::vector<std::thread> threads(static_cast<std::size_t>(ranks));
   for (int rank = 0; rank < ranks; ++rank) {

@@ -7,25 +7,25 @@
 //   all_reduce.check();
 //   all_reduce.close();
 //
-// all_reduce/basic.hpp describes each call.
+// all_reduce/host_api.hpp describes each call.
 #pragma once
 
-#include "commroof/all_reduce/basic.hpp"
+#include "commroof/all_reduce/host_api.hpp"
 #include "commroof/all_reduce/kernels.cuh"
 
 namespace commroof::kernel {
 
-class AllReduce : public detail::BasicAllReduce {
+class AllReduce : public detail::AllReduceBase {
  public:
   explicit AllReduce(Ranks ranks, const Options& options = {})
-      : BasicAllReduce(detail::all_kernels(), std::move(ranks), options) {}
+      : AllReduceBase(detail::all_kernels(), std::move(ranks), options) {}
 
-  using BasicAllReduce::sum;
+  using AllReduceBase::sum;
 
-  /// For float, __half and __nv_bfloat16.
+  /// T is float, __half or __nv_bfloat16.
   template <class T>
   void sum(const T* input, T* output, std::size_t count, cudaStream_t stream) const {
-    sum(detail::Format<T>::kElement, input, output, count, stream);
+    sum(detail::ElementTraits<T>::kElement, input, output, count, stream);
   }
 };
 

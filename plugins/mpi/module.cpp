@@ -13,7 +13,7 @@ using commroof::Call;
 using commroof::Collective;
 using commroof::bootstrap::MpiTransfer;
 
-struct OwnGroup {
+struct SplitComm {
   MPI_Comm comm = MPI_COMM_NULL;
   int rank = 0;
   int size = 1;

@@ -1,7 +1,6 @@
 #pragma once
 
-// The boundary between commroof and an MPI module, which is built against one MPI's ABI and loaded at run
-// time.
+// The interface between commroof and an MPI module, which is built for one MPI's ABI and loaded at run time.
 
 #include "protocol/call.hpp"
 
@@ -32,9 +31,8 @@ struct MpiModule {
   int (*all_gather_bytes)(const char* mine, int length, char* all, const int* lengths, const int* offsets);
   int (*split)(int group);
 
-  // These act on this process's group, once there has been a split.
-  /// With NCCL's arguments, but that a reduce-scatter in place leaves its result at the front of the input.
-  /// Not for hypercube.
+  /// Takes NCCL's arguments, except that an in-place reduce-scatter leaves its result at the front of the
+  /// input. It does not implement hypercube.
   int (*collective)(const Call* call, void* send, void* receive, bool in_place, int count);
   int (*transfer)(const MpiTransfer* transfers, int count);
 };

@@ -1,13 +1,11 @@
-#include "backends/mpi_backend.hpp"
-
 #include <algorithm>
 #include <climits>
 #include <cstring>
 
+#include "backends/factory.hpp"
 #include "bench/transfers.hpp"
-#include "bootstrap/mpi.hpp"
 #include "result/sweep.hpp"
-#include "util/error.hpp"
+#include "system/host_state.hpp"
 #include "util/text.hpp"
 
 namespace commroof::backends {
@@ -33,29 +31,27 @@ void for_each_element(std::byte* data, const Segment& segment, Visit visit) {
 
 class MpiBackend final : public bench::Backend {
  public:
-  MpiBackend(const bench::Seat& seat, Bytes memory) : ranks_(seat.ranks), memory_(memory) {}
+  explicit MpiBackend(int comm_size) : ranks_(comm_size) {}
 
-  [[nodiscard]] Library library() const override { return bootstrap::mpi_library(); }
-  [[nodiscard]] Device device(int /*member*/) const override { return {}; }
+  [[nodiscard]] Device device(int /*local_id*/) const override { return {}; }
   [[nodiscard]] bool is_asynchronous() const override { return false; }
 
-  Bytes largest_capacity(int sharers) override {
-    const Bytes largest_count = INT_MAX;
-    return std::min(memory_ / (kHostBuffersPerRank * static_cast<Bytes>(sharers)), largest_count);
+  Bytes max_capacity(int sharers) override {
+    return std::min<Bytes>(memory_ / (kHostBuffersPerRank * static_cast<Bytes>(sharers)), INT_MAX);
   }
 
   void allocate(Bytes capacity) override {
     for (std::vector<std::byte>& buffer : buffers_) buffer.resize(capacity);
   }
 
-  void fill(int /*member*/, const Segment& segment) override {
+  void fill(int /*local_id*/, const Segment& segment) override {
     for_each_element(address(segment.region), segment,
                      []<class Bits>(Bits& element, auto /*index*/, const bench::Pattern& pattern,
                                     auto offset) { element = pattern.bits_at<Bits>(offset); });
   }
 
-  bench::Differences compare(int /*member*/, const Segment& segment) override {
-    bench::Differences wrong;
+  bench::Mismatches compare(int /*local_id*/, const Segment& segment) override {
+    bench::Mismatches wrong;
     for_each_element(address(segment.region), segment,
                      [&](auto element, auto index, const bench::Pattern& pattern, auto offset) {
                        if (!pattern.accepts(element, offset) && wrong.count++ == 0)
@@ -82,23 +78,17 @@ class MpiBackend final : public bench::Backend {
     }
   }
 
-  void mark() override { marks_.push_back(Clock::now()); }
+  void record_event() override { events_.push_back(Clock::now()); }
   void wait() override {}
 
-  std::vector<Seconds> take_laps() override {
-    std::vector<Seconds> laps;
-    for (std::size_t i = 1; i < marks_.size(); ++i) laps.emplace_back(marks_[i] - marks_[i - 1]);
-    marks_.clear();
-    return laps;
+  std::vector<Seconds> collect_elapsed() override {
+    std::vector<Seconds> elapsed;
+    for (std::size_t i = 1; i < events_.size(); ++i) elapsed.emplace_back(events_[i] - events_[i - 1]);
+    events_.clear();
+    return elapsed;
   }
 
-  void capture(const std::function<void()>& /*enqueue_all*/) override { refuse_graphs(); }
-  void replay() override { refuse_graphs(); }
-  void drop_graph() override { refuse_graphs(); }
-
  private:
-  static void refuse_graphs() { throw InputError("MPI in host memory has no graphs."); }
-
   std::byte* address(const Region& region) {
     return buffers_.at(static_cast<std::size_t>(region.buffer)).data() + region.offset;
   }
@@ -118,23 +108,37 @@ class MpiBackend final : public bench::Backend {
 
   const bootstrap::MpiModule& mpi_ = bootstrap::mpi_module();
   int ranks_;
-  Bytes memory_;
+  Bytes memory_ = system::available_memory().value_or(~Bytes{0});
   std::array<std::vector<std::byte>, 2> buffers_;
-  std::vector<Clock::time_point> marks_;
+  std::vector<Clock::time_point> events_;
+};
+
+class MpiFactory final : public BackendFactory {
+ public:
+  MpiFactory() { bootstrap::load_mpi_module(bootstrap::detect_launcher().mpi); }
+
+  [[nodiscard]] LibraryInfo info() const override { return {bootstrap::mpi_library()}; }
+
+  [[nodiscard]] std::optional<std::string> why_not(const Call& call,
+                                                   const RankLayout& /*layout*/) const override {
+    if (bench::format_of(call.datatype).exponent_bits > 0 && size_of(call.datatype) < sizeof(float))
+      return fmt::format("MPI has no type {}", name_of(call.datatype));
+    if (call.reduction > Reduction::min)
+      return fmt::format("MPI has no operator {}", name_of(call.reduction));
+    return std::nullopt;
+  }
+
+  std::unique_ptr<bench::Backend> open(const RankLayout& layout, bootstrap::RankGroup& /*threads*/,
+                                       int /*thread*/) override {
+    bootstrap::check_mpi(bootstrap::mpi_module().split(layout.own_group()), "forming groups");
+    return std::make_unique<MpiBackend>(layout.ranks_in(layout.own_group()));
+  }
 };
 
 }  // namespace
 
-std::optional<std::string> why_mpi_cannot(const Call& call) {
-  if (bench::format_of(call.datatype).exponent_bits > 0 && size_of(call.datatype) < sizeof(float))
-    return fmt::format("MPI has no type {}", name_of(call.datatype));
-  if (call.reduction > Reduction::min) return fmt::format("MPI has no operator {}", name_of(call.reduction));
-  return std::nullopt;
-}
-
-std::unique_ptr<bench::Backend> open_mpi_backend(const bench::Seat& seat, int group, Bytes memory) {
-  bootstrap::check_mpi(bootstrap::mpi_module().split(group), "forming groups");
-  return std::make_unique<MpiBackend>(seat, memory);
+std::unique_ptr<BackendFactory> make_mpi_factory(const BackendOptions& /*options*/) {
+  return std::make_unique<MpiFactory>();
 }
 
 }  // namespace commroof::backends

@@ -41,7 +41,7 @@ struct Api {
   Status (*group_start)();
   Status (*group_end)();
 
-  // Null in older versions, and in other libraries with this ABI.
+  // These may be null in older versions, and in other libraries with this ABI.
   Reducing* all_reduce;
   Moving* all_gather;
   Reducing* reduce_scatter;

@@ -68,14 +68,13 @@ SharedLibrary load_first_found() {
       kSoname, unusable));
 }
 
-/// By a symbol that only it has. MSCCL++'s is mscclpp::env(), and it counts its own versions.
-std::string_view family_of(const SharedLibrary& library, NcclVersion version) {
+/// Recognises a library by a symbol that only it has. That of MSCCL++ is mscclpp::env().
+LibraryFamily detect_family(const SharedLibrary& library, NcclVersion version) {
   void (*symbol)() = nullptr;
-  if (library.find("_ZN7mscclpp3envEv", symbol) && version.release < 2)
-    return name_of(LibraryFamily::mscclpp);
+  if (library.find("_ZN7mscclpp3envEv", symbol) && version.release < 2) return LibraryFamily::mscclpp;
   return library.find("mscclRunAlgo", symbol) || library.find("ncclCustomCollective", symbol)
-             ? name_of(LibraryFamily::msccl)
-             : name_of(LibraryFamily::nccl);
+             ? LibraryFamily::msccl
+             : LibraryFamily::nccl;
 }
 
 nccl::Api find_functions(const SharedLibrary& library) {
@@ -104,7 +103,7 @@ nccl::Api find_functions(const SharedLibrary& library) {
   if (api.alltoall == nullptr) library.find("ncclAllToAll", api.alltoall);  // MSCCL's spelling.
   library.find("ncclGather", api.gather);
   library.find("ncclScatter", api.scatter);
-  // Each of a pair is of no use without the other.
+  // One function of a pair is useless without the other.
   if (library.find("ncclRecv", api.receive)) library.find("ncclSend", api.send);
   if (library.find("ncclRedOpDestroy", api.destroy_operator))
     library.find("ncclRedOpCreatePreMulSum", api.create_mulsum);
@@ -126,10 +125,11 @@ NcclLibrary::NcclLibrary(const std::optional<std::string>& location) {
   int code = 0;
   check(api_.get_version(&code), {"reading its version"});
   version_ = NcclVersion::from_code(code);
-  // Below NCCL's first codes it is MSCCL++'s, which has two digits for each part.
+  // A code below NCCL's first release comes from MSCCL++, which uses two digits for each part.
   if (code < 2000) version_ = {0, code / 100, code % 100};
-  description_ = {
-      .name = std::string(family_of(library, version_)), .version = version_.text(), .path = library.path()};
+  description_ = {.name = std::string(name_of(detect_family(library, version_))),
+                  .version = version_.text(),
+                  .path = library.path()};
 }
 
 bool NcclLibrary::has_call_for(Collective collective) const {
@@ -146,8 +146,8 @@ bool NcclLibrary::has_call_for(Collective collective) const {
   }
 }
 
-std::optional<std::string> NcclLibrary::lack(std::string_view feature, NcclVersion since,
-                                             std::string_view symbol, bool has_symbol) const {
+std::optional<std::string> NcclLibrary::why_missing(std::string_view feature, NcclVersion since,
+                                                    std::string_view symbol, bool has_symbol) const {
   const std::string& path = description_.path.value();
   // Other libraries with this ABI count their own versions, from 0.
   if (version_ >= NcclVersion{2, 0, 0} && version_ < since)
@@ -161,46 +161,48 @@ std::optional<std::string> NcclLibrary::why_not(const Call& call) const {
   const CollectiveTraits& kind = traits(call.collective);
   if (family_of(description_) == LibraryFamily::mscclpp && call.collective != Collective::all_reduce &&
       call.collective != Collective::all_gather)
-    return "MSCCL++ has only all_reduce and all_gather of its own";
+    return "MSCCL++ implements only all_reduce and all_gather";
   std::optional<std::string> reason;
   if (!has_call_for(call.collective)) {
-    reason = kind.point_to_point ? lack(kind.name, {2, 7, 0}, "ncclSend and ncclRecv", api_.send != nullptr)
-                                 : lack(kind.name, {}, fmt::format("nccl{}", kind.nccl_name), false);
+    reason = kind.point_to_point
+                 ? why_missing(kind.name, {2, 7, 0}, "ncclSend and ncclRecv", api_.send != nullptr)
+                 : why_missing(kind.name, {}, fmt::format("nccl{}", kind.nccl_name), false);
   }
   if (!reason && call.datatype >= Datatype::bfloat16)
-    reason = lack(name_of(call.datatype), {2, call.datatype == Datatype::bfloat16 ? 10 : 24, 0});
-  if (!reason && call.reduction == Reduction::avg) reason = lack("avg", {2, 10, 0});
+    reason = why_missing(name_of(call.datatype), {2, call.datatype == Datatype::bfloat16 ? 10 : 24, 0});
+  if (!reason && call.reduction == Reduction::avg) reason = why_missing("avg", {2, 10, 0});
   if (!reason && call.reduction == Reduction::mulsum)
-    reason = lack("mulsum", {2, 11, 0}, "ncclRedOpCreatePreMulSum", api_.create_mulsum != nullptr);
+    reason = why_missing("mulsum", {2, 11, 0}, "ncclRedOpCreatePreMulSum", api_.create_mulsum != nullptr);
   return reason;
 }
 
 std::optional<std::string> NcclLibrary::why_not(Launch launch) const {
-  return launch == Launch::graph ? lack("a CUDA graph", {2, 9, 0}) : std::nullopt;
+  return launch == Launch::graph ? why_missing("a CUDA graph", {2, 9, 0}) : std::nullopt;
 }
 
 std::optional<std::string> NcclLibrary::why_not(Registration registration) const {
   if (registration == Registration::none) return std::nullopt;
   return registration == Registration::local
-             ? lack("-R 1", {2, 19, 0}, "ncclCommRegister", api_.register_buffer != nullptr)
-             : lack("-R 2", {2, 27, 0}, "ncclCommWindowRegister", api_.register_window != nullptr);
+             ? why_missing("-R 1", {2, 19, 0}, "ncclCommRegister", api_.register_buffer != nullptr)
+             : why_missing("-R 2", {2, 27, 0}, "ncclCommWindowRegister", api_.register_window != nullptr);
 }
 
-void NcclLibrary::check(nccl::Status status, Purpose purpose) const {
+void NcclLibrary::check(nccl::Status status, CallPurpose purpose) const {
   if (status == nccl::kSuccess) return;
   const char* const last = api_.get_last_error != nullptr ? api_.get_last_error(nullptr) : nullptr;
   throw_nccl_error(status, purpose, api_.get_error_string(status),
                    hide_secrets(trim(last != nullptr ? last : "")));
 }
 
-void throw_nccl_error(nccl::Status status, Purpose purpose, std::string_view error, std::string_view detail) {
+void throw_nccl_error(nccl::Status status, CallPurpose purpose, std::string_view error,
+                      std::string_view detail) {
   const bool is_invalid = status == nccl::kInvalidUsage || status == nccl::kInvalidArgument;
   // Some versions call a missing algorithm an internal error. A name in NCCL_ALGO or NCCL_PROTO that this
   // version does not know is refused while connecting.
   const bool says_so =
       contains(lowercase(detail), "no algorithm") || contains(detail, "Unrecognized element");
   const std::string message =
-      fmt::format("NCCL failed {}: {}{}{}", purpose.doing, error, detail.empty() ? "." : ": ", detail);
+      fmt::format("NCCL failed while {}: {}{}{}", purpose.doing, error, detail.empty() ? "." : ": ", detail);
   if (!says_so && !(is_invalid && purpose.may_be_refused)) throw LibraryError(message);
   throw Unsupported(detail.empty() ? message : fmt::format("NCCL says: {}", detail));
 }

@@ -10,15 +10,15 @@
 
 namespace commroof::backends {
 
-/// What a call of NCCL is for.
-struct Purpose {
+/// What a call to NCCL is for, as an error message says it.
+struct CallPurpose {
   std::string_view doing;
-  /// It asks for something that a healthy library may lack, so "invalid usage" is a refusal and not a fault.
+  /// The call asks for something that a healthy library may lack, so "invalid usage" means unsupported.
   bool may_be_refused = false;
 };
 
 /// Throws Unsupported for a refusal and LibraryError for a fault. `detail` is NCCL's last warning.
-[[noreturn]] void throw_nccl_error(nccl::Status status, Purpose purpose, std::string_view error,
+[[noreturn]] void throw_nccl_error(nccl::Status status, CallPurpose purpose, std::string_view error,
                                    std::string_view detail);
 
 /// A loaded NCCL, or any library with its ABI.
@@ -31,20 +31,20 @@ class NcclLibrary {
   [[nodiscard]] const Library& description() const { return description_; }
   [[nodiscard]] bool ranks_can_share_gpu() const { return is_nccl() && version_ >= NcclVersion{2, 30, 3}; }
   [[nodiscard]] bool is_nccl() const { return family_of(description_) == LibraryFamily::nccl; }
-  /// If not, the collective is made of sends and receives.
+  /// If this is false, commroof builds the collective from sends and receives.
   [[nodiscard]] bool has_call_for(Collective collective) const;
 
-  // Why it cannot do this, if it cannot.
+  // Each returns the reason why the library cannot do this, or nothing if it can.
   [[nodiscard]] std::optional<std::string> why_not(const Call& call) const;
   [[nodiscard]] std::optional<std::string> why_not(Launch launch) const;
   [[nodiscard]] std::optional<std::string> why_not(Registration registration) const;
 
   /// Throws with NCCL's own explanation unless the status means success.
-  void check(nccl::Status status, Purpose purpose) const;
+  void check(nccl::Status status, CallPurpose purpose) const;
 
-  /// Within a group if there is more than one call.
+  /// Runs the calls, between ncclGroupStart and ncclGroupEnd if there are several.
   template <class Calls>
-  void together(bool are_several, Purpose purpose, Calls calls) const {
+  void in_group(bool are_several, CallPurpose purpose, Calls calls) const {
     if (are_several) check(api_.group_start(), purpose);
     calls();
     if (are_several) check(api_.group_end(), purpose);
@@ -52,8 +52,9 @@ class NcclLibrary {
 
  private:
   /// `symbol` is empty for a feature that has none.
-  [[nodiscard]] std::optional<std::string> lack(std::string_view feature, NcclVersion since,
-                                                std::string_view symbol = "", bool has_symbol = true) const;
+  [[nodiscard]] std::optional<std::string> why_missing(std::string_view feature, NcclVersion since,
+                                                       std::string_view symbol = "",
+                                                       bool has_symbol = true) const;
 
   nccl::Api api_{};
   NcclVersion version_{};

@@ -1,10 +1,9 @@
 #include "backends/gpu.hpp"
-#include "util/error.hpp"
 
 namespace commroof::backends {
 namespace {
 
-[[noreturn]] void refuse() {
+[[noreturn]] void refuse_without_cuda() {
   throw MeasurementError(
       "this commroof was built without a CUDA toolkit. Run scripts/quickstart on this machine: it installs "
       "one and builds again.");
@@ -12,25 +11,26 @@ namespace {
 
 }  // namespace
 
-std::vector<VisibleGpu> list_gpus() { refuse(); }
-Bytes try_gpu(int /*index*/) { refuse(); }
-int multiprocessor_count(int /*index*/) { refuse(); }
-int compute_capability(int /*index*/) { refuse(); }
+std::vector<VisibleGpu> list_gpus() { refuse_without_cuda(); }
+void use_gpu(int /*index*/) { refuse_without_cuda(); }
+Bytes try_gpu(int /*index*/) { refuse_without_cuda(); }
+int multiprocessor_count(int /*index*/) { refuse_without_cuda(); }
+int compute_capability(int /*index*/) { refuse_without_cuda(); }
 
-std::vector<Connection> connect(const NcclLibrary& /*library*/, const nccl::UniqueId& /*id*/,
-                                const bench::Seat& /*seat*/, std::span<const int> /*gpus*/) {
-  refuse();
+std::unique_ptr<bench::Backend> open_nccl_backend(const RankLayout& /*layout*/, int /*thread*/,
+                                                  NcclSetup /*setup*/) {
+  refuse_without_cuda();
 }
 
-std::unique_ptr<bench::Backend> open_nccl_backend(const NcclLibrary& /*library*/, const bench::Seat& /*seat*/,
-                                                  std::vector<Connection> /*connections*/,
-                                                  Registration /*registration*/, LineUp /*line_up*/) {
-  refuse();
-}
-
-std::unique_ptr<bench::Backend> open_kernel_backend(const KernelSeat& /*seat*/,
+std::unique_ptr<bench::Backend> open_kernel_backend(const RankLayout& /*layout*/,
+                                                    bootstrap::RankGroup& /*threads*/, int /*thread*/,
                                                     const KernelSettings& /*settings*/) {
-  refuse();
+  refuse_without_cuda();
 }
+
+#define BACKEND(...)
+#define CUDA_BACKEND(name, function, ...) \
+  std::unique_ptr<BackendFactory> function(const BackendOptions&) { refuse_without_cuda(); }
+#include "backends/backends.def"
 
 }  // namespace commroof::backends

@@ -1,9 +1,9 @@
 #pragma once
 
-// What the product's own all-reduce can do, and how it is set up. No CUDA is needed for that.
+// What the kernel backend shares with code that is built without CUDA.
 
 #include "commroof/all_reduce/plan.hpp"
-#include "protocol/call.hpp"
+#include "result/datatype.hpp"
 #include "result/result.hpp"
 #include "util/clock.hpp"
 
@@ -16,11 +16,8 @@ struct KernelSettings {
 };
 
 std::optional<kernel::Element> kernel_element(Datatype datatype);
-std::optional<std::string> why_kernel_cannot(const Call& call);
-
-/// In the manner of NCCL's log, with blocks for channels.
+/// Names the plan as NCCL's log would, with blocks in place of channels.
 Choice choice_of(const kernel::Plan& plan);
-
 Note describe_crossovers(const kernel::Crossovers& crossovers);
 
 }  // namespace commroof::backends

@@ -2,16 +2,17 @@
 
 namespace commroof::bench {
 
-Operation make_operation(const Workload& workload, const Seat& seat, const Arena& arena, int member,
-                         std::uint64_t number) {
+Operation make_operation(const Workload& workload, const LocalRanks& local_ranks, const Arena& arena,
+                         int local_id, std::uint64_t number) {
   const Bytes element = size_of(workload.call.datatype);
-  const Bytes shares = is_shared_out(workload.call.collective) ? static_cast<Bytes>(seat.ranks) : 1;
+  const Bytes shares =
+      is_shared_out(workload.call.collective) ? static_cast<Bytes>(local_ranks.comm_size) : 1;
   // A split's other groups may have another size than the one that the message was cut for.
   const Bytes share = workload.bytes / shares / element * element;
   const Bytes whole = share * shares;
   const Bytes start = (arena.skipped_elements * element) +
                       (whole == 0 || workload.is_chain ? 0 : number % (arena.capacity / whole) * whole);
-  const int rank = seat.first_rank + member;
+  const int rank = local_ranks.first_rank + local_id;
   const bool in_place = workload.placement == Placement::in_place;
   const auto region = [&](Buffer buffer, Extent extent) {
     const Region all{buffer, start, whole};
@@ -20,7 +21,7 @@ Operation make_operation(const Workload& workload, const Seat& seat, const Arena
   };
   const CollectiveTraits& kind = traits(workload.call.collective);
   const bool goes_back = workload.is_chain && !in_place && number % 2 == 1;
-  return {.member = member,
+  return {.local_id = local_id,
           .rank = rank,
           .input = region(in_place || goes_back ? Buffer::receive : Buffer::send, kind.send),
           .output = region(goes_back ? Buffer::send : Buffer::receive, kind.receive),

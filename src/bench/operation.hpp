@@ -12,7 +12,7 @@ struct Region {
   Bytes offset;
   Bytes bytes;
 
-  /// `count` shares of that size, from the `first` on.
+  /// Returns `count` shares of that size, starting with share number `first`.
   [[nodiscard]] Region part(Bytes share, int first, int count = 1) const {
     return {buffer, offset + (share * static_cast<Bytes>(first)), share * static_cast<Bytes>(count)};
   }
@@ -21,7 +21,7 @@ struct Region {
 
 /// One rank's call of a collective.
 struct Operation {
-  int member;  ///< Which of its thread's ranks.
+  int local_id;  ///< The index of the rank among its thread's LocalRanks.
   int rank;
   Region input;
   Region output;
@@ -40,20 +40,20 @@ struct Workload {
 };
 
 /// The consecutive ranks that one thread drives, within their communicator.
-struct Seat {
+struct LocalRanks {
   int first_rank = 0;
-  int members = 1;
-  int ranks = 1;
+  int count = 1;
+  int comm_size = 1;
 };
 
 /// The part of each buffer that operations use.
 struct Arena {
   Bytes capacity = 0;
-  std::uint64_t skipped_elements = 0;  ///< In front, to misalign them.
+  std::uint64_t skipped_elements = 0;  ///< They are left out in front, to misalign the buffers.
 };
 
 /// Like nccl-tests, successive operations move through the buffers, so that they do not run from the cache.
-Operation make_operation(const Workload& workload, const Seat& seat, const Arena& arena, int member,
-                         std::uint64_t number);
+Operation make_operation(const Workload& workload, const LocalRanks& local_ranks, const Arena& arena,
+                         int local_id, std::uint64_t number);
 
 }  // namespace commroof::bench

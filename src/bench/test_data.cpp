@@ -18,10 +18,10 @@ void prepare_sum(Pattern& pattern) {
   const bool is_real = pattern.format.exponent_bits > 0;
   const std::uint32_t digits =
       pattern.format.digits - (pattern.reduction == Reduction::mulsum && !is_real ? 1 : 0);
-  std::uint32_t most = 1U << std::min(digits - 2, 20U);
+  std::uint32_t max_contributors = 1U << std::min(digits - 2, 20U);
   // Adding a zero rounds nothing, so few contributors keep an average's tolerance tight.
-  if (is_real && pattern.reduction == Reduction::avg) most = pattern.format.bytes <= 2 ? 2 : 16;
-  pattern.contributors = std::min(pattern.ranks, most);
+  if (is_real && pattern.reduction == Reduction::avg) max_contributors = pattern.format.bytes <= 2 ? 2 : 16;
+  pattern.contributors = std::min(pattern.ranks, max_contributors);
 
   const std::uint32_t half_bits =
       digits - static_cast<std::uint32_t>(std::bit_width(pattern.contributors - 1)) - 1;
@@ -35,16 +35,16 @@ void prepare_sum(Pattern& pattern) {
 /// NCCL scales each input by 1/N before it adds. The bound allows one rounding of that factor, one of each
 /// product and one of each addition.
 void allow_rounding(Pattern& pattern) {
-  const Format& format = pattern.format;
-  const double least_normal = std::ldexp(1, 1 - static_cast<int>(format.bias()));
-  const double least = std::ldexp(least_normal, 1 - static_cast<int>(format.digits));
-  if (std::has_single_bit(pattern.ranks) && pattern.ranks * least <= 1) return;
+  const NumberFormat& format = pattern.format;
+  const double min_normal = std::ldexp(1, 1 - static_cast<int>(format.bias()));
+  const double min_subnormal = std::ldexp(min_normal, 1 - static_cast<int>(format.digits));
+  if (std::has_single_bit(pattern.ranks) && pattern.ranks * min_subnormal <= 1) return;
   constexpr double kOwnDivision = 0x1p-52;
   const double roundoff = std::ldexp(1, -static_cast<int>(format.digits));
   pattern.relative_tolerance = std::expm1((pattern.contributors + 1) * std::log1p(roundoff)) + kOwnDivision;
-  if (pattern.ranks * least_normal > 1) {
-    pattern.relative_tolerance += pattern.ranks * least;
-    pattern.absolute_tolerance = pattern.contributors * least;
+  if (pattern.ranks * min_normal > 1) {
+    pattern.relative_tolerance += pattern.ranks * min_subnormal;
+    pattern.absolute_tolerance = pattern.contributors * min_subnormal;
   }
 }
 
@@ -59,10 +59,10 @@ std::string describe_bits(const Pattern& pattern, Bits bits) {
 
 }  // namespace
 
-Format format_of(Datatype type) {
+NumberFormat format_of(Datatype type) {
   const auto bytes = static_cast<std::uint32_t>(size_of(type));
   const auto real = [&](std::uint32_t exponent_bits) {
-    return Format{bytes, exponent_bits, (8 * bytes) - exponent_bits, true};
+    return NumberFormat{bytes, exponent_bits, (8 * bytes) - exponent_bits, true};
   };
   switch (type) {
     case Datatype::int8:

@@ -21,13 +21,13 @@ struct Segment {
   }
 };
 
-Format format_of(Datatype type);
+NumberFormat format_of(Datatype type);
 
-/// Rank 0's input.
+/// Returns the pattern of rank 0's input.
 Pattern pattern_for(const Call& call, int ranks, std::uint32_t salt);
 
 Segment input_of(const Call& call, const Operation& operation, int ranks, std::uint32_t salt);
-/// What the output must hold afterwards. Nothing where this rank gets no result.
+/// Returns what the output must hold afterwards, or nothing if this rank receives no result.
 std::optional<Segment> output_of(const Call& call, const Operation& operation, int ranks, std::uint32_t salt);
 
 struct ElementTexts {

@@ -14,16 +14,16 @@ struct Transfer {
   Region region;
 };
 
-/// Hypercube takes several steps, and starts with a rank's own share in its place in the output.
+/// Only hypercube has several steps. Before the first, a rank must copy its own share into the output.
 int transfer_steps(Collective collective, int ranks);
 
-/// The transfers of one step, which must be started together. For collectives that are `point_to_point`.
+/// Returns the transfers of one step of a `point_to_point` collective. They must be started as one group.
 std::vector<Transfer> transfers_of(const Call& call, const Operation& operation, int ranks, int step);
 
-/// Whether NCCL still has an algorithm for all-reduce, for certain, under this value of NCCL_ALGO.
+/// Whether this value of NCCL_ALGO certainly leaves NCCL an algorithm for all-reduce.
 bool keeps_all_reduce(std::string_view algorithms);
 
-// A dissemination barrier, for when it may have none: NCCL_ALGO does not govern sends and receives.
+// These make a dissemination barrier for when it may not, since NCCL_ALGO does not affect sends and receives.
 int barrier_steps(int ranks);
 std::vector<Transfer> barrier_transfers(const Operation& operation, int ranks, int step);
 

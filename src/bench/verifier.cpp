@@ -5,52 +5,52 @@
 namespace commroof::bench {
 namespace {
 
-/// What a rank tells the others. Short texts in place of strings, so that it travels as bytes.
-struct RankVerdict {
+/// What a rank tells the others. It has arrays in place of strings so that it can be copied as bytes.
+struct RankMismatches {
   std::uint64_t count = 0;
   std::uint64_t index = 0;
   std::array<char, 32> found{};
   std::array<char, 32> expected{};
 };
 
-std::optional<Segment> expected_result(Driver& driver, const Workload& workload, int member,
+std::optional<Segment> expected_result(LoopRunner& runner, const Workload& workload, int local_id,
                                        std::uint32_t salt) {
-  const Operation operation = driver.operation(workload, member);
-  std::optional<Segment> expected = output_of(workload.call, operation, driver.seat().ranks, salt);
-  if (expected) expected->region = driver.backend().result_of(workload.call, operation);
+  const Operation operation = runner.operation(workload, local_id);
+  std::optional<Segment> expected = output_of(workload.call, operation, runner.local_ranks().comm_size, salt);
+  if (expected) expected->region = runner.backend().result_of(workload.call, operation);
   return expected;
 }
 
-/// In place, the input then covers some or all of the poison.
-void lay_out_data(Driver& driver, const Workload& workload, int member, std::uint32_t salt) {
-  const Operation operation = driver.operation(workload, member);
+/// Poisons the output and then fills the input, which in place overwrites some or all of the poison.
+void fill_buffers(LoopRunner& runner, const Workload& workload, int local_id, std::uint32_t salt) {
+  const Operation operation = runner.operation(workload, local_id);
   const bool is_covered = operation.is_in_place() && operation.output.bytes <= operation.input.bytes;
-  if (auto poison = expected_result(driver, workload, member, salt); poison && !is_covered) {
+  if (auto poison = expected_result(runner, workload, local_id, salt); poison && !is_covered) {
     poison->pattern.is_poison = true;
-    driver.backend().fill(member, *poison);
+    runner.backend().fill(local_id, *poison);
   }
-  driver.backend().fill(member, input_of(workload.call, operation, driver.seat().ranks, salt));
+  runner.backend().fill(local_id, input_of(workload.call, operation, runner.local_ranks().comm_size, salt));
 }
 
-RankVerdict judge_result(Driver& driver, const Workload& workload, int member, std::uint32_t salt) {
-  const auto expected = expected_result(driver, workload, member, salt);
-  const Differences wrong = expected ? driver.backend().compare(member, *expected) : Differences{};
-  RankVerdict verdict{wrong.count, wrong.first};
+RankMismatches check_output(LoopRunner& runner, const Workload& workload, int local_id, std::uint32_t salt) {
+  const auto expected = expected_result(runner, workload, local_id, salt);
+  const Mismatches wrong = expected ? runner.backend().compare(local_id, *expected) : Mismatches{};
+  RankMismatches checked{wrong.count, wrong.first};
   if (wrong.count > 0) {
     const ElementTexts texts = describe_element(*expected, wrong.first, wrong.found_bits);
-    texts.found.copy(verdict.found.data(), verdict.found.size() - 1);
-    texts.expected.copy(verdict.expected.data(), verdict.expected.size() - 1);
+    texts.found.copy(checked.found.data(), checked.found.size() - 1);
+    texts.expected.copy(checked.expected.data(), checked.expected.size() - 1);
   }
-  return verdict;
+  return checked;
 }
 
-void add_ranks(Verdict& verdict, const std::vector<std::vector<RankVerdict>>& by_thread) {
+void add_ranks(Verification& checked, const std::vector<std::vector<RankMismatches>>& by_thread) {
   int rank = 0;
-  for (const std::vector<RankVerdict>& members : by_thread) {
-    for (const RankVerdict& own : members) {
-      verdict.wrong = verdict.wrong.value_or(0) + own.count;
-      if (own.count > 0 && !verdict.first_wrong)
-        verdict.first_wrong = Mismatch{rank, own.index, own.found.data(), own.expected.data()};
+  for (const std::vector<RankMismatches>& of_thread : by_thread) {
+    for (const RankMismatches& own : of_thread) {
+      checked.wrong = checked.wrong.value_or(0) + own.count;
+      if (own.count > 0 && !checked.first_wrong)
+        checked.first_wrong = Mismatch{rank, own.index, own.found.data(), own.expected.data()};
       ++rank;
     }
   }
@@ -58,34 +58,34 @@ void add_ranks(Verdict& verdict, const std::vector<std::vector<RankVerdict>>& by
 
 }  // namespace
 
-Seconds time_lone_operation(Driver& driver, const Workload& workload) {
+Seconds time_lone_operation(LoopRunner& runner, const Workload& workload) {
   Seconds mine{};
-  driver.with_loop(workload, {}, [&](const auto& launch) {
+  runner.with_loop(workload, {}, [&](const auto& launch) {
     const Stopwatch stopwatch;
     launch();
-    driver.wait();
+    runner.wait();
     mine = stopwatch.elapsed();
   });
-  return std::ranges::max(driver.gather_one(mine));
+  return std::ranges::max(runner.gather_one(mine));
 }
 
-Verdict verify(Driver& driver, const Workload& workload, int checks, std::uint32_t& salt) {
-  Verdict verdict;
+Verification verify(LoopRunner& runner, const Workload& workload, int checks, std::uint32_t& salt) {
+  Verification checked;
   if (workload.placement == Placement::in_place && !traits(workload.call.collective).works_in_place)
-    return verdict;
-  const int members = driver.seat().members;
-  for (int check = 0; check < checks && !verdict.first_wrong; ++check) {
+    return checked;
+  const int local_count = runner.local_ranks().count;
+  for (int check = 0; check < checks && !checked.first_wrong; ++check) {
     ++salt;
-    for (int member = 0; member < members; ++member) lay_out_data(driver, workload, member, salt);
-    driver.wait();
-    verdict.time = time_lone_operation(driver, workload);
-    std::vector<RankVerdict> mine;
-    mine.reserve(static_cast<std::size_t>(members));
-    for (int member = 0; member < members; ++member)
-      mine.push_back(judge_result(driver, workload, member, salt));
-    add_ranks(verdict, driver.gather(mine));
+    for (int local_id = 0; local_id < local_count; ++local_id) fill_buffers(runner, workload, local_id, salt);
+    runner.wait();
+    checked.time = time_lone_operation(runner, workload);
+    std::vector<RankMismatches> mine;
+    mine.reserve(static_cast<std::size_t>(local_count));
+    for (int local_id = 0; local_id < local_count; ++local_id)
+      mine.push_back(check_output(runner, workload, local_id, salt));
+    add_ranks(checked, runner.gather(mine));
   }
-  return verdict;
+  return checked;
 }
 
 }  // namespace commroof::bench

@@ -19,29 +19,29 @@ Seconds cpu_time(clockid_t clock) {
 
 }  // namespace
 
-Watchdog::Post::Post(Watchdog& watchdog)
-    : watchdog_(watchdog), position_{.host = host_name(), .activity = "starting"} {
+Watchdog::Slot::Slot(Watchdog& watchdog)
+    : watchdog_(watchdog), status_{.host = host_name(), .activity = "starting"} {
   pthread_getcpuclockid(pthread_self(), &cpu_clock_);
 }
 
-void Watchdog::Post::set_ranks(int first_rank, int ranks) {
+void Watchdog::Slot::set_ranks(int first_rank, int ranks) {
   const std::scoped_lock lock(watchdog_.mutex_);
-  position_.first_rank = first_rank;
-  position_.ranks = ranks;
+  status_.first_rank = first_rank;
+  status_.ranks = ranks;
 }
 
-void Watchdog::Post::begin(std::string activity, Phase phase) {
+void Watchdog::Slot::begin(std::string activity, Phase phase) {
   {
     const std::scoped_lock lock(watchdog_.mutex_);
-    position_.activity = std::move(activity);
+    status_.activity = std::move(activity);
   }
   enter(phase);
-  watchdog_.listener_.on_activity(position());
+  watchdog_.listener_.on_activity(status());
 }
 
-Stall Watchdog::Post::position() const {
+Stall Watchdog::Slot::status() const {
   const std::scoped_lock lock(watchdog_.mutex_);
-  return position_;
+  return status_;
 }
 
 Watchdog::Watchdog(Seconds timeout, bool causes_first, Listener listener)
@@ -50,20 +50,20 @@ Watchdog::Watchdog(Seconds timeout, bool causes_first, Listener listener)
       listener_(std::move(listener)),
       thread_([this](const std::stop_token& stop) { watch(stop); }) {}
 
-Watchdog::Post& Watchdog::add_post() {
+Watchdog::Slot& Watchdog::add_slot() {
   const std::scoped_lock lock(mutex_);
-  return posts_.emplace_back(*this);
+  return slots_.emplace_back(*this);
 }
 
-std::vector<Stall> Watchdog::positions(Seconds stalled_for) const {
+std::vector<Stall> Watchdog::statuses(Seconds stalled_for) const {
   constexpr double kPollingShare = 0.05;
   std::vector<Stall> stalls;
-  for (const Post& post : posts_) {
-    Stall& stall = stalls.emplace_back(post.position_);
-    stall.phase = post.phase_.load();
+  for (const Slot& slot : slots_) {
+    Stall& stall = stalls.emplace_back(slot.status_);
+    stall.phase = slot.phase_.load();
     // MPI waits for its peers inside the call, by polling. A call that hangs on its own mostly sleeps.
     if (stall.phase == Phase::blocked &&
-        cpu_time(post.cpu_clock_) - post.cpu_at_last_step_ > kPollingShare * stalled_for)
+        cpu_time(slot.cpu_clock_) - slot.cpu_at_last_step_ > kPollingShare * stalled_for)
       stall.phase = Phase::polling;
   }
   std::ranges::stable_sort(stalls, {}, &Stall::phase);
@@ -74,28 +74,28 @@ Seconds Watchdog::delay_of(Phase phase) const {
   constexpr Seconds kHeadStart{1};
   if (!causes_first_) return {};
   double others_take_s = 0;
-  for (const Post& post : posts_) others_take_s = std::max(others_take_s, post.others_take_s_.load());
-  return (kHeadStart * static_cast<int>(phase)) + Seconds(phase == Phase::meeting ? others_take_s : 0);
+  for (const Slot& slot : slots_) others_take_s = std::max(others_take_s, slot.others_take_s_.load());
+  return (kHeadStart * static_cast<int>(phase)) + Seconds(phase == Phase::at_barrier ? others_take_s : 0);
 }
 
 void Watchdog::watch(const std::stop_token& stop) {
   constexpr Seconds kTick{0.1};
   std::uint64_t seen_steps = 0;
-  // Counted in ticks, so that a job that was suspended does not wake up to a timeout.
+  // Time is counted in ticks, so that a job that was suspended does not wake up to a timeout.
   Seconds stalled_for{};
   bool reported = false;
   std::unique_lock lock(mutex_);
   while (!wake_.wait_for(lock, stop, kTick, [&] { return stop.stop_requested(); })) {
     std::uint64_t steps = 0;
-    for (const Post& post : posts_) steps += post.steps_.load();
+    for (const Slot& slot : slots_) steps += slot.steps_.load();
     stalled_for += kTick;
     if (std::exchange(seen_steps, steps) != steps) {
-      for (Post& post : posts_) post.cpu_at_last_step_ = cpu_time(post.cpu_clock_);
+      for (Slot& slot : slots_) slot.cpu_at_last_step_ = cpu_time(slot.cpu_clock_);
       stalled_for = {};
       reported = false;
     }
     const std::vector<Stall> stalls =
-        !reported && stalled_for >= timeout_ ? positions(stalled_for) : std::vector<Stall>{};
+        !reported && stalled_for >= timeout_ ? statuses(stalled_for) : std::vector<Stall>{};
     const bool is_due = !stalls.empty() && stalled_for >= timeout_ + delay_of(stalls.front().phase);
     lock.unlock();
     listener_.on_tick();
@@ -107,9 +107,9 @@ void Watchdog::watch(const std::stop_token& stop) {
   }
 }
 
-std::string whereabouts(const Stall& position) {
-  return fmt::format("{}, while {}", describe_ranks_on(position.first_rank, position.ranks, position.host),
-                     position.activity);
+std::string describe_status(const Stall& status) {
+  return fmt::format("{}, while {}", describe_ranks_on(status.first_rank, status.ranks, status.host),
+                     status.activity);
 }
 
 }  // namespace commroof::bench

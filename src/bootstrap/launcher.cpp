@@ -13,7 +13,7 @@ namespace {
 bool is_set(const char* name) { return environment_value(name).has_value(); }
 std::string text_of(const char* name) { return environment_value(name).value_or(""); }
 
-Launcher counted_by(std::string name, const char* rank_variable, const char* size_variable) {
+Launcher from_variables(std::string name, const char* rank_variable, const char* size_variable) {
   constexpr int kMaxProcesses = 1 << 20;
   const auto rank = parse_count(text_of(rank_variable));
   const auto size = parse_count(text_of(size_variable));
@@ -26,7 +26,7 @@ Launcher counted_by(std::string name, const char* rank_variable, const char* siz
 }
 
 Launcher under_torchrun() {
-  Launcher launcher = counted_by("torchrun", "RANK", "WORLD_SIZE");
+  Launcher launcher = from_variables("torchrun", "RANK", "WORLD_SIZE");
   launcher.is_on_one_host = text_of("LOCAL_WORLD_SIZE") == text_of("WORLD_SIZE");
   launcher.job_key =
       join({text_of("TORCHELASTIC_RUN_ID"), text_of("MASTER_ADDR"), text_of("MASTER_PORT")}, " ");
@@ -34,22 +34,22 @@ Launcher under_torchrun() {
 }
 
 Launcher under_mpirun(MpiAbi abi, const char* rank_variable, const char* size_variable) {
-  Launcher launcher = counted_by("mpirun", rank_variable, size_variable);
+  Launcher launcher = from_variables("mpirun", rank_variable, size_variable);
   launcher.mpi = abi;
-  launcher.is_mpis_own = true;
+  launcher.is_mpirun = true;
   return launcher;
 }
 
 /// A batch script and an interactive shell have a task's variables too, but are one process. The shell's
 /// step has a reserved number, too large for a count.
 bool is_in_slurm_step() {
-  // Of the tasks of `srun --pty bash`, all but one shell have ended.
+  // Under `srun --pty bash` only one task, the shell, is still running.
   if (is_set("SLURM_PTY_PORT") && isatty(STDIN_FILENO) != 0) return false;
   return is_set("SLURM_PROCID") && is_set("SLURM_STEP_NUM_TASKS") && parse_count(text_of("SLURM_STEP_ID"));
 }
 
 Launcher under_srun() {
-  Launcher launcher = counted_by("srun", "SLURM_PROCID", "SLURM_STEP_NUM_TASKS");
+  Launcher launcher = from_variables("srun", "SLURM_PROCID", "SLURM_STEP_NUM_TASKS");
   launcher.is_on_one_host = text_of("SLURM_STEP_NUM_NODES") == "1";
   launcher.job_key = text_of("SLURM_JOB_ID") + "." + text_of("SLURM_STEP_ID");
   if (is_set("PMI_FD")) launcher.mpi = MpiAbi::mpich;
@@ -61,7 +61,7 @@ Launcher under_srun() {
 
 Launcher detect_launcher() {
   if (is_set(kRankVariable) || is_set(kSizeVariable))
-    return counted_by(kSizeVariable, kRankVariable, kSizeVariable);
+    return from_variables(kSizeVariable, kRankVariable, kSizeVariable);
   // Kubernetes operators set RANK and WORLD_SIZE for a whole pod, so those two prove nothing.
   if (is_set("LOCAL_RANK") && is_set("LOCAL_WORLD_SIZE") && is_set("RANK")) return under_torchrun();
   if (is_set("OMPI_COMM_WORLD_SIZE"))

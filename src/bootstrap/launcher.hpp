@@ -13,12 +13,12 @@ struct Launcher {
   int rank = 0;
   int size = 1;
   bool is_on_one_host = true;   ///< False if that is not known.
-  std::optional<MpiAbi> mpi{};  ///< The MPI that it can start.
-  bool is_mpis_own = false;
+  std::optional<MpiAbi> mpi{};  ///< The MPI that this launcher can start.
+  bool is_mpirun = false;
   std::string job_key{};  ///< Tells this job from others that run at the same time.
 };
 
-/// The innermost one, since launchers start each other. Throws InputError for variables that make no sense.
+/// Finds the innermost launcher, since one may start another. Throws InputError for inconsistent variables.
 Launcher detect_launcher();
 
 }  // namespace commroof::bootstrap

@@ -14,26 +14,26 @@ namespace {
 
 const MpiModule* loaded_module = nullptr;
 
-struct Flavour {
+struct MpiImplementation {
   std::string_view name;
   std::string_view module;
   std::string_view packages;
   Strings sonames;
 };
 
-Flavour flavour_of(MpiAbi abi) {
+MpiImplementation implementation_of(MpiAbi abi) {
   return abi == MpiAbi::open_mpi
-             ? Flavour{"Open MPI", "openmpi", "openmpi-bin libopenmpi-dev", {"libmpi.so.40"}}
-             : Flavour{"MPICH", "mpich", "mpich libmpich-dev", {"libmpi.so.12", "libmpich.so.12"}};
+             ? MpiImplementation{"Open MPI", "openmpi", "openmpi-bin libopenmpi-dev", {"libmpi.so.40"}}
+             : MpiImplementation{"MPICH", "mpich", "mpich libmpich-dev", {"libmpi.so.12", "libmpich.so.12"}};
 }
 
 std::string module_path(MpiAbi abi) {
-  return companion_path(fmt::format("libcommroof-{}.so", flavour_of(abi).module));
+  return companion_path(fmt::format("libcommroof-{}.so", implementation_of(abi).module));
 }
 
-/// A packaged module is linked to no MPI. That of the mpirun on the PATH goes first, since it started the
+/// A packaged module is not linked to any MPI. The library beside mpirun comes first, as that started the
 /// ranks.
-bool load_mpi_library(const Flavour& flavour) {
+bool load_mpi_library(const MpiImplementation& mpi) {
   Strings folders;
   if (const auto launcher = find_on_path("mpirun")) {
     const std::string program = real_path(*launcher);
@@ -42,17 +42,17 @@ bool load_mpi_library(const Flavour& flavour) {
   }
   folders.emplace_back();
   return std::ranges::any_of(folders, [&](const std::string& folder) {
-    return std::ranges::any_of(flavour.sonames, [&](const std::string& soname) {
+    return std::ranges::any_of(mpi.sonames, [&](const std::string& soname) {
       return static_cast<bool>(SharedLibrary(folder + soname, SharedLibrary::Scope::global));
     });
   });
 }
 
-class MpiGroup final : public Group {
+class MpiGroup final : public RankGroup {
  public:
-  using Group::Group;
+  using RankGroup::RankGroup;
 
-  std::vector<std::string> all_gather(std::string_view mine) override {
+  Strings all_gather(std::string_view mine) override {
     const int length = static_cast<int>(mine.size());
     std::vector<int> lengths(static_cast<std::size_t>(size()));
     check_mpi(mpi_module().all_gather_int(length, lengths.data()), "exchanging lengths");
@@ -62,7 +62,7 @@ class MpiGroup final : public Group {
                     '\0');
     check_mpi(mpi_module().all_gather_bytes(mine.data(), length, all.data(), lengths.data(), offsets.data()),
               "exchanging data");
-    std::vector<std::string> parts(lengths.size());
+    Strings parts(lengths.size());
     for (std::size_t i = 0; i < parts.size(); ++i) {
       parts[i] = all.substr(static_cast<std::size_t>(offsets[i]), static_cast<std::size_t>(lengths[i]));
     }
@@ -76,29 +76,30 @@ class MpiGroup final : public Group {
 }  // namespace
 
 MpiAbi usual_mpi_abi() {
-  const bool lacks_open_mpi = !file_exists(module_path(MpiAbi::open_mpi)) ||
-                              (is_mpichs_launcher("mpirun") && !find_on_path("mpirun.openmpi"));
-  return lacks_open_mpi && file_exists(module_path(MpiAbi::mpich)) ? MpiAbi::mpich : MpiAbi::open_mpi;
+  if (!file_exists(module_path(MpiAbi::mpich))) return MpiAbi::open_mpi;
+  if (!file_exists(module_path(MpiAbi::open_mpi))) return MpiAbi::mpich;
+  return !find_on_path("mpirun.openmpi") && is_mpichs_launcher("mpirun") ? MpiAbi::mpich : MpiAbi::open_mpi;
 }
 
-void load_mpi_module(MpiAbi abi) {
+void load_mpi_module(std::optional<MpiAbi> wanted) {
+  if (loaded_module != nullptr) return;
+  const MpiAbi abi = wanted ? *wanted : usual_mpi_abi();
   const std::string path = module_path(abi);
-  const Flavour flavour = flavour_of(abi);
+  const MpiImplementation mpi = implementation_of(abi);
   if (!file_exists(path)) {
     throw MeasurementError(
         fmt::format("the MPI module {} is missing. Install {} (apt install {}) and build again.", path,
-                    flavour.name, flavour.packages));
+                    mpi.name, mpi.packages));
   }
   // Open MPI's own plugins look its symbols up globally.
   SharedLibrary library(path, SharedLibrary::Scope::global);
-  if (!library && !load_mpi_library(flavour)) {
+  if (!library && !load_mpi_library(mpi)) {
     throw MeasurementError(
         fmt::format("{0} ({1}) is not on the library path. Load its module, or install it: apt install {2}.",
-                    flavour.name, join(flavour.sonames, " or "), split(flavour.packages, ' ').front()));
+                    mpi.name, join(mpi.sonames, " or "), split(mpi.packages, ' ').front()));
   }
   if (!library) library = SharedLibrary(path, SharedLibrary::Scope::global);
-  if (!library)
-    throw MeasurementError(fmt::format("{} cannot be loaded: {}.", flavour.name, library.error()));
+  if (!library) throw MeasurementError(fmt::format("{} cannot be loaded: {}.", mpi.name, library.error()));
   const MpiModule* (*entry)() = nullptr;
   if (!library.find(kMpiModuleSymbol, entry) || entry()->abi != kMpiModuleAbi) {
     throw MeasurementError(fmt::format("{} belongs to another version of commroof. Build both again.", path));
@@ -109,7 +110,7 @@ void load_mpi_module(MpiAbi abi) {
 const MpiModule& mpi_module() { return *loaded_module; }
 
 Library mpi_library() {
-  // Such as "Open MPI v4.1.4, package: ...", or "MPICH Version:\t4.0.2" on the first of several lines.
+  // The text is like "Open MPI v4.1.4, package: ...", or has "MPICH Version:\t4.0.2" as its first line.
   const auto words = split_words(split(split(mpi_module().version(), '\n').front(), ',').front());
   Library library{.path = real_path(mpi_module().library_path())};
   Strings name;
@@ -130,7 +131,7 @@ void check_mpi(int code, std::string_view doing) {
     throw LibraryError(fmt::format("MPI failed while {}: {}.", doing, mpi_module().error_text(code)));
 }
 
-std::unique_ptr<Group> join_mpi_world() {
+std::unique_ptr<RankGroup> join_mpi_world() {
   int rank = 0;
   int size = 0;
   check_mpi(mpi_module().start(&rank, &size), "starting");

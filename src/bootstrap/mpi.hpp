@@ -2,27 +2,26 @@
 
 #include <memory>
 
-#include "bootstrap/group.hpp"
+#include "bootstrap/rank_group.hpp"
 #include "plugins/mpi/module.hpp"
-#include "result/result.hpp"
+#include "result/library.hpp"
 
 namespace commroof::bootstrap {
 
-/// MPICH's is also that of Intel MPI, MVAPICH and Cray's.
+/// Intel MPI, MVAPICH and Cray MPI have MPICH's ABI.
 enum class MpiAbi : std::uint8_t { open_mpi, mpich };
 
-/// Open MPI's, unless only MPICH's module or launcher is there.
+/// Returns Open MPI's ABI, unless only MPICH's module or launcher is installed.
 MpiAbi usual_mpi_abi();
-/// Does not start MPI. Throws MeasurementError.
-void load_mpi_module(MpiAbi abi);
-/// The one that was loaded.
+/// Loads the module for that ABI, or for the usual one, without starting MPI. Throws MeasurementError.
+void load_mpi_module(std::optional<MpiAbi> wanted);
 const MpiModule& mpi_module();
 Library mpi_library();
 
-/// Throws MeasurementError unless the code means success.
+/// Throws LibraryError unless the code means success.
 void check_mpi(int code, std::string_view doing);
 
 /// Starts MPI.
-std::unique_ptr<Group> join_mpi_world();
+std::unique_ptr<RankGroup> join_mpi_world();
 
 }  // namespace commroof::bootstrap

@@ -1,7 +1,6 @@
 #include "bootstrap/split.hpp"
 
 #include <algorithm>
-#include <array>
 #include <charconv>
 #include <climits>
 #include <map>
@@ -14,7 +13,8 @@
 namespace commroof::bootstrap {
 namespace {
 
-/// The circle method: with an even count the last node stays put, and meets the one that would be alone.
+/// The circle method of round-robin tournaments. With an even count, the last node pairs with the odd one
+/// out.
 int partner_of(int node, int nodes, int round) {
   const int circle = nodes % 2 == 0 ? nodes - 1 : nodes;
   if (node == circle) return round % circle;
@@ -24,13 +24,13 @@ int partner_of(int node, int nodes, int round) {
 
 int group_of(const Split& split, int process, int node, int nodes) {
   const auto bits = [](int number) { return static_cast<unsigned>(number); };
-  switch (split.rule) {
-    case Split::Rule::bit_and: return static_cast<int>(bits(process) & bits(split.operand));
-    case Split::Rule::bit_or: return static_cast<int>(bits(process) | bits(split.operand));
-    case Split::Rule::modulo: return process % split.operand;
-    case Split::Rule::divide: return process / split.operand;
-    case Split::Rule::by_node: return node;
-    case Split::Rule::node_pairs: break;
+  switch (split.kind) {
+    case Split::Kind::bit_and: return static_cast<int>(bits(process) & bits(split.operand));
+    case Split::Kind::bit_or: return static_cast<int>(bits(process) | bits(split.operand));
+    case Split::Kind::modulo: return process % split.operand;
+    case Split::Kind::divide: return process / split.operand;
+    case Split::Kind::by_node: return node;
+    case Split::Kind::node_pairs: break;
   }
   return std::min(node, partner_of(node, nodes, split.operand));
 }
@@ -38,22 +38,16 @@ int group_of(const Split& split, int process, int node, int nodes) {
 }  // namespace
 
 Split parse_split(std::string_view text) {
-  using enum Split::Rule;
-  constexpr std::array<std::pair<std::string_view, Split::Rule>, 9> kWords{{{"AND", bit_and},
-                                                                            {"&", bit_and},
-                                                                            {"OR", bit_or},
-                                                                            {"|", bit_or},
-                                                                            {"MOD", modulo},
-                                                                            {"%", modulo},
-                                                                            {"DIV", divide},
-                                                                            {"/", divide},
-                                                                            {"PAIRS", node_pairs}}};
+  using enum Split::Kind;
+  const std::map<std::string_view, Split::Kind> operators{
+      {"AND", bit_and}, {"&", bit_and},  {"OR", bit_or}, {"|", bit_or},        {"MOD", modulo},
+      {"%", modulo},    {"DIV", divide}, {"/", divide},  {"PAIRS", node_pairs}};
   const std::string words = uppercase(trim(text));
   if (words == "NODE") return {by_node};
-  for (const auto& [word, rule] : kWords) {
+  for (const auto& [word, kind] : operators) {
     const auto operand =
         words.starts_with(word) ? parse_c_count(trim(words.substr(word.size()))) : std::nullopt;
-    if (operand && (*operand > 0 || (rule != modulo && rule != divide))) return {rule, *operand};
+    if (operand && (*operand > 0 || (kind != modulo && kind != divide))) return {kind, *operand};
   }
   throw InputError(
       fmt::format("'{}' is not a split such as 'AND 0x7', 'OR 7', 'MOD 8', 'DIV 8' or 'NODE'.", text));
@@ -67,7 +61,7 @@ std::optional<Split> split_from_environment() {
     const auto [stop, error] = std::from_chars(mask.data() + (mask.starts_with("0x") ? 2 : 0), end, bits, 16);
     if (error != std::errc{} || stop != end)
       throw InputError(fmt::format("NCCL_TESTS_SPLIT_MASK: '{}' is not a hexadecimal number.", mask));
-    return Split{Split::Rule::bit_and, static_cast<int>(bits & unsigned{INT_MAX})};
+    return Split{Split::Kind::bit_and, static_cast<int>(bits & unsigned{INT_MAX})};
   }
   const std::string text = environment_value("NCCL_TESTS_SPLIT").value_or("");
   try {
@@ -86,7 +80,7 @@ std::vector<int> groups_of(const std::optional<Split>& split, const Strings& nod
   return groups;
 }
 
-bool groups_can_contend(const std::vector<int>& groups, const std::vector<std::string>& nodes) {
+bool groups_can_contend(const std::vector<int>& groups, const Strings& nodes) {
   std::set<std::pair<int, std::string_view>> places;
   for (std::size_t process = 0; process < groups.size(); ++process)
     places.emplace(groups[process], nodes[process]);

@@ -6,60 +6,62 @@
 namespace commroof::bootstrap {
 namespace {
 
-struct Meeting {
-  Group& processes;
+struct ThreadExchange {
+  RankGroup& processes;
   std::barrier<> barrier;
-  std::vector<std::string> offered;
-  std::vector<std::string> gathered{};
+  Strings sent;
+  Strings gathered{};
 };
 
-class ThreadGroup final : public Group {
+class ThreadGroup final : public RankGroup {
  public:
-  ThreadGroup(Meeting& meeting, int threads, int thread)
-      : Group((meeting.processes.rank() * threads) + thread, meeting.processes.size() * threads),
-        meeting_(meeting),
+  ThreadGroup(ThreadExchange& exchange, int threads, int thread)
+      : RankGroup((exchange.processes.rank() * threads) + thread, exchange.processes.size() * threads),
+        exchange_(exchange),
         thread_(static_cast<std::size_t>(thread)) {}
 
-  std::vector<std::string> all_gather(std::string_view mine) override {
-    meeting_.offered[thread_] = mine;
-    meeting_.barrier.arrive_and_wait();
+  Strings all_gather(std::string_view mine) override {
+    exchange_.sent[thread_] = mine;
+    exchange_.barrier.arrive_and_wait();
     if (thread_ == 0) exchange_between_processes();
-    meeting_.barrier.arrive_and_wait();
-    return meeting_.gathered;
+    exchange_.barrier.arrive_and_wait();
+    return exchange_.gathered;
   }
 
   void barrier() override {
-    meeting_.barrier.arrive_and_wait();
-    if (meeting_.processes.size() == 1) return;
-    if (thread_ == 0) meeting_.processes.barrier();
-    meeting_.barrier.arrive_and_wait();
+    exchange_.barrier.arrive_and_wait();
+    if (exchange_.processes.size() == 1) return;
+    if (thread_ == 0) exchange_.processes.barrier();
+    exchange_.barrier.arrive_and_wait();
   }
 
-  [[nodiscard]] bool has_sharp_barrier() const override { return meeting_.processes.has_sharp_barrier(); }
+  [[nodiscard]] bool has_low_skew_barrier() const override {
+    return exchange_.processes.has_low_skew_barrier();
+  }
 
  private:
   void exchange_between_processes() {
-    const std::size_t threads = meeting_.offered.size();
-    meeting_.gathered.resize(static_cast<std::size_t>(size()));
+    const std::size_t threads = exchange_.sent.size();
+    exchange_.gathered.resize(static_cast<std::size_t>(size()));
     for (std::size_t thread = 0; thread < threads; ++thread) {
-      std::vector<std::string> parts = meeting_.processes.all_gather(meeting_.offered[thread]);
+      Strings parts = exchange_.processes.all_gather(exchange_.sent[thread]);
       for (std::size_t process = 0; process < parts.size(); ++process) {
-        meeting_.gathered[(process * threads) + thread] = std::move(parts[process]);
+        exchange_.gathered[(process * threads) + thread] = std::move(parts[process]);
       }
     }
   }
 
-  Meeting& meeting_;
+  ThreadExchange& exchange_;
   std::size_t thread_;
 };
 
 }  // namespace
 
-void run_threads(Group& processes, int threads, const std::function<void(Group& ranks, int thread)>& body) {
-  Meeting meeting{processes, std::barrier<>(threads),
-                  std::vector<std::string>(static_cast<std::size_t>(threads))};
+void run_threads(RankGroup& processes, int threads,
+                 const std::function<void(RankGroup& ranks, int thread)>& body) {
+  ThreadExchange exchange{processes, std::barrier<>(threads), Strings(static_cast<std::size_t>(threads))};
   const auto run = [&](int thread) {
-    ThreadGroup ranks(meeting, threads, thread);
+    ThreadGroup ranks(exchange, threads, thread);
     body(ranks, thread);
   };
   std::vector<std::jthread> others;

@@ -5,10 +5,7 @@
 
 namespace commroof {
 
-enum class BackendKind : std::uint8_t { nccl, mpi, kernel };
-constexpr std::array<std::string_view, 3> names_of(BackendKind /*tag*/) { return {"nccl", "mpi", "kernel"}; }
-
-/// What all ranks pass to a collective alike. A reduction or root that it does not use is ignored.
+/// The arguments of a collective that are equal on all ranks. A reduction or root that it lacks is ignored.
 struct Call {
   Collective collective = Collective::all_reduce;
   Datatype datatype = Datatype::float32;

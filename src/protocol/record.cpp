@@ -39,9 +39,9 @@ static void describe_fields(auto& field, Is<Stall> auto& stall) {
   field("job_ranks", stall.job_ranks);
 }
 
-static void describe_fields(auto& field, Is<Arrival> auto& arrival) {
-  field("process", arrival.process);
-  field("processes", arrival.processes);
+static void describe_fields(auto& field, Is<ProcessStarted> auto& started) {
+  field("process", started.process);
+  field("processes", started.processes);
 }
 
 static void describe_fields(auto& field, Is<Heartbeat> auto& beat) { field("activity", beat.activity); }
@@ -89,7 +89,7 @@ std::optional<Record> decode_record(std::string_view line) {
 
 void refuse_damaged_record() {
   throw MeasurementError(
-      "a worker's record arrived damaged; other output was mixed into it, or the launcher cut it apart.");
+      "a worker's record arrived damaged. Other output was mixed into it, or the launcher split it.");
 }
 
 void apply_record(const Record& record, Result& result) {
@@ -99,9 +99,10 @@ void apply_record(const Record& record, Result& result) {
   };
   if (const auto* note = std::get_if<Note>(&record)) add_note(result, *note);
   if (const auto* limit = std::get_if<SizeLimit>(&record)) {
-    add_note(result, {NoteId::sweep_limited,
-                      fmt::format("The sweep ends at {}, not {}: that is what fits, at two buffers a rank.",
-                                  format_size(limit->fitted), format_size(limit->asked))});
+    add_note(result,
+             {NoteId::sweep_limited,
+              fmt::format("The sweep ends at {}, not {}, because each rank needs two buffers in memory.",
+                          format_size(limit->fitted), format_size(limit->asked))});
   }
   if (const auto* host = std::get_if<Host>(&record)) result.hosts.push_back(*host);
   if (const auto* run = std::get_if<Run>(&record)) result.runs.push_back(*run);
@@ -118,7 +119,7 @@ std::string describe_ranks_on(int first_rank, int ranks, std::string_view host) 
 
 std::string_view describe_phase(Phase phase) {
   constexpr std::array<std::string_view, 3> kWords{"blocked in a call", "polling for the operation to end",
-                                                   "waiting for the rest to arrive"};
+                                                   "waiting for the other ranks"};
   return kWords.at(static_cast<std::size_t>(phase));
 }
 

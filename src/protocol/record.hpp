@@ -22,20 +22,20 @@ struct Inventory {
   std::vector<VisibleGpu> gpus{};
   Library library{};
   bool can_capture_graphs = true;
-  bool ranks_can_share_gpu = false;  ///< As threads whose kernels run at the same time.
-  int processes = 1;                 ///< Those that the probe was started as.
+  bool ranks_can_share_gpu = false;  ///< Ranks can be threads whose kernels run at the same time.
+  int processes = 1;                 ///< The number of processes in the probe.
   int nodes = 1;
   bool gpus_are_shared = false;  ///< A host has more processes than GPUs.
 };
 
-/// A process has started, and goes to meet the others.
-struct Arrival {
+/// A process has started, and is about to join the others.
+struct ProcessStarted {
   int process = 0;
   int processes = 1;
 };
 
 struct Heartbeat {
-  std::string activity{};  ///< Of rank 0, such as "measuring all_reduce of 16 MiB".
+  std::string activity{};  ///< What rank 0 is doing, such as "measuring all_reduce of 16 MiB".
 };
 
 /// The sweep ends early, for lack of memory.
@@ -59,12 +59,12 @@ struct RunBegin {};
 struct RunEnd {};
 
 /// What a thread is doing, from the likeliest cause of a stall to its likeliest victim.
-enum class Phase : std::uint8_t { blocked, polling, meeting };
+enum class Phase : std::uint8_t { blocked, polling, at_barrier };
 constexpr std::array<std::string_view, 3> names_of(Phase /*tag*/) {
   return {"blocked", "polling", "meeting"};
 }
 
-/// A thread's report that it has made no progress within the timeout.
+/// Where a thread is and what it is doing. It is sent when the thread makes no progress within the timeout.
 struct Stall {
   int first_rank = 0;
   int ranks = 1;
@@ -75,27 +75,28 @@ struct Stall {
 };
 
 /// What a worker tells its supervisor. A Run opens a run, and what follows belongs to it.
-/// Only an Arrival, a Stall and a Failure come from other ranks than 0.
-using Record = std::variant<Inventory, Heartbeat, Note, SizeLimit, Host, Run, Device, RunBegin,
-                            IterationTimes, Point, RankTime, RunEnd, Stall, Arrival, Failure, NodeCounts>;
+/// Only ProcessStarted, Stall and Failure also come from ranks other than 0.
+using Record =
+    std::variant<Inventory, Heartbeat, Note, SizeLimit, Host, Run, Device, RunBegin, IterationTimes, Point,
+                 RankTime, RunEnd, Stall, ProcessStarted, Failure, NodeCounts>;
 
-/// "rank 1 on node7", "ranks 4 to 7 on node7".
+/// Returns text such as "rank 1 on node7" or "ranks 4 to 7 on node7".
 std::string describe_ranks_on(int first_rank, int ranks, std::string_view host);
-/// "blocked in a call".
+/// Returns text such as "blocked in a call".
 std::string_view describe_phase(Phase phase);
 
 inline constexpr std::string_view kRecordTag = "@commroof ";
 
-/// One tagged and checksummed line, without its line end.
+/// Returns one tagged and checksummed line, without a newline.
 std::string encode_record(const Record& record);
 
-/// Nothing for an ordinary line. Throws MeasurementError for a record that was damaged on its way.
+/// Returns nothing for an ordinary line. Throws MeasurementError for a record that was damaged on its way.
 std::optional<Record> decode_record(std::string_view line);
 [[noreturn]] void refuse_damaged_record();
 
 void apply_record(const Record& record, Result& result);
 
-/// How the supervisor tells a worker that it started which one it is.
+/// The supervisor passes its rank and the world size to each worker in these variables.
 inline constexpr const char* kRankVariable = "COMMROOF_RANK";
 inline constexpr const char* kSizeVariable = "COMMROOF_SIZE";
 

@@ -8,7 +8,7 @@
 namespace commroof {
 namespace {
 
-constexpr std::size_t kLongestPart = 900;
+constexpr std::size_t kMaxPartBytes = 900;
 constexpr std::string_view kPartTag = "@commroof-part ";
 // One of these ends every part, which also keeps a space at its end from being trimmed.
 constexpr char kMoreFollows = '+';
@@ -16,15 +16,15 @@ constexpr char kLastPart = '.';
 
 /// Ends between characters, since torchrun's --tee decodes each line as UTF-8.
 std::size_t length_of_part(std::string_view text) {
-  if (text.size() <= kLongestPart) return text.size();
-  return std::max<std::size_t>(whole_characters(text, kLongestPart).size(), 1);
+  if (text.size() <= kMaxPartBytes) return text.size();
+  return std::max<std::size_t>(whole_characters(text, kMaxPartBytes).size(), 1);
 }
 
 }  // namespace
 
 std::string record_lines(const Record& record) {
   const std::string whole = encode_record(record);
-  if (whole.size() <= kLongestPart) return whole + "\n";
+  if (whole.size() <= kMaxPartBytes) return whole + "\n";
   std::string lines;
   for (std::string_view rest = whole; !rest.empty();) {
     const std::string_view part = rest.substr(0, length_of_part(rest));
@@ -37,15 +37,15 @@ std::string record_lines(const Record& record) {
 std::string failure_line(Failure failure) {
   constexpr std::size_t kStep = 16;
   const std::string whole = failure.message;
-  for (std::size_t length = std::min(whole.size(), kLongestPart);
-       length > kStep && encode_record(failure).size() > kLongestPart;) {
+  for (std::size_t length = std::min(whole.size(), kMaxPartBytes);
+       length > kStep && encode_record(failure).size() > kMaxPartBytes;) {
     length = whole_characters(whole, length - kStep).size();
     failure.message = whole.substr(0, length) + "...";
   }
   return encode_record(failure) + "\n";
 }
 
-bool RecordReader::take(std::string_view line) {
+bool RecordReader::parse_line(std::string_view line) {
   // The first tag counts: a setting's value may hold either.
   const std::size_t tag = line.find(kPartTag);
   if (tag >= line.find(kRecordTag)) {

@@ -9,10 +9,10 @@
 
 namespace commroof {
 
-/// One or more short lines, each with its line end.
+/// Returns one or more short lines, each with a newline.
 std::string record_lines(const Record& record);
 
-/// One line, which any rank may send at any time. A message that is too long for it is cut.
+/// Returns a single line, which any rank may send at any time. It truncates a message that is too long.
 std::string failure_line(Failure failure);
 
 /// Other lines and short records may come between the parts of a long one. Only rank 0 has long ones.
@@ -20,8 +20,8 @@ class RecordReader {
  public:
   explicit RecordReader(std::function<void(const Record&)> sink) : sink_(std::move(sink)) {}
 
-  /// False for an ordinary line. Throws MeasurementError for a record that was damaged on its way.
-  bool take(std::string_view line);
+  /// Returns false for an ordinary line. Throws MeasurementError for a record that was damaged on its way.
+  bool parse_line(std::string_view line);
 
  private:
   std::function<void(const Record&)> sink_;

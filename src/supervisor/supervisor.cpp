@@ -63,7 +63,7 @@ class Supervisor {
 
   void handle_line(std::string_view line) {
     guarded([&] {
-      if (records_.take(line)) return;
+      if (records_.parse_line(line)) return;
       if (!options_.has_records) silence_.restart();
       output_.add_line(line, has_ended());
       options_.on_line(line);
@@ -90,7 +90,7 @@ class Supervisor {
       return;
     }
     if (const auto* beat = std::get_if<Heartbeat>(&record)) activity_ = beat->activity;
-    if (const auto* arrival = std::get_if<Arrival>(&record)) {
+    if (const auto* arrival = std::get_if<ProcessStarted>(&record)) {
       is_unstarted_.resize(std::max(is_unstarted_.size(), static_cast<std::size_t>(arrival->processes)),
                            true);
       is_unstarted_.at(static_cast<std::size_t>(arrival->process)) = false;

@@ -49,13 +49,13 @@ std::optional<std::vector<GpuProcess>> read_processes(const Nvml& nvml, Handle g
 
 std::optional<PcieLink> read_pcie(const Nvml& nvml, Handle gpu, const char* generation_symbol,
                                   const char* width_symbol) {
-  const auto generation = nvml.get_int(generation_symbol, gpu);
-  const auto width = nvml.get_int(width_symbol, gpu);
+  const auto generation = nvml.get<int>(generation_symbol, gpu);
+  const auto width = nvml.get<int>(width_symbol, gpu);
   return generation && width ? std::optional(PcieLink{*generation, *width}) : std::nullopt;
 }
 
 std::string read_link_peer(const Nvml& nvml, Handle gpu, unsigned link) {
-  if (nvml.get_int("nvmlDeviceGetNvLinkRemoteDeviceType", gpu, link) == nvml::kLinkToSwitch)
+  if (nvml.get<int>("nvmlDeviceGetNvLinkRemoteDeviceType", gpu, link) == nvml::kLinkToSwitch)
     return std::string(kNvSwitch);
   const auto pci = nvml.get<nvml::PciInfo>("nvmlDeviceGetNvLinkRemotePciInfo_v2", gpu, link);
   if (!pci) return "";
@@ -93,10 +93,10 @@ Gpu read_gpu(const Nvml& nvml, Handle handle, int index) {
       .index = index,
       .name = nvml.get_text("nvmlDeviceGetName", handle).value_or(""),
       .uuid = nvml.get_text("nvmlDeviceGetUUID", handle).value_or(""),
-      .sm_clock_mhz = nvml.get_int("nvmlDeviceGetClockInfo", handle, nvml::kSmClock),
-      .sm_clock_max_mhz = nvml.get_int("nvmlDeviceGetMaxClockInfo", handle, nvml::kSmClock),
-      .memory_clock_mhz = nvml.get_int("nvmlDeviceGetClockInfo", handle, nvml::kMemoryClock),
-      .temperature_c = nvml.get_int("nvmlDeviceGetTemperature", handle, nvml::kGpuTemperature),
+      .sm_clock_mhz = nvml.get<int>("nvmlDeviceGetClockInfo", handle, nvml::kSmClock),
+      .sm_clock_max_mhz = nvml.get<int>("nvmlDeviceGetMaxClockInfo", handle, nvml::kSmClock),
+      .memory_clock_mhz = nvml.get<int>("nvmlDeviceGetClockInfo", handle, nvml::kMemoryClock),
+      .temperature_c = nvml.get<int>("nvmlDeviceGetTemperature", handle, nvml::kGpuTemperature),
       .power_w = read_watts(nvml, "nvmlDeviceGetPowerUsage", handle),
       .power_limit_w = read_watts(nvml, "nvmlDeviceGetEnforcedPowerLimit", handle),
       .throttling = read_throttling(nvml, handle),
@@ -109,7 +109,7 @@ Gpu read_gpu(const Nvml& nvml, Handle handle, int index) {
   };
   if (const auto pci = nvml.get<nvml::PciInfo>("nvmlDeviceGetPciInfo_v3", handle))
     gpu.bus_id = bus_id_of(*pci);
-  if (const auto memory = nvml.get<nvml::Memory>("nvmlDeviceGetMemoryInfo_v2", handle)) {
+  if (const auto memory = nvml.get<nvml::MemoryInfo>("nvmlDeviceGetMemoryInfo_v2", handle)) {
     gpu.memory_bytes = memory->total;
     gpu.memory_used_bytes = memory->used;
   }
@@ -131,9 +131,10 @@ void add_paths(const Nvml& nvml, const std::vector<Handle>& handles, std::vector
       std::string& path = gpus[from].paths.emplace_back("X");
       if (from == to) continue;
       const int links = nvlinks_between(gpus[from], gpus[to]);
-      path = links > 0
-                 ? fmt::format("NV{}", links)
-                 : pcie_path(nvml.get_int("nvmlDeviceGetTopologyCommonAncestor", handles[from], handles[to]));
+      path =
+          links > 0
+              ? fmt::format("NV{}", links)
+              : pcie_path(nvml.get<int>("nvmlDeviceGetTopologyCommonAncestor", handles[from], handles[to]));
     }
   }
 }
@@ -148,10 +149,10 @@ GpuState read_gpu_state() {
   }
 
   GpuState state{.driver = nvml.get_text("nvmlSystemGetDriverVersion")};
-  if (const auto cuda = nvml.get_int("nvmlSystemGetCudaDriverVersion"))
+  if (const auto cuda = nvml.get<int>("nvmlSystemGetCudaDriverVersion"))
     state.driver_cuda = format_cuda_version(*cuda);
   std::vector<Handle> handles;
-  const int count = nvml.get_int("nvmlDeviceGetCount_v2").value_or(0);
+  const int count = nvml.get<int>("nvmlDeviceGetCount_v2").value_or(0);
   for (int index = 0; index < count; ++index) {
     // A GPU that a cgroup withholds is counted but cannot be opened.
     if (const auto handle = nvml.get<Handle>("nvmlDeviceGetHandleByIndex_v2", static_cast<unsigned>(index))) {
@@ -162,6 +163,25 @@ GpuState read_gpu_state() {
   add_paths(nvml, handles, state.gpus);
   nvml.call("nvmlShutdown");
   return state;
+}
+
+LinkCounters read_link_counters(const std::string& uuid) {
+  // NVML is never shut down here, because starting it takes longer than the operations that are counted.
+  static const Nvml library;
+  static const bool has_started = library.call("nvmlInit_v2") == nvml::kSuccess;
+  if (!has_started) return {};
+  const auto gpu = library.get<nvml::Handle>("nvmlDeviceGetHandleByUUID", uuid.c_str());
+  if (!gpu) return {};
+  const auto read = [&](unsigned id, unsigned scope, Bytes unit) -> std::optional<ByteCounter> {
+    const auto field = library.whole_field(*gpu, id, scope);
+    if (!field) return std::nullopt;
+    const bool is_narrow = field->type == nvml::kTypeUnsigned;
+    return ByteCounter{field->value | (is_narrow ? 0 : std::uint64_t{field->value_high} << 32U), unit,
+                       is_narrow};
+  };
+  return {.nvlink = {read(nvml::kFieldNvLinkKibSent, nvml::kAllLinks, kKiB),
+                     read(nvml::kFieldNvLinkKibReceived, nvml::kAllLinks, kKiB)},
+          .pcie = {read(nvml::kFieldPcieBytesSent, 0, 1), read(nvml::kFieldPcieBytesReceived, 0, 1)}};
 }
 
 }  // namespace commroof::system

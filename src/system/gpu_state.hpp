@@ -11,7 +11,9 @@ struct GpuState {
   std::optional<std::string> error{};  ///< Why NVML gave no answer.
 };
 
-/// Through NVML, which starts no CUDA context. What a driver does not report stays unset.
+/// Reads the state through NVML, which creates no CUDA context. What a driver does not report stays unset.
 GpuState read_gpu_state();
+/// Reads the byte counters of the GPU with that UUID. What NVML does not count stays unset.
+LinkCounters read_link_counters(const std::string& uuid);
 
 }  // namespace commroof::system

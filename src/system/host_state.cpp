@@ -18,7 +18,7 @@
 namespace commroof::system {
 namespace {
 
-/// What follows the key on its line, in files such as /proc/meminfo.
+/// Returns what follows the key on its line, in files such as /proc/meminfo.
 std::optional<std::string> value_in(const std::string& path, std::string_view key) {
   const std::string content = read_file(path).value_or("");
   for (std::string_view line : split(content, '\n')) {
@@ -35,7 +35,7 @@ std::optional<double> number_in(const std::string& path, std::string_view key = 
 }
 
 struct CgroupFiles {
-  std::string_view marker;  ///< Before the group's path in /proc/self/cgroup.
+  std::string_view marker;  ///< It precedes the group's path in /proc/self/cgroup.
   std::string_view mount;
   std::string_view limit;
   std::string_view used;  ///< The key in memory.stat of what cannot be reclaimed.
@@ -95,7 +95,7 @@ CpuTicks read_ticks(const std::vector<int>& cpus) {
 std::optional<double> cpu_busy_percent() {
   const std::vector<int> cpus = allowed_cpus();
   const CpuTicks start = read_ticks(cpus);
-  std::this_thread::sleep_for(kTimeToSeeLoad);
+  std::this_thread::sleep_for(kCpuLoadInterval);
   const CpuTicks end = read_ticks(cpus);
   if (end.total <= start.total) return std::nullopt;
   return std::clamp(100 * (1 - (end.idle - start.idle) / (end.total - start.total)), 0.0, 100.0);
@@ -147,7 +147,7 @@ std::optional<Bytes> available_memory(const std::string& root) {
   return static_cast<Bytes>(std::max(available, 0.0));
 }
 
-Snapshot take_snapshot() {
+Snapshot read_snapshot() {
   Snapshot snapshot = snapshot_of_cpus();
   snapshot.gpus = read_gpu_state().gpus;
   return snapshot;

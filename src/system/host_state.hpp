@@ -6,13 +6,13 @@
 
 namespace commroof::system {
 
-/// A snapshot watches this long how busy the CPUs are.
-inline constexpr std::chrono::milliseconds kTimeToSeeLoad{100};
+/// A snapshot measures the CPU load over this interval.
+inline constexpr std::chrono::milliseconds kCpuLoadInterval{100};
 
-/// This host, with its `before` snapshot.
+/// Describes this host, including its `before` snapshot.
 Host describe_host();
-Snapshot take_snapshot();
-/// The host's figure, or less if a container's or batch job's cgroup leaves less. `root` holds proc and sys.
+Snapshot read_snapshot();
+/// Returns the host's available memory, or less if a cgroup limits it. `root` holds proc and sys.
 std::optional<Bytes> available_memory(const std::string& root = "");
 
 /// Whether there is any sign of an NVIDIA GPU, usable or not.

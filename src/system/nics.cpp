@@ -18,7 +18,7 @@ Strings names_in(const std::string& folder) {
   return names;
 }
 
-/// Such as "400 Gb/sec (4X NDR)".
+/// Parses files that hold text such as "400 Gb/sec (4X NDR)".
 std::optional<double> leading_number(const std::string& path) {
   const std::string content = read_file(path).value_or("");
   const auto number = parse_real(split(trim(content), ' ').front());
@@ -29,19 +29,20 @@ bool file_says(const std::string& path, std::string_view word) {
   return contains(read_file(path).value_or(""), word);
 }
 
-/// What the slower end of the device's PCIe link can carry, less the packets' headers. A link that has
-/// trained below that is a fault, so its present state does not count.
+/// Returns the payload rate of the slower end of the device's PCIe link. It uses the maximum and not the
+/// current speed, because a link that has trained below its maximum is a fault to be found.
 std::optional<double> pcie_gigabits(const std::string& pci_device) {
   constexpr double kPayloadShare = 0.8;
-  // Virtual machines make up slow links.
-  constexpr double kSlowestRealLane = 8;
+  // Virtual machines report fictitious slow links.
+  constexpr double kMinLaneGigatransfers = 8;
   const auto of_both_ends = [&](const char* file) {
     const double own = leading_number(pci_device + file).value_or(0);
     return std::min(own, leading_number(pci_device + "/.." + file).value_or(own));
   };
   const double lane = of_both_ends("/max_link_speed");
   const double width = of_both_ends("/max_link_width");
-  return lane >= kSlowestRealLane && width > 0 ? std::optional(lane * width * kPayloadShare) : std::nullopt;
+  return lane >= kMinLaneGigatransfers && width > 0 ? std::optional(lane * width * kPayloadShare)
+                                                    : std::nullopt;
 }
 
 /// With RoCE LAG, one RDMA device stands for all ports of a bond, but reports the rate of one.

@@ -21,16 +21,11 @@ class Nvml {
     return library_.find(symbol, function) ? function(arguments...) : kFunctionNotFound;
   }
 
-  /// For functions whose last parameter receives the answer.
+  /// Calls a function whose last parameter receives the answer.
   template <class Answer, class... Arguments>
   std::optional<Answer> get(const char* symbol, Arguments... arguments) const {
     Answer answer{};
     return call(symbol, arguments..., &answer) == nvml::kSuccess ? std::optional(answer) : std::nullopt;
-  }
-
-  template <class... Arguments>
-  std::optional<int> get_int(const char* symbol, Arguments... arguments) const {
-    return get<int>(symbol, arguments...);
   }
 
   template <class... Arguments>

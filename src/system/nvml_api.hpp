@@ -50,8 +50,8 @@ struct PciInfo {
   std::array<char, 32> bus_id;
 };
 
-struct Memory {
-  unsigned version = sizeof(Memory) | (2U << 24U);
+struct MemoryInfo {
+  unsigned version = sizeof(MemoryInfo) | (2U << 24U);
   std::uint64_t total = 0;
   std::uint64_t reserved = 0;
   std::uint64_t free = 0;

@@ -8,11 +8,11 @@
 
 namespace commroof::system {
 
-std::vector<Setting> environment_settings(const Strings& set_by_us) {
+std::vector<Setting> environment_settings(const Strings& own_variables) {
   std::vector<Setting> settings;
   for (const Variable& variable : whole_environment()) {
     if (!is_recordable(variable)) continue;
-    const bool ours = std::ranges::find(set_by_us, variable.name) != set_by_us.end();
+    const bool ours = std::ranges::find(own_variables, variable.name) != own_variables.end();
     settings.push_back({variable.name, variable.value, std::string(ours ? kFromCommroof : kFromEnvironment)});
   }
   std::ranges::sort(settings, {}, &Setting::name);

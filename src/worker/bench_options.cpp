@@ -2,7 +2,10 @@
 
 #include <algorithm>
 #include <numeric>
+#include <set>
 #include <utility>
+
+#include "util/enum_names.hpp"
 
 namespace commroof::worker {
 namespace {
@@ -17,32 +20,23 @@ void refuse_contradictions(const BenchOptions& options) {
     throw InputError("alltoallv is not supported: commroof reads its logs, but does not measure it.");
   if (options.chain > 0 && options.collectives != std::vector{Collective::all_reduce})
     throw InputError("--chain needs all_reduce, whose output is as large as its input.");
-  if ((options.kernel.blocks || options.kernel.crossovers) && options.hardware.backend != BackendKind::kernel)
+  if ((options.kernel.blocks || options.kernel.crossovers) &&
+      options.hardware.backend != backends::BackendKind::kernel)
     throw InputError("--kernel-blocks and --kernel-crossovers need --backend kernel.");
-  if (options.placements.size() < kPlacements.size() && !options.json && !options.job.records)
+  if (options.placements.size() < kPlacements.size() && !options.json && !options.process.records)
     throw InputError("--placement needs --json, since the table has columns for both.");
-  if (options.count_traffic && !options.json && !options.job.records)
+  if (options.count_traffic && !options.json && !options.process.records)
     throw InputError("--count-traffic needs --json, since the table has no column for it.");
   const bench::FixedCounts& counts = options.counts;
   const bool shapes_the_loop =
       counts.loop.grouped > 1 || counts.loop.blocking != bench::Blocking::none || counts.times_iterations;
   if (options.adaptive && shapes_the_loop)
-    throw InputError(
-        "-m, -z and -I belong to nccl-tests' fixed counts, and have no meaning with --adaptive.");
-  if (counts.times_iterations && uses_graphs(options) && counts.loop.iterations >= bench::kMaxGraphMarks)
-    throw InputError(
-        fmt::format("under a graph, -I times at most {} iterations: lower -n.", bench::kMaxGraphMarks - 1));
+    throw InputError("-m, -z and -I need fixed iteration counts, so they cannot be used with --adaptive.");
+  if (counts.times_iterations && uses_graphs(options) && counts.loop.iterations >= bench::kMaxGraphEvents)
+    throw InputError(fmt::format("-I can time at most {} iterations under a graph. Lower -n.",
+                                 bench::kMaxGraphEvents - 1));
   if (options.json_file && (options.collectives.size() > 1 || options.launches.size() > 1))
-    throw InputError("the file of -J holds one collective in one launch mode. --json holds any number.");
-}
-
-void settle_for_kernel(BenchOptions& options, Strings& ignored) {
-  if (std::exchange(options.registration, Registration::none) != Registration::none)
-    ignored.emplace_back("-R is ignored: the kernel backend always registers its buffers.");
-  if (options.hardware.nccl_lib)
-    ignored.emplace_back("--nccl-lib is ignored: the kernel backend loads no NCCL.");
-  // Just before the watchdog, since the kernel can name the rank that it waits for.
-  if (options.job.timeout_s > 0) options.kernel.deadline = Seconds(0.9 * options.job.timeout_s);
+    throw InputError("-J can hold only one collective in one launch mode. Use --json for more.");
 }
 
 std::vector<Call> every_call(const BenchOptions& options, Collective collective, int ranks) {
@@ -66,7 +60,7 @@ std::vector<Call> every_call(const BenchOptions& options, Collective collective,
 
 }  // namespace
 
-Strings settle(BenchOptions& options) {
+Strings resolve_options(BenchOptions& options) {
   bench::FixedCounts& counts = options.counts;
   if (options.launches.empty())
     options.launches = {counts.graph_launches > 0 ? Launch::graph : Launch::eager};
@@ -78,36 +72,45 @@ Strings settle(BenchOptions& options) {
     options.sizes.exact = exact;
   }
   options.adaptive = options.adaptive || options.chain > 0;
+  if (options.chain == 0) options.chain_sizes.reset();
+  if (options.chain_sizes) options.chain_sizes->exact = true;
   if (!options.split) options.split = bootstrap::split_from_environment();
-  if (const auto least = environment_value("NCCL_TESTS_MIN_BW")) {
-    options.least_busbw_gbs = parse_real(*least);
-    if (!options.least_busbw_gbs)
-      throw InputError(fmt::format("NCCL_TESTS_MIN_BW: '{}' is not a number.", *least));
+  if (const auto minimum = environment_value("NCCL_TESTS_MIN_BW")) {
+    options.min_busbw_gbs = parse_real(*minimum);
+    if (!options.min_busbw_gbs)
+      throw InputError(fmt::format("NCCL_TESTS_MIN_BW: '{}' is not a number.", *minimum));
   }
   Strings ignored;
   if (uses_graphs(options) && counts.loop.blocking != bench::Blocking::none) {
     counts.loop.blocking = bench::Blocking::none;
-    ignored.emplace_back("-z is ignored: a graph cannot wait between its operations.");
+    ignored.emplace_back("-z is ignored, because a graph cannot wait between its operations.");
   }
   if (options.skipped_iterations > 0 &&
       (!counts.times_iterations || options.skipped_iterations >= counts.loop.iterations)) {
     options.skipped_iterations = 0;
-    ignored.emplace_back("-K is ignored: it needs -I 1, and must be below -n.");
+    ignored.emplace_back("-K is ignored, because it needs -I 1 and must be below -n.");
   }
-  if (options.hardware.backend == BackendKind::kernel) settle_for_kernel(options, ignored);
+  const backends::BackendKind backend = options.hardware.backend.value_or(backends::BackendKind::nccl);
+  if (has_flag(backend, backends::kUsesGpus) && !has_flag(backend, backends::kLoadsNccl)) {
+    const std::string why = fmt::format(" is ignored, because --backend {} uses no NCCL.", name_of(backend));
+    if (std::exchange(options.registration, {}) != Registration::none) ignored.push_back("-R" + why);
+    if (options.hardware.nccl_lib) ignored.push_back("--nccl-lib" + why);
+  }
   refuse_contradictions(options);
   return ignored;
 }
 
-std::vector<Call> calls_of(const BenchOptions& options, int ranks,
-                           const std::function<std::optional<std::string>(const Call&)>& why_not,
-                           Strings& left_out) {
+std::vector<Call> calls_of(const BenchOptions& options, const backends::BackendFactory& factory,
+                           const backends::RankLayout& layout, Strings& left_out) {
+  int min_ranks = layout.ranks_in(layout.groups.front());
+  for (const int group : std::set(layout.groups.begin(), layout.groups.end()))
+    min_ranks = std::min(min_ranks, layout.ranks_in(group));
   std::vector<Call> calls;
   for (const Collective collective : options.collectives) {
     const std::size_t before = calls.size();
     Strings reasons;
-    for (const Call& call : every_call(options, collective, ranks)) {
-      if (const auto reason = why_not(call)) {
+    for (const Call& call : every_call(options, collective, min_ranks)) {
+      if (const auto reason = factory.why_not(call, layout)) {
         add_unique(reasons, *reason);
       } else {
         calls.push_back(call);
@@ -123,14 +126,12 @@ std::string describe_request(const BenchOptions& options) {
   const SizeRange& sizes = options.sizes;
   const bench::FixedCounts& counts = options.counts;
   std::string further = sizes.listed.empty() ? "" : " --sizes " + comma_list(sizes.listed);
-  for (const auto& [is_given, flag] :
-       {std::pair{options.adaptive, " --adaptive"},
-        {options.tails, " --tails"},
-        {options.per_rank, " --per-rank"},
-        {sizes.exact, " --exact-sizes"},
-        {options.count_traffic, " --count-traffic"},
-        {options.split.has_value(), " --split"},
-        {options.hardware.backend == BackendKind::kernel, " --backend kernel"}}) {
+  for (const auto& [is_given, flag] : {std::pair{options.adaptive, " --adaptive"},
+                                       {options.tails, " --tails"},
+                                       {options.per_rank, " --per-rank"},
+                                       {sizes.exact, " --exact-sizes"},
+                                       {options.count_traffic, " --count-traffic"},
+                                       {options.split.has_value(), " --split"}}) {
     if (is_given) further += flag;
   }
   return fmt::format(

@@ -4,27 +4,26 @@
 
 namespace commroof::worker {
 
-/// Says which ranks failed and in what. The message of a refusal stays bare: which rank met it first is
-/// chance.
-Failure located(Failure failure, const Stall& position);
+/// Adds the ranks, host and activity. A refusal's message stays as it is, since any rank may meet it first.
+Failure with_location(Failure failure, const Stall& status);
 
 /// Sends the failure as a record on standard error. It takes no lock, so it works when a thread is stuck.
 void tell_supervisor(const Failure& failure);
 
-/// Forks, and stays behind to say so if the process is killed, crashes or is ended by a library. Launchers
-/// tell that each in their own words or not at all, and none knows what the rank was doing.
-class Keeper {
+/// Forks. The parent waits, and reports if the child is killed, crashes or is ended by a library. Launchers
+/// report that in their own words or not at all, and none knows what the rank was doing.
+class CrashMonitor {
  public:
-  /// Returns in the child, which must have had one thread. Neither process outlives its parent.
-  Keeper();
+  /// Returns only in the child. The process must have one thread. Neither process outlives its parent.
+  CrashMonitor();
 
-  void note_whereabouts(const Stall& position) const;
-  /// The exit that follows needs no explanation.
+  void set_status(const Stall& status) const;
+  /// Tells the parent that the coming exit needs no explanation.
   void expect_exit() const;
 
  private:
-  struct Board;
-  Board* board_;  ///< Shared by both processes for as long as they live.
+  struct SharedStatus;
+  SharedStatus* shared_;  ///< Both processes map it for as long as they live.
 };
 
 }  // namespace commroof::worker

@@ -33,7 +33,7 @@ void DebugLogTap::forward() {
   if (Choice choice = readers::last_choice_in(lines); choice.algorithm) latest_ = std::move(choice);
 }
 
-Choice DebugLogTap::take_choice() {
+Choice DebugLogTap::pop_choice() {
   forward();
   const std::scoped_lock lock(mutex_);
   return std::exchange(latest_, {});

@@ -8,19 +8,19 @@
 
 namespace commroof::worker {
 
-/// Has NCCL log to a private file, and follows that file.
+/// Makes NCCL write its debug log to a private file, and follows that file.
 class DebugLogTap {
  public:
-  /// With `logs_operations` false NCCL logs only its start, which slows no operation.
+  /// Without `logs_operations`, NCCL logs only its initialisation, which slows no operation.
   explicit DebugLogTap(bool logs_operations);
 
-  /// To be set before NCCL loads.
+  /// These variables must be set before NCCL loads.
   [[nodiscard]] std::vector<Variable> settings() const;
-  /// Copies what is new in the log to standard error. From any thread.
+  /// Copies the new lines of the log to standard error. Any thread may call it.
   void forward();
-  /// The last choice that NCCL logged since the previous call.
-  Choice take_choice();
-  /// The nodes that NCCL counted in the first communicator of this process.
+  /// Returns the last choice that NCCL logged since the previous call.
+  Choice pop_choice();
+  /// Returns the number of nodes in the first communicator of this process.
   [[nodiscard]] std::optional<int> logged_nodes() const;
 
  private:

@@ -1,16 +1,18 @@
 #include "worker/hardware_options.hpp"
 
+#include "util/enum_names.hpp"
 #include "util/environment.hpp"
 
 namespace commroof::worker {
 
-BackendKind HardwareOptions::choose_backend(const std::function<bool()>& has_gpu) const {
+backends::BackendKind HardwareOptions::choose_backend(const std::function<bool()>& has_gpu) const {
   const bool gpu_options = !devices.empty() || nccl_lib;
-  if (backend == BackendKind::mpi && gpu_options) {
-    throw InputError("--devices and --nccl-lib have no meaning with --backend mpi, which uses no GPU.");
+  if (backend && !has_flag(*backend, backends::kUsesGpus) && gpu_options) {
+    throw InputError(fmt::format(
+        "--devices and --nccl-lib have no meaning with --backend {}, which uses no GPU.", name_of(*backend)));
   }
   if (backend) return *backend;
-  return gpu_options || has_gpu() ? BackendKind::nccl : BackendKind::mpi;
+  return gpu_options || has_gpu() ? backends::BackendKind::nccl : backends::BackendKind::mpi;
 }
 
 std::vector<VisibleGpu> HardwareOptions::select(const std::vector<VisibleGpu>& visible) const {

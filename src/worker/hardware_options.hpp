@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "protocol/call.hpp"
+#include "backends/backend_table.hpp"
 #include "protocol/record.hpp"
 #include "util/error.hpp"
 
@@ -10,14 +10,14 @@ namespace commroof::worker {
 
 /// The options that say what to measure on.
 struct HardwareOptions {
-  std::optional<BackendKind> backend{};
+  std::optional<backends::BackendKind> backend{};
   std::vector<int> devices{};
   std::optional<std::string> nccl_lib{};
 
-  /// NCCL if there is any sign of a GPU or a GPU option was given, so that a broken GPU is an error and not a
-  /// quiet run on the CPU.
-  [[nodiscard]] BackendKind choose_backend(const std::function<bool()>& has_gpu) const;
-  /// Those of `--devices` in their order, or all. Throws InputError for one that is not visible.
+  /// Without --backend, this chooses NCCL if there is any sign of a GPU or a GPU option was given. A broken
+  /// GPU is then an error, and not a silent run on the CPU.
+  [[nodiscard]] backends::BackendKind choose_backend(const std::function<bool()>& has_gpu) const;
+  /// Returns the GPUs of --devices in their order, or all. Throws InputError for one that is not visible.
   [[nodiscard]] std::vector<VisibleGpu> select(const std::vector<VisibleGpu>& visible) const;
 };
 

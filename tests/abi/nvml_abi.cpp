@@ -26,9 +26,9 @@ static_assert(sizeof(PciInfo) == sizeof(nvmlPciInfo_t) &&
               offsetof(PciInfo, domain) == offsetof(nvmlPciInfo_t, domain));
 static_assert(offsetof(PciInfo, bus) == offsetof(nvmlPciInfo_t, bus) &&
               offsetof(PciInfo, device) == offsetof(nvmlPciInfo_t, device));
-static_assert(Memory{}.version == nvmlMemory_v2 &&
-              offsetof(Memory, total) == offsetof(nvmlMemory_v2_t, total));
-static_assert(offsetof(Memory, used) == offsetof(nvmlMemory_v2_t, used));
+static_assert(MemoryInfo{}.version == nvmlMemory_v2 &&
+              offsetof(MemoryInfo, total) == offsetof(nvmlMemory_v2_t, total));
+static_assert(offsetof(MemoryInfo, used) == offsetof(nvmlMemory_v2_t, used));
 static_assert(sizeof(Utilization) == sizeof(nvmlUtilization_t) &&
               offsetof(Utilization, gpu) == offsetof(nvmlUtilization_t, gpu));
 static_assert(sizeof(Process) == sizeof(nvmlProcessInfo_v2_t));

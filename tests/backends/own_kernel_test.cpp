@@ -5,6 +5,8 @@
 #include <nlohmann/json.hpp>
 
 #include "analysis/traffic.hpp"
+#include "backends/factory.hpp"
+#include "commroof/all_reduce/error.hpp"
 #include "diagnosis/finding.hpp"
 #include "report/report.hpp"
 #include "result/result_json.hpp"
@@ -20,13 +22,13 @@ namespace {
 RC_GTEST_PROP(KernelPlan, StaysWithinTheMailboxAndStartsNoBlockWithoutWork, ()) {
   const auto algorithm = static_cast<kernel::Algorithm>(*rc::gen::inRange(0, 3));
   const int ranks = *rc::gen::inRange(2, 9);
-  const int most_blocks = *rc::gen::inRange(1, 65);
+  const int max_blocks = *rc::gen::inRange(1, 65);
   const std::size_t bytes = 2 + ((std::size_t{1} << *rc::gen::inRange(0, 36)) * *rc::gen::inRange(0U, 8U));
-  const kernel::Plan plan = kernel::detail::plan_for(algorithm, bytes, ranks, most_blocks);
+  const kernel::Plan plan = kernel::detail::plan_for(algorithm, bytes, ranks, max_blocks);
   RC_ASSERT(plan.blocks >= 1U);
-  RC_ASSERT(plan.blocks <= static_cast<unsigned>(most_blocks));
+  RC_ASSERT(plan.blocks <= static_cast<unsigned>(max_blocks));
   RC_ASSERT(plan.threads == plan.threads / 32 * 32);
-  RC_ASSERT(plan.threads <= kernel::detail::most_threads(algorithm, ranks));
+  RC_ASSERT(plan.threads <= kernel::detail::max_threads(algorithm, ranks));
   const std::size_t each = algorithm == kernel::Algorithm::one_shot ? 8 : 8 * static_cast<std::size_t>(ranks);
   RC_ASSERT(each * (plan.blocks - 1) * plan.threads < bytes);
 }
@@ -128,18 +130,27 @@ TEST_F(KernelInDecode, TimesFromOneSharedGpuAreNotSetAgainstALink) {
   EXPECT_THAT(row["what_ifs"].dump(), Not(HasSubstr("own_kernel")));
 }
 
+TEST(BackendErrors, KeepTheKindOfAKernelError) {
+  using Code = kernel::Error::Code;
+  const auto kind_of = [](Code code) { return backends::as_error(kernel::Error("", code)).kind(); };
+  EXPECT_EQ(kind_of(Code::unsupported), Failure::Kind::unsupported);
+  EXPECT_EQ(kind_of(Code::timeout), Failure::Kind::hung);
+  EXPECT_EQ(kind_of(Code::data_loss), Failure::Kind::library_error);
+  EXPECT_EQ(kind_of(Code::cuda_error), Failure::Kind::library_error);
+  EXPECT_EQ(backends::as_error(InputError("")).code(), ExitCode::bad_input);
+  EXPECT_EQ(backends::as_error(std::bad_alloc()).code(), ExitCode::cannot_measure);
+}
+
 INSTANTIATE_TEST_SUITE_P(
     Kernel, Refuses,
     ::testing::Values(
-        Refusal{"OneRank", "commroof bench all_reduce --backend kernel", 3, "needs 2 to 8 ranks, not 1"},
-        Refusal{"NineRanks", "commroof bench all_reduce --backend kernel -t 9", 3,
-                "needs 2 to 8 ranks, not 9"},
-        Refusal{"AllGather", "commroof bench all_gather --backend kernel -t 2", 3, "has only all_reduce"},
-        Refusal{"Integers", "commroof bench all_reduce --backend kernel -t 2 -d int32", 3,
-                "has only float, half and bfloat16"},
-        Refusal{"BlocksForNccl", "commroof bench all_reduce --kernel-blocks 4", 2, "need --backend kernel"},
+        Refusal{"OneRank", "commroof bench all_reduce --backend kernel", 3, "8 ranks, not 1"},
+        Refusal{"NineRanks", "commroof bench all_reduce --backend kernel -t 9", 3, "8 ranks, not 9"},
+        Refusal{"AllGather", "commroof bench all_gather --backend kernel -t 2", 3, "all_reduce"},
+        Refusal{"Integers", "commroof bench all_reduce --backend kernel -t 2 -d int32", 3, "bfloat16"},
+        Refusal{"BlocksForNccl", "commroof bench all_reduce --kernel-blocks 4", 2, "--backend kernel"},
         Refusal{"OneCrossover", "commroof bench all_reduce --backend kernel --kernel-crossovers 4K", 2,
-                "is not two sizes"}),
+                "'4K'"}),
     [](const auto& info) { return std::string(info.param.name); });
 
 }  // namespace

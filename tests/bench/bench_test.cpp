@@ -3,21 +3,21 @@
 #include <random>
 #include <set>
 
-#include "bench/counting.hpp"
+#include "bench/link_traffic.hpp"
 #include "bench/timing.hpp"
 #include "bench/transfers.hpp"
-#include "bootstrap/job.hpp"
 #include "bootstrap/threads.hpp"
+#include "bootstrap/world.hpp"
 #include "support/idle_backend.hpp"
 #include "support/process.hpp"
 #include "support/property.hpp"
-#include "system/link_counters.hpp"
+#include "system/gpu_state.hpp"
 #include "util/shared_library.hpp"
 
 namespace commroof::test {
 namespace {
 
-using bench::Format;
+using bench::NumberFormat;
 using bench::Pattern;
 using bench::Workload;
 
@@ -34,7 +34,7 @@ TEST(Formats, AgreeWithTheStandards) {
 /// A type's arithmetic, with its rounding and its overflow. A long double holds any 64-bit integer.
 template <class Bits>
 struct Arithmetic {
-  Format format;
+  NumberFormat format;
 
   [[nodiscard]] long double value(Bits bits) const {
     if (format.exponent_bits > 0) return format.decode(bits);
@@ -196,46 +196,46 @@ RC_GTEST_PROP(Transfers, AHypercubeOfAnySizeLeavesEveryShareEverywhere, ()) {
   for (const auto& own : shares) RC_ASSERT(own.size() == workload.bytes);
 }
 
-/// Each operation takes as long as its script says, on a clock of its own, and each mark `mark_us`.
+/// Each operation takes as long as its script says, on a clock of its own, and each event `event_us`.
 class ScriptedBackend final : public IdleBackend {
  public:
-  ScriptedBackend(std::function<double(int marks, int operation)> script, double mark_us)
-      : script_(std::move(script)), mark_us_(mark_us) {}
+  ScriptedBackend(std::function<double(int events, int operation)> script, double event_us)
+      : script_(std::move(script)), event_us_(event_us) {}
   void enqueue(const Call& /*call*/, std::span<const bench::Operation> /*operations*/) override {
-    now_us_ += script_(static_cast<int>(marks_us_.size()), operations_++);
+    now_us_ += script_(static_cast<int>(events_us_.size()), operations_++);
   }
-  void mark() override { marks_us_.push_back(now_us_ += mark_us_); }
-  std::vector<Seconds> take_laps() override {
-    std::vector<Seconds> laps;
-    for (std::size_t i = 1; i < marks_us_.size(); ++i)
-      laps.emplace_back((marks_us_[i] - marks_us_[i - 1]) / 1e6);
-    marks_us_.clear();
-    return laps;
+  void record_event() override { events_us_.push_back(now_us_ += event_us_); }
+  std::vector<Seconds> collect_elapsed() override {
+    std::vector<Seconds> elapsed;
+    for (std::size_t i = 1; i < events_us_.size(); ++i)
+      elapsed.emplace_back((events_us_[i] - events_us_[i - 1]) / 1e6);
+    events_us_.clear();
+    return elapsed;
   }
 
  private:
   std::function<double(int, int)> script_;
-  double mark_us_;
+  double event_us_;
   double now_us_ = 0;
   int operations_ = 0;
-  std::vector<double> marks_us_;
+  std::vector<double> events_us_;
 };
 
 /// Two ranks; the script is given the rank first.
-Point scripted_point(const std::function<double(int rank, int marks, int operation)>& script,
-                     double mark_us = 0) {
+Point scripted_point(const std::function<double(int rank, int events, int operation)>& script,
+                     double event_us = 0) {
   bench::Watchdog watchdog(Seconds(100), false, {});
-  const bootstrap::Job solo = bootstrap::join_ranks({}, {});
+  const bootstrap::World solo = bootstrap::join_world({}, {});
   Point first;
-  bootstrap::run_threads(*solo.processes, 2, [&](bootstrap::Group& threads, int rank) {
-    ScriptedBackend backend([&](int marks, int operation) { return script(rank, marks, operation); },
-                            mark_us);
-    bench::Driver driver(backend, {rank, 1, 2}, threads, watchdog.add_post());
-    driver.allocate({kMiB});
+  bootstrap::run_threads(*solo.processes, 2, [&](bootstrap::RankGroup& threads, int rank) {
+    ScriptedBackend backend([&](int events, int operation) { return script(rank, events, operation); },
+                            event_us);
+    bench::LoopRunner runner(backend, {rank, 1, 2}, threads, watchdog.add_slot());
+    runner.allocate({kMiB});
     const Workload workload{{}, kKiB, Placement::in_place, Launch::eager};
     Point point;
-    bench::time_adaptive(driver, workload, {}, Seconds(1e-5), point);
-    point.single = bench::time_singles(driver, workload, 1000);
+    bench::time_adaptive(runner, workload, {}, Seconds(1e-5), point);
+    point.single = bench::time_singles(runner, workload, 1000);
     if (rank == 0) first = point;
   });
   return first;
@@ -243,15 +243,15 @@ Point scripted_point(const std::function<double(int rank, int marks, int operati
 
 TEST(Counting, GivesTheBusierDirectionAndSurvivesAWrap) {
   bench::Watchdog watchdog(Seconds(100), false, {});
-  ScriptedBackend backend([](int /*marks*/, int /*operation*/) { return 1; }, 0);
-  const bootstrap::Job solo = bootstrap::join_ranks({}, {});
-  bench::Driver driver(backend, {}, *solo.processes, watchdog.add_post());
-  driver.allocate({kGiB});
+  ScriptedBackend backend([](int /*events*/, int /*operation*/) { return 1; }, 0);
+  const bootstrap::World solo = bootstrap::join_world({}, {});
+  bench::LoopRunner runner(backend, {}, *solo.processes, watchdog.add_slot());
+  runner.allocate({kGiB});
   const auto count = [&](Bytes bytes) {
     std::uint64_t reads = 0;
     Point point{.time_us = 1000};
     bench::count_traffic(
-        driver, {{}, bytes, Placement::in_place, Launch::eager},
+        runner, {{}, bytes, Placement::in_place, Launch::eager},
         [&](const std::string& /*gpu*/) {
           const ByteCounter wrapping{(0xFFFFFF00 + (reads * 2'000'000)) % (std::uint64_t{1} << 32U), 1, true};
           const LinkCounters counters{{ByteCounter{reads * 1000, 1000}, ByteCounter{reads * 6000, 1000}},
@@ -279,19 +279,19 @@ TEST(Counting, ReadsAllLinksOfTheNamedGpuInTheWidthThatNvmlStates) {
 
 TEST(Timing, ABatchTakesAsLongAsItsSlowestRank) {
   EXPECT_NEAR(
-      scripted_point([](int rank, int /*marks*/, int /*operation*/) { return rank == 0 ? 10 : 30; }).time_us,
+      scripted_point([](int rank, int /*events*/, int /*operation*/) { return rank == 0 ? 10 : 30; }).time_us,
       30, 1e-6);
 }
 
 TEST(Timing, RanksThatTakeTurnsAtFinishingFirstDoNotReadSlow) {
-  const auto script = [](int rank, int marks, int /*operation*/) {
-    return 20 + (((marks + rank) % 2 == 1 ? 1 : -1) * (marks == 1 ? 1 : 2));
+  const auto script = [](int rank, int events, int /*operation*/) {
+    return 20 + (((events + rank) % 2 == 1 ? 1 : -1) * (events == 1 ? 1 : 2));
   };
   EXPECT_NEAR(scripted_point(script).time_us, 20, 1e-6);
 }
 
 TEST(Timing, TailsShowARareSpikeOnOneRankAndTheCostOfTheMarks) {
-  const auto script = [](int rank, int /*marks*/, int operation) {
+  const auto script = [](int rank, int /*events*/, int operation) {
     return rank == 1 && operation % 500 == 250 ? 900 : 10;
   };
   const Tails tails = scripted_point(script, 2).single.value();

@@ -4,8 +4,8 @@
 
 #include "bench/timing.hpp"
 #include "bench/transfers.hpp"
-#include "bootstrap/job.hpp"
 #include "bootstrap/split.hpp"
+#include "bootstrap/world.hpp"
 #include "support/idle_backend.hpp"
 #include "support/process.hpp"
 
@@ -44,12 +44,12 @@ class QueueLog final : public IdleBackend {
 TEST(LongQueue, HasSignsOfProgressWhereItsOperationsMayBeSlow) {
   const auto queue_of = [](Bytes bytes, Launch launch) {
     bench::Watchdog watchdog(Seconds(100), false, {});
-    const bootstrap::Job solo = bootstrap::join_ranks({}, {});
+    const bootstrap::World solo = bootstrap::join_world({}, {});
     QueueLog backend;
-    bench::Driver driver(backend, {}, *solo.processes, watchdog.add_post());
-    driver.allocate({kGiB});
+    bench::LoopRunner runner(backend, {}, *solo.processes, watchdog.add_slot());
+    runner.allocate({kGiB});
     Point point;
-    bench::time_fixed(driver, {{}, bytes, Placement::in_place, launch},
+    bench::time_fixed(runner, {{}, bytes, Placement::in_place, launch},
                       {.loop = {.iterations = 3}, .graph_launches = 2}, point);
     return backend.text;
   };
@@ -58,7 +58,7 @@ TEST(LongQueue, HasSignsOfProgressWhereItsOperationsMayBeSlow) {
   EXPECT_EQ(queue_of(kKiB, Launch::eager), "ooo");
 }
 
-TEST(LineUp, NoRankLeavesTheBarrierOfTransfersBeforeItHasHeardFromAll) {
+TEST(DeviceBarrier, NoRankLeavesTheBarrierOfTransfersBeforeItHasHeardFromAll) {
   for (int ranks = 1; ranks <= 19; ++ranks) {
     std::vector<std::set<int>> heard(static_cast<std::size_t>(ranks));
     for (int rank = 0; rank < ranks; ++rank) heard.at(static_cast<std::size_t>(rank)).insert(rank);
@@ -78,13 +78,13 @@ TEST(LineUp, NoRankLeavesTheBarrierOfTransfersBeforeItHasHeardFromAll) {
   }
 }
 
-TEST(LineUp, AnAllReduceServesOnlyWhereNcclAlgoSurelyLeavesOne) {
+TEST(DeviceBarrier, AnAllReduceServesOnlyWhereNcclAlgoSurelyLeavesOne) {
   for (const char* value : {"Ring", "nvls,tree"}) EXPECT_TRUE(bench::keeps_all_reduce(value)) << value;
   for (const char* value : {"PAT", "NVLSTree", "^Ring,Tree", "ring;allreduce:pat"})
     EXPECT_FALSE(bench::keeps_all_reduce(value)) << value;
 }
 
-TEST(LineUp, GroupsNeedACommonStartUnlessEachHasANodeToItself) {
+TEST(DeviceBarrier, GroupsNeedACommonStartUnlessEachHasANodeToItself) {
   EXPECT_TRUE(bootstrap::groups_can_contend({0, 1, 0, 1}, {"a", "a", "b", "b"}));
   EXPECT_TRUE(bootstrap::groups_can_contend({0, 0, 1, 1}, {"a", "b", "c", "d"}));
   EXPECT_TRUE(bootstrap::groups_can_contend({0, 0, 1, 1}, {"a", "a", "a", "a"}));

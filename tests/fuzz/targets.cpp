@@ -139,7 +139,7 @@ void fuzz_values(std::string_view data) {
   hardware::parse_nics(data);
   require(printable(printable(data)) == printable(data));
   RecordReader records([](const Record& /*record*/) {});
-  for (const std::string_view line : split(data, '\n')) records.take(line);
+  for (const std::string_view line : split(data, '\n')) records.parse_line(line);
 }
 
 }  // namespace

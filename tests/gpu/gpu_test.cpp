@@ -1,6 +1,7 @@
 // Real NCCL on a real GPU, through the real binary. COMMROOF_TEST_NCCL names the library to test.
 
 #include <algorithm>
+#include <nlohmann/json.hpp>
 
 #include "protocol/record.hpp"
 #include "result/result_json.hpp"
@@ -74,7 +75,8 @@ TEST_F(OnGpu, OneCorruptElementFailsTheRunAndIsNamed) {
                   "--nccl-lib {} -o out",
                   library(), built("stand_ins/libnccl_stand_in.so")));
   EXPECT_EQ(outcome.code, 1) << outcome.err;
-  EXPECT_THAT(unwrapped(outcome.out), HasSubstr("left 0 on rank 1 at index 1234"));
+  EXPECT_THAT(unwrapped(outcome.out),
+              AllOf(HasSubstr("wrong-results"), HasSubstr("rank 1"), HasSubstr("1234")));
   for (const commroof::Run& run : result_in("out").runs) {
     for (const Point& point : run.points) {
       const bool corrupted = run.collective == Collective::all_reduce && point.bytes == 32 * kKiB;
@@ -86,21 +88,22 @@ TEST_F(OnGpu, OneCorruptElementFailsTheRunAndIsNamed) {
 TEST_F(OnGpu, ADeviceThatIsNotVisibleIsRefused) {
   const Outcome outcome = commroof("run --devices 1", "CUDA_VISIBLE_DEVICES=" + inventory().gpus[0].uuid);
   EXPECT_EQ(outcome.code, 2);
-  EXPECT_THAT(outcome.err, HasSubstr("--devices names GPU 1, but CUDA shows 1 GPU"));
+  EXPECT_THAT(outcome.err, AllOf(HasSubstr("--devices"), HasSubstr("GPU 1"), HasSubstr("1 GPU")));
 }
 
 TEST_F(OnSharedGpu, ASweepThatCannotFitIsCutAndSaysSo) {
   const Outcome outcome = commroof("bench all_gather -t 2 --share-gpu -b 1M -e 1024G -f 1024 -n 1 --json");
   ASSERT_EQ(outcome.code, 0) << outcome.err;
   const Result result = result_from_json(outcome.out);
-  EXPECT_THAT(result.notes.at(0).text, HasSubstr("not 1 TiB"));
+  EXPECT_EQ(result.notes.at(0).id, "sweep-limited");
+  EXPECT_THAT(result.notes.at(0).text, HasSubstr("1 TiB"));
   EXPECT_EQ(result.runs.at(0).medium, Medium::shared_gpu);
 }
 
 TEST_F(OnSharedGpu, ASettingThatWouldDeadlockIsRefused) {
   const Outcome outcome = commroof("bench all_reduce -t 8 --share-gpu", "NCCL_MAX_CTAS=64");
   EXPECT_EQ(outcome.code, 3);
-  EXPECT_THAT(outcome.err, HasSubstr("NCCL_MAX_CTAS=64 would deadlock 8 ranks"));
+  EXPECT_THAT(outcome.err, AllOf(HasSubstr("NCCL_MAX_CTAS=64"), HasSubstr("8 ranks")));
 }
 
 class VerifiesOnGpu : public OnSharedGpu,
@@ -150,7 +153,9 @@ TEST_F(OnSharedGpu, SingleOperationsAreTimedEagerAndUnderGraphs) {
 TEST_F(OnSharedGpu, ARankThatStartsLateIsNamed) {
   const Outcome outcome =
       through_stand_in("bench all_reduce -t 4 --share-gpu -T 15 -b 32K -e 32K --per-rank", "slow");
-  EXPECT_THAT(unwrapped(outcome.err), HasSubstr("A straggler: rank 1 on ")) << outcome.out;
+  EXPECT_THAT(unwrapped(outcome.err),
+              AllOf(HasSubstr("straggler"), ::testing::ContainsRegex("[Rr]ank 1 on ")))
+      << outcome.out;
 }
 
 TEST_F(OnSharedGpu, AHangOrAnErrorNamesTheRankAndTheOperation) {
@@ -174,8 +179,10 @@ TEST_F(OnSharedGpu, AStudyFindsLlSlowerAndNvlsUnsupported) {
         "'NVLS'}\n");
   const Outcome outcome = commroof("study s.toml --devices 0 -o out");
   EXPECT_EQ(outcome.code, 0) << outcome.err;
-  EXPECT_THAT(outcome.out, AllOf(HasSubstr("[arm-unsupported]: NVLS: "), Not(HasSubstr("arm-ineffective"))));
-  EXPECT_THAT(shell("commroof compare out --arm-a Simple --arm-b LL").out, HasSubstr("Verdict: slower"));
+  EXPECT_THAT(outcome.out, AllOf(HasSubstr("arm-unsupported"), Not(HasSubstr("arm-ineffective"))));
+  EXPECT_EQ(result_in("out").study.value().arms.at(2).status, ArmState::Status::unsupported);
+  const Outcome compared = shell("commroof compare out --arm-a Simple --arm-b LL --json");
+  EXPECT_EQ(nlohmann::json::parse(compared.out).at("verdict"), "slower");
 }
 
 TEST_F(OnSharedGpu, AStudyForcesLl128OnlyWhereNcclWouldUseIt) {
@@ -186,8 +193,9 @@ TEST_F(OnSharedGpu, AStudyForcesLl128OnlyWhereNcclWouldUseIt) {
   if (!find_on_path("mpirun")) return;
   // These processes talk through sockets.
   const Outcome outcome = commroof("study s.toml --devices 0 --launcher mpirun -o sockets");
-  EXPECT_THAT(result_in("sockets").study.value().arms.at(0).remark, HasSubstr("does not enable LL128"))
-      << outcome.out << outcome.err;
+  const ArmState arm = result_in("sockets").study.value().arms.at(0);
+  EXPECT_EQ(arm.status, ArmState::Status::unsupported);
+  EXPECT_THAT(arm.remark, AllOf(HasSubstr("NCCL"), HasSubstr("LL128"))) << outcome.out << outcome.err;
 }
 
 TEST_F(OnSharedGpu, AQueueThatOutlastsTheTimeoutIsNoHang) {
@@ -229,9 +237,10 @@ TEST_F(OnSharedGpu, AReplayVerifiesATokensChainEagerAndAsOneGraph) {
   const Outcome outcome =
       commroof("decode --model llama-3.1-70b --tp 2 --batch 1,3 --replay --devices 0 -o out");
   ASSERT_EQ(outcome.code, 0) << outcome.err;
-  EXPECT_THAT(unwrapped(outcome.out), AllOf(HasSubstr("The replay"), HasSubstr("The ranks shared one GPU")));
+  EXPECT_THAT(lowercase(outcome.out), HasSubstr("replay"));
   const Result result = result_in("out");
   expect_verified(result, 4);
+  EXPECT_EQ(result.runs.at(3).medium, Medium::shared_gpu);
   EXPECT_EQ(result.runs.at(3).launch, Launch::graph);
   EXPECT_EQ(result.runs.at(3).points.at(1).bytes, 48 * kKiB);
   EXPECT_EQ(result.runs.at(3).points.at(1).operations_per_sample, 160);
@@ -265,7 +274,7 @@ TEST_P(TwoNodesOnGpu, CheckFindsTheSocketsInOurOwnRun) {
       "commroof check out/result.json",
       GetParam().first, library()));
   ASSERT_EQ(outcome.code, 0) << outcome.out << outcome.err;
-  EXPECT_THAT(unwrapped(outcome.out), AllOf(HasSubstr("socket-fallback"), HasSubstr("via NET/Socket")));
+  EXPECT_THAT(unwrapped(outcome.out), AllOf(HasSubstr("socket-fallback"), HasSubstr("NET/Socket")));
   expect_verified(result_in("out"), 6);
   EXPECT_EQ(result_in("out").runs.at(0).nodes, 2);
   EXPECT_THAT(survivors(), IsEmpty());

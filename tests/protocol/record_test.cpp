@@ -46,7 +46,7 @@ RC_GTEST_PROP(Records, LongOnesArriveWholeInShortLinesAmongOtherOutput, ()) {
   for (const std::string& line : lines) {
     RC_ASSERT(line.size() < 1000U);
     RC_ASSERT(!contains(line, "\xC2+") && !contains(line, "\xE2+") && !contains(line, "\x82+"));
-    output += fmt::format("1: {}1: NCCL version\n0: {}\r\n", record_lines(Arrival{}), line);
+    output += fmt::format("1: {}1: NCCL version\n0: {}\r\n", record_lines(ProcessStarted{}), line);
   }
   const std::vector<Record> records = records_in(output);
   RC_ASSERT(records.size() == lines.size() + 1);

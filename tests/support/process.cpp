@@ -25,7 +25,7 @@ std::string unwrapped(const std::string& text) {
 std::vector<Record> records_in(const std::string& output) {
   std::vector<Record> records;
   RecordReader reader([&](const Record& record) { records.push_back(record); });
-  for (const std::string_view line : split(output, '\n')) reader.take(line);
+  for (const std::string_view line : split(output, '\n')) reader.parse_line(line);
   return records;
 }
 

@@ -4,6 +4,7 @@
 
 #include "result/result_json.hpp"
 #include "support/process.hpp"
+#include "support/snapshot.hpp"
 
 namespace commroof::test {
 namespace {
@@ -38,7 +39,8 @@ TEST_F(BenchCommand, EveryCollectiveVerifiesInEveryTypeOperatorAndRootThatMpiHas
     // Eight types and four operators.
     const int runs = ((2 + ranks) * 32) + ((4 + (3 * ranks)) * 8);
     expect_verified(result, static_cast<std::size_t>(runs));
-    EXPECT_THAT(result.notes.at(0).text, AllOf(HasSubstr("no operator avg"), HasSubstr("no type bfloat16")));
+    EXPECT_THAT(result.notes.at(0).text, AllOf(HasSubstr("avg"), HasSubstr("bfloat16")));
+    EXPECT_EQ(result.notes.at(0).id, "left-out");
   }
 }
 
@@ -123,13 +125,14 @@ TEST_F(BenchCommand, ASlowRankIsNamedAndAveragesTellItApart) {
   EXPECT_GE(time_with(3), 50'000);
   EXPECT_GE(time_with(1), 25'000);
   const Outcome outcome = bench(2, "all_reduce -b 8K -e 8K -n 1 --per-rank", "slow");
-  EXPECT_THAT(unwrapped(outcome.err), HasSubstr("A straggler: rank 1 on "));
+  EXPECT_THAT(unwrapped(outcome.err),
+              AllOf(HasSubstr("straggler"), ::testing::ContainsRegex("[Rr]ank 1 on ")));
 }
 
 TEST_F(BenchCommand, WrongDataOrTooLittleBandwidthExitsWith1) {
   const Outcome outcome = bench(2, "all_reduce -b 8K -e 8K --json", "corrupt");
   EXPECT_EQ(outcome.code, 1);
-  EXPECT_THAT(outcome.err, HasSubstr("on rank 1 at index 1234"));
+  EXPECT_THAT(outcome.err, AllOf(HasSubstr("rank 1"), HasSubstr("1234")));
   EXPECT_EQ(result_from_json(outcome.out).runs.at(0).points.at(0).wrong, 1U);
 
   const Outcome slow =
@@ -138,49 +141,59 @@ TEST_F(BenchCommand, WrongDataOrTooLittleBandwidthExitsWith1) {
   EXPECT_THAT(slow.out, ::testing::ContainsRegex("Avg bus bandwidth +: [0-9.e-]+ FAILED"));
 }
 
+TEST_F(BenchCommand, WarningsAndRefusalsMatchTheSnapshot) {
+  std::string messages;
+  for (const char* arguments :
+       {"alltoallv", "all_gather --chain 4", "all_reduce --adaptive -m 2", "all_reduce -G 1 -I 1 -n 20000",
+        "all_reduce,reduce -J out.json", "all_reduce --backend mpi -g 2",
+        "all_reduce --backend mpi --devices 0", "all_reduce --backend mpi -d half",
+        "reduce --backend mpi -r 1 -K 1", "all_reduce --backend kernel -R 1 -G 1 -z 1",
+        "all_reduce --backend kernel -t 2 -o max"})
+    messages += fmt::format("$ commroof bench {}\n{}", arguments,
+                            shell(fmt::format("commroof bench {}", arguments)).err);
+  expect_snapshot("bench-refusals.txt", messages);
+}
+
 INSTANTIATE_TEST_SUITE_P(
     Bench, Refuses,
     ::testing::Values(
-        Refusal{"UnsupportedFlag", "commroof bench all_reduce -D 1", 2,
-                "--device_implementation: this flag of nccl-tests is not supported"},
+        Refusal{"UnsupportedFlag", "commroof bench all_reduce -D 1", 2, "--device_implementation"},
         Refusal{"UnknownFlag", "commroof bench all_reduce -Q 1", 2, "-Q"},
-        Refusal{"UnknownType", "commroof bench all_reduce -d fp4", 2, "'fp4' is not one of int8"},
-        Refusal{"Alltoallv", "commroof bench alltoallv", 2, "alltoallv is not supported"},
-        Refusal{"RootOutside", "commroof bench reduce --backend mpi -r 1", 2,
-                "--root: 1 is not among the 1 rank"},
-        Refusal{"OnePlacementInATable", "commroof bench all_reduce --placement in_place", 2, "needs --json"},
+        Refusal{"UnknownType", "commroof bench all_reduce -d fp4", 2, "'fp4'"},
+        Refusal{"Alltoallv", "commroof bench alltoallv", 2, "alltoallv"},
+        Refusal{"RootOutside", "commroof bench reduce --backend mpi -r 1", 2, "--root: 1"},
+        Refusal{"OnePlacementInATable", "commroof bench all_reduce --placement in_place", 2, "--json"},
         Refusal{"BadSplit", "NCCL_TESTS_SPLIT='MOD 0' commroof bench all_reduce", 2,
                 "NCCL_TESTS_SPLIT: 'MOD 0'"},
-        Refusal{"GpuFlagOnCpus", "commroof bench all_reduce --backend mpi -g 8", 2, "need GPUs"},
-        Refusal{"TypeThatMpiLacks", "commroof bench all_reduce --backend mpi -d half", 3,
-                "MPI has no type half"},
+        Refusal{"GpuFlagOnCpus", "commroof bench all_reduce --backend mpi -g 8", 2, "--backend mpi"},
+        Refusal{"TypeThatMpiLacks", "commroof bench all_reduce --backend mpi -d half", 3, "half"},
         Refusal{
             "SendsBefore27",
             "STAND_IN_VERSION=2604 commroof bench alltoall --nccl-lib $STAND_INS/libnccl_all_reduce_only.so",
-            3, "alltoall needs NCCL 2.7 or later, and "},
+            3, "NCCL 2.7"},
         Refusal{
             "GraphsBefore29",
             "STAND_IN_VERSION=2804 commroof bench all_reduce -G 1 --nccl-lib $STAND_INS/libnccl_stand_in.so",
-            3, "graph needs NCCL 2.9 or later"},
+            3, "NCCL 2.9"},
         Refusal{"Fp8Before224",
                 "STAND_IN_VERSION=22304 commroof bench all_gather -d f8e4m3 --nccl-lib "
                 "$STAND_INS/libnccl_stand_in.so",
-                3, "libnccl_stand_in.so is 2.23.4"},
+                3, "2.23.4"},
         Refusal{
             "WindowsBefore227",
             "STAND_IN_VERSION=22602 commroof bench all_reduce -R 2 --nccl-lib $STAND_INS/libnccl_stand_in.so",
-            3, "-R 2 needs NCCL 2.27 or later"},
+            3, "NCCL 2.27"},
         Refusal{"MissingCollective",
                 "STAND_IN_VERSION=22809 commroof bench broadcast --nccl-lib $STAND_INS/libnccl_stand_in.so",
-                3, "broadcast needs ncclBroadcast, which "},
+                3, "ncclBroadcast"},
         Refusal{
             "MissingSends",
             "STAND_IN_VERSION=22809 commroof bench gather --nccl-lib $STAND_INS/libnccl_all_reduce_only.so",
-            3, "gather needs ncclSend and ncclRecv"},
+            3, "ncclSend"},
         Refusal{"MissingOperator",
                 "STAND_IN_VERSION=22809 commroof bench all_reduce -o mulsum --nccl-lib "
                 "$STAND_INS/libnccl_stand_in.so",
-                3, "mulsum needs ncclRedOpCreatePreMulSum"}),
+                3, "ncclRedOpCreatePreMulSum"}),
     [](const auto& instance) { return instance.param.name; });
 
 }  // namespace

@@ -24,7 +24,7 @@ class FaultAcrossHosts : public WithHosts {
     const Result result = result_in("disk/out");
     EXPECT_EQ(result.runs.at(0).points.size(), 10U);
     EXPECT_FALSE(result.runs.at(0).complete);
-    EXPECT_THAT(read("disk/out/report.html"), HasSubstr("ended early"));
+    EXPECT_THAT(read("disk/out/report.html"), HasSubstr("run-aborted"));
     EXPECT_THAT(survivors(), IsEmpty());
     EXPECT_THAT(unwrapped(outcome.out), HasSubstr(result.failures.at(0).message));
     return result.failures.at(0).message;
@@ -48,10 +48,8 @@ TEST_P(RankFault, IsNamed) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Kinds, RankFault,
-                         ::testing::Values(std::pair{"die", "killed by signal 9"},
-                                           std::pair{"exit", "exited with code 0"},
-                                           std::pair{"hang", "blocked in a call"},
-                                           std::pair{"freeze", "no sign of life"},
+                         ::testing::Values(std::pair{"die", "signal 9"}, std::pair{"exit", "code 0"},
+                                           std::pair{"hang", "blocked"}, std::pair{"freeze", "4 s"},
                                            std::pair{"error", "MPI_ERR_INTERN"}),
                          [](const auto& instance) { return instance.param.first; });
 
@@ -62,8 +60,8 @@ TEST_F(FaultAcrossHosts, CtrlCAndSigtermEndTheRun) {
                                 "disk/out/logs/eager.log; do sleep 0.1; "
                                 "done; sleep 0.5; kill -{} $!; wait $!",
                                 run_with("hang"), signal));
-    EXPECT_THAT(expect_clean_end(outcome, code),
-                AllOf(HasSubstr("interrupted"), HasSubstr("all_reduce of 8 KiB")));
+    EXPECT_THAT(expect_clean_end(outcome, code), HasSubstr("all_reduce of 8 KiB"));
+    EXPECT_EQ(result_in("disk/out").failures.at(0).kind, Failure::Kind::interrupted);
   }
 }
 
@@ -78,15 +76,14 @@ TEST_F(FaultAcrossHosts, AKilledSupervisorLeavesNoWorkerAndAResultThatSaysItIsUn
   EXPECT_FALSE(result.runs.at(0).complete);
   const Outcome checked = shell("commroof check disk/out");
   EXPECT_EQ(checked.code, 1);
-  EXPECT_THAT(unwrapped(checked.out), HasSubstr("it was killed, or is still running"));
+  EXPECT_THAT(unwrapped(checked.out), HasSubstr("run-aborted"));
 }
 
 TEST_F(FaultAcrossHosts, ARankThatNeverStartsIsNamed) {
   const Outcome outcome = on_hosts(
       2, run_with("none", R"(sh -c '[ "$OMPI_COMM_WORLD_RANK" = 0 ] || exec sleep 600; exec "$@"' sh)"));
   EXPECT_EQ(outcome.code, 3);
-  EXPECT_THAT(outcome.err, AllOf(HasSubstr("error: rank 1 on n2 gave no sign of life"),
-                                 HasSubstr("joining the other ranks")));
+  EXPECT_THAT(outcome.err, AllOf(HasSubstr("error: rank 1 on n2"), HasSubstr("joining the other ranks")));
   EXPECT_THAT(survivors(), IsEmpty());
 }
 
@@ -102,8 +99,7 @@ TEST_F(FaultAcrossHosts, ARankThatExitsBeforeItStartsIsNamedWithOrWithoutTheLaun
             "rm -f said; commroof run --backend mpi --hosts n[1-2] --per-node 1 --launcher '{} -np {{ranks}} "
             "-H {{slots}} sh {}'",
             launcher, path("wrapper")));
-    EXPECT_THAT(outcome.err,
-                AllOf(HasSubstr("exited with code 7"), HasSubstr("rank 1 on n2"), Not(HasSubstr("on n1"))));
+    EXPECT_THAT(outcome.err, AllOf(HasSubstr("code 7"), HasSubstr("rank 1 on n2"), Not(HasSubstr("on n1"))));
   }
 }
 
@@ -128,9 +124,9 @@ TEST_F(FaultAcrossHosts, AFullDiskEndsTheRunAndKeepsFinishedPoints) {
     const Result result = result_in("kept");
     EXPECT_GE(result.runs.at(0).points.size(), 10U);
     EXPECT_THAT(result.failures.at(0).message,
-                AllOf(HasSubstr("No space left on device"), HasSubstr("Rank 0 was ")));
+                AllOf(HasSubstr("No space left on device"), ::testing::ContainsRegex("[Rr]ank 0 ")));
     EXPECT_EQ(result.failures.at(0).kind, Failure::Kind::output);
-    EXPECT_EQ(contains(outcome.err, "The result is in "), size == std::string_view("1m")) << outcome.err;
+    EXPECT_EQ(contains(outcome.err, "/tmp/commroof."), size == std::string_view("1m")) << outcome.err;
     EXPECT_THAT(survivors(), IsEmpty());
   }
 }
@@ -168,7 +164,7 @@ TEST_F(FaultUnderBench, AnInterruptPrintsTheFinishedPoints) {
   EXPECT_EQ(outcome.code, 128 + 15);
   const Result result = result_from_json(outcome.out);
   EXPECT_EQ(result.runs.at(0).points.size(), 2U);
-  EXPECT_THAT(result.failures.at(0).message, HasSubstr("interrupted"));
+  EXPECT_EQ(result.failures.at(0).kind, Failure::Kind::interrupted);
 }
 
 TEST_F(FaultUnderBench, OutputThatCannotBeWrittenIsAnError) {

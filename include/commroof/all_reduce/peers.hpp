@@ -1,4 +1,4 @@
-// How the ranks' hosts talk, and how each GPU comes to reach the others' memory: by peer access within a
+// How the ranks' hosts communicate, and how each GPU maps the others' memory: by peer access within a
 // process, and by CUDA IPC between processes.
 #pragma once
 
@@ -20,7 +20,7 @@ namespace commroof::kernel {
 struct Ranks {
   int rank;
   int size;
-  /// Gives every rank's bytes in rank order, once all ranks have called it. They all pass equally many.
+  /// Returns every rank's bytes in rank order, once all have called it. All ranks pass the same length.
   std::function<std::vector<std::string>(const std::string& mine)> all_gather;
 };
 
@@ -28,18 +28,18 @@ namespace detail {
 
 /// The same buffer of every rank, at addresses that this rank's GPU can use.
 struct Window {
-  std::array<char*, kMaxRanks> of{};
+  std::array<char*, kMostRanks> addresses{};
   std::size_t bytes = 0;
   std::vector<Owned<void*, cudaIpcCloseMemHandle>> mappings{};
 
-  /// Leaves the peers' memory mapped for good.
+  /// Leaves the peers' memory mapped until the process ends.
   void abandon() {
     for (auto& mapping : mappings) detail::abandon(mapping);
   }
 };
 
-/// What a rank tells the others of a buffer.
-struct Offer {
+/// What a rank tells its peers so that they can map its buffer.
+struct IpcBuffer {
   char* address;
   std::size_t bytes;
   cudaIpcMemHandle_t allocation;
@@ -48,20 +48,19 @@ struct Offer {
 
 class Peers {
  public:
-  /// Collective, as are all functions here that talk.
+  /// Collective, like `gather`, `run_step` and `share`.
   explicit Peers(Ranks ranks) : ranks_(std::move(ranks)) {
-    if (size() < 2 || size() > kMaxRanks)
-      throw Error("the all-reduce takes 2 to 8 ranks, not " + std::to_string(size()) + ".",
+    if (size() < 2 || size() > kMostRanks)
+      throw Error("the all-reduce needs 2 to 8 ranks, not " + std::to_string(size()) + ".",
                   Error::Code::unsupported);
-    Place mine{};
-    together([&] {
-      if (rank() < 0 || rank() >= size())
-        throw Error("the ranks must be numbered from 0 to one less than their size.");
-      mine = own_place();
+    PeerInfo mine{};
+    run_step([&] {
+      if (rank() < 0 || rank() >= size()) throw Error("the rank must be from 0 to size - 1.");
+      mine = own_info();
     });
-    places_ = gather(mine);
-    together([&] {
-      for (int peer = 0; peer < size(); ++peer) open_way_to(peer);
+    infos_ = gather(mine);
+    run_step([&] {
+      for (int peer = 0; peer < size(); ++peer) enable_peer_access(peer);
     });
   }
 
@@ -81,9 +80,9 @@ class Peers {
     return all;
   }
 
-  /// A step and then a barrier. If the step fails on one rank, all throw, so that none is left waiting.
-  void together(const std::function<void()>& step) const {
-    struct Complaint {
+  /// Runs the step and then a barrier. If it fails on one rank, all throw, so that none is left waiting.
+  void run_step(const std::function<void()>& step) const {
+    struct StepError {
       std::array<char, 400> text;
       Error::Code code;
     } mine{};
@@ -94,32 +93,32 @@ class Peers {
       if (const auto* own = dynamic_cast<const Error*>(&error)) mine.code = own->code();
     }
     // One rank's refusal must not hide another's fault.
-    std::optional<Complaint> refusal;
-    for (const Complaint& complaint : gather(mine)) {
-      if (complaint.text[0] == '\0') continue;
-      if (complaint.code != Error::Code::unsupported) throw Error(complaint.text.data(), complaint.code);
-      if (!refusal) refusal = complaint;
+    std::optional<StepError> refusal;
+    for (const StepError& failed : gather(mine)) {
+      if (failed.text[0] == '\0') continue;
+      if (failed.code != Error::Code::unsupported) throw Error(failed.text.data(), failed.code);
+      if (!refusal) refusal = failed;
     }
     if (refusal) throw Error(refusal->text.data(), refusal->code);
   }
 
   [[nodiscard]] Window share(void* buffer, std::size_t bytes) const {
-    Offer mine{static_cast<char*>(buffer), bytes, {}, 0};
-    together([&] { describe_allocation(mine); });
-    const std::vector<Offer> offers = gather(mine);
+    IpcBuffer mine{static_cast<char*>(buffer), bytes, {}, 0};
+    run_step([&] { describe_allocation(mine); });
+    const std::vector<IpcBuffer> all = gather(mine);
     Window window;
     window.bytes = bytes;
-    together([&] {
-      for (std::size_t peer = 0; peer < offers.size(); ++peer) {
-        const Offer& offer = offers[peer];
-        if (offer.bytes != bytes) throw Error("rank " + std::to_string(peer) + "'s buffer has another size.");
-        window.of[peer] = offer.address;
-        if (places_[peer].process == own().process) continue;
+    run_step([&] {
+      for (std::size_t peer = 0; peer < all.size(); ++peer) {
+        const IpcBuffer& ipc = all[peer];
+        if (ipc.bytes != bytes) throw Error("rank " + std::to_string(peer) + "'s buffer differs in size.");
+        window.addresses[peer] = ipc.address;
+        if (infos_[peer].process == own().process) continue;
         window.mappings.push_back(make_owned<void*, cudaIpcCloseMemHandle>(
             "mapping a peer's memory, which needs GPUs with peer access and processes that share an IPC "
             "namespace",
-            cudaIpcOpenMemHandle, offer.allocation, static_cast<unsigned>(cudaIpcMemLazyEnablePeerAccess)));
-        window.of[peer] = static_cast<char*>(window.mappings.back().get()) + offer.offset;
+            cudaIpcOpenMemHandle, ipc.allocation, static_cast<unsigned>(cudaIpcMemLazyEnablePeerAccess)));
+        window.addresses[peer] = static_cast<char*>(window.mappings.back().get()) + ipc.offset;
       }
     });
     return window;
@@ -128,29 +127,29 @@ class Peers {
   /// Each rank's kernel spins until its peers' run too, so ranks that share a GPU must all fit on it.
   [[nodiscard]] int blocks_that_fit() const {
     int blocks = kMaxBlocks;
-    for (const Place& place : places_)
-      blocks = std::min(blocks, std::max(place.multiprocessors / sharers_of(place), 1));
+    for (const PeerInfo& info : infos_)
+      blocks = std::min(blocks, std::max(info.multiprocessors / ranks_on_gpu_of(info), 1));
     return blocks;
   }
 
-  /// A direct kernel that starts early waits on whole SMs. If all sharers but one do so, the rest must still
-  /// hold everyone's packet kernel before it, at two blocks each.
-  [[nodiscard]] bool leave_room_to_wait(int blocks) const {
-    const int sharers = sharers_of(own());
+  /// With programmatic dependent launch, a direct kernel occupies whole SMs while it waits. If all ranks on a
+  /// GPU but one do so, the other SMs must still hold every rank's packet kernel, at two blocks each.
+  [[nodiscard]] bool have_room_for_pdl(int blocks) const {
+    const int sharers = ranks_on_gpu_of(own());
     return 2 * (own().multiprocessors - ((sharers - 1) * blocks)) >= sharers * blocks;
   }
 
-  /// Processes that share a GPU do, for milliseconds each.
-  [[nodiscard]] bool take_turns() const {
-    return std::any_of(places_.begin(), places_.end(), [&](const Place& one) {
-      return std::any_of(places_.begin(), places_.end(), [&](const Place& other) {
+  /// Whether processes share a GPU, which then runs each of them for milliseconds at a time.
+  [[nodiscard]] bool are_time_sliced() const {
+    return std::any_of(infos_.begin(), infos_.end(), [&](const PeerInfo& one) {
+      return std::any_of(infos_.begin(), infos_.end(), [&](const PeerInfo& other) {
         return one.gpu == other.gpu && one.process != other.process;
       });
     });
   }
 
  private:
-  struct Place {
+  struct PeerInfo {
     std::array<char, 40> machine;
     std::uint64_t process;
     std::array<char, sizeof(cudaUUID_t)> gpu;
@@ -158,43 +157,43 @@ class Peers {
     int multiprocessors;
   };
 
-  static Place own_place() {
+  static PeerInfo own_info() {
     // Containers repeat process ids, and a fork repeats a random number.
     static const std::uint64_t salt = std::random_device()();
-    Place place{};
-    place.process = (salt << 32) | static_cast<std::uint32_t>(getpid());
+    PeerInfo info{};
+    info.process = (salt << 32) | static_cast<std::uint32_t>(getpid());
     // Unlike the host's name, this is the same in all of a machine's containers.
-    std::ifstream("/proc/sys/kernel/random/boot_id").read(place.machine.data(), sizeof(place.machine));
-    check(cudaGetDevice(&place.device), "asking for the current GPU");
+    std::ifstream("/proc/sys/kernel/random/boot_id").read(info.machine.data(), sizeof(info.machine));
+    check(cudaGetDevice(&info.device), "asking for the current GPU");
     cudaDeviceProp properties{};
-    check(cudaGetDeviceProperties(&properties, place.device), "reading the GPU's properties");
-    std::memcpy(place.gpu.data(), &properties.uuid, place.gpu.size());
-    place.multiprocessors = properties.multiProcessorCount;
-    return place;
+    check(cudaGetDeviceProperties(&properties, info.device), "reading the GPU's properties");
+    std::memcpy(info.gpu.data(), &properties.uuid, info.gpu.size());
+    info.multiprocessors = properties.multiProcessorCount;
+    return info;
   }
 
-  [[nodiscard]] int sharers_of(const Place& place) const {
-    const auto shares_it = [&](const Place& other) { return other.gpu == place.gpu; };
-    return static_cast<int>(std::count_if(places_.begin(), places_.end(), shares_it));
+  [[nodiscard]] int ranks_on_gpu_of(const PeerInfo& info) const {
+    const auto shares_it = [&](const PeerInfo& other) { return other.gpu == info.gpu; };
+    return static_cast<int>(std::count_if(infos_.begin(), infos_.end(), shares_it));
   }
 
-  [[nodiscard]] const Place& own() const { return places_[static_cast<std::size_t>(rank())]; }
+  [[nodiscard]] const PeerInfo& own() const { return infos_[static_cast<std::size_t>(rank())]; }
 
   /// Another process may number the GPUs differently, or see one that this process does not.
-  [[nodiscard]] std::optional<int> device_of(const Place& place) const {
-    if (place.process == own().process) return place.device;
+  [[nodiscard]] std::optional<int> device_of(const PeerInfo& info) const {
+    if (info.process == own().process) return info.device;
     int count = 0;
     check(cudaGetDeviceCount(&count), "counting the GPUs");
     for (int device = 0; device < count; ++device) {
       cudaDeviceProp properties{};
       check(cudaGetDeviceProperties(&properties, device), "reading a GPU's properties");
-      if (std::memcmp(place.gpu.data(), &properties.uuid, place.gpu.size()) == 0) return device;
+      if (std::memcmp(info.gpu.data(), &properties.uuid, info.gpu.size()) == 0) return device;
     }
     return std::nullopt;
   }
 
-  void open_way_to(int peer) const {
-    const Place& other = places_[static_cast<std::size_t>(peer)];
+  void enable_peer_access(int peer) const {
+    const PeerInfo& other = infos_[static_cast<std::size_t>(peer)];
     const std::string name = "rank " + std::to_string(peer);
     if (other.machine != own().machine)
       throw Error(name + " is on another machine.", Error::Code::unsupported);
@@ -212,10 +211,10 @@ class Peers {
 
   /// An IPC handle stands for a whole allocation, of which a framework's buffer is often a part. Getting one
   /// also proves that the memory is of the kind that peer access covers.
-  void describe_allocation(Offer& offer) const {
+  void describe_allocation(IpcBuffer& ipc) const {
     using AddressRange = int (*)(char** base, std::size_t* bytes, char* address);
     void* function = nullptr;
-// The older call wherever it exists: a framework may bring a runtime older than the headers.
+// The older call is used wherever it exists, since a framework may bring a runtime older than the headers.
 #if CUDART_VERSION >= 13000
     check(cudaGetDriverEntryPointByVersion("cuMemGetAddressRange", &function, 12000, cudaEnableDefault),
           "looking for cuMemGetAddressRange");
@@ -225,19 +224,19 @@ class Peers {
 #endif
     char* base = nullptr;
     std::size_t bytes = 0;
-    if (function == nullptr || reinterpret_cast<AddressRange>(function)(&base, &bytes, offer.address) != 0 ||
-        offer.bytes > static_cast<std::size_t>(base + bytes - offer.address))
+    if (function == nullptr || reinterpret_cast<AddressRange>(function)(&base, &bytes, ipc.address) != 0 ||
+        ipc.bytes > static_cast<std::size_t>(base + bytes - ipc.address))
       throw Error("the buffer does not lie within one allocation of cudaMalloc.");
-    offer.offset = static_cast<std::size_t>(offer.address - base);
-    const auto is_here = [&](const Place& place) {
-      return place.process == own().process && place.gpu == own().gpu;
+    ipc.offset = static_cast<std::size_t>(ipc.address - base);
+    const auto is_here = [&](const PeerInfo& info) {
+      return info.process == own().process && info.gpu == own().gpu;
     };
-    if (std::all_of(places_.begin(), places_.end(), is_here)) return;
-    check(cudaIpcGetMemHandle(&offer.allocation, base), "sharing a buffer, which must come from cudaMalloc");
+    if (std::all_of(infos_.begin(), infos_.end(), is_here)) return;
+    check(cudaIpcGetMemHandle(&ipc.allocation, base), "sharing a buffer, which must come from cudaMalloc");
   }
 
   Ranks ranks_;
-  std::vector<Place> places_;
+  std::vector<PeerInfo> infos_;
 };
 
 }  // namespace detail

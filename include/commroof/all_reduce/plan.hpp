@@ -9,12 +9,12 @@
 
 namespace commroof::kernel {
 
-inline constexpr int kMaxRanks = 8;
+inline constexpr int kMostRanks = 8;
 inline constexpr int kMaxBlocks = 64;
 
 enum class Element : std::uint8_t { float32, float16, bfloat16 };
 
-/// All three give the same bits.
+/// All three algorithms give bitwise identical results.
 enum class Algorithm : std::uint8_t {
   one_shot,  ///< Each rank sends everything to every peer, in packets that are half flags.
   two_shot,  ///< A reduce-scatter and an all-gather, in such packets.
@@ -30,7 +30,7 @@ struct Crossovers {
 struct Plan {
   Algorithm algorithm;
   unsigned blocks;
-  unsigned threads;  ///< Of a block.
+  unsigned threads;  ///< Per block.
 };
 
 namespace detail {
@@ -42,10 +42,10 @@ inline constexpr unsigned kVectorBytes = 16;
 
 constexpr std::size_t bytes_of(Element element) { return element == Element::float32 ? 4 : 2; }
 
-constexpr std::size_t divided_up(std::size_t number, std::size_t by) { return (number + by - 1) / by; }
+constexpr std::size_t ceil_div(std::size_t number, std::size_t by) { return (number + by - 1) / by; }
 
 /// Two shots among more than four ranks need twice the registers of the other packet kernels.
-constexpr unsigned most_threads(Algorithm algorithm, int ranks) {
+constexpr unsigned max_threads(Algorithm algorithm, int ranks) {
   return algorithm == Algorithm::two_shot && ranks > 4 ? kMaxThreads / 2 : kMaxThreads;
 }
 
@@ -54,50 +54,51 @@ constexpr Algorithm choose(const Crossovers& crossovers, std::size_t bytes, bool
   return bytes >= crossovers.two_shot_from ? Algorithm::two_shot : Algorithm::one_shot;
 }
 
-/// A thread for each piece of work where the blocks allow it. Packets are quickest in many small blocks.
-constexpr Plan plan_for(Algorithm algorithm, std::size_t bytes, int ranks, int most_blocks) {
-  const auto blocks = static_cast<std::size_t>(most_blocks);
+/// Gives each piece of work a thread, as far as the blocks allow. Packets are fastest in many small blocks.
+constexpr Plan plan_for(Algorithm algorithm, std::size_t bytes, int ranks, int max_blocks) {
+  const auto blocks = static_cast<std::size_t>(max_blocks);
   const std::size_t bytes_per_thread = (algorithm == Algorithm::direct ? kVectorBytes : kPayloadBytes) *
                                        static_cast<std::size_t>(algorithm == Algorithm::one_shot ? 1 : ranks);
-  const std::size_t warps = std::max<std::size_t>(divided_up(bytes, bytes_per_thread * kWarp), 1);
-  const std::size_t most_warps = most_threads(algorithm, ranks) / kWarp;
-  const std::size_t fewest_warps = algorithm == Algorithm::direct ? most_warps : 4;
-  const std::size_t warps_each = std::clamp(divided_up(warps, blocks), fewest_warps, most_warps);
-  return {algorithm, static_cast<unsigned>(std::min(divided_up(warps, warps_each), blocks)),
+  const std::size_t warps = std::max<std::size_t>(ceil_div(bytes, bytes_per_thread * kWarp), 1);
+  const std::size_t max_warps = max_threads(algorithm, ranks) / kWarp;
+  const std::size_t min_warps = algorithm == Algorithm::direct ? max_warps : 4;
+  const std::size_t warps_each = std::clamp(ceil_div(warps, blocks), min_warps, max_warps);
+  return {algorithm, static_cast<unsigned>(std::min(ceil_div(warps, warps_each), blocks)),
           static_cast<unsigned>(warps_each * kWarp)};
 }
 
-/// One size's times, in any one unit.
-struct Trial {
+/// The algorithms' times for one message size, in any one unit.
+struct AlgorithmTimes {
   std::size_t bytes;
   double one_shot;
   double two_shot;
   double direct;
 };
 
-/// The change from `small` to `large` with the lowest product of all times, which one stray reading cannot
-/// move far. It lies halfway between two sizes. Past the last one `large` takes over, as it never sends more.
+/// Finds the size at which to switch from `small` to `large`. It minimises the product of all times, so one
+/// outlier cannot move it far, and lies halfway between two sizes. Beyond the last size `large` is used,
+/// since it never sends more data.
 template <class Small, class Large>
-std::size_t crossover_of(const std::vector<Trial>& doubling, Small small, Large large) {
-  std::size_t from = 2 * doubling.back().bytes;
+std::size_t crossover_of(const std::vector<AlgorithmTimes>& by_size, Small small, Large large) {
+  std::size_t from = 2 * by_size.back().bytes;
   double gain = 0;
   double best_gain = 0;
   // NOLINTNEXTLINE(modernize-loop-convert): this is C++17.
-  for (auto trial = doubling.rbegin(); trial != doubling.rend(); ++trial) {
-    gain += std::log(small(*trial) / large(*trial));
+  for (auto times = by_size.rbegin(); times != by_size.rend(); ++times) {
+    gain += std::log(small(*times) / large(*times));
     if (gain <= best_gain) continue;
     best_gain = gain;
-    from = trial->bytes;
+    from = times->bytes;
   }
   return from / 4 * 3;
 }
 
-inline Crossovers crossovers_of(const std::vector<Trial>& doubling) {
-  const auto one_shot = [](const Trial& trial) { return trial.one_shot; };
-  const auto two_shot = [](const Trial& trial) { return trial.two_shot; };
-  const auto packets = [](const Trial& trial) { return std::min(trial.one_shot, trial.two_shot); };
-  const auto direct = [](const Trial& trial) { return trial.direct; };
-  return {crossover_of(doubling, one_shot, two_shot), crossover_of(doubling, packets, direct)};
+inline Crossovers crossovers_of(const std::vector<AlgorithmTimes>& by_size) {
+  const auto one_shot = [](const AlgorithmTimes& times) { return times.one_shot; };
+  const auto two_shot = [](const AlgorithmTimes& times) { return times.two_shot; };
+  const auto packets = [](const AlgorithmTimes& times) { return std::min(times.one_shot, times.two_shot); };
+  const auto direct = [](const AlgorithmTimes& times) { return times.direct; };
+  return {crossover_of(by_size, one_shot, two_shot), crossover_of(by_size, packets, direct)};
 }
 
 }  // namespace detail

@@ -1,6 +1,6 @@
 // The instructions that the all-reduce is built from. Accesses are scoped to the whole system, since a peer
 // is another GPU.
-// A guard with a name, so that tests can put these functions on a CPU.
+// The include guard has a name so that tests can replace these functions with CPU versions.
 #ifndef COMMROOF_ALL_REDUCE_PTX_CUH
 #define COMMROOF_ALL_REDUCE_PTX_CUH
 
@@ -26,8 +26,7 @@ __device__ __forceinline__ void store_relaxed(std::uint32_t* to, std::uint32_t v
   asm volatile("st.relaxed.sys.global.b32 [%0], %1;" ::"l"(to), "r"(value) : "memory");
 }
 
-/// As two 64-bit accesses, each atomic by itself. A predicate costs less than the branch that `if` would
-/// become.
+/// These make two 64-bit accesses, each atomic by itself. A predicate costs less than the branch of an `if`.
 __device__ __forceinline__ void load_relaxed_if(bool wanted, const ulonglong2* from, ulonglong2& value) {
   asm volatile("{ .reg .pred p; setp.ne.b32 p, %3, 0; @p ld.relaxed.sys.global.v2.b64 {%0, %1}, [%2]; }"
                : "+l"(value.x), "+l"(value.y)
@@ -71,7 +70,7 @@ __device__ __forceinline__ std::int64_t nanoseconds() {
 }
 
 /// A barrier of the block's threads, which tells whether all voted true.
-__device__ __forceinline__ bool all_of_block(bool vote) {
+__device__ __forceinline__ bool syncthreads_and(bool vote) {
   int all;
   asm volatile("{ .reg .pred p; setp.ne.b32 p, %1, 0; barrier.red.and.pred p, 0, p; selp.b32 %0, 1, 0, p; }"
                : "=r"(all)
@@ -80,14 +79,15 @@ __device__ __forceinline__ bool all_of_block(bool vote) {
   return all != 0;
 }
 
-/// From sm_90 a kernel may start before the one in front of it has ended. This waits for that one's results.
-__device__ __forceinline__ void wait_for_previous_kernel() {
+/// With programmatic dependent launch (sm_90), a kernel may start before the previous one has ended. This
+/// waits for that kernel's results.
+__device__ __forceinline__ void grid_dependency_wait() {
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
   asm volatile("griddepcontrol.wait;" ::: "memory");
 #endif
 }
 
-__device__ __forceinline__ void let_next_kernel_start() {
+__device__ __forceinline__ void launch_dependents() {
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
   asm volatile("griddepcontrol.launch_dependents;");
 #endif

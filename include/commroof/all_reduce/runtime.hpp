@@ -1,40 +1,21 @@
-// Errors and owners for the CUDA runtime's calls.
+// Checked calls and owning handles for the CUDA runtime.
 #pragma once
 
 #include <cuda_runtime_api.h>
 
 #include <array>
-#include <cstdint>
 #include <memory>
-#include <stdexcept>
-#include <string>
+#include <string_view>
 
-namespace commroof::kernel {
+#include "commroof/all_reduce/error.hpp"
 
-class Error : public std::runtime_error {
- public:
-  enum class Code : std::uint8_t {
-    invalid_call,  ///< The arguments are wrong, or differ between the ranks.
-    unsupported,   ///< These GPUs or ranks cannot run the all-reduce. Nothing is broken.
-    cuda_error,
-    data_loss,  ///< CUDA grants peer access, but the data does not arrive.
-    timeout,    ///< A peer did not make the same call before the deadline.
-  };
+namespace commroof::kernel::detail {
 
-  explicit Error(const std::string& message, Code code = Code::invalid_call)
-      : std::runtime_error(message), code_(code) {}
-  [[nodiscard]] Code code() const { return code_; }
-
- private:
-  Code code_;
-};
-
-namespace detail {
-
-inline void check(cudaError_t status, const char* doing) {
+inline void check(cudaError_t status, std::string_view doing) {
   if (status == cudaSuccess) return;
-  (void)cudaGetLastError();  // Or the application's next look at it would find this one.
-  throw Error(std::string("CUDA failed while ") + doing + ": " + cudaGetErrorString(status) + ".",
+  (void)cudaGetLastError();  // Clears it, so that the application does not see the error a second time.
+  throw Error("CUDA failed while " + std::string(doing) + ": " + cudaGetErrorString(status) + " (" +
+                  cudaGetErrorName(status) + ").",
               Error::Code::cuda_error);
 }
 
@@ -50,13 +31,13 @@ struct Destroyer {
 template <class Handle, auto Destroy>
 using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, Destroyer<Destroy>>;
 
-/// Leaves what is owned to the end of the process.
+/// Leaks the resource on purpose.
 template <class Owner>
 void abandon(Owner& owner) {
   [[maybe_unused]] auto* const kept = owner.release();
 }
 
-/// For CUDA's functions that return a handle through their first argument.
+/// Calls a CUDA function that returns a handle through its first argument.
 template <class Handle, auto Destroy, class Create, class... Arguments>
 Owned<Handle, Destroy> make_owned(const char* doing, Create* create, Arguments... arguments) {
   Handle handle = nullptr;
@@ -64,23 +45,38 @@ Owned<Handle, Destroy> make_owned(const char* doing, Create* create, Arguments..
   return Owned<Handle, Destroy>(handle);
 }
 
-using Memory = Owned<void*, cudaFree>;
+template <class T = void>
+using DeviceMemory = Owned<T*, cudaFree>;
+template <class T>
+using PinnedMemory = Owned<T*, cudaFreeHost>;
+using Stream = Owned<cudaStream_t, cudaStreamDestroy>;
+using Event = Owned<cudaEvent_t, cudaEventDestroy>;
+using Graph = Owned<cudaGraph_t, cudaGraphDestroy>;
+using GraphExec = Owned<cudaGraphExec_t, cudaGraphExecDestroy>;
 
-inline Memory allocate(std::size_t bytes) {
+template <class T = void>
+DeviceMemory<T> allocate(std::size_t bytes) {
   void* memory = nullptr;
-  check(cudaMalloc(&memory, bytes), "allocating memory");
-  return Memory(memory);
+  check(cudaMalloc(&memory, bytes), "allocating device memory");
+  return DeviceMemory<T>(static_cast<T*>(memory));
 }
 
-using Stream = Owned<cudaStream_t, cudaStreamDestroy>;
+template <class T>
+PinnedMemory<T> allocate_pinned(unsigned flags = cudaHostAllocDefault) {
+  void* memory = nullptr;
+  check(cudaHostAlloc(&memory, sizeof(T), flags), "allocating pinned memory");
+  return PinnedMemory<T>(static_cast<T*>(memory));
+}
 
-/// Non-blocking, so that it never waits for another rank through the default stream.
+/// The stream is non-blocking, so that it never waits for another rank through the default stream.
 inline Stream make_stream() {
   return make_owned<cudaStream_t, cudaStreamDestroy>("creating a stream", cudaStreamCreateWithFlags,
                                                      unsigned{cudaStreamNonBlocking});
 }
 
-using GraphExec = Owned<cudaGraphExec_t, cudaGraphExecDestroy>;
+inline Event make_event() {
+  return make_owned<cudaEvent_t, cudaEventDestroy>("creating an event", cudaEventCreateWithFlags, 0U);
+}
 
 template <class Enqueue>
 GraphExec capture(cudaStream_t stream, const Enqueue& enqueue) {
@@ -94,7 +90,7 @@ GraphExec capture(cudaStream_t stream, const Enqueue& enqueue) {
     throw;
   }
   check(cudaStreamEndCapture(stream, &captured), "ending a capture");
-  const Owned<cudaGraph_t, cudaGraphDestroy> graph(captured);
+  const Graph graph(captured);
   GraphExec replayable = make_owned<cudaGraphExec_t, cudaGraphExecDestroy>(
       "instantiating a graph", cudaGraphInstantiateWithFlags, captured, 0U);
   // Otherwise the first launch uploads it, while other ranks' kernels already spin.
@@ -106,19 +102,18 @@ GraphExec capture(cudaStream_t stream, const Enqueue& enqueue) {
 struct Grid {
   unsigned blocks;
   unsigned threads;
-  bool starts_early = false;  ///< Before the previous kernel has ended. The kernel must wait for that itself.
+  bool uses_pdl = false;  ///< Programmatic dependent launch: the kernel itself waits for the previous one.
 };
 
 template <class... Arguments>
 void launch(const void* kernel, Grid grid, cudaStream_t stream, Arguments... arguments) {
-  cudaLaunchAttribute early{};
-  early.id = cudaLaunchAttributeProgrammaticStreamSerialization;
-  early.val.programmaticStreamSerializationAllowed = 1;
-  const cudaLaunchConfig_t config{dim3(grid.blocks),          dim3(grid.threads), 0, stream, &early,
-                                  grid.starts_early ? 1U : 0U};
+  cudaLaunchAttribute pdl{};
+  pdl.id = cudaLaunchAttributeProgrammaticStreamSerialization;
+  pdl.val.programmaticStreamSerializationAllowed = 1;
+  const cudaLaunchConfig_t config{dim3(grid.blocks),      dim3(grid.threads), 0, stream, &pdl,
+                                  grid.uses_pdl ? 1U : 0U};
   std::array<void*, sizeof...(Arguments)> addresses{static_cast<void*>(&arguments)...};
   check(cudaLaunchKernelExC(&config, kernel, addresses.data()), "launching the all-reduce");
 }
 
-}  // namespace detail
-}  // namespace commroof::kernel
+}  // namespace commroof::kernel::detail

@@ -4,7 +4,7 @@
 
 namespace commroof::backends::cuda {
 
-/// Those of the public header, so that nvcc need compile nothing else.
+/// Returns the kernels of the public header, so that nvcc has to compile nothing else.
 kernel::detail::Kernels all_reduce_kernels();
 
 }  // namespace commroof::backends::cuda

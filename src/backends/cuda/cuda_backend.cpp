@@ -4,118 +4,113 @@
 #include <thread>
 #include <utility>
 
-#include "backends/cuda/devices.hpp"
 #include "backends/cuda/kernel_name.hpp"
-#include "util/error.hpp"
 #include "util/text.hpp"
 
 namespace commroof::backends::cuda {
 
-CudaBackend::CudaBackend(const std::vector<int>& gpus) {
-  for (const int gpu : gpus) {
-    use_gpu(gpu);
-    lanes_.push_back({.gpu = gpu});
-    lanes_.back().on_host->progress = 0;
+CudaBackend::CudaBackend(const RankLayout& layout, int thread) {
+  for (const int index : layout.gpu_indices(thread, layout.gpus_per_thread)) {
+    use_gpu(index);
+    devices_.push_back({.gpu = index});
+    devices_.back().on_host->progress = 0;
   }
 }
 
-void CudaBackend::enter(const Lane& own) const {
-  if (lanes_.size() > 1) check(cudaSetDevice(own.gpu), "changing GPUs");
+void CudaBackend::set_device(const DeviceState& state) const {
+  if (devices_.size() > 1) check(cudaSetDevice(state.gpu), "changing GPUs");
 }
 
-Device CudaBackend::device(int member) const { return describe_gpu(lane(member).gpu); }
-
-Bytes CudaBackend::largest_capacity(int sharers) {
+Bytes CudaBackend::max_capacity(int sharers) {
   constexpr Bytes kKeptForLaterConnections = kGiB;
   Bytes free = ~Bytes{0};
-  for (const Lane& own : lanes_) {
-    enter(own);
+  for (const DeviceState& state : devices_) {
+    set_device(state);
     free = std::min(free, free_memory());
   }
   return (free - std::min(kKeptForLaterConnections, free / 2)) / static_cast<Bytes>(sharers) /
-         lane(0).buffers.size();
+         state_of(0).buffers.size();
 }
 
-CudaBackend::MessageBuffer CudaBackend::allocate_plainly(Bytes bytes) {
+CudaBackend::MessageBuffer CudaBackend::allocate_buffer(Bytes bytes) {
   void* memory = nullptr;
   check(cudaMalloc(&memory, bytes), "allocating " + format_size(bytes));
   return {memory, cudaFree};
 }
 
 void CudaBackend::allocate(Bytes capacity) {
-  for (Lane& own : lanes_) {
-    enter(own);
-    for (MessageBuffer& buffer : own.buffers) buffer = allocate_buffer(capacity);
+  for (DeviceState& state : devices_) {
+    set_device(state);
+    for (MessageBuffer& buffer : state.buffers) buffer = allocate_buffer(capacity);
   }
 }
 
-std::byte* CudaBackend::address(int member, const bench::Region& region) const {
-  return static_cast<std::byte*>(lane(member).buffers.at(static_cast<std::size_t>(region.buffer)).get()) +
-         region.offset;
+std::byte* CudaBackend::address(int local_id, const bench::Region& region) const {
+  const MessageBuffer& buffer = state_of(local_id).buffers.at(static_cast<std::size_t>(region.buffer));
+  return static_cast<std::byte*>(buffer.get()) + region.offset;
 }
 
-void CudaBackend::copy(int member, void* to, const void* from, Bytes bytes) const {
-  enter(lane(member));
-  if (bytes > 0) check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream(member)), "copying data");
+void CudaBackend::copy(int local_id, void* to, const void* from, Bytes bytes) const {
+  set_device(local_id);
+  if (bytes > 0) check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream(local_id)), "copying data");
 }
 
-void CudaBackend::fill(int member, const bench::Segment& segment) {
-  enter(lane(member));
-  check(launch_fill({address(member, segment.region), segment.elements_per_share(), segment.shares},
-                    segment.pattern, stream(member)),
+void CudaBackend::fill(int local_id, const bench::Segment& segment) {
+  set_device(local_id);
+  check(launch_fill({address(local_id, segment.region), segment.elements_per_share(), segment.shares},
+                    segment.pattern, stream(local_id)),
         "filling a buffer");
 }
 
-bench::Differences CudaBackend::compare(int member, const bench::Segment& segment) {
-  Scratch& host = *lane(member).on_host;
-  Tally* const tally = &lane(member).on_device->tally;
-  std::byte* const data = address(member, segment.region);
-  host.tally = {};
-  copy(member, tally, &host.tally, sizeof(Tally));
-  check(launch_compare({data, segment.elements_per_share(), segment.shares}, segment.pattern, tally,
-                       stream(member)),
+bench::Mismatches CudaBackend::compare(int local_id, const bench::Segment& segment) {
+  Scratch& host = *state_of(local_id).on_host;
+  MismatchCounters* const counters = &state_of(local_id).on_device->counters;
+  std::byte* const data = address(local_id, segment.region);
+  host.counters = {};
+  copy(local_id, counters, &host.counters, sizeof(MismatchCounters));
+  check(launch_compare({data, segment.elements_per_share(), segment.shares}, segment.pattern, counters,
+                       stream(local_id)),
         "checking a result");
-  copy(member, &host.tally, tally, sizeof(Tally));
+  copy(local_id, &host.counters, counters, sizeof(MismatchCounters));
   wait();
-  if (host.tally.wrong == 0) return {};
+  if (host.counters.wrong == 0) return {};
   const Bytes element = segment.pattern.format.bytes;
   host.element = 0;
-  copy(member, &host.element, data + (host.tally.first * element), element);
+  copy(local_id, &host.element, data + (host.counters.first * element), element);
   wait();
-  return {.count = host.tally.wrong, .first = host.tally.first, .found_bits = host.element};
+  return {.count = host.counters.wrong, .first = host.counters.first, .found_bits = host.element};
 }
 
-/// An event in a graph is a node of another kind than a kernel's, and costs several times as much as a kernel
-/// that reads the clock.
-void CudaBackend::mark() {
-  if (is_capturing_ && stamps_ == bench::kMaxGraphMarks)
-    throw InputError(fmt::format("a graph can time at most {} iterations.", bench::kMaxGraphMarks - 1));
-  for (Lane& own : lanes_) {
-    enter(own);
+/// In a graph, a kernel that reads the clock replaces the event, which would cost several times as much.
+void CudaBackend::record_event() {
+  if (is_capturing_ && stamps_ == bench::kMaxGraphEvents)
+    throw InputError(fmt::format("a graph can time at most {} iterations.", bench::kMaxGraphEvents - 1));
+  for (DeviceState& state : devices_) {
+    set_device(state);
     if (is_capturing_) {
-      check(launch_stamp(own.on_device->stamps.data() + stamps_, own.stream.get()), "capturing a time stamp");
+      check(launch_stamp(state.on_device->stamps.data() + stamps_, state.stream.get()), "reading the clock");
       continue;
     }
-    if (events_ == own.events.size()) own.events.push_back(make_event());
-    check(cudaEventRecord(own.events[events_].get(), own.stream.get()), "recording an event");
+    if (events_ == state.events.size()) state.events.push_back(kernel::detail::make_event());
+    check(cudaEventRecord(state.events[events_].get(), state.stream.get()), "recording an event");
   }
   ++(is_capturing_ ? stamps_ : events_);
 }
 
 void CudaBackend::signal_progress() {
-  for (const Lane& own : lanes_) {
-    enter(own);
-    check(launch_stamp(&own.on_host->progress, own.stream.get()), "queuing a sign of progress");
+  for (const DeviceState& state : devices_) {
+    set_device(state);
+    check(launch_stamp(&state.on_host->progress, state.stream.get()), "enqueuing a progress signal");
   }
 }
 
 void CudaBackend::wait() {
-  for (const Lane& own : lanes_) {
-    const volatile std::uint64_t& progress = own.on_host->progress;
+  for (const DeviceState& state : devices_) {
+    const volatile std::uint64_t& progress = state.on_host->progress;
     std::uint64_t seen = progress;
-    // Polling, because a blocking wait would never hear of a failed peer.
+    // This polls, because a blocking wait would never notice a failed peer.
     cudaError_t status = cudaSuccess;
-    while ((status = cudaStreamQuery(own.stream.get())) == cudaErrorNotReady) {
+    while ((status = cudaStreamQuery(state.stream.get())) == cudaErrorNotReady) {
       check_health();
       if (const std::uint64_t now = progress; std::exchange(seen, now) != now) report_progress();
       std::this_thread::yield();
@@ -124,67 +119,68 @@ void CudaBackend::wait() {
   }
 }
 
-std::vector<Seconds> CudaBackend::take_laps() {
+std::vector<Seconds> CudaBackend::collect_elapsed() {
   const std::size_t events = std::exchange(events_, 0);
-  if (stamps_ > 0) return laps_between_stamps();
-  std::vector<Seconds> laps;
-  for (const Lane& own : lanes_) {
+  if (stamps_ > 0) return elapsed_between_stamps();
+  std::vector<Seconds> elapsed;
+  for (const DeviceState& state : devices_) {
     for (std::size_t i = 1; i < events; ++i) {
       float milliseconds = 0;
-      check(cudaEventElapsedTime(&milliseconds, own.events[i - 1].get(), own.events[i].get()),
+      check(cudaEventElapsedTime(&milliseconds, state.events[i - 1].get(), state.events[i].get()),
             "reading an event");
-      laps.emplace_back(static_cast<double>(milliseconds) / 1e3);
+      elapsed.emplace_back(static_cast<double>(milliseconds) / 1e3);
     }
   }
-  return laps;
+  return elapsed;
 }
 
-std::vector<Seconds> CudaBackend::laps_between_stamps() {
-  int member = 0;
-  for (const Lane& own : lanes_)
-    copy(member++, own.on_host->stamps.data(), own.on_device->stamps.data(), stamps_ * sizeof(std::uint64_t));
+std::vector<Seconds> CudaBackend::elapsed_between_stamps() {
+  int local_id = 0;
+  for (const DeviceState& state : devices_)
+    copy(local_id++, state.on_host->stamps.data(), state.on_device->stamps.data(),
+         stamps_ * sizeof(std::uint64_t));
   wait();
-  std::vector<Seconds> laps;
-  for (const Lane& own : lanes_) {
-    const auto& stamps = own.on_host->stamps;
+  std::vector<Seconds> elapsed;
+  for (const DeviceState& state : devices_) {
+    const auto& stamps = state.on_host->stamps;
     for (std::size_t i = 1; i < stamps_; ++i)
-      laps.emplace_back(static_cast<double>(stamps.at(i) - stamps.at(i - 1)) / 1e9);
+      elapsed.emplace_back(static_cast<double>(stamps.at(i) - stamps.at(i - 1)) / 1e9);
   }
-  return laps;
+  return elapsed;
 }
 
 void CudaBackend::capture(const std::function<void()>& enqueue_all) {
-  // Thread-local, so that the other ranks' threads may go on calling CUDA.
-  for (const Lane& own : lanes_)
-    check(cudaStreamBeginCapture(own.stream.get(), cudaStreamCaptureModeThreadLocal), "starting a capture");
+  // The capture is thread-local, so that the other ranks' threads may go on calling CUDA.
+  for (const DeviceState& state : devices_)
+    check(cudaStreamBeginCapture(state.stream.get(), cudaStreamCaptureModeThreadLocal), "starting a capture");
   is_capturing_ = true;
   enqueue_all();
   is_capturing_ = false;
-  std::vector<Graph> graphs;
-  for (const Lane& own : lanes_) {
+  std::vector<kernel::detail::Graph> graphs;
+  for (const DeviceState& state : devices_) {
     cudaGraph_t captured = nullptr;
-    check(cudaStreamEndCapture(own.stream.get(), &captured), "ending a capture");
+    check(cudaStreamEndCapture(state.stream.get(), &captured), "ending a capture");
     graphs.emplace_back(captured);
   }
   captured_kernel_ = first_kernel_name(graphs.front().get());
-  for (std::size_t i = 0; i < lanes_.size(); ++i) {
-    enter(lanes_[i]);
+  for (std::size_t i = 0; i < devices_.size(); ++i) {
+    set_device(devices_[i]);
     cudaGraphExec_t instance = nullptr;
     check(cudaGraphInstantiateWithFlags(&instance, graphs[i].get(), 0), "instantiating a graph");
-    lanes_[i].graph.reset(instance);
+    devices_[i].graph.reset(instance);
     // Otherwise the first launch uploads it, while other ranks' kernels already spin.
-    check(cudaGraphUpload(instance, lanes_[i].stream.get()), "uploading a graph");
+    check(cudaGraphUpload(instance, devices_[i].stream.get()), "uploading a graph");
   }
   wait();
 }
 
 void CudaBackend::replay() {
-  for (const Lane& own : lanes_)
-    check(cudaGraphLaunch(own.graph.get(), own.stream.get()), "replaying the captured collectives");
+  for (const DeviceState& state : devices_)
+    check(cudaGraphLaunch(state.graph.get(), state.stream.get()), "replaying the captured collectives");
 }
 
 void CudaBackend::drop_graph() {
-  for (Lane& own : lanes_) own.graph.reset();
+  for (DeviceState& state : devices_) state.graph.reset();
   stamps_ = 0;
 }
 

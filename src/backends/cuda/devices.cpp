@@ -1,8 +1,6 @@
-#include "backends/cuda/devices.hpp"
-
-#include "backends/cuda/handles.hpp"
 #include "backends/cuda/pattern_kernels.hpp"
 #include "backends/gpu.hpp"
+#include "commroof/all_reduce/runtime.hpp"
 #include "util/environment.hpp"
 #include "util/error.hpp"
 #include "util/text.hpp"
@@ -10,21 +8,23 @@
 namespace commroof::backends {
 namespace {
 
-/// As NVML and nvidia-smi spell it.
+using kernel::detail::check;
+
+/// Formats it as NVML and nvidia-smi do.
 std::string format_uuid(const cudaUUID_t& uuid) {
   std::string text = "GPU";
-  int position = 0;
+  int status = 0;
   for (const char byte : uuid.bytes) {
-    const bool starts_group = position == 0 || (position >= 4 && position <= 10 && position % 2 == 0);
+    const bool starts_group = status == 0 || (status >= 4 && status <= 10 && status % 2 == 0);
     text += fmt::format("{}{:02x}", starts_group ? "-" : "", static_cast<unsigned char>(byte));
-    ++position;
+    ++status;
   }
   return text;
 }
 
 std::string explain_missing_gpus(cudaError_t status) {
   if (status == cudaErrorInsufficientDriver) {
-    constexpr int kOldestDriversCuda = 12'000;
+    constexpr int kMinDriverCuda = 12'000;
     int driver = 0;
     (void)cudaDriverGetVersion(&driver);  // Leaves 0 without a driver.
     if (driver == 0) {
@@ -34,7 +34,7 @@ std::string explain_missing_gpus(cudaError_t status) {
     return fmt::format(
         "the driver supports CUDA {}, and this commroof was built with CUDA {}. {}",
         format_cuda_version(driver), format_cuda_version(CUDART_VERSION),
-        driver < kOldestDriversCuda
+        driver < kMinDriverCuda
             ? "Update the driver to 525 or later."
             : "Update the driver, use commroof's tarball, or build on this machine with scripts/build.");
   }
@@ -52,13 +52,13 @@ std::string explain_missing_gpus(cudaError_t status) {
 
 cudaDeviceProp properties_of(int index) {
   cudaDeviceProp properties{};
-  cuda::check(cudaGetDeviceProperties(&properties, index), fmt::format("describing GPU {}", index));
+  check(cudaGetDeviceProperties(&properties, index), fmt::format("describing GPU {}", index));
   return properties;
 }
 
 }  // namespace
 
-Device cuda::describe_gpu(int index) {
+Device describe_gpu(int index) {
   const cudaDeviceProp gpu = properties_of(index);
   return {.index = index,
           .name = gpu.name,
@@ -66,12 +66,12 @@ Device cuda::describe_gpu(int index) {
           .uuid = format_uuid(gpu.uuid)};
 }
 
-void cuda::use_gpu(int index) {
+void use_gpu(int index) {
   check(cudaSetDevice(index), fmt::format("opening GPU {}", index));
-  check(load_pattern_kernels(), fmt::format("loading kernels on GPU {}", index));
+  check(cuda::load_pattern_kernels(), fmt::format("loading kernels on GPU {}", index));
 }
 
-Bytes cuda::free_memory() {
+Bytes free_memory() {
   std::size_t free = 0;
   std::size_t total = 0;
   check(cudaMemGetInfo(&free, &total), "reading the free memory");
@@ -84,20 +84,20 @@ std::vector<VisibleGpu> list_gpus() {
   if (status != cudaSuccess) throw MeasurementError(explain_missing_gpus(status));
   std::vector<VisibleGpu> gpus;
   for (int index = 0; index < count; ++index) {
-    const Device gpu = cuda::describe_gpu(index);
+    const Device gpu = describe_gpu(index);
     gpus.push_back({.index = index, .name = gpu.name.value_or(""), .uuid = gpu.uuid.value_or("")});
   }
   return gpus;
 }
 
 Bytes try_gpu(int index) {
-  cuda::use_gpu(index);
-  const cuda::Stream stream = cuda::make_stream();
-  const auto element = cuda::make_device_object<float>();
+  use_gpu(index);
+  const auto stream = kernel::detail::make_stream();
+  const auto element = kernel::detail::allocate(sizeof(float));
   const std::string doing = fmt::format("running a kernel on GPU {}", index);
-  cuda::check(cuda::launch_fill({element.get(), 1, 1}, {}, stream.get()), doing);
-  cuda::check(cudaStreamSynchronize(stream.get()), doing);
-  return cuda::free_memory();
+  check(cuda::launch_fill({element.get(), 1, 1}, {}, stream.get()), doing);
+  check(cudaStreamSynchronize(stream.get()), doing);
+  return free_memory();
 }
 
 int multiprocessor_count(int index) { return properties_of(index).multiProcessorCount; }

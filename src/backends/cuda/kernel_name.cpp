@@ -27,7 +27,7 @@ std::string plain_kernel_name(const char* symbol) {
 }  // namespace
 
 std::optional<std::string> first_kernel_name(cudaGraph_t graph) {
-  // Through the driver, since the kernel belongs to another copy of the runtime.
+  // This uses the driver API, since the kernel belongs to another copy of the runtime.
   static const SharedLibrary driver("libcuda.so.1");
   CUresult (*parameters_of)(CUgraphNode, CUDA_KERNEL_NODE_PARAMS*) = nullptr;
   CUresult (*name_of_function)(const char**, CUfunction) = nullptr;

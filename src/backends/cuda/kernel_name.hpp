@@ -7,7 +7,7 @@
 
 namespace commroof::backends::cuda {
 
-/// Of the graph's first kernel, without namespaces and arguments. Drivers before CUDA 12.3 do not tell.
+/// Returns the name without namespaces and arguments. Drivers before CUDA 12.3 do not provide it.
 std::optional<std::string> first_kernel_name(cudaGraph_t graph);
 
 }  // namespace commroof::backends::cuda

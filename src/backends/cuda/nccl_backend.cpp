@@ -1,8 +1,4 @@
-#include <algorithm>
-
 #include "backends/cuda/cuda_backend.hpp"
-#include "backends/cuda/devices.hpp"
-#include "backends/gpu.hpp"
 #include "bench/transfers.hpp"
 #include "util/text.hpp"
 
@@ -11,59 +7,41 @@ namespace {
 
 using bench::Operation;
 
-constexpr Purpose kStarting{"starting the collective", true};
-
-std::vector<int> gpus_of(const std::vector<Connection>& connections) {
-  std::vector<int> gpus;
-  std::ranges::transform(connections, std::back_inserter(gpus), &Connection::gpu);
-  return gpus;
-}
+constexpr CallPurpose kStarting{"starting the collective", true};
 
 class NcclBackend final : public cuda::CudaBackend {
  public:
-  NcclBackend(const NcclLibrary& library, const bench::Seat& seat, std::vector<Connection> connections,
-              Registration registration, LineUp line_up)
-      : CudaBackend(gpus_of(connections)),
-        library_(library),
-        api_(library.api()),
-        ranks_(seat.ranks),
-        registration_(registration),
-        connections_(std::move(connections)),
-        line_up_(std::move(line_up)) {}
-
-  NcclBackend(const NcclBackend&) = delete;
-  NcclBackend& operator=(const NcclBackend&) = delete;
+  NcclBackend(const RankLayout& layout, int thread, NcclSetup setup)
+      : CudaBackend(layout, thread), ranks_(layout.ranks_in(layout.own_group())), setup_(std::move(setup)) {}
 
   ~NcclBackend() override {
     const auto deregister =
-        registration_ == Registration::symmetric ? api_.deregister_window : api_.deregister_buffer;
+        setup_.registration == Registration::symmetric ? api_.deregister_window : api_.deregister_buffer;
     for (std::size_t i = 0; i < registrations_.size(); ++i) {
-      if (registrations_[i] != nullptr) (void)deregister(connections_[i / 2].comm.get(), registrations_[i]);
+      if (registrations_[i] != nullptr) (void)deregister(setup_.comms[i / 2].get(), registrations_[i]);
     }
   }
 
-  [[nodiscard]] Library library() const override { return library_.description(); }
-
   void allocate(Bytes capacity) override {
     CudaBackend::allocate(capacity);
-    if (registration_ == Registration::none) return;
-    constexpr Purpose kDoing{"registering a buffer", true};
-    registrations_.resize(2 * connections_.size());
-    library_.together(true, kDoing, [&] {
+    if (setup_.registration == Registration::none) return;
+    constexpr CallPurpose kDoing{"registering a buffer", true};
+    registrations_.resize(2 * setup_.comms.size());
+    library_.in_group(true, kDoing, [&] {
       for (std::size_t i = 0; i < registrations_.size(); ++i) {
-        const auto member = static_cast<int>(i / 2);
-        void* const buffer = address(member, {static_cast<bench::Buffer>(i % 2), 0, capacity});
-        library_.check(registration_ == Registration::symmetric
-                           ? api_.register_window(comm(member), buffer, capacity, &registrations_[i],
+        const auto local_id = static_cast<int>(i / 2);
+        void* const buffer = address(local_id, {static_cast<bench::Buffer>(i % 2), 0, capacity});
+        library_.check(setup_.registration == Registration::symmetric
+                           ? api_.register_window(comm(local_id), buffer, capacity, &registrations_[i],
                                                   nccl::kSymmetricWindow)
-                           : api_.register_buffer(comm(member), buffer, capacity, &registrations_[i]),
+                           : api_.register_buffer(comm(local_id), buffer, capacity, &registrations_[i]),
                        kDoing);
       }
     });
   }
 
   void enqueue(const Call& call, std::span<const Operation> operations) override {
-    // The other libraries refuse what NCCL takes: an empty operation, and an alltoall in place.
+    // MSCCL and MSCCL++ refuse two things that NCCL accepts: an empty operation, and an in-place alltoall.
     if (!library_.is_nccl() && operations.front().share == 0) return;
     const bool is_refused =
         !library_.is_nccl() && call.collective == Collective::alltoall && operations.front().is_in_place();
@@ -71,7 +49,7 @@ class NcclBackend final : public cuda::CudaBackend {
       enqueue_as_transfers(call, operations);
       return;
     }
-    library_.together(operations.size() > 1, kStarting, [&] {
+    library_.in_group(operations.size() > 1, kStarting, [&] {
       for (const Operation& operation : operations) {
         if (call.reduction == Reduction::mulsum) {
           enqueue_mulsum(call, operation);
@@ -82,39 +60,40 @@ class NcclBackend final : public cuda::CudaBackend {
     });
   }
 
-  void line_up(std::span<const Operation> tiny) override {
-    constexpr Purpose kDoing{"lining up the ranks"};
-    const int steps = line_up_.by_transfers ? bench::barrier_steps(line_up_.seat.ranks) : 1;
+  void device_barrier(std::span<const Operation> tiny) override {
+    constexpr CallPurpose kDoing{"enqueuing a barrier"};
+    const int steps =
+        setup_.barrier_uses_send_recv ? bench::barrier_steps(setup_.barrier_ranks.comm_size) : 1;
     for (int step = 0; step < steps; ++step) {
-      library_.together(line_up_.by_transfers || tiny.size() > 1, kDoing, [&] {
-        for (const Operation& own : tiny) enqueue_line_up(own, step, kDoing);
+      library_.in_group(setup_.barrier_uses_send_recv || tiny.size() > 1, kDoing, [&] {
+        for (const Operation& own : tiny) enqueue_barrier_step(own, step, kDoing);
       });
     }
   }
 
-  [[nodiscard]] bool lines_up_all_groups() const override { return !line_up_.whole_job.empty(); }
+  [[nodiscard]] bool barrier_spans_groups() const override { return !setup_.world_comms.empty(); }
 
  private:
-  void enqueue_line_up(Operation own, int step, Purpose purpose) const {
-    const int member = own.member;
-    nccl::Comm over = lines_up_all_groups()
-                          ? line_up_.whole_job.at(static_cast<std::size_t>(member)).comm.get()
-                          : comm(member);
-    if (!line_up_.by_transfers) {
-      library_.check(api_.all_reduce(address(member, own.input), address(member, own.output), 1,
+  void enqueue_barrier_step(Operation own, int step, CallPurpose purpose) const {
+    const int local_id = own.local_id;
+    const std::vector<NcclComm>& comms = barrier_spans_groups() ? setup_.world_comms : setup_.comms;
+    nccl::Comm barrier_comm = comms.at(static_cast<std::size_t>(local_id)).get();
+    if (!setup_.barrier_uses_send_recv) {
+      library_.check(api_.all_reduce(address(local_id, own.input), address(local_id, own.output), 1,
                                      static_cast<int>(Datatype::float32), static_cast<int>(Reduction::sum),
-                                     over, stream(member)),
+                                     barrier_comm, stream(local_id)),
                      purpose);
       return;
     }
-    own.rank = line_up_.seat.first_rank + member;
-    for (const bench::Transfer& transfer : bench::barrier_transfers(own, line_up_.seat.ranks, step))
-      library_.check(start(Datatype::float32, transfer, member, over), purpose);
+    own.rank = setup_.barrier_ranks.first_rank + local_id;
+    for (const bench::Transfer& transfer :
+         bench::barrier_transfers(own, setup_.barrier_ranks.comm_size, step))
+      library_.check(start(Datatype::float32, transfer, local_id, barrier_comm), purpose);
   }
 
-  /// NCCL's allocator where it has one, as in nccl-tests: only its memory can be registered.
+  /// Like nccl-tests, this uses ncclMemAlloc where it exists, since only its memory can be registered.
   MessageBuffer allocate_buffer(Bytes bytes) override {
-    if (api_.mem_alloc == nullptr) return allocate_plainly(bytes);
+    if (api_.mem_alloc == nullptr) return CudaBackend::allocate_buffer(bytes);
     void* memory = nullptr;
     library_.check(api_.mem_alloc(&memory, bytes), {"allocating " + format_size(bytes)});
     return {memory, api_.mem_free};
@@ -122,28 +101,28 @@ class NcclBackend final : public cuda::CudaBackend {
 
   void check_health() override {
     if (api_.comm_get_async_error == nullptr) return;
-    check_health_of(connections_);
-    check_health_of(line_up_.whole_job);
+    check_health_of(setup_.comms);
+    check_health_of(setup_.world_comms);
   }
 
-  void check_health_of(const std::vector<Connection>& connections) const {
-    for (const Connection& connection : connections) {
+  void check_health_of(const std::vector<NcclComm>& comms) const {
+    for (const NcclComm& own : comms) {
       nccl::Status status = nccl::kSuccess;
-      library_.check(api_.comm_get_async_error(connection.comm.get(), &status), {"reporting its state"});
-      if (status != nccl::kInProgress) library_.check(status, {"in the background"});
+      library_.check(api_.comm_get_async_error(own.get(), &status), {"reporting its state"});
+      if (status != nccl::kInProgress) library_.check(status, {"running in the background"});
     }
   }
 
-  [[nodiscard]] nccl::Comm comm(int member) const {
-    return connections_.at(static_cast<std::size_t>(member)).comm.get();
+  [[nodiscard]] nccl::Comm comm(int local_id) const {
+    return setup_.comms.at(static_cast<std::size_t>(local_id)).get();
   }
 
   nccl::Status start(const Call& call, int op, const Operation& operation) const {
-    const int member = operation.member;
+    const int local_id = operation.local_id;
     const auto invoke = [&](auto* function, auto... further) {
-      return function(address(member, operation.input), address(member, operation.output),
+      return function(address(local_id, operation.input), address(local_id, operation.output),
                       operation.share / size_of(call.datatype), static_cast<int>(call.datatype), further...,
-                      comm(member), stream(member));
+                      comm(local_id), stream(local_id));
     };
     switch (call.collective) {
       case Collective::all_gather: return invoke(api_.all_gather);
@@ -159,78 +138,54 @@ class NcclBackend final : public cuda::CudaBackend {
 
   /// The operator lives for one call, as in nccl-tests.
   void enqueue_mulsum(const Call& call, const Operation& operation) const {
-    const bench::Format format = bench::format_of(call.datatype);
+    const bench::NumberFormat format = bench::format_of(call.datatype);
     const std::uint32_t factor = bench::mulsum_factor(static_cast<std::uint32_t>(operation.rank));
     bench::with_bits_type(format.bytes, [&]<class Bits>(Bits scalar) {
       scalar = format.encode<Bits>(bench::WordFor<Bits>{factor});
       int op = 0;
       library_.check(api_.create_mulsum(&op, &scalar, static_cast<int>(call.datatype), nccl::kScalarOnHost,
-                                        comm(operation.member)),
+                                        comm(operation.local_id)),
                      {"creating the operator", true});
       library_.check(start(call, op, operation), kStarting);
-      library_.check(api_.destroy_operator(op, comm(operation.member)), {"destroying the operator"});
+      library_.check(api_.destroy_operator(op, comm(operation.local_id)), {"destroying the operator"});
     });
   }
 
   void enqueue_as_transfers(const Call& call, std::span<const Operation> operations) const {
     for (const Operation& own : operations) {
       if (call.collective == Collective::hypercube && !own.is_in_place())
-        copy(own.member, address(own.member, own.output.part(own.share, own.rank)),
-             address(own.member, own.input), own.share);
+        copy(own.local_id, address(own.local_id, own.output.part(own.share, own.rank)),
+             address(own.local_id, own.input), own.share);
     }
     for (int step = 0; step < bench::transfer_steps(call.collective, ranks_); ++step) {
-      library_.together(true, kStarting, [&] {
+      library_.in_group(true, kStarting, [&] {
         for (const Operation& own : operations) {
           for (const bench::Transfer& transfer : bench::transfers_of(call, own, ranks_, step))
-            library_.check(start(call.datatype, transfer, own.member, comm(own.member)), kStarting);
+            library_.check(start(call.datatype, transfer, own.local_id, comm(own.local_id)), kStarting);
         }
       });
     }
   }
 
-  nccl::Status start(Datatype type, const bench::Transfer& transfer, int member, nccl::Comm over) const {
+  nccl::Status start(Datatype type, const bench::Transfer& transfer, int local_id, nccl::Comm over) const {
     const auto invoke = [&](auto* function) {
-      return function(address(member, transfer.region), transfer.region.bytes / size_of(type),
-                      static_cast<int>(type), transfer.peer, over, stream(member));
+      return function(address(local_id, transfer.region), transfer.region.bytes / size_of(type),
+                      static_cast<int>(type), transfer.peer, over, stream(local_id));
     };
     return transfer.sends ? invoke(api_.send) : invoke(api_.receive);
   }
 
-  const NcclLibrary& library_;
-  const nccl::Api& api_;
   int ranks_;
-  Registration registration_;
-  std::vector<Connection> connections_;  // They go before the buffers that they may have registered.
-  std::vector<void*> registrations_;     ///< Of each member's two buffers.
-  LineUp line_up_;
+  NcclSetup setup_;  // Its communicators are destroyed before the base class frees their registered buffers.
+  const NcclLibrary& library_ = setup_.library;
+  const nccl::Api& api_ = library_.api();
+  std::vector<void*> registrations_;  ///< There are two for each local rank.
 };
 
 }  // namespace
 
-std::vector<Connection> connect(const NcclLibrary& library, const nccl::UniqueId& id, const bench::Seat& seat,
-                                std::span<const int> gpus) {
-  constexpr Purpose kDoing{"connecting the ranks"};
-  std::vector<nccl::Comm> comms(gpus.size());
-  library.together(gpus.size() > 1, kDoing, [&] {
-    for (std::size_t i = 0; i < gpus.size(); ++i) {
-      cuda::use_gpu(gpus[i]);
-      library.check(
-          library.api().comm_init_rank(&comms[i], seat.ranks, id, seat.first_rank + static_cast<int>(i)),
-          kDoing);
-    }
-  });
-  std::vector<Connection> connections;
-  connections.reserve(gpus.size());
-  for (std::size_t i = 0; i < gpus.size(); ++i)
-    connections.push_back({gpus[i], {comms[i], library.api().comm_destroy}});
-  return connections;
-}
-
-std::unique_ptr<bench::Backend> open_nccl_backend(const NcclLibrary& library, const bench::Seat& seat,
-                                                  std::vector<Connection> connections,
-                                                  Registration registration, LineUp line_up) {
-  return std::make_unique<NcclBackend>(library, seat, std::move(connections), registration,
-                                       std::move(line_up));
+std::unique_ptr<bench::Backend> open_nccl_backend(const RankLayout& layout, int thread, NcclSetup setup) {
+  return std::make_unique<NcclBackend>(layout, thread, std::move(setup));
 }
 
 }  // namespace commroof::backends

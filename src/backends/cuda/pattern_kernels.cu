@@ -9,22 +9,22 @@ namespace commroof::backends::cuda {
 namespace {
 
 constexpr unsigned kThreads = 256;
-// Independent accesses per thread; with fewer, memory latency sets the pace.
+// Each thread makes this many independent accesses. With fewer, memory latency limits the speed.
 constexpr unsigned kElementsPerThread = 8;
 constexpr std::uint64_t kElementsPerBlock = std::uint64_t{kThreads} * kElementsPerThread;
 
-COMMROOF_ANYWHERE unsigned blocks_per_share(const Shares& shares) {
+COMMROOF_HOST_DEVICE unsigned blocks_per_share(const Shares& shares) {
   return static_cast<unsigned>((shares.elements_each + kElementsPerBlock - 1) / kElementsPerBlock);
 }
 
-/// Where a thread's elements are.
-struct Stretch {
+/// The elements that one thread handles.
+struct ThreadRange {
   std::uint32_t share;
-  std::uint64_t first;  ///< Within the share.
+  std::uint64_t first;  ///< The index within the share.
   unsigned left;        ///< The elements from there to the share's end, or a block's worth.
 };
 
-__device__ Stretch own_stretch(const Shares& shares) {
+__device__ ThreadRange thread_range(const Shares& shares) {
   const unsigned blocks = blocks_per_share(shares);
   const unsigned share = shares.count == 1 ? 0 : blockIdx.x / blocks;
   const std::uint64_t first = ((blockIdx.x - (share * blocks)) * kElementsPerBlock) + threadIdx.x;
@@ -32,8 +32,8 @@ __device__ Stretch own_stretch(const Shares& shares) {
   return {share, first, static_cast<unsigned>(left < kElementsPerBlock ? left : kElementsPerBlock)};
 }
 
-/// Gives the body the usual patterns with their kind as constants. Deciding it for each element would take
-/// longer than the memory does.
+/// Calls the body with the kind of the common patterns as compile-time constants. Branching on it for each
+/// element would take longer than the memory accesses.
 template <class Body>
 __device__ __forceinline__ void specialised(bench::Pattern pattern, Body body) {
   const auto as = [&](bool is_reduced, std::uint32_t rank) {
@@ -50,7 +50,7 @@ __device__ __forceinline__ void specialised(bench::Pattern pattern, Body body) {
 
 template <class Bits>
 __global__ void fill(Shares shares, bench::Pattern pattern) {
-  const Stretch own = own_stretch(shares);
+  const ThreadRange own = thread_range(shares);
   Bits* const data = static_cast<Bits*>(shares.data) + (own.share * shares.elements_each) + own.first;
   pattern.rank += own.share;
   specialised(pattern, [&](const bench::Pattern& known) {
@@ -62,18 +62,18 @@ __global__ void fill(Shares shares, bench::Pattern pattern) {
 }
 
 template <class Bits>
-__global__ void compare(Shares shares, bench::Pattern pattern, Tally* tally) {
-  const Stretch own = own_stretch(shares);
+__global__ void compare(Shares shares, bench::Pattern pattern, MismatchCounters* counters) {
+  const ThreadRange own = thread_range(shares);
   const std::uint64_t start = (own.share * shares.elements_each) + own.first;
   const Bits* const data = static_cast<const Bits*>(shares.data) + start;
   pattern.rank += own.share;
-  // All loads come first, so that they are under way together.
+  // All loads come first, so that they are in flight at the same time.
   Bits found[kElementsPerThread]{};  // NOLINT(modernize-avoid-c-arrays): std::array is not for device code.
 #pragma unroll
   for (unsigned offset = 0; offset < kElementsPerBlock; offset += kThreads) {
     if (offset < own.left) found[offset / kThreads] = data[offset];
   }
-  Tally mine;
+  MismatchCounters mine;
   specialised(pattern, [&](const bench::Pattern& known) {
 #pragma unroll
     for (unsigned offset = 0; offset < kElementsPerBlock; offset += kThreads) {
@@ -85,16 +85,16 @@ __global__ void compare(Shares shares, bench::Pattern pattern, Tally* tally) {
   });
   if (mine.wrong == 0) return;
   using Counter = ::cuda::atomic_ref<std::uint64_t, ::cuda::thread_scope_device>;
-  Counter(tally->wrong).fetch_add(mine.wrong, ::cuda::memory_order_relaxed);
-  Counter(tally->first).fetch_min(mine.first, ::cuda::memory_order_relaxed);
+  Counter(counters->wrong).fetch_add(mine.wrong, ::cuda::memory_order_relaxed);
+  Counter(counters->first).fetch_min(mine.first, ::cuda::memory_order_relaxed);
 }
 
-__global__ void stamp(std::uint64_t* place) {
+__global__ void stamp(std::uint64_t* timestamp) {
   std::uint64_t now = 0;
 #ifdef __CUDA_ARCH__
   asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now));
 #endif
-  *place = now;
+  *timestamp = now;
 }
 
 template <class... Parameters, class... Arguments>
@@ -136,16 +136,16 @@ cudaError_t launch_fill(const Shares& shares, const bench::Pattern& pattern, cud
   });
 }
 
-cudaError_t launch_compare(const Shares& shares, const bench::Pattern& pattern, Tally* tally,
+cudaError_t launch_compare(const Shares& shares, const bench::Pattern& pattern, MismatchCounters* counters,
                            cudaStream_t stream) {
   return bench::with_bits_type(pattern.format.bytes, [&](auto bits) {
     return launch(compare<decltype(bits)>, blocks_per_share(shares) * shares.count, kThreads, stream, shares,
-                  pattern, tally);
+                  pattern, counters);
   });
 }
 
-cudaError_t launch_stamp(std::uint64_t* place, cudaStream_t stream) {
-  return launch(stamp, 1, 1, stream, place);
+cudaError_t launch_stamp(std::uint64_t* timestamp, cudaStream_t stream) {
+  return launch(stamp, 1, 1, stream, timestamp);
 }
 
 }  // namespace commroof::backends::cuda

@@ -6,7 +6,7 @@
 
 namespace commroof::backends::cuda {
 
-struct Tally {
+struct MismatchCounters {
   std::uint64_t wrong = 0;
   std::uint64_t first = ~std::uint64_t{0};
 };
@@ -23,10 +23,10 @@ struct Shares {
 cudaError_t load_pattern_kernels();
 
 cudaError_t launch_fill(const Shares& shares, const bench::Pattern& pattern, cudaStream_t stream);
-/// Adds to a tally in device memory.
-cudaError_t launch_compare(const Shares& shares, const bench::Pattern& pattern, Tally* tally,
+/// Adds to counters in device memory.
+cudaError_t launch_compare(const Shares& shares, const bench::Pattern& pattern, MismatchCounters* counters,
                            cudaStream_t stream);
 /// Stores the GPU's clock, in nanoseconds.
-cudaError_t launch_stamp(std::uint64_t* place, cudaStream_t stream);
+cudaError_t launch_stamp(std::uint64_t* timestamp, cudaStream_t stream);
 
 }  // namespace commroof::backends::cuda

@@ -16,7 +16,7 @@ std::vector<Enum> as_names_or_all(const std::string& text) {
   return all;
 }
 
-/// For nccl-tests' flags whose value is a number from 0 to `last`.
+/// Parses a flag of nccl-tests whose value is a number from 0 to `last`.
 template <class Enum>
 auto as_numbered(Enum last) {
   return [last](const std::string& text) {
@@ -30,6 +30,8 @@ std::string as_json_name(const std::string& text) {
   if (text.ends_with(".json")) return text;
   throw InputError(fmt::format("'{}' does not end in .json.", text));
 }
+
+SizeRange as_size_list(const std::string& text) { return list_of_sizes(as_size_ranges(text)); }
 
 kernel::Crossovers as_crossovers(const std::string& text) {
   const auto sizes = split(text, ',');
@@ -55,27 +57,29 @@ std::vector<Option> nccl_tests_options(worker::BenchOptions& o) {
       value("-i,--stepbytes", "SIZE", "Step between sizes (1M)", o.sizes.step, as_size),
       value("-f,--stepfactor", "N", "Factor between sizes, in place of the step", o.sizes.factor, as_factor),
       value("-t,--nthreads", "N", "Threads in each process (1)", o.threads, as_integer(1, 256)),
-      value("-g,--ngpus", "N", "GPUs of each thread (1)", o.gpus, as_integer(1, 256)),
+      value("-g,--ngpus", "N", "GPUs for each thread (1)", o.gpus, as_integer(1, 256)),
       value("-n,--iters", "N", "Timed iterations (20)", counts.loop.iterations,
             as_integer(1, kMaxOperations)),
-      value("-m,--agg_iters", "N", "Operations grouped in each (1)", counts.loop.grouped,
+      value("-m,--agg_iters", "N", "Operations grouped in one iteration (1)", counts.loop.grouped,
             as_integer(1, 100'000)),
       value("-w,--warmup_iters", "N", "Warm-up operations (1)", counts.warmups,
             as_integer(0, kMaxOperations)),
-      value("-N,--run_cycles", "N", "Times to run the sweep; 0 for ever (1)", o.cycles, as_integer(0)),
+      value("-N,--run_cycles", "N", "Times to run the sweep; 0 means forever (1)", o.cycles, as_integer(0)),
       value("-c,--check", "N", "Verified operations per point (1)", o.checks, as_integer(0)),
       value("-d,--datatype", "LIST", "Such as float or bfloat16, or all (float)", o.datatypes,
             as_names_or_all<Datatype>),
       value("-o,--op", "LIST", "sum, prod, max, min, avg, mulsum or all (sum)", o.reductions,
             as_names_or_all<Reduction>),
-      value("-r,--root", "RANK", "-1 for each in turn (0)", o.root, as_integer(worker::kEveryRoot)),
+      value("-r,--root", "RANK", "Root rank; -1 means each rank in turn (0)", o.root,
+            as_integer(worker::kEveryRoot)),
       value("-p,--parallel_init", "0|1", "Each thread connects its own ranks (0)", o.parallel_init,
             as_switch),
-      value("-z,--blocking", "0-3", "1 wait and barrier, 2 wait, 3 untimed barrier", counts.loop.blocking,
-            as_numbered(bench::Blocking::wait_and_untimed_barrier)),
+      value("-z,--blocking", "0-3",
+            "After each iteration: 1 sync and barrier, 2 sync, 3 sync and untimed barrier (0)",
+            counts.loop.blocking, as_numbered(bench::Blocking::wait_and_untimed_barrier)),
       value("-G,--cudagraph", "N", "Capture a graph and launch it N times (0)", counts.graph_launches,
             as_integer(0)),
-      value("-a,--average", "0-3", "Time of 0 rank 0, 1 mean, 2 fastest, 3 slowest (1)", counts.average,
+      value("-a,--average", "0-3", "Time to report: 0 rank 0, 1 mean, 2 min, 3 max (1)", counts.average,
             as_numbered(bench::Average::slowest)),
       value("-R,--local_register", "0-2", "Register buffers: 1 local, 2 symmetric (0)", o.registration,
             as_numbered(Registration::symmetric)),
@@ -99,40 +103,41 @@ std::vector<Option> nccl_tests_options(worker::BenchOptions& o) {
 
 std::vector<Option> own_options(worker::BenchOptions& o) {
   return {
-      flag("--adaptive", "Sample until the median's interval is tight", o.adaptive),
-      needing({"--adaptive", "--chain"}, value("--interval", "PERCENT", "The interval's width to aim for (1)",
-                                               o.rule.precision, as_percentage)),
+      flag("--adaptive", "Sample until the median's 95% CI is narrow", o.adaptive),
+      needing({"--adaptive", "--chain"},
+              value("--interval", "PERCENT", "Target width of that confidence interval (1)", o.rule.precision,
+                    as_percentage)),
       needing({"--adaptive", "--chain", "--tails"},
-              value("--point-time", "SECONDS", "How long to try for it, or for tails (0.5)", o.rule.budget_s,
-                    as_real)),
+              value("--point-time", "SECONDS", "Time limit per point, also for --tails (0.5)",
+                    o.rule.budget_s, as_real)),
       value("--launch", "LIST", "eager, graph, or both with a comma", o.launches, as_names<Launch>),
       value("--chain", "N", "Sample chains of N dependent all-reduces", o.chain, as_integer(1, 8192)),
       flag("--tails", "Add p50, p99 and maximum of single operations", o.tails),
-      needing({"--tails"}, value("--tail-samples", "N", "How many to time (1000)", o.tail_samples,
-                                 as_integer(1, kMaxOperations))),
-      needing({"--tails"}, value("--tail-max-bytes", "SIZE", "The largest size that gets them",
+      needing({"--tails"}, value("--tail-samples", "N", "Operations to time for --tails (1000)",
+                                 o.tail_samples, as_integer(1, kMaxOperations))),
+      needing({"--tails"}, value("--tail-max-bytes", "SIZE", "Largest size to time for --tails",
                                  o.tail_max_bytes, as_size)),
       flag("--enqueue-time", "Add the host's time to start an operation", o.enqueue_column),
       flag("--per-rank", "Time each rank, and name a straggler", o.per_rank),
-      needing({"--per-rank"}, value("--per-rank-max-bytes", "SIZE", "At the largest size up to this (64M)",
-                                    o.per_rank_max_bytes, as_size)),
-      value("--sizes", "LIST", "In place of -b, -e, -i and -f: 14K,1M-1G/4", o.listed_sizes, as_size_ranges),
+      needing({"--per-rank"},
+              value("--per-rank-max-bytes", "SIZE", "Largest size to time for --per-rank (64M)",
+                    o.per_rank_max_bytes, as_size)),
+      value("--sizes", "LIST", "Sizes and ranges, such as 14K,1M-1G/4", o.listed_sizes, as_size_ranges),
       flag("--count-traffic", "From 16M up, read the GPUs' link counters (--json)", o.count_traffic),
       flag("--exact-sizes", "Do not round a rank's share to 16 bytes", o.sizes.exact),
-      value("--split", "RULE", "As NCCL_TESTS_SPLIT; NODE is a group a node", o.split,
-            bootstrap::parse_split),
+      value("--split", "RULE", "Like NCCL_TESTS_SPLIT; NODE groups by node", o.split, bootstrap::parse_split),
       flag("--share-gpu", "Put all ranks of this host on one GPU", o.share_gpu),
-      value("--kernel-blocks", "N", "The most blocks of --backend kernel (32)", o.kernel.blocks,
+      value("--kernel-blocks", "N", "Maximum thread blocks of --backend kernel (32)", o.kernel.blocks,
             as_integer(1, kernel::kMaxBlocks)),
-      value("--kernel-crossovers", "A,B", "Its two shots from A, direct from B (measured)",
+      value("--kernel-crossovers", "A,B", "Two-shot from size A, direct from B (measured)",
             o.kernel.crossovers, as_crossovers),
       flag("--json", "Print the result as JSON", o.json),
-      hidden(value("--placement", "LIST", "Only these", o.placements, as_names<Placement>)),
       hidden(
-          value("--chain-sizes", "LIST", "Sweep first, and then chain these", o.chain_sizes, as_size_ranges)),
+          value("--placement", "LIST", "Measure only these placements", o.placements, as_names<Placement>)),
+      hidden(value("--chain-sizes", "LIST", "Sizes to chain after the sweep", o.chain_sizes, as_size_list)),
       hidden(value("--trials", "LIST", "Sizes with forced algorithms", o.trials, parse_trials)),
-      hidden(value("--longest-operation", "SECONDS", "End the sweep before a slower size",
-                   o.longest_operation_s, as_real)),
+      hidden(value("--longest-operation", "SECONDS", "End the sweep before a slower size", o.max_operation_s,
+                   as_real)),
       hidden(flag("--count-nodes", "Report the nodes that NCCL counts", o.counts_nodes)),
       hidden(flag("--attribute", "Run each point once and log NCCL's choice", o.attribute))};
 }
@@ -153,12 +158,12 @@ Command bench_command() {
                                     o->collectives, as_names<Collective>)},
                   .run = [o](const Strings& command_line) {
                     o->command_line = command_line;
-                    WorkerOutput output(*o, worker::settle(*o));
+                    WorkerOutput output(*o, worker::resolve_options(*o));
                     return worker::run_worker(*o, output);
                   }};
   add_section(command.options, "As in nccl-tests", nccl_tests_options(*o));
   add_section(command.options, "Further options", own_options(*o));
-  add_options(command.options, o->job);
+  add_options(command.options, o->process);
   add_options(command.options, o->hardware);
   return command;
 }

@@ -79,7 +79,7 @@ void require_quiet(const supervisor::Layout& layout, std::vector<Host> hosts) {
 
 Repeat sample_load(const StudyOptions& options, const supervisor::Layout& layout, Host host) {
   if (options.placement.uses_launcher()) return {};
-  host.before = system::take_snapshot();
+  host.before = system::read_snapshot();
   Repeat load{.cpu_busy_percent = host.before.cpu_busy_percent};
   for (const Gpu& gpu : host.before.gpus) {
     if (gpu.processes && std::ranges::find(layout.gpus, gpu.uuid, &VisibleGpu::uuid) != layout.gpus.end())

@@ -66,7 +66,7 @@ void check_tune_options(const TuneOptions& options) {
   if (serving.degrees.size() > 1 || serving.degrees == std::vector{1} ||
       (!serving.degrees.empty() && options.placement.ranks))
     throw InputError("--tp takes one TP size of at least 2, and cannot be used with --ranks.");
-  if (options.placement.hardware.backend.value_or(BackendKind::nccl) != BackendKind::nccl)
+  if (options.placement.hardware.backend.value_or(backends::BackendKind::nccl) != backends::BackendKind::nccl)
     throw InputError("tune works only with NCCL, so it accepts no other --backend.");
   for (const Collective collective : options.collectives) {
     if (std::ranges::find(kTunableCollectives, name_of(collective)) == kTunableCollectives.end())
@@ -104,7 +104,7 @@ SizeRange sizes_of(const TuneOptions& options, const std::optional<Model>& model
 supervisor::Layout lay_out_for_tuning(const TuneOptions& options, const ResultFolder& folder,
                                       Result& result) {
   PlacementOptions placement = options.placement;
-  placement.hardware.backend = BackendKind::nccl;
+  placement.hardware.backend = backends::BackendKind::nccl;
   const std::vector<int>& degrees = options.serving.degrees;
   if (!degrees.empty() && !placement.uses_launcher()) placement.ranks = degrees.front();
   supervisor::Layout layout = placement.lay_out(folder.path(), result);
@@ -239,8 +239,7 @@ Command tune_command() {
   for (Option& option : serving) {
     constexpr std::array<std::string_view, 7> kWanted{
         "--model", "--model-type", "--layers", "--hidden", "--tp", "--batch", "--observed-tok-s"};
-    if (option.names == "--tp")
-      option = {option.names, "N", "TP size of the model", option.kind, option.set};
+    if (option.names == "--tp") option = {option.names, "N", "TP size of the model", option.kind, option.set};
     if (std::ranges::find(kWanted, option.names) != kWanted.end()) command.options.push_back(option);
   }
   o->conclusion.add_to(command.options);

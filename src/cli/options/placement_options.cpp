@@ -30,7 +30,7 @@ std::string mpirun_for(bootstrap::MpiAbi abi) {
 supervisor::Layout lay_out_here(const PlacementOptions& options, const Host& host) {
   if (options.per_node || options.rendezvous)
     throw InputError("--per-node and --rendezvous need --launcher or --hosts.");
-  if (options.hardware.choose_backend(system::has_nvidia_gpu) == BackendKind::mpi) {
+  if (options.hardware.choose_backend(system::has_nvidia_gpu) == backends::BackendKind::mpi) {
     const std::string mpirun = mpirun_for(bootstrap::usual_mpi_abi());
     bootstrap::load_mpi_module(bootstrap::usual_mpi_abi());
     return supervisor::lay_out_on_cpus(host, options.ranks, bootstrap::mpi_library(), mpirun);
@@ -118,7 +118,7 @@ void PlacementOptions::announce(const supervisor::Layout& layout, const std::str
 
 void PlacementOptions::add_final_snapshots(const supervisor::Layout& layout, Result& result) const {
   if (!uses_launcher()) {
-    result.hosts.front().after = system::take_snapshot();
+    result.hosts.front().after = system::read_snapshot();
     return;
   }
   // After a failure, another launch would only keep the user waiting.

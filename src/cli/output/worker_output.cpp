@@ -31,7 +31,7 @@ report::BenchTableSettings test_settings(const worker::BenchOptions& options, La
           .parallel_init = options.parallel_init,
           .enqueue_as_time = options.enqueue_as_time,
           .timestamps = options.timestamps,
-          .least_busbw_gbs = options.least_busbw_gbs,
+          .least_busbw_gbs = options.min_busbw_gbs,
           .shows_iterations = counts.times_iterations,
           .shows_intervals = options.adaptive,
           .shows_tails = options.tails,
@@ -57,7 +57,7 @@ WorkerOutput::WorkerOutput(const worker::BenchOptions& options, Strings remarks)
       out_(fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0)),
       result_(result_of_command(options.command_line)) {
   // NCCL logs to standard output, which would break the JSON or a record.
-  if (options.json || options.job.records) dup2(STDERR_FILENO, STDOUT_FILENO);
+  if (options.json || options.process.records) dup2(STDERR_FILENO, STDOUT_FILENO);
 }
 
 void WorkerOutput::open() {
@@ -78,13 +78,13 @@ void WorkerOutput::print(std::string_view text) const {
 
 void WorkerOutput::write(const Record& record) {
   const std::scoped_lock lock(mutex_);
-  if (options_.job.records) print_result(record_lines(record), out_.get());
+  if (options_.process.records) print_result(record_lines(record), out_.get());
   apply_record(record, result_);
   if (const auto* note = std::get_if<Note>(&record)) print(fmt::format("# {}\n", printable(note->text)));
   if (const auto* limit = std::get_if<SizeLimit>(&record))
     print(fmt::format("#\n# Reducing maxBytes to {} due to memory limitation\n", limit->fitted));
   if (const auto* times = std::get_if<IterationTimes>(&record)) next_iterations_ = *times;
-  if (const auto* point = std::get_if<Point>(&record)) take_point(*point);
+  if (const auto* point = std::get_if<Point>(&record)) add_point(*point);
   if (std::holds_alternative<RunEnd>(record)) end_run();
   if (std::holds_alternative<RunBegin>(record)) begin_run();
 }
@@ -102,7 +102,7 @@ void WorkerOutput::begin_run() {
         "warning: this job has one rank, so nothing crosses a link. Use -g, or a launcher such as mpirun.\n");
 }
 
-void WorkerOutput::take_point(const Point& point) {
+void WorkerOutput::add_point(const Point& point) {
   const Run& run = result_.runs.back();
   if (point.first_wrong)
     print_diagnostic(fmt::format("wrong result: {}.\n", printable(describe_mismatch(run, point))));
@@ -127,7 +127,7 @@ void WorkerOutput::end_table() {
   is_fast_enough_ = is_fast_enough_ && table_->is_fast_enough();
 }
 
-/// Often enough to survive a kill, and seldom enough to cost little.
+/// Writes often enough that a killed run keeps its rows, but spends at most a twentieth of the time on it.
 void WorkerOutput::write_json_file(const std::optional<std::string>& failure, bool is_final) {
   const Clock::time_point start = Clock::now();
   if (!json_path_ || (!is_final && start < next_json_write_)) return;
@@ -160,9 +160,9 @@ bool WorkerOutput::finish(const std::optional<Failure>& failure) {
     if (options_.json && !result_.runs.empty()) print_result(result_to_json(result_), out_.get());
     if (failure) return true;
     end_table();
-    if (!options_.job.records && (options_.per_rank || options_.enqueue_column)) print_findings();
+    if (!options_.process.records && (options_.per_rank || options_.enqueue_column)) print_findings();
   } catch (const InputError&) {
-    // The first failure is the one to tell.
+    // An earlier failure matters more than this one.
     if (!failure) throw;
   }
   return is_fast_enough_;

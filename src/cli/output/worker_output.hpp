@@ -21,7 +21,7 @@ class WorkerOutput final : public worker::Output {
  private:
   void print(std::string_view text) const;
   void begin_run();
-  void take_point(const Point& point);
+  void add_point(const Point& point);
   void end_run();
   void end_table();
   void write_json_file(const std::optional<std::string>& failure, bool is_final);

@@ -40,10 +40,10 @@ class EmulatedGpus {
 
   /// Each rank's launches in order, and the ranks at paces of their own.
   void run(std::vector<std::deque<EmulatedLaunch>> launches) {
-    std::vector<Stream> streams(launches.size());
+    std::vector<EmulatedStream> streams(launches.size());
     for (std::size_t rank = 0; rank < streams.size(); ++rank) streams[rank].queue = std::move(launches[rank]);
-    while (std::ranges::any_of(streams, [](const Stream& stream) { return !stream.queue.empty(); })) {
-      Stream& stream = streams[random_() % streams.size()];
+    while (std::ranges::any_of(streams, [](const EmulatedStream& stream) { return !stream.queue.empty(); })) {
+      EmulatedStream& stream = streams[random_() % streams.size()];
       for (auto steps = random_() % 2048; steps > 0; --steps) step(stream);
     }
   }
@@ -56,7 +56,7 @@ class EmulatedGpus {
   }
 
   bool barrier(bool vote) {
-    Block& block = *fibre_->block;
+    EmulatedBlock& block = *fibre_->block;
     const unsigned round = block.arrivals++ / blockDim.x;
     block.dissent = vote ? block.dissent : round;
     while (block.arrivals / blockDim.x == round) pause();
@@ -68,7 +68,7 @@ class EmulatedGpus {
  private:
   static constexpr std::size_t kStackBytes = std::size_t{64} << 10;
 
-  struct Block {
+  struct EmulatedBlock {
     unsigned arrivals = 0;
     unsigned dissent = ~0U;  ///< The last round with a vote against.
   };
@@ -76,15 +76,15 @@ class EmulatedGpus {
   struct Fibre {
     ucontext_t context;
     const EmulatedLaunch* launch;
-    Block* block;
+    EmulatedBlock* block;
     unsigned number;
     bool is_done;
     std::array<char, kStackBytes> stack;
   };
 
-  struct Stream {
+  struct EmulatedStream {
     std::deque<EmulatedLaunch> queue;
-    std::vector<Block> blocks;
+    std::vector<EmulatedBlock> blocks;
     std::vector<std::unique_ptr<Fibre>> fibres;
     std::vector<Fibre*> running;
   };
@@ -104,7 +104,7 @@ class EmulatedGpus {
         0);
   }
 
-  void start(Stream& stream) {
+  void start(EmulatedStream& stream) {
     const EmulatedLaunch& launch = stream.queue.front();
     stream.blocks.assign(launch.blocks, {});
     for (unsigned number = 0; number < launch.blocks * launch.threads; ++number) {
@@ -118,7 +118,7 @@ class EmulatedGpus {
     }
   }
 
-  void step(Stream& stream) {
+  void step(EmulatedStream& stream) {
     now_ns_ += 1000;
     if (stream.queue.empty() || now_ns_ < stream.queue.front().not_before_ns) return;
     if (stream.running.empty()) start(stream);
@@ -172,8 +172,8 @@ inline void store_release(std::uint64_t* to, std::uint64_t value) { store_relaxe
 inline std::uint64_t join(std::uint32_t low, std::uint32_t high) { return (std::uint64_t{high} << 32) | low; }
 inline std::uint32_t high_half(std::uint64_t both) { return static_cast<std::uint32_t>(both >> 32); }
 inline std::int64_t nanoseconds() { return test::EmulatedGpus::current->now_ns(); }
-inline bool all_of_block(bool vote) { return test::EmulatedGpus::current->barrier(vote); }
-inline void wait_for_previous_kernel() {}
-inline void let_next_kernel_start() {}
+inline bool syncthreads_and(bool vote) { return test::EmulatedGpus::current->barrier(vote); }
+inline void grid_dependency_wait() {}
+inline void launch_dependents() {}
 
 }  // namespace commroof::kernel::detail::ptx

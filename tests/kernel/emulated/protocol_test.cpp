@@ -33,7 +33,7 @@ float rounded(Element element, float value) {
 
 /// One call, with every rank's buffers.
 struct EmulatedCall {
-  struct Buffers {
+  struct RankBuffers {
     std::vector<char> original;
     std::vector<char> memory;
     char* input;
@@ -50,7 +50,7 @@ struct EmulatedCall {
     const auto misalignment = [&] {
       return how != Algorithm::direct && random() % 2 == 0 ? random() % 8 * detail::bytes_of(type) : 0;
     };
-    for (Buffers& own : of) {
+    for (RankBuffers& own : of) {
       own.memory.assign(2 * lane, kUntouched);
       own.input = own.memory.data() + kMargin + misalignment();
       own.output = random() % 2 == 0 ? own.input : own.memory.data() + lane + kMargin + misalignment();
@@ -63,46 +63,46 @@ struct EmulatedCall {
     }
   }
 
-  template <class T, int MostRanks>
-  void run(const detail::Team& team) const {
-    const Buffers& own = of[static_cast<std::size_t>(team.rank)];
+  template <class T, int MaxRanks>
+  void run(const detail::DeviceComm& comm) const {
+    const RankBuffers& own = of[static_cast<std::size_t>(comm.rank)];
     const detail::Message message = detail::make_message(own.input, own.output, bytes);
-    if (algorithm == Algorithm::one_shot) detail::sum_by_packets<T, MostRanks, 1>(team, message);
-    if (algorithm == Algorithm::two_shot) detail::sum_by_packets<T, MostRanks, 2>(team, message);
+    if (algorithm == Algorithm::one_shot) detail::sum_by_packets<T, MaxRanks, 1>(comm, message);
+    if (algorithm == Algorithm::two_shot) detail::sum_by_packets<T, MaxRanks, 2>(comm, message);
     if (algorithm != Algorithm::direct) return;
-    detail::SharedMessage shared{{}, {}, bytes, static_cast<std::uint32_t>(bytes)};
+    detail::DirectMessage shared{{}, {}, bytes, static_cast<std::uint32_t>(bytes)};
     for (std::size_t rank = 0; rank < of.size(); ++rank) {
       shared.input[rank] = of[rank].input;
       shared.output[rank] = of[rank].output;
     }
-    detail::sum_directly<T, MostRanks>(team, shared);
+    detail::sum_directly<T, MaxRanks>(comm, shared);
   }
 
   template <class T>
-  void run(const detail::Team& team) const {
-    if (team.ranks <= 2) return run<T, 2>(team);
-    return team.ranks <= 4 ? run<T, 4>(team) : run<T, kernel::kMaxRanks>(team);
+  void run(const detail::DeviceComm& comm) const {
+    if (comm.ranks <= 2) return run<T, 2>(comm);
+    return comm.ranks <= 4 ? run<T, 4>(comm) : run<T, kernel::kMostRanks>(comm);
   }
 
-  [[nodiscard]] EmulatedLaunch launch(const detail::Team& team, unsigned blocks = 2,
+  [[nodiscard]] EmulatedLaunch launch(const detail::DeviceComm& comm, unsigned blocks = 2,
                                       unsigned threads = 64) const {
-    return {blocks, threads, [this, &team] {
-              if (element == Element::float32) run<float>(team);
-              if (element == Element::float16) run<__half>(team);
-              if (element == Element::bfloat16) run<__nv_bfloat16>(team);
+    return {blocks, threads, [this, &comm] {
+              if (element == Element::float32) run<float>(comm);
+              if (element == Element::float16) run<__half>(comm);
+              if (element == Element::bfloat16) run<__nv_bfloat16>(comm);
             }};
   }
 
   [[nodiscard]] float expected(std::size_t at) const {
     float sum = -0.0F;
-    for (const Buffers& own : of)
+    for (const RankBuffers& own : of)
       sum += widened(element, own.original.data() + (own.input - own.memory.data()) + at);
     return rounded(element, sum);
   }
 
   /// The right sum, with the same bits as rank 0's, and nothing else changed.
   [[nodiscard]] testing::AssertionResult is_right_on(std::size_t rank) const {
-    const Buffers& own = of[rank];
+    const RankBuffers& own = of[rank];
     for (std::size_t at = 0; at < bytes; at += detail::bytes_of(element)) {
       const float found = widened(element, own.output + at);
       const float wanted = expected(at);
@@ -120,22 +120,22 @@ struct EmulatedCall {
   Algorithm algorithm;
   Element element;
   std::size_t bytes;
-  std::vector<Buffers> of;
+  std::vector<RankBuffers> of;
 };
 
-class EmulatedTeam {
+class EmulatedRanks {
  public:
-  EmulatedTeam(int ranks, std::uint32_t first_flag, std::int64_t deadline_ns, unsigned seed = 1)
+  EmulatedRanks(int ranks, std::uint32_t first_flag, std::int64_t deadline_ns, unsigned seed = 1)
       : gpus(seed), launches(static_cast<std::size_t>(ranks)), failures(launches.size()) {
-    std::array<detail::Mailbox*, kernel::kMaxRanks> addresses{};
+    std::array<detail::Mailbox*, kernel::kMostRanks> addresses{};
     for (std::size_t rank = 0; rank < launches.size(); ++rank) {
       addresses[rank] = mailboxes_.emplace_back(std::make_unique_for_overwrite<detail::Mailbox>()).get();
       for (unsigned thread = 0; thread < detail::kMaxThreads; ++thread)
         detail::reset(*addresses[rank], thread, first_flag);
     }
     for (int rank = 0; rank < ranks; ++rank)
-      teams.push_back(
-          detail::make_team(rank, ranks, addresses, deadline_ns, &failures[static_cast<std::size_t>(rank)]));
+      comms.push_back(detail::make_device_comm(rank, ranks, addresses, deadline_ns,
+                                               &failures[static_cast<std::size_t>(rank)]));
   }
 
   void run() { gpus.run(launches); }
@@ -143,21 +143,21 @@ class EmulatedTeam {
   EmulatedGpus gpus;
   std::vector<std::deque<EmulatedLaunch>> launches;
   std::vector<std::uint32_t> failures;
-  std::vector<detail::Team> teams;
+  std::vector<detail::DeviceComm> comms;
 
  private:
   std::vector<std::unique_ptr<detail::Mailbox>> mailboxes_;
 };
 
-constexpr std::uint32_t failure_of(detail::Fault fault, int peer) {
-  return static_cast<std::uint32_t>((fault * kernel::kMaxRanks) + peer);
+constexpr std::uint32_t failure_of(detail::FailureCause cause, int peer) {
+  return static_cast<std::uint32_t>((cause * kernel::kMostRanks) + peer);
 }
 
 TEST(EmulatedAllReduce, AnyCallsAcrossTheWrapGiveTheSameRightBitsOnEveryRank) {
   for (unsigned seed = 0; seed < 21; ++seed) {
     std::mt19937 random(seed);
     const int ranks = 2 + static_cast<int>(seed % 7);
-    EmulatedTeam team(ranks, ~static_cast<std::uint32_t>(random() % 4), 100 * kSecond, seed);
+    EmulatedRanks world(ranks, ~static_cast<std::uint32_t>(random() % 4), 100 * kSecond, seed);
     std::deque<EmulatedCall> calls;
     for (int i = 0; i < 8; ++i) {
       const auto algorithm = static_cast<Algorithm>(random() % 3);
@@ -168,12 +168,12 @@ TEST(EmulatedAllReduce, AnyCallsAcrossTheWrapGiveTheSameRightBitsOnEveryRank) {
       const EmulatedCall& call =
           calls.emplace_back(ranks, algorithm, static_cast<Element>(random() % 3), count, random);
       const auto blocks = static_cast<unsigned>(1 + (random() % 2));
-      for (std::size_t rank = 0; rank < team.teams.size(); ++rank)
-        team.launches[rank].push_back(call.launch(team.teams[rank], blocks));
+      for (std::size_t rank = 0; rank < world.comms.size(); ++rank)
+        world.launches[rank].push_back(call.launch(world.comms[rank], blocks));
     }
-    team.run();
-    for (std::size_t rank = 0; rank < team.teams.size(); ++rank) {
-      ASSERT_EQ(team.failures[rank], 0U) << "seed " << seed;
+    world.run();
+    for (std::size_t rank = 0; rank < world.comms.size(); ++rank) {
+      ASSERT_EQ(world.failures[rank], 0U) << "seed " << seed;
       for (const EmulatedCall& call : calls)
         ASSERT_TRUE(call.is_right_on(rank)) << "seed " << seed << ", rank " << rank;
     }
@@ -184,27 +184,28 @@ TEST(EmulatedAllReduce, AMissingPeerIsNamedAtTheDeadlineAndLaterCallsDoNotWait) 
   for (const Algorithm algorithm : {Algorithm::one_shot, Algorithm::two_shot, Algorithm::direct}) {
     std::mt19937 random(1);
     constexpr std::int64_t kDeadline = kSecond / 4;
-    EmulatedTeam team(3, 0, kDeadline);
+    EmulatedRanks world(3, 0, kDeadline);
     const EmulatedCall call(3, algorithm, Element::float32, 16, random);
-    for (const std::size_t rank : {0U, 2U}) team.launches[rank].assign(10, call.launch(team.teams[rank], 1));
-    team.run();
-    EXPECT_EQ(team.failures[0], failure_of(detail::kPeerIsMissing, 1));
-    EXPECT_EQ(team.failures[2], failure_of(detail::kPeerIsMissing, 1));
-    EXPECT_GE(team.gpus.now_ns(), kDeadline);
-    EXPECT_LT(team.gpus.now_ns(), 2 * kDeadline);
+    for (const std::size_t rank : {0U, 2U})
+      world.launches[rank].assign(10, call.launch(world.comms[rank], 1));
+    world.run();
+    EXPECT_EQ(world.failures[0], failure_of(detail::kPeerIsMissing, 1));
+    EXPECT_EQ(world.failures[2], failure_of(detail::kPeerIsMissing, 1));
+    EXPECT_GE(world.gpus.now_ns(), kDeadline);
+    EXPECT_LT(world.gpus.now_ns(), 2 * kDeadline);
   }
 }
 
 TEST(EmulatedAllReduce, APeerThatComesAfterTheDeadlineNeverTakesALaterCallsData) {
   std::mt19937 random(1);
-  EmulatedTeam team(2, 0, kSecond / 10);
+  EmulatedRanks world(2, 0, kSecond / 10);
   const EmulatedCall first(2, Algorithm::one_shot, Element::float32, 64, random);
   const EmulatedCall second(2, Algorithm::one_shot, Element::float32, 64, random);
   for (std::size_t rank = 0; rank < 2; ++rank)
-    team.launches[rank] = {first.launch(team.teams[rank]), second.launch(team.teams[rank])};
-  team.launches[1].front().not_before_ns = kSecond;
-  team.run();
-  EXPECT_EQ(team.failures[1], failure_of(detail::kPeerIsMissing, 0));
+    world.launches[rank] = {first.launch(world.comms[rank]), second.launch(world.comms[rank])};
+  world.launches[1].front().not_before_ns = kSecond;
+  world.run();
+  EXPECT_EQ(world.failures[1], failure_of(detail::kPeerIsMissing, 0));
   for (std::size_t at = 0; at < first.bytes; at += sizeof(float)) {
     if (std::isnan(first.expected(at))) continue;
     EXPECT_EQ(widened(Element::float32, first.of[1].output + at), first.expected(at));
@@ -213,14 +214,14 @@ TEST(EmulatedAllReduce, APeerThatComesAfterTheDeadlineNeverTakesALaterCallsData)
 
 TEST(EmulatedAllReduce, DirectCallsThatDifferFailBeforeTouchingAnything) {
   std::mt19937 random(1);
-  EmulatedTeam team(2, 0, kSecond);
+  EmulatedRanks world(2, 0, kSecond);
   const std::array calls{EmulatedCall(2, Algorithm::direct, Element::float32, 64, random),
                          EmulatedCall(2, Algorithm::direct, Element::float32, 65, random)};
   for (std::size_t rank = 0; rank < 2; ++rank)
-    team.launches[rank] = {calls[rank].launch(team.teams[rank], 1)};
-  team.run();
+    world.launches[rank] = {calls[rank].launch(world.comms[rank], 1)};
+  world.run();
   for (std::size_t rank = 0; rank < 2; ++rank) {
-    EXPECT_EQ(team.failures[rank], failure_of(detail::kPeerDisagrees, 1 - static_cast<int>(rank)));
+    EXPECT_EQ(world.failures[rank], failure_of(detail::kPeerDisagrees, 1 - static_cast<int>(rank)));
     for (const auto& buffers : calls[rank].of) EXPECT_EQ(buffers.memory, buffers.original);
   }
 }

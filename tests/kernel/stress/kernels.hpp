@@ -24,22 +24,23 @@ struct Burst {
   int size;
 };
 
-struct Tally {
+struct StressCounts {
   unsigned long long sums;
   unsigned long long wrong;
   std::uint32_t replays;  ///< Changes the data and the delays from one replay of a graph to the next.
 };
 
-/// Checks one burst's results, prepares the next one's buffers, and then dawdles for a random time.
-void tend(const Burst& done, const Burst& next, int rank, int ranks, Tally* tally, cudaStream_t stream);
-void count_replay(Tally* tally, cudaStream_t stream);
+/// Checks one burst's results, prepares the next one's buffers, and then spins for a random time.
+void check_and_prepare(const Burst& done, const Burst& next, int rank, int ranks, StressCounts* counts,
+                       cudaStream_t stream);
+void count_replay(StressCounts* counts, cudaStream_t stream);
 /// Before any rank spins, as CUDA may wait for the GPU when it loads a kernel.
-void load_helpers();
+void load_test_kernels();
 
 struct AllRanks {
-  kernel::detail::Team teams[kernel::kMaxRanks];
-  kernel::detail::Message messages[kernel::kMaxRanks];
-  kernel::detail::SharedMessage shared;
+  kernel::detail::DeviceComm comms[kernel::kMostRanks];
+  kernel::detail::Message messages[kernel::kMostRanks];
+  kernel::detail::DirectMessage shared;
 };
 
 /// Every rank's part in one launch, for tools that run one kernel at a time.

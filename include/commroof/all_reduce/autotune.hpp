@@ -8,25 +8,24 @@
 // NOLINTBEGIN(modernize-use-ranges): this is C++17.
 namespace commroof::kernel::detail {
 
-inline constexpr std::size_t kSmallestTrial = std::size_t{4} << 10;
-inline constexpr std::size_t kLargestTrial = std::size_t{4} << 20;
+inline constexpr std::size_t kMinAutotuneBytes = std::size_t{4} << 10;
+inline constexpr std::size_t kMaxAutotuneBytes = std::size_t{4} << 20;
 
-/// Collective. The best time of a graph of calls on the slowest rank, so that all ranks get the same figure.
-/// Building and destroying a graph may wait for the whole GPU, so that happens only while no rank runs one.
+/// Collective. Returns the best time of a graph of calls on the slowest rank, which is equal on all ranks.
+/// Building or destroying a graph may wait for the whole GPU, so no rank runs one meanwhile.
 inline double time_calls(const Peers& peers, cudaStream_t stream, const std::function<void()>& call) {
   constexpr int kCalls = 16;
   constexpr std::size_t kReplays = 4;
   GraphExec replayable;
-  std::array<Owned<cudaEvent_t, cudaEventDestroy>, kReplays> ends;
-  peers.together([&] {
+  std::array<Event, kReplays> ends;
+  peers.run_step([&] {
     replayable = capture(stream, [&] {
       for (int i = 0; i < kCalls; ++i) call();
     });
-    for (auto& end : ends)
-      end = make_owned<cudaEvent_t, cudaEventDestroy>("creating an event", cudaEventCreateWithFlags, 0U);
+    for (Event& end : ends) end = make_event();
   });
   float best = std::numeric_limits<float>::max();
-  peers.together([&] {
+  peers.run_step([&] {
     for (const auto& end : ends) {
       check(cudaGraphLaunch(replayable.get(), stream), "replaying a graph");
       check(cudaEventRecord(end.get(), stream), "recording an event");
@@ -44,16 +43,16 @@ inline double time_calls(const Peers& peers, cudaStream_t stream, const std::fun
 }
 
 /// Collective. `call` queues one all-reduce on the stream.
-inline Crossovers measure_crossovers(const Peers& peers, cudaStream_t stream,
-                                     const std::function<void(Algorithm, std::size_t bytes)>& call) {
-  std::vector<Trial> trials;
-  for (std::size_t bytes = kSmallestTrial; bytes <= kLargestTrial; bytes *= 2) {
+inline Crossovers autotune(const Peers& peers, cudaStream_t stream,
+                           const std::function<void(Algorithm, std::size_t bytes)>& call) {
+  std::vector<AlgorithmTimes> by_size;
+  for (std::size_t bytes = kMinAutotuneBytes; bytes <= kMaxAutotuneBytes; bytes *= 2) {
     const auto time = [&](Algorithm algorithm) {
       return time_calls(peers, stream, [&] { call(algorithm, bytes); });
     };
-    trials.push_back({bytes, time(Algorithm::one_shot), time(Algorithm::two_shot), time(Algorithm::direct)});
+    by_size.push_back({bytes, time(Algorithm::one_shot), time(Algorithm::two_shot), time(Algorithm::direct)});
   }
-  return crossovers_of(trials);
+  return crossovers_of(by_size);
 }
 
 }  // namespace commroof::kernel::detail

@@ -85,16 +85,17 @@ __device__ void for_own_elements(const Sum& sum, std::uint32_t replays, Visit vi
 }
 
 /// Mostly nothing or a few microseconds, and now and then as long as a hundred calls.
-__device__ void dawdle(std::uint32_t random) {
+__device__ void random_delay(std::uint32_t random) {
   std::int64_t delay_ns = random % 4 == 0 ? (random >> 12) % 5'000 : 0;
   if (random % 2048 == 1) delay_ns = (random >> 12) % 1'000'000;
   const std::int64_t start = kernel::detail::ptx::nanoseconds();
   while (kernel::detail::ptx::nanoseconds() - start < delay_ns) continue;
 }
 
-__global__ void tend_kernel(const __grid_constant__ Burst done, const __grid_constant__ Burst next, int rank,
-                            int ranks, Tally* tally) {
-  const std::uint32_t replays = tally->replays;
+__global__ void check_and_prepare_kernel(const __grid_constant__ Burst done,
+                                         const __grid_constant__ Burst next, int rank, int ranks,
+                                         StressCounts* counts) {
+  const std::uint32_t replays = counts->replays;
   unsigned long long wrong = 0;
   for (int i = 0; i < done.size; ++i) {
     const Sum& sum = done.sums[i];
@@ -103,7 +104,7 @@ __global__ void tend_kernel(const __grid_constant__ Burst done, const __grid_con
         ++wrong;
     });
   }
-  if (wrong > 0) atomicAdd(&tally->wrong, wrong);
+  if (wrong > 0) atomicAdd(&counts->wrong, wrong);
   for (int i = 0; i < next.size; ++i) {
     const Sum& sum = next.sums[i];
     for_own_elements(sum, replays, [&](int index, bool is_guard, std::uint32_t seed) {
@@ -112,27 +113,28 @@ __global__ void tend_kernel(const __grid_constant__ Burst done, const __grid_con
     });
   }
   if (blockIdx.x > 0 || threadIdx.x > 0) return;
-  tally->sums += static_cast<unsigned>(done.size);
-  dawdle(mix(next.sums[0].salt + replays, static_cast<std::uint32_t>(~rank)));
+  counts->sums += static_cast<unsigned>(done.size);
+  random_delay(mix(next.sums[0].salt + replays, static_cast<std::uint32_t>(~rank)));
 }
 
-__global__ void count_replay_kernel(Tally* tally) { ++tally->replays; }
+__global__ void count_replay_kernel(StressCounts* counts) { ++counts->replays; }
 
 }  // namespace
 
-void tend(const Burst& done, const Burst& next, int rank, int ranks, Tally* tally, cudaStream_t stream) {
-  kernel::detail::launch(reinterpret_cast<const void*>(tend_kernel), {32, 512}, stream, done, next, rank,
-                         ranks, tally);
+void check_and_prepare(const Burst& done, const Burst& next, int rank, int ranks, StressCounts* counts,
+                       cudaStream_t stream) {
+  kernel::detail::launch(reinterpret_cast<const void*>(check_and_prepare_kernel), {32, 512}, stream, done,
+                         next, rank, ranks, counts);
 }
 
-void count_replay(Tally* tally, cudaStream_t stream) {
-  kernel::detail::launch(reinterpret_cast<const void*>(count_replay_kernel), {1, 1}, stream, tally);
+void count_replay(StressCounts* counts, cudaStream_t stream) {
+  kernel::detail::launch(reinterpret_cast<const void*>(count_replay_kernel), {1, 1}, stream, counts);
 }
 
-void load_helpers() {
+void load_test_kernels() {
   cudaFuncAttributes ignored{};
-  for (const void* helper :
-       {reinterpret_cast<const void*>(tend_kernel), reinterpret_cast<const void*>(count_replay_kernel)})
+  for (const void* helper : {reinterpret_cast<const void*>(check_and_prepare_kernel),
+                             reinterpret_cast<const void*>(count_replay_kernel)})
     kernel::detail::check(cudaFuncGetAttributes(&ignored, helper), "loading a helper");
 }
 

@@ -5,12 +5,13 @@
 #include <set>
 #include <thread>
 
-#include "bootstrap/folder_group.hpp"
+#include "bootstrap/file_store_group.hpp"
 #include "bootstrap/split.hpp"
 #include "bootstrap/threads.hpp"
 #include "protocol/record.hpp"
 #include "support/process.hpp"
 #include "support/property.hpp"
+#include "util/environment.hpp"
 
 namespace commroof::test {
 namespace {
@@ -46,7 +47,7 @@ TEST_F(Joining, OnOneHostSrunAndTorchrunNeedNoFlagAndLeaveNothingBehind) {
 
 TEST_F(Joining, OnSeveralHostsTheyNeedAFolder) {
   for (const std::string& variables : {fmt::format("{}3", kSrunTask), fmt::format("{}1", kTorchrunWorker)}) {
-    EXPECT_THAT(start(variables).err, HasSubstr("with --rendezvous or COMMROOF_RENDEZVOUS"));
+    EXPECT_THAT(start(variables).err, AllOf(HasSubstr("--rendezvous"), HasSubstr("COMMROOF_RENDEZVOUS")));
     expect_one_job_of(3, start(variables, "--rendezvous shared"));
     expect_one_job_of(3, start(variables + " COMMROOF_RENDEZVOUS=shared"));
   }
@@ -97,15 +98,16 @@ TEST_F(Joining, UnderSlurmGpusByTaskAreUnboundAndItsHarmlessErrorsEndNothing) {
   const std::string run =
       "chmod +x bin/srun; PATH=$PWD/bin:$PATH SLURM_TRES_PER_TASK=gres/gpu:1 commroof run --launcher srun "
       "--backend mpi -o out";
-  EXPECT_THAT(shell(run).err, HasSubstr("Give --per-node"));
+  EXPECT_THAT(shell(run).err, HasSubstr("--per-node"));
   // Its tasks have no MPI, which is the first thing to go wrong.
-  EXPECT_THAT(unwrapped(shell(run + " --per-node 2").out), HasSubstr("did not join one MPI job"));
+  EXPECT_THAT(unwrapped(shell(run + " --per-node 2").out), HasSubstr("--mpi=pmix"));
   EXPECT_THAT(read("calls"), HasSubstr("--gpu-bind=none"));
 }
 
 TEST_F(Joining, AMissingRankIsNamedAndWhatTheFailedJobLeftDoesNoHarm) {
   const std::string variables = fmt::format("{}3", kTorchrunWorker);
-  EXPECT_THAT(start(variables, "-T 1", "0 2").err, HasSubstr("process 1 did not come to "));
+  EXPECT_THAT(start(variables, "-T 1", "0 2").err,
+              AllOf(HasSubstr("process 1 "), HasSubstr("tmp/.commroof-"), HasSubstr(" 1 s")));
   expect_one_job_of(3, start(variables));
 }
 
@@ -127,18 +129,18 @@ TEST_F(Joining, AnEmptyTmpdirAndAFullMaskAreTaken) {
 
 TEST_F(Joining, CopiesThatAreSeparateJobsAreRefused) {
   const Outcome alone = shell(fmt::format("i=0; env {}1 commroof bench all_reduce --backend mpi", kSrunTask));
-  EXPECT_THAT(alone.err, HasSubstr("srun started 3 copies, but they did not join one MPI job"));
+  EXPECT_THAT(alone.err, AllOf(HasSubstr("srun"), HasSubstr("3 copies"), HasSubstr("--mpi=pmix")));
   const Outcome foreign =
       shell("OMPI_COMM_WORLD_RANK=0 OMPI_COMM_WORLD_SIZE=2 commroof bench all_reduce --backend mpi");
-  EXPECT_THAT(foreign.err, HasSubstr("mpirun started 2 copies, but they did not join one MPI job"));
+  EXPECT_THAT(foreign.err, AllOf(HasSubstr("mpirun"), HasSubstr("2 copies"), HasSubstr("libmpi")));
   const Outcome unknown = shell(R"(commroof run --backend mpi --launcher "sh -c '\"\$@\"; \"\$@\"' sh")");
-  EXPECT_THAT(unknown.err, HasSubstr("started 2 copies that did not join one job"));
+  EXPECT_THAT(unknown.err, AllOf(HasSubstr("2 copies"), HasSubstr("COMMROOF_RANK")));
   for (const Outcome* outcome : {&alone, &foreign, &unknown})
     EXPECT_TRUE(outcome->code == 3 && outcome->out.empty());
 }
 
 TEST_F(Joining, RunRefusesToBeOneOfManyCopies) {
-  EXPECT_THAT(shell("mpirun -np 2 commroof run").err, HasSubstr("Start one, with --launcher mpirun"));
+  EXPECT_THAT(shell("mpirun -np 2 commroof run").err, HasSubstr("--launcher mpirun"));
 }
 
 TEST_F(Joining, MpichWorksDirectlyAndAsTheLauncher) {
@@ -151,14 +153,28 @@ TEST_F(Joining, MpichWorksDirectlyAndAsTheLauncher) {
   const Outcome outcome =
       shell("commroof run --backend mpi --launcher mpirun.mpich --quick --max-bytes 64K -o out");
   ASSERT_EQ(outcome.code, 0) << outcome.err;
-  EXPECT_THAT(outcome.out, HasSubstr("2 ranks in host memory (no GPU), MPICH "));
+  const commroof::Run run = result_in("out").runs.at(0);
+  EXPECT_EQ(run.ranks, 2);
+  EXPECT_EQ(run.medium, Medium::host_memory);
+  EXPECT_EQ(run.library.name, "MPICH");
+}
+
+using MpiLauncher = InFolder;
+
+TEST_F(MpiLauncher, IsKnownByItsVersionAndNotByItsPath) {
+  write("hydra/mpirun", "#!/bin/sh\necho 'mpirun (Open MPI) 4.1.4'\n");
+  write("site/mpirun", "#!/bin/sh\necho 'HYDRA build details:'\n");
+  ASSERT_EQ(shell("chmod +x */mpirun").code, 0);
+  EXPECT_FALSE(is_mpichs_launcher(path("hydra/mpirun")));
+  EXPECT_TRUE(is_mpichs_launcher(path("site/mpirun")));
+  EXPECT_FALSE(is_mpichs_launcher(path("missing/mpirun")));
 }
 
 TEST(Groups, ThreadsOfProcessesThatMeetInAFolderSeeEveryoneInRankOrder) {
   const TemporaryFolder folder;
   const auto process = [&](int rank) {
-    bootstrap::FolderGroup processes(folder.path(), rank, 2, Seconds(60));
-    bootstrap::run_threads(processes, 3, [](bootstrap::Group& ranks, int /*thread*/) {
+    bootstrap::FileStoreGroup processes(folder.path(), rank, 2, Seconds(60));
+    bootstrap::run_threads(processes, 3, [](bootstrap::RankGroup& ranks, int /*thread*/) {
       for (int round = 0; round < 20; ++round) {
         ranks.barrier();
         EXPECT_THAT(bootstrap::all_gather_values(ranks, round + ranks.rank()),
@@ -187,7 +203,7 @@ RC_GTEST_PROP(Splits, RoundsOfPairsBringEveryTwoNodesTogetherOnce, ()) {
   std::set<Strings> met;
   for (int round = 0; round < count - 1 + (count % 2); ++round) {
     const std::vector<int> groups =
-        bootstrap::groups_of(bootstrap::Split{bootstrap::Split::Rule::node_pairs, round}, nodes);
+        bootstrap::groups_of(bootstrap::Split{bootstrap::Split::Kind::node_pairs, round}, nodes);
     std::map<int, Strings> members;
     for (std::size_t i = 0; i < nodes.size(); ++i) members[groups[i]].push_back(nodes[i]);
     for (const auto& [group, own] : members)

@@ -26,17 +26,17 @@ __device__ __forceinline__ To bits_as(const From& from) {
 
 /// How a word of elements becomes floats, and back.
 template <class T>
-struct Format;
+struct ElementTraits;
 
 template <>
-struct Format<float> {
+struct ElementTraits<float> {
   static constexpr Element kElement = Element::float32;
   static __device__ float2 widen(std::uint32_t word) { return {bits_as<float>(word), 0}; }
   static __device__ std::uint32_t narrow(float2 sum) { return bits_as<std::uint32_t>(sum.x); }
 };
 
 template <>
-struct Format<__half> {
+struct ElementTraits<__half> {
   static constexpr Element kElement = Element::float16;
   static __device__ float2 widen(std::uint32_t word) { return __half22float2(bits_as<__half2>(word)); }
   static __device__ std::uint32_t narrow(float2 sum) {
@@ -45,7 +45,7 @@ struct Format<__half> {
 };
 
 template <>
-struct Format<__nv_bfloat16> {
+struct ElementTraits<__nv_bfloat16> {
   static constexpr Element kElement = Element::bfloat16;
   static __device__ float2 widen(std::uint32_t word) {
     return {bits_as<float>(word << 16), bits_as<float>(word & 0xffff0000U)};
@@ -57,23 +57,23 @@ struct Format<__nv_bfloat16> {
 
 /// Every algorithm adds here, in float and in rank order, so the bits depend on nothing but the inputs.
 /// It starts from rank 0's value and not from 0, which would turn a sum of negative zeros positive.
-template <class T, int Count, int MostRanks>
-__device__ __forceinline__ Words<Count> sum_of(const Words<Count> (&by_rank)[MostRanks], int ranks) {
+template <class T, int Count, int MaxRanks>
+__device__ __forceinline__ Words<Count> sum_of(const Words<Count> (&by_rank)[MaxRanks], int ranks) {
   Words<Count> result;
 #pragma unroll
   for (int i = 0; i < Count; ++i) {
-    float2 sum = Format<T>::widen(by_rank[0].at[i]);
+    float2 sum = ElementTraits<T>::widen(by_rank[0].at[i]);
 #pragma unroll
-    for (int rank = 1; rank < MostRanks; ++rank) {
-      const float2 term = Format<T>::widen(by_rank[rank].at[i]);
+    for (int rank = 1; rank < MaxRanks; ++rank) {
+      const float2 term = ElementTraits<T>::widen(by_rank[rank].at[i]);
       if (rank < ranks) sum = {sum.x + term.x, sum.y + term.y};
     }
-    result.at[i] = Format<T>::narrow(sum);
+    result.at[i] = ElementTraits<T>::narrow(sum);
   }
   return result;
 }
 
-/// For a buffer's end and for odd addresses: up to 8 bytes, two at a time.
+/// These move up to 8 bytes, two at a time, for the end of a buffer and for unaligned addresses.
 __device__ __forceinline__ Words<2> load_piecewise(const char* from, std::size_t bytes_left) {
   std::uint64_t bits = 0;
 #pragma unroll 1
