@@ -3,8 +3,10 @@
 #include <unistd.h>
 
 #include <array>
+#include <cstdio>
 #include <cstdlib>
 #include <ctime>
+#include <memory>
 
 #include "util/files.hpp"
 #include "util/text.hpp"
@@ -55,9 +57,12 @@ std::optional<std::string> find_on_path(const std::string& program) {
 }
 
 bool is_mpichs_launcher(const std::string& program) {
-  const std::string path = real_path(find_on_path(program).value_or(program));
-  return contains(path, "hydra") || contains(path, "mpich") ||
-         file_exists(path.substr(0, path.rfind('/') + 1) + "impi_info");
+  // The program may be a site's wrapper, which must not wait for input or block forever.
+  const std::string command =
+      shell_command({"timeout", "-sKILL", "5", program, "--version"}) + " </dev/null 2>&1";
+  const std::unique_ptr<FILE, int (*)(FILE*)> answer(popen(command.c_str(), "re"), pclose);
+  const std::string version = answer ? read_rest(fileno(answer.get())).value_or("") : "";
+  return contains(version, "HYDRA") || contains(version, "Intel(R) MPI");
 }
 
 std::string host_name() {

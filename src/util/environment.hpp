@@ -22,7 +22,7 @@ std::vector<Variable> whole_environment();
 void set_environment_value(const Variable& variable);
 
 std::optional<std::string> find_on_path(const std::string& program);
-/// `mpirun` may be either MPI's.
+/// Asks an mpirun for its version, to tell the launcher of MPICH and its relatives from that of Open MPI.
 bool is_mpichs_launcher(const std::string& program);
 std::string host_name();
 /// ISO 8601.
