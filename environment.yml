@@ -18,6 +18,8 @@ dependencies:
   - libcurl
   - nlohmann_json
   - pugixml
+  - rapidjson
   - re2
   - tomlplusplus
+  - utfcpp
   - zlib

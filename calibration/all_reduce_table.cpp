@@ -4,8 +4,8 @@
 #include <cmath>
 #include <tuple>
 
+#include "readers/csv_table.hpp"
 #include "stats/quantiles.hpp"
-#include "tsv.hpp"
 #include "util/error.hpp"
 
 namespace commroof::calibration {
@@ -16,7 +16,7 @@ using CurveKey = std::tuple<std::string_view, Kernel, Launch, int>;
 using TimesBySize = std::map<Bytes, std::vector<double>>;
 
 /// The source's collectors run nccl-tests eagerly, and TensorRT-LLM's kernel under graphs.
-std::pair<Kernel, Launch> kernel_in(const TsvRow& row) {
+std::pair<Kernel, Launch> kernel_in(const readers::TsvRow& row) {
   const std::string& source = row.text("kernel_source");
   if (source == "NCCL") return {Kernel::nccl, Launch::eager};
   if (source == "TRTLLM") return {Kernel::trtllm, Launch::graph};
@@ -56,7 +56,7 @@ void add_condensed(AllReduceTable& table, const CurveKey& key, const TimesBySize
 
 AllReduceTable condense_all_reduces(const std::string& path) {
   std::map<CurveKey, TimesBySize> curves;
-  read_tsv(path, [&](const TsvRow& row) {
+  readers::read_tsv(path, [&](const readers::TsvRow& row) {
     if (row.text("dtype") == "int8") return;
     const auto [kernel, launch] = kernel_in(row);
     const CurveKey key{decode::system_named(row.text("system")).name, kernel, launch, row.count("num_gpus")};

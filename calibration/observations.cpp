@@ -1,7 +1,7 @@
 #include "observations.hpp"
 
+#include "readers/csv_table.hpp"
 #include "readers/models/files.hpp"
-#include "tsv.hpp"
 #include "util/error.hpp"
 
 namespace commroof::calibration {
@@ -19,7 +19,7 @@ Precision assumed_cache_precision(Precision weights) {
   return weights == Precision::fp8 || weights == Precision::fp4 ? Precision::fp8 : Precision::bf16;
 }
 
-Observation observation_in(const TsvRow& row, const Model& model,
+Observation observation_in(const readers::TsvRow& row, const Model& model,
                            std::span<const decode::PublishedTimes> table) {
   const decode::System& system = decode::system_named(row.text("system"));
   const auto engine = require_name<decode::Engine>(row.text("engine"));
@@ -42,7 +42,7 @@ Observations read_observations(const std::string& path, const std::string& model
                                std::span<const decode::PublishedTimes> table) {
   std::map<std::string, Model> known;
   Observations observations;
-  read_tsv(path, [&](const TsvRow& row) {
+  readers::read_tsv(path, [&](const readers::TsvRow& row) {
     const std::string& name = row.text("model");
     if (!known.contains(name)) known.emplace(name, understood_model(fmt::format("{}/{}.json", models, name)));
     observations.push_back(observation_in(row, known.at(name), table));

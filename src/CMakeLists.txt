@@ -2,6 +2,7 @@
 
 commroof_layer(util
   LIBRARIES nlohmann_json::nlohmann_json ${ZLIB_ARCHIVE} ${RE2_LIBRARY} Threads::Threads ${CMAKE_DL_LIBS})
+target_include_directories(commroof_util SYSTEM PRIVATE ${UTFCPP_INCLUDE_DIR})
 set_source_files_properties(util/fmt.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON SKIP_PRECOMPILE_HEADERS ON)
 
 commroof_layer(stats)
@@ -13,6 +14,7 @@ set_property(TARGET commroof_result APPEND PROPERTY COMPILE_DEFINITIONS COMMROOF
 commroof_layer(protocol USES util result HEADERS_OF plugins/tuner)
 commroof_layer(hardware USES util result)
 commroof_layer(readers USES util result LIBRARIES ${PUGIXML_ARCHIVE})
+target_include_directories(commroof_readers SYSTEM PRIVATE ${RAPIDJSON_INCLUDE_DIR} ${UTFCPP_INCLUDE_DIR})
 
 # Measuring.
 commroof_layer(system USES util result)

@@ -1,8 +1,9 @@
+// commroof's own CSV, and any other with columns for the size and the time.
+
 #include <set>
 #include <utility>
 
 #include "readers/csv_table.hpp"
-#include "readers/formats.hpp"
 #include "util/environment.hpp"
 
 namespace commroof::readers {
@@ -10,25 +11,25 @@ namespace {
 
 class CsvReader final : public CsvTable {
  public:
-  explicit CsvReader(Reading& reading) : CsvTable(reading, R"((?i)time[ _(]*us)") {}
+  explicit CsvReader(ParsedFile& file) : CsvTable(file, R"((?i)time[ _(]*us)") {}
 
  private:
   [[nodiscard]] bool is_own_header() const override {
     return (has("bytes") || has("sizebytes")) && has("timeus");
   }
 
-  void begin_table(const Line& line, bool has_same_columns) override {
+  void begin_table(const InputLine& line, bool has_same_columns) override {
     if (!has_same_columns) begin_run(line);
     follows_header_ = true;
   }
 
-  void begin_run(const Line& line) {
-    draft_ = &reading().add_draft("CSV", line.number);
+  void begin_run(const InputLine& line) {
+    draft_ = &file_.add_draft(Tool::csv, line.number);
     identity_.clear();
     sizes_.clear();
   }
 
-  void take_row(const Line& line) override {
+  void read_row(const InputLine& line) override {
     const auto bytes = figure(has("bytes") ? "bytes" : "sizebytes", true);
     const auto time = figure("timeus");
     Point point{.bytes = static_cast<Bytes>(bytes.value_or(0)),
@@ -48,10 +49,10 @@ class CsvReader final : public CsvTable {
     const bool is_only_a_failure = !bytes && !time && !run.complete;
     if (!accept_row(line, (bytes && time) || is_only_a_failure, "it has no size or no time")) return;
     choose_run(line, std::move(run), point);
-    if (!is_only_a_failure) reading().add_point(*draft_, std::move(point));
+    if (!is_only_a_failure) file_.add_point(*draft_, std::move(point));
   }
 
-  /// An unknown word spoils the row, since the default could be its opposite.
+  /// An unknown word rejects the row, since the default could be its opposite.
   template <class Enum>
   std::optional<Enum> named(const std::string& key) {
     const auto cell = text(key);
@@ -59,7 +60,7 @@ class CsvReader final : public CsvTable {
     for (const std::string& name : all_names<Enum>()) {
       if (letters_and_digits(name) == letters_and_digits(*cell)) return parse_name<Enum>(name);
     }
-    spoil_row(fmt::format("its {} '{}' is not one of {}", key, *cell, join(all_names<Enum>(), ", ")));
+    reject_row(fmt::format("its {} '{}' is not one of {}", key, *cell, join(all_names<Enum>(), ", ")));
     return std::nullopt;
   }
 
@@ -72,7 +73,7 @@ class CsvReader final : public CsvTable {
             .reduction = text("reduction"),
             .library = {text("library"), text("libraryversion")},
             .complete = lowercase(text("complete").value_or("")) != "false" && !text("failure"),
-            .tool = "CSV"};
+            .tool = std::string(name_of(Tool::csv))};
     if (text("root") != "-1") run.root = count("root");
     for (const char* key : {"worldsize", "numgpus", "ngpus", "gpus", "ranks"}) {
       if (text(key)) run.ranks = parse_ranks(fmt::format("{}", count(key).value_or(0)));
@@ -89,7 +90,7 @@ class CsvReader final : public CsvTable {
   }
 
   /// Where no column numbers the runs, a size that comes back begins the next sweep.
-  void choose_run(const Line& line, Run run, const Point& point) {
+  void choose_run(const InputLine& line, Run run, const Point& point) {
     Strings identity{fmt::format("{} {}", run.ranks.value_or(0), run.nodes.value_or(0))};
     for (const char* key : {"run", "collective", "launch", "medium", "datatype", "reduction", "root",
                             "library", "libraryversion", "arm", "labels", "failure"})
@@ -104,7 +105,7 @@ class CsvReader final : public CsvTable {
     identity_ = identity;
     run.source = draft_->run.source;
     const auto note = [&](Clue::Kind kind, std::string_view words) {
-      add_clue(run.clues, {kind, quote_of(reading().file, line.number, words)});
+      add_clue(run.clues, {kind, file_.quote({words, line.number})});
     };
     if (text("checks") == "passed") note(Clue::Kind::passed_checks, "the tool's own check passed");
     if (text("checks") == "failed") note(Clue::Kind::failed_checks, "the tool's own check failed");
@@ -121,11 +122,11 @@ class CsvReader final : public CsvTable {
   Strings identity_;
   std::set<std::pair<Bytes, Placement>> sizes_;
   bool follows_header_ = false;
-  Draft* draft_ = nullptr;
+  RunDraft* draft_ = nullptr;
 };
 
 }  // namespace
 
-std::unique_ptr<LineReader> csv_reader(Reading& reading) { return std::make_unique<CsvReader>(reading); }
+std::unique_ptr<LineReader> make_csv_reader(ParsedFile& file) { return std::make_unique<CsvReader>(file); }
 
 }  // namespace commroof::readers

@@ -21,16 +21,16 @@ static Strings split_csv(std::string_view line, char separator) {
   }
   for (std::string& cell : cells) {
     cell = std::string(trim(cell));
-    if (cell.starts_with('\'')) cell.erase(0, 1);  // Our own guard against formulas.
+    if (cell.starts_with('\'')) cell.erase(0, 1);  // commroof guards formulas with an apostrophe.
   }
   return cells;
 }
 
-bool CsvTable::take(const Line& line) {
-  if (take_header(line)) return true;
+bool CsvTable::read_line(const InputLine& line) {
+  if (read_header(line)) return true;
   // Our own tables of either kind start with this column.
   if (line.text.starts_with("run,") || line.text.starts_with("```")) {
-    take_held_rows();
+    flush_rows();
     columns_.clear();
   }
   if (columns_.empty()) return false;
@@ -38,33 +38,33 @@ bool CsvTable::take(const Line& line) {
   if (join(cells, "").empty() || cells.front().starts_with('#')) return false;
   if (cells.size() < 2 && !is_digit(cells.front().front())) return false;
   if (line.text.find_first_not_of("|-: ") == std::string_view::npos) return true;  // Markdown's rule.
-  held_.push_back({{"", line.number, line.unfinished}, std::move(cells)});
-  constexpr std::size_t kMaxHeldRows = 1000;
-  if (held_.size() == kMaxHeldRows) take_held_rows();
+  buffered_rows_.push_back({{"", line.number, line.unfinished}, std::move(cells)});
+  constexpr std::size_t kMaxBufferedRows = 1000;
+  if (buffered_rows_.size() == kMaxBufferedRows) flush_rows();
   return true;
 }
 
-void CsvTable::take_held_rows() {
+void CsvTable::flush_rows() {
   static const Regex kDecimalComma(R"(^(\d+,(\d\d?|\d{4,})|(0|\d{4,}|\d+(\.\d{3})+),\d+)$)");
   static const Regex kDecimalPoint(R"(^(\d+\.(\d\d?|\d{4,})|(0|\d{4,}|\d+(,\d{3})+)\.\d+)$)");
   const auto shows = [&](const Regex& form) {
-    return std::ranges::any_of(held_, [&](const HeldRow& row) {
+    return std::ranges::any_of(buffered_rows_, [&](const BufferedRow& row) {
       return std::ranges::any_of(row.cells, [&](const std::string& cell) { return form.matches(cell); });
     });
   };
-  // A version such as 2.28 has a point in every locale, so the comma is the better witness.
+  // A version such as 2.28 has a point in every locale, so a decimal comma is the stronger evidence.
   if (!decimal_mark_ && shows(kDecimalComma)) decimal_mark_ = ',';
   if (!decimal_mark_ && shows(kDecimalPoint)) decimal_mark_ = '.';
-  for (HeldRow& row : std::exchange(held_, {})) {
+  for (BufferedRow& row : std::exchange(buffered_rows_, {})) {
     cells_ = std::move(row.cells);
     problem_.reset();
-    take_row(row.line);
+    read_row(row.line);
   }
 }
 
-bool CsvTable::take_header(const Line& line) {
+bool CsvTable::read_header(const InputLine& line) {
   if (!header_.matches(line.text)) return false;
-  take_held_rows();
+  flush_rows();
   auto earlier = std::move(columns_);
   for (const char separator : {',', ';', '\t', '|'}) {
     columns_.clear();
@@ -99,8 +99,7 @@ std::optional<double> CsvTable::figure(const std::string& key, bool whole) {
   if (kGrouped.matches(number)) {
     const bool has_one_mark = mark != std::string::npos && mark == number.find_first_of(",. '");
     if (has_one_mark && !decimal_mark_ && separator_ == ';' && !whole) {
-      problem_ =
-          fmt::format("nothing in the table shows whether '{}' has decimals or groups thousands", *cell);
+      problem_ = fmt::format("the table does not show whether '{}' has decimals or groups thousands", *cell);
       return std::nullopt;
     }
     // pandas writes 8 as 8.000.
@@ -129,23 +128,56 @@ std::optional<int> CsvTable::count(const std::string& key) {
 }
 
 /// The last cell of a last line without a line end is whole if it is as long as the one above it.
-bool CsvTable::may_be_cut(const Line& line) const {
+bool CsvTable::may_be_cut(const InputLine& line) const {
   if (!line.unfinished || lowercase(cells_.back()) == "true" || lowercase(cells_.back()) == "false")
     return false;
   const auto decimals = [](const std::string& cell) {
     return cell.size() - std::min(cell.find_last_of(".,"), cell.size());
   };
-  return cells_.size() != above_.size() || decimals(cells_.back()) < decimals(above_.back()) ||
-         (decimals(cells_.back()) == 0 && cells_.back() != "0" && cells_.back() != above_.back());
+  return cells_.size() != previous_cells_.size() ||
+         decimals(cells_.back()) < decimals(previous_cells_.back()) ||
+         (decimals(cells_.back()) == 0 && cells_.back() != "0" && cells_.back() != previous_cells_.back());
 }
 
-bool CsvTable::accept_row(const Line& line, bool is_complete, std::string_view what_it_lacks) {
+bool CsvTable::accept_row(const InputLine& line, bool is_complete, std::string_view what_it_lacks) {
   if (!problem_ && !is_complete) problem_ = what_it_lacks;
   if (cells_.size() > width_ && !cells_.back().empty()) problem_ = "it has more cells than the header";
   if (may_be_cut(line)) problem_ = "the file ends in it, perhaps in the middle of a number";
-  if (problem_) reading_.complain(line.number, fmt::format("this row was left out, because {}.", *problem_));
-  if (!problem_) above_ = cells_;
+  if (problem_) file_.note_unread(line.number, fmt::format("this row was left out, because {}.", *problem_));
+  if (!problem_) previous_cells_ = cells_;
   return !problem_;
+}
+
+const std::string& TsvRow::text(const std::string& column) const {
+  if (!cells.contains(column)) throw InputError(fmt::format("the table has no column '{}'.", column));
+  return cells.at(column);
+}
+
+double TsvRow::positive(const std::string& column) const {
+  if (const auto number = parse_real(text(column)); number > 0) return *number;
+  throw InputError(fmt::format("{} is '{}', which is not a positive number.", column, text(column)));
+}
+
+int TsvRow::count(const std::string& column) const {
+  if (const auto number = parse_count(text(column)); number > 0) return *number;
+  throw InputError(fmt::format("{} is '{}', which is not a count.", column, text(column)));
+}
+
+void read_tsv(const std::string& path, const std::function<void(const TsvRow&)>& on_row) {
+  InputFile input(path);
+  const auto header = input.next_line();
+  if (!header) refuse_input({path}, "this file is empty.");
+  const Strings titles = split_csv(header->text, '\t');
+  while (const auto line = input.next_line()) {
+    if (trim(line->text).empty()) continue;
+    const Strings cells = split_csv(line->text, '\t');
+    if (cells.size() != titles.size())
+      refuse_input({path, line->number}, "this row has {} cells, but the header has {}.", cells.size(),
+                   titles.size());
+    TsvRow row;
+    for (std::size_t i = 0; i < cells.size(); ++i) row.cells.emplace(titles[i], cells[i]);
+    locate_errors({path, line->number}, [&] { on_row(row); });
+  }
 }
 
 }  // namespace commroof::readers

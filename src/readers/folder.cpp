@@ -5,8 +5,7 @@
 #include <map>
 #include <set>
 
-#include "readers/inputs.hpp"
-#include "util/error.hpp"
+#include "readers/formats.hpp"
 #include "util/files.hpp"
 #include "util/regex.hpp"
 
@@ -15,29 +14,29 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// In a stable order, without following links to folders, which could loop.
+/// The order is stable. Links to folders are not followed, because they could loop.
 Strings files_in(const std::string& root) {
   if (is_result_folder(root)) return {fs::path(root) / "result.json"};
-  Strings files;
+  Strings paths;
   std::error_code error;
   for (fs::recursive_directory_iterator entry(root, error), end; !error && entry != end;
        entry.increment(error)) {
     std::error_code ignored;
     const bool hidden = entry->path().filename().string().starts_with('.');
     if (hidden || is_result_folder(entry->path())) entry.disable_recursion_pending();
-    if (!hidden && is_result_folder(entry->path())) files.push_back(entry->path() / "result.json");
-    if (!hidden && entry->is_regular_file(ignored)) files.push_back(entry->path());
+    if (!hidden && is_result_folder(entry->path())) paths.push_back(entry->path() / "result.json");
+    if (!hidden && entry->is_regular_file(ignored)) paths.push_back(entry->path());
   }
-  if (error) throw InputError(fmt::format("{}: {}.", root, error.message()));
-  std::ranges::sort(files, {}, [](const std::string& file) {
-    return std::pair(fs::path(file).parent_path().string(), file);
+  if (error) refuse_input({root}, "{}.", error.message());
+  std::ranges::sort(paths, {}, [](const std::string& path) {
+    return std::pair(fs::path(path).parent_path().string(), path);
   });
-  return files;
+  return paths;
 }
 
-bool is_empty_file(const std::string& file) {
+bool is_empty_file(const std::string& path) {
   std::error_code ignored;
-  return fs::file_size(file, ignored) == 0;
+  return fs::file_size(path, ignored) == 0;
 }
 
 std::size_t count_processes(const Run& run) {
@@ -49,73 +48,79 @@ std::size_t count_processes(const Run& run) {
 /// Tells the log of a node that died from a README, by the names of the files that do hold measurements.
 class Siblings {
  public:
-  Siblings(const Strings& files, const std::vector<Reading>& readings) {
-    for (const std::string& file : files) ++by_pattern_[pattern_of(file)].files;
-    for (const Reading& reading : readings) {
-      const auto has_points = [](const Draft& draft) { return !draft.run.points.empty(); };
-      const auto table = std::ranges::find_if(reading.drafts, has_points);
-      if (table == reading.drafts.end() && reading.rest.serving.empty()) continue;
-      Family& family = by_pattern_[pattern_of(reading.file)];
-      ++family.measured;
-      if (table != reading.drafts.end()) family.run = &table->run;
-      kinds_.insert(kind_of(reading.file));
+  Siblings(const Strings& paths, const std::vector<ParsedFile>& files) {
+    for (const std::string& path : paths) ++by_pattern_[pattern_of(path)].files;
+    for (const ParsedFile& file : files) {
+      const auto has_points = [](const RunDraft& draft) { return !draft.run.points.empty(); };
+      const auto table = std::ranges::find_if(file.drafts, has_points);
+      if (table == file.drafts.end() && file.result.serving.empty()) continue;
+      NameGroup& group = by_pattern_[pattern_of(file.name)];
+      ++group.measured;
+      if (table != file.drafts.end()) group.run = &table->run;
+      extensions_.insert(extension_of(file.name));
     }
   }
 
-  /// Such as node07.log beside node06.log, or b/out.txt beside a/out.txt.
-  [[nodiscard]] bool has_the_name_of_a_measurement(const std::string& file) const {
-    const Family& family = by_pattern_.at(pattern_of(file));
-    return family.measured > 0 && !is_one_job(family);
+  /// This holds for node07.log beside node06.log, and for b/out.txt beside a/out.txt.
+  [[nodiscard]] bool has_the_name_of_a_measurement(const std::string& path) const {
+    const NameGroup& group = by_pattern_.at(pattern_of(path));
+    return group.measured > 0 && !is_one_job(group);
   }
 
-  [[nodiscard]] bool should_hold_a_measurement(const std::string& file) const {
-    if (by_pattern_.at(pattern_of(file)).measured > 0) return has_the_name_of_a_measurement(file);
-    const fs::path path(file);
+  [[nodiscard]] bool should_hold_a_measurement(const std::string& path) const {
+    if (by_pattern_.at(pattern_of(path)).measured > 0) return has_the_name_of_a_measurement(path);
     // An empty file of errors is a good sign.
-    static const Regex kOfErrors("(?i)(^|[^a-z])(std)?err(ors?)?([^a-z]|$)");
-    if (is_empty_file(file))
-      return kinds_.contains(kind_of(file)) && !kOfErrors.matches(path.filename().string());
-    return kinds_.contains(kind_of(file)) && (path.extension() == ".log" || path.extension() == ".out");
+    static const Regex kStderrName("(?i)(^|[^a-z])(std)?err(ors?)?([^a-z]|$)");
+    if (is_empty_file(path))
+      return extensions_.contains(extension_of(path)) &&
+             !kStderrName.matches(fs::path(path).filename().string());
+    return extensions_.contains(extension_of(path)) &&
+           (extension_of(path) == ".log" || extension_of(path) == ".out");
   }
 
  private:
-  struct Family {
+  struct NameGroup {
     std::size_t files = 0;
     std::size_t measured = 0;
     const Run* run = nullptr;
   };
 
-  static std::string pattern_of(const std::string& file) {
-    return without_numbers(fs::path(file).filename().string());
+  static std::string pattern_of(const std::string& path) {
+    return without_numbers(fs::path(path).filename().string());
   }
-  static std::string kind_of(const std::string& file) { return fs::path(file).extension(); }
+  static std::string extension_of(const std::string& path) { return fs::path(path).extension(); }
 
   /// A launcher can give each process or host a file, and only rank 0 prints the table.
-  static bool is_one_job(const Family& family) {
-    return family.measured == 1 && family.run != nullptr &&
-           (family.files == count_processes(*family.run) || family.files == hosts_of(*family.run).size());
+  static bool is_one_job(const NameGroup& group) {
+    return group.measured == 1 && group.run != nullptr &&
+           (group.files == count_processes(*group.run) || group.files == hosts_of(*group.run).size());
   }
 
-  std::map<std::string, Family> by_pattern_;
-  std::set<std::string> kinds_;
+  std::map<std::string, NameGroup> by_pattern_;
+  std::set<std::string> extensions_;
 };
 
-void note_missing_measurements(Strings problems, Reading& skipped) {
-  constexpr std::size_t kMaxNamed = 100;
-  if (const std::size_t count = problems.size(); count > kMaxNamed) {
-    problems.resize(kMaxNamed);
-    problems.push_back(fmt::format("{}: {} more logs hold no measurement.", skipped.file, count - kMaxNamed));
+void note_unrecognised_files(const std::string& folder, const Strings& paths, const Siblings& siblings,
+                             std::vector<Note>& notes) {
+  constexpr std::size_t kMaxNamedLogs = 100;
+  constexpr std::size_t kMaxNamedOthers = 8;
+  std::size_t logs = 0;
+  Strings others;
+  for (const std::string& path : paths) {
+    if (!siblings.should_hold_a_measurement(path)) {
+      others.push_back(fs::path(path).lexically_relative(folder));
+    } else if (++logs <= kMaxNamedLogs) {
+      notes.emplace_back(
+          NoteId::no_measurement,
+          fmt::format("{}: this log {}.", path, is_empty_file(path) ? "is empty" : "holds no measurement"));
+    }
   }
-  for (std::string& problem : problems)
-    skipped.rest.notes.push_back({NoteId::no_measurement, std::move(problem)});
-}
-
-void note_skipped_files(Strings names, Reading& skipped) {
-  constexpr std::size_t kMaxNamed = 8;
-  if (names.empty()) return;
-  skipped.rest.notes.push_back(
-      {NoteId::skipped_files, fmt::format("{}: nothing was recognised in {}.", skipped.file,
-                                          name_some(std::move(names), kMaxNamed))});
+  if (logs > kMaxNamedLogs)
+    notes.emplace_back(NoteId::no_measurement,
+                       fmt::format("{}: {} more logs hold no measurement.", folder, logs - kMaxNamedLogs));
+  if (!others.empty())
+    notes.emplace_back(NoteId::skipped_files, fmt::format("{}: nothing was recognised in {}.", folder,
+                                                          name_some(others, kMaxNamedOthers)));
 }
 
 }  // namespace
@@ -124,53 +129,37 @@ bool is_result_folder(const std::string& folder) {
   return file_exists(folder + "/result.json") && is_folder(folder + "/logs");
 }
 
-std::vector<Reading> read_folder(const std::string& folder) {
-  const Strings files = files_in(folder);
-  std::vector<Reading> readings;
+std::vector<ParsedFile> read_folder(const std::string& folder) {
+  const Strings paths = files_in(folder);
+  std::vector<ParsedFile> files;
   Strings unknown;
   std::vector<std::pair<std::string, std::string>> refused;
-  for (const std::string& file : files) {
+  for (const std::string& path : paths) {
     try {
-      Reading reading = read_input(file, open_bytes(file));
-      if (reading.is_empty() && reading.rest.notes.empty()) {
-        unknown.push_back(file);
+      ParsedFile file = read_input(InputFile(path));
+      if (file.is_empty() && file.result.notes.empty()) {
+        unknown.push_back(path);
       } else {
-        readings.push_back(std::move(reading));
+        files.push_back(std::move(file));
       }
     } catch (const InputError& error) {
       if (is_result_folder(folder)) throw;
-      refused.emplace_back(file, error.what());
+      refused.emplace_back(path, error.what());
     }
   }
-  if (readings.empty()) {
-    throw InputError(refused.empty()
-                         ? fmt::format("{}: this folder holds no results, logs or topologies.", folder)
-                         : refused.front().second);
-  }
+  if (files.empty() && !refused.empty()) throw InputError(refused.front().second);
+  if (files.empty()) refuse_input({folder}, "this folder holds no results, logs or topologies.");
 
-  const Siblings siblings(files, readings);
-  Reading skipped(folder);
-  Strings missing;
-  Strings others;
-  for (Reading& reading : readings)
-    reading.should_hold_a_measurement = siblings.has_the_name_of_a_measurement(reading.file);
-  for (auto& [file, reason] : refused) {
-    const bool is_a_log = siblings.should_hold_a_measurement(file);
-    skipped.rest.notes.push_back(
-        {is_a_log ? NoteId::no_measurement : NoteId::unread_input, std::move(reason)});
-  }
-  for (const std::string& file : unknown) {
-    if (siblings.should_hold_a_measurement(file)) {
-      missing.push_back(
-          fmt::format("{}: this log {}.", file, is_empty_file(file) ? "is empty" : "holds no measurement"));
-    } else {
-      others.push_back(fs::path(file).lexically_relative(folder));
-    }
-  }
-  note_missing_measurements(std::move(missing), skipped);
-  note_skipped_files(std::move(others), skipped);
-  readings.push_back(std::move(skipped));
-  return readings;
+  const Siblings siblings(paths, files);
+  for (ParsedFile& file : files)
+    file.should_hold_a_measurement = siblings.has_the_name_of_a_measurement(file.name);
+  std::vector<Note> notes;
+  for (const auto& [path, reason] : refused)
+    notes.emplace_back(
+        siblings.should_hold_a_measurement(path) ? NoteId::no_measurement : NoteId::unread_input, reason);
+  note_unrecognised_files(folder, unknown, siblings, notes);
+  files.emplace_back(folder).result.notes = std::move(notes);
+  return files;
 }
 
 }  // namespace commroof::readers

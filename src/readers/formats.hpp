@@ -1,40 +1,51 @@
 #pragma once
 
-// The readers of formats other than the tests' own text, one file each.
+#include <span>
 
-#include <memory>
-
-#include "readers/nccl_tests/command_hints.hpp"
-#include "readers/reading.hpp"
+#include "readers/parsed_file.hpp"
 
 namespace commroof::readers {
 
-std::unique_ptr<LineReader> osu_reader(Reading& reading, CommandHints& commands);
-/// commroof's own CSV, and any other with columns for size and time.
-std::unique_ptr<LineReader> csv_reader(Reading& reading);
-/// The JSON of mscclpp-test and rccl-tests.
-std::unique_ptr<LineReader> json_rows_reader(Reading& reading);
-/// The blocks that vLLM's and SGLang's serving benchmarks print.
-std::unique_ptr<LineReader> serving_text_reader(Reading& reading);
-/// The CSV of `load`, and any other with columns for concurrency and tokens per second.
-std::unique_ptr<LineReader> serving_csv_reader(Reading& reading);
-/// `nvidia-smi topo -m` and `nvidia-smi nvlink --status`.
-std::unique_ptr<LineReader> nvidia_smi_reader(Reading& reading);
-std::unique_ptr<LineReader> topology_xml_reader(Reading& reading);
-/// lspci, the kernel's log, `nvidia-smi -q` and mpirun's bindings.
-std::unique_ptr<LineReader> system_log_reader(Reading& reading);
+/// Reads one kind of text, which may be mixed with any other.
+class LineReader {
+ public:
+  explicit LineReader(ParsedFile& file) : file_(file) {}
+  LineReader(const LineReader&) = delete;
+  LineReader& operator=(const LineReader&) = delete;
+  virtual ~LineReader() = default;
 
-inline constexpr std::size_t kDeepestNesting = 64;
+  /// Returns true if the line belongs to this format, and later readers then do not see it.
+  virtual bool read_line(const InputLine& line) = 0;
+  /// The same, but before any reader's `read_line`. It is for lines that make up most of a large log.
+  virtual bool read_early(const InputLine& /*line*/) { return false; }
+  virtual void finish() {}
 
-/// Whether an input that starts like this is one JSON document of a known kind.
-bool starts_json_document(std::string_view start);
-/// Whether it is a result that commroof wrote.
-bool starts_own_result(std::string_view start);
-/// A result of commroof's, nccl-tests' JSON, or the reference study's tp_latency.json.
-void read_json_document(std::string_view text, Reading& reading);
+ protected:
+  ParsedFile& file_;
+};
 
-bool starts_serving_json(std::string_view start);
-/// Any number of vLLM's and SGLang's results, one after the other or in a list.
-void read_serving_json(std::string_view text, Reading& reading);
+/// A row of formats.def. It has either a pattern and `read`, or `make_line_reader`.
+struct InputFormat {
+  std::string_view name;
+  std::string_view title;
+  const char* pattern = nullptr;
+  void (*read)(InputFile&, ParsedFile&) = nullptr;
+  std::unique_ptr<LineReader> (*make_line_reader)(ParsedFile&) = nullptr;
+};
+
+#define FILE_FORMAT(name, title, pattern) void read_##name(InputFile& input, ParsedFile& file);
+#define LINE_FORMAT(name, title) std::unique_ptr<LineReader> make_##name##_reader(ParsedFile& file);
+#include "readers/formats.def"
+
+inline constexpr std::array kInputFormats{
+#define FILE_FORMAT(name, title, pattern) InputFormat{#name, title, pattern, read_##name},
+#define LINE_FORMAT(name, title) InputFormat{#name, title, nullptr, nullptr, make_##name##_reader},
+#include "readers/formats.def"
+};
+
+/// Recognises the format by the content, and reads the input. Throws InputError.
+ParsedFile read_input(InputFile input);
+/// Offers every line to the line readers among these formats.
+void read_lines(InputFile& input, ParsedFile& file, std::span<const InputFormat> formats);
 
 }  // namespace commroof::readers

@@ -4,17 +4,14 @@
 #include <array>
 #include <utility>
 
-#include "readers/lines/text_input.hpp"
-#include "util/error.hpp"
 #include "util/regex.hpp"
 #include "util/secrets.hpp"
-#include "util/text.hpp"
 
 namespace commroof::readers {
 namespace {
 
-/// What stands around settings, and says nothing itself.
-bool is_wrapping(std::string_view line) {
+/// Whether the line is only syntax that surrounds settings, such as a code fence or a YAML key.
+bool is_boilerplate(std::string_view line) {
   static const Regex kWrapping(
       R"(^(?:```\w*|[-{}\[\],\s]*|(?:env|environment):|import os|(?:set -\w+|FROM |RUN |CMD |WORKDIR ).*)$)");
   return kWrapping.matches(line);
@@ -44,10 +41,10 @@ std::string_view without_what_follows(std::string_view value) {
   return following ? text_before(value, following->front()) : value;
 }
 
-/// Takes the text up to the end of its first setting. `passed` collects what stood before that.
-std::optional<Variable> take_variable(std::string_view& text, std::string& passed) {
-  // Each has the name as its first group, and the value as its second. A semicolon ends a bare value, but in
-  // NCCL's own `ring;allreduce:tree`.
+/// Consumes the text up to the end of its first setting. `passed` collects what stood before that.
+std::optional<Variable> pop_variable(std::string_view& text, std::string& passed) {
+  // Each has the name as its first group, and the value as its second. A semicolon ends a bare value, except
+  // in NCCL's own `ring;allreduce:tree`.
   static const std::array kForms{
       Regex(R"re("([A-Z]\w*)=([^"]*)")re"), Regex(R"re('([A-Z]\w*)=([^']*)')re"),
       Regex(
@@ -67,42 +64,42 @@ std::optional<Variable> take_variable(std::string_view& text, std::string& passe
   return variable_from((*first)[1], value);
 }
 
-/// Such as a key in base 32 or 64 among a command's words, whose padding looks like an assignment.
+/// The padding of a key in base 32 or 64 among a command's words looks like an assignment.
 bool is_padded_word(const Variable& variable) {
   return !contains(variable.name, "_") && variable.value.find_first_not_of('=') == std::string::npos;
 }
 
-class ListReader {
+class SettingsListParser {
  public:
   std::vector<Variable> variables_on(std::string_view line) {
     const bool is_in_command = std::exchange(continues_, line.ends_with('\\')) || line.ends_with('\\');
     if (continues_) line = trim(line.substr(0, line.size() - 1));
-    if (auto pair = take_name_or_value(line)) return *pair;
+    if (auto pair = read_name_or_value(line)) return *pair;
     std::vector<Variable> variables;
     std::string passed;
-    while (auto variable = take_variable(line, passed)) {
+    while (auto variable = pop_variable(line, passed)) {
       if (!is_padded_word(*variable)) variables.push_back(std::move(*variable));
     }
     passed += line;
     static const Regex kSetting(R"(NCCL_\w+)");
     if (const auto unread = kSetting.search(passed))
       throw InputError(fmt::format("{} gets no value here. The form is NAME=VALUE.", unread->front()));
-    if (variables.empty() && !is_in_command && !is_wrapping(line))
+    if (variables.empty() && !is_in_command && !is_boilerplate(line))
       throw InputError("this line sets no variable. The form is NAME=VALUE, and # starts a comment.");
     return variables;
   }
 
-  void refuse_a_lone_name() const {
+  void require_no_pending_name() const {
     if (!name_.empty()) throw InputError(fmt::format("no line with a value follows the name {}.", name_));
   }
 
  private:
-  /// Kubernetes gives them a line each.
-  std::optional<std::vector<Variable>> take_name_or_value(std::string_view line) {
+  /// Kubernetes puts the name and the value on separate lines.
+  std::optional<std::vector<Variable>> read_name_or_value(std::string_view line) {
     static const Regex kName(R"re(^-\s*name:\s*["']?(\w+)["']?$)re");
     if (!name_.empty() && line.starts_with("value:"))
       return {{variable_from(std::exchange(name_, {}), trim(line.substr(line.find(':') + 1)))}};
-    if (!line.empty()) refuse_a_lone_name();
+    if (!line.empty()) require_no_pending_name();
     const auto name = kName.search(line);
     if (!name) return std::nullopt;
     name_ = (*name)[1];
@@ -115,34 +112,25 @@ class ListReader {
 
 }  // namespace
 
-std::vector<Variable> read_settings_list(const std::string& path, ByteSource bytes) {
+std::vector<Variable> read_settings_list(InputFile input) {
   constexpr std::int64_t kMaxLines = 10'000;
-  TextInput input(path, std::move(bytes));
   std::vector<Variable> settings;
-  ListReader reader;
-  std::int64_t number = 0;
-  const auto naming_the_line = [&](const auto& step) {
-    try {
-      step();
-    } catch (const InputError& error) {
-      throw InputError(fmt::format("{}:{}: {}", path, number, error.what()));
-    }
-  };
+  SettingsListParser parser;
+  Source source{input.name()};
   while (const auto line = input.next_line()) {
-    number = line->number;
-    naming_the_line([&] {
-      for (Variable& variable : reader.variables_on(without_comment(line->text))) {
-        std::erase_if(settings, [&](const Variable& earlier) { return earlier.name == variable.name; });
-        settings.push_back(std::move(variable));
-        if (settings.size() > kMaxListedSettings)
-          throw InputError(fmt::format("a list has at most {} settings.", kMaxListedSettings));
-      }
-      if (number > kMaxLines) throw InputError(fmt::format("a list has at most {} lines.", kMaxLines));
-    });
+    source.line = line->number;
+    for (Variable& variable :
+         locate_errors(source, [&] { return parser.variables_on(without_comment(line->text)); })) {
+      std::erase_if(settings, [&](const Variable& earlier) { return earlier.name == variable.name; });
+      settings.push_back(std::move(variable));
+      if (settings.size() > kMaxListedSettings)
+        refuse_input(source, "a list may have at most {} settings.", kMaxListedSettings);
+    }
+    if (line->number > kMaxLines) refuse_input(source, "a list may have at most {} lines.", kMaxLines);
   }
-  naming_the_line([&] { reader.refuse_a_lone_name(); });
+  locate_errors(source, [&] { parser.require_no_pending_name(); });
   if (settings.empty())
-    throw InputError(fmt::format("{}:1: there is no setting in it. The form is NAME=VALUE.", path));
+    refuse_input({input.name(), 1}, "there is no setting in this list. Write each as NAME=VALUE.");
   return settings;
 }
 

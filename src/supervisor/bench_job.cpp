@@ -37,7 +37,7 @@ JobResult run_logged(const JobContext& context, const std::string& name,
   const auto on_line = [&](std::string_view line) {
     ++lines;
     if (const auto debug = splitter.split(line)) {
-      facts.take(*debug, job.log_path, lines);
+      facts.read_line(*debug, job.log_path, lines);
       if (!job.enables_ll128) job.enables_ll128 = enables_ll128(debug->message);
     }
     if (!write_all(log.get(), fmt::format("{}\n", line))) throw_unwritable_log(job.log_path);

@@ -6,7 +6,7 @@
 
 namespace commroof {
 
-/// Results go to standard output. Throws InputError if they cannot be written.
+/// Results go to standard output. Throws OutputError if they cannot be written.
 void print_result(std::string_view text, int descriptor = STDOUT_FILENO);
 /// Everything else goes to standard error.
 void print_diagnostic(std::string_view text);

@@ -1,9 +1,5 @@
 #pragma once
 
-#include <cstddef>
-#include <optional>
-#include <string_view>
-
 #include "util/error.hpp"
 #include "util/suggestion.hpp"
 #include "util/text.hpp"

@@ -97,7 +97,7 @@ void make_writable_folder(const std::string& path) {
   }
   if (error)
     throw OutputError(
-        fmt::format("cannot write to the folder {}: {}. Choose another.", path, error.message()));
+        fmt::format("cannot write to the folder {}: {}. Choose another folder.", path, error.message()));
 }
 
 bool file_exists(const std::string& path) { return access(path.c_str(), F_OK) == 0; }

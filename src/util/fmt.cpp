@@ -1,5 +1,4 @@
-// Distributions ship no static fmt, and the binary must be easy to copy. So fmt's compiled half is built
-// here.
+// Distributions ship no static fmt, so its compiled half is built here to keep the binary portable.
 
 #define FMT_HEADER_ONLY
 #include <fmt/format.h>

@@ -11,8 +11,6 @@
 #include <vector>
 
 #include "util/enum_names.hpp"
-#include "util/error.hpp"
-#include "util/text.hpp"
 
 namespace commroof {
 
@@ -98,10 +96,10 @@ void read_json(const Json& json, T& value, const std::string& path) {
   }
 }
 
-/// Null for anything that is missing, so that look-ups chain.
+/// Returns null for anything that is missing, so that look-ups chain.
 const Json& member(const Json& object, const char* key);
 const Json& list_at(const Json& object, const char* key);
-/// Numbers too, since some tools write them as strings. Empty for anything else.
+/// Returns a string or a number as text, since some tools quote their numbers. Anything else gives "".
 std::string text_at(const Json& object, const char* key);
 std::optional<std::string> name_at(const Json& object, const char* key);
 

@@ -18,7 +18,7 @@ class Regex {
   explicit Regex(const char* pattern);
 
   [[nodiscard]] bool matches(std::string_view text) const;
-  /// The groups of the first match, numbered from 1; 0 is the match itself.
+  /// Returns the groups of the first match, numbered from 1. Entry 0 is the match itself.
   [[nodiscard]] std::optional<std::vector<std::string_view>> search(std::string_view text) const;
 
   /// Replaces every match. In the replacement, \1 stands for the first group.

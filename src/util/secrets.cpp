@@ -9,19 +9,19 @@
 namespace commroof {
 namespace {
 
-// An allow list: whatever else is in an environment is none of a result's business.
+// No other variable is recorded, because any other could hold a secret.
 constexpr std::array<std::string_view, 11> kRecordedPrefixes{
     "NCCL_",     "CUDA_",      "RCCL_",        "MSCCL",        "UCX_",         "FI_",
     "OFI_NCCL_", "MPIR_CVAR_", "OMPI_MCA_btl", "OMPI_MCA_pml", "OMPI_MCA_coll"};
 
-bool is_name_of_a_secret(std::string_view spelt) {
+bool is_name_of_a_secret(std::string_view name) {
   static const Regex kMark("KEY|TOKEN|SECRET|PASS|PWD|CRED|AUTH|COOKIE|PRIVATE|SIGNATURE|WEBHOOK");
   // Harmless words that hold a mark: InfiniBand's keys, "bypass", and counts of a model's tokens.
   static const Regex kHarmless("(^|_)[PQLR]KEY|BYPASS|TOKENS|TOKENIZER");
-  return kMark.matches(kHarmless.replace_all(uppercase(spelt), ""));
+  return kMark.matches(kHarmless.replace_all(uppercase(name), ""));
 }
 
-/// Secrets that show by their form, whatever they are called.
+/// Hides secrets that show by their form, whatever they are called.
 std::string hide_credentials(std::string text) {
   static const Regex kUserInUrl(R"((\w://)[^\s/]*@)");
   static const Regex kLogin(R"([\w.+-]+:[^\s@/:]+@([\w-]))");
@@ -57,8 +57,8 @@ bool hides_its_value(std::string_view name, std::string_view separator, std::str
   return !is_prose && is_name_of_a_secret(name);
 }
 
-/// NAME=VALUE, "name": "value", --name value, '--name', 'value', and NCCL's "NAME set by environment to
-/// VALUE".
+/// Handles NAME=VALUE, "name": "value", --name value, '--name', 'value', and the form in NCCL's log, "NAME
+/// set by environment to VALUE".
 std::string hide_named_values(std::string_view text) {
   static const Regex kName(R"(([\w.-]+)(\\?["']? *[=:] *|["'], +| set (?:by environment )?to | +))");
   static const Regex kValue(R"(^(\\"[^"]*"?|"(?:[^"\\]|\\.)*"?|'[^']*'?|\S+))");
@@ -84,13 +84,13 @@ std::string hide_arguments_of_dead_command(std::string text) {
   return kReport.replace_all(std::move(text), R"(\1 ...)");
 }
 
-/// Such as LD_PRELOAD=/lib/x.so, or a library's own name.
+/// A value that names an existing file, as in LD_PRELOAD=/lib/x.so, is no secret.
 bool is_name_of_a_path(const Variable& variable) {
   return !looks_secret(variable) && file_exists(variable.value);
 }
 
-/// Also within a launcher's template, and after an option's own equals sign.
-std::string hide_secrets_in(std::string_view text) {
+/// An argument can be a launcher's whole command line, or have an assignment after an option's equals sign.
+std::string hide_secrets_in_argument(std::string_view text) {
   Strings parts;
   bool hides = false;
   for (const std::string_view part : split(text, ' ')) {
@@ -127,9 +127,9 @@ bool is_recordable(const Variable& variable) {
 
 std::string hide_secrets(std::string_view text) {
   // No quote is longer than this, and the work on each name in the text grows with the text.
-  constexpr std::size_t kLongest = 4096;
+  constexpr std::size_t kMaxTextLength = 4096;
   return hide_arguments_of_dead_command(
-      hide_named_values(hide_url_paths(hide_credentials(std::string(text.substr(0, kLongest))))));
+      hide_named_values(hide_url_paths(hide_credentials(std::string(text.substr(0, kMaxTextLength))))));
 }
 
 Strings without_secrets(Strings words) {
@@ -138,7 +138,7 @@ Strings without_secrets(Strings words) {
     const bool is_secret_option =
         word.starts_with('-') && word.find_first_of("= ") == std::string::npos && is_name_of_a_secret(word);
     if (!is_secret_option)
-      word = follows_secret_option && !word.starts_with('-') ? "..." : hide_secrets_in(word);
+      word = follows_secret_option && !word.starts_with('-') ? "..." : hide_secrets_in_argument(word);
     follows_secret_option = is_secret_option;
   }
   return words;

@@ -5,8 +5,8 @@
 namespace commroof {
 namespace {
 
-/// Insertions, deletions, replacements, and swaps of neighbours.
-std::size_t edits_between(std::string_view a, std::string_view b) {
+/// Counts insertions, deletions, replacements and swaps of neighbours (optimal string alignment).
+std::size_t edit_distance(std::string_view a, std::string_view b) {
   std::vector<std::vector<std::size_t>> edits(a.size() + 1, std::vector<std::size_t>(b.size() + 1));
   for (std::size_t i = 0; i <= a.size(); ++i) {
     for (std::size_t j = 0; j <= b.size(); ++j) {
@@ -25,17 +25,17 @@ std::size_t edits_between(std::string_view a, std::string_view b) {
 }  // namespace
 
 std::string suggestion_for(std::string_view text, const Strings& names) {
-  constexpr std::size_t kLongestName = 64;
-  constexpr std::size_t kShortestStart = 3;
+  constexpr std::size_t kMaxNameLength = 64;
+  constexpr std::size_t kMinPrefixLength = 3;
   const std::string typed = letters_and_digits(text);
-  if (typed.empty() || typed.size() > kLongestName) return "";
-  const std::size_t most_edits = (typed.size() + 1) / 4;
-  std::size_t fewest = most_edits + 1;
+  if (typed.empty() || typed.size() > kMaxNameLength) return "";
+  const std::size_t max_edits = (typed.size() + 1) / 4;
+  std::size_t fewest = max_edits + 1;
   const std::string* best = nullptr;
   for (const std::string& name : names) {
     const std::string bare = letters_and_digits(name);
-    std::size_t edits = edits_between(typed, bare);
-    if (typed.size() >= kShortestStart && bare.starts_with(typed)) edits = std::min(edits, most_edits);
+    std::size_t edits = edit_distance(typed, bare);
+    if (typed.size() >= kMinPrefixLength && bare.starts_with(typed)) edits = std::min(edits, max_edits);
     if (edits >= fewest) continue;
     fewest = edits;
     best = &name;

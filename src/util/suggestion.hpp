@@ -4,8 +4,7 @@
 
 namespace commroof {
 
-/// " Did you mean NAME?" for the name that the text most likely misspells or cuts short. Empty if none is
-/// near.
+/// Returns " Did you mean NAME?" if the text misspells or abbreviates one of the names, and otherwise "".
 std::string suggestion_for(std::string_view text, const Strings& names);
 
 /// "'TEXT' is not one of a, b, c.", with a suggestion.

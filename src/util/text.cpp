@@ -1,5 +1,7 @@
 #include "util/text.hpp"
 
+#include <utf8.h>
+
 #include <algorithm>
 #include <cctype>
 #include <charconv>
@@ -11,34 +13,12 @@ namespace {
 bool is_blank(char c) { return c == ' ' || (c >= '\t' && c <= '\r'); }
 
 template <class Number>
-std::optional<Number> parse_whole(std::string_view text) {
+std::optional<Number> parse_whole(std::string_view text, auto... base) {
   Number value{};
   const char* const end = text.data() + text.size();
-  const auto [stop, error] = std::from_chars(text.data(), end, value);
+  const auto [stop, error] = std::from_chars(text.data(), end, value, base...);
   if (error != std::errc{} || stop != end) return std::nullopt;
   return value;
-}
-
-struct CodePoint {
-  char32_t value;
-  std::size_t length;
-};
-
-std::optional<CodePoint> first_code_point(std::string_view text) {
-  const auto lead = static_cast<unsigned char>(text.front());
-  if (lead < 0x80) return CodePoint{lead, 1};
-  if (lead < 0xC2 || lead > 0xF4) return std::nullopt;
-  const std::size_t length = 2U + (lead >= 0xE0 ? 1U : 0U) + (lead >= 0xF0 ? 1U : 0U);
-  if (text.size() < length) return std::nullopt;
-  char32_t value = lead & (0x7FU >> length);
-  for (const char c : text.substr(1, length - 1)) {
-    if (!is_continuation(c)) return std::nullopt;
-    value = (value << 6U) | (static_cast<unsigned char>(c) & 0x3FU);
-  }
-  const bool overlong = (length == 3 && value < 0x800) || (length == 4 && value < 0x10000);
-  const bool surrogate = value >= 0xD800 && value <= 0xDFFF;
-  if (overlong || surrogate || value > 0x10FFFF) return std::nullopt;
-  return CodePoint{value, length};
 }
 
 bool is_control(char32_t c) {
@@ -134,10 +114,10 @@ std::string lowercase(std::string_view text) {
   return lower;
 }
 
-std::string name_some(Strings names, std::size_t most) {
-  if (const std::size_t count = names.size(); count > most) {
-    names.resize(most);
-    names.push_back(fmt::format("{} more", count - most));
+std::string name_some(Strings names, std::size_t max_names) {
+  if (const std::size_t count = names.size(); count > max_names) {
+    names.resize(max_names);
+    names.push_back(fmt::format("{} more", count - max_names));
   }
   return join_in_prose(names);
 }
@@ -169,15 +149,14 @@ std::optional<int> parse_count(std::string_view text) {
 std::optional<int> parse_c_count(std::string_view text) {
   const std::string prefix = lowercase(text.substr(0, 2));
   if (prefix != "0x" && prefix != "0b") return parse_count(text);
-  int number = 0;
-  const char* const end = text.data() + text.size();
-  const auto [stop, error] = std::from_chars(text.data() + 2, end, number, prefix == "0x" ? 16 : 2);
-  return error == std::errc{} && stop == end && number >= 0 ? std::optional(number) : std::nullopt;
+  const auto count = parse_whole<int>(text.substr(2), prefix == "0x" ? 16 : 2);
+  return count >= 0 ? count : std::nullopt;
 }
 
 std::size_t printable_length(std::string_view text) {
-  const auto point = first_code_point(text);
-  return point && !is_control(point->value) ? point->length : 0;
+  const char* next = text.data();
+  if (utf8::find_invalid(next, next + std::min<std::size_t>(text.size(), 4)) == next) return 0;
+  return is_control(utf8::unchecked::next(next)) ? 0 : static_cast<std::size_t>(next - text.data());
 }
 
 std::string printable(std::string_view text) {
@@ -191,8 +170,16 @@ std::string printable(std::string_view text) {
   return clean;
 }
 
+std::string_view whole_characters(std::string_view text, std::size_t max_bytes) {
+  while (max_bytes > 0 && max_bytes < text.size() &&
+         (static_cast<unsigned char>(text[max_bytes]) & 0xC0U) == 0x80U)
+    --max_bytes;
+  return text.substr(0, max_bytes);
+}
+
 std::size_t display_width(std::string_view text) {
-  return text.size() - static_cast<std::size_t>(std::ranges::count_if(text, is_continuation));
+  // fmt knows which characters are wide, and shows it by how much padding it adds.
+  return (2 * text.size()) - fmt::format("{:{}}", text, text.size()).size();
 }
 
 std::string shell_command(const Strings& words) {

@@ -28,13 +28,13 @@ std::string comma_list(const Range& values) {
 }
 /// "a", "a and b", "a, b and c".
 std::string join_in_prose(const Strings& parts);
-/// "a, b and c", or the first `most` and the number of the rest.
-std::string name_some(Strings names, std::size_t most = 12);
+/// "a, b and c", or the first `max_names` and the number of the rest.
+std::string name_some(Strings names, std::size_t max_names = 12);
 /// "1 rank", "4 ranks".
 std::string counted(std::uint64_t count, std::string_view noun);
-/// "rank 3", "ranks 0 to 7 and 12". They ascend; a long list is cut short.
+/// "rank 3", "ranks 0 to 7 and 12". The numbers must ascend. A long list is cut short.
 std::string describe_numbers(std::string_view noun, const std::vector<int>& numbers);
-/// Keeps first occurrences in order.
+/// Appends the item unless the list has it.
 void add_unique(Strings& list, std::string_view item);
 
 std::vector<std::string_view> split(std::string_view text, char separator);
@@ -42,13 +42,13 @@ std::vector<std::string_view> split_words(std::string_view text);
 std::string_view trim(std::string_view text);
 std::string lowercase(std::string_view text);
 std::string uppercase(std::string_view text);
-/// In lower case, so that "Time (us)" and "time_us" are the same.
+/// The result is in lower case, so that "Time (us)" and "time_us" are the same.
 std::string letters_and_digits(std::string_view text);
 inline bool contains(std::string_view text, std::string_view part) {
   return text.find(part) != std::string_view::npos;
 }
 
-/// The whole text as a number, or nothing. Reals are finite.
+/// These return nothing unless the whole text is a finite number.
 std::optional<std::int64_t> parse_integer(std::string_view text);
 std::optional<double> parse_real(std::string_view text);
 
@@ -58,20 +58,15 @@ std::optional<int> parse_count(std::string_view text);
 std::optional<int> parse_c_count(std::string_view text);
 inline bool is_digit(char c) { return c >= '0' && c <= '9'; }
 
-/// A byte of a UTF-8 character other than its first.
-inline bool is_continuation(char c) { return (static_cast<unsigned char>(c) & 0xC0U) == 0x80U; }
-/// At most that many bytes, without a part of a character.
-inline std::string_view whole_characters(std::string_view text, std::size_t bytes) {
-  while (bytes > 0 && bytes < text.size() && is_continuation(text[bytes])) --bytes;
-  return text.substr(0, bytes);
-}
-/// The length of the UTF-8 character that the text starts with; 0 for a control character or a stray byte.
+/// Shortens the text without splitting a UTF-8 character.
+std::string_view whole_characters(std::string_view text, std::size_t max_bytes);
+/// The length of the UTF-8 character that the text starts with, or 0 for a control character or a stray byte.
 std::size_t printable_length(std::string_view text);
-/// Valid UTF-8 on one line, free of control characters: foreign text cannot steer a terminal.
+/// Returns valid UTF-8 on one line, free of control characters, so that foreign text cannot steer a terminal.
 std::string printable(std::string_view text);
-/// Characters, not bytes.
+/// The columns that the text takes in a terminal, where East Asian characters and emoji take two.
 std::size_t display_width(std::string_view text);
-/// Words that a POSIX shell reads back unchanged.
+/// Quotes the words so that a POSIX shell reads them back unchanged.
 std::string shell_command(const Strings& words);
 
 }  // namespace commroof

@@ -19,8 +19,8 @@ std::optional<Bytes> parse_size(std::string_view text) {
   const auto* const found = std::ranges::find(kUnits, unit);
   if (!number || found == kUnits.end()) return std::nullopt;
   const double bytes = std::ldexp(*number, 10 * static_cast<int>(found - kUnits.begin()));
-  constexpr double kLargestExact = 0x1p53;
-  if (bytes > kLargestExact) return std::nullopt;
+  constexpr double kMaxExactBytes = 0x1p53;
+  if (bytes > kMaxExactBytes) return std::nullopt;
   return static_cast<Bytes>(bytes);
 }
 

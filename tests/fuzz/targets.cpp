@@ -1,7 +1,8 @@
-// libFuzzer targets, one for each hand-written parser. FUZZ_TARGET picks one; scripts/fuzz runs them.
+// libFuzzer targets, one for each input format and each other parser. FUZZ_TARGET picks one for scripts/fuzz.
 
 #include <cmath>
 #include <cstdlib>
+#include <functional>
 #include <map>
 
 #include "analysis/consolidate.hpp"
@@ -32,10 +33,10 @@ void require(bool holds) {
 }
 
 /// Whatever was read must survive everything that a command does with it.
-void use(Reading reading, std::string_view input) {
-  std::vector<Reading> readings;
-  readings.push_back(std::move(reading));
-  const Result read = combine(std::move(readings), {});
+void use(ParsedFile file, std::string_view input) {
+  std::vector<ParsedFile> files;
+  files.push_back(std::move(file));
+  const Result read = combine(std::move(files), {});
   // This takes far longer than parsing, so one input in eight gets it.
   if (input.size() % 8 != 0) return;
   const std::string json = result_to_json(read);
@@ -52,49 +53,20 @@ void use(Reading reading, std::string_view input) {
       "\x1b"));
 }
 
-template <class... MakeReader>
-void read_with(std::string_view data, MakeReader... make_reader) {
-  Reading reading("input");
-  const std::array readers{make_reader(reading)...};
-  TextInput input("input", bytes_of(data));
-  while (const auto line = input.next_line()) {
-    for (const auto& reader : readers) reader->take(*line);
-  }
-  for (const auto& reader : readers) reader->finish();
-  use(std::move(reading), data);
+void fuzz_format(const InputFormat& format, std::string_view data) {
+  InputFile input("input", data);
+  ParsedFile file("input");
+  if (format.read != nullptr) format.read(input, file);
+  if (format.read == nullptr) read_lines(input, file, {&format, 1});
+  use(std::move(file), data);
 }
+
+void fuzz_any_format(std::string_view data) { use(read_input({"input", data}), data); }
 
 void fuzz_text(std::string_view data) {
-  TextInput input("input", bytes_of(data));
+  InputFile input("input", data);
   while (const auto line = input.next_line())
     require(line->text.find_first_of("\r\n\x1b") == std::string_view::npos);
-}
-
-void fuzz_log(std::string_view data) { use(read_input("input", bytes_of(data)), data); }
-
-void fuzz_osu(std::string_view data) {
-  CommandHints commands;
-  read_with(data, [&](Reading& reading) { return osu_reader(reading, commands); });
-}
-
-void fuzz_csv(std::string_view data) { read_with(data, csv_reader); }
-
-void fuzz_json(std::string_view data) {
-  read_with(data, json_rows_reader);
-  Reading reading("input");
-  read_json_document(data, reading);
-  use(std::move(reading), data);
-}
-
-void fuzz_machine(std::string_view data) {
-  read_with(data, nvidia_smi_reader, topology_xml_reader, system_log_reader);
-}
-
-void fuzz_serving(std::string_view data) {
-  read_with(data, serving_text_reader, serving_csv_reader);
-  Reading reading("input");
-  read_serving_json(data, reading);
-  use(std::move(reading), data);
 }
 
 void fuzz_model(std::string_view data) {
@@ -120,7 +92,7 @@ void fuzz_stream(std::string_view data) {
 }
 
 void fuzz_list(std::string_view data) {
-  require(read_settings_list("input", bytes_of(data)).size() <= kMaxListedSettings);
+  require(read_settings_list({"input", data}).size() <= kMaxListedSettings);
 }
 
 void fuzz_rules(std::string_view data) {
@@ -142,14 +114,20 @@ void fuzz_values(std::string_view data) {
   for (const std::string_view line : split(data, '\n')) records.parse_line(line);
 }
 
+std::function<void(std::string_view)> fuzz_target_named(const std::string& name) {
+  for (const InputFormat& format : kInputFormats) {
+    if (format.name == name) return std::bind_front(fuzz_format, format);
+  }
+  const std::map<std::string, void (*)(std::string_view)> others{
+      {"any_format", fuzz_any_format}, {"text", fuzz_text}, {"values", fuzz_values}, {"model", fuzz_model},
+      {"stream", fuzz_stream},         {"list", fuzz_list}, {"rules", fuzz_rules}};
+  return others.at(name);
+}
+
 }  // namespace
 
 extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
-  static const std::map<std::string, void (*)(std::string_view)> kTargets{
-      {"text", fuzz_text},   {"log", fuzz_log},         {"osu", fuzz_osu},       {"csv", fuzz_csv},
-      {"json", fuzz_json},   {"machine", fuzz_machine}, {"values", fuzz_values}, {"serving", fuzz_serving},
-      {"model", fuzz_model}, {"stream", fuzz_stream},   {"list", fuzz_list},     {"rules", fuzz_rules}};
-  static const auto kTarget = kTargets.at(environment_value("FUZZ_TARGET").value_or("log"));
+  static const auto kTarget = fuzz_target_named(environment_value("FUZZ_TARGET").value_or("any_format"));
   try {
     kTarget({data, size});
   } catch (const Error&) {

@@ -101,11 +101,10 @@ TEST(PastedLogs, AConnectionSurvivesABreakAtAnyPlaceInItsTransport) {
 }
 
 TEST(PastedLogs, WhatCannotBeReadIsRefusedWithItsCause) {
-  const auto says = [](const char* words) { return ::testing::ThrowsMessage<InputError>(HasSubstr(words)); };
   EXPECT_THAT([] { read_text(replaced(MadeUpLog{}.text(), "\n", " ") + "\n"); },
-              says("line breaks were lost"));
-  EXPECT_THAT([] { read_text("PK\x03\x04 and so on"); }, says("zip"));
-  EXPECT_THAT([] { read_text("\xFD\x37zXZ and so on"); }, says("xz"));
+              refuses_naming("log:1: ", "line breaks"));
+  EXPECT_THAT([] { read_text("PK\x03\x04 and so on"); }, refuses_naming(" zip"));
+  EXPECT_THAT([] { read_text("\xFD\x37zXZ and so on"); }, refuses_naming("xz"));
 }
 
 TEST(PastedLogs, NvidiaSmiMayEndInBlanksAndOtherToolsMayPrintDecimalCommas) {
@@ -188,8 +187,7 @@ TEST(Spreadsheets, APointBeforeThreeDigitsMeansWhatTheOtherRowsShowOrIsRefused) 
   EXPECT_EQ(first_rate("64;1.890\n1;81,4\n"), 1890);
   EXPECT_EQ(first_rate("64;1.890\n1;0.5\n"), 1.89);
   EXPECT_EQ(first_rate("64;1,890\n1;81.4\n"), 1890);
-  EXPECT_THAT(read_text("concurrency;tok_s\n64;1.890\n").notes.at(0).text,
-              HasSubstr("log:2: this row was left out"));
+  EXPECT_THAT(read_text("concurrency;tok_s\n64;1.890\n").notes.at(0), unread_note("log:2: ", "1.890"));
   const commroof::Run run = read_text("ranks,nodes,bytes,time_us\n8.0,1.0,8.0,2.5\n").runs.at(0);
   EXPECT_EQ(std::pair(run.ranks, run.nodes), std::pair(std::optional(8), std::optional(1)));
 }

@@ -208,7 +208,7 @@ TEST(OtherFormats, OsuSizesArePerRankAndOtherTestsAreNamedAsUnread) {
   const Result result = read_text(sample("osu.txt"));
   ASSERT_EQ(result.runs.size(), 1U);
   EXPECT_NEAR(result.runs[0].points.at(1).busbw_gbs.value(), 7 * 1048576 / 250e3, 1e-9);
-  EXPECT_THAT(result.notes.at(0).text, HasSubstr("log:8: 1 table of OSU tests"));
+  EXPECT_THAT(result.notes.at(0), unread_note("log:8: ", "1 OSU table"));
 }
 
 TEST(OtherFormats, TheStudysJsonGivesItsSweepFirstOneRunPerLaunch) {
@@ -231,7 +231,7 @@ TEST(OtherFormats, CsvFromASpreadsheetReadsTheSameOrSaysWhyNot) {
       read_text("My results\n\nsize_bytes;time_us\n\"1.048.576\";1.234,5\n8,59E+09;35000\n");
   EXPECT_EQ(std::tuple(result.runs.at(0).points.at(0).bytes, result.runs.at(0).points.at(0).time_us),
             std::tuple(kMiB, 1234.5));
-  EXPECT_THAT(result.notes.at(0).text, HasSubstr("log:5: this row was left out, because '8,59E+09'"));
+  EXPECT_THAT(result.notes.at(0), unread_note("log:5: ", "8,59E+09"));
 }
 
 TEST(OtherFormats, APointGroupsThousandsOnlyWhereItCannotBeADecimalPoint) {
@@ -258,8 +258,7 @@ TEST(OtherFormats, AWordInACsvIsNeverTakenForItsOpposite) {
   const auto& run = result.runs.at(0);
   EXPECT_EQ(std::tuple(run.points.size(), run.points.at(0).placement, run.launch, run.datatype),
             std::tuple(1U, Placement::in_place, Launch::graph, "float"));
-  EXPECT_THAT(result.notes.at(0).text,
-              HasSubstr("log:3: this row was left out, because its launch 'cuda_graph'"));
+  EXPECT_THAT(result.notes.at(0), unread_note("log:3: ", "launch", "cuda_graph"));
 }
 
 TEST(OtherFormats, OurOwnJsonOfNcclTestsSaysThatRanksSharedAGpu) {
@@ -281,7 +280,7 @@ TEST(OtherFormats, OsuHasARunForEachDatatype) {
 TEST(BadInput, ADamagedRowIsNamedAndTheRestIsKept) {
   const Result result = read_text(replaced(sample("all_reduce.log"), "4464.79", "44xx.79"));
   EXPECT_EQ(result.runs.at(0).points.size(), 11U);
-  EXPECT_THAT(result.notes.at(0).text, HasSubstr("log:19: half of this row was left out"));
+  EXPECT_THAT(result.notes.at(0), unread_note("log:19: ", "44xx.79"));
 }
 
 TEST(BadInput, ARowThatAnotherLibraryInterruptsIsJoinedOrNamed) {
@@ -289,21 +288,18 @@ TEST(BadInput, ARowThatAnotherLibraryInterruptsIsJoinedOrNamed) {
   const std::string rest = "\n 10.00 100.00 150.00 0 10.00 100.00 150.00 0\n";
   EXPECT_EQ(read_text(start + "[1700.1] [n1:1:0] ucp.c:1 UCX WARN no device" + rest).runs.at(0).points.size(),
             2U);
-  EXPECT_THAT(read_text(start + "libfoo: no device" + rest).notes.at(0).text,
-              HasSubstr("log:1: this row was left out"));
+  EXPECT_THAT(read_text(start + "libfoo: no device" + rest).notes.at(0), unread_note("log:1: "));
 }
 
 TEST(BadInput, PastALimitIsRefusedWithItsLine) {
   const auto refusal = [](const std::string& text) { return [text] { read_text(text); }; };
-  const auto says = [](const char* words) { return ::testing::ThrowsMessage<InputError>(HasSubstr(words)); };
-  EXPECT_THAT(refusal("one\n" + std::string(2 * kMiB, 'x')),
-              says("log:2: this line is longer than the limit of 1 MiB"));
+  EXPECT_THAT(refusal("one\n" + std::string(2 * kMiB, 'x')), refuses_naming("log:2: ", "1 MiB"));
   EXPECT_THAT(refusal("{\"format\": 1,\n\"runs\": " + std::string(100'000, '[')),
-              says("log:2: JSON may nest at most 64"));
+              refuses_naming("log:2: ", "64"));
   std::string xml = "<system version=\"1\">";
   for (int i = 0; i < 100; ++i) xml.insert(xml.find('>') + 1, "<a>") += "</a>";
-  EXPECT_THAT(refusal(xml + "</system>\n"), says("log:1: XML may nest at most 64"));
-  EXPECT_THAT(refusal("{\"format\": 1,\n\"runs\": [}}"), says("log: parse error at line 2"));
+  EXPECT_THAT(refusal(xml + "</system>\n"), refuses_naming("log:1: ", "64"));
+  EXPECT_THAT(refusal("{\"format\": 1,\n\"runs\": [}}"), refuses_naming("log:2: ", "JSON"));
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 // However a log was prefixed, saved, wrapped, interleaved or cut, no figure read from it may change.
 
 #include <algorithm>
+#include <set>
 
 #include "support/process.hpp"
 #include "support/property.hpp"
@@ -66,10 +67,10 @@ RC_GTEST_PROP(Readings, DoNotChangeWithLineEndsOrEncoding, ()) {
       any_text_sample(),
       rc::gen::map(rc::gen::element<std::string>("nccl-tests.json", "reduce_scatter.csv"), sample));
   std::string saved = replaced(text, "\n", *rc::gen::element<std::string>("\n", "\r\n", "\r", "\r\r\n"));
-  const int encoding = *rc::gen::inRange(0, 5);
+  const int encoding = *rc::gen::inRange(0, 4);
   if (encoding >= 2) {
-    std::string wide = encoding == 2 ? "\xFF\xFE" : "";
-    for (const char c : saved) wide += encoding == 4 ? std::string{'\0', c} : std::string{c, '\0'};
+    std::string wide = encoding == 2 ? "\xFF\xFE" : "\xFE\xFF";
+    for (const char c : saved) wide += encoding == 3 ? std::string{'\0', c} : std::string{c, '\0'};
     saved = wide;
   }
   RC_ASSERT(reading_of(encoding == 1 ? "\xEF\xBB\xBF" + saved : saved) == reading_of(text));
@@ -168,10 +169,17 @@ bool is_part_of(const commroof::Run& cut, const commroof::Run& whole) {
          std::ranges::mismatch(cut.points, whole.points, agrees).in1 == cut.points.end();
 }
 
-TEST_P(CutAtEveryByte, NeverYieldsAWrongNumber) {
+std::size_t count_points(const Result& result) {
+  std::size_t points = 0;
+  for (const commroof::Run& run : result.runs) points += run.points.size();
+  return points;
+}
+
+TEST_P(CutAtEveryByte, YieldsTheWholeRowsAndNoWrongNumber) {
   const std::string text =
       replaced(replaced(sample(GetParam()), "       0\n", "     120\n"), "0e+00\n", "2e-07\n");
   const Result whole = read_texts({{GetParam(), text}});
+  std::set<std::size_t> counts;
   for (std::size_t length = 0; length < text.size(); ++length) {
     Result cut;
     try {
@@ -181,7 +189,12 @@ TEST_P(CutAtEveryByte, NeverYieldsAWrongNumber) {
     }
     for (std::size_t i = 0; i < cut.runs.size(); ++i)
       ASSERT_TRUE(is_part_of(cut.runs[i], whole.runs.at(i))) << text.substr(0, length);
+    counts.insert(count_points(cut));
   }
+  // A row gives at most two points, and each further row must be read as soon as it is whole.
+  counts.erase(0);
+  EXPECT_GE(counts.size(), (count_points(whole) + 1) / 2);
+  EXPECT_TRUE(counts.contains(count_points(whole)));
 }
 
 INSTANTIATE_TEST_SUITE_P(Samples, CutAtEveryByte,

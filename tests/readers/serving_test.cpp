@@ -67,6 +67,7 @@ std::vector<std::vector<double>> figures_unless_refused(const std::string& text)
 TEST(ServingResults, CutAtAnyByteYieldNoWrongNumber) {
   for (const std::string& text : {sample("vllm-serving.log"), sample("serving.jsonl")}) {
     const auto whole = serving_figures(read_text(text));
+    EXPECT_EQ(figures_unless_refused(text.substr(0, text.size() - 1)), whole);
     for (std::size_t length = 0; length < text.size(); ++length) {
       const auto cut = figures_unless_refused(text.substr(0, length));
       for (std::size_t row = 0; row < cut.size(); ++row)
@@ -79,11 +80,14 @@ TEST(ServingResults, CutAtAnyByteYieldNoWrongNumber) {
 
 TEST(ServingResults, ADamagedOneIsNamedAndTheRestIsRead) {
   const std::string lines = sample("serving.jsonl");
-  for (const std::string& text :
-       {lines.substr(0, 200) + "\n" + lines, std::string("concurrency,tok_s\n1,fast\n2,20\n4,30\n")}) {
+  const std::string list = "[" + replaced(lines, "}\n{", "}, {") + "]";
+  for (const auto& [text, place] :
+       {std::pair{lines.substr(0, 200) + "\n" + lines, "log:1: "},
+        {R"([{"num_prompts": ?, "server_info": {"tp": 1}}, )" + list.substr(1), "log:1: "},
+        {"concurrency,tok_s\n1,fast\n2,20\n4,30\n", "log:2: "}}) {
     const Result result = read_text(text);
     EXPECT_EQ(serving_figures(result).size(), 2);
-    EXPECT_THAT(result.notes.at(0).text, AllOf(HasSubstr("log:"), HasSubstr("left out")));
+    EXPECT_THAT(result.notes, ElementsAre(unread_note(place)));
   }
 }
 
@@ -94,7 +98,7 @@ TEST_F(ServingCommands, CheckNamesFailedRequestsWithTheirLine) {
   const Outcome outcome = shell("commroof check bench.log");
   EXPECT_EQ(outcome.code, 1);
   EXPECT_THAT(unwrapped(outcome.out),
-              AllOf(HasSubstr("[failed-requests]: 2 of 200 requests"), HasSubstr("bench.log:2")));
+              AllOf(HasSubstr("failed-requests"), HasSubstr("2 of 200"), HasSubstr("bench.log:2")));
 }
 
 }  // namespace

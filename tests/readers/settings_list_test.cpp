@@ -31,15 +31,14 @@ TEST(TryList, AListIsReadAsPeoplePassItAround) {
         "env:\n- name: A\n  value: \"1\"\n- name: B_2\n  value: x,y\n",
         "A=1 B_2=x,y vllm serve --api-key c2VjcmV0S2V5MTIzNA== --seed MFRGG==="}) {
     Strings found;
-    for (const Variable& variable : readers::read_settings_list("list", readers::bytes_of(text)))
+    for (const Variable& variable : readers::read_settings_list({"list", text}))
       found.push_back(variable.name + "=" + variable.value);
     EXPECT_THAT(found, ElementsAre("A=1", "B_2=x,y")) << text;
   }
 }
 
 TEST(SettingsList, ASemicolonEndsAValueButInNcclsListsByCollective) {
-  const auto list =
-      readers::read_settings_list("list", readers::bytes_of("NCCL_ALGO=ring;allreduce:tree;NCCL_PROTO=LL"));
+  const auto list = readers::read_settings_list({"list", "NCCL_ALGO=ring;allreduce:tree;NCCL_PROTO=LL"});
   ASSERT_EQ(list.size(), 2U);
   EXPECT_EQ(list[0].value, "ring;allreduce:tree");
 }

@@ -1,21 +1,34 @@
 #pragma once
 
+#include <gmock/gmock.h>
+
+#include "readers/formats.hpp"
 #include "readers/inputs.hpp"
 
 namespace commroof::test {
 
 /// Reads texts as if they were files with these names.
 inline Result read_texts(const std::vector<std::pair<std::string, std::string>>& files,
-                         const readers::Given& given = {}) {
-  std::vector<readers::Reading> readings;
-  readings.reserve(files.size());
-  for (const auto& [name, text] : files)
-    readings.push_back(readers::read_input(name, readers::bytes_of(text)));
-  return readers::combine(std::move(readings), given);
+                         const readers::RunDefaults& given = {}) {
+  std::vector<readers::ParsedFile> parsed;
+  parsed.reserve(files.size());
+  for (const auto& [name, text] : files) parsed.push_back(readers::read_input({name, text}));
+  return readers::combine(std::move(parsed), given);
 }
 
-inline Result read_text(const std::string& text, const readers::Given& given = {}) {
+inline Result read_text(const std::string& text, const readers::RunDefaults& given = {}) {
   return read_texts({{"log", text}}, given);
+}
+
+/// Matches a note on unread input that names all of these facts, such as its line.
+inline auto unread_note(const auto&... facts) {
+  return ::testing::AllOf(::testing::Field(&Note::id, std::string(name_of(NoteId::unread_input))),
+                          ::testing::Field(&Note::text, ::testing::HasSubstr(facts))...);
+}
+
+/// Matches a function that throws an InputError which names all of these facts.
+inline auto refuses_naming(const auto&... facts) {
+  return ::testing::ThrowsMessage<InputError>(::testing::AllOf(::testing::_, ::testing::HasSubstr(facts)...));
 }
 
 inline std::string replaced(std::string text, std::string_view from, std::string_view to) {

@@ -1,7 +1,9 @@
+#include "render/document.hpp"
 #include "result/result_json.hpp"
 #include "result/sweep.hpp"
 #include "support/process.hpp"
 #include "support/property.hpp"
+#include "support/reading.hpp"
 #include "support/samples.hpp"
 #include "util/environment.hpp"
 #include "util/error.hpp"
@@ -35,6 +37,23 @@ RC_GTEST_PROP(Text, PrintableLeavesNoControlByteAndIsStable, (const std::string&
   const std::string clean = printable(text);
   for (const char c : clean) RC_ASSERT(static_cast<unsigned char>(c) >= 0x20 && c != 0x7F);
   RC_ASSERT(printable(clean) == clean);
+}
+
+TEST(Text, PrintableKeepsOnlyValidUtf8) {
+  EXPECT_EQ(printable("µs 节点 🙂"), "µs 节点 🙂");
+  // These are Latin-1, an overlong slash, a surrogate and a cut character.
+  for (const char* invalid : {"\xE9", "\xC0\xAF", "\xED\xA0\x80", "\xE8\x8A"})
+    EXPECT_EQ(replaced(printable(invalid), "\uFFFD", ""), "");
+}
+
+TEST(Text, WideCharactersTakeTwoColumnsAndAlignInTables) {
+  EXPECT_EQ(std::tuple(display_width(""), display_width("5 µs"), display_width("节点1")),
+            std::tuple(0U, 4U, 5U));
+  render::Document document;
+  document.add_filled(render::Table{.columns = {{.title = "host", .align = render::kLeft}, {.title = "n"}},
+                                    .rows = {{"节点1", "7"}, {"node2", "8"}}});
+  const std::string table = render::render_terminal(document, {});
+  EXPECT_THAT(table, AllOf(HasSubstr("\n节点1  7\n"), HasSubstr("\nnode2  8\n")));
 }
 
 using Shell = InFolder;
@@ -76,9 +95,10 @@ TEST(ResultJson, SurvivesARoundTrip) {
 
 TEST(ResultJson, AFaultIsNamedByItsKey) {
   const auto reading = [](const char* json) { return [json] { result_from_json(json); }; };
-  EXPECT_THAT(reading(R"({"format": 2})"), ThrowsMessage<InputError>(HasSubstr("Upgrade commroof")));
+  EXPECT_THAT(reading(R"({"format": 2})"),
+              ThrowsMessage<InputError>(AllOf(HasSubstr("format 2"), HasSubstr("format 1"))));
   EXPECT_THAT(reading(R"({"format": 1, "runs": [{"launch": "lazy"}]})"),
-              ThrowsMessage<InputError>(HasSubstr(".runs[0].launch must be one of eager, graph")));
+              ThrowsMessage<InputError>(AllOf(HasSubstr(".runs[0].launch"), HasSubstr("eager, graph"))));
 }
 
 TEST(CommandLines, LoseSecretsInEveryFormThatTheyAreWrittenIn) {

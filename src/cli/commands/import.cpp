@@ -2,7 +2,7 @@
 #include <memory>
 
 #include "cli/options/input_options.hpp"
-#include "readers/reading.hpp"
+#include "readers/parsed_file.hpp"
 #include "report/export/csv.hpp"
 #include "report/serving_section.hpp"
 #include "report/sweeps/log_section.hpp"
@@ -41,10 +41,10 @@ bool warn_of_gaps(const Result& result) {
 /// What commroof could not open again is not written.
 std::string readable_json(const Result& result) {
   std::string json = result_to_json(result);
-  if (json.size() > readers::kLargestResult) {
+  if (json.size() > readers::kMaxResultBytes) {
     throw InputError(fmt::format(
         "the result would take {}, and commroof opens up to {}. Import the logs in several parts.",
-        format_size(json.size()), format_size(readers::kLargestResult)));
+        format_size(json.size()), format_size(readers::kMaxResultBytes)));
   }
   return json;
 }

@@ -4,7 +4,7 @@
 #include "cli/options/placement_options.hpp"
 #include "cli/output/conclusion.hpp"
 #include "diagnosis/finding.hpp"
-#include "readers/lines/text_input.hpp"
+#include "readers/input/input_file.hpp"
 #include "report/export/analysis_json.hpp"
 #include "study/study_runner.hpp"
 #include "supervisor/probe.hpp"
@@ -37,7 +37,7 @@ std::string read_study_text(const std::string& name) {
     throw InputError(fmt::format("'{}' is neither a file nor a built-in study ({}).{}", name,
                                  join(study::built_in_names(), ", "),
                                  suggestion_for(name, study::built_in_names())));
-  readers::TextInput input(name, readers::open_bytes(name));
+  readers::InputFile input(name);
   std::string text;
   while (const auto line = input.next_line()) {
     text += std::string(line->text) + "\n";

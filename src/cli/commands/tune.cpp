@@ -165,8 +165,7 @@ ExitCode run_tune(const TuneOptions& options, const Strings& command_line) {
   const SizeRange sizes = sizes_of(options, model);
   const Datatype datatype = options.datatype.value_or(model ? Datatype::bfloat16 : Datatype::float32);
   const std::vector<Variable> list =
-      options.list ? readers::read_settings_list(*options.list, readers::open_bytes(*options.list))
-                   : std::vector<Variable>{};
+      options.list ? readers::read_settings_list(readers::InputFile(*options.list)) : std::vector<Variable>{};
   tuning::plugin_path();
 
   const Stopwatch wall_clock;

@@ -13,7 +13,7 @@ struct InputOptions {
   };
 
   Strings paths{};
-  readers::Given given{};
+  readers::RunDefaults given{};
   std::optional<std::string> link{};
   std::optional<std::string> nics{};
   std::vector<FileLabel> labels{};

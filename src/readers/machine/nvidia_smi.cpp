@@ -1,8 +1,9 @@
+// The output of `nvidia-smi topo -m` and `nvidia-smi nvlink --status`.
+
 #include <algorithm>
 
 #include "readers/formats.hpp"
 #include "util/regex.hpp"
-#include "util/text.hpp"
 
 namespace commroof::readers {
 namespace {
@@ -16,16 +17,16 @@ bool is_path(std::string_view cell) {
 
 class NvidiaSmiReader final : public LineReader {
  public:
-  explicit NvidiaSmiReader(Reading& reading) : reading_(reading), topology_(reading.topology) {}
+  using LineReader::LineReader;
 
-  bool take(const Line& line) override {
-    static const Regex kOfInterest(R"(GPU ?\d|Link \d|NVLink|NIC\d)");
-    const std::string_view text = trusted_text(line);
-    return kOfInterest.matches(text) && (take_matrix(line, text) || take_status(line, text));
+  bool read_line(const InputLine& line) override {
+    static const Regex kPrefilter(R"(GPU ?\d|Link \d|NVLink|NIC\d)");
+    const std::string_view text = without_cut_word(line);
+    return kPrefilter.matches(text) && (read_matrix(line, text) || read_status(line, text));
   }
 
  private:
-  Gpu* gpu(std::string_view number, const Line& line) {
+  Gpu* gpu(std::string_view number, const InputLine& line) {
     const int index = parse_count(number).value_or(kMaxGpus);
     if (index >= kMaxGpus) return nullptr;
     if (!topology_.source.line) topology_.source.line = line.number;
@@ -36,12 +37,12 @@ class NvidiaSmiReader final : public LineReader {
   }
 
   /// A file's first matrix counts. Later ones are other machines', or another vendor's.
-  bool take_matrix(const Line& line, std::string_view text) {
+  bool read_matrix(const InputLine& line, std::string_view text) {
     static const Regex kHeader(R"(GPU0\s+((?:\S+\s+)*?)CPU Affinity)");
     static const Regex kRow(R"(GPU(\d+)\s+(.*))");
     static const Regex kLegend(R"((NIC\d+): (\S+))");
     if (const auto header = kHeader.search(text)) {
-      if (matrices_++ == 0) take_header(split_words((*header)[1]));
+      if (matrices_++ == 0) read_header(split_words((*header)[1]));
       return true;
     }
     if (const auto legend = kLegend.search(text)) {
@@ -62,7 +63,7 @@ class NvidiaSmiReader final : public LineReader {
     return true;
   }
 
-  void take_header(const std::vector<std::string_view>& columns) {
+  void read_header(const std::vector<std::string_view>& columns) {
     gpu_columns_ = 1;
     topology_.nics.clear();
     for (const std::string_view column : columns) {
@@ -74,7 +75,7 @@ class NvidiaSmiReader final : public LineReader {
     }
   }
 
-  bool take_status(const Line& line, std::string_view text) {
+  bool read_status(const InputLine& line, std::string_view text) {
     static const Regex kGpu(R"(GPU (\d+): (.*) \(UUID: ([\w-]+))");
     static const Regex kLink(R"(Link \d+: (?:([\d.]+) GB/s|<inactive>))");
     if (const auto named = kGpu.search(line.text);
@@ -90,8 +91,7 @@ class NvidiaSmiReader final : public LineReader {
     }
     if (!current_) return false;
     if (contains(line.text, "all links are inactive") || contains(text, "all links are inActive")) {
-      add_clue(topology_.clues, {Clue::Kind::nvlinks_inactive,
-                                 quote_of(reading_.file, line.number, line.text), parse_real(*current_)});
+      add_clue(topology_.clues, {Clue::Kind::nvlinks_inactive, file_.quote(line), parse_real(*current_)});
       return true;
     }
     const auto link = kLink.search(line.text);
@@ -104,8 +104,7 @@ class NvidiaSmiReader final : public LineReader {
     return link.has_value();
   }
 
-  Reading& reading_;
-  Topology& topology_;
+  Topology& topology_ = file_.topology;
   std::size_t matrices_ = 0;
   std::size_t gpu_columns_ = 0;
   std::optional<std::string> current_;  ///< The GPU whose links are being listed.
@@ -113,8 +112,8 @@ class NvidiaSmiReader final : public LineReader {
 
 }  // namespace
 
-std::unique_ptr<LineReader> nvidia_smi_reader(Reading& reading) {
-  return std::make_unique<NvidiaSmiReader>(reading);
+std::unique_ptr<LineReader> make_nvidia_smi_reader(ParsedFile& file) {
+  return std::make_unique<NvidiaSmiReader>(file);
 }
 
 }  // namespace commroof::readers

@@ -5,14 +5,12 @@
 #include <utility>
 
 #include "readers/formats.hpp"
-#include "readers/lines/line_prefix.hpp"
-#include "util/error.hpp"
-#include "util/text.hpp"
+#include "readers/input/line_prefix.hpp"
 
 namespace commroof::readers {
 namespace {
 
-constexpr Bytes kLargestXml = 4 * kMiB;
+constexpr Bytes kMaxXmlBytes = 4 * kMiB;
 constexpr std::size_t kMaxXmlDevices = 256;
 
 std::optional<PcieLink> link_of(const pugi::xml_node& pci) {
@@ -66,7 +64,7 @@ class TopologyWalker final : public pugi::xml_tree_walker {
       topology_.nics.push_back(
           {node.attribute("name").value(), megabits ? std::optional(*megabits / 1e3) : std::nullopt});
     }
-    return static_cast<std::size_t>(depth()) < kDeepestNesting;
+    return static_cast<std::size_t>(depth()) < kMaxNestingDepth;
   }
 
  private:
@@ -75,9 +73,9 @@ class TopologyWalker final : public pugi::xml_tree_walker {
 
 class TopologyXmlReader final : public LineReader {
  public:
-  explicit TopologyXmlReader(Reading& reading) : reading_(reading) {}
+  using LineReader::LineReader;
 
-  bool take(const Line& line) override {
+  bool read_line(const InputLine& line) override {
     if (!first_line_) {
       const std::size_t start = line.text.find("<system version");
       if (start == std::string_view::npos) return false;
@@ -86,22 +84,18 @@ class TopologyXmlReader final : public LineReader {
     }
     xml_ += prefix_.strip(line.text);
     xml_ += '\n';
-    if (xml_.size() > kLargestXml)
-      fail(line.number, fmt::format("a topology may be at most {}", format_size(kLargestXml)));
+    if (xml_.size() > kMaxXmlBytes)
+      refuse_input({file_.name, line.number}, "a topology may be at most {}.", format_size(kMaxXmlBytes));
     if (contains(line.text, "</system>")) parse();
     return true;
   }
 
   void finish() override {
     if (first_line_)
-      reading_.complain(first_line_, "this topology was not read, because it has no </system>.");
+      file_.note_unread(first_line_, "this topology was not read, because it has no </system>.");
   }
 
  private:
-  [[noreturn]] void fail(std::int64_t line, std::string_view problem) const {
-    throw InputError(fmt::format("{}:{}: {}.", reading_.file, line, problem));
-  }
-
   void parse() {
     const std::int64_t first = *std::exchange(first_line_, std::nullopt);
     const std::string xml = std::exchange(xml_, {});
@@ -109,18 +103,18 @@ class TopologyXmlReader final : public LineReader {
     if (const pugi::xml_parse_result parsed = document.load_string(xml.c_str()); !parsed) {
       const std::string_view before =
           std::string_view(xml).substr(0, static_cast<std::size_t>(parsed.offset));
-      reading_.complain(first + std::ranges::count(before, '\n'),
-                        fmt::format("this topology was not read: {}.", lowercase(parsed.description())));
+      file_.note_unread(
+          first + std::ranges::count(before, '\n'),
+          fmt::format("this topology was not read, because its XML is not valid. {}.", parsed.description()));
       return;
     }
-    if (!reading_.topology.gpus.empty()) return;
-    TopologyWalker walker(reading_.topology);
+    if (!file_.topology.gpus.empty()) return;
+    TopologyWalker walker(file_.topology);
     if (!document.traverse(walker))
-      fail(first, fmt::format("XML may nest at most {} levels deep", kDeepestNesting));
-    reading_.topology.source.line = first;
+      refuse_input({file_.name, first}, "XML may nest at most {} levels deep.", kMaxNestingDepth);
+    file_.topology.source.line = first;
   }
 
-  Reading& reading_;
   std::optional<std::int64_t> first_line_;
   std::string xml_;
   LinePrefix prefix_;
@@ -128,8 +122,8 @@ class TopologyXmlReader final : public LineReader {
 
 }  // namespace
 
-std::unique_ptr<LineReader> topology_xml_reader(Reading& reading) {
-  return std::make_unique<TopologyXmlReader>(reading);
+std::unique_ptr<LineReader> make_topology_xml_reader(ParsedFile& file) {
+  return std::make_unique<TopologyXmlReader>(file);
 }
 
 }  // namespace commroof::readers

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "readers/json_input.hpp"
+#include "readers/input/json_parser.hpp"
 
 namespace commroof::readers {
 namespace {
@@ -285,11 +285,8 @@ int all_reduces_per_layer(const Json& config, std::string_view type) {
 }
 
 Json parse_config(const ConfigFile& file) {
-  const WholeJson whole = whole_json(file.text, {file.name});
-  if (!contains(file.text, "{"))
-    throw InputError(fmt::format("{}: this is not JSON, as a config.json is.", file.name));
-  if (whole.was_cut) throw InputError(fmt::format("{}: the JSON is cut short.", file.name));
-  return parse_json(whole, file.name);
+  InputFile input(file.name, file.text);
+  return parse_json_document(input, nullptr).object;
 }
 
 }  // namespace

@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-#include "readers/lines/text_input.hpp"
+#include "readers/input/input_file.hpp"
 #include "readers/models/config.hpp"
 #include "util/environment.hpp"
 #include "util/error.hpp"
@@ -15,8 +15,8 @@ namespace {
 using Path = std::filesystem::path;
 
 ConfigFile load_config(const std::string& path) {
-  const std::string name = path == "-" ? "standard input" : path;
-  return {name, TextInput(name, open_bytes(path)).rest(kLargestConfig)};
+  InputFile input(path);
+  return {input.name(), input.read_all(kLargestConfig)};
 }
 
 /// The one that `main` names, or else the newest with a config.

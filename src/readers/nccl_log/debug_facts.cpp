@@ -4,26 +4,24 @@
 #include <bit>
 
 #include "readers/nccl_log/selection.hpp"
-#include "readers/reading.hpp"
+#include "readers/parsed_file.hpp"
 #include "result/nccl_warnings.hpp"
 #include "util/regex.hpp"
-#include "util/text.hpp"
 
 namespace commroof::readers {
 namespace {
 
-using Kind = Clue::Kind;
 constexpr std::size_t kMaxSelections = 50'000;
-constexpr std::size_t kMaxOfAKind = 256;
+constexpr std::size_t kMaxListLength = 256;
 constexpr std::size_t kMaxProcesses = 100'000;
 
 void insert_sorted(std::vector<int>& values, std::optional<int> value) {
-  if (!value || values.size() >= kMaxOfAKind) return;
+  if (!value || values.size() >= kMaxListLength) return;
   const auto place = std::ranges::lower_bound(values, *value);
   if (place == values.end() || *place != *value) values.insert(place, *value);
 }
 
-/// A mask such as "ff,0000ffff" with one bit, or with the two distant bits of one core's hardware threads.
+/// A mask such as "00,00000100" is one core if it has one bit, or the two distant bits of a core's threads.
 bool mask_is_one_core(std::string_view mask) {
   int bits = 0;
   int digits_with_bits = 0;
@@ -39,14 +37,14 @@ bool mask_is_one_core(std::string_view mask) {
 /// NCCL up to 2.26 logs a mask, and later versions log a list such as "0-55,112-167".
 bool binds_to_one_core(std::string_view message, const Library& library) {
   static const Regex kSetting(R"(Setting affinity for GPU \d+ to ([0-9a-f,-]+)$)");
-  static const Regex kOfLaterVersions(R"(CPU affinity = ([\d,-]+)\))");
+  static const Regex kAffinityList(R"(CPU affinity = ([\d,-]+)\))");
   // A mask has whole bytes, and after its first group whole words.
   static const Regex kMask(R"(^([0-9a-f]{2})+(,[0-9a-f]{8})*$)");
   static const Regex kOnlyAMask(R"([a-f]|^0\w|\w{6})");
   static const Regex kOneCore(R"(^\d+(,\d+)?$)");
   static const Regex kVersionWithLists(R"(^(2\.(2[7-9]|[3-9]\d)|[3-9])\.)");
   const auto setting = kSetting.search(message);
-  const auto match = setting ? setting : kOfLaterVersions.search(message);
+  const auto match = setting ? setting : kAffinityList.search(message);
   if (!match) return false;
   const std::string_view cpus = (*match)[1];
   const bool is_mask = setting && kMask.matches(cpus) &&
@@ -54,7 +52,7 @@ bool binds_to_one_core(std::string_view message, const Library& library) {
   return is_mask ? mask_is_one_core(cpus) : kOneCore.matches(cpus);
 }
 
-/// "NET/IB/0(3)/GDRDMA", "P2P/CUMEM/read", "direct shared memory".
+/// NCCL writes, for example, "NET/IB/0(3)/GDRDMA", "P2P/CUMEM/read" or "direct shared memory".
 Transport parse_transport(std::string_view via) {
   const auto parts = split(via, '/');
   Transport transport{.via = std::string(parts[0]), .gpu_direct = contains(via, "/GDRDMA")};
@@ -66,13 +64,13 @@ Transport parse_transport(std::string_view via) {
   return transport;
 }
 
-/// True if it is the first of its kind.
+/// Returns true if it is the first of its kind, and otherwise merges it into the known one.
 bool add_transport(std::vector<Transport>& transports, const Transport& added) {
   auto known = std::ranges::find_if(transports, [&](const Transport& other) {
     return other.via == added.via && other.nic == added.nic && other.gpu_direct == added.gpu_direct;
   });
   if (known == transports.end()) {
-    if (transports.size() >= kMaxOfAKind) return false;
+    if (transports.size() >= kMaxListLength) return false;
     transports.push_back(added);
     return true;
   }
@@ -83,59 +81,56 @@ bool add_transport(std::vector<Transport>& transports, const Transport& added) {
 
 }  // namespace
 
-void DebugFacts::take(const DebugLine& line, const std::string& file, std::int64_t number) {
+void DebugFacts::read_line(const DebugLine& line, const std::string& file, std::int64_t number) {
   if (!first_line_) first_line_ = number;
   if (line.pid && processes_.size() < kMaxProcesses) {
     auto host = processes_.find(line.host);
     if (host == processes_.end()) host = processes_.emplace(line.host, std::set<int>{}).first;
-    if (host->second.size() < kMaxOfAKind) host->second.insert(*line.pid);
+    if (host->second.size() < kMaxListLength) host->second.insert(*line.pid);
   }
   const std::string_view message = line.message;
-  if (line.level == "WARN") {
-    take_warning(message, file, number);
-    return;
-  }
-  if (line.level == "CALL" || line.level == "TRACE") return;
+  if (line.level == "WARN") read_warning(message, file, number);
+  if (line.level == "WARN" || line.level == "CALL" || line.level == "TRACE") return;
   // Up to NCCL 2.22, ranks wait for each other between choosing the network and logging their start.
-  if (!has_met_peers_) {
-    static const Regex kAfterMeeting(
+  if (!is_past_bootstrap_) {
+    static const Regex kAfterBootstrap(
         "n[rR]anks|COMPLETE|Channel |Trees |Ring \\d|Pattern |ffinity|NVLS|opCount|Bytes -> ");
-    has_met_peers_ = kAfterMeeting.matches(message);
-    if (message.starts_with("Using network ")) network_choice_ = quote_of(file, number, message);
+    is_past_bootstrap_ = kAfterBootstrap.matches(message);
+    if (message.starts_with("Using network ")) network_choice_ = quote_of({file, number}, message);
   }
-  if (take_frequent(message)) {
+  if (read_per_operation_line(message)) {
     if (!starting_.empty()) starting_.erase({std::string(line.host), line.pid});
     return;
   }
   // One pass over the message spares the many lines that say nothing of interest all other tests.
-  static const Regex kOfInterest(
+  static const Regex kPrefilter(
       " via |set (by environment )?to |Setting NCCL_|CCL version|n[rR]anks|NET/IB|Pattern "
       "4|ffinity|libibverbs|NVL|RDMA Dis|TUNER/Plugin: Using| register (buffer|userbuff)");
-  if (!kOfInterest.matches(message)) return;
+  if (!kPrefilter.matches(message)) return;
   const Source source{file, number};
   if (contains(message, " via ")) {
-    take_transport(line, source);
+    read_transport(line, source);
     return;
   }
-  take_version(message);
-  take_setting(message, source);
-  take_shape(message);
-  take_start_up(line, source);
-  take_clues(message, source);
+  read_version(message);
+  read_setting(message, source);
+  read_communicator_size(message);
+  track_init(line, source);
+  read_clues(message, source);
 }
 
-void DebugFacts::take_warning(std::string_view message, const std::string& file, std::int64_t number) {
+void DebugFacts::read_warning(std::string_view message, const std::string& file, std::int64_t number) {
   constexpr std::size_t kMaxWarningsRemembered = 50'000;
   const std::size_t hash = std::hash<std::string>{}(without_numbers(message));
   if (seen_warnings_.contains(hash)) return;
   if (seen_warnings_.size() < kMaxWarningsRemembered) seen_warnings_.insert(hash);
-  add_clue(facts_.clues, {Kind::warning, quote_of(file, number, message)});
+  add_clue(facts_.clues, {Clue::Kind::warning, quote_of({file, number}, message)});
   has_error_ = has_error_ || gravity_of_warning(message) == Gravity::error;
-  take_clues(message, {file, number});
+  read_clues(message, {file, number});
 }
 
 /// Ranks write over each other's lines, so one finished communicator clears its whole process.
-void DebugFacts::take_start_up(const DebugLine& line, const Source& source) {
+void DebugFacts::track_init(const DebugLine& line, const Source& source) {
   if (line.message.ends_with("Init START") && starting_.size() < kMaxProcesses) {
     starting_.insert({{std::string(line.host), line.pid}, {source, std::string(line.message)}});
   } else if (contains(line.message, "COMPLETE") || line.message.starts_with("Init timings")) {
@@ -143,23 +138,22 @@ void DebugFacts::take_start_up(const DebugLine& line, const Source& source) {
   }
 }
 
-std::optional<Quote> DebugFacts::unfinished_start_up() const {
-  if (starting_.empty()) return has_met_peers_ ? std::nullopt : network_choice_;
+std::optional<Quote> DebugFacts::unfinished_init() const {
+  if (starting_.empty()) return is_past_bootstrap_ ? std::nullopt : network_choice_;
   const Quote& first = std::ranges::min_element(starting_, {}, [](const auto& process) {
                          return process.second.source.line;
                        })->second;
-  return quote_of(first.source.file, first.source.line.value_or(0), first.text);
+  return quote_of(first.source, first.text);
 }
 
-/// The lines that NCCL writes for every operation.
-bool DebugFacts::take_frequent(std::string_view message) {
+bool DebugFacts::read_per_operation_line(std::string_view message) {
   const std::size_t colon = message.substr(0, 16).find(':');
   if (colon != std::string_view::npos && message.substr(colon).starts_with(": opCount ")) {
     const std::string_view name = message.substr(0, colon);
     const auto* const known = std::ranges::find(kCollectives, name, &CollectiveTraits::nccl_name);
     if (known != kCollectives.end())
       collectives_.insert(static_cast<Collective>(known - kCollectives.begin()));
-    if (!facts_.ranks) take_shape(message);
+    if (!facts_.ranks) read_communicator_size(message);
     return true;
   }
   if (!contains(message, "Bytes -> ")) return false;
@@ -173,14 +167,14 @@ bool DebugFacts::take_frequent(std::string_view message) {
   return true;
 }
 
-bool DebugFacts::take_version(std::string_view text) {
+bool DebugFacts::read_version(std::string_view text) {
   static const Regex kVersion(R"(([NR]CCL) version\s*:?\s*(\d+\.\d+\.\d+))");
   const auto match = kVersion.search(text);
   if (match) facts_.library = {.name = std::string((*match)[1]), .version = std::string((*match)[2])};
   return match.has_value();
 }
 
-void DebugFacts::take_transport(const DebugLine& line, const Source& source) {
+void DebugFacts::read_transport(const DebugLine& line, const Source& source) {
   const auto words = split_words(line.message);
   const std::string_view via = line.message.substr(line.message.find(" via ") + 5);
   if (words.size() < 4 || (words[0] != "Channel" && words[0] != "Ring" && words[0] != "CollNet")) return;
@@ -191,21 +185,21 @@ void DebugFacts::take_transport(const DebugLine& line, const Source& source) {
   // With a rank in brackets after the NIC, another GPU talks to it on this one's behalf.
   if (!contains(via, "(") || contains(via, "(PCI)")) insert_sorted(transport.gpus, line.gpu);
   if (add_transport(facts_.transports, transport))
-    facts_.transports.back().first = quote_of(source.file, source.line.value_or(0), line.message);
+    facts_.transports.back().first = quote_of(source, line.message);
 }
 
-void DebugFacts::take_setting(std::string_view message, const Source& source) {
+void DebugFacts::read_setting(std::string_view message, const Source& source) {
   static const Regex kSetting(R"(^(\w+) set (?:by environment )?to (.*?)\.?$)");
   static const Regex kByPlugin(R"(Setting (NCCL_\w+)(?: environment variable)? to "?([^"]*))");
   const auto by_plugin = kByPlugin.search(message);
   const auto match = by_plugin ? by_plugin : kSetting.search(message);
-  if (!match || facts_.settings.size() >= kMaxOfAKind) return;
+  if (!match || facts_.settings.size() >= kMaxListLength) return;
   add_setting(facts_, {std::string((*match)[1]), std::string((*match)[2]),
                        std::string(by_plugin ? kFromPlugin : kFromEnvironment), source});
 }
 
 /// An application has many communicators; the largest is the job.
-void DebugFacts::take_shape(std::string_view message) {
+void DebugFacts::read_communicator_size(std::string_view message) {
   static const Regex kShape(R"(n[rR]anks[ =](\d+)(?:\]| cudaDev| nNodes (\d+) ))");
   const auto match = kShape.search(message);
   if (!match) return;
@@ -213,35 +207,35 @@ void DebugFacts::take_shape(std::string_view message) {
   facts_.nodes = std::max(facts_.nodes, parse_ranks((*match)[2]));
 }
 
-void DebugFacts::take_clues(std::string_view message, const Source& source) {
+void DebugFacts::read_clues(std::string_view message, const Source& source) {
   static const Regex kRing(
       R"(Pattern 4, .*nChannels (\d+), (?:bw|speed) ([\d.]+)/([\d.]+),(?: type (\w+)/(\w+),)?)");
   // NCCL 2.30 can add a rail and a plane after the port.
   static const Regex kNic(R"(\[\d+\]([\w.+-]+):\d+(?::-?\d*)*/(\w*))");
-  const auto note = [&](Kind kind, std::optional<double> value = {}) {
-    if (has_room_for(facts_.clues, kind))
-      add_clue(facts_.clues, {kind, quote_of(source.file, source.line.value_or(0), message), value});
+  const auto note = [&](Clue::Kind kind, std::optional<double> value = {}) {
+    if (has_room_for(facts_.clues, kind)) add_clue(facts_.clues, {kind, quote_of(source, message), value});
   };
   if (contains(message, "GPU Direct RDMA Disabled") && !contains(message, "NET/Socket"))
-    note(Kind::no_gpu_direct);
+    note(Clue::Kind::no_gpu_direct);
   if (contains(message, "Failed to open libibverbs") || contains(message, "NET/IB : No device found"))
-    note(Kind::no_verbs);
+    note(Clue::Kind::no_verbs);
   if (contains(message, "NVLS multicast support is available") || contains(message, "+ NVL["))
-    note(Kind::nvlink_seen);
-  if (contains(message, "ffinity") && binds_to_one_core(message, facts_.library)) note(Kind::one_core);
+    note(Clue::Kind::nvlink_seen);
+  if (contains(message, "ffinity") && binds_to_one_core(message, facts_.library)) note(Clue::Kind::one_core);
   if (message.starts_with("rank ") && !contains(message, "failed") &&
       (contains(message, " register ") || contains(message, "successfully registered")))
-    note(Kind::registered_buffer);
-  if (message.starts_with("TUNER/Plugin: Using ") && !contains(message, "internal")) note(Kind::tuner_plugin);
+    note(Clue::Kind::registered_buffer);
+  if (message.starts_with("TUNER/Plugin: Using ") && !contains(message, "internal"))
+    note(Clue::Kind::tuner_plugin);
   if (const auto ring = kRing.search(message)) {
     const double rate = std::min(parse_real((*ring)[2]).value_or(0), parse_real((*ring)[3]).value_or(0));
-    note(Kind::ring_estimate, parse_count((*ring)[1]).value_or(0) * rate);
-    if ((*ring)[4] == "NVL") note(Kind::nvlink_seen);
-    if ((*ring)[5] == "SYS") note(Kind::distant_nic);
+    note(Clue::Kind::ring_estimate, parse_count((*ring)[1]).value_or(0) * rate);
+    if ((*ring)[4] == "NVL") note(Clue::Kind::nvlink_seen);
+    if ((*ring)[5] == "SYS") note(Clue::Kind::distant_nic);
   }
   if (message.starts_with("NET/IB : Using") && facts_.nics.empty()) {
     std::string_view rest = message;
-    for (auto nic = kNic.search(rest); nic && facts_.nics.size() < kMaxOfAKind; nic = kNic.search(rest)) {
+    for (auto nic = kNic.search(rest); nic && facts_.nics.size() < kMaxListLength; nic = kNic.search(rest)) {
       facts_.nics.emplace_back((*nic)[1]);
       facts_.nic_link_layers.emplace_back((*nic)[2]);
       rest = text_after(rest, (*nic)[0]);
@@ -263,8 +257,7 @@ std::optional<Collective> DebugFacts::only_collective() const {
 void DebugFacts::describe(Run& run) const {
   if (!run.library.version && facts_.library.version) run.library = facts_.library;
   if (!run.ranks) run.ranks = facts_.ranks;
-  // NCCL's own count of nodes outranks the host names: containers can share a name, and NCCL_HOSTID overrides
-  // it.
+  // NCCL's count of nodes outranks the host names, which containers can share and NCCL_HOSTID overrides.
   if (facts_.nodes && run.ranks == facts_.ranks) run.nodes = facts_.nodes;
   if (!run.nodes && run.devices.empty() && processes_.size() > 1) {
     run.nodes = static_cast<int>(processes_.size());
@@ -279,8 +272,8 @@ void DebugFacts::describe(Run& run) const {
   for (const Clue& clue : facts_.clues) add_clue(run.clues, clue);
   if (!run.points.empty()) return;
   if (has_error_) run.complete = false;
-  if (auto start = unfinished_start_up(); start && tool_of(run) == Tool::debug_log) {
-    add_clue(run.clues, {Kind::cut_short, std::move(*start)});
+  if (auto start = unfinished_init(); start && tool_of(run) == Tool::debug_log) {
+    add_clue(run.clues, {Clue::Kind::cut_short, std::move(*start)});
     run.complete = false;
   }
 }

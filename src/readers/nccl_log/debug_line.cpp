@@ -11,7 +11,7 @@ namespace {
 
 constexpr std::size_t kNowhere = std::string_view::npos;
 constexpr std::string_view kMarker = "NCCL ";
-constexpr std::size_t kLongestHost = 255;
+constexpr std::size_t kMaxHostLength = 255;
 
 std::size_t find_marker(std::string_view line, std::size_t from) {
   for (std::size_t at = line.find(kMarker, from); at != kNowhere; at = line.find(kMarker, at + 1)) {
@@ -22,7 +22,7 @@ std::size_t find_marker(std::string_view line, std::size_t from) {
   return kNowhere;
 }
 
-/// Takes ":digits" off the end.
+/// Removes ":digits" from the end of the word, and returns the number.
 std::optional<int> pop_number(std::string_view& word) {
   const std::size_t colon = word.rfind(':');
   const auto number = colon == kNowhere ? std::nullopt : parse_count(word.substr(colon + 1));
@@ -46,7 +46,7 @@ std::string_view without_timestamp(std::string_view text) {
              : text;
 }
 
-/// The length of the table cell that the word starts with, if a cell is due.
+/// The length of the table cell that the word starts with, or 0 if no cell can stand there.
 std::size_t glued_cell_length(std::string_view word, std::string_view before_word) {
   // A cell is padded on its left, and follows a number, a type or an operator.
   const std::string_view previous = pop_word(before_word);
@@ -68,7 +68,7 @@ void DebugLineSplitter::learn_host(std::string_view host) {
   constexpr std::size_t kMaxHosts = 100'000;
   // NCCL cuts the name at its first dot.
   host = host.substr(0, host.find('.'));
-  if (!host.empty() && host.size() <= kLongestHost && hosts_.size() < kMaxHosts) hosts_.emplace(host);
+  if (!host.empty() && host.size() <= kMaxHostLength && hosts_.size() < kMaxHosts) hosts_.emplace(host);
 }
 
 std::size_t DebugLineSplitter::host_length(std::string_view word, std::string_view before_word) {
@@ -77,7 +77,7 @@ std::size_t DebugLineSplitter::host_length(std::string_view word, std::string_vi
   std::size_t plain = 0;
   while (plain < word.size() && is_host_character(static_cast<unsigned char>(word[word.size() - 1 - plain])))
     ++plain;
-  for (std::size_t length = std::min(word.size(), kLongestHost); length > 0; --length) {
+  for (std::size_t length = std::min(word.size(), kMaxHostLength); length > 0; --length) {
     if (hosts_.contains(word.substr(word.size() - length))) return length;
   }
   const std::size_t length = std::min(plain, word.size() - glued_cell_length(word, before_word));

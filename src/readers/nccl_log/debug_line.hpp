@@ -21,7 +21,7 @@ struct DebugLine {
 class DebugLineSplitter {
  public:
   void learn_host(std::string_view host);
-  /// Of several messages that were written over each other, gives the last, which alone is whole.
+  /// If several messages were written over each other, it returns the last, because only that one is whole.
   std::optional<DebugLine> split(std::string_view line);
 
  private:

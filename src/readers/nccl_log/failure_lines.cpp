@@ -1,7 +1,6 @@
 #include "readers/nccl_log/failure_lines.hpp"
 
 #include "util/regex.hpp"
-#include "util/text.hpp"
 
 namespace commroof::readers {
 
@@ -28,7 +27,7 @@ std::optional<std::string_view> FailureLines::find(std::string_view text, std::i
       R"(terminate called after throwing|exits with return code = -?[1-9]|ssh: connect to host \S+ port \d+: |)"
       R"(Error from server \(\w+\): )");
   // Status reports, hints, a user's prompt, optional imports, and a search for the largest batch that fits.
-  static const Regex kMereMention(
+  static const Regex kFalseAlarm(
       R"((?i)error: (none|no error|success)|fault handler|if you (see|get)|(prompt|generated text|sample)\W?: ["']|)"
       R"((Import|ModuleNotFound)Error: |out of memory.*\b(trying|retrying)\b)");
   static const Regex kCollectiveFrame(
@@ -36,20 +35,20 @@ std::optional<std::string_view> FailureLines::find(std::string_view text, std::i
       R"(  (torch\.distributed|dist)\.(all_\w+|barrier|broadcast\w*|reduce\w*|send|recv|gather\w*|scatter\w*|)"
       R"(init_process_group|new_group)\()");
   static const Regex kException(R"((?:^|\s)[\w.]*(?:Error|Exception|KeyboardInterrupt)(?:: |\s*$))");
-  static const Regex kOfTraceback(R"(Traceback \(most recent|Last error:\s*$)");
+  static const Regex kTracebackHeading(R"(Traceback \(most recent|Last error:\s*$)");
   // The tracebacks of many ranks run into each other, so an exception may come long after its frames.
-  constexpr std::int64_t kLongestTraceback = 200;
+  constexpr std::int64_t kMaxTracebackLines = 200;
 
   // A job's script often lies beside its logs, and searches them for these very words.
   if (line == 1) is_script_ = text.starts_with("#!");
   if (is_script_) return std::nullopt;
-  if (kOfTraceback.matches(text))
+  if (kTracebackHeading.matches(text))
     (contains(text, "Traceback") ? last_traceback_ : last_error_heading_) = line;
-  if (line <= last_traceback_ + kLongestTraceback && kCollectiveFrame.matches(text))
-    traceback_ends_by_ = line + kLongestTraceback;
+  if (line <= last_traceback_ + kMaxTracebackLines && kCollectiveFrame.matches(text))
+    traceback_ends_by_ = line + kMaxTracebackLines;
 
   auto match = kFailure.search(text);
-  if (match && kMereMention.matches(text)) match.reset();
+  if (match && kFalseAlarm.matches(text)) match.reset();
   if (!match && line <= traceback_ends_by_) match = kException.search(text);
   if (match) {
     traceback_ends_by_ = 0;

@@ -24,7 +24,7 @@ std::optional<int> as_channel_count(std::optional<std::int64_t> count) {
   return count > 0 && count <= kMaxLoggedChannels ? std::optional(static_cast<int>(*count)) : std::nullopt;
 }
 
-/// "channel{Lo..Hi}={0..23}"
+/// Counts the channels in a word such as "channel{Lo..Hi}={0..23}".
 std::optional<int> parse_channel_range(std::string_view word) {
   constexpr std::string_view kOpening = "channel{Lo..Hi}={";
   if (!word.starts_with(kOpening) || !word.ends_with('}')) return std::nullopt;

@@ -1,8 +1,5 @@
 #pragma once
 
-#include <optional>
-#include <string_view>
-
 #include "result/result.hpp"
 
 namespace commroof::readers {
@@ -10,7 +7,7 @@ namespace commroof::readers {
 /// Reads the text after "NCCL INFO ", in the form of any NCCL from 2.20 on.
 std::optional<Selection> parse_selection(std::string_view message);
 
-/// The last choice in a piece of a debug log; empty if there is none.
+/// Returns the last algorithm and protocol that NCCL chose in a piece of its log, or an empty choice.
 Choice last_choice_in(std::string_view log);
 
 }  // namespace commroof::readers

@@ -2,31 +2,31 @@
 
 #include <utility>
 
+#include "readers/parsed_file.hpp"
 #include "util/regex.hpp"
-#include "util/text.hpp"
 
 namespace commroof::readers {
 
-void CommandHints::take(const Line& line, const std::string& file) {
+void CommandHints::read_line(const InputLine& line, const std::string& file) {
   static const Regex kLaunches(R"((_perf(_mpi)?|/osu_\w+|\sosu_\w+)(\s+-|\s*\\?$))");
-  constexpr std::size_t kLongestCommand = 16 * kKiB;
-  const std::string_view text = trim(trusted_text(line));
+  constexpr std::size_t kMaxCommandLength = 16 * kKiB;
+  const std::string_view text = trim(without_cut_word(line));
   const bool continued = std::exchange(continues_, text.ends_with('\\'));
   const bool launches = (contains(text, "_perf") || contains(text, "osu_")) &&
                         !contains(text, "Collective test") && kLaunches.matches(text);
   if (!continued && !continues_ && !launches) return;
   if (!continued) command_.clear();
-  if (command_.size() < kLongestCommand) command_ += fmt::format("{} ", text.substr(0, kLongestCommand));
+  if (command_.size() < kMaxCommandLength) command_ += fmt::format("{} ", text.substr(0, kMaxCommandLength));
   if (!continued || launches) source_ = launches ? Source{file, line.number} : Source{};
 }
 
-void CommandHints::hand_over(Draft& draft, std::int64_t line) {
+void CommandHints::apply_to(RunDraft& draft, std::int64_t line) {
   static const Regex kAssignment(R"(^(?:.*[,=])?([A-Z]+_[A-Z0-9_]+)=["']?([^"']*)["']?$)");
   static const Regex kProcesses(R"(\s(?:-np|-n|--ntasks)[ =]?(\d+)\s.*osu_)");
   static const Regex kNodes(R"(\s(?:-N|--nodes)[ =]?(\d+)\s.*--ntasks-per-node[ =](\d+)\s.*osu_)");
-  constexpr std::int64_t kFarthestAbove = 60;
+  constexpr std::int64_t kMaxLinesAbove = 60;
   const Source source = std::exchange(source_, {});
-  if (!source.line || line - *source.line > kFarthestAbove) return;
+  if (!source.line || line - *source.line > kMaxLinesAbove) return;
   const auto words = split_words(command_);
   for (const std::string_view word : words) {
     if (contains(word, "_perf")) draft.mentioned = collective_in_name(word);
@@ -48,9 +48,8 @@ void label_registration(Run& run, const std::vector<std::string_view>& words) {
   bool past_program = false;
   for (std::size_t i = 0; i + 1 < words.size(); ++i) {
     past_program = past_program || contains(words[i], "_perf");
-    if (past_program && (words[i] == "-R" || words[i] == "--local_register") && parse_count(words[i + 1])) {
+    if (past_program && (words[i] == "-R" || words[i] == "--local_register") && parse_count(words[i + 1]))
       set_label(run, {std::string(kRegistrationLabel), std::string(words[i + 1])});
-    }
   }
 }
 

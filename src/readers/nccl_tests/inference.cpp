@@ -1,30 +1,27 @@
 #include "readers/nccl_tests/inference.hpp"
 
 #include <algorithm>
-#include <cmath>
+#include <ranges>
 #include <set>
 #include <utility>
 
-#include "readers/nccl_tests/command_hints.hpp"
 #include "result/datatype.hpp"
-#include "util/error.hpp"
-#include "util/text.hpp"
 
 namespace commroof::readers {
 namespace {
 
 /// The values of busbw / algbw that every row allows, given how they were rounded.
-struct Ratio {
+struct BusbwRatio {
   double low = 0;
   double high = 1e9;
 
   [[nodiscard]] bool allows(double factor) const { return low <= factor && factor <= high; }
 };
 
-Ratio ratio_of(const std::vector<Point>& points) {
+BusbwRatio ratio_of(const std::vector<Point>& points) {
   // Six characters leave fewer decimals to large figures. Hand-made tables are off by a digit more.
   const auto rounding = [](double figure) { return figure < 1000 ? 0.0101 : std::max(0.51, figure * 1e-4); };
-  Ratio ratio;
+  BusbwRatio ratio;
   for (const Point& point : points) {
     const double algbw = point.algbw_gbs;
     if (!point.busbw_gbs || algbw <= rounding(algbw) || algbw >= 1e5) continue;
@@ -54,28 +51,18 @@ struct Candidate {
   std::optional<int> ranks;  ///< Unset if several counts fit.
 };
 
-/// The rank counts for which the factor, which grows with them, lies within the ratio.
-std::pair<int, int> rank_range(Collective collective, const Ratio& ratio, int fewest, int most) {
-  const auto first_where = [&](auto is_reached) {
-    int low = fewest;
-    for (int high = most + 1; low < high;) {
-      const int middle = low + ((high - low) / 2);
-      if (is_reached(traits(collective).bus_factor(middle))) {
-        high = middle;
-      } else {
-        low = middle + 1;
-      }
-    }
-    return low;
-  };
-  return {first_where([&](double factor) { return factor >= ratio.low; }),
-          first_where([&](double factor) { return factor > ratio.high; }) - 1};
+/// Returns the rank counts whose bus factor lies within the ratio. The factor grows with the rank count.
+std::pair<int, int> rank_range(Collective collective, const BusbwRatio& ratio, int min_ranks, int max_ranks) {
+  const auto counts = std::views::iota(min_ranks, max_ranks + 1);
+  const auto factor = traits(collective).bus_factor;
+  return {*std::ranges::partition_point(counts, [&](int ranks) { return factor(ranks) < ratio.low; }),
+          *std::ranges::partition_point(counts, [&](int ranks) { return factor(ranks) <= ratio.high; }) - 1};
 }
 
-std::vector<Candidate> candidates_for(const Draft& draft, std::optional<Collective> named,
+std::vector<Candidate> candidates_for(const RunDraft& draft, std::optional<Collective> named,
                                       std::optional<int> ranks) {
   constexpr int kMaxRanks = 1'000'000;
-  const Ratio ratio = ratio_of(draft.run.points);
+  const BusbwRatio ratio = ratio_of(draft.run.points);
   const std::optional<Bytes> shares = draft.columns.shares;
   std::vector<Candidate> candidates;
   for (std::size_t i = 0; i < kCollectives.size(); ++i) {
@@ -83,26 +70,26 @@ std::vector<Candidate> candidates_for(const Draft& draft, std::optional<Collecti
     if (named ? collective != named
               : collective == Collective::alltoallv || !columns_allow(draft.columns, collective))
       continue;
-    int fewest = ranks.value_or(1);
-    int most = ranks.value_or(kMaxRanks);
+    int min_ranks = ranks.value_or(1);
+    int max_ranks = ranks.value_or(kMaxRanks);
     if (shares && is_shared_out(collective)) {
-      if (*shares < static_cast<Bytes>(fewest) || *shares > static_cast<Bytes>(most)) continue;
-      fewest = most = static_cast<int>(*shares);
+      if (*shares < static_cast<Bytes>(min_ranks) || *shares > static_cast<Bytes>(max_ranks)) continue;
+      min_ranks = max_ranks = static_cast<int>(*shares);
     } else if (shares > 1U) {
       continue;
     }
     // Until 2020, all-gather and reduce-scatter printed their busbw as algbw too.
-    const bool prints_alike = shares > 1U && !traits(collective).point_to_point && ratio.allows(1) &&
-                              draft.run.points.front().max_error;
-    if (!prints_alike) std::tie(fewest, most) = rank_range(collective, ratio, fewest, most);
-    if (fewest <= most)
-      candidates.push_back({collective, fewest == most ? std::optional(fewest) : std::nullopt});
+    const bool algbw_is_busbw = shares > 1U && !traits(collective).point_to_point && ratio.allows(1) &&
+                                draft.run.points.front().max_error;
+    if (!algbw_is_busbw) std::tie(min_ranks, max_ranks) = rank_range(collective, ratio, min_ranks, max_ranks);
+    if (min_ranks <= max_ranks)
+      candidates.push_back({collective, min_ranks == max_ranks ? std::optional(min_ranks) : std::nullopt});
   }
   return candidates;
 }
 
 /// Names in debug lines, in a command or in the file's name choose only among what the rows allow.
-void prefer_mentioned(std::vector<Candidate>& candidates, const Draft& draft) {
+void prefer_mentioned(std::vector<Candidate>& candidates, const RunDraft& draft) {
   std::vector<std::optional<Collective>> mentions;
   mentions.reserve(draft.debug.size());
   for (const auto& debug : draft.debug) mentions.push_back(debug->only_collective());
@@ -113,27 +100,25 @@ void prefer_mentioned(std::vector<Candidate>& candidates, const Draft& draft) {
   }
 }
 
-void infer_from_rows(Draft& draft, const Given& given) {
+void infer_from_rows(RunDraft& draft, const RunDefaults& defaults) {
   Run& run = draft.run;
-  const auto collective = run.collective ? run.collective : given.collective;
+  const auto collective = run.collective ? run.collective : defaults.collective;
   const auto stated_ranks = run.ranks ? run.ranks : draft.listed_ranks;
   std::vector<Candidate> candidates =
-      candidates_for(draft, collective, stated_ranks ? stated_ranks : given.ranks);
-  run.ranks = stated_ranks ? stated_ranks : given.ranks;
+      candidates_for(draft, collective, stated_ranks ? stated_ranks : defaults.ranks);
+  run.ranks = stated_ranks ? stated_ranks : defaults.ranks;
   if (candidates.empty() && stated_ranks && ratio_of(run.points).low <= ratio_of(run.points).high) {
     // The device list was trimmed: the rows know better, if they know anything.
-    candidates = candidates_for(draft, collective, given.ranks);
+    candidates = candidates_for(draft, collective, defaults.ranks);
     const bool lists_fewer = std::ranges::any_of(
         candidates, [&](const Candidate& other) { return !other.ranks || other.ranks > stated_ranks; });
-    if (lists_fewer) run.ranks = given.ranks;
+    if (lists_fewer) run.ranks = defaults.ranks;
     if (!lists_fewer) candidates.clear();
   }
-  const bool given_is_used = (given.collective && !run.collective) || (given.ranks && !stated_ranks);
-  if (candidates.empty() && given_is_used) {
-    throw InputError(fmt::format(
-        "{}: the sizes and the ratio of busbw to algbw in this run do not fit --collective or --ranks.",
-        describe_source(*run.source)));
-  }
+  const bool uses_defaults = (defaults.collective && !run.collective) || (defaults.ranks && !stated_ranks);
+  if (candidates.empty() && uses_defaults)
+    refuse_input(*run.source,
+                 "the sizes and the ratio of busbw to algbw in this run do not fit --collective or --ranks.");
   run.collective = collective;
   prefer_mentioned(candidates, draft);
   if (candidates.empty()) return;
@@ -157,8 +142,7 @@ bool lists_one_gpu(const Run& run) {
   return run.ranks > 1 && run.devices.size() > 1 && std::ranges::all_of(run.devices, is_first_gpu);
 }
 
-/// How often the first GPU's place recurs under one host name, as when containers or a poster gave all hosts
-/// the same.
+/// Containers and anonymised logs give all hosts one name, but the first GPU's bus id recurs on each host.
 int hosts_with_first_name(const Run& run) {
   const Device& first = run.devices.front();
   if (run.medium || lists_one_gpu(run) || !first.index) return 1;
@@ -168,7 +152,7 @@ int hosts_with_first_name(const Run& run) {
   }));
 }
 
-/// Without a word from NCCL, the trays of a GB200 or GB300 job that fits one rack are taken to be in one.
+/// A GB200 or GB300 job that fits one rack is assumed to be in one, unless NCCL's log says otherwise.
 bool is_one_nvlink_domain(const Run& run) {
   const Setting* const allowed = find_setting(run, "NCCL_MNNVL_ENABLE");
   const auto is_network = [](const Transport& transport) { return transport.nic.has_value(); };
@@ -208,7 +192,7 @@ void count_nodes(Run& run, std::int64_t ranks_per_process) {
   }
 }
 
-void derive_busbw(Draft& draft) {
+void derive_busbw(RunDraft& draft) {
   Run& run = draft.run;
   if (!run.collective || !run.ranks) return;
   const double factor =
@@ -220,16 +204,16 @@ void derive_busbw(Draft& draft) {
 
 }  // namespace
 
-Run settle(Draft& draft, const Given& given) {
+Run infer_run(RunDraft& draft, const RunDefaults& defaults) {
   Run& run = draft.run;
-  if (draft.is_settled && !run.tool) return std::move(run);
+  if (draft.is_from_own_result && !run.tool) return std::move(run);
   if (const auto type = find_datatype(run.datatype.value_or(""))) run.datatype = name_of(*type);
   if (!run.ranks) run.ranks = draft.listed_ranks;
   for (const auto& debug : draft.debug) debug->describe(run);
-  if (!run.points.empty()) infer_from_rows(draft, given);
-  if (!run.ranks) run.ranks = given.ranks;
+  if (!run.points.empty()) infer_from_rows(draft, defaults);
+  if (!run.ranks) run.ranks = defaults.ranks;
   count_nodes(run, draft.ranks_per_process);
-  if (given.nodes && (!run.nodes || std::erase(run.inferred, "nodes") > 0)) run.nodes = given.nodes;
+  if (defaults.nodes && (!run.nodes || std::erase(run.inferred, "nodes") > 0)) run.nodes = defaults.nodes;
   for (const auto& debug : draft.debug) debug->attribute(run);
   derive_busbw(draft);
   const bool on_gpus = is_from_nccl_tests(run) || tool_of(run) == Tool::mscclpp_test ||

@@ -1,14 +1,14 @@
-#include "readers/nccl_tests/json.hpp"
+// The file that nccl-tests writes with -J.
 
-#include "readers/nccl_tests/command_hints.hpp"
+#include "readers/formats.hpp"
+#include "readers/input/json_parser.hpp"
 #include "result/nccl_version.hpp"
-#include "util/environment.hpp"
 #include "util/secrets.hpp"
 
 namespace commroof::readers {
 namespace {
 
-void describe_nccl_tests(const Json& json, Draft& draft) {
+void describe_nccl_tests(const Json& json, RunDraft& draft) {
   Run& run = draft.run;
   std::vector<std::string_view> arguments;
   for (const Json& word : list_at(json, "args")) {
@@ -28,7 +28,7 @@ void describe_nccl_tests(const Json& json, Draft& draft) {
   if (parse_count(text_at(config, "graph")) > 0) run.launch = Launch::graph;
   run.medium = parse_name<Medium>(text_at(config, "medium"));  // Only commroof's files have it.
   if (!json.contains("results")) return;                       // The device list may be incomplete.
-  // It lists each process's first GPU alone.
+  // nccl-tests lists only the first GPU of each process.
   const std::int64_t per_process = std::int64_t{parse_ranks(text_at(config, "nthreads")).value_or(1)} *
                                    parse_ranks(text_at(config, "ngpus")).value_or(1);
   run.gpus_per_thread = parse_ranks(text_at(config, "ngpus"));
@@ -47,7 +47,7 @@ void describe_nccl_tests(const Json& json, Draft& draft) {
   if (!run.devices.empty()) draft.listed_ranks = static_cast<int>(run.devices.size());
 }
 
-void read_nccl_tests_row(const Json& row, Draft& draft, Reading& reading) {
+void read_nccl_tests_row(const Json& row, RunDraft& draft, ParsedFile& file) {
   for (const Placement placement : kPlacements) {
     const Json& cells = member(row, name_of(placement).data());
     if (cells.is_null()) continue;
@@ -57,9 +57,10 @@ void read_nccl_tests_row(const Json& row, Draft& draft, Reading& reading) {
     const auto time = parse_figure(text_at(cells, enqueue_time ? "cpu_time" : "time"));
     const auto algbw = parse_figure(text_at(cells, "alg_bw"));
     if (!size || !time || !algbw) {
-      reading.complain(
+      file.note_unread(
           std::nullopt,
-          fmt::format("the result of size {} was left out, because it lacks figures.", text_at(row, "size")));
+          fmt::format("the result of size {} was left out, because it lacks a size, a time or an algbw.",
+                      text_at(row, "size")));
       continue;
     }
     Point point{.bytes = *size,
@@ -69,30 +70,33 @@ void read_nccl_tests_row(const Json& row, Draft& draft, Reading& reading) {
                 .busbw_gbs = parse_figure(text_at(cells, "bus_bw"))};
     if (const auto wrong = parse_figure(text_at(cells, "nwrong")))
       point.wrong = static_cast<std::uint64_t>(*wrong);
-    reading.add_point(draft, std::move(point));
+    file.add_point(draft, std::move(point));
   }
 }
 
 }  // namespace
 
-void read_nccl_tests_json(const Json& json, bool was_cut, Reading& reading) {
-  Draft* draft = &reading.add_draft("nccl-tests", std::nullopt);
+void read_nccl_tests_json(InputFile& input, ParsedFile& file) {
+  const ParsedJson parsed = parse_json_document(input, &file);
+  const Json& json = parsed.object;
+  if (!json.contains("args") && !json.contains("results")) return;
+  RunDraft* draft = &file.add_draft(Tool::nccl_tests, std::nullopt);
   describe_nccl_tests(json, *draft);
-  const Draft common = *draft;
+  const RunDraft common = *draft;
   for (const Json& row : list_at(json, "results")) {
     const auto kind =
         std::tuple(name_at(row, "type"), name_at(row, "redop"), parse_count(text_at(row, "root")));
     if (!draft->run.points.empty() &&
         kind != std::tie(draft->run.datatype, draft->run.reduction, draft->run.root)) {
-      draft = &(reading.add_draft("", std::nullopt) = common);
+      draft = &(file.add_draft(Tool::nccl_tests, std::nullopt) = common);
     }
     std::tie(draft->run.datatype, draft->run.reduction, draft->run.root) = kind;
-    read_nccl_tests_row(row, *draft, reading);
+    read_nccl_tests_row(row, *draft, file);
   }
 
   Run& run = draft->run;
   const auto note = [&](Clue::Kind kind, const std::string& text) {
-    add_clue(run.clues, {kind, {{reading.file}, text}});
+    add_clue(run.clues, {kind, {{file.name}, text}});
   };
   for (const Json& error : list_at(json, "errors")) {
     if (error.is_string() && !trim(error.get_ref<const std::string&>()).empty())
@@ -101,7 +105,9 @@ void read_nccl_tests_json(const Json& json, bool was_cut, Reading& reading) {
   if (text_at(member(json, "out_of_bounds"), "okay") == "false")
     note(Clue::Kind::failed_checks, "out_of_bounds.okay is false");
   if (!json.contains("out_of_bounds"))
-    note(Clue::Kind::cut_short, was_cut ? "the file is cut short" : "there is no out_of_bounds key");
+    note(Clue::Kind::cut_short, parsed.is_cut
+                                    ? "the file is cut short"
+                                    : "the file has no out_of_bounds key, which nccl-tests writes last");
   run.complete = json.contains("out_of_bounds") && find_clue(run.clues, Clue::Kind::failure) == nullptr;
 }
 

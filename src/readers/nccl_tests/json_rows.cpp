@@ -1,10 +1,7 @@
 // The JSON of mscclpp-test and rccl-tests, which has one flat object for each row.
 
-#include <utility>
-
 #include "readers/formats.hpp"
-#include "readers/json_input.hpp"
-#include "util/enum_names.hpp"
+#include "readers/input/json_parser.hpp"
 
 namespace commroof::readers {
 namespace {
@@ -18,8 +15,7 @@ void describe_mscclpp_run(const Json& row, Run& run) {
   run.library.name = name_of(LibraryFamily::mscclpp);
 }
 
-/// Its "ranks" are processes. Its "nodes" is 1 on any number of hosts, as it is worked out from the
-/// processes.
+/// rccl-tests counts processes under "ranks", and can write 1 under "nodes" on any number of hosts.
 void describe_rccl_run(const Json& row, Run& run) {
   constexpr int kGpusOfAHost = 8;
   const std::int64_t processes = parse_ranks(text_at(row, "ranks")).value_or(row.contains("gpus") ? 1 : 0);
@@ -38,33 +34,33 @@ void describe_rccl_run(const Json& row, Run& run) {
 
 class JsonRowsReader final : public LineReader {
  public:
-  explicit JsonRowsReader(Reading& reading) : reading_(reading) {}
+  using LineReader::LineReader;
 
-  bool take(const Line& line) override {
+  bool read_line(const InputLine& line) override {
     const std::string_view text = trim(line.text);
     if (text == "{") {
       open_object_ = text;
       opened_at_ = line.number;
       return true;
     }
-    if (!open_object_.empty()) return take_member(text);
+    if (!open_object_.empty()) return read_member(text);
     const std::size_t start = text.rfind('{', text.find("Bw\""));
     const bool is_cut_row = line.unfinished && draft_ != nullptr;
     if (start == std::string_view::npos || !(contains(text, "Bw\"") || is_cut_row)) return false;
-    take_rows(text.substr(start), line.number);
+    read_rows(text.substr(start), line.number);
     return true;
   }
 
   void finish() override {
     if (contains(open_object_, "Bw\"") || (draft_ != nullptr && !open_object_.empty()))
-      take_rows(open_object_, opened_at_);
+      read_rows(open_object_, opened_at_);
   }
 
  private:
-  /// Of an object that jq or an editor has spread over several lines.
-  bool take_member(std::string_view text) {
-    constexpr std::size_t kLongestObject = 4 * kKiB;
-    const bool is_member = text.starts_with('"') && open_object_.size() < kLongestObject;
+  /// jq and editors spread an object over several lines.
+  bool read_member(std::string_view text) {
+    constexpr std::size_t kMaxObjectLength = 4 * kKiB;
+    const bool is_member = text.starts_with('"') && open_object_.size() < kMaxObjectLength;
     if (is_member || text.starts_with('}')) open_object_ += text;
     if (is_member) return true;
     finish();
@@ -72,60 +68,55 @@ class JsonRowsReader final : public LineReader {
     return false;
   }
 
-  void take_rows(std::string_view text, std::int64_t line) {
-    for (std::size_t start = 0; start != std::string_view::npos; start = text.find('{')) {
-      const WholeJson whole = whole_json(text.substr(start), {reading_.file, line});
-      take_row(whole.was_cut ? Json() : Json::parse(whole.text, nullptr, false), line);
-      text = whole.was_cut ? "" : text.substr(start + whole.text.size());
-    }
+  void read_rows(std::string_view text, std::int64_t line) {
+    InputFile input(file_.name, text, line);
+    while (const auto row = parse_json_object(input)) read_row(row->error ? Json() : row->object, line);
   }
 
-  void take_row(const Json& row, std::int64_t line) {
+  void read_row(const Json& row, std::int64_t line) {
     const auto size = parse_bytes(text_at(row, "size"));
     const auto time = parse_figure(text_at(row, "time"));
     const auto algbw = parse_figure(text_at(row, "algBw"));
     if (!size || !time || !algbw) {
-      reading_.complain(line,
-                        "this row was left out, because it is not whole JSON with size, time and algBw.");
+      file_.note_unread(line,
+                        "this row was left out, because it is not valid JSON with size, time and algBw.");
       return;
     }
-    const bool is_rccls = row.contains("inPlace");
-    choose_run(row, *size, is_rccls, line);
+    const bool is_rccl = row.contains("inPlace");
+    choose_run(row, *size, is_rccl, line);
     const auto collective = draft_->run.collective;
     const bool in_place =
-        is_rccls ? text_at(row, "inPlace") == "1" : collective && traits(*collective).works_in_place;
-    reading_.add_point(*draft_,
-                       {.bytes = *size,
-                        .placement = in_place ? Placement::in_place : Placement::out_of_place,
-                        .time_us = *time,
-                        .algbw_gbs = *algbw,
-                        .busbw_gbs = parse_figure(text_at(row, "busBw")),
-                        .wrong = parse_bytes(text_at(row, row.contains("wrong") ? "wrong" : "#wrong")),
-                        .line = line});
+        is_rccl ? text_at(row, "inPlace") == "1" : collective && traits(*collective).works_in_place;
+    file_.add_point(*draft_, {.bytes = *size,
+                              .placement = in_place ? Placement::in_place : Placement::out_of_place,
+                              .time_us = *time,
+                              .algbw_gbs = *algbw,
+                              .busbw_gbs = parse_figure(text_at(row, "busBw")),
+                              .wrong = parse_bytes(text_at(row, row.contains("wrong") ? "wrong" : "#wrong")),
+                              .line = line});
   }
 
-  void choose_run(const Json& row, Bytes size, bool is_rccls, std::int64_t line) {
+  void choose_run(const Json& row, Bytes size, bool is_rccl, std::int64_t line) {
     Strings identity;
     for (const char* key : {"name", "kernel", "nodes", "ranks", "ranksPerNode", "gpusPerRank", "gpus", "type",
                             "redop", "numCycle"})
       identity.push_back(text_at(row, key));
     if (std::exchange(identity_, identity) == identity && size >= draft_->run.points.back().bytes) return;
-    draft_ = &reading_.add_draft(is_rccls ? "rccl-tests" : "mscclpp-test", line);
+    draft_ = &file_.add_draft(is_rccl ? Tool::rccl_tests : Tool::mscclpp_test, line);
     draft_->run.collective = find_collective(text_at(row, "name"));
-    (is_rccls ? describe_rccl_run : describe_mscclpp_run)(row, draft_->run);
+    (is_rccl ? describe_rccl_run : describe_mscclpp_run)(row, draft_->run);
   }
 
-  Reading& reading_;
   Strings identity_;
-  Draft* draft_ = nullptr;
+  RunDraft* draft_ = nullptr;
   std::string open_object_;
   std::int64_t opened_at_ = 0;
 };
 
 }  // namespace
 
-std::unique_ptr<LineReader> json_rows_reader(Reading& reading) {
-  return std::make_unique<JsonRowsReader>(reading);
+std::unique_ptr<LineReader> make_json_rows_reader(ParsedFile& file) {
+  return std::make_unique<JsonRowsReader>(file);
 }
 
 }  // namespace commroof::readers

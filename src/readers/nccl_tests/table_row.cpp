@@ -5,13 +5,12 @@
 #include <span>
 
 #include "result/datatype.hpp"
-#include "util/enum_names.hpp"
 #include "util/regex.hpp"
 
 namespace commroof::readers {
 namespace {
 
-using Cells = std::span<const std::string_view>;
+using RowCells = std::span<const std::string_view>;
 
 /// rccl-tests marks an error above its threshold with an asterisk.
 std::string_view without_asterisk(std::string_view cell) {
@@ -24,7 +23,7 @@ bool is_figure_cell(std::string_view cell) {
   return cell == "N/A" || is_special_figure(cell) || parse_real(without_asterisk(cell));
 }
 
-/// Such as "A" of "N/A", or "e-07".
+/// A line break can leave "A" of "N/A", or "e-07" of an error.
 bool is_end_of_figure(std::string_view piece) {
   return piece == "A" || piece == "/A" || piece.find_first_not_of("0123456789.e+-") == std::string_view::npos;
 }
@@ -38,8 +37,7 @@ bool is_reduction_cell(std::string_view cell) {
   return !is_figure_cell(cell) && std::isalpha(static_cast<unsigned char>(cell.front())) != 0;
 }
 
-/// A piece of another rank's line, or Ray's "[repeated 3x]", is none of the row's. Tables in Markdown have
-/// bars.
+/// Drops Markdown's bars, and what follows the cells, such as a rank's line or Ray's "[repeated 3x]".
 std::string cells_in(std::string_view text) {
   std::string cells = with_decimal_points(text.substr(0, text.find_first_of("[(#`<")));
   std::ranges::replace(cells, '|', ' ');
@@ -58,7 +56,7 @@ std::string without_repeated_tag(std::string_view text, std::string_view prefix)
 }
 
 /// Hypercube and early all-gathers count only (N-1)/N of the size, so the lower bound is wide.
-bool adds_up(const Point& point) {
+bool algbw_matches_time(const Point& point) {
   constexpr double kRounding = 0.0051;
   const double highest = bandwidth_gbs(point.bytes, std::max(point.time_us - kRounding, 1e-3)) * 1.02;
   const double lowest = bandwidth_gbs(point.bytes, point.time_us + kRounding) * 0.48;
@@ -66,7 +64,7 @@ bool adds_up(const Point& point) {
 }
 
 /// No count starts with a zero, so a lone one is whole; a bandwidth may well start with one.
-bool ends_in_whole_cell(Cells cells, const TableLayout& layout) {
+bool ends_in_whole_cell(RowCells cells, const TableLayout& layout) {
   const auto figures = static_cast<std::size_t>(std::ranges::count_if(cells, is_figure_cell));
   const bool is_count = layout.counts_wrong && figures % layout.cells_per_placement ==
                                                    (layout.has_root ? 5 : 4) % layout.cells_per_placement;
@@ -85,7 +83,7 @@ void read_check(Point& point, std::string_view cell, bool counts_wrong) {
   }
 }
 
-std::optional<Point> read_point(Cells cells, Bytes size, const TableLayout& layout) {
+std::optional<Point> read_point(RowCells cells, Bytes size, const TableLayout& layout) {
   const auto time = parse_figure(cells[0]);
   const auto algbw = parse_figure(cells[1]);
   const auto busbw = parse_figure(cells[2]);
@@ -122,7 +120,7 @@ std::optional<TableLayout> TableLayout::from_header(std::string_view line, std::
           second == words.end() ? 4 : std::max<std::size_t>(static_cast<std::size_t>(second - first), 3)};
 }
 
-std::optional<TableRow> TableRow::start(const Line& line, bool interrupted) {
+std::optional<TableRow> TableRow::start(const InputLine& line, bool interrupted) {
   static const Regex kStart(
       R"((\d+)[\s|]+(\d+)[\s|]+(u?int\d*|char|half|b?float\d*|double|bf16|f8e\dm\d|fp8_e\dm\d)([\s|]|$))");
   const auto match = kStart.search(line.text);
@@ -150,8 +148,8 @@ std::optional<TableRow> TableRow::start(const Line& line, bool interrupted) {
   return row;
 }
 
-bool TableRow::extend(const Line& line, bool interrupted) {
-  constexpr std::size_t kLongestRow = 1000;
+bool TableRow::extend(const InputLine& line, bool interrupted) {
+  constexpr std::size_t kMaxRowLength = 1000;
   const std::string text = cells_in(prefix_.strip(line.text));
   const auto cells = split_words(text);
   const bool may_split_cell =
@@ -160,15 +158,15 @@ bool TableRow::extend(const Line& line, bool interrupted) {
   const auto judged = static_cast<std::ptrdiff_t>(
       std::min<std::size_t>(cells.size() - (line.unfinished && !cells.empty() ? 1 : 0), 4));
   const bool starts_within_cell = may_split_cell && judged > 0 && is_end_of_figure(cells.front());
-  if (cells.empty() || cells_.size() > kLongestRow ||
+  if (cells.empty() || cells_.size() > kMaxRowLength ||
       !std::all_of(cells.begin() + (starts_within_cell ? 1 : 0), cells.begin() + judged, is_figure_cell))
     return false;
-  if (may_split_cell) seam_ = cells_.size() - 1;
+  if (may_split_cell) line_break_ = cells_.size() - 1;
   append(text, line, interrupted);
   return true;
 }
 
-void TableRow::append(std::string_view text, const Line& line, bool interrupted) {
+void TableRow::append(std::string_view text, const InputLine& line, bool interrupted) {
   cells_ += text;
   unfinished_ = line.unfinished && !interrupted &&
                 !trim(text.substr(text.size() - std::min<std::size_t>(text.size(), 1))).empty();
@@ -191,27 +189,28 @@ TableRow::Content TableRow::read_as(const TableLayout& layout, bool check_arithm
   if (cut) words.pop_back();
 
   Content content;
-  Cells cells = words;
+  RowCells cells = words;
   // The reduction can be blank, so the header does not say whether there is a cell for it.
   if (!cells.empty() && is_reduction_cell(cells.front())) {
     content.reduction = cells.front();
     cells = cells.subspan(1);
   }
   if (layout.has_root && !cells.empty()) {
-    if (!parse_integer(cells.front())) return {.problem = fmt::format("'{}' is no root", cells.front())};
+    if (!parse_integer(cells.front()))
+      return {.problem = fmt::format("its root '{}' is not a number", cells.front())};
     content.root = parse_count(cells.front());
     cells = cells.subspan(1);
   }
   for (const Placement placement : kPlacements) {
     if (placement == Placement::in_place && cells.empty() && !cut) break;
-    const Cells own = cells.first(std::min(cells.size(), layout.cells_per_placement));
+    const RowCells own = cells.first(std::min(cells.size(), layout.cells_per_placement));
     cells = cells.subspan(own.size());
     if (own.size() < 3) {
       content.problem = fmt::format("its {} figures are cut off", in_prose(placement));
       break;
     }
     auto point = read_point(own, size_, layout);
-    if (!point || (check_arithmetic && !layout.enqueue_time && !adds_up(*point))) {
+    if (!point || (check_arithmetic && !layout.enqueue_time && !algbw_matches_time(*point))) {
       content.problem =
           fmt::format("its {} figures ({} {} {}) are damaged", in_prose(placement), own[0], own[1], own[2]);
       break;
@@ -228,10 +227,10 @@ TableRow::Content TableRow::read_as(const TableLayout& layout, bool check_arithm
 }
 
 TableRow::Content TableRow::read(const std::optional<TableLayout>& layout) const {
-  if (seam_) {
-    // Closing a seam between two cells leaves the row one short.
+  if (line_break_) {
+    // If the break fell between two cells, removing it leaves the row one cell short.
     TableRow closed = *this;
-    closed.cells_.erase(*seam_, 1);
+    closed.cells_.erase(*line_break_, 1);
     if (Content content = closed.read_cells(layout); content.has_every_cell) return content;
   }
   return read_cells(layout);
@@ -240,11 +239,10 @@ TableRow::Content TableRow::read(const std::optional<TableLayout>& layout) const
 TableRow::Content TableRow::read_cells(const std::optional<TableLayout>& layout) const {
   Content content;
   if (layout) {
-    // A whole row is taken as printed. One that lost cells or was put together must prove itself.
+    // A whole row is taken as printed. One that lost cells or was joined must have a fitting algbw.
     content = read_as(*layout, pieces_ > 1 || !is_full(layout));
   } else {
-    // Only tables from nccl-tests 2.13 on have both a reduction and a root of -1, and only those count
-    // errors.
+    // Only nccl-tests from 2.13 on prints both a reduction and a root of -1, and counts wrong values.
     const bool modern = contains(cells_, " -1 ") || !(contains(cells_, "e-") || contains(cells_, "e+00"));
     content = read_as({.has_root = true, .counts_wrong = modern}, true);
     if (content.points.empty()) {

@@ -1,8 +1,7 @@
 #pragma once
 
-#include "readers/lines/line_prefix.hpp"
-#include "readers/reading.hpp"
-#include "util/text.hpp"
+#include "readers/input/line_prefix.hpp"
+#include "readers/parsed_file.hpp"
 
 namespace commroof::readers {
 
@@ -10,12 +9,12 @@ namespace commroof::readers {
 struct TableLayout {
   bool has_reduction = false;
   bool has_root = false;
-  bool counts_wrong = true;  ///< Or prints the largest error.
+  bool counts_wrong = true;  ///< Older tables print the largest error instead.
   bool in_milliseconds = false;
   bool enqueue_time = false;
   std::size_t cells_per_placement = 4;
 
-  /// From the line that names the columns; nothing for any other. `prefix` is what stands before them.
+  /// Returns nothing unless the line names the columns. `prefix` is set to what stands before them.
   static std::optional<TableLayout> from_header(std::string_view line, std::string_view& prefix);
 };
 
@@ -31,11 +30,11 @@ class TableRow {
     bool has_every_cell = false;
   };
 
-  /// Nothing unless the text has a size, a count and a type in a row. `interrupted` says that a debug line
-  /// follows directly.
-  static std::optional<TableRow> start(const Line& line, bool interrupted);
-  /// False, with no change, unless the line goes on with cells.
-  bool extend(const Line& line, bool interrupted);
+  /// Returns nothing unless a size, a count and a type follow each other in the text. `interrupted` says that
+  /// a debug line follows directly.
+  static std::optional<TableRow> start(const InputLine& line, bool interrupted);
+  /// Returns false, and changes nothing, unless the line continues the row with cells.
+  bool extend(const InputLine& line, bool interrupted);
 
   [[nodiscard]] bool is_full(const std::optional<TableLayout>& layout) const;
   [[nodiscard]] Content read(const std::optional<TableLayout>& layout) const;
@@ -45,7 +44,7 @@ class TableRow {
   std::string type;
 
  private:
-  void append(std::string_view text, const Line& line, bool interrupted);
+  void append(std::string_view text, const InputLine& line, bool interrupted);
   [[nodiscard]] Content read_as(const TableLayout& layout, bool check_arithmetic) const;
   [[nodiscard]] Content read_cells(const std::optional<TableLayout>& layout) const;
 
@@ -54,7 +53,7 @@ class TableRow {
   Bytes count_ = 0;
   std::string cells_;
   int pieces_ = 0;
-  std::optional<std::size_t> seam_;  ///< Of a line end in cells_ that may lie within a cell.
+  std::optional<std::size_t> line_break_;  ///< The place in cells_ of a break that may have split a cell.
   bool unfinished_ = false;
 };
 

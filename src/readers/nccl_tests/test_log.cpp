@@ -1,48 +1,85 @@
-#include "readers/nccl_tests/test_log.hpp"
-
 #include <algorithm>
+#include <map>
 #include <utility>
 
+#include "readers/formats.hpp"
+#include "readers/nccl_log/failure_lines.hpp"
+#include "readers/nccl_tests/table_parser.hpp"
 #include "result/nccl_version.hpp"
-#include "util/enum_names.hpp"
-#include "util/environment.hpp"
-#include "util/error.hpp"
 #include "util/regex.hpp"
 #include "util/secrets.hpp"
 
 namespace commroof::readers {
 namespace {
 
-/// mpirun's "[1,3]<stdout>:" and srun's "3:".
+/// mpirun tags lines with "[1,3]<stdout>:", and srun with "3:".
 bool is_rank_tag(const std::string& stream) {
   static const Regex kTag(R"(^(\[\d+,\d+\]<stdout>|\d+):$)");
   return kTag.matches(stream);
 }
 
-}  // namespace
+/// Reads the text of nccl-tests, rccl-tests and mscclpp-test with the NCCL debug lines in and around it, and
+/// decides which execution each line belongs to.
+class TestLogReader final : public LineReader {
+ public:
+  using LineReader::LineReader;
 
-TestTable& TestLogReader::open_table(const std::string& stream, std::int64_t line) {
-  if (tables_.size() == kMaxRunsPerFile) {
-    throw InputError(fmt::format("{}:{}: a file may hold at most {} runs. Split it.", reading_.file, line,
-                                 kMaxRunsPerFile));
-  }
-  TestTable& table = tables_.emplace_back(reading_, line);
-  commands_.hand_over(table.common(), line);
+  /// Reads NCCL's debug lines.
+  bool read_early(const InputLine& line) override;
+  bool read_line(const InputLine& line) override;
+  void finish() override;
+
+ private:
+  using Stage = TableParser::Stage;
+
+  TableParser& open_table(const std::string& stream, std::int64_t line);
+  TableParser* table_of(const std::string& stream);
+  /// The table that a line of this stage belongs to: a new one, if the last has gone past that stage.
+  TableParser& table_at(Stage stage, std::string_view prefix, const InputLine& line);
+  DebugFacts& current_debug();
+
+  bool read_row(const InputLine& line, bool interrupted);
+  bool read_mscclpp_row(const InputLine& line);
+  bool read_banner(const InputLine& line, std::string_view text);
+  bool read_banner_note(std::string_view text);
+  bool read_device(const InputLine& line, std::string_view text);
+  bool read_columns(const InputLine& line, std::string_view text);
+  bool read_footer(const InputLine& line, std::string_view text);
+  bool read_failure(const InputLine& line);
+  [[nodiscard]] bool is_excerpt_of_neighbour(std::size_t index);
+  bool read_marker(const InputLine& line, std::string_view text);
+  void note_second_footer(TableParser& table, const Quote& quote);
+
+  DebugLineSplitter splitter_;
+  std::deque<TableParser> tables_;
+  std::map<std::string, TableParser*> by_stream_;
+  TableParser* last_row_table_ = nullptr;
+  std::optional<LinePrefix> mscclpp_prefix_;
+  std::shared_ptr<DebugFacts> leading_debug_ = std::make_shared<DebugFacts>();
+  FailureLines failures_;
+  std::vector<Clue> outside_failures_;  ///< They lie outside any table.
+  bool prefixes_repeat_ = false;
+};
+
+TableParser& TestLogReader::open_table(const std::string& stream, std::int64_t line) {
+  file_.require_room(tables_.size(), kMaxRunsPerFile, "runs", line);
+  TableParser& table = tables_.emplace_back(file_, line);
+  file_.commands.apply_to(table.common(), line);
   by_stream_[stream] = &table;
   mscclpp_prefix_.reset();
   return table;
 }
 
 /// A prefix with a counter in it never repeats, so an unknown stream means the latest table.
-TestTable* TestLogReader::table_of(const std::string& stream) {
+TableParser* TestLogReader::table_of(const std::string& stream) {
   const auto known = by_stream_.find(stream);
   if (known != by_stream_.end() && known->second->stage() != Stage::ended) return known->second;
   return tables_.empty() ? nullptr : &tables_.back();
 }
 
-TestTable& TestLogReader::table_at(Stage stage, std::string_view prefix, const Line& line) {
+TableParser& TestLogReader::table_at(Stage stage, std::string_view prefix, const InputLine& line) {
   const std::string stream = stream_of(prefix);
-  TestTable* table = table_of(stream);
+  TableParser* table = table_of(stream);
   const bool repeats = stage >= Stage::devices;
   const bool is_past = table != nullptr && (repeats ? table->stage() > stage : table->stage() >= stage);
   prefixes_repeat_ = prefixes_repeat_ || by_stream_.contains(stream);
@@ -50,36 +87,33 @@ TestTable& TestLogReader::table_at(Stage stage, std::string_view prefix, const L
   const bool is_other_rank = is_past && !repeats && is_rank_tag(stream) && !by_stream_.contains(stream) &&
                              (prefixes_repeat_ || table->stage() == stage);
   if (table == nullptr || is_past) table = &open_table(stream, line.number);
-  if (is_other_rank) {
-    add_clue(table->common().run.clues,
-             {Clue::Kind::separate_copies, quote_of(reading_.file, line.number, line.text)});
-  }
+  if (is_other_rank) add_clue(table->common().run.clues, {Clue::Kind::separate_copies, file_.quote(line)});
   table->reach(stage);
   return *table;
 }
 
 DebugFacts& TestLogReader::current_debug() {
-  return tables_.empty() ? *loose_debug_ : tables_.back().debug();
+  return tables_.empty() ? *leading_debug_ : tables_.back().debug();
 }
 
-bool TestLogReader::take_debug_line(const Line& line) {
+bool TestLogReader::read_early(const InputLine& line) {
   auto debug = splitter_.split(line.text);
   if (!debug) return false;
   // A row has at least three padded cells; a prefix alone has no two spaces in a row, as a rule.
-  if (contains(debug->before, "  ")) take_row({debug->before, line.number}, true);
+  if (contains(debug->before, "  ")) read_row({debug->before, line.number}, true);
   // Another process can write into a line of NCCL's, before which there is otherwise only a short prefix.
-  constexpr std::size_t kLongestTag = 40;
-  if (debug->before.size() > kLongestTag) take_failure({debug->before, line.number});
-  if (line.unfinished) debug->message = trim(trusted_text({debug->message, line.number, true}));
+  constexpr std::size_t kMaxTagLength = 40;
+  if (debug->before.size() > kMaxTagLength) read_failure({debug->before, line.number});
+  if (line.unfinished) debug->message = trim(without_cut_word({debug->message, line.number, true}));
   // What is left of a cut setting or connection could read as another.
   if (line.unfinished && debug->level != "WARN") debug->message = "";
-  current_debug().take(*debug, reading_.file, line.number);
+  current_debug().read_line(*debug, file_.name, line.number);
   return true;
 }
 
-bool TestLogReader::take_row(const Line& line, bool interrupted) {
+bool TestLogReader::read_row(const InputLine& line, bool interrupted) {
   if (auto row = TableRow::start(line, interrupted)) {
-    TestTable* table = table_of(row->stream);
+    TableParser* table = table_of(row->stream);
     const bool another_is_open = tables_.size() > 1 && tables_[tables_.size() - 2].stage() != Stage::ended;
     if (table == nullptr || (table->stage() == Stage::ended && !another_is_open))
       table = &open_table(row->stream, line.number);
@@ -90,8 +124,8 @@ bool TestLogReader::take_row(const Line& line, bool interrupted) {
   return last_row_table_ != nullptr && last_row_table_->extend_row(line, interrupted);
 }
 
-/// Its rows have no type, and fill either the in-place columns or, after a gap, the out-of-place ones.
-bool TestLogReader::take_mscclpp_row(const Line& line) {
+/// These rows have no type, and fill either the in-place columns or, after a gap, the out-of-place ones.
+bool TestLogReader::read_mscclpp_row(const InputLine& line) {
   static const Regex kRow(R"(^\s*(\d+)\s+(\d+)(\s+)([\d.]+)\s+([\d.]+)\s+(\d+\.\d\d)(?:\s+(\d+)\s*)?)");
   constexpr std::size_t kGapOfEmptyColumns = 30;
   const std::string_view text = mscclpp_prefix_->strip(line.text);
@@ -102,7 +136,7 @@ bool TestLogReader::take_mscclpp_row(const Line& line) {
   if (!size || !time || !algbw) {
     const auto words = split_words(text);
     if (!words.empty() && parse_bytes(words[0]))
-      reading_.complain(line.number, "this row was left out, because it is incomplete.");
+      file_.note_unread(line.number, "this row was left out, because it is incomplete.");
     return false;
   }
   const bool check_is_whole = !line.unfinished || (*row)[7] == "0";
@@ -117,41 +151,42 @@ bool TestLogReader::take_mscclpp_row(const Line& line) {
   return true;
 }
 
-bool TestLogReader::take_banner(const Line& line, std::string_view text) {
+bool TestLogReader::read_banner(const InputLine& line, std::string_view text) {
   static const Regex kVersion(R"((?:([nr]ccl)-tests version|# commroof) \S+ .*ccl-library=(\d+))");
   static const Regex kName(R"(Collective test starting: (\S+))");
   static const Regex kConfiguration(R"((nThreads?:? \d+ nGpus:? \d+ .*)?minBytes:? \d+ maxBytes)");
   if (const auto match = kVersion.search(text)) {
     Run& run = table_at(Stage::version, text_before(text, (*match)[0]), line).common().run;
-    const std::string_view library = (*match)[1].empty() ? "nccl" : (*match)[1];
-    run.tool = fmt::format("{}-tests", library);
-    run.library = {uppercase(library), NcclVersion::from_code(parse_count((*match)[2]).value_or(0)).text()};
+    const bool is_rccl = (*match)[1] == "rccl";
+    run.tool = name_of(is_rccl ? Tool::rccl_tests : Tool::nccl_tests);
+    run.library = {std::string(name_of(is_rccl ? LibraryFamily::rccl : LibraryFamily::nccl)),
+                   NcclVersion::from_code(parse_count((*match)[2]).value_or(0)).text()};
   } else if (const auto named = kName.search(text)) {
     table_at(Stage::name, text_before(text, (*named)[0]), line).common().run.collective =
         collective_in_name((*named)[1]);
   } else if (const auto configuration = kConfiguration.search(text)) {
-    table_at(Stage::configuration, text_before(text, (*configuration)[0]), line).take_configuration(text);
+    table_at(Stage::configuration, text_before(text, (*configuration)[0]), line).read_configuration(text);
   } else {
-    return !tables_.empty() && take_remark(text);
+    return !tables_.empty() && read_banner_note(text);
   }
   return true;
 }
 
-bool TestLogReader::take_remark(std::string_view text) {
+bool TestLogReader::read_banner_note(std::string_view text) {
   static const Regex kReduced(R"(Reducing maxBytes to (\d+) )");
   if (const auto reduced = kReduced.search(text)) {
     tables_.back().limit_size(parse_bytes((*reduced)[1]).value_or(0));
   } else if (contains(text, kTakingTurns)) {
     tables_.back().common().run.medium = Medium::time_sliced_gpu;
   } else if (contains(text, "rccl-tests: Version")) {
-    tables_.back().common().run.tool = "rccl-tests";
+    tables_.back().common().run.tool = name_of(Tool::rccl_tests);
   } else {
     return false;
   }
   return true;
 }
 
-bool TestLogReader::take_device(const Line& line, std::string_view text) {
+bool TestLogReader::read_device(const InputLine& line, std::string_view text) {
   static const Regex kDevice(
       R"(Rank\s+(\d+)\s+(?:Group\s+(\d+)\s+)?(?:Pid\s+(\d+)\s+)?(?:on\s+(\S+)\s+)?(?:uses\s+)?device\s+(\d+)\s+\[([^\]]*)\]\s*(.*))");
   static const Regex kEarliest(R"(Device\s+(\d+)()()()\s+->\s+(\d+)\s+\[([^\]]*)\]\s*(.*))");
@@ -160,12 +195,10 @@ bool TestLogReader::take_device(const Line& line, std::string_view text) {
   if (!match) return false;
   const auto& cell = *match;
   const int rank = parse_ranks(cell[1]).value_or(0);
-  TestTable& table = table_at(Stage::devices, text_before(text, cell[0]), line);
+  TableParser& table = table_at(Stage::devices, text_before(text, cell[0]), line);
   const std::vector<Device>& listed = table.common().run.devices;
-  if (rank == 0 && !listed.empty() && listed.front().rank == 0) {
-    add_clue(table.common().run.clues,
-             {Clue::Kind::separate_copies, quote_of(reading_.file, line.number, cell[0])});
-  }
+  if (rank == 0 && !listed.empty() && listed.front().rank == 0)
+    add_clue(table.common().run.clues, {Clue::Kind::separate_copies, file_.quote({cell[0], line.number})});
   splitter_.learn_host(cell[4]);
   Device device{.rank = rank,
                 .host = std::string(cell[4]),
@@ -176,11 +209,11 @@ bool TestLogReader::take_device(const Line& line, std::string_view text) {
   if (const std::string_view name = trim(cell[7]); !name.empty() && !name.ends_with("..."))
     device.name = name;
   if (cell[6] == "host") table.common().run.medium = Medium::host_memory;
-  table.take_device(std::move(device), parse_count(cell[2]).value_or(0));
+  table.read_device(std::move(device), parse_count(cell[2]).value_or(0));
   return true;
 }
 
-bool TestLogReader::take_columns(const Line& line, std::string_view text) {
+bool TestLogReader::read_columns(const InputLine& line, std::string_view text) {
   static const Regex kMscclpp(R"(#?\s*size\s+count\s+time\s+algbw)");
   std::string_view prefix;
   if (const auto layout = TableLayout::from_header(text, prefix)) {
@@ -190,37 +223,37 @@ bool TestLogReader::take_columns(const Line& line, std::string_view text) {
   const auto match = kMscclpp.search(text);
   if (!match) return false;
   prefix = text_before(text, (*match)[0]);
-  table_at(Stage::columns, prefix, line).common().run.tool = "mscclpp-test";
+  table_at(Stage::columns, prefix, line).common().run.tool = name_of(Tool::mscclpp_test);
   mscclpp_prefix_.emplace(prefix);
   return true;
 }
 
 /// Two footers with no header between them close two tables that were printed at the same time.
-void TestLogReader::note_second_footer(TestTable& table, const Quote& quote) {
+void TestLogReader::note_second_footer(TableParser& table, const Quote& quote) {
   if (tables_.size() < 2) return;
-  TestTable& other = tables_[tables_.size() - 2];
+  TableParser& other = tables_[tables_.size() - 2];
   if (other.stage() == Stage::ended || other.has_failed()) return;
   add_clue(table.common().run.clues, {Clue::Kind::separate_copies, quote});
-  other.take_footer(quote);
+  other.read_footer(quote);
   other.reach(Stage::ended);
 }
 
-bool TestLogReader::take_footer(const Line& line, std::string_view text) {
+bool TestLogReader::read_footer(const InputLine& line, std::string_view text) {
   static const Regex kFooter("Out of bounds values|Avg bus bandwidth");
   const auto footer = kFooter.search(text);
-  TestTable* const table = footer ? table_of(stream_of(text_before(text, (*footer)[0]))) : nullptr;
+  TableParser* const table = footer ? table_of(stream_of(text_before(text, (*footer)[0]))) : nullptr;
   if (table == nullptr) return false;
   const bool is_check = (*footer)[0].starts_with("Out");
-  const Quote quote = quote_of(reading_.file, line.number,
-                               is_check ? text.substr(text_before(text, (*footer)[0]).size()) : "");
+  const Quote quote =
+      file_.quote({is_check ? text.substr(text_before(text, (*footer)[0]).size()) : "", line.number});
   if (is_check && table->stage() == Stage::ended) note_second_footer(*table, quote);
   table->reach(Stage::ended);
-  table->take_footer(quote);
+  table->read_footer(quote);
   mscclpp_prefix_.reset();
   return true;
 }
 
-bool TestLogReader::take_failure(const Line& line) {
+bool TestLogReader::read_failure(const InputLine& line) {
   static const Regex kOpenRow(R"(^(.*\d +\d+ +[a-z]\w+ .* )\S+ $|^( +[\d.]+ +[\d.]+ .* )\S+ $)");
   const auto words = failures_.find(line.text, line.number);
   if (!words) return false;
@@ -230,21 +263,21 @@ bool TestLogReader::take_failure(const Line& line) {
   const std::string_view before = text_before(text, *words);
   if (is_in_table && kOpenRow.matches(before)) {
     const std::size_t host_start = before.rfind(' ', before.size() - 2) + 1;
-    if (take_row({before.substr(0, host_start), line.number}, false)) text.remove_prefix(host_start);
+    if (read_row({before.substr(0, host_start), line.number}, false)) text.remove_prefix(host_start);
   }
-  std::vector<Clue>& clues = is_in_table ? tables_.back().common().run.clues : loose_failures_;
+  std::vector<Clue>& clues = is_in_table ? tables_.back().common().run.clues : outside_failures_;
   if (has_room_for(clues, Clue::Kind::failure))
-    add_clue(clues, {Clue::Kind::failure, quote_of(reading_.file, line.number, text)});
+    add_clue(clues, {Clue::Kind::failure, file_.quote({text, line.number})});
   return true;
 }
 
-/// "### ALGO=Ring size=268435456", which scripts print above an excerpt.
-bool TestLogReader::take_marker(const Line& line, std::string_view text) {
+/// Scripts print a marker such as "### ALGO=Ring size=268435456" above an excerpt.
+bool TestLogReader::read_marker(const InputLine& line, std::string_view text) {
   static const Regex kMarker(R"(### +((?:\w+=\S+\s*)+)$)");
   const auto match = kMarker.search(text);
   if (!match || line.unfinished) return false;
   if (!tables_.empty()) tables_.back().reach(Stage::ended);
-  Draft& draft = open_table(stream_of(text_before(text, (*match)[0])), line.number).common();
+  RunDraft& draft = open_table(stream_of(text_before(text, (*match)[0])), line.number).common();
   for (const std::string_view word : split_words((*match)[1])) {
     const Variable pair = parse_variable(word).value();
     const std::string key = lowercase(pair.name);
@@ -257,24 +290,22 @@ bool TestLogReader::take_marker(const Line& line, std::string_view text) {
   return true;
 }
 
-bool TestLogReader::take(const Line& line) {
-  static const Regex kOfInterest(
+bool TestLogReader::read_line(const InputLine& line) {
+  static const Regex kPrefilter(
       "CCL version|ccl-tests|test starting|maxBytes|[dD]evice|algbw|Out of bounds|Avg bus|###|taking turns");
   static const Regex kLostLineEnds(R"(maxBytes.*algbw +busbw)");
   static const Regex kCaption(R"((?i)^\s*(```|~~~|##+ |\*\*\w)|[a-z)]:\s*$|\d+ ?(gpus|ranks|nodes)\b)");
-  if (take_failure(line)) return true;
-  const std::string_view text = trusted_text(line);
-  if (kOfInterest.matches(text)) {
-    if (kLostLineEnds.matches(text)) {
-      throw InputError(
-          fmt::format("{}:{}: this line holds a whole table whose line breaks were lost. Copy the log again.",
-                      reading_.file, line.number));
-    }
-    if (take_footer(line, text) || take_banner(line, text) || take_device(line, text) ||
-        take_columns(line, text) || take_marker(line, text) || current_debug().take_version(text))
+  if (read_failure(line)) return true;
+  const std::string_view text = without_cut_word(line);
+  if (kPrefilter.matches(text)) {
+    if (kLostLineEnds.matches(text))
+      refuse_input({file_.name, line.number},
+                   "this line holds a whole table whose line breaks were lost. Copy the log again.");
+    if (read_footer(line, text) || read_banner(line, text) || read_device(line, text) ||
+        read_columns(line, text) || read_marker(line, text) || current_debug().read_version(text))
       return true;
   }
-  if ((mscclpp_prefix_ && take_mscclpp_row(line)) || take_row(line, false)) return true;
+  if ((mscclpp_prefix_ && read_mscclpp_row(line)) || read_row(line, false)) return true;
   if (!tables_.empty() && kCaption.matches(line.text)) tables_.back().interrupt();
   return false;
 }
@@ -293,30 +324,35 @@ bool TestLogReader::is_excerpt_of_neighbour(std::size_t index) {
 }
 
 void TestLogReader::finish() {
-  const bool has_job_log = tables_.empty() && !loose_debug_->empty();
-  if (has_job_log || !loose_failures_.empty()) {
-    Draft& draft =
-        reading_.add_draft(name_of(Tool::debug_log), has_job_log ? loose_debug_->first_line()
-                                                                 : loose_failures_.front().quote.source.line);
-    draft.run.clues = loose_failures_;
-    draft.run.complete = loose_failures_.empty();
-    if (tables_.empty()) draft.debug = {loose_debug_};
+  const bool has_job_log = tables_.empty() && !leading_debug_->empty();
+  if (has_job_log || !outside_failures_.empty()) {
+    RunDraft& draft =
+        file_.add_draft(Tool::debug_log, has_job_log ? leading_debug_->first_line()
+                                                     : outside_failures_.front().quote.source.line);
+    draft.run.clues = outside_failures_;
+    draft.run.complete = outside_failures_.empty();
+    if (tables_.empty()) draft.debug = {leading_debug_};
   }
   bool first = true;
   for (std::size_t index = 0; index < tables_.size(); ++index) {
-    TestTable& table = tables_[index];
+    TableParser& table = tables_[index];
     const Run& run = table.common().run;
     // A header that another copy's followed at once is no run of its own.
     const bool is_stub = (table.stage() <= Stage::configuration && index + 1 < tables_.size()) ||
                          is_excerpt_of_neighbour(index);
     if (is_stub && !table.has_failed() && !table.debug().has_error() && run.labels.empty()) continue;
     const bool adopts =
-        first && (run.devices.empty() || loose_debug_->empty() || loose_debug_->belongs_to(run));
-    if (std::exchange(first, false) && !adopts) {
-      reading_.add_draft(name_of(Tool::debug_log), loose_debug_->first_line()).debug = {loose_debug_};
-    }
-    table.finish(adopts ? loose_debug_ : nullptr);
+        first && (run.devices.empty() || leading_debug_->empty() || leading_debug_->belongs_to(run));
+    if (std::exchange(first, false) && !adopts)
+      file_.add_draft(Tool::debug_log, leading_debug_->first_line()).debug = {leading_debug_};
+    table.finish(adopts ? leading_debug_ : nullptr);
   }
+}
+
+}  // namespace
+
+std::unique_ptr<LineReader> make_test_log_reader(ParsedFile& file) {
+  return std::make_unique<TestLogReader>(file);
 }
 
 }  // namespace commroof::readers

@@ -1,8 +1,8 @@
-#include <algorithm>
+// The CSV of `load`, and any other with columns for the concurrency and for tokens per second.
+
 #include <utility>
 
 #include "readers/csv_table.hpp"
-#include "readers/formats.hpp"
 #include "readers/serving/figures.hpp"
 
 namespace commroof::readers {
@@ -10,11 +10,10 @@ namespace {
 
 class ServingCsvReader final : public CsvTable {
  public:
-  explicit ServingCsvReader(Reading& reading) : CsvTable(reading, "(?i)concurren") {}
+  explicit ServingCsvReader(ParsedFile& file) : CsvTable(file, "(?i)concurren") {}
 
  private:
-  /// In a benchmark's own output, plain "concurrency" is the mean that it reached. In a table it is the
-  /// limit.
+  /// A benchmark prints its mean as "concurrency", but a table's column of that name is the limit.
   static std::string_view meaning_of(const std::string& key) {
     return key == "concurrency" || key == "concurrentrequests" ? "maxconcurrency" : std::string_view(key);
   }
@@ -25,7 +24,7 @@ class ServingCsvReader final : public CsvTable {
     return filled.concurrency && complete_serving_point(filled);
   }
 
-  void begin_table(const Line& line, bool has_same_columns) override {
+  void begin_table(const InputLine& line, bool has_same_columns) override {
     if (has_same_columns) return;
     run_.reset();
     Strings unknown;
@@ -35,14 +34,14 @@ class ServingCsvReader final : public CsvTable {
         unknown.push_back(fmt::format("'{}'", key));
     }
     if (!unknown.empty())
-      reading().complain(
+      file_.note_unread(
           line.number,
           fmt::format(
-              "{} {} left out: columns are named as in commroof's CSV, such as tok_s and tpot_p50_ms.",
+              "{} {} left out. Name the columns as commroof's CSV does, such as tok_s and tpot_p50_ms.",
               join_in_prose(unknown), unknown.size() > 1 ? "were" : "was"));
   }
 
-  void take_row(const Line& line) override {
+  void read_row(const InputLine& line) override {
     ServingPoint point{.line = line.number};
     for (const auto& [key, place] : columns()) {
       const FigureKind kind = serving_figure_kind(meaning_of(key));
@@ -51,12 +50,13 @@ class ServingCsvReader final : public CsvTable {
         set_serving_figure(point, meaning_of(key), *value);
     }
     if (!accept_row(line, complete_serving_point(point), "it has no throughput and no times")) return;
-    const ServingRun run{.model = text("model"), .backend = text("backend"), .tool = "CSV"};
+    const ServingRun run{
+        .model = text("model"), .backend = text("backend"), .tool = std::string(name_of(Tool::csv))};
     if (const std::string number = text("run").value_or(""); std::exchange(run_, number) != number) {
-      reading().rest.serving.push_back(run);
-      reading().rest.serving.back().source = Source{reading().file, line.number};
+      file_.result.serving.push_back(run);
+      file_.result.serving.back().source = Source{file_.name, line.number};
     }
-    reading().add_serving_point(run, std::move(point));
+    file_.add_serving_point(run, std::move(point));
   }
 
   std::optional<std::string> run_;
@@ -64,8 +64,8 @@ class ServingCsvReader final : public CsvTable {
 
 }  // namespace
 
-std::unique_ptr<LineReader> serving_csv_reader(Reading& reading) {
-  return std::make_unique<ServingCsvReader>(reading);
+std::unique_ptr<LineReader> make_serving_csv_reader(ParsedFile& file) {
+  return std::make_unique<ServingCsvReader>(file);
 }
 
 }  // namespace commroof::readers

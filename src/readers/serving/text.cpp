@@ -1,9 +1,9 @@
-#include "util/text.hpp"
+// The blocks that vLLM's and SGLang's serving benchmarks print.
 
 #include <utility>
 
 #include "readers/formats.hpp"
-#include "readers/lines/line_prefix.hpp"
+#include "readers/input/line_prefix.hpp"
 #include "readers/serving/figures.hpp"
 #include "util/regex.hpp"
 
@@ -12,9 +12,9 @@ namespace {
 
 class ServingTextReader final : public LineReader {
  public:
-  explicit ServingTextReader(Reading& reading) : reading_(reading) {}
+  using LineReader::LineReader;
 
-  bool take(const Line& line) override {
+  bool read_line(const InputLine& line) override {
     static const Regex kTitle("=+ *Serving Benchmark Result");
     if (const auto title = kTitle.search(line.text)) {
       finish();
@@ -28,13 +28,13 @@ class ServingTextReader final : public LineReader {
       end_block(true);
       return true;
     }
-    return text.starts_with("--") || take_figure(line, text);
+    return text.starts_with("--") || read_figure(line, text);
   }
 
   void finish() override { end_block(false); }
 
  private:
-  bool take_figure(const Line& line, std::string_view text) {
+  bool read_figure(const InputLine& line, std::string_view text) {
     const std::size_t colon = text.rfind(':');
     const std::string key = letters_and_digits(text.substr(0, colon));
     const std::string value = with_decimal_points(trim(text.substr(colon + 1)));
@@ -44,7 +44,7 @@ class ServingTextReader final : public LineReader {
     if (line.unfinished && !has_two_decimals(value)) return true;
     if (figure) set_serving_figure(*point_, key, *figure);
     if (!figure && value != "inf" && value != "not set" && value != "nan")
-      reading_.complain(line.number,
+      file_.note_unread(line.number,
                         fmt::format("this figure was left out, because '{}' is not a number.", value));
     return true;
   }
@@ -54,17 +54,16 @@ class ServingTextReader final : public LineReader {
     auto backend = std::exchange(backend_, {});
     if (!point) return;
     if (!complete_serving_point(*point)) {
-      reading_.complain(point->line,
+      file_.note_unread(point->line,
                         "this serving result was left out, because it has no throughput and no times.");
       return;
     }
     if (!has_closing_rule)
-      reading_.complain(point->line, "this serving result is cut short; its whole lines were read.");
-    // Only SGLang's names its backend.
-    reading_.add_serving_point({.backend = backend, .tool = backend ? "SGLang" : "vLLM"}, std::move(*point));
+      file_.note_unread(point->line, "this serving result is cut short, so only its whole lines were read.");
+    // Only SGLang prints its backend.
+    file_.add_serving_point({.backend = backend, .tool = backend ? "SGLang" : "vLLM"}, std::move(*point));
   }
 
-  Reading& reading_;
   LinePrefix prefix_;
   std::optional<ServingPoint> point_;
   std::optional<std::string> backend_;
@@ -72,8 +71,8 @@ class ServingTextReader final : public LineReader {
 
 }  // namespace
 
-std::unique_ptr<LineReader> serving_text_reader(Reading& reading) {
-  return std::make_unique<ServingTextReader>(reading);
+std::unique_ptr<LineReader> make_serving_text_reader(ParsedFile& file) {
+  return std::make_unique<ServingTextReader>(file);
 }
 
 }  // namespace commroof::readers

@@ -17,7 +17,7 @@ std::string start_of_file(const std::filesystem::path& path) {
   return start;
 }
 
-/// Without what HTML and Markdown escape in different ways.
+/// Drops punctuation, which HTML and Markdown escape in different ways.
 std::string bare_title(std::string_view title) {
   static const Regex kEntity(R"(&#?\w+;)");
   return letters_and_digits(kEntity.replace_all(std::string(title), ""));

@@ -18,7 +18,7 @@ class LinePrefix {
   char last_ = ' ';  ///< If not a space, the line's own text may follow it directly.
 };
 
-/// The part of a prefix that tells processes apart: all but times, dates and comment marks.
+/// Returns the part of a prefix that tells processes apart, by removing times, dates and comment marks.
 std::string stream_of(std::string_view prefix);
 
 }  // namespace commroof::readers

@@ -4,15 +4,15 @@
 
 namespace commroof::readers {
 
-/// One execution of nccl-tests, rccl-tests or mscclpp-test. It gives a run for each type, reduction and root.
-class TestTable {
+/// Parses one execution of nccl-tests or a port of it into a run for each type, reduction and root.
+class TableParser {
  public:
   enum class Stage : std::uint8_t { opened, version, name, configuration, devices, columns, rows, ended };
 
-  TestTable(Reading& reading, std::int64_t line);
+  TableParser(ParsedFile& file, std::int64_t line);
 
   /// The facts that all of its runs share.
-  Draft& common() { return common_; }
+  RunDraft& common() { return common_; }
   DebugFacts& debug() { return *debug_; }
   void reach(Stage stage);
   [[nodiscard]] Stage stage() const { return stage_; }
@@ -20,9 +20,9 @@ class TestTable {
     return find_clue(common_.run.clues, Clue::Kind::failure) != nullptr;
   }
 
-  void take_configuration(std::string_view text);
-  void take_device(Device device, int group);
-  void take_footer(const Quote& quote);
+  void read_configuration(std::string_view text);
+  void read_device(Device device, int group);
+  void read_footer(const Quote& quote);
   void set_layout(const TableLayout& layout);
   void limit_size(Bytes largest) { largest_size_ = std::min(largest_size_.value_or(largest), largest); }
 
@@ -33,28 +33,28 @@ class TestTable {
   }
 
   void start_row(TableRow row);
-  bool extend_row(const Line& line, bool interrupted);
+  bool extend_row(const InputLine& line, bool interrupted);
   void close_row();
   void add_point(Point point);
 
-  /// Hands its runs to the reading. `earlier` holds debug lines from before the table.
+  /// Completes its drafts in the file. `earlier` holds debug lines from before the table.
   void finish(const std::shared_ptr<const DebugFacts>& earlier);
 
  private:
-  Draft& draft_for(const std::optional<std::string>& type, const TableRow::Content& content,
-                   std::optional<std::int64_t> line);
+  RunDraft& draft_for(const std::optional<std::string>& type, const TableRow::Content& content,
+                      std::optional<std::int64_t> line);
   [[nodiscard]] bool begins_another_sweep(const Run& last, const Point& point, bool is_same_kind) const;
-  void judge_end(Draft& last);
+  void check_completeness(RunDraft& last);
   void count_listed_ranks();
 
-  Reading& reading_;
-  Draft common_;
+  ParsedFile& file_;
+  RunDraft common_;
   std::shared_ptr<DebugFacts> debug_ = std::make_shared<DebugFacts>();
   Stage stage_ = Stage::opened;
   std::optional<TableLayout> layout_;
   std::optional<TableRow> open_row_;
-  std::vector<Draft*> drafts_;
-  std::vector<int> groups_;  ///< Of each device.
+  std::vector<RunDraft*> drafts_;
+  std::vector<int> groups_;  ///< The group of each device.
   bool devices_are_final_ = false;
   bool has_footer_ = false;
   bool is_interrupted_ = false;

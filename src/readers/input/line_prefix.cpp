@@ -1,4 +1,4 @@
-#include "readers/lines/line_prefix.hpp"
+#include "readers/input/line_prefix.hpp"
 
 #include <algorithm>
 
@@ -29,11 +29,11 @@ std::string_view LinePrefix::strip(std::string_view line) const {
 }
 
 std::string stream_of(std::string_view prefix) {
-  static const Regex kMoment(R"(\d+[-/]\d+[-/]\d+T?|\d+:\d\d:\d\d([.,]\d+)?|\d+\.\d{3,})");
-  constexpr std::size_t kLongestPrefix = 300;
-  prefix = prefix.substr(0, kLongestPrefix);
+  static const Regex kTimestamp(R"(\d+[-/]\d+[-/]\d+T?|\d+:\d\d:\d\d([.,]\d+)?|\d+\.\d{3,})");
+  constexpr std::size_t kMaxPrefixLength = 300;
+  prefix = prefix.substr(0, kMaxPrefixLength);
   std::string stream;
-  while (const auto moment = kMoment.search(prefix)) {
+  while (const auto moment = kTimestamp.search(prefix)) {
     stream += text_before(prefix, (*moment)[0]);
     prefix = text_after(prefix, (*moment)[0]);
   }

@@ -1,14 +1,14 @@
-#include "readers/lines/decoded_lines.hpp"
+#include "readers/input/decoded_lines.hpp"
 
 #include "util/json.hpp"
 #include "util/regex.hpp"
 
 namespace commroof::readers {
 
-std::optional<Line> DecodedLines::next() {
-  static const Regex kSpeltControl(R"((\^M|#015)+$|(\^\[|#033|\\033|\\x1[bB]|\\e)\[[0-9;]*[A-Za-z])");
+std::optional<InputLine> DecodedLines::next() {
+  static const Regex kEscapedControl(R"((\^M|#015)+$|(\^\[|#033|\\033|\\x1[bB]|\\e)\[[0-9;]*[A-Za-z])");
   static const Regex kMarkdownEscape(R"(\\([_#*<>\[\]=+-]))");
-  std::optional<Line> line;
+  std::optional<InputLine> line;
   while (unpacked_.empty()) {
     line = input_.next_line();
     if (!line) return line;
@@ -17,11 +17,12 @@ std::optional<Line> DecodedLines::next() {
   if (!unpacked_.empty()) {
     current_ = std::move(unpacked_.front());
     unpacked_.pop_front();
-    line = Line{current_, unpacked_from_};
+    line = InputLine{current_, unpacked_from_};
   }
   const std::string_view text = line.value().text;
-  if ((contains(text, "^") || contains(text, "#0") || contains(text, "\\")) && kSpeltControl.matches(text)) {
-    current_ = kSpeltControl.replace_all(std::string(text), "");
+  if ((contains(text, "^") || contains(text, "#0") || contains(text, "\\")) &&
+      kEscapedControl.matches(text)) {
+    current_ = kEscapedControl.replace_all(std::string(text), "");
     line.value().text = current_;
   }
   if (contains(line->text, "\\") && kMarkdownEscape.matches(line->text)) {
@@ -31,7 +32,7 @@ std::optional<Line> DecodedLines::next() {
   return line;
 }
 
-bool DecodedLines::unpack(const Line& line) {
+bool DecodedLines::unpack(const InputLine& line) {
   static const Regex kListItem(R"(^\s*("(?:[^"\\]|\\.)*"),?\s*$)");
   static const Regex kMember(R"re("([\w.-]+)"\s*:\s*("(?:[^"\\]|\\.)*"))re");
   static const Regex kKeyOfALog(
@@ -58,7 +59,7 @@ bool DecodedLines::unpack(const Line& line) {
 void DecodedLines::add_lines_of(std::string_view literal) {
   const Json decoded = Json::parse(literal, nullptr, false);
   const std::string text = decoded.is_string() ? decoded.get<std::string>() : std::string(literal);
-  TextInput lines("", bytes_of(text));
+  InputFile lines("", text);
   while (const auto line = lines.next_line()) unpacked_.emplace_back(line->text);
 }
 

@@ -1,10 +1,9 @@
-#include "readers/nccl_tests/test_table.hpp"
+#include "readers/nccl_tests/table_parser.hpp"
 
 #include <algorithm>
 #include <cmath>
 #include <utility>
 
-#include "util/enum_names.hpp"
 #include "util/regex.hpp"
 
 namespace commroof::readers {
@@ -18,17 +17,19 @@ void merge_hints(ColumnHints& known, const ColumnHints& row) {
 
 }  // namespace
 
-TestTable::TestTable(Reading& reading, std::int64_t line)
-    : reading_(reading),
-      common_{.run = {.complete = true, .tool = "nccl-tests", .source = Source{reading.file, line}}} {}
+TableParser::TableParser(ParsedFile& file, std::int64_t line)
+    : file_(file),
+      common_{.run = {.complete = true,
+                      .tool = std::string(name_of(Tool::nccl_tests)),
+                      .source = Source{file.name, line}}} {}
 
-void TestTable::reach(Stage stage) {
+void TableParser::reach(Stage stage) {
   if (stage != Stage::rows) close_row();
   devices_are_final_ = devices_are_final_ || stage >= Stage::columns;
   stage_ = std::max(stage_, stage);
 }
 
-void TestTable::take_configuration(std::string_view text) {
+void TableParser::read_configuration(std::string_view text) {
   static const Regex kSizes(R"(maxBytes (\d+) step: (\d+)\((factor|bytes)\))");
   static const Regex kProcess(R"(nThreads?:? (\d+) nGpus:? (\d+) )");
   static const Regex kGraph(R"(graph: ?[1-9])");
@@ -45,68 +46,68 @@ void TestTable::take_configuration(std::string_view text) {
   }
   if (kGraph.matches(text)) common_.run.launch = Launch::graph;
   if (const auto kernel = kKernel.search(text)) {
-    common_.run.tool = "mscclpp-test";
+    common_.run.tool = name_of(Tool::mscclpp_test);
     common_.run.library.name = name_of(LibraryFamily::mscclpp);
     set_label(common_.run, {"kernel", std::string((*kernel)[1])});
   }
 }
 
-void TestTable::take_device(Device device, int group) {
+void TableParser::read_device(Device device, int group) {
   constexpr std::size_t kMaxDevices = 200'000;
   if (groups_.size() == kMaxDevices) return;
   common_.run.devices.push_back(std::move(device));
   groups_.push_back(group);
 }
 
-void TestTable::take_footer(const Quote& quote) {
+void TableParser::read_footer(const Quote& quote) {
   has_footer_ = true;
   if (contains(quote.text, "FAILED")) add_clue(common_.run.clues, {Clue::Kind::failed_checks, quote});
   if (quote.text.ends_with("OK")) add_clue(common_.run.clues, {Clue::Kind::passed_checks, quote});
 }
 
-void TestTable::set_layout(const TableLayout& layout) {
+void TableParser::set_layout(const TableLayout& layout) {
   layout_ = layout;
   if (layout.enqueue_time) set_label(common_.run, {std::string(kTimeLabel), "host enqueue"});
 }
 
-void TestTable::start_row(TableRow row) {
+void TableParser::start_row(TableRow row) {
   close_row();
   reach(Stage::rows);
   open_row_ = std::move(row);
   if (open_row_->is_full(layout_)) close_row();
 }
 
-bool TestTable::extend_row(const Line& line, bool interrupted) {
+bool TableParser::extend_row(const InputLine& line, bool interrupted) {
   if (!open_row_ || !open_row_->extend(line, interrupted)) return false;
   if (open_row_->is_full(layout_)) close_row();
   return true;
 }
 
-void TestTable::close_row() {
+void TableParser::close_row() {
   if (!open_row_) return;
   const TableRow row = *std::exchange(open_row_, std::nullopt);
   const TableRow::Content content = row.read(layout_);
   cut_row_ = content.problem ? std::optional(row.line_number) : std::nullopt;
   if (content.problem) {
-    reading_.complain(row.line_number,
+    file_.note_unread(row.line_number,
                       fmt::format("{} row was left out, because {}.",
                                   content.points.empty() ? "this" : "half of this", *content.problem));
   }
   if (content.points.empty()) return;
-  Draft& draft = draft_for(row.type, content, row.line_number);
+  RunDraft& draft = draft_for(row.type, content, row.line_number);
   merge_hints(draft.columns, content.hints);
-  for (const Point& point : content.points) reading_.add_point(draft, point);
+  for (const Point& point : content.points) file_.add_point(draft, point);
 }
 
-void TestTable::add_point(Point point) {
+void TableParser::add_point(Point point) {
   reach(Stage::rows);
-  Draft& draft = draft_for(std::nullopt, {}, point.line);
-  reading_.add_point(draft, std::move(point));
+  RunDraft& draft = draft_for(std::nullopt, {}, point.line);
+  file_.add_point(draft, std::move(point));
 }
 
-/// The tools only ever go up in size, but for -N, which needs their header. busbw over algbw is the same in
-/// every row, and tells the rank count.
-bool TestTable::begins_another_sweep(const Run& last, const Point& point, bool is_same_kind) const {
+/// Sizes only ascend, except with -N under the header. The ratio of busbw to algbw is the same in every row
+/// of a sweep, because it follows from the rank count.
+bool TableParser::begins_another_sweep(const Run& last, const Point& point, bool is_same_kind) const {
   constexpr double kPreciseGbs = 4;
   constexpr double kRounding = 0.015;
   const Point& above = last.points.back();
@@ -119,8 +120,8 @@ bool TestTable::begins_another_sweep(const Run& last, const Point& point, bool i
   return std::abs((*point.busbw_gbs / point.algbw_gbs) - (*above.busbw_gbs / above.algbw_gbs)) > kRounding;
 }
 
-Draft& TestTable::draft_for(const std::optional<std::string>& type, const TableRow::Content& content,
-                            std::optional<std::int64_t> line) {
+RunDraft& TableParser::draft_for(const std::optional<std::string>& type, const TableRow::Content& content,
+                                 std::optional<std::int64_t> line) {
   const Run* const last = drafts_.empty() ? nullptr : &drafts_.back()->run;
   const bool is_same_kind = last != nullptr && last->datatype == type &&
                             last->reduction == content.reduction && last->root == content.root;
@@ -129,8 +130,10 @@ Draft& TestTable::draft_for(const std::optional<std::string>& type, const TableR
   is_interrupted_ = false;
   if (is_excerpt && !first_excerpt_) first_excerpt_ = drafts_.size();
   if (!is_same_kind || is_excerpt) {
-    Run& run =
-        drafts_.emplace_back(&reading_.add_draft("", last == nullptr ? common_.run.source->line : line))->run;
+    Run& run = drafts_
+                   .emplace_back(
+                       &file_.add_draft(Tool::nccl_tests, last == nullptr ? common_.run.source->line : line))
+                   ->run;
     run.datatype = type;
     run.reduction = content.reduction;
     run.root = content.root;
@@ -139,7 +142,7 @@ Draft& TestTable::draft_for(const std::optional<std::string>& type, const TableR
 }
 
 /// With NCCL_TESTS_SPLIT the table is that of rank 0's group. Separate copies each number their ranks from 0.
-void TestTable::count_listed_ranks() {
+void TableParser::count_listed_ranks() {
   std::vector<Device>& devices = common_.run.devices;
   if (!devices_are_final_) devices.clear();
   std::vector<Device> own;
@@ -155,7 +158,7 @@ void TestTable::count_listed_ranks() {
 }
 
 /// People trim footers, so a missing one counts only if the sweep had not reached its last size.
-void TestTable::judge_end(Draft& last) {
+void TableParser::check_completeness(RunDraft& last) {
   Run& run = last.run;
   std::optional<std::string> sign;
   std::optional<std::int64_t> line = run.points.empty() ? run.source->line : run.points.back().line;
@@ -174,11 +177,11 @@ void TestTable::judge_end(Draft& last) {
                          format_size(*largest_size_));
     }
   }
-  if (sign) add_clue(run.clues, {Clue::Kind::cut_short, {{reading_.file, line}, *sign}});
+  if (sign) add_clue(run.clues, {Clue::Kind::cut_short, {{file_.name, line}, *sign}});
   run.complete = !sign && !has_failed();
 }
 
-void TestTable::finish(const std::shared_ptr<const DebugFacts>& earlier) {
+void TableParser::finish(const std::shared_ptr<const DebugFacts>& earlier) {
   close_row();
   count_listed_ranks();
   if (earlier) common_.debug.push_back(earlier);
@@ -188,14 +191,14 @@ void TestTable::finish(const std::shared_ptr<const DebugFacts>& earlier) {
   constexpr std::size_t kMaxDeviceCopies = 2'000'000;
   if (drafts_.size() * common_.run.devices.size() > kMaxDeviceCopies) common_.run.devices.clear();
   for (std::size_t i = 0; i < drafts_.size(); ++i) {
-    Draft* const draft = drafts_[i];
+    RunDraft* const draft = drafts_[i];
     if (i == first_excerpt_) {
       const Run& header = common_.run;
       common_ = {
           .run = {.complete = true, .tool = header.tool, .labels = header.labels, .clues = header.clues}};
       largest_size_.reset();
     }
-    Draft own = std::exchange(*draft, common_);
+    RunDraft own = std::exchange(*draft, common_);
     draft->columns = own.columns;
     draft->run.source = own.run.source;
     draft->run.datatype = own.run.datatype;
@@ -205,7 +208,7 @@ void TestTable::finish(const std::shared_ptr<const DebugFacts>& earlier) {
     if (draft != drafts_.back())
       std::erase_if(draft->run.clues, [](const Clue& clue) { return clue.kind == Clue::Kind::failure; });
   }
-  judge_end(*drafts_.back());
+  check_completeness(*drafts_.back());
 }
 
 }  // namespace commroof::readers

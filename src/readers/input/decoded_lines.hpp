@@ -2,24 +2,24 @@
 
 #include <deque>
 
-#include "readers/lines/text_input.hpp"
+#include "readers/input/input_file.hpp"
 
 namespace commroof::readers {
 
-/// The lines that a program printed, where a log collector has put them into JSON strings, as Docker,
-/// journald and Ansible do, or has spelt out their control characters, as `cat -v` and syslog do.
+/// Recovers the lines that a program printed. Docker, journald and Ansible put them into JSON strings, and
+/// `cat -v` and syslog spell out their control characters.
 class DecodedLines {
  public:
-  explicit DecodedLines(TextInput& input) : input_(input) {}
+  explicit DecodedLines(InputFile& input) : input_(input) {}
 
   /// Lines that came out of one line of the input share its number.
-  std::optional<Line> next();
+  std::optional<InputLine> next();
 
  private:
-  bool unpack(const Line& line);
+  bool unpack(const InputLine& line);
   void add_lines_of(std::string_view literal);
 
-  TextInput& input_;
+  InputFile& input_;
   std::deque<std::string> unpacked_;
   std::int64_t unpacked_from_ = 0;
   std::string current_;

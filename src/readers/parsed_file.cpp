@@ -1,0 +1,96 @@
+#include "readers/parsed_file.hpp"
+
+#include "util/regex.hpp"
+#include "util/secrets.hpp"
+
+namespace commroof::readers {
+
+void ParsedFile::require_room(std::size_t count, std::size_t max_count, const char* what,
+                              std::optional<std::int64_t> line) const {
+  if (count >= max_count)
+    refuse_input({name, line}, "a file may hold at most {} {}. Split it.", max_count, what);
+}
+
+RunDraft& ParsedFile::add_draft(Tool tool, std::optional<std::int64_t> line) {
+  require_room(drafts.size(), kMaxRunsPerFile, "runs", line);
+  return drafts.emplace_back(
+      RunDraft{.run = {.complete = true, .tool = std::string(name_of(tool)), .source = Source{name, line}}});
+}
+
+void ParsedFile::add_point(RunDraft& draft, Point point) {
+  require_room(points_++, kMaxPointsPerFile, "points", point.line);
+  draft.run.points.push_back(std::move(point));
+}
+
+void ParsedFile::add_serving_point(ServingRun run, ServingPoint point) {
+  require_room(serving_points_++, kMaxServingResultsPerFile, "serving results", point.line);
+  const auto identity = [](const ServingRun& of) { return std::tie(of.model, of.backend, of.url, of.tool); };
+  run.source = Source{name, point.line};
+  if (result.serving.empty() || identity(result.serving.back()) != identity(run))
+    result.serving.push_back(std::move(run));
+  result.serving.back().points.push_back(std::move(point));
+}
+
+void ParsedFile::note_unread(std::optional<std::int64_t> line, std::string_view problem) {
+  constexpr std::size_t kMaxUnreadNotes = 20;
+  if (line && problem == last_.problem) {
+    std::string& text = result.notes.at(last_.note).text;
+    text.resize(last_.length);
+    text +=
+        fmt::format(" The same applies to {}, up to line {}.", counted(++last_.repeats, "more line"), *line);
+    return;
+  }
+  if (++unread_notes_ <= kMaxUnreadNotes) {
+    result.notes.push_back(
+        {NoteId::unread_input, fmt::format("{}: {}", describe_source({name, line}), hide_secrets(problem))});
+    last_ = {std::string(problem), result.notes.size() - 1, result.notes.back().text.size()};
+    return;
+  }
+  if (unread_notes_ == kMaxUnreadNotes + 1) result.notes.push_back({NoteId::unread_input, ""});
+  result.notes.back().text = fmt::format("{}: commroof also left out {} of this file.", name,
+                                         counted(unread_notes_ - kMaxUnreadNotes, "more part"));
+}
+
+Quote ParsedFile::quote(const InputLine& line) const { return quote_of({name, line.number}, line.text); }
+
+Quote quote_of(Source source, std::string_view text) {
+  constexpr std::size_t kMaxQuoteLength = 300;
+  std::string shown = hide_secrets(trim(text));
+  if (shown.size() > kMaxQuoteLength) shown = printable(shown.substr(0, kMaxQuoteLength)) + "…";
+  return {std::move(source), std::move(shown)};
+}
+
+void add_setting(Run& run, Setting setting) {
+  if (is_recordable({setting.name, setting.value}) && find_setting(run, setting.name) == nullptr)
+    run.settings.push_back(std::move(setting));
+}
+
+std::optional<int> parse_ranks(std::string_view text) {
+  const auto count = parse_count(text);
+  return count > 0 && count <= 1'000'000 ? count : std::nullopt;
+}
+
+std::optional<double> parse_figure(std::string_view text) {
+  const auto figure = parse_real(text);
+  return figure >= 0 && figure <= 1e15 && !text.starts_with('-') ? figure : std::nullopt;
+}
+
+std::optional<Bytes> parse_bytes(std::string_view text) {
+  const auto bytes = parse_integer(text);
+  return bytes && parse_figure(text) ? std::optional(static_cast<Bytes>(*bytes)) : std::nullopt;
+}
+
+std::string with_decimal_points(std::string_view text) {
+  static const Regex kDecimalComma(R"((\d),(\d\d?\b))");
+  return contains(text, ",") ? kDecimalComma.replace_all(std::string(text), R"(\1.\2)") : std::string(text);
+}
+
+std::string_view without_cut_word(const InputLine& line) {
+  return line.unfinished ? line.text.substr(0, line.text.find_last_of(" \t") + 1) : line.text;
+}
+
+bool has_two_decimals(std::string_view number) {
+  return number.size() > 3 && number[number.size() - 3] == '.';
+}
+
+}  // namespace commroof::readers
