@@ -116,7 +116,7 @@ TEST_F(StudyCommand, TheBuiltInStudiesTablesNameTheirUnits) {
       "commroof study $name --backend mpi --repeats 2 --max-bytes 16K -o $name || exit; done");
   ASSERT_EQ(outcome.code, 0) << outcome.err;
   EXPECT_THAT(read("latency/report.md"), AllOf(HasSubstr("max (µs)"), HasSubstr("timer cost (µs)")));
-  EXPECT_THAT(read("scaling/report.md"), HasSubstr("derived (GB/s)"));
+  EXPECT_THAT(read("scaling/report.md"), HasSubstr("busbw (GB/s)"));
 }
 
 TEST_F(StudyCommand, EveryBuiltInStudyIsAFileThatRunsAndADryRunWritesNothing) {
