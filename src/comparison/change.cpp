@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <span>
 
 #include "analysis/summary.hpp"
 #include "stats/quantiles.hpp"
@@ -11,115 +10,72 @@
 namespace commroof::comparison {
 namespace {
 
-/// One size's logarithms of time, less their common centre, so that sizes can be taken together.
-struct SizeEvidence {
-  Bytes bytes;
-  std::vector<Sample> a;
-  std::vector<Sample> b;
-};
-
-std::vector<double> sample_values(std::span<const Sample> samples) {
-  std::vector<double> values;
-  values.reserve(samples.size());
-  for (const Sample& sample : samples) values.push_back(sample.value);
-  return values;
-}
-
-std::vector<SizeEvidence> evidence_of(const SamplesBySize& a, const SamplesBySize& b) {
-  std::vector<SizeEvidence> sizes;
-  for (const auto& [bytes, ours] : a) {
-    const auto theirs = b.find(bytes);
-    if (theirs == b.end()) continue;
-    std::vector<double> both = sample_values(ours);
-    for (const Sample& sample : theirs->second) both.push_back(sample.value);
-    const double centre = stats::median(std::move(both));
-    SizeEvidence& size = sizes.emplace_back(SizeEvidence{bytes, ours, theirs->second});
-    for (auto* side : {&size.a, &size.b}) {
-      for (Sample& sample : *side) sample.value = std::log(sample.value / centre);
-    }
-  }
-  return sizes;
-}
-
-/// Each process's level over the sizes, by a statistic that a spike at one size does not move. A process with
-/// at most half as many of them as another cannot speak for the range.
-std::vector<Sample> levels_of_side(std::span<const SizeEvidence> sizes,
-                                   std::vector<Sample> SizeEvidence::* side, const auto& statistic) {
-  if (sizes.size() == 1) return sizes.front().*side;
+/// A process that has at most half as many of the sizes as another one is left out.
+std::vector<ProcessValue> reduce_side(std::span<const LogRatios> sizes,
+                                      std::vector<ProcessValue> LogRatios::* side,
+                                      double (*statistic)(std::vector<double>)) {
   std::map<std::size_t, std::vector<double>> processes;
-  std::size_t most = 0;
-  for (const SizeEvidence& size : sizes) {
-    for (const Sample& sample : size.*side) {
-      std::vector<double>& own = processes[sample.process];
-      own.push_back(sample.value);
-      most = std::max(most, own.size());
+  std::size_t max_count = 0;
+  for (const LogRatios& size : sizes) {
+    for (const auto& [process, value] : size.*side) {
+      processes[process].push_back(value);
+      max_count = std::max(max_count, processes[process].size());
     }
   }
-  std::vector<Sample> levels;
-  for (auto& [process, own] : processes) {
-    if (2 * own.size() > most) levels.push_back({process, statistic(own)});
+  std::vector<ProcessValue> reduced;
+  for (const auto& [process, own] : processes) {
+    if (2 * own.size() > max_count) reduced.push_back({process, statistic(own)});
   }
-  return levels;
+  return reduced;
 }
 
-ProcessLevels levels_over(std::span<const SizeEvidence> sizes) {
-  const auto median = [](const std::vector<double>& values) { return stats::median(values); };
-  return {sizes.front().bytes, sizes.back().bytes, levels_of_side(sizes, &SizeEvidence::a, median),
-          levels_of_side(sizes, &SizeEvidence::b, median)};
+int count_slow_processes(const std::vector<ProcessValue>& side) {
+  const double limit = stats::median(values_of_processes(side)) + std::log(1.5);
+  return static_cast<int>(std::ranges::count_if(side, [&](ProcessValue own) { return own.value > limit; }));
 }
 
-int count_slow(const std::vector<Sample>& levels) {
-  const double edge = stats::median(sample_values(levels)) + std::log(1.5);
-  return static_cast<int>(std::ranges::count_if(levels, [&](Sample level) { return level.value > edge; }));
-}
-
-TimeChange change_over(const ProcessLevels& levels, double alpha) {
-  std::vector<double> a = sample_values(levels.a);
-  std::vector<double> b = sample_values(levels.b);
-  TimeChange change{.from_bytes = levels.from_bytes,
-                    .to_bytes = levels.to_bytes,
-                    .change = std::expm1(b.front() - a.front())};
+TimeChange estimate_change(const LogRatios& ratios, double alpha) {
+  std::vector<double> a = values_of_processes(ratios.a);
+  std::vector<double> b = values_of_processes(ratios.b);
+  TimeChange change{ratios.from_bytes, ratios.to_bytes, ratios.a_us, ratios.b_us,
+                    std::expm1(b.front() - a.front())};
   const auto with_spikes = stats::welch_difference(a, b);
   if (!with_spikes) return change;
   const int spikes = stats::pull_in_spikes(a, b);
-  change.basis = {stats::welch_difference(a, b).value(),
-                  *with_spikes,
-                  spikes,
-                  static_cast<int>(a.size()),
-                  static_cast<int>(b.size()),
-                  alpha};
-  const stats::Estimate estimate = change.basis->usual.interval(alpha);
+  change.test = {stats::welch_difference(a, b).value(),
+                 *with_spikes,
+                 spikes,
+                 static_cast<int>(a.size()),
+                 static_cast<int>(b.size()),
+                 alpha};
+  const stats::Estimate estimate = change.test->usual.interval(alpha);
   // Two processes a side can leave an interval wider than a double holds.
   const auto as_change = [](double logarithm) { return std::expm1(std::min(logarithm, 20.0)); };
   change.change = as_change(estimate.value);
   change.low = as_change(estimate.low);
   change.high = as_change(estimate.high);
   change.direction = Direction::no_difference;
-  if (change.low > 0 && change.change >= kLeastChange) change.direction = Direction::slower;
-  if (change.high < 0 && change.change <= -kLeastChange) change.direction = Direction::faster;
+  if (change.low > 0 && change.change >= kMinChange) change.direction = Direction::slower;
+  if (change.high < 0 && change.change <= -kMinChange) change.direction = Direction::faster;
   return change;
 }
 
-SamplesBySize as_samples(const RepeatTimesBySize& times) {
-  SamplesBySize samples;
+ProcessTimesBySize number_repeats(const RepeatTimesBySize& times) {
+  ProcessTimesBySize numbered;
   for (const auto& [bytes, own] : times) {
     for (std::size_t process = 0; process < own.size(); ++process)
-      samples[bytes].push_back({process, own[process]});
+      numbered[bytes].push_back({process, own[process]});
   }
-  return samples;
-}
-
-/// Those of the latency-bound, middle and bandwidth-bound sizes that are more than one and not all.
-std::vector<std::span<const SizeEvidence>> bands_of(const std::vector<SizeEvidence>& sizes) {
-  const auto middle = std::ranges::upper_bound(sizes, analysis::kDefaultFloorLimit, {}, &SizeEvidence::bytes);
-  const auto large = std::ranges::lower_bound(sizes, 16 * kMiB, {}, &SizeEvidence::bytes);
-  std::vector<std::span<const SizeEvidence>> bands{
-      {sizes.begin(), middle}, {middle, large}, {large, sizes.end()}};
-  std::erase_if(bands, [&](const auto& band) { return band.size() < 2 || band.size() == sizes.size(); });
-  return bands;
+  return numbered;
 }
 
 }  // namespace
+
+std::vector<double> values_of_processes(std::span<const ProcessValue> processes) {
+  std::vector<double> values(processes.size());
+  std::ranges::transform(processes, values.begin(), &ProcessValue::value);
+  return values;
+}
 
 RepeatTimesBySize times_of(const Run& run, Placement placement) {
   RepeatTimesBySize times;
@@ -138,32 +94,59 @@ Direction combine(Direction a, Direction b) {
   return std::max(a, b);
 }
 
-SweepChanges changes_between(const SamplesBySize& a, const SamplesBySize& b, std::size_t comparisons) {
-  // Under 5%, since Welch's interval is only approximate, and pulling spikes in narrows it a little.
-  const double alpha = 0.035 / static_cast<double>(comparisons);
-  // Most changes move many sizes, so the tests of ranges get most of the allowed error.
-  constexpr double kShareOfAll = 6;
-  constexpr double kShareOfSizes = 2;
-  const std::vector<SizeEvidence> sizes = evidence_of(a, b);
-  const auto bands = bands_of(sizes);
-  const double share =
-      alpha / (kShareOfSizes + (sizes.size() > 1 ? kShareOfAll : 0) + static_cast<double>(bands.size()));
+LogRatios reduce_sizes(std::span<const LogRatios> sizes, double (*statistic)(std::vector<double>)) {
+  return {sizes.front().from_bytes, sizes.back().to_bytes, reduce_side(sizes, &LogRatios::a, statistic),
+          reduce_side(sizes, &LogRatios::b, statistic)};
+}
 
-  const ProcessLevels all = levels_over(sizes);
-  SweepChanges changes{.direction = Direction::no_difference,
-                       .slow_processes = {count_slow(all.a), count_slow(all.b)}};
-  if (sizes.size() > 1) changes.ranges.push_back(change_over(all, kShareOfAll * share));
-  for (const auto& band : bands) changes.ranges.push_back(change_over(levels_over(band), share));
-  for (const SizeEvidence& size : sizes) {
-    TimeChange& change = changes.sizes.emplace_back(
-        change_over(levels_over({&size, 1}), kShareOfSizes * share / static_cast<double>(sizes.size())));
-    change.a_us = stats::median(sample_values(a.at(size.bytes)));
-    change.b_us = stats::median(sample_values(b.at(size.bytes)));
+CommonSizes::CommonSizes(const ProcessTimesBySize& a, const ProcessTimesBySize& b) {
+  for (const auto& [bytes, of_a] : a) {
+    if (!b.contains(bytes)) continue;
+    LogRatios& size = sizes.emplace_back(LogRatios{bytes, bytes, of_a, b.at(bytes)});
+    std::vector<double> times = values_of_processes(size.a);
+    const std::vector<double> times_of_b = values_of_processes(size.b);
+    size.a_us = stats::median(times);
+    size.b_us = stats::median(times_of_b);
+    times.insert(times.end(), times_of_b.begin(), times_of_b.end());
+    const double centre = stats::median(std::move(times));
+    for (auto* side : {&size.a, &size.b}) {
+      for (ProcessValue& own : *side) own.value = std::log(own.value / centre);
+    }
   }
+  ranges.push_back(reduce_sizes(sizes, stats::median));
+  // The three ranges are those of the latency-bound sizes, the bandwidth-bound ones, and those between.
+  const auto middle =
+      std::ranges::upper_bound(sizes, analysis::kDefaultFloorLimit, {}, &LogRatios::from_bytes);
+  const auto large = std::ranges::lower_bound(sizes, 16 * kMiB, {}, &LogRatios::from_bytes);
+  for (const auto range :
+       {std::span(sizes.begin(), middle), std::span(middle, large), std::span(large, sizes.end())}) {
+    if (range.size() > 1 && range.size() < sizes.size()) ranges.push_back(reduce_sizes(range, stats::median));
+  }
+}
+
+SweepChanges changes_between(const CommonSizes& common, std::size_t comparisons) {
+  // This is under 5%, since Welch's interval is only approximate, and winsorizing narrows it a little.
+  const double alpha = 0.035 / static_cast<double>(comparisons);
+  // Bonferroni's split is weighted. Most changes move many sizes, so the ranges get most of the budget.
+  constexpr double kPartsForAll = 6;
+  constexpr double kPartsForSizes = 2;
+  const auto& [sizes, ranges] = common;
+  const double part = alpha / (kPartsForSizes + (sizes.size() > 1 ? kPartsForAll : 0) +
+                               static_cast<double>(ranges.size() - 1));
+
+  const LogRatios& all = ranges.front();
+  SweepChanges changes{.direction = Direction::no_difference,
+                       .slow_processes = {count_slow_processes(all.a), count_slow_processes(all.b)}};
+  for (const LogRatios& range : ranges) {
+    if (sizes.size() > 1)
+      changes.ranges.push_back(estimate_change(range, &range == &all ? kPartsForAll * part : part));
+  }
+  for (const LogRatios& size : sizes)
+    changes.sizes.push_back(estimate_change(size, kPartsForSizes * part / static_cast<double>(sizes.size())));
   for (const auto* list : {&changes.ranges, &changes.sizes}) {
     for (const TimeChange& change : *list) changes.direction = combine(changes.direction, change.direction);
   }
-  // Neither a large estimate nor an interval that spans a factor of three has found that nothing changed.
+  // A large estimate, or an interval that spans a factor of three, is no evidence that nothing changed.
   constexpr double kLargeChange = 1.1;
   const TimeChange& overall = changes.overall();
   if (changes.direction == Direction::no_difference &&
@@ -175,29 +158,7 @@ SweepChanges changes_between(const SamplesBySize& a, const SamplesBySize& b, std
 
 SweepChanges changes_between(const RepeatTimesBySize& a, const RepeatTimesBySize& b,
                              std::size_t comparisons) {
-  return changes_between(as_samples(a), as_samples(b), comparisons);
-}
-
-std::vector<ProcessLevels> levels_by_range(const SamplesBySize& a, const SamplesBySize& b) {
-  const std::vector<SizeEvidence> sizes = evidence_of(a, b);
-  std::vector<ProcessLevels> ranges{levels_over(sizes)};
-  for (const auto& band : bands_of(sizes)) ranges.push_back(levels_over(band));
-  return ranges;
-}
-
-std::vector<ProcessLevels> levels_by_stretch(const SamplesBySize& a, const SamplesBySize& b) {
-  const std::vector<SizeEvidence> sizes = evidence_of(a, b);
-  const auto least = [](const std::vector<double>& values) { return std::ranges::min(values); };
-  std::vector<ProcessLevels> stretches;
-  for (std::size_t first = 0; first < sizes.size(); ++first) {
-    const std::size_t length = sizes[first].bytes >= 64 * kMiB ? 2 : 3;
-    if (first + length > sizes.size()) continue;
-    const auto stretch = std::span(sizes).subspan(first, length);
-    stretches.push_back({stretch.front().bytes, stretch.back().bytes,
-                         levels_of_side(stretch, &SizeEvidence::a, least),
-                         levels_of_side(stretch, &SizeEvidence::b, least)});
-  }
-  return stretches;
+  return changes_between(CommonSizes(number_repeats(a), number_repeats(b)), comparisons);
 }
 
 std::string describe_range(const TimeChange& change) {

@@ -4,73 +4,98 @@
 
 #include <algorithm>
 #include <map>
+#include <span>
 
 #include "result/result.hpp"
 #include "stats/difference.hpp"
 
 namespace commroof::comparison {
 
-/// For each size, its time in each process, in one order.
+/// For each size, its time in every repeat. All sizes list the repeats in the same order.
 using RepeatTimesBySize = std::map<Bytes, std::vector<double>>;
 
-/// Of one placement. A run that pools several processes gives all of them.
+/// A run that pools several processes gives the time of each, and any other run one time for each size.
 RepeatTimesBySize times_of(const Run& run, Placement placement);
 
-struct Sample {
+struct ProcessValue {
   std::size_t process;
   double value;
 };
 /// For each size, the time of each process that measured it. No list is empty.
-using SamplesBySize = std::map<Bytes, std::vector<Sample>>;
+using ProcessTimesBySize = std::map<Bytes, std::vector<ProcessValue>>;
+
+std::vector<double> values_of_processes(std::span<const ProcessValue> processes);
 
 enum class Direction : std::uint8_t { faster, slower, mixed, no_difference, unknown_noise, different_shapes };
 constexpr std::array<std::string_view, 6> names_of(Direction /*tag*/) {
   return {"faster", "slower", "mixed", "no-difference", "unknown-noise", "different-shapes"};
 }
 
-/// What several findings come to.
+/// Any real change outweighs unknown noise, which outweighs no difference. Opposite changes are mixed.
 Direction combine(Direction a, Direction b);
 
-/// What a change's interval rests on, in logarithms of time.
-struct ChangeBasis {
-  stats::Difference usual{};        ///< With spikes pulled in.
+/// The test behind a change's interval, on the logarithms of the times.
+struct WelchTest {
+  stats::Difference usual{};        ///< After spikes were winsorized.
   stats::Difference with_spikes{};  ///< Of the plain means.
   int spikes_in_b = 0;
   int a_processes = 0;
   int b_processes = 0;
-  double alpha = 0;  ///< This interval's share of the allowed error.
+  double alpha = 0;  ///< This interval's share of the false-alarm budget.
 };
 
 /// B's time against A's, over one size or a range of them. 0.1 is 10% longer.
 struct TimeChange {
   Bytes from_bytes = 0;
   Bytes to_bytes = 0;
-  double a_us = 0;  ///< Of one size: the median of the processes.
+  double a_us = 0;  ///< The median over the processes. It is set only for a single size.
   double b_us = 0;
   double change = 0;
   std::optional<double> low{};
   std::optional<double> high{};
   Direction direction = Direction::unknown_noise;
-  std::optional<ChangeBasis> basis{};  ///< Unset if each side has one process.
+  std::optional<WelchTest> test{};  ///< Unset if each side has one process.
 };
 
-/// A change must be at least this large to count, however sure it is.
-inline constexpr double kLeastChange = 0.01;
+/// A change must be at least this large to count, however narrow its interval is.
+inline constexpr double kMinChange = 0.01;
 
 struct SweepChanges {
   Direction direction = Direction::unknown_noise;
   std::vector<TimeChange> sizes{};
   /// All sizes together, and then the small, middle and large ones. Empty for one size.
   std::vector<TimeChange> ranges{};
-  /// How many processes of A and of B took half as long again as their side's usual one.
+  /// How many processes of A and of B took over 1.5 times as long as their side's median process.
   std::array<int, 2> slow_processes{};
 
   [[nodiscard]] const TimeChange& overall() const { return ranges.empty() ? sizes.front() : ranges.front(); }
 };
 
-/// Over the sizes that both have, of which there must be one. All intervals hold together with 95%
-/// confidence, across that many such comparisons.
-SweepChanges changes_between(const SamplesBySize& a, const SamplesBySize& b, std::size_t comparisons = 1);
+/// For each process, the logarithm of its time over the median time of both sides. This puts all sizes on one
+/// scale, so that a process can be summed up over a range of them.
+struct LogRatios {
+  Bytes from_bytes = 0;
+  Bytes to_bytes = 0;
+  std::vector<ProcessValue> a{};  ///< These ascend by process.
+  std::vector<ProcessValue> b{};
+  double a_us = 0;  ///< As in TimeChange.
+  double b_us = 0;
+};
+
+/// Gives each process one value for all of the sizes.
+LogRatios reduce_sizes(std::span<const LogRatios> sizes, double (*statistic)(std::vector<double>));
+
+/// The evidence for a comparison, at the sizes that both sides measured. There must be such a size.
+struct CommonSizes {
+  CommonSizes(const ProcessTimesBySize& a, const ProcessTimesBySize& b);
+
+  std::vector<LogRatios> sizes;
+  /// Each process's median over all sizes, and then over the small, middle and large ones.
+  std::vector<LogRatios> ranges;
+};
+
+/// All intervals hold together with 95% confidence, across that many such comparisons.
+SweepChanges changes_between(const CommonSizes& common, std::size_t comparisons = 1);
 SweepChanges changes_between(const RepeatTimesBySize& a, const RepeatTimesBySize& b,
                              std::size_t comparisons = 1);
 
@@ -78,21 +103,6 @@ template <class Times>
 bool share_a_size(const std::map<Bytes, Times>& a, const std::map<Bytes, Times>& b) {
   return std::ranges::any_of(a, [&](const auto& size) { return b.contains(size.first); });
 }
-
-/// How slow each process was over some sizes: the median logarithm of its time over the usual time there.
-struct ProcessLevels {
-  Bytes from_bytes = 0;
-  Bytes to_bytes = 0;
-  std::vector<Sample> a{};
-  std::vector<Sample> b{};
-};
-
-/// For all common sizes together, and then for the small, middle and large ones.
-std::vector<ProcessLevels> levels_by_range(const SamplesBySize& a, const SamplesBySize& b);
-
-/// For every three sizes in a row, or two large ones. A process counts as slow only if it is slow at all of
-/// them.
-std::vector<ProcessLevels> levels_by_stretch(const SamplesBySize& a, const SamplesBySize& b);
 
 /// "16 KiB", "1 KiB to 64 KiB".
 std::string describe_range(const TimeChange& change);

@@ -1,39 +1,35 @@
 #include "comparison/gate.hpp"
 
 #include <algorithm>
-#include <cmath>
-#include <set>
 
 #include "comparison/gate_rules.hpp"
 
 namespace commroof::comparison {
 namespace {
 
-using ObjectionKind = Objection::Kind;
-
-void note_bound(Gate& gate, std::optional<double> bound) {
+void raise_upper_bound(RegressionGate& gate, std::optional<double> bound) {
   gate.upper_bound = gate.upper_bound && bound ? std::max(gate.upper_bound, bound) : std::nullopt;
 }
 
-/// `finding` is a sentence without its full stop.
-void raise_objection(Gate& gate, ObjectionKind kind, const std::string& finding, int runs_needed) {
-  if (kind == ObjectionKind::shown_slower) {
-    gate.fail(finding + ".");
+/// `reason` is a sentence without its full stop.
+void block_gate(RegressionGate& gate, GateBlocker::Kind kind, const std::string& reason, int runs_needed) {
+  if (kind == GateBlocker::Kind::shown_slower) {
+    gate.fail(reason + ".");
   } else {
-    gate.leave_undecided(finding + (kind == ObjectionKind::over_limit ? ", which may be noise." : "."),
+    gate.leave_undecided(reason + (kind == GateBlocker::Kind::over_limit ? ". This may be noise." : "."),
                          runs_needed);
   }
 }
 
-/// Such as "30% longer at 1 MiB to 8 MiB". It names the widest stretch, and the worst if that is elsewhere or
+/// Gives "30% longer at 1 MiB to 8 MiB". It names the widest range, and the worst if that is elsewhere or
 /// clearly worse.
-std::string describe_slowdowns(const std::vector<Objection>& objections) {
-  const auto extent = [](const Objection& each) {
+std::string describe_slowdowns(const std::vector<GateBlocker>& blockers) {
+  const auto extent = [](const GateBlocker& each) {
     return static_cast<double>(each.change.to_bytes) / static_cast<double>(each.change.from_bytes);
   };
-  const TimeChange widest = std::ranges::max(objections, {}, extent).change;
+  const TimeChange widest = std::ranges::max(blockers, {}, extent).change;
   const TimeChange worst =
-      std::ranges::max(objections, {}, [](const Objection& each) { return each.change.change; }).change;
+      std::ranges::max(blockers, {}, [](const GateBlocker& each) { return each.change.change; }).change;
   const auto in_words = [](const TimeChange& change) {
     return fmt::format("{} longer at {}", format_percent(change.change), describe_range(change));
   };
@@ -42,37 +38,37 @@ std::string describe_slowdowns(const std::vector<Objection>& objections) {
   return fmt::format("{}, and {}", in_words(worst), in_words(widest));
 }
 
-std::string describe_objections(const std::vector<Objection>& objections) {
-  const Objection& first = objections.front();
-  if (first.kind == ObjectionKind::too_noisy)
-    return fmt::format("the runs scatter too much to rule out that B takes {} longer at {}",
+std::string describe_blockers(const std::vector<GateBlocker>& blockers) {
+  const GateBlocker& first = blockers.front();
+  if (first.kind == GateBlocker::Kind::too_noisy)
+    return fmt::format("The runs are too noisy to rule out that B takes {} longer at {}",
                        format_percent(first.change.change), describe_range(first.change));
-  if (first.kind == ObjectionKind::slow_processes)
+  if (first.kind == GateBlocker::Kind::slow_processes)
     return fmt::format(
         "B takes {} longer on average at {}, because {} of its {} processes {} far slower than the rest",
-        format_percent(first.change.change), describe_range(first.change), first.change.basis->spikes_in_b,
-        first.change.basis->b_processes, first.change.basis->spikes_in_b == 1 ? "was" : "were");
-  return "B takes " + describe_slowdowns(objections);
+        format_percent(first.change.change), describe_range(first.change), first.change.test->spikes_in_b,
+        first.change.test->b_processes, first.change.test->spikes_in_b == 1 ? "was" : "were");
+  return "B takes " + describe_slowdowns(blockers);
 }
 
-void gate_sweep(Gate& gate, const SeriesComparison& series, std::size_t count, bool has_slower_hosts) {
-  note_bound(gate, upper_bound_of(series.changes.overall()));
-  for (const TimeChange& range : series.changes.ranges) note_bound(gate, upper_bound_of(range));
-  std::vector<Objection> objections = object_to_sweep(series.changes, gate.allowed, count);
-  if (objections.empty()) return;
-  const ObjectionKind kind = std::ranges::max(objections, {}, &Objection::kind).kind;
-  // The hosts explain what is left open.
-  if (has_slower_hosts && kind != ObjectionKind::shown_slower) return;
-  std::erase_if(objections, [&](const Objection& objection) { return objection.kind != kind; });
+void check_sweep(RegressionGate& gate, const SeriesComparison& series, std::size_t count,
+                 bool has_slower_hosts) {
+  raise_upper_bound(gate, upper_bound_of(series.changes.overall()));
+  for (const TimeChange& range : series.changes.ranges) raise_upper_bound(gate, upper_bound_of(range));
+  std::vector<GateBlocker> blockers = blockers_of_sweep(series.changes, gate.allowed, count);
+  if (blockers.empty()) return;
+  const GateBlocker::Kind kind = std::ranges::max(blockers, {}, &GateBlocker::kind).kind;
+  // Slower hosts have failed the gate already, and they explain the noise.
+  if (has_slower_hosts && kind != GateBlocker::Kind::shown_slower) return;
+  std::erase_if(blockers, [&](const GateBlocker& blocker) { return blocker.kind != kind; });
   // One confirmed slowdown decides, but a pass needs every range.
-  const auto [fewest, most] = std::ranges::minmax(objections, {}, &Objection::runs_needed);
-  raise_objection(gate, kind,
-                  fmt::format("In {}, {}", describe_with_placement(series), describe_objections(objections)),
-                  kind == ObjectionKind::too_noisy ? most.runs_needed : fewest.runs_needed);
+  const auto [fewest, most] = std::ranges::minmax(blockers, {}, &GateBlocker::runs_needed);
+  block_gate(gate, kind, fmt::format("{} ({})", describe_blockers(blockers), describe_with_placement(series)),
+             kind == GateBlocker::Kind::too_noisy ? most.runs_needed : fewest.runs_needed);
 }
 
-/// False if no host fails it.
-bool gate_hosts(Gate& gate, const SeriesComparison& series) {
+/// Returns whether any host fails the gate.
+bool check_hosts(RegressionGate& gate, const SeriesComparison& series) {
   std::vector<HostChange> failing = series.slower_hosts;
   // If all hosts lost a little, noise takes some of them over the limit.
   std::erase_if(failing, [&](const HostChange& host) {
@@ -88,27 +84,28 @@ bool gate_hosts(Gate& gate, const SeriesComparison& series) {
   std::ranges::sort(hosts);
   const std::string least = format_percent(failing.back().change);
   const std::string most = format_percent(failing.front().change);
-  gate.fail(fmt::format("In {}, {} {} {} longer than in A.", describe_with_placement(series),
-                        name_some(hosts), hosts.size() == 1 ? "takes" : "take",
-                        least == most ? most : fmt::format("{} to {}", least, most)));
+  gate.fail(fmt::format(
+      "{} {} {} longer in B than in A ({}).", name_some(hosts), hosts.size() == 1 ? "takes" : "take",
+      least == most ? most : fmt::format("{} to {}", least, most), describe_with_placement(series)));
   return true;
 }
 
-std::string describe_level_objection(const LevelComparison& level, const Objection& objection) {
-  const std::string_view subject =
-      level.measure == Measure::tok_s ? "the time for the same tokens" : describe_measure(level.measure);
-  const std::string figure = format_percent(objection.change.change);
-  if (objection.kind == ObjectionKind::too_noisy)
-    return fmt::format("At {}, the repeats scatter too much to rule out that {} is {} longer",
+std::string describe_level_blocker(const LevelComparison& level, const GateBlocker& blocker) {
+  const std::string_view subject = level.metric == ServingMetric::tok_s
+                                       ? "the time to generate the same tokens"
+                                       : describe_metric(level.metric);
+  const std::string figure = format_percent(blocker.change.change);
+  if (blocker.kind == GateBlocker::Kind::too_noisy)
+    return fmt::format("At {}, the repeats are too noisy to rule out that {} is {} longer",
                        level.load_in_prose, subject, figure);
-  if (objection.change.change != level.change.change)
+  if (blocker.change.change != level.change.change)
     return fmt::format(
         "At {}, {} is {} longer on average, because some of B's repeats were far slower than the rest",
         level.load_in_prose, subject, figure);
   // The medians can point the other way than the means.
-  if ((level.b > level.a) == (level.measure == Measure::tok_s))
+  if ((level.b > level.a) == (level.metric == ServingMetric::tok_s))
     return fmt::format("At {}, {} is {} longer", level.load_in_prose, subject, figure);
-  if (level.measure == Measure::tok_s)
+  if (level.metric == ServingMetric::tok_s)
     return fmt::format("At {}, throughput falls from {} to {} tokens/s, so the same tokens take {} longer",
                        level.load_in_prose, format_number(level.a), format_number(level.b), figure);
   return fmt::format("At {}, {} is {} longer: {} ms in B against {} ms in A", level.load_in_prose, subject,
@@ -117,21 +114,21 @@ std::string describe_level_objection(const LevelComparison& level, const Objecti
 
 }  // namespace
 
-void Gate::fail(std::string reason) {
+void RegressionGate::fail(std::string reason) {
   outcome = Outcome::failed;
   runs_needed.reset();
   failures.push_back(std::move(reason));
 }
 
-void Gate::leave_undecided(std::string reason, int runs) {
+void RegressionGate::leave_undecided(std::string reason, int runs) {
   failures.push_back(std::move(reason));
   if (outcome == Outcome::failed) return;
   outcome = Outcome::undecided;
   runs_needed = std::max(runs_needed.value_or(0), runs);
 }
 
-void Gate::add(const Gate& other) {
-  note_bound(*this, other.upper_bound);
+void RegressionGate::add(const RegressionGate& other) {
+  raise_upper_bound(*this, other.upper_bound);
   for (const std::string& reason : other.failures) {
     if (other.outcome == Outcome::failed) {
       fail(reason);
@@ -141,32 +138,31 @@ void Gate::add(const Gate& other) {
   }
 }
 
-Gate apply_gate(const Comparison& comparison, double allowed) {
-  Gate gate{.allowed = allowed};
+RegressionGate apply_gate(const SweepComparison& comparison, double allowed) {
+  RegressionGate gate{.allowed = allowed};
   for (const std::string& defect : comparison.defects_of_b) gate.fail(defect);
   if (comparison.series.empty()) gate.upper_bound.reset();
   for (const SeriesComparison& series : comparison.series)
-    gate_sweep(gate, series, comparison.series.size(), gate_hosts(gate, series));
-  const std::set<std::string> hosts(gate.hosts.begin(), gate.hosts.end());
-  gate.hosts.assign(hosts.begin(), hosts.end());
+    check_sweep(gate, series, comparison.series.size(), check_hosts(gate, series));
+  std::ranges::sort(gate.hosts);
+  drop_repeated(gate.hosts);
   return gate;
 }
 
-Gate apply_gate(const ServingComparison& comparison, double allowed) {
-  Gate gate{.allowed = allowed};
+RegressionGate apply_gate(const ServingComparison& comparison, double allowed) {
+  RegressionGate gate{.allowed = allowed};
   for (const std::string& defect : comparison.defects_of_b) gate.fail(defect);
   if (comparison.levels.empty()) gate.upper_bound.reset();
   for (const auto* levels : {&comparison.levels, &comparison.latencies}) {
     for (const LevelComparison& level : *levels) {
-      note_bound(gate, upper_bound_of(level.change));
-      if (const auto objection = object_to_range(level.change, allowed, false))
-        raise_objection(gate, objection->kind, describe_level_objection(level, *objection),
-                        objection->runs_needed);
+      raise_upper_bound(gate, upper_bound_of(level.change));
+      if (const auto blocker = blocker_of_range(level.change, allowed, false))
+        block_gate(gate, blocker->kind, describe_level_blocker(level, *blocker), blocker->runs_needed);
     }
   }
   // All levels together may show what none does alone.
   if (const auto& all = comparison.overall; all && all->change > allowed && all->low > 0)
-    gate.fail(fmt::format("Over all loads together, B takes {} longer.", format_percent(all->change)));
+    gate.fail(fmt::format("Over all load levels together, B takes {} longer.", format_percent(all->change)));
   return gate;
 }
 

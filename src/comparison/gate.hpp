@@ -7,13 +7,13 @@
 
 namespace commroof::comparison {
 
-struct Gate {
+struct RegressionGate {
   enum class Outcome : std::uint8_t { passed, undecided, failed };
 
   double allowed = 0;
   Outcome outcome = Outcome::passed;
   Strings failures{};  ///< Why it did not pass.
-  /// How many runs a side would decide what is undecided, if they scatter as these do.
+  /// How many runs per side would decide an undecided gate, if they are as noisy as these.
   std::optional<int> runs_needed{};
   Strings hosts{};  ///< Those that fail it, sorted.
   /// No range of sizes and no level got slower by more, each with 95% confidence. Unset if the noise of one
@@ -22,14 +22,14 @@ struct Gate {
 
   void fail(std::string reason);
   void leave_undecided(std::string reason, int runs);
-  /// For inputs that hold both kinds of result.
-  void add(const Gate& other);
+  /// Takes over the reasons of another gate, for inputs that hold both sweeps and serving results.
+  void add(const RegressionGate& other);
 };
-constexpr std::array<std::string_view, 3> names_of(Gate::Outcome /*tag*/) {
+constexpr std::array<std::string_view, 3> names_of(RegressionGate::Outcome /*tag*/) {
   return {"passed", "undecided", "failed"};
 }
 
-Gate apply_gate(const Comparison& comparison, double allowed);
-Gate apply_gate(const ServingComparison& comparison, double allowed);
+RegressionGate apply_gate(const SweepComparison& comparison, double allowed);
+RegressionGate apply_gate(const ServingComparison& comparison, double allowed);
 
 }  // namespace commroof::comparison

@@ -10,49 +10,47 @@
 namespace commroof::comparison {
 namespace {
 
-/// The fewest runs a side, and more than there are, with which an estimate's error is small beside
-/// `distance`: four times in five, it then lies far enough from one end to rule that out with the error
-/// `tail`.
+/// The sample size per side at which a one-sided test at level `tail` detects an effect of `distance` with
+/// 80% power. It is always more than the runs at hand.
 int runs_to_resolve(double distance, double tail, const stats::Difference& difference,
-                    const ChangeBasis& basis) {
-  constexpr double kFourInFive = 0.84;
+                    const WelchTest& test) {
+  constexpr double kZForPower = 0.84;
   constexpr double kMaxRuns = 1e6;
   const double variance =
-      std::pow(difference.standard_error, 2) / ((1.0 / basis.a_processes) + (1.0 / basis.b_processes));
+      std::pow(difference.standard_error, 2) / ((1.0 / test.a_processes) + (1.0 / test.b_processes));
   const auto needed = [&](double runs) {
-    return 2 * variance * std::pow((stats::t_quantile((2 * runs) - 2, tail) + kFourInFive) / distance, 2);
+    return 2 * variance * std::pow((stats::t_quantile((2 * runs) - 2, tail) + kZForPower) / distance, 2);
   };
-  double runs = std::clamp(std::floor(needed(kMaxRuns)), std::min(basis.a_processes, basis.b_processes) + 1.0,
-                           kMaxRuns);
+  double runs =
+      std::clamp(std::floor(needed(kMaxRuns)), std::min(test.a_processes, test.b_processes) + 1.0, kMaxRuns);
   while (runs < kMaxRuns && runs < needed(runs)) runs += 1;
   return static_cast<int>(runs);
 }
 
-/// To show that a change of this size is real.
+/// Returns the runs per side that would show that a change of this size is real.
 int runs_to_confirm(const TimeChange& change) {
   // With one process a side, the drift is taken to be that of small sizes in the reference study.
   constexpr double kUsualDrift = 0.08;
-  const ChangeBasis basis =
-      change.basis.value_or(ChangeBasis{.usual = {.standard_error = kUsualDrift * std::numbers::sqrt2},
-                                        .a_processes = 1,
-                                        .b_processes = 1,
-                                        .alpha = 0.01});
-  return runs_to_resolve(std::log1p(std::max(change.change, kLeastChange)), basis.alpha / 2, basis.usual,
-                         basis);
+  const WelchTest test =
+      change.test.value_or(WelchTest{.usual = {.standard_error = kUsualDrift * std::numbers::sqrt2},
+                                     .a_processes = 1,
+                                     .b_processes = 1,
+                                     .alpha = 0.01});
+  return runs_to_resolve(std::log1p(std::max(change.change, kMinChange)), test.alpha / 2, test.usual, test);
 }
 
-Objection over_the_limit(const TimeChange& change) {
-  if (change.low > 0) return {Objection::Kind::shown_slower, change};
-  return {Objection::Kind::over_limit, change, runs_to_confirm(change)};
+GateBlocker blocker_over_limit(const TimeChange& change) {
+  if (change.low > 0) return {GateBlocker::Kind::shown_slower, change};
+  return {GateBlocker::Kind::over_limit, change, runs_to_confirm(change)};
 }
 
 /// Among many sizes, noise or a spike takes some over the limit. So one counts only if it stands out among
 /// that many, or if it is likely to be over the limit whatever its noise.
-bool size_counts(const TimeChange& size, double allowed, std::size_t sizes) {
+bool is_size_significant(const TimeChange& size, double allowed, std::size_t sizes) {
   if (size.change <= allowed) return false;
   // With one run a side, nothing tells a spike from a regression.
-  if (!size.basis) return size.change > large_regression(allowed);
-  const stats::Difference& difference = size.basis->usual;
+  if (!size.test) return size.change > large_regression_limit(allowed);
+  const stats::Difference& difference = size.test->usual;
   return size.low > 0 || difference.value > difference.reach(0.02 / static_cast<double>(sizes)) ||
          difference.value - difference.reach(0.1) > std::log1p(allowed);
 }
@@ -68,24 +66,24 @@ double median_change(std::span<const TimeChange> sizes) {
   return stats::median(std::move(changes));
 }
 
-/// It is as sure as the surest of its sizes.
-Objection object_to_stretch(std::span<const TimeChange> sizes) {
-  const auto sureness = [](const TimeChange& size) { return size.low.value_or(size.change - 1e9); };
-  Objection objection = over_the_limit(*std::ranges::max_element(sizes, {}, sureness));
-  objection.change = {.from_bytes = sizes.front().from_bytes,
-                      .to_bytes = sizes.back().to_bytes,
-                      .change = median_change(sizes)};
-  return objection;
+/// The size with the highest lower bound decides whether the slowdown is shown or may be noise.
+GateBlocker blocker_of_consecutive_sizes(std::span<const TimeChange> sizes) {
+  const auto lower_bound_of = [](const TimeChange& size) { return size.low.value_or(size.change - 1e9); };
+  GateBlocker blocker = blocker_over_limit(*std::ranges::max_element(sizes, {}, lower_bound_of));
+  blocker.change = {.from_bytes = sizes.front().from_bytes,
+                    .to_bytes = sizes.back().to_bytes,
+                    .change = median_change(sizes)};
+  return blocker;
 }
 
-/// Every longest stretch of at least that many sizes in a row that are all over the limit.
-void object_to_stretches(std::span<const TimeChange> sizes, std::ptrdiff_t fewest, double limit,
-                         std::vector<Objection>& objections) {
+/// Adds a blocker wherever at least `min_length` consecutive sizes are over the limit.
+void add_consecutive_size_blockers(std::span<const TimeChange> sizes, std::ptrdiff_t min_length, double limit,
+                                   std::vector<GateBlocker>& blockers) {
   const auto is_over = [&](const TimeChange& size) { return change_without_spikes(size) > limit; };
   for (auto first = sizes.begin(); first != sizes.end();) {
     first = std::find_if(first, sizes.end(), is_over);
     const auto end = std::find_if_not(first, sizes.end(), is_over);
-    if (end - first >= fewest) objections.push_back(object_to_stretch({first, end}));
+    if (end - first >= min_length) blockers.push_back(blocker_of_consecutive_sizes({first, end}));
     first = end;
   }
 }
@@ -119,52 +117,54 @@ void narrow_to_slower_sizes(TimeChange& range, std::span<const TimeChange> all) 
 
 }  // namespace
 
-double large_regression(double allowed) { return 3 * std::max(allowed, kLeastChange); }
+double large_regression_limit(double allowed) { return 3 * std::max(allowed, kMinChange); }
 
 std::optional<double> upper_bound_of(const TimeChange& change) {
-  if (!change.basis) return std::nullopt;
-  return std::expm1(std::min(change.basis->usual.value + change.basis->usual.reach(0.05), 20.0));
+  if (!change.test) return std::nullopt;
+  return std::expm1(std::min(change.test->usual.value + change.test->usual.reach(0.05), 20.0));
 }
 
-std::optional<Objection> object_to_range(const TimeChange& change, double allowed, bool is_whole) {
-  if (change.change > allowed) return over_the_limit(change);
-  if (!change.basis) return std::nullopt;
-  const ChangeBasis& basis = *change.basis;
-  TimeChange with_figure = change;
-  // In a part of a process, one spike is common. It must not take more processes to hide several.
-  if (basis.spikes_in_b >= (is_whole ? 1 : 2) && std::expm1(basis.with_spikes.value) > allowed) {
-    with_figure.change = std::expm1(basis.with_spikes.value);
-    const bool is_shown = basis.with_spikes.interval(basis.alpha).low > 0;
-    return Objection{is_shown ? Objection::Kind::shown_slower : Objection::Kind::slow_processes, with_figure,
-                     runs_to_resolve(basis.with_spikes.value, basis.alpha / 2, basis.with_spikes, basis)};
+std::optional<GateBlocker> blocker_of_range(const TimeChange& change, double allowed, bool is_whole) {
+  if (change.change > allowed) return blocker_over_limit(change);
+  if (!change.test) return std::nullopt;
+  const WelchTest& test = *change.test;
+  TimeChange reported = change;
+  // One spike is common in a part of a sweep. But more healthy processes must not hide several slow ones.
+  if (test.spikes_in_b >= (is_whole ? 1 : 2) && std::expm1(test.with_spikes.value) > allowed) {
+    reported.change = std::expm1(test.with_spikes.value);
+    const bool is_shown = test.with_spikes.interval(test.alpha).low > 0;
+    return GateBlocker{is_shown ? GateBlocker::Kind::shown_slower : GateBlocker::Kind::slow_processes,
+                       reported,
+                       runs_to_resolve(test.with_spikes.value, test.alpha / 2, test.with_spikes, test)};
   }
-  with_figure.change = upper_bound_of(change).value();
-  if (with_figure.change <= large_regression(allowed)) return std::nullopt;
-  // Enough for equal sides to stay under the limit.
-  return Objection{Objection::Kind::too_noisy, with_figure,
-                   runs_to_resolve(std::log1p(std::max(allowed, kLeastChange)), 0.2, basis.usual, basis)};
+  reported.change = upper_bound_of(change).value();
+  if (reported.change <= large_regression_limit(allowed)) return std::nullopt;
+  // This many runs would keep the estimate for two equal sides under the limit.
+  return GateBlocker{GateBlocker::Kind::too_noisy, reported,
+                     runs_to_resolve(std::log1p(std::max(allowed, kMinChange)), 0.2, test.usual, test)};
 }
 
-std::vector<Objection> object_to_sweep(const SweepChanges& changes, double allowed, std::size_t series) {
-  std::vector<Objection> objections;
+std::vector<GateBlocker> blockers_of_sweep(const SweepChanges& changes, double allowed, std::size_t series) {
+  std::vector<GateBlocker> blockers;
   const auto ranges = changes.ranges.empty() ? std::span(changes.sizes) : std::span(changes.ranges);
   for (const TimeChange& range : ranges) {
-    auto objection = object_to_range(range, allowed, &range == &changes.overall());
-    if (!objection) continue;
-    if (range.change > allowed) narrow_to_slower_sizes(objection->change, changes.sizes);
-    objections.push_back(*objection);
+    auto blocker = blocker_of_range(range, allowed, &range == &changes.overall());
+    if (!blocker) continue;
+    if (range.change > allowed) narrow_to_slower_sizes(blocker->change, changes.sizes);
+    blockers.push_back(*blocker);
   }
-  if (changes.ranges.empty()) return objections;
+  if (changes.ranges.empty()) return blockers;
   for (const TimeChange& size : changes.sizes) {
-    if (size_counts(size, allowed, series * changes.sizes.size())) objections.push_back(over_the_limit(size));
+    if (is_size_significant(size, allowed, series * changes.sizes.size()))
+      blockers.push_back(blocker_over_limit(size));
   }
-  const std::size_t first_stretch = objections.size();
-  object_to_stretches(changes.sizes, 3, allowed, objections);
-  object_to_stretches(changes.sizes, 2, std::max(allowed, std::min(large_regression(allowed), 1.0)),
-                      objections);
-  for (Objection& stretch : std::span(objections).subspan(first_stretch))
-    narrow_to_slower_sizes(stretch.change, changes.sizes);
-  return objections;
+  const std::size_t first_consecutive = blockers.size();
+  add_consecutive_size_blockers(changes.sizes, 3, allowed, blockers);
+  add_consecutive_size_blockers(changes.sizes, 2,
+                                std::max(allowed, std::min(large_regression_limit(allowed), 1.0)), blockers);
+  for (GateBlocker& blocker : std::span(blockers).subspan(first_consecutive))
+    narrow_to_slower_sizes(blocker.change, changes.sizes);
+  return blockers;
 }
 
 }  // namespace commroof::comparison

@@ -8,12 +8,12 @@
 namespace commroof::comparison {
 namespace {
 
-struct Cycles {
+struct ProcessCycles {
   const Run* first;
   std::vector<RepeatTimesBySize> times{};
 };
 
-/// Equal times on other hosts are no copy. A CSV names no hosts.
+/// Equal times from different hosts are separate runs. A CSV names no hosts, so it is a copy of any of them.
 bool is_repeated_input(const Run& run, std::set<Strings>& hosts_with_these_times) {
   const Strings hosts = hosts_of(run);
   const bool is_first = hosts_with_these_times.empty();
@@ -21,8 +21,8 @@ bool is_repeated_input(const Run& run, std::set<Strings>& hosts_with_these_times
   return !is_new || (!is_first && hosts_with_these_times.contains({}));
 }
 
-std::vector<Cycles> cycles_by_process(const std::vector<const Run*>& runs, Placement placement) {
-  std::vector<Cycles> all;
+std::vector<ProcessCycles> cycles_by_process(const std::vector<const Run*>& runs, Placement placement) {
+  std::vector<ProcessCycles> all;
   std::map<std::tuple<std::string, std::string, int>, std::size_t> places;
   std::map<RepeatTimesBySize, std::set<Strings>> seen;
   for (const Run* run : runs) {
@@ -52,9 +52,9 @@ RepeatTimesBySize median_of_cycles(std::vector<RepeatTimesBySize> cycles) {
 
 }  // namespace
 
-Processes processes_of(const std::vector<const Run*>& runs, Placement placement) {
-  Processes all;
-  for (Cycles& cycles : cycles_by_process(runs, placement)) {
+ProcessTimes processes_of(const std::vector<const Run*>& runs, Placement placement) {
+  ProcessTimes all;
+  for (ProcessCycles& cycles : cycles_by_process(runs, placement)) {
     const RepeatTimesBySize own = median_of_cycles(std::move(cycles.times));
     const std::size_t first = all.hosts.size();
     for (const auto& [bytes, times] : own) {
@@ -65,14 +65,15 @@ Processes processes_of(const std::vector<const Run*>& runs, Placement placement)
   return all;
 }
 
-void align_sizes(SamplesBySize& times, const SamplesBySize& model) {
-  std::vector<Bytes> strays;
+void align_sizes(ProcessTimesBySize& times, const ProcessTimesBySize& reference) {
+  std::vector<Bytes> unmatched;
   for (const auto& [bytes, own] : times) {
-    if (!model.contains(bytes)) strays.push_back(bytes);
+    if (!reference.contains(bytes)) unmatched.push_back(bytes);
   }
-  for (const Bytes bytes : strays) {
-    const auto near = model.lower_bound(bytes - (bytes / 100));
-    if (near == model.end() || near->first > bytes + (bytes / 100) || times.contains(near->first)) continue;
+  for (const Bytes bytes : unmatched) {
+    const auto near = reference.lower_bound(bytes - (bytes / 100));
+    if (near == reference.end() || near->first > bytes + (bytes / 100) || times.contains(near->first))
+      continue;
     auto entry = times.extract(bytes);
     entry.key() = near->first;
     times.insert(std::move(entry));

@@ -6,17 +6,17 @@
 namespace commroof::comparison {
 
 /// The independent processes behind some runs of one configuration.
-struct Processes {
-  SamplesBySize times{};
-  std::vector<Strings> hosts{};  ///< Of each process. Empty where the input names none.
+struct ProcessTimes {
+  ProcessTimesBySize times{};
+  std::vector<Strings> hosts{};  ///< Each process's hosts, as far as the input names them.
 
   [[nodiscard]] int count() const { return static_cast<int>(hosts.size()); }
 };
 
 /// The cycles of one process count once, and so does a file that was given twice.
-Processes processes_of(const std::vector<const Run*>& runs, Placement placement);
+ProcessTimes processes_of(const std::vector<const Run*>& runs, Placement placement);
 
-/// Moves each size to a size of `model` within 1% of it: tools round sizes in different ways.
-void align_sizes(SamplesBySize& times, const SamplesBySize& model);
+/// Moves each size to a size of `reference` within 1% of it: tools round sizes in different ways.
+void align_sizes(ProcessTimesBySize& times, const ProcessTimesBySize& reference);
 
 }  // namespace commroof::comparison

@@ -38,37 +38,37 @@ std::string describe_gpu_models(const Run& run) {
   return join({names.begin(), names.end()}, " and ");
 }
 
-/// Empty if the run does not state it.
-std::string fact_of(const Run& run, Aspect aspect) {
+/// Returns an empty text if the run does not state the field.
+std::string config_value(const Run& run, ConfigField field) {
   const auto count = [](std::optional<int> number, std::string_view noun) {
     return number ? counted(static_cast<std::uint64_t>(*number), noun) : "";
   };
-  switch (aspect) {
-    case Aspect::collective: return std::string(run.collective ? name_of(*run.collective) : "");
-    case Aspect::ranks: return count(run.ranks, "rank");
-    case Aspect::nodes: return count(run.nodes, "node");
-    case Aspect::launch: return std::string(name_of(run.launch));
-    case Aspect::operation: return describe_operation(run);
-    case Aspect::medium: return std::string(run.medium ? name_of(*run.medium) : "");
-    case Aspect::gpu: return describe_gpu_models(run);
-    case Aspect::library:
+  switch (field) {
+    case ConfigField::collective: return std::string(run.collective ? name_of(*run.collective) : "");
+    case ConfigField::ranks: return count(run.ranks, "rank");
+    case ConfigField::nodes: return count(run.nodes, "node");
+    case ConfigField::launch: return std::string(name_of(run.launch));
+    case ConfigField::operation: return describe_operation(run);
+    case ConfigField::medium: return std::string(run.medium ? name_of(*run.medium) : "");
+    case ConfigField::gpu: return describe_gpu_models(run);
+    case ConfigField::library:
       return family_of(run.library) == LibraryFamily::nccl && !run.library.version
                  ? ""
                  : describe_library(run.library);
-    case Aspect::setting: break;
+    case ConfigField::setting: break;
   }
   return "";
 }
 
 /// Whether the times give no sign of two configurations.
-bool times_fit(const RunList& one, const RunList& other) {
+bool have_similar_times(const RunList& one, const RunList& other) {
   constexpr double kBeyondDrift = 1.25;
   const Placement placement = one.front()->points.front().placement;
-  const SamplesBySize ours = processes_of(one, placement).times;
-  SamplesBySize theirs = processes_of(other, placement).times;
+  const ProcessTimesBySize ours = processes_of(one, placement).times;
+  ProcessTimesBySize theirs = processes_of(other, placement).times;
   align_sizes(theirs, ours);
   if (!share_a_size(ours, theirs)) return true;
-  const SweepChanges changes = changes_between(ours, theirs);
+  const SweepChanges changes = changes_between(CommonSizes(ours, theirs));
   const auto is_apart = [](const TimeChange& change) {
     const double distance = std::abs(std::log1p(change.change));
     return distance > std::log(kBeyondDrift) || (change.direction < Direction::mixed && distance > 0.05);
@@ -81,20 +81,21 @@ void split_runs(const RunList& runs, const auto& value_of, std::vector<RunList>&
   std::map<std::string, RunList> by_value;
   for (const Run* run : runs) by_value[value_of(*run)].push_back(run);
   if (by_value.size() == 2 && by_value.contains("") &&
-      times_fit(by_value.at(""), by_value.rbegin()->second)) {
+      have_similar_times(by_value.at(""), by_value.rbegin()->second)) {
     lists.push_back(runs);
     return;
   }
   for (auto& [value, own] : by_value) lists.push_back(std::move(own));
 }
 
-/// Of runs of one operation.
+/// The runs must all be of one operation.
 std::vector<RunList> split_into_repeats(RunList runs) {
   std::vector<RunList> lists{std::move(runs)};
-  for (const Aspect aspect : {Aspect::nodes, Aspect::medium, Aspect::gpu, Aspect::library}) {
+  for (const ConfigField field :
+       {ConfigField::nodes, ConfigField::medium, ConfigField::gpu, ConfigField::library}) {
     std::vector<RunList> finer;
     for (const RunList& list : lists)
-      split_runs(list, [&](const Run& run) { return fact_of(run, aspect); }, finer);
+      split_runs(list, [&](const Run& run) { return config_value(run, field); }, finer);
     lists = std::move(finer);
   }
   std::vector<RunList> repeats;
@@ -111,13 +112,14 @@ std::vector<RunList> split_into_repeats(RunList runs) {
   return repeats;
 }
 
-Facts facts_of_repeats(const RunList& runs) {
-  Facts facts;
-  for (const Aspect aspect : {Aspect::collective, Aspect::ranks, Aspect::nodes, Aspect::launch,
-                              Aspect::operation, Aspect::medium, Aspect::gpu, Aspect::library}) {
-    const auto stating =
-        std::ranges::find_if(runs, [&](const Run* run) { return !fact_of(*run, aspect).empty(); });
-    if (stating != runs.end()) facts[{aspect}] = fact_of(**stating, aspect);
+Configuration config_of_repeats(const RunList& runs) {
+  Configuration config;
+  for (const ConfigField field :
+       {ConfigField::collective, ConfigField::ranks, ConfigField::nodes, ConfigField::launch,
+        ConfigField::operation, ConfigField::medium, ConfigField::gpu, ConfigField::library}) {
+    const auto known =
+        std::ranges::find_if(runs, [&](const Run* run) { return !config_value(*run, field).empty(); });
+    if (known != runs.end()) config[{field}] = config_value(**known, field);
   }
   std::optional<SettingValues> shared;
   for (const Run* run : runs) {
@@ -128,81 +130,82 @@ Facts facts_of_repeats(const RunList& runs) {
       return !own.contains(setting.first) || own.at(setting.first) != setting.second;
     });
   }
-  if (!shared) facts[{Aspect::setting}] = "settings not stated";
+  if (!shared) config[{ConfigField::setting}] = "settings not stated";
   for (const auto& [name, value] : shared.value_or(SettingValues{}))
-    facts[{Aspect::setting, name}] = fmt::format("{}={}", name, value);
-  return facts;
+    config[{ConfigField::setting, name}] = fmt::format("{}={}", name, value);
+  return config;
 }
 
-void mark_telling_facts(std::span<Series> siblings) {
-  std::map<Facts::value_type, std::size_t> holders;
-  for (const Series& series : siblings) {
-    for (const auto& fact : series.facts) ++holders[fact];
+void mark_distinguishing_entries(std::span<RunSeries> siblings) {
+  std::map<Configuration::value_type, std::size_t> holders;
+  for (const RunSeries& series : siblings) {
+    for (const auto& entry : series.config) ++holders[entry];
   }
-  for (Series& series : siblings) {
-    for (const auto& fact : series.facts) {
-      if (holders.at(fact) < siblings.size()) series.telling.insert(fact);
+  for (RunSeries& series : siblings) {
+    for (const auto& entry : series.config) {
+      if (holders.at(entry) < siblings.size()) series.distinguishing.insert(entry);
     }
   }
 }
 
-std::string describe_facts(const Facts& facts) {
-  const auto collective = facts.find({Aspect::collective});
-  Strings parts{collective == facts.end() ? "unknown" : collective->second};
-  if (const auto launch = facts.find({Aspect::launch}); launch != facts.end())
+std::string describe_config(const Configuration& config) {
+  const auto collective = config.find({ConfigField::collective});
+  Strings parts{collective == config.end() ? "unknown" : collective->second};
+  if (const auto launch = config.find({ConfigField::launch}); launch != config.end())
     parts.push_back(launch->second);
-  for (const auto& [key, text] : facts) {
-    if (key.aspect != Aspect::collective && key.aspect != Aspect::launch) parts.push_back(text);
+  for (const auto& [key, text] : config) {
+    if (key.field != ConfigField::collective && key.field != ConfigField::launch) parts.push_back(text);
   }
   return join(parts, ", ");
 }
 
-bool has_fact(const Facts& facts, const Facts::value_type& fact) {
-  const auto found = facts.find(fact.first);
-  return found != facts.end() && found->second == fact.second;
+bool has_entry(const Configuration& config, const Configuration::value_type& entry) {
+  const auto found = config.find(entry.first);
+  return found != config.end() && found->second == entry.second;
 }
 
 }  // namespace
 
-std::vector<Series> series_of(const Result& result) {
+std::vector<RunSeries> series_of(const Result& result) {
   std::map<Strings, RunList> by_operation;
   for (const Run& run : result.runs) {
     if (run.points.empty()) continue;
-    by_operation[{fact_of(run, Aspect::collective), fact_of(run, Aspect::ranks), fact_of(run, Aspect::launch),
-                  fact_of(run, Aspect::operation)}]
+    by_operation[{config_value(run, ConfigField::collective), config_value(run, ConfigField::ranks),
+                  config_value(run, ConfigField::launch), config_value(run, ConfigField::operation)}]
         .push_back(&run);
   }
-  std::vector<Series> all;
+  std::vector<RunSeries> all;
   for (auto& [operation, runs] : by_operation) {
     const std::size_t first = all.size();
     for (const RunList& repeats : split_into_repeats(std::move(runs)))
-      all.push_back({repeats, facts_of_repeats(repeats)});
-    mark_telling_facts(std::span(all).subspan(first));
+      all.push_back({repeats, config_of_repeats(repeats)});
+    mark_distinguishing_entries(std::span(all).subspan(first));
   }
-  std::ranges::sort(all, {}, [](const Series& series) { return series.runs.front(); });
+  std::ranges::sort(all, {}, [](const RunSeries& series) { return series.runs.front(); });
   return all;
 }
 
-std::string describe_series(const Series& series) {
-  Facts named = series.facts;
-  std::erase_if(named, [&](const auto& fact) {
-    return fact.first.aspect > Aspect::operation && !series.telling.contains(fact.first);
+std::string describe_series(const RunSeries& series) {
+  Configuration named = series.config;
+  std::erase_if(named, [&](const auto& entry) {
+    return entry.first.field > ConfigField::operation && !series.distinguishing.contains(entry.first);
   });
-  return describe_facts(named);
+  return describe_config(named);
 }
 
-std::string describe_match(const Series& a, const Series& b) {
-  Facts named = a.facts;
-  std::erase_if(named, [&](const auto& fact) {
-    const Aspect aspect = fact.first.aspect;
-    const bool is_worth_naming = (aspect <= Aspect::operation && aspect != Aspect::nodes) ||
-                                 a.telling.contains(fact.first) || b.telling.contains(fact.first);
-    return aspect != Aspect::collective && !(is_worth_naming && has_fact(b.facts, fact));
+std::string describe_match(const RunSeries& a, const RunSeries& b) {
+  Configuration named = a.config;
+  std::erase_if(named, [&](const auto& entry) {
+    const ConfigField field = entry.first.field;
+    const bool is_worth_naming = (field <= ConfigField::operation && field != ConfigField::nodes) ||
+                                 a.distinguishing.contains(entry.first) ||
+                                 b.distinguishing.contains(entry.first);
+    return field != ConfigField::collective && !(is_worth_naming && has_entry(b.config, entry));
   });
-  std::string name = describe_facts(named);
+  std::string name = describe_config(named);
   for (const auto& [side, series] : {std::pair{"A", &a}, std::pair{"B", &b}}) {
     Strings own;
-    for (const auto& [key, text] : series->telling) {
+    for (const auto& [key, text] : series->distinguishing) {
       if (!named.contains(key)) own.push_back(text);
     }
     if (!own.empty()) name += fmt::format(", {} with {}", side, join_in_prose(own));

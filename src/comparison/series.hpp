@@ -8,8 +8,8 @@
 
 namespace commroof::comparison {
 
-/// The parts of a configuration, from the one that decides most whether two runs are alike to the least.
-enum class Aspect : std::uint8_t {
+/// The fields of a configuration. Matching gives up on the last ones first.
+enum class ConfigField : std::uint8_t {
   collective,
   ranks,
   nodes,
@@ -21,30 +21,30 @@ enum class Aspect : std::uint8_t {
   library
 };
 
-struct FactKey {
-  Aspect aspect;
-  std::string setting{};  ///< Its name.
-  auto operator<=>(const FactKey&) const = default;
+struct ConfigKey {
+  ConfigField field;
+  std::string setting{};  ///< The name of the setting, if the field is one.
+  auto operator<=>(const ConfigKey&) const = default;
 };
 
 /// Each value is in words, such as "2 nodes" or "NCCL_PROTO=LL". What is unknown or unset is missing.
-using Facts = std::map<FactKey, std::string>;
+using Configuration = std::map<ConfigKey, std::string>;
 
 /// The runs of one side that repeat one configuration.
-struct Series {
+struct RunSeries {
   std::vector<const Run*> runs{};
-  Facts facts{};
-  /// The facts that set it apart from its side's other series of the same operation.
-  Facts telling{};
+  Configuration config{};
+  /// The entries that set it apart from its side's other series of the same operation.
+  Configuration distinguishing{};
 };
 
-/// In the order of the input. Runs that differ in a fact are never in one series. A run that does not state
-/// a fact joins those that do, if they all agree on it and its times fit theirs.
-std::vector<Series> series_of(const Result& result);
+/// Returns them in the order of the input. Runs that differ in a field are never in one series. A run that
+/// does not state a field joins those that do, if they all agree on it and its times are similar to theirs.
+std::vector<RunSeries> series_of(const Result& result);
 
 /// "all_reduce, eager, 16 ranks, 2 nodes, float, sum".
-std::string describe_series(const Series& series);
-/// What the two have in common, and what sets each apart within its side.
-std::string describe_match(const Series& a, const Series& b);
+std::string describe_series(const RunSeries& series);
+/// Names what the two have in common, and what sets each apart within its side.
+std::string describe_match(const RunSeries& a, const RunSeries& b);
 
 }  // namespace commroof::comparison

@@ -12,12 +12,13 @@ struct HostChange {
   Bytes from_bytes = 0;
   Bytes to_bytes = 0;
   double change = 0;
-  double low = 0;    ///< The least change that the noise leaves possible.
+  double low = 0;    ///< The change's lower confidence bound.
   double usual = 0;  ///< The median host's change.
 };
 
-/// Those that lost more than noise explains, given how many hosts there are and that many such comparisons.
-/// The worst comes first.
-std::vector<HostChange> slower_hosts(const Processes& a, const Processes& b, std::size_t comparisons);
+/// Returns the hosts that lost more than noise explains, the worst first. The noise margin allows for the
+/// number of hosts and of comparisons.
+std::vector<HostChange> slower_hosts(const ProcessTimes& a, const ProcessTimes& b, const CommonSizes& common,
+                                     std::size_t comparisons);
 
 }  // namespace commroof::comparison

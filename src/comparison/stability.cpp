@@ -9,7 +9,7 @@
 namespace commroof::comparison {
 namespace {
 
-/// Half of the allowed error each for drift and load.
+/// The tests for drift and for load each get half of the false-alarm budget.
 constexpr double kAlphaOfEach = 0.025;
 
 std::optional<Stability::Effect> as_effect(const std::optional<stats::Estimate>& estimate, double scale) {

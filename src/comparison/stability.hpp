@@ -15,7 +15,7 @@ struct Stability {
     double high;
 
     [[nodiscard]] bool is_real() const {
-      return (low > 0 && change >= kLeastChange) || (high < 0 && change <= -kLeastChange);
+      return (low > 0 && change >= kMinChange) || (high < 0 && change <= -kMinChange);
     }
   };
 
@@ -29,7 +29,7 @@ struct Stability {
   std::optional<Effect> of_load{};  ///< On the mean over the sizes, which spikes do move.
 };
 
-/// Nothing for a run of fewer than three repeats.
+/// Returns nothing for a run of fewer than three repeats.
 std::optional<Stability> stability_of(const Run& run);
 
 }  // namespace commroof::comparison

@@ -5,11 +5,11 @@
 
 namespace commroof::report {
 
-/// `with_sizes` lists every size; otherwise a size is listed only if there is one configuration.
-Document build_comparison(const comparison::Comparison& comparison,
-                          const std::optional<comparison::Gate>& gate, bool with_sizes);
-
+/// With several configurations, only the sizes that stand out are listed, unless `all_sizes` is set.
+Document build_comparison(const comparison::SweepComparison& comparison,
+                          const std::optional<comparison::RegressionGate>& gate, bool all_sizes);
+/// Every load level is listed in any case.
 Document build_comparison(const comparison::ServingComparison& comparison,
-                          const std::optional<comparison::Gate>& gate);
+                          const std::optional<comparison::RegressionGate>& gate, bool all_sizes);
 
 }  // namespace commroof::report

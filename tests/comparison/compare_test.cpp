@@ -6,6 +6,7 @@
 #include "comparison/stability.hpp"
 #include "result/result_json.hpp"
 #include "support/process.hpp"
+#include "support/snapshot.hpp"
 
 namespace commroof::test {
 namespace {
@@ -110,9 +111,10 @@ class CompareCommand : public InFolder {
     }
   }
 
-  std::string verdict(const std::string& arguments) {
-    return nlohmann::json::parse(shell("commroof compare --json " + arguments).out).at("verdict");
+  nlohmann::json compared(const std::string& arguments) {
+    return nlohmann::json::parse(shell("commroof compare --json " + arguments).out);
   }
+  std::string verdict(const std::string& arguments) { return compared(arguments).at("verdict"); }
 
   static double unchanged(Bytes /*bytes*/) { return 1; }
 };
@@ -132,9 +134,13 @@ TEST_F(CompareCommand, GivesEachVerdictAndSaysWhatElseDiffers) {
   EXPECT_EQ(verdict("a slow"), "slower");
   EXPECT_EQ(verdict("slow a"), "faster");
   EXPECT_EQ(verdict("a mixed"), "mixed");
-  EXPECT_THAT(unwrapped(shell("commroof compare a mixed").out),
-              AllOf(HasSubstr("library NCCL 2.28.9 NCCL 2.30.7"), HasSubstr("NCCL_ALGO unset Tree"),
-                    HasSubstr("algorithm at 1 KiB to 4 KiB RING LL TREE LL")));
+  const auto json = compared("a mixed");
+  EXPECT_EQ(json.at("circumstances").front(),
+            R"({"name": "library", "a": "NCCL 2.28.9", "b": "NCCL 2.30.7"})"_json);
+  EXPECT_EQ(json.at("circumstances").back(), R"({"name": "NCCL_ALGO", "a": "unset", "b": "Tree"})"_json);
+  EXPECT_EQ(json.at("series").at(0).at("choices"),
+            R"([{"name": "1 KiB to 4 KiB", "a": "RING LL", "b": "TREE LL"}])"_json);
+  expect_snapshot("compare_mixed.txt", shell("commroof compare a mixed --fail-over 5%").out);
 }
 
 TEST_F(CompareCommand, CyclesOfOneProcessAndCopiesOfAFileAreOnePieceOfEvidence) {
@@ -144,8 +150,10 @@ TEST_F(CompareCommand, CyclesOfOneProcessAndCopiesOfAFileAreOnePieceOfEvidence) 
   const Outcome outcome = shell("cp b/1.json b/copy.json; commroof compare a.json b");
   EXPECT_EQ(outcome.code, 0);
   EXPECT_THAT(unwrapped(outcome.out),
-              AllOf(HasSubstr("unknown-noise"), HasSubstr("The noise is unknown"), HasSubstr("+7.9%"),
-                    HasSubstr("The NCCL version is the same on both sides: 2.28.9.")));
+              AllOf(HasSubstr("unknown-noise"), HasSubstr("+7.9%"), HasSubstr("2.28.9")));
+  const auto series = compared("a.json b").at("series").at(0);
+  EXPECT_EQ(series.at("a_processes"), 1);
+  EXPECT_EQ(series.at("b_processes"), 1);
 }
 
 TEST_F(CompareCommand, AGateFailsOnlyOnASlowdownOverItsLimitOrABrokenRun) {
@@ -155,9 +163,9 @@ TEST_F(CompareCommand, AGateFailsOnlyOnASlowdownOverItsLimitOrABrokenRun) {
   write_side("spike", 1, [](Bytes bytes) { return bytes == 4 * kKiB ? 3 : 1; });
   EXPECT_EQ(shell("commroof compare a b").code, 0);
   EXPECT_EQ(shell("commroof compare a b --fail-over 10%").code, 0);
-  const Outcome failed = shell("commroof compare a b --fail-over 5%");
-  EXPECT_EQ(failed.code, 1);
-  EXPECT_THAT(unwrapped(failed.out), HasSubstr("takes 8.0% longer at"));
+  EXPECT_EQ(shell("commroof compare a b --fail-over 5%").code, 1);
+  EXPECT_THAT(compared("a b --fail-over 5%").at("gate").at("failures").get<Strings>(),
+              ElementsAre(AllOf(HasSubstr("8.0%"), HasSubstr("16 MiB to 1 GiB"))));
   EXPECT_EQ(shell("commroof compare a wrong --fail-over 5").code, 1);
   EXPECT_THAT(shell("commroof compare a/1.json spike --fail-over 5 --json").out, HasSubstr(R"("undecided")"));
   EXPECT_EQ(shell("commroof compare a/1.json b/1.json --fail-over 5").code, 1);
@@ -173,9 +181,9 @@ TEST_F(CompareCommand, NoShortOrMissingSweepHidesARegressionFromTheGate) {
   write_side("coarse", 6, unchanged, [](commroof::Run& run) { run.points.erase(run.points.begin() + 1); });
   EXPECT_EQ(verdict("a one_short"), "slower");
   EXPECT_EQ(verdict("one_short a"), "faster");
-  const Outcome outcome = shell("commroof compare a all_short --fail-over 5%");
-  EXPECT_EQ(outcome.code, 1);
-  EXPECT_THAT(unwrapped(outcome.out), AllOf(HasSubstr("Only A has 4 sizes"), HasSubstr("16 MiB to 1 GiB")));
+  EXPECT_EQ(shell("commroof compare a all_short --fail-over 5%").code, 1);
+  EXPECT_THAT(compared("a all_short").at("defects_of_b").get<Strings>(),
+              ElementsAre(AllOf(HasSubstr(" 4 "), HasSubstr("16 MiB to 1 GiB"))));
   EXPECT_EQ(shell("commroof compare all_short a --fail-over 5%").code, 0);
   EXPECT_EQ(shell("commroof compare a coarse --fail-over 5%").code, 0);
 }
@@ -201,15 +209,18 @@ TEST_F(CompareCommand, MatchesRoundedSizesAndCountsSlowProcesses) {
       if (run.devices[0].pid <= 2) point.time_us *= 3;
     }
   });
-  EXPECT_THAT(unwrapped(shell("commroof compare a b").out),
-              AllOf(HasSubstr("0 of A's 6 processes and 2 of B's 6"), Not(HasSubstr("Only A has"))));
+  const auto json = compared("a b");
+  EXPECT_EQ(json.at("series").at(0).at("sizes").size(), 11);
+  EXPECT_THAT(json.at("remarks").get<Strings>(),
+              ::testing::Contains(::testing::ContainsRegex("^0 .* 6 .* 2 .* 6 ")));
 }
 
 TEST_F(CompareCommand, NamesNoOneVersionForSidesOfSeveral) {
   write_side("a", 4, unchanged, [](commroof::Run& run) {
     run.library.version = fmt::format("2.{}.0", run.devices[0].pid.value() % 2);
   });
-  EXPECT_THAT(unwrapped(shell("commroof compare a a").out), HasSubstr("Also the same: library,"));
+  EXPECT_THAT(shell("commroof compare a a").out,
+              AllOf(HasSubstr("library"), Not(HasSubstr("NCCL 2.0.0, NCCL"))));
 }
 
 TEST_F(CompareCommand, SidesWithNothingInCommonAreRefused) {
@@ -217,7 +228,7 @@ TEST_F(CompareCommand, SidesWithNothingInCommonAreRefused) {
   write_side("b", 1, unchanged, [](commroof::Run& run) { run.collective = Collective::all_gather; });
   const Outcome outcome = shell("commroof compare a b");
   EXPECT_EQ(outcome.code, 2);
-  EXPECT_THAT(outcome.err, AllOf(HasSubstr("Only A has all_reduce"), HasSubstr("Only B has all_gather")));
+  EXPECT_THAT(outcome.err, ::testing::ContainsRegex(" A .*all_reduce.* B .*all_gather"));
   EXPECT_EQ(shell("commroof compare a").code, 2);
 }
 

@@ -7,9 +7,9 @@
 namespace commroof::test {
 namespace {
 
-using GateOutcome = comparison::Gate::Outcome;
+using GateOutcome = comparison::RegressionGate::Outcome;
 
-comparison::Gate gate_between(const MadeUpSide& a, const MadeUpSide& b, std::mt19937& random) {
+comparison::RegressionGate gate_between(const MadeUpSide& a, const MadeUpSide& b, std::mt19937& random) {
   const Result before = a.measure(random);
   return comparison::apply_gate(comparison::compare(before, b.measure(random)), 0.05);
 }
@@ -80,7 +80,7 @@ TEST(SimulatedGates, AreMostlyDecidedByTheRunsThatTheyAskFor) {
       return gate_between({.processes = runs, .sizes = 2, .drift = 0.08},
                           {.processes = runs, .sizes = 2, .drift = 0.08, .factor = 1.15}, random);
     };
-    const comparison::Gate first = with_runs(5);
+    const comparison::RegressionGate first = with_runs(5);
     if (first.outcome != GateOutcome::undecided) continue;
     ++undecided;
     decided += with_runs(first.runs_needed.value()).outcome == GateOutcome::failed ? 1 : 0;
@@ -130,16 +130,16 @@ TEST_F(GateCommand, AnEstimateOverTheLimitThatMayBeNoiseIsUndecided) {
   const auto gate = gated("a b").at("gate");
   EXPECT_EQ(gate.at("outcome"), "undecided");
   EXPECT_GT(gate.at("runs_needed"), 3);
-  EXPECT_THAT(
-      text_of("a b"),
-      AllOf(HasSubstr(fmt::format("About {} runs a side would decide it", gate.at("runs_needed").get<int>())),
-            HasSubstr("longer at 1 KiB to 1 GiB, which may be noise")));
+  EXPECT_THAT(text_of("a b"), HasSubstr(fmt::format(" {} runs", gate.at("runs_needed").get<int>())));
+  EXPECT_THAT(gate.at("failures").get<Strings>(),
+              ElementsAre(HasSubstr("1 KiB to 1 GiB"), HasSubstr("1 KiB to 1 GiB")));
 }
 
 TEST_F(GateCommand, RunsThatScatterWidelySupportNoPass) {
   for (const char* side : {"a", "b"}) add_levels(side, {0.7, 1, 1.4});
   for (const char* side : {"c", "d"}) add_levels(side, {0.98, 1, 1.02});
-  EXPECT_THAT(text_of("a b"), AllOf(HasSubstr("is undecided"), HasSubstr("scatter too much to rule out")));
+  EXPECT_EQ(gated("a b").at("gate").at("outcome"), "undecided");
+  EXPECT_GT(gated("a b").at("gate").at("upper_bound"), 0.15);
   EXPECT_LT(gated("c d").at("gate").at("upper_bound"), 0.06);
 }
 
@@ -150,7 +150,7 @@ TEST_F(GateCommand, MoreHealthyProcessesDoNotHideSlowOnes) {
     add("b", {.processes = 2});
     EXPECT_EQ(gated("a b").at("gate").at("passed"), false) << healthy;
   }
-  EXPECT_THAT(text_of("a b"), HasSubstr("2 of its 10 processes were far slower than the rest"));
+  EXPECT_THAT(text_of("a b"), ::testing::ContainsRegex(" 2 [a-z ]+ 10 processes"));
 }
 
 TEST_F(GateCommand, NamesOnlyTheSizesThatChanged) {
@@ -161,8 +161,8 @@ TEST_F(GateCommand, NamesOnlyTheSizesThatChanged) {
   add("b", {.sizes = 21, .step = 2, .drift = 0.01, .jitter = 0.01, .change = [&](commroof::Run& run) {
               slow_down(run, 1.3, in_the_middle);
             }});
-  const auto end = ::testing::EndsWith("% longer at 1 MiB to 8 MiB.");
-  EXPECT_THAT(gated("a b").at("gate").at("failures").get<Strings>(), ElementsAre(end, end));
+  const auto sizes = ::testing::MatchesRegex("[^0-9]+[0-9]+%[^0-9]+1 MiB to 8 MiB[^%]*");
+  EXPECT_THAT(gated("a b").at("gate").at("failures").get<Strings>(), ElementsAre(sizes, sizes));
 }
 
 TEST_F(GateCommand, NamesTheHostsThatGotSlowerAndFailsForThem) {
@@ -174,7 +174,7 @@ TEST_F(GateCommand, NamesTheHostsThatGotSlowerAndFailsForThem) {
   for (const auto& hosts : {json.at("slower_hosts"), json.at("gate").at("hosts")})
     EXPECT_THAT(hosts.get<Strings>(), ElementsAre("node1", "node4", "node6"));
   EXPECT_NEAR(json.at("series").at(0).at("slower_hosts").at(0).at("change"), 2, 0.3);
-  EXPECT_THAT(text_of("a b"), HasSubstr("B is slower on node1, node4 and node6."));
+  EXPECT_THAT(text_of("a b"), ::testing::ContainsRegex("node1, node4 and node6.*Gate"));
   EXPECT_THAT(gated("b a").at("slower_hosts"), IsEmpty());
 }
 
@@ -234,9 +234,11 @@ TEST_F(GateCommand, AHostThatLostItsRunOrItsGpusFailsIt) {
   add("fewer", {.processes = 4, .hosts = 4, .change = [](commroof::Run& run) {
                   if (run.devices[0].host == "node3") run.ranks = 3;
                 }});
-  for (const char* sides : {"a gone", "a fewer"})
-    EXPECT_THAT(text_of(sides), AllOf(HasSubstr("B is incomplete or broken"),
-                                      HasSubstr("is failed: - B has no run on node3")));
+  for (const char* sides : {"a gone", "a fewer"}) {
+    const auto json = gated(sides);
+    EXPECT_EQ(json.at("gate").at("outcome"), "failed");
+    EXPECT_THAT(json.at("defects_of_b").get<Strings>(), ElementsAre(HasSubstr("node3")));
+  }
 }
 
 TEST_F(GateCommand, OneLargeSizeThatTakesFarLongerNeedsMoreThanOneRun) {

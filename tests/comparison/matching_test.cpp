@@ -67,7 +67,16 @@ INSTANTIATE_TEST_SUITE_P(
                       OtherSetup{"setting", "NCCL_PROTO=LL", with_setting("NCCL_PROTO", "LL")}),
     [](const auto& instance) { return instance.param.name; });
 
-class Matching : public ComparingSides {};
+class Matching : public ComparingSides {
+ protected:
+  /// The gate must fail, and for no other reason than these defects.
+  Strings defects_of_b(const std::string& sides) {
+    const auto json = gated(sides);
+    EXPECT_EQ(json.at("gate").at("outcome"), "failed");
+    EXPECT_EQ(json.at("gate").at("failures"), json.at("defects_of_b"));
+    return json.at("defects_of_b").get<Strings>();
+  }
+};
 
 TEST_F(Matching, SettingsThatNameAJobOrAHostsDevicesSplitNoSide) {
   const RunChange own_names = [](commroof::Run& run) {
@@ -95,7 +104,7 @@ TEST_F(Matching, ALogThatStatesNoSettingsJoinsTheOthersOnlyIfItsTimesFit) {
   add("fits", {.processes = 1, .change = with_setting("NCCL_PROTO", "LL")});
   add("apart", {.processes = 1, .change = with_setting("NCCL_PROTO", "LL", 2)});
   EXPECT_THAT(series_in(gated("fits b")), ElementsAre("no-difference 5 4"));
-  EXPECT_THAT(text_of("apart b"), AllOf(HasSubstr("is failed: - Only A has"), HasSubstr("NCCL_PROTO=LL")));
+  EXPECT_THAT(defects_of_b("apart b"), ElementsAre(HasSubstr("NCCL_PROTO=LL")));
 }
 
 TEST_F(Matching, WhatChangedBetweenTheSidesIsComparedAndNamed) {
@@ -110,7 +119,7 @@ TEST_F(Matching, WhatChangedBetweenTheSidesIsComparedAndNamed) {
               }});
   }
   EXPECT_THAT(series_in(gated("a b")), ElementsAre("faster 5 5", "faster 5 5"));
-  EXPECT_THAT(text_of("a b"), AllOf(HasSubstr("is passed"), HasSubstr("GPU NVIDIA H100 NVIDIA H200"),
+  EXPECT_THAT(text_of("a b"), AllOf(HasSubstr("Gate: passed"), HasSubstr("GPU NVIDIA H100 NVIDIA H200"),
                                     HasSubstr("NCCL_BUFFSIZE unset 8388608")));
 }
 
@@ -120,7 +129,8 @@ TEST_F(Matching, AnUpgradeThatReachedSomeOfBIsJudgedOnItsOwn) {
   add("b",
       {.processes = 2, .factor = 1.3, .change = [](commroof::Run& run) { run.library.version = "2.30.7"; }});
   EXPECT_THAT(series_in(gated("a b")), ElementsAre("no-difference 5 8", "slower 5 2"));
-  EXPECT_THAT(text_of("a b"), HasSubstr("B with NCCL 2.30.7, out of place, B takes"));
+  EXPECT_THAT(gated("a b").at("gate").at("failures").get<Strings>(),
+              ElementsAre(HasSubstr("NCCL 2.30.7"), HasSubstr("NCCL 2.30.7")));
 }
 
 TEST_F(Matching, OtherRanksOrNodesAreNeitherFasterNorSlower) {
@@ -134,14 +144,14 @@ TEST_F(Matching, OtherRanksOrNodesAreNeitherFasterNorSlower) {
     EXPECT_EQ(json.at("gate").at("outcome"), "failed");
     EXPECT_THAT(json.at("series"), IsEmpty());
   }
-  EXPECT_THAT(text_of("a nodes"), HasSubstr("Only A has all_reduce, eager, 4 ranks, 1 node."));
+  EXPECT_THAT(defects_of_b("a nodes"), ElementsAre(HasSubstr("4 ranks, 1 node")));
   EXPECT_THAT(series_in(gated("a unstated")), ElementsAre("no-difference 5 5"));
 }
 
 TEST_F(Matching, RunsThatLeftTheGpusPassNoGate) {
   add("a", {});
   add("b", {.factor = 0.5, .change = [](commroof::Run& run) { run.medium = Medium::host_memory; }});
-  EXPECT_THAT(text_of("a b"), HasSubstr("is failed: - A's medium is gpus and B's is host_memory"));
+  EXPECT_THAT(defects_of_b("a b"), ElementsAre(::testing::ContainsRegex("gpus.*host_memory")));
 }
 
 TEST_F(Matching, TimesInPlaceAreJudgedAndMustNotGoMissing) {
@@ -152,8 +162,8 @@ TEST_F(Matching, TimesInPlaceAreJudgedAndMustNotGoMissing) {
   const auto json = gated("a slow");
   EXPECT_THAT(series_in(json), ElementsAre("no-difference 5 5"));
   EXPECT_EQ(json.at("series").at(1).at("verdict"), "slower");
-  EXPECT_THAT(text_of("a slow"), AllOf(HasSubstr("B is slower in place."), HasSubstr("is failed")));
-  EXPECT_THAT(text_of("a none"), HasSubstr("is failed: - Only A has times in place"));
+  EXPECT_THAT(text_of("a slow"), ::testing::ContainsRegex("in place.*Gate: failed"));
+  EXPECT_THAT(defects_of_b("a none"), ElementsAre(HasSubstr("in place")));
   EXPECT_EQ(gated("none a").at("gate").at("outcome"), "passed");
 }
 

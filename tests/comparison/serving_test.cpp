@@ -6,6 +6,7 @@
 #include "comparison/serving_comparison.hpp"
 #include "result/result_json.hpp"
 #include "support/process.hpp"
+#include "support/snapshot.hpp"
 
 namespace commroof::test {
 namespace {
@@ -17,6 +18,13 @@ class CompareServers : public InFolder {
     std::string text = "concurrency,tok_s,ttft_p50_ms,tpot_p50_ms\n";
     for (int i = 0; i < 5; ++i) text += fmt::format("8,40{0},{1}.0{0},{2}.0{0}\n", i, ttft, tpot);
     write(name, text);
+  }
+
+  nlohmann::json gated(const std::string& sides) {
+    return nlohmann::json::parse(shell("commroof compare --json --fail-over 5% " + sides).out);
+  }
+  Strings gate_failures(const std::string& sides) {
+    return gated(sides).at("gate").at("failures").get<Strings>();
   }
 };
 
@@ -47,10 +55,11 @@ TEST_F(CompareServers, RepeatsShowARealLossAndFailTheGate) {
   write("b.csv", "concurrency,failed,tok_s\n8,0,350\n8,0,352\n8,0,349\n8,0,353\n");
   const Outcome outcome = shell("commroof compare a.csv b.csv --fail-over 5%");
   EXPECT_EQ(outcome.code, 1);
-  EXPECT_THAT(unwrapped(outcome.out),
-              AllOf(HasSubstr("Verdict: slower"), HasSubstr("3 requests of A failed")));
-  EXPECT_THAT(unwrapped(shell("commroof compare b.csv a.csv --fail-over 5%").out),
-              AllOf(HasSubstr("Verdict: faster"), HasSubstr("failed: - 3 requests of B")));
+  EXPECT_EQ(gated("a.csv b.csv").at("verdict"), "slower");
+  EXPECT_THAT(gated("a.csv b.csv").at("remarks").get<Strings>(),
+              ::testing::Contains(HasSubstr("3 requests")));
+  EXPECT_EQ(gated("b.csv a.csv").at("verdict"), "faster");
+  EXPECT_THAT(gate_failures("b.csv a.csv"), ElementsAre(HasSubstr("3 requests")));
 }
 
 TEST_F(CompareServers, FailuresAreNotLostBehindTheVerdict) {
@@ -59,16 +68,21 @@ TEST_F(CompareServers, FailuresAreNotLostBehindTheVerdict) {
   const Outcome outcome = shell("commroof compare a.csv b.csv --fail-over 5%");
   EXPECT_EQ(outcome.code, 1);
   EXPECT_THAT(unwrapped(outcome.out),
-              AllOf(HasSubstr("No level can be judged. But 200 requests of B failed."),
-                    HasSubstr("b.csv:1: 'mood' was left out")));
+              AllOf(HasSubstr("200 requests"), HasSubstr("b.csv:1"), HasSubstr("'mood'")));
+  EXPECT_THAT(gated("a.csv b.csv").at("levels"), IsEmpty());
+  EXPECT_THAT(unwrapped(shell("commroof compare a.csv b.csv").out), HasSubstr("200 requests"));
 }
 
 TEST_F(CompareServers, OtherLengthsOrCollectivesAreNotCompared) {
   write("a.csv", "concurrency,ok,input_tokens,output_tokens,tok_s\n8,10,1000,1000,400\n");
   write("b.csv", "concurrency,ok,input_tokens,output_tokens,tok_s\n8,10,80000,1000,100\n");
   write("nccl.log", sample("all_reduce.log"));
-  EXPECT_THAT(shell("commroof compare a.csv b.csv").err, HasSubstr("nothing to compare"));
-  EXPECT_THAT(shell("commroof compare a.csv nccl.log").err, HasSubstr("cannot be compared"));
+  for (const auto& [other, fact] :
+       {std::pair{"b.csv", "8000 tokens"}, std::pair{"nccl.log", "collectives"}}) {
+    const Outcome outcome = shell(fmt::format("commroof compare a.csv {}", other));
+    EXPECT_EQ(outcome.code, 2);
+    EXPECT_THAT(unwrapped(outcome.err), HasSubstr(fact));
+  }
 }
 
 TEST_F(CompareServers, TheGateJudgesTtftAndTpotBesideThroughput) {
@@ -78,9 +92,9 @@ TEST_F(CompareServers, TheGateJudgesTtftAndTpotBesideThroughput) {
   EXPECT_EQ(shell("commroof compare a.csv a.csv --fail-over 5%").code, 0);
   const Outcome outcome = shell("commroof compare a.csv ttft.csv --fail-over 5%");
   EXPECT_EQ(outcome.code, 1);
-  EXPECT_THAT(unwrapped(outcome.out), AllOf(HasSubstr("TTFT got worse, and TPOT got better"),
-                                            HasSubstr("is failed: - At concurrency 8, TTFT is 454% longer")));
-  const auto json = nlohmann::json::parse(shell("commroof compare a.csv tpot.csv --fail-over 5% --json").out);
+  expect_snapshot("compare_serving.txt", outcome.out);
+  EXPECT_THAT(gate_failures("a.csv ttft.csv"), ElementsAre(AllOf(HasSubstr("TTFT"), HasSubstr("454%"))));
+  const auto json = gated("a.csv tpot.csv");
   EXPECT_EQ(json.at("verdict"), "slower");
   EXPECT_EQ(json.at("gate").at("outcome"), "failed");
   EXPECT_EQ(json.at("levels").size(), 1);
@@ -92,9 +106,9 @@ TEST_F(CompareServers, AFigureThatOnlyAHasSupportsNoPass) {
   for (const auto& [row, figure] : {std::pair{"8,,100,10", "throughput"}, std::pair{"8,400,,10", "TTFT"},
                                     std::pair{"8,400,100,", "TPOT"}}) {
     write("b.csv", fmt::format("concurrency,tok_s,ttft_p50_ms,tpot_p50_ms\n{}\n", row));
-    EXPECT_THAT(unwrapped(shell("commroof compare a.csv b.csv --fail-over 5%").out),
-                HasSubstr(fmt::format(
-                    "is failed: - At concurrency 8, B has no figure to compare with A's {}.", figure)));
+    EXPECT_EQ(gated("a.csv b.csv").at("gate").at("outcome"), "failed");
+    EXPECT_THAT(gate_failures("a.csv b.csv"),
+                ElementsAre(AllOf(HasSubstr("concurrency 8"), HasSubstr(figure))));
     EXPECT_EQ(shell("commroof compare b.csv a.csv --fail-over 5%").code, 0);
   }
 }
@@ -104,7 +118,8 @@ TEST_F(CompareServers, ScatteredRepeatsLeaveTheGateUndecided) {
   write("b.csv", "concurrency,tok_s\n8,310\n8,390\n8,505\n");
   const Outcome outcome = shell("commroof compare a.csv b.csv --fail-over 5%");
   EXPECT_EQ(outcome.code, 1);
-  EXPECT_THAT(unwrapped(outcome.out), HasSubstr("repeats a side would decide it"));
+  EXPECT_EQ(gated("a.csv b.csv").at("gate").at("outcome"), "undecided");
+  EXPECT_GT(gated("a.csv b.csv").at("gate").at("runs_needed"), 3);
 }
 
 TEST_F(CompareServers, TheGateJudgesServersBesideCollectives) {
@@ -157,7 +172,8 @@ TEST_F(CompareServers, ASlowMinorityOfRequestsFailsTheGateAndAnUnknownFigureIsNa
   write("b.csv", "concurrency,tok_s,ttft_p50_ms,ttft_mean_ms\n8,400,50,78\n8,401,50,77\n8,402,51,79\n");
   const Outcome outcome = shell("commroof compare a.csv b.csv --fail-over 5%");
   EXPECT_EQ(outcome.code, 1);
-  EXPECT_THAT(unwrapped(outcome.out), AllOf(HasSubstr("mean TTFT"), HasSubstr("no figure for TPOT")));
+  EXPECT_THAT(outcome.out, HasSubstr("mean TTFT"));
+  EXPECT_THAT(gated("a.csv b.csv").at("remarks").get<Strings>(), ElementsAre(HasSubstr("TPOT")));
 }
 
 }  // namespace

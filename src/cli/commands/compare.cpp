@@ -25,7 +25,7 @@ void keep_only_arm(Result& result, const std::string& arm, const std::string& pa
     if (const auto name = label_value(run, kArmLabel)) add_unique(arms, "'" + *name + "'");
   }
   std::erase_if(result.runs, [&](const Run& run) { return label_value(run, kArmLabel) != arm; });
-  std::string why = arms.empty() ? "This is no study." : "It has " + join_in_prose(arms) + ".";
+  std::string why = arms.empty() ? "It is not a study." : "Its arms are " + join_in_prose(arms) + ".";
   const StudyRecord study = result.study.value_or(StudyRecord{});
   for (const ArmState& state : study.arms) {
     if (state.name == arm && !state.remark.empty())
@@ -38,30 +38,39 @@ void keep_only_arm(Result& result, const std::string& arm, const std::string& pa
     std::erase_if(result.study->arms, [&](const ArmState& state) { return state.name != arm; });
 }
 
-Result side_of(Result input, const std::string& path, const std::optional<std::string>& arm) {
+Result prepare_side(Result input, const std::string& path, const std::optional<std::string>& arm) {
   Result result = analysis::consolidate(std::move(input));
   if (arm) keep_only_arm(result, *arm, path);
   if (has_rows(result) || !result.serving.empty()) return result;
   const diagnosis::Findings findings = diagnosis::diagnose(result);
   const bool has_cause = !findings.empty() && findings.front().level != diagnosis::Level::info;
-  throw InputError(
-      fmt::format("{}: there are no times here to compare.{}", path,
-                  has_cause ? fmt::format(" {} commroof check says more.", findings.front().message) : ""));
+  throw InputError(fmt::format(
+      "{}: this input has no times to compare.{}", path,
+      has_cause ? fmt::format(" {} Run commroof check on it for details.", findings.front().message) : ""));
 }
 
-std::optional<comparison::Gate> gate_of(const auto& comparison, const CompareOptions& options) {
-  if (!options.fail_over) return std::nullopt;
-  return comparison::apply_gate(comparison, *options.fail_over);
-}
-
-void remark_on_unread_inputs(const Result& a, const Result& b, Strings& remarks) {
-  for (const Result* side : {&a, &b}) std::ranges::move(unread_inputs(*side), std::back_inserter(remarks));
-  comparison::drop_repeated(remarks);
-}
-
-ExitCode exit_code_of_gate(const std::optional<comparison::Gate>& gate) {
-  return gate && gate->outcome != comparison::Gate::Outcome::passed ? ExitCode::problem_found
-                                                                    : ExitCode::fine;
+/// Prints either kind of comparison. A gate must judge all that it got, so it also covers serving results
+/// that lie beside collectives, which the tables leave out.
+ExitCode conclude_comparison(auto comparison, const Result& a, const Result& b,
+                             const CompareOptions& options) {
+  for (const Result* side : {&a, &b})
+    std::ranges::move(unread_inputs(*side), std::back_inserter(comparison.remarks));
+  comparison::drop_repeated(comparison.remarks);
+  std::optional<comparison::RegressionGate> gate;
+  if (options.fail_over) gate = comparison::apply_gate(comparison, *options.fail_over);
+  if (gate && has_rows(a) && has_rows(b) && !a.serving.empty() && !b.serving.empty()) {
+    try {
+      gate->add(comparison::apply_gate(comparison::compare_serving(a, b), gate->allowed));
+    } catch (const InputError& error) {
+      gate->fail(fmt::format("Among the serving results, {}", error.what()));
+    }
+  }
+  print_result(options.inputs.json
+                   ? report::render_comparison_json(comparison, gate)
+                   : render::render_terminal(report::build_comparison(comparison, gate, options.all_sizes),
+                                             render::style_of(STDOUT_FILENO)));
+  return gate && gate->outcome != comparison::RegressionGate::Outcome::passed ? ExitCode::problem_found
+                                                                              : ExitCode::fine;
 }
 
 ExitCode compare_servers(const Result& a, const Result& b, const CompareOptions& options) {
@@ -69,44 +78,24 @@ ExitCode compare_servers(const Result& a, const Result& b, const CompareOptions&
     throw InputError(
         "one side is a serving result and the other times collectives, so they cannot be compared.");
   comparison::ServingComparison comparison = comparison::compare_serving(a, b);
-  if (has_rows(a)) comparison.defects_of_b.emplace_back("B has no times of collectives, and A has.");
-  remark_on_unread_inputs(a, b, comparison.remarks);
-  const auto gate = gate_of(comparison, options);
-  print_result(options.inputs.json ? report::render_comparison_json(comparison, gate)
-                                   : render::render_terminal(report::build_comparison(comparison, gate),
-                                                             render::style_of(STDOUT_FILENO)));
-  return exit_code_of_gate(gate);
-}
-
-/// The tables leave out serving results that lie beside collectives, but a gate must judge all that it got.
-void add_servers_to_gate(const Result& a, const Result& b, comparison::Gate& gate) {
-  try {
-    gate.add(comparison::apply_gate(comparison::compare_serving(a, b), gate.allowed));
-  } catch (const InputError& error) {
-    gate.fail(fmt::format("Among the serving results, {}", error.what()));
-  }
+  if (has_rows(a)) comparison.defects_of_b.emplace_back("Only A has times of collectives.");
+  return conclude_comparison(std::move(comparison), a, b, options);
 }
 
 ExitCode compare_collectives(const Result& a, const Result& b, const CompareOptions& options) {
   const Strings& paths = options.inputs.paths;
-  comparison::Comparison comparison = comparison::compare(a, b);
+  comparison::SweepComparison comparison = comparison::compare(a, b);
   if (!a.serving.empty() || !b.serving.empty())
     comparison.remarks.emplace_back(
         "The verdict and the tables leave out the serving results. Compare them on their own.");
   if (!a.serving.empty() && b.serving.empty())
-    comparison.defects_of_b.emplace_back("B has no serving results, and A has.");
+    comparison.defects_of_b.emplace_back("Only A has serving results.");
   if (real_path(paths.front()) != real_path(paths.back()) &&
       comparison.verdict < comparison::Direction::unknown_noise)
     comparison.remarks.emplace_back(
-        "Unless the sides' runs took turns, a change in the machine between them looks like a change in B.");
-  remark_on_unread_inputs(a, b, comparison.remarks);
-  auto gate = gate_of(comparison, options);
-  if (gate && !a.serving.empty() && !b.serving.empty()) add_servers_to_gate(a, b, *gate);
-  print_result(options.inputs.json
-                   ? report::render_comparison_json(comparison, gate)
-                   : render::render_terminal(report::build_comparison(comparison, gate, options.all_sizes),
-                                             render::style_of(STDOUT_FILENO)));
-  return exit_code_of_gate(gate);
+        "If the machine changed between A and B, that looks like a change in B. Alternate their runs to rule "
+        "it out.");
+  return conclude_comparison(std::move(comparison), a, b, options);
 }
 
 ExitCode compare_sides(const CompareOptions& options) {
@@ -117,8 +106,8 @@ ExitCode compare_sides(const CompareOptions& options) {
         "folder.");
   if (paths.front() == "-" && paths.back() == "-") throw InputError("only one side can be standard input.");
   std::vector<Result> sides = options.inputs.read_apart({{paths.front()}, {paths.back()}});
-  const Result a = side_of(std::move(sides.front()), paths.front(), options.arm_a);
-  const Result b = side_of(std::move(sides.back()), paths.back(), options.arm_b);
+  const Result a = prepare_side(std::move(sides.front()), paths.front(), options.arm_a);
+  const Result b = prepare_side(std::move(sides.back()), paths.back(), options.arm_b);
   return has_rows(a) && has_rows(b) ? compare_collectives(a, b, options) : compare_servers(a, b, options);
 }
 
@@ -134,11 +123,12 @@ Command compare_command() {
           "  commroof compare old-runs/ new-runs/ --fail-over 5%\n"
           "  commroof compare my-study/ --arm-a Simple --arm-b LL\n",
       .options = {value("--fail-over", "PERCENT",
-                        "Exit with 1 unless the data show that B is at most this much slower", o->fail_over,
-                        as_percentage),
-                  value("--arm-a", "NAME", "Only this arm of a study, for A", o->arm_a, as_text),
-                  value("--arm-b", "NAME", "Only this arm of a study, for B", o->arm_b, as_text),
-                  flag("--all-sizes", "List every size, however many tables there are", o->all_sizes)},
+                        "Exit with 1 unless the data show that B is at most this much slower than A",
+                        o->fail_over, as_percentage),
+                  value("--arm-a", "NAME", "Use only this arm of a study as A", o->arm_a, as_text),
+                  value("--arm-b", "NAME", "Use only this arm of a study as B", o->arm_b, as_text),
+                  flag("--all-sizes", "List every message size, even for several configurations",
+                       o->all_sizes)},
       .run = [o](const Strings& /*command_line*/) { return compare_sides(*o); }};
   o->inputs.add_to(command.options);
   return command;

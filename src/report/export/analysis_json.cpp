@@ -73,10 +73,10 @@ static void describe_fields(auto& field, const TimeChange& change) {
   field("b_us", change.from_bytes == change.to_bytes ? std::optional(change.b_us) : std::nullopt);
 }
 
-static void describe_fields(auto& field, const Circumstance& circumstance) {
-  field("name", circumstance.name);
-  field("a", circumstance.a);
-  field("b", circumstance.b);
+static void describe_fields(auto& field, const SetupField& setup) {
+  field("name", setup.name);
+  field("a", setup.a);
+  field("b", setup.b);
 }
 
 static void describe_fields(auto& field, const HostChange& host) {
@@ -87,9 +87,9 @@ static void describe_fields(auto& field, const HostChange& host) {
   field("low", host.low);
 }
 
-static void describe_fields(auto& field, const Gate& gate) {
+static void describe_fields(auto& field, const RegressionGate& gate) {
   field("allowed", gate.allowed);
-  field("passed", gate.outcome == Gate::Outcome::passed);
+  field("passed", gate.outcome == RegressionGate::Outcome::passed);
   field("outcome", gate.outcome);
   field("failures", gate.failures);
   field("runs_needed", gate.runs_needed);
@@ -111,7 +111,7 @@ static void describe_fields(auto& field, const SeriesComparison& series) {
 
 static void describe_fields(auto& field, const LevelComparison& level) {
   field("load", level.load);
-  field("measure", level.measure);
+  field("measure", level.metric);
   field("a_repeats", level.a_repeats);
   field("b_repeats", level.b_repeats);
   field("a", level.a);
@@ -141,19 +141,19 @@ std::string render_diagnosis_json(const diagnosis::Findings& findings) {
   return dump_json(diagnosis_json(findings));
 }
 
-std::string render_comparison_json(const comparison::Comparison& comparison,
-                                   const std::optional<comparison::Gate>& gate) {
+std::string render_comparison_json(const comparison::SweepComparison& comparison,
+                                   const std::optional<comparison::RegressionGate>& gate) {
   return dump_json({{"verdict", to_json_value(comparison.verdict)},
                     {"gate", to_json_value(gate)},
                     {"slower_hosts", comparison.slower_hosts()},
                     {"series", to_json_value(comparison.series)},
-                    {"circumstances", to_json_value(comparison.circumstances)},
+                    {"circumstances", to_json_value(comparison.setup)},
                     {"remarks", comparison.remarks},
                     {"defects_of_b", comparison.defects_of_b}});
 }
 
 std::string render_comparison_json(const comparison::ServingComparison& comparison,
-                                   const std::optional<comparison::Gate>& gate) {
+                                   const std::optional<comparison::RegressionGate>& gate) {
   const auto& all = comparison.overall;
   return dump_json({{"verdict", to_json_value(comparison.verdict)},
                     {"gate", to_json_value(gate)},

@@ -1,10 +1,8 @@
 #pragma once
 
-#include <string>
-
 #include "analysis/summary.hpp"
+#include "comparison/gate.hpp"
 #include "diagnosis/finding.hpp"
-#include "report/comparison_report.hpp"
 
 namespace commroof::report {
 
@@ -14,10 +12,10 @@ std::string render_diagnosis_json(const diagnosis::Findings& findings);
 std::string render_analysis_json(const Result& result, const diagnosis::Findings& findings,
                                  Bytes floor_limit = analysis::kDefaultFloorLimit);
 
-std::string render_comparison_json(const comparison::Comparison& comparison,
-                                   const std::optional<comparison::Gate>& gate);
+std::string render_comparison_json(const comparison::SweepComparison& comparison,
+                                   const std::optional<comparison::RegressionGate>& gate);
 std::string render_comparison_json(const comparison::ServingComparison& comparison,
-                                   const std::optional<comparison::Gate>& gate);
+                                   const std::optional<comparison::RegressionGate>& gate);
 
 std::string render_dry_run_json(const std::vector<PlannedArm>& arms, const std::vector<Note>& notes,
                                 int repeats, double estimate_s);

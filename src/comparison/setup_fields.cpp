@@ -1,21 +1,20 @@
-#include "comparison/circumstances.hpp"
-
 #include <algorithm>
 #include <set>
 
+#include "comparison/comparison.hpp"
 #include "comparison/run_settings.hpp"
 
 namespace commroof::comparison {
 namespace {
 
-using Values = std::map<std::string, std::set<std::string>>;
+using SetupValues = std::map<std::string, std::set<std::string>>;
 
-constexpr std::array<std::string_view, 11> kUsualFacts{"library",  "driver",   "GPU",   "hosts",
-                                                       "medium",   "ranks",    "nodes", "launch",
-                                                       "datatype", "operator", "tool"};
+constexpr std::array<std::string_view, 11> kAlwaysListed{"library",  "driver",   "GPU",   "hosts",
+                                                         "medium",   "ranks",    "nodes", "launch",
+                                                         "datatype", "operator", "tool"};
 
-Values values_of(const Result& result, const std::vector<const Run*>& runs) {
-  Values values;
+SetupValues setup_values_of(const Result& result, const std::vector<const Run*>& runs) {
+  SetupValues values;
   const auto add = [&](const char* name, const auto& value) {
     if (value) values[name].insert(fmt::format("{}", *value));
   };
@@ -40,7 +39,7 @@ Values values_of(const Result& result, const std::vector<const Run*>& runs) {
   return values;
 }
 
-std::optional<std::string> shown_value(const Values& values, const std::string& name) {
+std::optional<std::string> describe_setup_value(const SetupValues& values, const std::string& name) {
   constexpr std::size_t kMaxShown = 3;
   if (!values.contains(name)) return std::nullopt;
   const std::set<std::string>& all = values.at(name);
@@ -54,28 +53,28 @@ bool lists_settings(const std::vector<const Run*>& runs) {
 
 }  // namespace
 
-std::vector<Circumstance> circumstances_of(const Result& a, const std::vector<const Run*>& runs_of_a,
-                                           const Result& b, const std::vector<const Run*>& runs_of_b) {
-  const Values ours = values_of(a, runs_of_a);
-  const Values theirs = values_of(b, runs_of_b);
-  std::vector<Circumstance> all;
-  for (const std::string_view fact : kUsualFacts) {
-    const std::string name(fact);
-    all.push_back({name, shown_value(ours, name), shown_value(theirs, name)});
+std::vector<SetupField> setup_fields_of(const Result& a, const std::vector<const Run*>& runs_of_a,
+                                        const Result& b, const std::vector<const Run*>& runs_of_b) {
+  const SetupValues ours = setup_values_of(a, runs_of_a);
+  const SetupValues theirs = setup_values_of(b, runs_of_b);
+  std::vector<SetupField> all;
+  for (const std::string_view field : kAlwaysListed) {
+    const std::string name(field);
+    all.push_back({name, describe_setup_value(ours, name), describe_setup_value(theirs, name)});
   }
-  Values both = ours;
+  SetupValues both = ours;
   both.insert(theirs.begin(), theirs.end());
   const std::array<bool, 2> are_listed{lists_settings(runs_of_a), lists_settings(runs_of_b)};
   const auto if_listed = [&](std::size_t side, const char* text) {
     return are_listed.at(side) ? std::optional<std::string>(text) : std::nullopt;
   };
   for (const auto& [name, ignored] : both) {
-    const auto of_a = shown_value(ours, name);
-    const auto of_b = shown_value(theirs, name);
-    if (of_a != of_b && std::ranges::find(kUsualFacts, name) == kUsualFacts.end())
+    const auto of_a = describe_setup_value(ours, name);
+    const auto of_b = describe_setup_value(theirs, name);
+    if (of_a != of_b && std::ranges::find(kAlwaysListed, name) == kAlwaysListed.end())
       all.push_back({name, of_a ? of_a : if_listed(0, "unset"), of_b ? of_b : if_listed(1, "unset")});
   }
-  if (all.size() == kUsualFacts.size())
+  if (all.size() == kAlwaysListed.size())
     all.push_back({"library settings", if_listed(0, ""), if_listed(1, "")});
   return all;
 }
