@@ -9,12 +9,12 @@ namespace commroof::render {
 
 /// A line chart with a logarithmic horizontal axis.
 struct Chart {
-  enum class Over : std::uint8_t { size, concurrency };
+  enum class XAxis : std::uint8_t { size, concurrency };
   enum class Scale : std::uint8_t { linear, log_time };
   enum class Stroke : std::uint8_t { solid, dashed, dotted };
 
   struct Mark {
-    double bytes = 0;  ///< Or whatever else the chart is over.
+    double x = 0;
     double value = 0;
     std::optional<double> low{};
     std::optional<double> high{};
@@ -45,19 +45,19 @@ struct Chart {
     std::vector<Span> spans{};
   };
 
-  std::string name{};  ///< Of its file, without the ending.
+  std::string name{};  ///< The name of its file, without the extension.
   std::string title{};
   std::string subtitle{};
   std::string value_label{};
   Scale scale = Scale::linear;
-  Over over = Over::size;
+  XAxis x_axis = XAxis::size;
   std::vector<Series> series{};
   std::vector<Rule> rules{};
   std::vector<Strip> strips{};
   std::optional<Span> shade{};
 };
 
-/// A figure for pairs of members, shaded by how far it falls short of the usual one.
+/// A value for each pair of hosts or GPUs, shaded by how far it falls short of the usual one.
 struct Matrix {
   struct Cell {
     std::size_t row = 0;
@@ -70,7 +70,7 @@ struct Matrix {
   std::string name{};
   std::string title{};
   std::string subtitle{};
-  std::vector<std::string> members{};
+  std::vector<std::string> labels{};
   std::vector<Cell> cells{};
 };
 
@@ -79,7 +79,7 @@ struct Bars {
   struct Bar {
     std::string label{};
     std::vector<double> values{};  ///< One for each part.
-    std::string text{};            ///< At its end.
+    std::string text{};            ///< It is printed at the end of the bar.
   };
 
   std::string name{};
@@ -90,7 +90,7 @@ struct Bars {
   std::vector<Bar> bars{};
 };
 
-// These stand alone, on a white ground, so that they can be pasted anywhere.
+// These stand alone, on a white background, so that they can be pasted anywhere.
 std::string render_svg(const Chart& chart);
 std::string render_svg(const Matrix& matrix);
 std::string render_svg(const Bars& bars);

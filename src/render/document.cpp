@@ -50,6 +50,10 @@ void Table::drop_empty_columns() {
   }
 }
 
+void Document::add_paragraph(std::string text) {
+  if (!text.empty()) add(Paragraph{std::move(text)});
+}
+
 void Document::add_filled(Table table) {
   table.drop_empty_columns();
   if (!table.rows.empty()) add(std::move(table));

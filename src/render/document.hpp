@@ -101,6 +101,8 @@ struct Document {
   std::vector<Block> blocks{};
 
   void add(Block block) { blocks.push_back(std::move(block)); }
+  /// Adds nothing for an empty text.
+  void add_paragraph(std::string text);
   /// Adds the table without its empty columns, unless it has no rows.
   void add_filled(Table table);
 };
@@ -127,8 +129,8 @@ std::string render_html(const Document& document);
 
 /// A block that is drawn.
 template <class T>
-concept Figure = requires(const T& figure) { render_svg(figure); };
+concept Drawable = requires(const T& figure) { render_svg(figure); };
 
-std::string chart_path(const Figure auto& figure) { return "charts/" + figure.name + ".svg"; }
+std::string chart_path(const Drawable auto& figure) { return "charts/" + figure.name + ".svg"; }
 
 }  // namespace commroof::render

@@ -11,7 +11,7 @@ body { font: 15px/1.5 system-ui, -apple-system, "Segoe UI", Helvetica, Arial, sa
        background: #fff; max-width: 940px; margin: 0 auto; padding: 24px 20px 64px; overflow-wrap: break-word; }
 h1 { font-size: 22px; line-height: 1.25; margin: 8px 0 12px; }
 h2 { font-size: 19px; margin: 40px 0 10px; padding-bottom: 4px; border-bottom: 1px solid #cbd2d9; }
-nav { margin-bottom: 16px; } nav a { color: #0b62a4; margin-right: 14px; text-decoration: none; }
+nav { margin-bottom: 16px; } nav a { color: #0b62a4; margin-right: 14px; text-decoration: none; white-space: nowrap; }
 .scroll { overflow-x: auto; margin: 14px 0; }
 .scroll svg { display: block; width: 100%; min-width: 640px; height: auto; }
 table { border-collapse: collapse; font-size: 14px; font-variant-numeric: tabular-nums; }
@@ -24,6 +24,7 @@ tbody tr.bad { background: #fdeeee; color: #9b1c1c; font-weight: 600; }
 .banner.good { background: #1b7340; } .banner.bad { background: #b3261e; } .banner.unknown { background: #f6c945; color: #1f2933; }
 .banner strong { font-size: 27px; line-height: 1.25; } .banner p, .banner ul { margin: 4px 0 0; }
 .left { text-align: left; } td.long { white-space: normal; min-width: 18em; overflow-wrap: anywhere; }
+details th, details td { padding: 3px 6px; font-size: 13px; }
 summary { cursor: pointer; color: #0b62a4; margin: 6px 0; }
 .finding { border-left: 4px solid #0072b2; background: #f0f6fb; padding: 8px 14px; margin: 10px 0; }
 .finding.warning { border-color: #e69f00; background: #fff8e6; }
@@ -88,7 +89,7 @@ std::string html(const Table& unmarked) {
   return "<details>" + element("summary", table.folded_under) + out + "</details>\n";
 }
 
-std::string html(const Figure auto& chart) {
+std::string html(const Drawable auto& chart) {
   return R"(<div class="scroll">)" + render_svg(chart) + "</div>\n";
 }
 

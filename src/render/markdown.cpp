@@ -45,7 +45,7 @@ std::string markdown(const Table& unmarked) {
                      lines);
 }
 
-std::string markdown(const Figure auto& chart) {
+std::string markdown(const Drawable auto& chart) {
   return fmt::format("![{}]({})\n", escape_markdown(chart.title), chart_path(chart));
 }
 

@@ -103,7 +103,7 @@ class TerminalWriter {
     write_items(bullets.items);
   }
 
-  void write(const Figure auto& /*figure*/) {}
+  void write(const Drawable auto& /*figure*/) {}
 
   void write(const Callout& callout) {
     constexpr std::array kColourByLevel{"36", "1;33", "1;31"};

@@ -13,7 +13,7 @@ std::string before_and_after(const std::string& before, const std::string& after
   return before == after ? before : fmt::format("{} → {}", before, after);
 }
 
-std::string whole(double value) { return fmt::format("{:.0f}", value); }
+std::string format_whole(double value) { return fmt::format("{:.0f}", value); }
 
 std::string list_or_none(const Strings& items) { return items.empty() ? "none" : join(items, ", "); }
 
@@ -45,9 +45,9 @@ Table host_table(const Result& result, const Host& host) {
   Table table{.columns = {{"host", "", kLeft}, {host.name, "", kLeft}}};
   table.rows = {
       {"time", both([](const Snapshot& s) { return s.time; })},
-      {"system", cell(host.kernel)},
+      {"OS kernel", cell(host.kernel)},
       {"CPU", fmt::format("{} × {}", cell(host.cpus), host.cpu.value_or("unknown"))},
-      {"CPUs busy (%)", both([](const Snapshot& s) { return cell(s.cpu_busy_percent, whole); })},
+      {"CPUs busy (%)", both([](const Snapshot& s) { return cell(s.cpu_busy_percent, format_whole); })},
       {"load average", both([](const Snapshot& s) { return cell(s.load_average); })},
       {"memory available",
        both([](const Snapshot& s) { return cell(s.memory_available_bytes, format_size); })},
@@ -79,15 +79,13 @@ Table gpu_table(const Result& result, const Host& host) {
                           {"ranks", "", kLeft},
                           {"bus id", "", kLeft},
                           {"memory"},
-                          {"NVLinks", "signalling", kLeft},
-                          {"PCIe", "at most", kLeft},
-                          {"SM clock", "MHz at most"},
-                          {"power limit", "W"}}};
+                          {"NVLinks", "signalling", kLeft}}};
+  table.add_column_group("maximum", {{"PCIe", "", kLeft}, {"SM clock", "MHz"}, {"power", "W"}});
   for (const Gpu& gpu : host.before.gpus) {
     table.rows.push_back({fmt::format("{}", gpu.index), gpu.name, ranks_on(gpu, result), gpu.bus_id,
                           cell(gpu.memory_bytes, format_size), describe_nvlinks(gpu),
                           cell(gpu.pcie_max, describe_pcie), cell(gpu.sm_clock_max_mhz),
-                          cell(gpu.power_limit_w, whole)});
+                          cell(gpu.power_limit_w, format_whole)});
   }
   return table;
 }
@@ -97,7 +95,7 @@ Strings state_cells(const Gpu& gpu) {
           cell(gpu.sm_clock_mhz),
           cell(gpu.memory_clock_mhz),
           cell(gpu.temperature_c),
-          cell(gpu.power_w, whole),
+          cell(gpu.power_w, format_whole),
           cell(gpu.memory_used_bytes, format_size),
           cell(gpu.pcie, describe_pcie),
           cell(gpu.throttling, list_or_none),
@@ -105,20 +103,16 @@ Strings state_cells(const Gpu& gpu) {
 }
 
 Table gpu_state_table(const Host& host) {
-  Table table{.columns = {{"GPU"},
-                          {"SM clock", "MHz"},
-                          {"memory clock", "MHz"},
-                          {"temperature", "°C"},
-                          {"power", "W"},
-                          {"memory used"},
-                          {"PCIe", "", kLeft},
-                          {"throttling", "", kLeft},
-                          {"other processes", "", kLeft}}};
+  Table table{.columns = {{"GPU"}}};
+  table.add_column_group("clocks", {{"SM", "MHz"}, {"memory", "MHz"}});
+  table.columns.insert(table.columns.end(), {{"temperature", "°C"}, {"power", "W"}, {"memory used"}});
+  table.columns.insert(table.columns.end(),
+                       {{"PCIe", "", kLeft}, {"throttling", "", kLeft}, {"other processes", "", kLeft}});
   const std::vector<Gpu>& later = host.after ? host.after->gpus : host.before.gpus;
   for (const Gpu& gpu : host.before.gpus) {
     Strings& row = table.rows.emplace_back(state_cells(gpu));
-    const auto twin = std::ranges::find(later, gpu.uuid, &Gpu::uuid);
-    const Strings after = twin != later.end() ? state_cells(*twin) : Strings(row.size(), "gone");
+    const auto same_gpu = std::ranges::find(later, gpu.uuid, &Gpu::uuid);
+    const Strings after = same_gpu != later.end() ? state_cells(*same_gpu) : Strings(row.size(), "gone");
     std::ranges::transform(row, after, row.begin(), before_and_after);
   }
   return table;
@@ -135,7 +129,7 @@ Table topology_table(const Host& host) {
   return table;
 }
 
-Strings make_of(const Host& host) {
+Strings host_hardware_cells(const Host& host) {
   std::map<std::string, int> gpus;
   for (const Gpu& gpu : host.before.gpus) ++gpus[gpu.name];
   Strings names;
@@ -145,26 +139,26 @@ Strings make_of(const Host& host) {
 }
 
 /// Hosts that are alike share a row, so that the odd ones stand out.
-Table kinds_table(const Result& result) {
+Table host_kinds_table(const Result& result) {
   constexpr std::size_t kMaxKinds = 20;
   constexpr std::size_t kMaxNames = 3;
-  std::map<Strings, Strings> names_by_make;
-  for (const Host& host : result.hosts) names_by_make[make_of(host)].push_back(host.name);
-  std::vector<std::pair<Strings, Strings>> kinds(names_by_make.begin(), names_by_make.end());
+  std::map<Strings, Strings> names_by_hardware;
+  for (const Host& host : result.hosts) names_by_hardware[host_hardware_cells(host)].push_back(host.name);
+  std::vector<std::pair<Strings, Strings>> kinds(names_by_hardware.begin(), names_by_hardware.end());
   std::ranges::stable_sort(kinds, std::greater{}, [](const auto& kind) { return kind.second.size(); });
   Table table{.caption = kinds.size() > kMaxKinds
-                             ? fmt::format("The {} commonest of {} kinds of host", kMaxKinds, kinds.size())
+                             ? fmt::format("The {} most common of {} kinds of host", kMaxKinds, kinds.size())
                              : counted(result.hosts.size(), "host") +
                                    (kinds.size() == 1 ? ", all alike" : ", by kind"),
               .columns = {{"hosts", "", kLeft},
                           {"GPUs", "", kLeft},
-                          long_title("NVLinks", "in all"),
+                          long_title("total", "NVLinks"),
                           {"NICs", "", kLeft},
                           {"driver", "", kLeft},
-                          {"system", "", kLeft}}};
+                          {"OS kernel", "", kLeft}}};
   kinds.resize(std::min(kinds.size(), kMaxKinds));
-  for (const auto& [make, names] : kinds) {
-    Strings& row = table.rows.emplace_back(make);
+  for (const auto& [hardware, names] : kinds) {
+    Strings& row = table.rows.emplace_back(hardware);
     row.insert(row.begin(), names.size() > kMaxNames
                                 ? fmt::format("{} and {} more", names.front(), names.size() - 1)
                                 : join(names, ", "));
@@ -179,7 +173,7 @@ Table every_host_table(const Result& result) {
                           {"lowest SM clock", "MHz"},
                           {"throttling", "", kLeft},
                           {"other processes"}},
-              .folded_under = "The state of every host, at the end"};
+              .folded_under = "The state of every host after the measurement"};
   for (const Host& host : result.hosts) {
     const Snapshot& last = host.after ? *host.after : host.before;
     std::optional<int> hottest;
@@ -192,7 +186,7 @@ Table every_host_table(const Result& result) {
       for (const std::string& reason : gpu.throttling.value_or(Strings{})) add_unique(reasons, reason);
       processes += gpu.processes ? gpu.processes->size() : 0;
     }
-    table.rows.push_back({host.name, cell(last.cpu_busy_percent, whole), cell(hottest), cell(slowest),
+    table.rows.push_back({host.name, cell(last.cpu_busy_percent, format_whole), cell(hottest), cell(slowest),
                           last.gpus.empty() ? kUnknown : list_or_none(reasons),
                           last.gpus.empty() ? kUnknown : fmt::format("{}", processes)});
   }
@@ -221,7 +215,7 @@ void add_machine_section(Document& document, const Result& result) {
   constexpr std::size_t kMaxHostsInFull = 2;
   const bool is_cluster = result.hosts.size() > kMaxHostsInFull;
   if (is_cluster) {
-    document.add(kinds_table(result));
+    document.add(host_kinds_table(result));
     document.add(every_host_table(result));
     document.add(Paragraph{"The first host follows in full; result.json has all of them."});
   }
@@ -235,7 +229,7 @@ void add_machine_section(Document& document, const Result& result) {
   if (Table settings = settings_table(result); !settings.rows.empty()) {
     document.add(std::move(settings));
   } else {
-    document.add(Paragraph{"No NCCL, CUDA or MPI transport settings were in force."});
+    document.add(Paragraph{"No NCCL, CUDA or MPI transport variables were set."});
   }
 }
 

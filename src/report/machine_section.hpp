@@ -5,7 +5,7 @@
 
 namespace commroof::report {
 
-/// The hosts and GPUs before and after, the library, and the settings in force.
+/// Adds the hosts and GPUs before and after the measurement, the library, and the settings in force.
 void add_machine_section(Document& document, const Result& result);
 
 }  // namespace commroof::report

@@ -1,16 +1,16 @@
 #include "report/report.hpp"
 
 #include <algorithm>
+#include <stdexcept>
 
 #include "diagnosis/verdict.hpp"
 #include "report/decode/ceiling_section.hpp"
 #include "report/export/csv.hpp"
-#include "report/headline.hpp"
 #include "report/machine_section.hpp"
-#include "report/sweeps/curve_tables.hpp"
-#include "report/sweeps/log_section.hpp"
-#include "report/sweeps/rank_section.hpp"
-#include "report/sweeps/side_by_side.hpp"
+#include "report/serving_section.hpp"
+#include "report/study/study_section.hpp"
+#include "report/sweeps/sections.hpp"
+#include "report/tune/tune_section.hpp"
 #include "report/wording.hpp"
 #include "result/parts.hpp"
 #include "util/files.hpp"
@@ -18,170 +18,160 @@
 namespace commroof::report {
 namespace {
 
-void add_curves(Document& document, const CurveGroup& all, const std::string& name) {
-  const CurveGroup group = thin_out(all, kMaxCurvesInChart);
-  if (!group.family.empty()) document.add(Paragraph{"In " + group.family + ":"});
-  if (group.curves.size() < all.curves.size()) {
-    document.add(Paragraph{fmt::format("These are {} of {} runs, spread from the slowest to the fastest.",
-                                       group.curves.size(), all.curves.size())});
-  }
-  Bullets summaries;
-  for (std::size_t i = 0; i < group.curves.size(); ++i) {
-    if (group.curves[i]->summary.peak)
-      summaries.items.push_back(describe_curve(*group.curves[i], group.labels[i]));
-  }
-  // A run without a summary has timings that mean nothing, and a chart would lend them weight.
-  if (!summaries.items.empty()) {
-    document.add(std::move(summaries));
-    if (std::ranges::any_of(group.curves, [](const SweepCurve* curve) { return curve->points.size() > 1; })) {
-      document.add(bandwidth_chart(group, name));
-      if (auto latency = latency_chart(group, name)) document.add(std::move(*latency));
-    }
-  }
-  constexpr std::size_t kMaxCurvesInBothPlacements = 4;
-  for (std::size_t i = 0; i < group.curves.size(); ++i) {
-    for (const Placement placement : kPlacements) {
-      if (group.curves.size() > kMaxCurvesInBothPlacements &&
-          placement != group.curves[i]->points.front().placement)
-        continue;
-      if (Table table = points_table(*group.curves[i], group.labels[i], placement); !table.rows.empty())
-        document.add(std::move(table));
-    }
-  }
+enum class ReportLength : std::uint8_t { summary, overview, full };
+
+struct ReportInput {
+  const Result& result;
+  const diagnosis::Findings& findings;
+  std::vector<SweepCurve> curves;
+  ReportLength length;
+
+  [[nodiscard]] bool in_full() const { return length == ReportLength::full; }
+};
+
+/// Information about particular runs need not be read before their figures.
+bool is_background(const diagnosis::Finding& finding) {
+  return finding.level == diagnosis::Level::info && !finding.evidence.empty();
 }
 
-void add_collective_sections(Document& document, const std::vector<CurveGroup>& groups) {
-  constexpr int kMaxGroupsShown = 10;
-  Strings collectives;
-  for (const CurveGroup& group : groups) add_unique(collectives, group.collective);
-  for (const std::string& collective : collectives) {
-    document.add(Heading{collective});
-    int shown = 0;
-    for (const CurveGroup& group : groups) {
-      if (group.collective != collective || ++shown > kMaxGroupsShown) continue;
-      add_curves(document, group, shown == 1 ? collective : fmt::format("{}-{}", collective, shown));
-    }
-    if (shown > kMaxGroupsShown)
-      document.add(Paragraph{fmt::format("{} more sets of runs are not charted; result.csv has them.",
-                                         shown - kMaxGroupsShown)});
-  }
+/// Information shrinks to its message, and a problem keeps its first evidence.
+Callout brief_callout_of(diagnosis::Finding finding) {
+  const bool info = finding.level == diagnosis::Level::info;
+  finding.evidence.resize(std::min<std::size_t>(finding.evidence.size(), info ? 0 : 1));
+  if (info && !has_flag(finding.id, diagnosis::kKeepsRemedyInBrief)) finding.remedy.reset();
+  if (info) finding.expected.reset();
+  finding.confirm.reset();
+  return callout_of(finding);
 }
 
-Bullets method_of(const Result& result, Bytes floor_limit) {
-  Bullets method;
-  const auto has_intervals = [](const Run& run) {
-    return !run.points.empty() && run.points.front().time_low_us && run.repeats.empty();
+Banner banner_of(const diagnosis::Verdict& verdict) {
+  constexpr std::array kToneByKind{Banner::Tone::good, Banner::Tone::bad, Banner::Tone::unknown};
+  return {kToneByKind.at(static_cast<std::size_t>(verdict.kind)), "Verdict: " + verdict.text};
+}
+
+void add_measurements(Document& document, const ReportInput& input) {
+  add_summary_section(document, input.result, input.curves, input.in_full());
+  add_serving_section(document, input.result);
+  for (const diagnosis::Finding& finding : input.findings) {
+    // A full report has a section for the background, and the verdict has said what is as expected.
+    if (!input.in_full() && is_background(finding) && finding.id != diagnosis::FindingId::as_expected)
+      document.add(brief_callout_of(finding));
+  }
+  if (input.length == ReportLength::summary) add_ceilings_in_brief(document, input.result);
+}
+
+/// How a report opens if its result is mainly about this part.
+struct PartReport {
+  ResultPart part;
+  /// The arms of an experiment are not meant to be normal, and a server has no figure that is.
+  bool has_verdict;
+  std::string (*title)(const Result&);
+  void (*add_sections)(Document&, const ReportInput&);
+};
+
+constexpr std::array kPartReports{
+    PartReport{ResultPart::sweeps, true, describe_runs, add_measurements},
+    PartReport{ResultPart::serving, false, describe_servers, add_measurements},
+    PartReport{ResultPart::study, false,
+               [](const Result& result) {
+                 return fmt::format("Study {}: {}", result.study->name, describe_runs(result));
+               },
+               [](Document& document, const ReportInput& input) {
+                 add_study_section(document, input.result, input.curves, input.in_full());
+                 document.add_paragraph(describe_checks(input.result));
+               }},
+    PartReport{ResultPart::tune, false,
+               [](const Result& result) { return "Tuning: " + describe_runs(result); },
+               [](Document& document, const ReportInput& input) {
+                 add_tune_section(document, input.result, input.in_full());
+                 document.add_paragraph(describe_checks(input.result));
+               }},
+};
+
+Document start_report(const ReportInput& input) {
+  const auto* const part = std::ranges::find(
+      kPartReports, main_part(input.result).value_or(ResultPart::sweeps), &PartReport::part);
+  if (part == kPartReports.end()) throw std::logic_error("A part of the result has no row in kPartReports.");
+  Document document{.title = part->title(input.result)};
+  if (part->has_verdict) document.add(banner_of(diagnosis::verdict_of(input.findings)));
+  for (const diagnosis::Finding& finding : input.findings) {
+    if (!is_background(finding))
+      document.add(input.in_full() ? callout_of(finding) : brief_callout_of(finding));
+  }
+  part->add_sections(document, input);
+  return document;
+}
+
+/// Calls `visit(path, chart)` for each chart.
+void for_each_chart(const std::string& folder, const Document& report, const auto& visit) {
+  const auto if_drawn = [&]<class Content>(const Content& content) {
+    if constexpr (Drawable<Content>) visit(folder + "/" + chart_path(content), content);
   };
-  if (std::ranges::any_of(result.runs, has_intervals)) {
-    method.items.emplace_back(
-        "A time with an interval is the median over batches of operations queued back to back, each batch as "
-        "long as its slowest rank took. The 95% interval, the band in the charts, holds within one process: "
-        "another run can differ by more.");
-  }
-  if (std::ranges::any_of(result.runs, [](const Run& run) { return !run.repeats.empty(); })) {
-    method.items.emplace_back(
-        "A study's time is the median over its processes, each of which gave the time of operations queued "
-        "back to back. From six processes on it has a 95% interval, the band in the charts.");
-  }
-  const auto is_mean = [&](const Run& run) {
-    return !run.points.empty() && !has_intervals(run) && !label_value(run, kPairLabel) && run.repeats.empty();
-  };
-  if (std::ranges::any_of(result.runs, is_mean)) {
-    method.items.emplace_back(
-        "A time without an interval is as its tool printed it: a mean over operations, with no spread "
-        "known.");
-  }
-  method.items.insert(
-      method.items.end(),
-      {fmt::format(
-           "The floor is the median time of the sizes up to {}. Summaries and charts use the out-of-place "
-           "figures where there are any.",
-           format_size(floor_limit)),
-       "algbw is size over time. busbw is algbw times nccl-tests' factor for the collective: a convention, "
-       "which equals the traffic on a link only for the Ring algorithm with the Simple protocol. GB/s is "
-       "10^9 bytes a second.",
-       "Link traffic is what one GPU sends or receives, whichever is more; across nodes, what one node does. "
-       "It is derived from the algorithm and protocol that NCCL logged, not counted. Between ranks that "
-       "share a GPU the same traffic stays in the GPU's memory.",
-       "The fit T = alpha + M/B minimises the relative error over all sizes. B is an algbw."});
-  return method;
-}
-
-void add_method_section(Document& document, const Result& result, Bytes floor_limit) {
-  if (main_part(result) != ResultPart::serving) {
-    document.add(Heading{"How to read this"});
-    document.add(method_of(result, floor_limit));
-  }
-  if (result.command) {
-    document.add(
-        Paragraph{fmt::format("Measured by {} in {:.0f} s: {}", result.created_by.value_or("commroof"),
-                              result.wall_time_s.value_or(0), *result.command)});
-  }
+  for (const Block& block : report.blocks) std::visit(if_drawn, block);
 }
 
 }  // namespace
 
 Document build_diagnosis(const diagnosis::Findings& findings) {
-  Document document{.title = "Verdict: " + diagnosis::verdict_of(findings).text};
+  Document document{.blocks = {banner_of(diagnosis::verdict_of(findings))}};
   for (const diagnosis::Finding& finding : findings) document.add(callout_of(finding));
   return document;
 }
 
 Document build_summary(const Result& result, const diagnosis::Findings& findings) {
-  Document document =
-      headline(result, findings, curves_of(result, analysis::kDefaultFloorLimit), Detail::brief);
-  if (!result.study && !result.tune) add_ceilings_in_brief(document, result);
-  return document;
+  return start_report(
+      {result, findings, curves_of(result, findings, analysis::kDefaultFloorLimit), ReportLength::summary});
 }
 
 Document build_overview(const Result& result, const diagnosis::Findings& findings, Bytes floor_limit) {
-  const std::vector<SweepCurve> curves = curves_of(result, floor_limit);
-  Document document = headline(result, findings, curves, Detail::brief);
-  add_comparisons(document, group_by_family(curves));
+  const ReportInput input{result, findings, curves_of(result, findings, floor_limit), ReportLength::overview};
+  Document document = start_report(input);
+  add_side_by_side_section(document, group_by_family(input.curves));
   add_log_section(document, result);
   return document;
 }
 
 Document build_report(const Result& result, const diagnosis::Findings& findings, Bytes floor_limit) {
-  const std::vector<SweepCurve> curves = curves_of(result, floor_limit);
-  Document document = headline(result, findings, curves, Detail::full);
-  // Among many runs the comparisons are the story; among few, the charts are.
-  const bool many = curves.size() > kMaxCurvesInChart;
-  if (many) add_comparisons(document, group_by_family(curves));
-  add_collective_sections(document, group_for_charts(curves));
-  if (!many) add_comparisons(document, group_by_family(curves));
+  const ReportInput input{result, findings, curves_of(result, findings, floor_limit), ReportLength::full};
+  const std::vector<CurveGroup> charted = group_for_charts(input.curves);
+  Document document = start_report(input);
+  // The tables come first if the charts cannot show every run.
+  const bool many = input.curves.size() > kMaxCurvesInChart;
+  if (many) add_side_by_side_section(document, group_by_family(input.curves));
+  add_collective_sections(document, charted);
+  if (!many) add_side_by_side_section(document, group_by_family(input.curves));
   add_ceiling_section(document, result);
-  add_tail_section(document, group_for_charts(curves));
-  add_rank_section(document, group_for_charts(curves));
+  add_tail_section(document, charted);
+  add_rank_section(document, charted);
   if (std::ranges::any_of(findings, is_background)) document.add(Heading{"Basis of the verdict"});
   for (const diagnosis::Finding& finding : findings) {
     if (is_background(finding)) document.add(callout_of(finding));
   }
   add_machine_section(document, result);
   add_log_section(document, result);
-  add_method_section(document, result, floor_limit);
+  add_glossary_section(document, result, floor_limit);
+  if (result.command) {
+    document.add(
+        Paragraph{fmt::format("Measured by {} in {:.0f} s: {}", result.created_by.value_or("commroof"),
+                              result.wall_time_s.value_or(0), *result.command)});
+  }
   return document;
 }
 
 void write_document(const std::string& folder, const std::string& name, const Document& report) {
-  const auto write_figure = [&]<class Content>(const Content& content) {
-    if constexpr (Figure<Content>) {
-      make_writable_folder(folder + "/charts");
-      write_file_atomically(folder + "/" + chart_path(content), render_svg(content));
-    }
-  };
-  for (const Block& block : report.blocks) std::visit(write_figure, block);
-  // The HTML first, since the Markdown is known as commroof's only by the HTML beside it.
+  for_each_chart(folder, report, [&](const std::string& path, const auto& chart) {
+    make_writable_folder(folder + "/charts");
+    write_file_atomically(path, render_svg(chart));
+  });
+  // The HTML comes first, since the Markdown is known as commroof's only by the HTML beside it.
   write_file_atomically(fmt::format("{}/{}.html", folder, name), render_html(report));
   write_file_atomically(fmt::format("{}/{}.md", folder, name), render_markdown(report));
 }
 
 Strings document_paths(const std::string& folder, const std::string& name, const Document& report) {
   Strings paths{fmt::format("{}/{}.md", folder, name), fmt::format("{}/{}.html", folder, name)};
-  const auto add_figure = [&]<class Content>(const Content& content) {
-    if constexpr (Figure<Content>) paths.push_back(folder + "/" + chart_path(content));
-  };
-  for (const Block& block : report.blocks) std::visit(add_figure, block);
+  for_each_chart(folder, report,
+                 [&](const std::string& path, const auto& /*chart*/) { paths.push_back(path); });
   return paths;
 }
 

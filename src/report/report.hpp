@@ -6,12 +6,12 @@
 
 namespace commroof::report {
 
-/// The verdict, and every finding with its evidence.
+/// Gives the verdict, and every finding with its evidence.
 Document build_diagnosis(const diagnosis::Findings& findings);
 
-/// Fits one screen, for one machine's result.
+/// For one machine's result, this fits one screen.
 Document build_summary(const Result& result, const diagnosis::Findings& findings);
-/// The summary with the comparisons between runs.
+/// Gives the summary, and sets the runs side by side.
 Document build_overview(const Result& result, const diagnosis::Findings& findings, Bytes floor_limit);
 Document build_report(const Result& result, const diagnosis::Findings& findings,
                       Bytes floor_limit = analysis::kDefaultFloorLimit);
@@ -22,8 +22,7 @@ void write_document(const std::string& folder, const std::string& name, const Do
 /// Writes result.csv, report.md with its charts, and report.html.
 void write_report_files(const std::string& folder, const Result& result, const Document& report);
 
-/// The files that write_document() writes.
-std::vector<std::string> document_paths(const std::string& folder, const std::string& name,
-                                        const Document& report);
+/// Lists the files that write_document() writes.
+Strings document_paths(const std::string& folder, const std::string& name, const Document& report);
 
 }  // namespace commroof::report

@@ -18,9 +18,10 @@ Callout callout_of(const diagnosis::Finding& finding) {
   if (finding.confirm) callout.details.push_back({"confirm", *finding.confirm, true});
   return callout;
 }
+
 namespace {
 
-constexpr double kLargestShown = 9;
+constexpr double kMaxChangeShown = 9;
 
 std::string describe_ranks(const Run& run) {
   const std::string ranks =
@@ -55,12 +56,12 @@ std::string describe_setup(const Run& run) {
 }
 
 std::string format_change(double change) {
-  return change >= kLargestShown ? "over +900%"
-                                 : fmt::format("{:+.1f}%", (std::round(1000 * change) / 10) + 0.0);
+  return change >= kMaxChangeShown ? "over +900%"
+                                   : fmt::format("{:+.1f}%", (std::round(1000 * change) / 10) + 0.0);
 }
 
 std::string format_interval(const comparison::TimeChange& change) {
-  if (change.low >= kLargestShown) return format_change(*change.low);
+  if (change.low >= kMaxChangeShown) return format_change(*change.low);
   return change.low && change.high
              ? fmt::format("{} to {}", format_change(*change.low), format_change(*change.high))
              : kUnknown;

@@ -7,6 +7,7 @@
 #include "support/process.hpp"
 #include "support/property.hpp"
 #include "support/samples.hpp"
+#include "support/snapshot.hpp"
 
 namespace commroof::test {
 namespace {
@@ -16,28 +17,92 @@ using namespace report;
 Document report_of(const Result& result) { return build_report(result, diagnosis::diagnose(result)); }
 
 TEST(Summary, OfFourH100sReadsAsExpected) {
-  EXPECT_EQ(render_terminal(build_summary(ideal_result(), diagnosis::diagnose(ideal_result())), {}),
-            R"(4 × NVIDIA H100 80GB HBM3, NCCL 2.30.7
+  expect_snapshot("summary.txt",
+                  render_terminal(build_summary(ideal_result(), diagnosis::diagnose(ideal_result())), {}));
+}
 
-Verdict: Normal.
+TEST(VerdictBanner, HasTheVerdictsToneAndStandsAboveTheLinks) {
+  Result result = ideal_result();
+  EXPECT_THAT(render_html(report_of(result)), ::testing::ContainsRegex(R"(class="banner good".*<nav>)"));
+  result.runs[0].medium = Medium::shared_gpu;
+  EXPECT_THAT(render_html(report_of(result)), HasSubstr(R"(class="banner unknown")"));
+  result.runs[0].points[3].wrong = 1;
+  EXPECT_THAT(render_html(report_of(result)), HasSubstr(R"(class="banner bad")"));
+}
 
-collective  run    floor  peak busbw   link      half  alpha     B    fit
-                      µs        GB/s  share   peak at     µs  GB/s  error
-all_reduce  eager   20.0         360    80%  4.58 MiB   20.0   240   0.0%
+/// The cell in that column and the reason, for each bad row of the tables whose first column has that title.
+Strings bad_rows_of(const Result& result, std::string_view first_title, std::size_t column = 0) {
+  Strings rows;
+  for (const Block& block : report_of(result).blocks) {
+    const auto* table = std::get_if<Table>(&block);
+    if (table == nullptr || table->columns.front().title != first_title) continue;
+    for (const auto& [row, reason] : table->bad_rows)
+      rows.push_back(table->rows.at(row).at(column) + ": " + reason);
+  }
+  return rows;
+}
 
-The fit is T = alpha + M/B, with its median error. Link share is the peak's link
-traffic over a line rate of 450 GB/s each way (18 NVLinks per GPU; 478
-signalling, about 371 attainable). All 31 results were verified.
+TEST(BadRows, AreTheWrongSizesAndThoseThatAFindingQuotes) {
+  Result result = ideal_result();
+  EXPECT_THAT(bad_rows_of(result, "size"), IsEmpty());
+  EXPECT_THAT(bad_rows_of(result, "collective"), IsEmpty());
+  commroof::Run& run = result.runs[0];
+  run.source = {"a.log", 1};
+  std::int64_t line = 1;
+  for (Point& point : run.points) {
+    point.line = ++line;
+    if (point.bytes == 512 * kMiB) point.time_us *= 10;
+  }
+  EXPECT_THAT(bad_rows_of(result, "size"), ElementsAre("512 MiB: bandwidth-drop"));
+  EXPECT_THAT(bad_rows_of(result, "collective"), ElementsAre("all_reduce: bandwidth-drop"));
+  std::ranges::find(run.points, kKiB, &Point::bytes)->wrong = 2;
+  EXPECT_THAT(bad_rows_of(result, "size"), ::testing::Contains("1 KiB: wrong-results"));
+}
 
-tokens/s ceiling at TP 4  llama-3.1-8b  deepseek-v3  llama-3.1-70b
-eager                              780          409            311
-)");
+TEST(BadRows, AreTheSlowHostsWhichNoChartLeavesOut) {
+  Result result;
+  for (int node = 0; node < 30; ++node) {
+    commroof::Run& run = result.runs.emplace_back(ideal_result().runs[0]);
+    run.source = {fmt::format("node{:02}.log", node), 1};
+    for (Device& device : run.devices) device.host = fmt::format("node{:02}", node);
+    for (Point& point : run.points) point.time_us *= node == 13 && point.bytes < kMiB ? 3 : 1;
+  }
+  EXPECT_THAT(bad_rows_of(result, "collective", 1),
+              ElementsAre(::testing::MatchesRegex(".*13.*: slow-node")));
+  EXPECT_THAT(bad_rows_of(result, "run"), ElementsAre(::testing::MatchesRegex(".*13.*: slow-node")));
+}
+
+TEST(BadRows, AreTheLoadLevelsWithFailedRequests) {
+  const Result result{.serving = {{.points = {{.concurrency = 1, .failed = 0, .tok_s = 80},
+                                              {.concurrency = 8, .failed = 3, .tok_s = 300}}}}};
+  EXPECT_THAT(bad_rows_of(result, "concurrency"), ElementsAre(::testing::StartsWith("8:")));
+}
+
+TEST(Tables, ShowColumnGroupsAndBadRowsInEveryFormatAndEscapeThem) {
+  Table table{.columns = {{"size"}}, .rows = {{"1", "2", "3", "4"}, {"5", "6", "7", "8"}}};
+  table.add_column_group("A", {{"time"}, {"busbw"}});
+  table.add_column_group("<B>", {{"n"}});
+  table.mark_last_row_bad("<slow>");
+  const Document document{.blocks = {table, Banner{Banner::Tone::bad, "<i>", "<i>", {"<i>"}}}};
+  EXPECT_THAT(render_terminal(document, {}), ::testing::StartsWith("      ---- A ----  <B>\n"
+                                                                   "size  time  busbw    n\n"
+                                                                   "   1     2      3    4\n"
+                                                                   "   5     6      7    8  ! <slow>\n"));
+  EXPECT_THAT(render_terminal(document, {.colour = true}), HasSubstr("\x1b[31m   5 "));
+  EXPECT_THAT(render_terminal(document, {.width = 20, .splits_tables = true}),
+              HasSubstr("\n\n      <B>\nsize    n\n"));
+  EXPECT_THAT(render_markdown(document),
+              AllOf(HasSubstr("| size | A: time | A: busbw | &lt;B&gt;: n |"),
+                    HasSubstr("| **8** | **! &lt;slow&gt;** |"), Not(HasSubstr("<"))));
+  EXPECT_THAT(render_html(document),
+              AllOf(HasSubstr(R"(colspan="2"><div>A<)"), HasSubstr(R"(<tr class="bad"><td>5<)"),
+                    Not(::testing::ContainsRegex("<(B|slow|i)>"))));
 }
 
 TEST(Charts, ShowTheBudgetTheAlgorithmsAndTheDecodeSizes) {
   EXPECT_THAT(
       render_html(report_of(ideal_result())),
-      AllOf(HasSubstr(">line rate 450 GB/s"), HasSubstr(">RING LL</text>"), HasSubstr(">RING SIMPLE</text>"),
+      AllOf(HasSubstr("line rate 450 GB/s ("), HasSubstr(">RING LL</text>"), HasSubstr(">RING SIMPLE</text>"),
             HasSubstr("eager, link traffic"), HasSubstr("LLM decode messages")));
 }
 

@@ -5,7 +5,7 @@
 #include "readers/parsed_file.hpp"
 #include "report/export/csv.hpp"
 #include "report/serving_section.hpp"
-#include "report/sweeps/log_section.hpp"
+#include "report/sweeps/sections.hpp"
 #include "result/result_json.hpp"
 #include "util/console.hpp"
 #include "util/files.hpp"

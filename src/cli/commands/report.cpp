@@ -35,15 +35,17 @@ ExitCode report_on(const ReportOptions& options) {
     make_writable_folder(*options.output);
     report::write_report_files(*options.output, result, report);
   }
-  if (!has_rows(result) && result.serving.empty()) print_diagnostic("warning: the inputs hold no rows.\n");
+  if (!has_rows(result) && result.serving.empty())
+    print_diagnostic("warning: the inputs hold no measurements.\n");
   if (options.inputs.json) {
     print_result(report::render_analysis_json(result, findings, options.floor_limit));
     return ExitCode::fine;
   }
   render::Document overview = report::build_overview(result, findings, options.floor_limit);
   overview.add(render::Heading{""});
-  overview.add(render::Paragraph{options.output ? fmt::format("Report: {}/report.html", *options.output)
-                                                : "For charts and every row, add -o DIR."});
+  overview.add(render::Paragraph{options.output
+                                     ? fmt::format("Report: {}/report.html", *options.output)
+                                     : "Add -o DIR to write a report with charts and every size."});
   print_result(render::render_terminal(overview, render::style_of(STDOUT_FILENO)));
   return ExitCode::fine;
 }
@@ -54,7 +56,7 @@ Command report_command() {
   auto o = std::make_shared<ReportOptions>();
   Command command{
       .name = "report",
-      .summary = "Analyse and chart results and logs, one over the other",
+      .summary = "Analyse results and logs, and overlay their curves in charts",
       .examples =
           "  commroof report all_reduce.log topo.txt -o report\n"
           "  commroof report before.log after.log -o report\n"
@@ -62,8 +64,9 @@ Command report_command() {
       .options = {value("-o,--output", "DIR", "Write report.html, report.md and result.csv", o->output,
                         as_text),
                   flag("--overwrite", "Replace files there that commroof did not write", o->overwrite),
-                  value("--floor-max-bytes", "SIZE", "The floor is the median up to this size (64K)",
-                        o->floor_limit, as_size)},
+                  value("--floor-max-bytes", "SIZE",
+                        "The latency floor is the median time up to this size (64K)", o->floor_limit,
+                        as_size)},
       .run = [o](const Strings& /*command_line*/) { return report_on(*o); }};
   o->inputs.add_to(command.options);
   return command;

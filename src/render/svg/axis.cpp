@@ -11,8 +11,8 @@ namespace commroof::render {
 namespace {
 
 // Keeps absurd figures in an imported file from making endless or empty axes.
-constexpr double kSmallest = 1e-9;
-constexpr double kLargest = 1e18;
+constexpr double kMinAxisValue = 1e-9;
+constexpr double kMaxAxisValue = 1e18;
 
 std::string round_time(double us) {
   if (us < 1e3) return fmt::format("{:g} µs", us);
@@ -41,8 +41,8 @@ double Axis::fraction(double value) const {
 
 Axis size_axis(double smallest_bytes, double largest_bytes) {
   const double margin = std::numbers::sqrt2;
-  Axis axis{.low = std::clamp(smallest_bytes, 1.0, kLargest) / margin,
-            .high = std::clamp(largest_bytes, 1.0, kLargest) * margin,
+  Axis axis{.low = std::clamp(smallest_bytes, 1.0, kMaxAxisValue) / margin,
+            .high = std::clamp(largest_bytes, 1.0, kMaxAxisValue) * margin,
             .logarithmic = true};
   const int first = std::max(0, static_cast<int>(std::ceil(std::log2(axis.low))));
   const int last = static_cast<int>(std::floor(std::log2(axis.high)));
@@ -54,7 +54,7 @@ Axis size_axis(double smallest_bytes, double largest_bytes) {
 }
 
 Axis linear_axis(double largest) {
-  const double top = std::clamp(largest, kSmallest, kLargest) * 1.06;
+  const double top = std::clamp(largest, kMinAxisValue, kMaxAxisValue) * 1.06;
   const double step = round_number(first_round_number_from(top / 7));
   const int steps = static_cast<int>(std::ceil(top / step));
   Axis axis{.high = steps * step};
@@ -63,8 +63,8 @@ Axis linear_axis(double largest) {
 }
 
 Axis log_time_axis(double shortest_us, double longest_us) {
-  const int first = first_round_number_from(std::clamp(shortest_us, kSmallest, kLargest) * 0.95) - 1;
-  const int last = first_round_number_from(std::clamp(longest_us, kSmallest, kLargest) * 1.05);
+  const int first = first_round_number_from(std::clamp(shortest_us, kMinAxisValue, kMaxAxisValue) * 0.95) - 1;
+  const int last = first_round_number_from(std::clamp(longest_us, kMinAxisValue, kMaxAxisValue) * 1.05);
   Axis axis{.low = round_number(first), .high = round_number(last), .logarithmic = true};
   const bool decades_only = last - first > 12;
   for (int n = first; n <= last; ++n) {

@@ -2,7 +2,6 @@
 #include <numeric>
 
 #include "render/chart.hpp"
-#include "render/escape.hpp"
 #include "render/svg/axis.hpp"
 #include "render/svg/parts.hpp"
 #include "util/text.hpp"
@@ -12,14 +11,6 @@ namespace commroof::render {
 namespace {
 
 double length_of(const Bars::Bar& bar) { return std::accumulate(bar.values.begin(), bar.values.end(), 0.0); }
-
-std::string filled_box(double x, double y, double width, double height, std::size_t colour,
-                       std::string_view tooltip) {
-  return fmt::format(
-      R"(<rect x="{:.1f}" y="{:.1f}" width="{:.1f}" height="{}" fill="{}"><title>{}</title></rect>)"
-      "\n",
-      x, y, width, height, colour_at(colour), escape_xml(tooltip));
-}
 
 }  // namespace
 
@@ -44,7 +35,7 @@ std::string render_svg(const Bars& bars) {
   for (std::size_t part = 0; part < bars.parts.size(); ++part) {
     if (std::ranges::none_of(bars.bars, [&](const Bars::Bar& bar) { return bar.values.at(part) > 0; }))
       continue;
-    body += filled_box(legend_x, 58, 12, 12, part, bars.parts[part]) +
+    body += svg_rect(legend_x, 58, 12, 12, colour_at(part), bars.parts[part]) +
             svg_text(legend_x + 16, 68, bars.parts[part], {.colour = kInk});
     legend_x += text_width(bars.parts[part], 12) + 28;
   }
@@ -61,8 +52,8 @@ std::string render_svg(const Bars& bars) {
     for (std::size_t part = 0; part < bar.values.size(); ++part) {
       const double value = bar.values[part];
       if (value > 0) {
-        body += filled_box(x(sum), top, x(sum + value) - x(sum), kBarHeight, part,
-                           fmt::format("{}: {}", bars.parts.at(part), format_number(value)));
+        body += svg_rect(x(sum), top, x(sum + value) - x(sum), kBarHeight, colour_at(part),
+                         fmt::format("{}: {}", bars.parts.at(part), format_number(value)));
       }
       sum += value;
     }

@@ -44,8 +44,8 @@ class SvgChart {
     double highest = 0;
     for (const Chart::Series& series : chart_.series) {
       for (const Chart::Mark& mark : series.marks) {
-        smallest = std::min(smallest, mark.bytes);
-        largest = std::max(largest, mark.bytes);
+        smallest = std::min(smallest, mark.x);
+        largest = std::max(largest, mark.x);
         lowest = std::min(lowest, mark.value);
         highest = std::max(highest, mark.value);
       }
@@ -53,7 +53,7 @@ class SvgChart {
     for (const Chart::Rule& rule : chart_.rules) highest = std::max(highest, rule.value);
     sizes_ = size_axis(std::min(smallest, largest), largest);
     for (Axis::Tick& tick : sizes_.ticks) {
-      if (chart_.over == Chart::Over::concurrency) tick.label = fmt::format("{:g}", tick.value);
+      if (chart_.x_axis == Chart::XAxis::concurrency) tick.label = fmt::format("{:g}", tick.value);
     }
     values_ = chart_.scale == Chart::Scale::linear ? linear_axis(highest)
                                                    : log_time_axis(std::min(lowest, highest), highest);
@@ -83,10 +83,8 @@ class SvgChart {
   }
 
   void box(const Chart::Span& span, double top, double height, const char* fill) {
-    body_ += fmt::format(
-        R"(<rect x="{:.1f}" y="{:.1f}" width="{:.1f}" height="{}" fill="{}" stroke="#fff"><title>{}</title></rect>)"
-        "\n",
-        x(span.from_bytes), top, x(span.to_bytes) - x(span.from_bytes), height, fill, escape_xml(span.label));
+    body_ +=
+        svg_rect(x(span.from_bytes), top, x(span.to_bytes) - x(span.from_bytes), height, fill, span.label);
   }
 
   /// Returns the baseline of its last row.
@@ -167,7 +165,7 @@ class SvgChart {
     }
     horizontal(kPlotLeft, kPlotRight, bottom(), kMutedInk, 1);
     text((kPlotLeft + kPlotRight) / 2, bottom() + 39,
-         chart_.over == Chart::Over::size ? "message size" : "requests at once", {.anchor = "middle"});
+         chart_.x_axis == Chart::XAxis::size ? "message size" : "concurrency", {.anchor = "middle"});
     text(-(top_ + (kPlotHeight / 2)), 17, chart_.value_label,
          {.anchor = "middle", .extra = R"svg( transform="rotate(-90)")svg"});
   }
@@ -177,9 +175,7 @@ class SvgChart {
     std::string upper;
     std::string lower;
     for (const Chart::Mark& mark : series.marks) {
-      const auto corner = [&](double value) {
-        return fmt::format("{:.1f},{:.1f} ", x(mark.bytes), y(value));
-      };
+      const auto corner = [&](double value) { return fmt::format("{:.1f},{:.1f} ", x(mark.x), y(value)); };
       line += corner(mark.value);
       if (!mark.low || !mark.high) continue;
       upper += corner(*mark.high);
@@ -197,7 +193,7 @@ class SvgChart {
       if (mark.tooltip.empty()) continue;
       body_ += fmt::format(R"(<circle cx="{:.1f}" cy="{:.1f}" r="2.8" fill="{}"><title>{}</title></circle>)"
                            "\n",
-                           x(mark.bytes), y(mark.value), colour_at(series.colour), escape_xml(mark.tooltip));
+                           x(mark.x), y(mark.value), colour_at(series.colour), escape_xml(mark.tooltip));
     }
   }
 

@@ -3,38 +3,32 @@
 #include <cmath>
 
 #include "render/chart.hpp"
-#include "render/escape.hpp"
 #include "render/svg/parts.hpp"
+#include "util/text.hpp"
 
 namespace commroof::render {
 namespace {
 
-struct Shade {
-  double least_share;
+struct MatrixShade {
+  double min_share;
   const char* fill;
   const char* ink;
   const char* label;
 };
 
 // Darker is slower, so that the order holds in grey too.
-constexpr std::array<Shade, 4> kShades{{{0.95, "#DCE9F5", kInk, "95% of the usual rate or more"},
-                                        {0.85, "#FBE3B8", kInk, "85 to 95%"},
-                                        {0.6, "#EE9A4D", kInk, "60 to 85%"},
-                                        {0, "#A8320A", "#fff", "under 60%"}}};
+constexpr std::array<MatrixShade, 4> kShades{{{0.95, "#DCE9F5", kInk, "95% of the usual rate or more"},
+                                              {0.85, "#FBE3B8", kInk, "85 to 95%"},
+                                              {0.6, "#EE9A4D", kInk, "60 to 85%"},
+                                              {0, "#A8320A", "#fff", "under 60%"}}};
 constexpr const char* kUnmeasured = "#F5F7FA";
-
-std::string square(double x, double y, double side, const char* fill, std::string_view tooltip = "") {
-  return fmt::format(
-      R"(<rect x="{0:.1f}" y="{1:.1f}" width="{2:.1f}" height="{2:.1f}" fill="{3}" stroke="#fff"><title>{4}</title></rect>)"
-      "\n",
-      x, y, side, fill, escape_xml(tooltip));
-}
 
 std::string shade_legend(double top) {
   std::string body;
   double left = kSvgMargin;
-  for (const Shade& shade : kShades) {
-    body += square(left, top, 14, shade.fill) + svg_text(left + 19, top + 11, shade.label, {.colour = kInk});
+  for (const MatrixShade& shade : kShades) {
+    body += svg_rect(left, top, 14, 14, shade.fill, shade.label) +
+            svg_text(left + 19, top + 11, shade.label, {.colour = kInk});
     left += text_width(shade.label, 12) + 30;
   }
   return body;
@@ -43,32 +37,32 @@ std::string shade_legend(double top) {
 }  // namespace
 
 std::string render_svg(const Matrix& matrix) {
-  constexpr double kWidestLabel = 230;
-  const auto count = static_cast<double>(matrix.members.size());
+  constexpr double kMaxLabelWidth = 230;
+  const auto count = static_cast<double>(matrix.labels.size());
   double label_width = 0;
-  for (const std::string& member : matrix.members)
-    label_width = std::max(label_width, text_width(member, 11));
-  label_width = std::min(label_width, kWidestLabel);
+  for (const std::string& label : matrix.labels) label_width = std::max(label_width, text_width(label, 11));
+  label_width = std::min(label_width, kMaxLabelWidth);
   const double left = std::max(kSvgMargin, label_width + 16);
   const double top = std::ceil(94 + (label_width * 0.72));
   const double side = std::min(52.0, std::floor((kSvgWidth - left - (label_width * 0.72)) / count));
   const auto along = [&](std::size_t place) { return static_cast<double>(place) * side; };
 
-  std::string body = shade_legend(58) + square(left, top, count * side, kUnmeasured, "not measured");
-  for (std::size_t i = 0; i < matrix.members.size(); ++i) {
+  std::string body =
+      shade_legend(58) + svg_rect(left, top, count * side, count * side, kUnmeasured, "not measured");
+  for (std::size_t i = 0; i < matrix.labels.size(); ++i) {
     const double middle = along(i) + (side / 2) + 4;
-    body +=
-        svg_text(left - 8, top + middle, matrix.members[i], {.size = 11, .colour = kInk, .anchor = "end"});
+    body += svg_text(left - 8, top + middle, matrix.labels[i], {.size = 11, .colour = kInk, .anchor = "end"});
     body += svg_text(
-        left + middle, top - 6, matrix.members[i],
+        left + middle, top - 6, matrix.labels[i],
         {.size = 11,
          .colour = kInk,
          .extra = fmt::format(R"svg( transform="rotate(-45 {:.1f} {:.1f})")svg", left + middle, top - 6)});
   }
   for (const Matrix::Cell& cell : matrix.cells) {
-    const Shade& shade = *std::find_if(kShades.begin(), kShades.end() - 1,
-                                       [&](const Shade& s) { return cell.share_of_usual >= s.least_share; });
-    body += square(left + along(cell.column), top + along(cell.row), side, shade.fill, cell.tooltip);
+    const MatrixShade& shade = *std::find_if(kShades.begin(), kShades.end() - 1, [&](const MatrixShade& s) {
+      return cell.share_of_usual >= s.min_share;
+    });
+    body += svg_rect(left + along(cell.column), top + along(cell.row), side, side, shade.fill, cell.tooltip);
     const double size = side < 34 ? 9 : 12;
     if (text_width(cell.text, size) > side) continue;
     body += svg_text(

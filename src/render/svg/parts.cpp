@@ -24,6 +24,13 @@ std::string svg_text(double x, double y, std::string_view content, const TextSty
                      x, y, style.size, style.colour, style.anchor, style.extra, escape_xml(content));
 }
 
+std::string svg_rect(double x, double y, double width, double height, const char* fill,
+                     std::string_view tooltip) {
+  return fmt::format(R"(<rect x="{:.1f}" y="{:.1f}" width="{:.1f}" height="{:g}" fill="{}" stroke="#fff">)"
+                     "<title>{}</title></rect>\n",
+                     x, y, width, height, fill, escape_xml(tooltip));
+}
+
 std::string svg_document(std::string_view title, std::string_view subtitle, double height,
                          std::string_view body) {
   return fmt::format(

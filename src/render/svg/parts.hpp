@@ -21,9 +21,11 @@ struct TextStyle {
   std::string extra{};
 };
 
-/// An estimate: the reader's font is not known.
+/// This is an estimate, since the reader's font is unknown.
 double text_width(std::string_view text, double size);
 std::string svg_text(double x, double y, std::string_view content, const TextStyle& style);
+std::string svg_rect(double x, double y, double width, double height, const char* fill,
+                     std::string_view tooltip);
 /// The titles take the top 50 units.
 std::string svg_document(std::string_view title, std::string_view subtitle, double height,
                          std::string_view body);

@@ -29,7 +29,10 @@ std::string csv_cell(const std::optional<T>& value) {
   return value ? csv_cell(*value) : "";
 }
 
-/// Those that have no column of their own.
+/// Column names, each with its value in one row.
+using CsvColumns = std::vector<std::pair<std::string, std::string>>;
+
+/// Joins the labels that have no column of their own.
 std::string other_labels(const Run& run) {
   Strings labels;
   for (const auto& [key, value] : run.labels) {
@@ -39,9 +42,7 @@ std::string other_labels(const Run& run) {
   return join(labels, "; ");
 }
 
-/// Column names with one point's values.
-std::vector<std::pair<std::string_view, std::string>> columns_of(std::size_t number, const Run& run,
-                                                                 const Point& point) {
+CsvColumns columns_of(std::size_t number, const Run& run, const Point& point) {
   return {{"run", csv_cell(number)},
           {"collective", csv_cell(run.collective)},
           {"ranks", csv_cell(run.ranks)},
@@ -78,8 +79,8 @@ std::vector<std::pair<std::string_view, std::string>> columns_of(std::size_t num
           {"max_error", csv_cell(point.max_error)}};
 }
 
-/// How the run ended, which is the same in all of its rows.
-std::vector<std::pair<std::string_view, std::string>> ending_of(const Run& run) {
+/// These columns say how the run ended, which is the same in all of its rows.
+CsvColumns ending_of(const Run& run) {
   const std::vector<Quote> failures = diagnosis::failure_lines(run);
   std::string checks = find_clue(run.clues, Clue::Kind::passed_checks) != nullptr ? "passed" : "";
   if (find_clue(run.clues, Clue::Kind::failed_checks) != nullptr) checks = "failed";
@@ -91,33 +92,25 @@ std::vector<std::pair<std::string_view, std::string>> ending_of(const Run& run) 
           {"complete", run.complete && failures.empty() ? "true" : "false"}};
 }
 
-template <class Columns>
-Strings cells_of(const Columns& columns) {
+std::string csv_line(const CsvColumns& columns, bool is_header = false) {
   Strings cells;
-  for (const auto& column : columns) cells.push_back(column.second);
-  return cells;
-}
-
-template <class Columns>
-std::string header_of(const Columns& columns) {
-  Strings names;
-  for (const auto& column : columns) names.emplace_back(column.first);
-  return join(names, ",");
+  for (const auto& [name, value] : columns) cells.push_back(is_header ? name : value);
+  return join(cells, ",");
 }
 
 /// A failure must outlast the trip through CSV, so a run without points has a row without figures.
 std::string rows_of(std::size_t number, const Run& run) {
-  const std::string ending = "," + join(cells_of(ending_of(run)), ",") + "\n";
+  const std::string ending = "," + csv_line(ending_of(run)) + "\n";
   std::string rows;
-  for (const Point& point : run.points) rows += join(cells_of(columns_of(number, run, point)), ",") + ending;
+  for (const Point& point : run.points) rows += csv_line(columns_of(number, run, point)) + ending;
   if (!run.points.empty() || ending.ends_with(",,,true\n")) return rows;
   auto columns = columns_of(number, run, {});
   const auto figures = std::ranges::find(columns, "bytes", [](const auto& column) { return column.first; });
   std::for_each(figures, columns.end(), [](auto& column) { column.second.clear(); });
-  return join(cells_of(columns), ",") + ending;
+  return csv_line(columns) + ending;
 }
 
-/// Those of the whole measurement, and the logs that held none.
+/// Makes an empty run of each failure of the whole measurement, and of each log that held no measurement.
 std::vector<Run> failures_as_runs(const Result& result) {
   std::vector<Run> runs;
   const auto add = [&](const std::string& text) { runs.push_back({.clues = {{.quote = {.text = text}}}}); };
@@ -129,26 +122,25 @@ std::vector<Run> failures_as_runs(const Result& result) {
 }
 
 std::string table_of_collectives(const Result& result) {
-  std::string table = header_of(columns_of(0, Run{}, {})) + "," + header_of(ending_of({})) + "\n";
+  std::string table = csv_line(columns_of(0, Run{}, {}), true) + "," + csv_line(ending_of({}), true) + "\n";
   std::size_t number = 0;
   for (const Run& run : result.runs) table += rows_of(number++, run);
   for (const Run& run : failures_as_runs(result)) table += rows_of(number++, run);
   return table;
 }
 
-std::vector<std::pair<std::string, std::string>> columns_of(std::size_t number, const ServingRun& run,
-                                                            const ServingPoint& point) {
-  std::vector<std::pair<std::string, std::string>> columns{{"run", csv_cell(number)},
-                                                           {"model", csv_cell(run.model)},
-                                                           {"backend", csv_cell(run.backend)},
-                                                           {"concurrency", csv_cell(point.concurrency)},
-                                                           {"request_rate", csv_cell(point.request_rate)},
-                                                           {"ok", csv_cell(point.ok)},
-                                                           {"failed", csv_cell(point.failed)},
-                                                           {"wall_s", csv_cell(point.wall_s)},
-                                                           {"input_tokens", csv_cell(point.input_tokens)},
-                                                           {"output_tokens", csv_cell(point.output_tokens)},
-                                                           {"tok_s", csv_cell(point.tok_s)}};
+CsvColumns columns_of(std::size_t number, const ServingRun& run, const ServingPoint& point) {
+  CsvColumns columns{{"run", csv_cell(number)},
+                     {"model", csv_cell(run.model)},
+                     {"backend", csv_cell(run.backend)},
+                     {"concurrency", csv_cell(point.concurrency)},
+                     {"request_rate", csv_cell(point.request_rate)},
+                     {"ok", csv_cell(point.ok)},
+                     {"failed", csv_cell(point.failed)},
+                     {"wall_s", csv_cell(point.wall_s)},
+                     {"input_tokens", csv_cell(point.input_tokens)},
+                     {"output_tokens", csv_cell(point.output_tokens)},
+                     {"tok_s", csv_cell(point.tok_s)}};
   for (const DurationKind& kind : kDurationKinds) {
     const Durations& durations = point.*kind.member;
     columns.emplace_back(fmt::format("{}_mean_ms", kind.key), csv_cell(durations.mean_ms));
@@ -159,10 +151,10 @@ std::vector<std::pair<std::string, std::string>> columns_of(std::size_t number, 
 }
 
 std::string table_of_serving(const std::vector<ServingRun>& runs) {
-  std::string table = header_of(columns_of(0, ServingRun{}, {})) + "\n";
+  std::string table = csv_line(columns_of(0, ServingRun{}, {}), true) + "\n";
   for (std::size_t number = 0; number < runs.size(); ++number) {
     for (const ServingPoint& point : runs[number].points)
-      table += join(cells_of(columns_of(number, runs[number], point)), ",") + "\n";
+      table += csv_line(columns_of(number, runs[number], point)) + "\n";
   }
   return table;
 }

@@ -1,12 +1,10 @@
 #pragma once
 
-#include <string>
-
 #include "result/result.hpp"
 
 namespace commroof::report {
 
-/// One row per point. What is unknown is empty.
+/// Writes one row for each point, with empty cells for what is unknown.
 std::string render_csv(const Result& result);
 
 }  // namespace commroof::report

@@ -6,7 +6,7 @@ namespace commroof::report {
 namespace {
 
 /// nccl-tests writes its booleans as strings.
-const char* spelt(bool value) { return value ? "true" : "false"; }
+const char* bool_as_text(bool value) { return value ? "true" : "false"; }
 
 Json test_configuration(const BenchTable& table) {
   const BenchTableSettings& settings = table.settings;
@@ -34,10 +34,10 @@ Json test_configuration(const BenchTable& table) {
       {"aggregated_iterations", settings.grouped},
       {"validation", settings.checks},
       {"graph", settings.graph_launches},
-      {"blocking_collectives", spelt(settings.blocking > 0)},
-      {"per_iter_timing", spelt(settings.shows_iterations)},
+      {"blocking_collectives", bool_as_text(settings.blocking > 0)},
+      {"per_iter_timing", bool_as_text(settings.shows_iterations)},
       {"per_iter_skip", settings.skipped_iterations},
-      {"parallel_init", spelt(settings.parallel_init)},
+      {"parallel_init", bool_as_text(settings.parallel_init)},
       {"medium", to_json_value(table.run.medium)},
       {"devices", devices}};
 }
@@ -91,10 +91,11 @@ std::string render_test_json(const BenchTable& table, bool has_ended,
             {"results", Json::array()}};
   for (const BenchRow& row : table.rows) json["results"].push_back(test_result(table.settings, row));
   if (has_ended && !failure) {
-    json["out_of_bounds"] = {{"count", table.failed_checks}, {"okay", spelt(table.failed_checks == 0)}};
+    json["out_of_bounds"] = {{"count", table.failed_checks},
+                             {"okay", bool_as_text(table.failed_checks == 0)}};
     json["average_bus_bandwidth"] = {
         {"bandwidth", table.average_busbw()},
-        {"okay", table.settings.least_busbw_gbs ? spelt(table.is_fast_enough()) : "unchecked"}};
+        {"okay", table.settings.least_busbw_gbs ? bool_as_text(table.is_fast_enough()) : "unchecked"}};
   }
   if (has_ended) {
     json["errors"] = Strings{failure.value_or("")};

@@ -12,15 +12,15 @@
 namespace commroof::report {
 namespace {
 
-struct TestColumn {
+struct BenchColumn {
   std::string_view name;
   std::string_view unit;
   std::size_t width;
   std::string text;
 };
 
-/// As many decimals as fit.
-std::string fitted(std::optional<double> value, std::size_t width) {
+/// Prints as many decimals as fit.
+std::string format_to_width(std::optional<double> value, std::size_t width) {
   if (!value) return "N/A";
   for (int decimals = 2; decimals >= 0; --decimals) {
     std::string text = fmt::format("{:.{}f}", *value, decimals);
@@ -29,16 +29,17 @@ std::string fitted(std::optional<double> value, std::size_t width) {
   return fmt::format("{:.{}e}", *value, width >= 7 ? 1 : 0);
 }
 
-/// One placement's columns, with their figures.
-std::vector<TestColumn> test_columns(const BenchTableSettings& settings, const BenchRow::Cells& cells) {
+/// Gives one placement's columns, with their figures.
+std::vector<BenchColumn> bench_columns(const BenchTableSettings& settings,
+                                       const BenchRow::PlacementResult& cells) {
   const Point& point = cells.point;
-  std::vector<TestColumn> columns;
+  std::vector<BenchColumn> columns;
   const auto add_time = [&](std::string_view name, std::optional<double> us) {
-    columns.push_back({name, "(us)", 7, fitted(us, 7)});
+    columns.push_back({name, "(us)", 7, format_to_width(us, 7)});
   };
   add_time(settings.enqueue_as_time ? "cputime" : "time", printed_time(settings, point));
-  columns.push_back({"algbw", "(GB/s)", 6, fitted(point.algbw_gbs, 6)});
-  columns.push_back({"busbw", "(GB/s)", 6, fitted(point.busbw_gbs, 6)});
+  columns.push_back({"algbw", "(GB/s)", 6, format_to_width(point.algbw_gbs, 6)});
+  columns.push_back({"busbw", "(GB/s)", 6, format_to_width(point.busbw_gbs, 6)});
   columns.push_back(
       {"#wrong", "", 6, point.wrong ? fmt::format("{:g}", static_cast<double>(*point.wrong)) : "N/A"});
   if (settings.shows_iterations) {
@@ -46,7 +47,7 @@ std::vector<TestColumn> test_columns(const BenchTableSettings& settings, const B
     add_time("i_min", summary.min);
     add_time("i_max", summary.max);
     add_time("i_p99", summary.p99);
-    columns.push_back({"i_cv%", "(%)", 7, fitted(summary.deviation_percent, 7)});
+    columns.push_back({"i_cv%", "(%)", 7, format_to_width(summary.deviation_percent, 7)});
   }
   if (settings.shows_intervals) {
     add_time("low", point.time_low_us);
@@ -66,9 +67,9 @@ std::vector<TestColumn> test_columns(const BenchTableSettings& settings, const B
 }
 
 template <class Part>
-std::string aligned(const std::vector<TestColumn>& columns, Part part) {
+std::string aligned(const std::vector<BenchColumn>& columns, Part part) {
   std::string line;
-  for (const TestColumn& column : columns) line += fmt::format("  {:>{}}", column.*part, column.width);
+  for (const BenchColumn& column : columns) line += fmt::format("  {:>{}}", column.*part, column.width);
   return line;
 }
 
@@ -106,13 +107,13 @@ void BenchRow::describe(const Run& run) {
   const Bytes shares = is_shared_out(collective) ? static_cast<Bytes>(run.ranks.value()) : 1;
   count = cells.front().point.bytes / shares / size_of(find_datatype(type).value());
   root = run.root.value_or(-1);
-  // Parsers count on nccl-tests' two oddities.
+  // nccl-tests prints these two reductions wrongly, and parsers of its table expect that.
   redop = collective == Collective::sendrecv ? "sum" : run.reduction.value();
   if (collective == Collective::hypercube) redop.clear();
 }
 
 void BenchTable::add(BenchRow row, bool keeps_it) {
-  for (const BenchRow::Cells& cells : row.cells) {
+  for (const BenchRow::PlacementResult& cells : row.cells) {
     failed_checks += cells.point.wrong > 0U ? 1 : 0;
     busbw_sum += cells.point.busbw_gbs.value_or(0);
     ++points;
@@ -181,21 +182,21 @@ std::string table_header(const BenchTable& table) {
                        device.index.value_or(0), device.bus_id.value_or("host"),
                        printable(device.name.value_or("CPU")));
   }
-  const std::vector<TestColumn> columns = test_columns(settings, {});
-  const std::string names = aligned(columns, &TestColumn::name);
+  const std::vector<BenchColumn> columns = bench_columns(settings, {});
+  const std::string names = aligned(columns, &BenchColumn::name);
   out += fmt::format("#\n# {0}{1:^{3}}{2:^{3}}\n", leading_cells(Strings(5)), "out-of-place", "in-place",
                      names.size());
   out += fmt::format("# {0}{1}{1}{2}\n", leading_cells({"size", "count", "type", "redop", "root"}), names,
                      settings.timestamps ? fmt::format("{:>21}", "timestamp") : "");
   return out + fmt::format("# {0}{1}{1}\n", leading_cells({"(B)", "(elements)", "", "", ""}),
-                           aligned(columns, &TestColumn::unit));
+                           aligned(columns, &BenchColumn::unit));
 }
 
 std::string table_row(const BenchTableSettings& settings, const BenchRow& row) {
   std::string line = fmt::format("{:12}  {:12}  {:>8}  {:>6}  {:6}", row.cells.front().point.bytes, row.count,
                                  row.type, row.redop, row.root);
-  for (const BenchRow::Cells& cells : row.cells)
-    line += aligned(test_columns(settings, cells), &TestColumn::text);
+  for (const BenchRow::PlacementResult& cells : row.cells)
+    line += aligned(bench_columns(settings, cells), &BenchColumn::text);
   return line + (settings.timestamps ? fmt::format("{:>21}\n", local_time()) : "\n");
 }
 

@@ -33,12 +33,12 @@ struct BenchTableSettings {
 };
 
 struct BenchRow {
-  struct Cells {
+  struct PlacementResult {
     Point point;
     IterationTimes iterations;
   };
 
-  std::vector<Cells> cells{};  ///< Out of place, then in place.
+  std::vector<PlacementResult> cells{};  ///< Out of place, then in place.
   std::uint64_t count = 0;
   std::string type{};
   std::string redop{};
@@ -50,7 +50,7 @@ struct BenchRow {
 
 struct BenchTable {
   BenchTableSettings settings{};
-  Run run{};  ///< The first.
+  Run run{};  ///< The first run, which the header describes.
   std::string start_time{};
   std::vector<BenchRow> rows{};
   int failed_checks = 0;
@@ -66,25 +66,25 @@ struct BenchTable {
   }
 };
 
-/// In microseconds, by nccl-tests' definitions.
+/// The times are in microseconds, and the statistics follow nccl-tests' definitions.
 struct IterationSummary {
   std::vector<double> times;  ///< The slowest process of each iteration, skipped ones too.
   double min, max, mean, p50, p95, p99, deviation, deviation_percent;
 };
 IterationSummary summarize_iterations(const IterationTimes& iterations, int skipped);
 
-/// The time column.
+/// Returns what the time column shows.
 double printed_time(const BenchTableSettings& settings, const Point& point);
-/// As ncclGetVersion gives it; 0 for MPI.
+/// Returns the code that ncclGetVersion gives, or 0 for another library.
 int nccl_version_code(const Library& library);
 
 std::string table_header(const BenchTable& table);
 std::string table_row(const BenchTableSettings& settings, const BenchRow& row);
 std::string table_footer(const BenchTable& table);
-/// As comments; empty if the run has none.
+/// Writes each rank's time as a comment line, if the run has such times.
 std::string rank_time_lines(const Run& run);
 
-/// The file of -J. Of the environment it holds only the run's settings.
+/// Writes the file of -J. Of the environment, it holds only the run's settings.
 std::string render_test_json(const BenchTable& table, bool has_ended,
                              const std::optional<std::string>& failure);
 

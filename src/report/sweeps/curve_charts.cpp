@@ -10,15 +10,15 @@
 namespace commroof::report {
 namespace {
 
-// Two bytes for each hidden unit of each request: from one request at 4096 units to 128 requests at 8192.
-constexpr Bytes kSmallestDecodeMessage = 8 * kKiB;
-constexpr Bytes kLargestDecodeMessage = 2 * kMiB;
+// A decode step sums 2 bytes × hidden size × batch: from batch 1 at hidden size 4096 to batch 128 at 8192.
+constexpr Bytes kMinDecodeBytes = 8 * kKiB;
+constexpr Bytes kMaxDecodeBytes = 2 * kMiB;
 // Beyond this, link traffic and algorithm strips would crowd the chart.
 constexpr std::size_t kMaxDetailedCurves = 3;
 
 double size_of(const Point& point) { return static_cast<double>(point.bytes); }
 
-std::string tooltip(const std::string& label, const Point& point) {
+std::string point_tooltip(const std::string& label, const Point& point) {
   const std::string choice = describe_choice(point.choice);
   return fmt::format("{}, {}: {}, algbw {}{}{}", label, format_size(point.bytes), format_time(point.time_us),
                      format_bandwidth(point.algbw_gbs), choice.empty() ? "" : ", ", choice);
@@ -40,7 +40,7 @@ std::vector<Chart::Span> choice_spans(const std::vector<Point>& points) {
   return spans;
 }
 
-/// One strip if all runs chose alike, else one for each.
+/// Gives one strip if all runs chose alike, and otherwise one for each.
 std::vector<Chart::Strip> choice_strips(const CurveGroup& group) {
   std::vector<Chart::Strip> strips;
   for (std::size_t i = 0; i < group.curves.size(); ++i) {
@@ -60,7 +60,7 @@ Chart::Series bandwidth_series(const SweepCurve& curve, const std::string& label
   for (const Point& point : curve.points) {
     const double value = bus ? point.busbw_gbs.value_or(0) : point.algbw_gbs;
     Chart::Mark& mark = series.marks.emplace_back(
-        Chart::Mark{.bytes = size_of(point), .value = value, .tooltip = tooltip(label, point)});
+        Chart::Mark{.x = size_of(point), .value = value, .tooltip = point_tooltip(label, point)});
     if (point.time_low_us > 0 && point.time_high_us > 0) {
       mark.low = value * point.time_us / *point.time_high_us;
       mark.high = value * point.time_us / *point.time_low_us;
@@ -80,12 +80,12 @@ Chart::Series link_series(const SweepCurve& curve, const std::string& label, std
 }
 
 Chart::Rule line_rate_rule(const hardware::LinkBudget& budget) {
-  return {fmt::format("line rate {} ({}{})", format_bandwidth(budget.line_gbs), budget.links,
+  return {fmt::format("link line rate {} ({}{})", format_bandwidth(budget.line_gbs), budget.links,
                       budget.assumed ? ", assumed" : ""),
           budget.line_gbs};
 }
 
-/// Only if it is the same for every curve, or there is one within the nodes and one across them.
+/// The line rate is drawn only if all curves share it, or if there is one within nodes and one across them.
 std::vector<Chart::Rule> budget_rules(const CurveGroup& group) {
   std::map<std::pair<double, bool>, const hardware::LinkBudget*, std::greater<>> budgets;
   for (const SweepCurve* curve : group.curves) {
@@ -98,8 +98,8 @@ std::vector<Chart::Rule> budget_rules(const CurveGroup& group) {
     return {line_rate_rule(*budget), line_rate_rule(*other)};
   if (budgets.size() > 1) return {};
   return {line_rate_rule(*budget),
-          {"attainable, about " + format_bandwidth(budget->attainable_gbs), budget->attainable_gbs,
-           Chart::Stroke::dotted}};
+          {"attainable link traffic, about " + format_bandwidth(budget->attainable_gbs),
+           budget->attainable_gbs, Chart::Stroke::dotted}};
 }
 
 Chart empty_chart(const CurveGroup& group, const std::string& name, std::string_view subject) {
@@ -144,26 +144,31 @@ Chart bandwidth_chart(const CurveGroup& group, const std::string& name) {
     }
   }
   if (bus) chart.rules = budget_rules(group);
+  const auto exceeds_line_rate = [](const SweepCurve* curve) {
+    return curve->budget && curve->summary.peak && curve->summary.peak->busbw_gbs > curve->budget->line_gbs;
+  };
+  if (!chart.rules.empty() && std::ranges::any_of(group.curves, exceeds_line_rate))
+    chart.subtitle += "; busbw is not link traffic, and can exceed the line rate";
   return chart;
 }
 
 std::optional<Chart> latency_chart(const CurveGroup& group, const std::string& name) {
-  constexpr Bytes kLargestShown = 32 * kMiB;  // Beyond it, time is only size over bandwidth.
+  constexpr Bytes kMaxLatencyBytes = 32 * kMiB;  // Beyond it, time is only size over bandwidth.
   Chart chart = empty_chart(group, name, "latency");
   chart.value_label = "time per operation";
   chart.scale = Chart::Scale::log_time;
-  chart.shade = {fmt::format("LLM decode messages, {} to {}", format_size(kSmallestDecodeMessage),
-                             format_size(kLargestDecodeMessage)),
-                 kSmallestDecodeMessage, kLargestDecodeMessage};
+  chart.shade = {fmt::format("LLM decode messages, {} to {}", format_size(kMinDecodeBytes),
+                             format_size(kMaxDecodeBytes)),
+                 kMinDecodeBytes, kMaxDecodeBytes};
   for (std::size_t i = 0; i < group.curves.size(); ++i) {
     const SweepCurve& curve = *group.curves[i];
-    if (curve.points.front().bytes > kLargestDecodeMessage) continue;
+    if (curve.points.front().bytes > kMaxDecodeBytes) continue;
     Chart::Series& series = chart.series.emplace_back(Chart::Series{.label = group.labels[i], .colour = i});
     if (curve.summary.floor_us) series.label += ", floor " + format_time(*curve.summary.floor_us);
     for (const Point& point : curve.points) {
-      if (point.bytes > kLargestShown) break;
+      if (point.bytes > kMaxLatencyBytes) break;
       series.marks.push_back({size_of(point), point.time_us, point.time_low_us, point.time_high_us,
-                              tooltip(group.labels[i], point)});
+                              point_tooltip(group.labels[i], point)});
     }
   }
   return chart.series.empty() ? std::nullopt : std::optional(std::move(chart));

@@ -1,19 +1,13 @@
 #include "report/sweeps/curves.hpp"
 
 #include <algorithm>
-#include <map>
 #include <numeric>
-
-#include "util/text.hpp"
 
 namespace commroof::report {
 namespace {
 
 void label_curves(CurveGroup& group) {
-  std::vector<const analysis::Factors*> factors;
-  factors.reserve(group.curves.size());
-  for (const SweepCurve* curve : group.curves) factors.push_back(&curve->factors);
-  group.labels = analysis::distinguish(factors);
+  group.labels = group.distinguish();
   std::map<std::string, int> uses;
   for (std::size_t i = 0; i < group.labels.size(); ++i) {
     std::string& label = group.labels[i];
@@ -46,9 +40,57 @@ std::vector<CurveGroup> group_curves(const std::vector<SweepCurve>& curves, IsAp
   return groups;
 }
 
+/// A finding names a run by quoting one of its rows or a log that holds no other run, or by its host.
+void note_problem(SweepCurve& curve, const diagnosis::Finding& finding, bool is_alone_in_file,
+                  bool is_alone_on_host) {
+  const std::string id(name_of(finding.id));
+  const Run& run = *curve.run;
+  // These two are about a host as a whole. Others need not hold for all of its runs.
+  const bool is_of_host =
+      finding.id == diagnosis::FindingId::slow_node || finding.id == diagnosis::FindingId::missing_gpu;
+  bool is_named =
+      (is_of_host || is_alone_on_host) && std::ranges::any_of(run.devices, [&](const Device& device) {
+        return std::ranges::count(finding.hosts, device.host) > 0;
+      });
+  for (const auto& [source, text] : finding.evidence) {
+    if (!run.source || source.file != run.source->file) continue;
+    const bool is_row = source.line && std::ranges::count(run.points, source.line, &Point::line) > 0;
+    is_named = is_named || is_row || is_alone_in_file;
+    // The peak's row is quoted to stand for the run, or as the healthy counterpart of a slow size.
+    if (is_row && source.line != curve.summary.peak.value_or(Point{}).line)
+      curve.problem_lines.try_emplace(*source.line, id);
+  }
+  if (is_named && curve.problem.empty()) curve.problem = id;
+}
+
+void note_problems(std::vector<SweepCurve>& curves, const diagnosis::Findings& findings) {
+  std::map<std::string, int> runs_in_file;
+  std::map<Strings, int> runs_on_hosts;
+  for (const SweepCurve& curve : curves) {
+    ++runs_in_file[curve.run->source.value_or(Source{}).file];
+    ++runs_on_hosts[hosts_of(*curve.run)];
+  }
+  for (SweepCurve& curve : curves) {
+    if (std::ranges::any_of(curve.run->points, [](const Point& point) { return point.wrong > 0U; }))
+      curve.problem = name_of(diagnosis::FindingId::wrong_results);
+    for (const diagnosis::Finding& finding : findings) {
+      if (finding.level == diagnosis::Level::info) break;
+      note_problem(curve, finding, runs_in_file[curve.run->source.value_or(Source{}).file] == 1,
+                   runs_on_hosts[hosts_of(*curve.run)] == 1);
+    }
+  }
+}
+
 }  // namespace
 
-std::vector<SweepCurve> curves_of(const Result& result, Bytes floor_limit) {
+Strings CurveGroup::distinguish(std::string_view except) const {
+  std::vector<const analysis::Factors*> factors(curves.size());
+  std::ranges::transform(curves, factors.begin(), [](const SweepCurve* curve) { return &curve->factors; });
+  return analysis::distinguish(factors, except);
+}
+
+std::vector<SweepCurve> curves_of(const Result& result, const diagnosis::Findings& findings,
+                                  Bytes floor_limit) {
   std::vector<analysis::Factors> factors = analysis::factors_of(result);
   std::vector<SweepCurve> curves;
   for (std::size_t i = 0; i < result.runs.size(); ++i) {
@@ -62,6 +104,7 @@ std::vector<SweepCurve> curves_of(const Result& result, Bytes floor_limit) {
                       .summary = analysis::summarize(run, floor_limit),
                       .budget = analysis::link_budget(result, run)});
   }
+  note_problems(curves, findings);
   return curves;
 }
 
@@ -76,20 +119,24 @@ std::vector<CurveGroup> group_for_charts(const std::vector<SweepCurve>& curves) 
                       [&](const SweepCurve& curve) { return counts[curve.collective] > kMaxCurvesInChart; });
 }
 
-CurveGroup thin_out(const CurveGroup& group, std::size_t most) {
+CurveGroup select_curves(const CurveGroup& group, std::size_t max_count) {
   const std::size_t count = group.curves.size();
-  if (count <= most) return group;
+  if (count <= max_count) return group;
   std::vector<std::size_t> order(count);
   std::iota(order.begin(), order.end(), 0);
   std::ranges::stable_sort(
       order, {}, [&](std::size_t i) { return group.curves[i]->summary.peak.value_or(Point{}).algbw_gbs; });
-  CurveGroup thinned{.collective = group.collective, .family = group.family};
-  for (std::size_t step = 0; step < most; ++step) {
-    const std::size_t chosen = order[step * (count - 1) / (most - 1)];
-    thinned.curves.push_back(group.curves[chosen]);
-    thinned.labels.push_back(group.labels[chosen]);
+  const auto healthy =
+      std::ranges::stable_partition(order, [&](std::size_t i) { return !group.curves[i]->problem.empty(); });
+  const std::size_t bad = std::min(count - healthy.size(), max_count / 2);
+  CurveGroup selected{.collective = group.collective, .family = group.family};
+  for (std::size_t step = 0; step < max_count; ++step) {
+    const std::size_t chosen =
+        order[step < bad ? step : bad + ((step - bad) * (count - bad - 1) / (max_count - bad - 1))];
+    selected.curves.push_back(group.curves[chosen]);
+    selected.labels.push_back(group.labels[chosen]);
   }
-  return thinned;
+  return selected;
 }
 
 }  // namespace commroof::report

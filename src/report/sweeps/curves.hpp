@@ -3,6 +3,7 @@
 #include "analysis/budget.hpp"
 #include "analysis/factors.hpp"
 #include "analysis/summary.hpp"
+#include "diagnosis/finding.hpp"
 #include "report/document.hpp"
 
 namespace commroof::report {
@@ -15,31 +16,47 @@ struct SweepCurve {
   std::vector<Point> points{};
   analysis::Summary summary{};
   std::optional<hardware::LinkBudget> budget{};
+  std::string problem{};  ///< The id of the gravest warning or error that names the run, if any does.
+  /// The same for each line of the run's log that a finding quotes.
+  std::map<std::int64_t, std::string> problem_lines{};
 };
 
 /// Leaves out runs without points, and pairs. The result must outlive them.
-std::vector<SweepCurve> curves_of(const Result& result, Bytes floor_limit);
+std::vector<SweepCurve> curves_of(const Result& result, const diagnosis::Findings& findings,
+                                  Bytes floor_limit);
 
 /// Curves that are shown together, each with what tells it from the others.
 struct CurveGroup {
   std::string collective{};
-  std::string family{};  ///< Empty unless all of them are of one family among several.
+  std::string family{};  ///< It is empty unless all curves are of one family among several.
   std::vector<const SweepCurve*> curves{};
-  std::vector<std::string> labels{};
+  Strings labels{};
+
+  /// Labels each curve with the factors in which it differs from the others, except for that one.
+  [[nodiscard]] Strings distinguish(std::string_view except = "") const;
 };
 
-/// One group for each collective of each family.
+/// Calls `visit(label, curve)` for each curve whose times mean something.
+void for_each_curve(const std::vector<CurveGroup>& groups, const auto& visit) {
+  for (const CurveGroup& group : groups) {
+    for (std::size_t i = 0; i < group.curves.size(); ++i) {
+      if (group.curves[i]->summary.peak) visit(group.labels[i], *group.curves[i]);
+    }
+  }
+}
+
+/// Makes one group for each collective of each family.
 std::vector<CurveGroup> group_by_family(const std::vector<SweepCurve>& curves);
-/// The same, but all of a collective's curves together if one chart can hold them.
+/// Does the same, but keeps all of a collective's curves together if one chart can hold them.
 std::vector<CurveGroup> group_for_charts(const std::vector<SweepCurve>& curves);
 
 inline constexpr std::size_t kMaxCurvesInChart = 10;
-/// At most that many, spread evenly from the slowest to the fastest.
-CurveGroup thin_out(const CurveGroup& group, std::size_t most);
+/// Picks curves with a problem for up to half of the places, and spreads the rest from slowest to fastest.
+CurveGroup select_curves(const CurveGroup& group, std::size_t max_count);
 
 /// `name` starts the chart's file name.
 Chart bandwidth_chart(const CurveGroup& group, const std::string& name);
-/// Nothing if there are no small sizes.
+/// Returns nothing if there are no small sizes.
 std::optional<Chart> latency_chart(const CurveGroup& group, const std::string& name);
 
 }  // namespace commroof::report

@@ -1,9 +1,8 @@
-#include "report/sweeps/log_section.hpp"
-
 #include <algorithm>
 #include <set>
 #include <utility>
 
+#include "report/sweeps/sections.hpp"
 #include "report/wording.hpp"
 
 namespace commroof::report {
@@ -42,7 +41,7 @@ std::string describe_topology(const Topology& topology) {
       for (const std::string& path : each.paths) add_unique(paths, path);
     }
     std::erase(paths, "X");
-    if (!paths.empty()) parts.push_back("joined by " + join_in_prose(paths));
+    if (!paths.empty()) parts.push_back("connected by " + join_in_prose(paths));
     if (!gpu.nvlinks.empty()) parts.push_back("NVLinks: " + describe_nvlinks(gpu));
     if (gpu.pcie) parts.push_back("PCIe " + describe_pcie(*gpu.pcie));
   }
@@ -73,7 +72,7 @@ Table inputs_table(const Result& result) {
                           fmt::format("{}", run.points.size()), library.empty() ? kUnknown : library});
   }
   if (std::ranges::any_of(result.runs, [](const Run& run) { return !run.inferred.empty(); }))
-    table.caption = "* is inferred, not stated.";
+    table.caption = "Values marked * were inferred, because the log does not state them.";
   return table;
 }
 
@@ -86,7 +85,7 @@ void add_log_section(Document& document, const Result& result) {
   Table warnings{.columns = {{"source", "", kLeft}, {"NCCL's warning", "", kLeft}}};
   Table selections{
       .columns = {
-          {"log", "", kLeft}, {"collective", "", kLeft}, {"size"}, {"choice", "", kLeft}, {"channels"}}};
+          {"log", "", kLeft}, {"collective", "", kLeft}, {"size"}, {"algorithm", "", kLeft}, {"channels"}}};
   for (const Run& run : result.runs) {
     for (const Transport& transport : run.transports) {
       transports.rows.push_back({describe_source(transport.first.source), transport.via, cell(transport.nic),
@@ -112,7 +111,7 @@ void add_log_section(Document& document, const Result& result) {
     add_folded(section, inputs_table(result), "Every run");
   add_folded(section, without_repeats(std::move(transports)), "Transports");
   add_folded(section, without_repeats(std::move(warnings)), "Warnings");
-  add_folded(section, std::move(selections), "NCCL's choices");
+  add_folded(section, std::move(selections), "NCCL's choices of algorithm and protocol");
   if (section.blocks.empty()) return;
   document.add(Heading{"Inputs and logs"});
   std::ranges::move(section.blocks, std::back_inserter(document.blocks));

@@ -94,7 +94,7 @@ Chart gain_chart(const TuneRecord& record, const StageRuns& stages) {
           Chart::Mark{static_cast<double>(before.bytes), before.time_us / after->time_us});
       if (const auto speedup = speedup_at(record, stages.collective, before.bytes);
           speedup && run == stages.tuned)
-        mark = {mark.bytes, speedup->factor, speedup->low, speedup->high};
+        mark = {mark.x, speedup->factor, speedup->low, speedup->high};
       mark.tooltip = fmt::format("{}: {} times as fast, {}", format_size(before.bytes),
                                  format_speedup(mark.value), choice_with_channels(after));
     }
