@@ -5,7 +5,7 @@ if(NOT CMINPACK_INCLUDE_DIR OR NOT CMINPACK_LIBRARY)
   return()
 endif()
 
-add_executable(commroof-calibrate all_reduce_table.cpp fit.cpp headers.cpp main.cpp observations.cpp scatter.cpp
+add_executable(commroof-calibrate all_reduce_table.cpp fit.cpp headers.cpp main.cpp measured_tpots.cpp scatter.cpp
                                   validation.cpp)
 target_include_directories(commroof-calibrate SYSTEM PRIVATE ${CMINPACK_INCLUDE_DIR})
 target_link_libraries(commroof-calibrate PRIVATE commroof_readers commroof_report ${CMINPACK_LIBRARY})

@@ -6,7 +6,7 @@ namespace commroof::calibration {
 
 struct AllReduceTable {
   std::vector<decode::PublishedTimes> rows;
-  std::vector<double> errors;  ///< Relative, at the sizes in the table's range that it leaves out.
+  std::vector<double> errors;  ///< These are the relative errors of interpolation at the sizes left out.
 };
 
 /// Keeps the median over software versions, at a few sizes, of the 16-bit times in allreduce-latency.tsv.

@@ -9,11 +9,11 @@
 namespace commroof::calibration {
 namespace {
 
-/// The unknowns are logarithms of the ratios to the priors, which keeps every constant positive.
-decode::Constants constants_at(const double* logarithms) {
-  decode::Constants constants{};
-  for (const Unknown& unknown : kUnknowns)
-    constants.*unknown.member = unknown.prior * std::exp(*logarithms++);
+/// The parameters are logarithms of the ratios to the priors, which keeps every constant positive.
+decode::FittedConstants constants_at(const double* logarithms) {
+  decode::FittedConstants constants{};
+  for (const FitParameter& parameter : kFitParameters)
+    constants.*parameter.member = parameter.prior * std::exp(*logarithms++);
   return constants;
 }
 
@@ -23,29 +23,29 @@ double softened(double residual) {
   return std::copysign(kScale * std::sqrt(2 * (std::hypot(1, residual / kScale) - 1)), residual);
 }
 
-int residuals_at(void* context, int /*count*/, int unknowns, const double* logarithms, double* residuals,
+int residuals_at(void* context, int /*count*/, int parameters, const double* logarithms, double* residuals,
                  int /*purpose*/) {
   constexpr double kPullOfPrior = 0.3;
-  const decode::Constants constants = constants_at(logarithms);
-  for (const Observation& observation : **static_cast<const Observations**>(context))
-    *residuals++ = softened(std::log(observation.predicted_ms(constants) / observation.tpot_ms));
-  for (int i = 0; i < unknowns; ++i) *residuals++ = kPullOfPrior * logarithms[i];
+  const decode::FittedConstants constants = constants_at(logarithms);
+  for (const MeasuredTpot& point : **static_cast<const MeasuredTpots**>(context))
+    *residuals++ = softened(std::log(point.predicted_ms(constants) / point.tpot_ms));
+  for (int i = 0; i < parameters; ++i) *residuals++ = kPullOfPrior * logarithms[i];
   return 0;
 }
 
 }  // namespace
 
-decode::Constants fit(const Observations& observations) {
+decode::FittedConstants fit(const MeasuredTpots& measured) {
   constexpr double kTolerance = 1e-9;
-  const std::size_t unknowns = kUnknowns.size();
-  const std::size_t count = observations.size() + unknowns;
-  std::vector<double> logarithms(unknowns);
+  const std::size_t parameters = kFitParameters.size();
+  const std::size_t count = measured.size() + parameters;
+  std::vector<double> logarithms(parameters);
   std::vector<double> residuals(count);
-  std::vector<int> pivots(unknowns);
-  std::vector<double> scratch((count * unknowns) + (5 * unknowns) + count);
-  const Observations* context = &observations;
+  std::vector<int> pivots(parameters);
+  std::vector<double> scratch((count * parameters) + (5 * parameters) + count);
+  const MeasuredTpots* context = &measured;
   const int outcome = lmdif1(residuals_at, static_cast<void*>(&context), static_cast<int>(count),
-                             static_cast<int>(unknowns), logarithms.data(), residuals.data(), kTolerance,
+                             static_cast<int>(parameters), logarithms.data(), residuals.data(), kTolerance,
                              pivots.data(), scratch.data(), static_cast<int>(scratch.size()));
   constexpr int kOutOfSteps = 5;
   if (outcome <= 0 || outcome == kOutOfSteps) throw InputError("the fit does not converge on these points.");

@@ -1,33 +1,33 @@
 #pragma once
 
-#include "observations.hpp"
+#include "measured_tpots.hpp"
 
 namespace commroof::calibration {
 
-struct Unknown {
+struct FitParameter {
   std::string_view name;
-  double decode::Constants::* member;
-  double prior;  ///< Where the search starts, and where a constant stays that the data says little about.
+  double decode::FittedConstants::* member;
+  double prior;  ///< The search starts here, and a constant that the data says little about stays near.
 };
 
-/// In the order of the members.
-inline constexpr std::array kUnknowns{
-    Unknown{"weight_efficiency", &decode::Constants::weight_efficiency, 0.8},
-    Unknown{"four_bit_efficiency", &decode::Constants::four_bit_efficiency, 0.65},
-    Unknown{"cache_efficiency", &decode::Constants::cache_efficiency, 0.75},
-    Unknown{"routing_exponent", &decode::Constants::routing_exponent, 0.9},
-    Unknown{"vllm_kernel_us", &decode::Constants::vllm_kernel_us, 5},
-    Unknown{"sglang_kernel_us", &decode::Constants::sglang_kernel_us, 5},
-    Unknown{"trtllm_kernel_us", &decode::Constants::trtllm_kernel_us, 5},
-    Unknown{"gpt_fast_kernel_us", &decode::Constants::gpt_fast_kernel_us, 5},
-    Unknown{"request_us", &decode::Constants::request_us, 10},
-    Unknown{"prefill_efficiency", &decode::Constants::prefill_efficiency, 0.6},
-    Unknown{"prefill_expert_efficiency", &decode::Constants::prefill_expert_efficiency, 0.33},
-    Unknown{"prefill_passes", &decode::Constants::prefill_passes, 15},
-    Unknown{"prefill_kernel_us", &decode::Constants::prefill_kernel_us, 10}};
-static_assert(kUnknowns.size() * sizeof(double) == sizeof(decode::Constants));
+/// The generated header needs them in the order of the members.
+inline constexpr std::array kFitParameters{
+    FitParameter{"weight_efficiency", &decode::FittedConstants::weight_efficiency, 0.8},
+    FitParameter{"four_bit_efficiency", &decode::FittedConstants::four_bit_efficiency, 0.65},
+    FitParameter{"cache_efficiency", &decode::FittedConstants::cache_efficiency, 0.75},
+    FitParameter{"routing_exponent", &decode::FittedConstants::routing_exponent, 0.9},
+    FitParameter{"vllm_kernel_us", &decode::FittedConstants::vllm_kernel_us, 5},
+    FitParameter{"sglang_kernel_us", &decode::FittedConstants::sglang_kernel_us, 5},
+    FitParameter{"trtllm_kernel_us", &decode::FittedConstants::trtllm_kernel_us, 5},
+    FitParameter{"gpt_fast_kernel_us", &decode::FittedConstants::gpt_fast_kernel_us, 5},
+    FitParameter{"request_us", &decode::FittedConstants::request_us, 10},
+    FitParameter{"prefill_efficiency", &decode::FittedConstants::prefill_efficiency, 0.6},
+    FitParameter{"prefill_expert_efficiency", &decode::FittedConstants::prefill_expert_efficiency, 0.33},
+    FitParameter{"prefill_passes", &decode::FittedConstants::prefill_passes, 15},
+    FitParameter{"prefill_kernel_us", &decode::FittedConstants::prefill_kernel_us, 10}};
+static_assert(kFitParameters.size() * sizeof(double) == sizeof(decode::FittedConstants));
 
-/// Robust least squares on the logarithms of the times. The same observations give the same constants.
-decode::Constants fit(const Observations& observations);
+/// Fits the logarithms of the times by robust least squares. The same points give the same constants.
+decode::FittedConstants fit(const MeasuredTpots& measured);
 
 }  // namespace commroof::calibration

@@ -33,12 +33,13 @@ std::string with_three_digits(double value) {
 
 std::string calibration_header(const decode::Calibration& calibration) {
   std::string body = "inline constexpr Calibration kCalibration{\n    .constants = {\n";
-  for (const Unknown& unknown : kUnknowns)
-    body += fmt::format("        .{} = {},\n", unknown.name,
-                        with_three_digits(calibration.constants.*unknown.member));
+  for (const FitParameter& parameter : kFitParameters)
+    body += fmt::format("        .{} = {},\n", parameter.name,
+                        with_three_digits(calibration.constants.*parameter.member));
   const auto& [coverage, low, high] = calibration.band;
-  body += fmt::format("    }},\n    .band = {{.coverage = {}, .low = {}, .high = {}}}}};\n", coverage,
-                      with_three_digits(low), with_three_digits(high));
+  body += fmt::format(
+      "    }},\n    .band = {{.coverage = {}, .low = {}, .high = {}}},\n    .systems = \"{}\"}};\n", coverage,
+      with_three_digits(low), with_three_digits(high), calibration.systems);
   return generated_header(
       "Fitted to measurements from NVIDIA's aiconfigurator (Apache-2.0) and from gpt-fast's README.",
       "prediction.hpp", body);
@@ -50,8 +51,8 @@ std::string published_times_header(std::span<const decode::PublishedTimes> table
   for (const decode::PublishedTimes& row : table) {
     Strings times;
     for (const double us : row.us) times.push_back(with_three_digits(us));
-    body += fmt::format("    {{\"{}\", Kernel::{}, Launch::{}, {}, {{{}}}}},\n", row.system,
-                        name_of(row.kernel), name_of(row.launch), row.ranks, join(times, ", "));
+    body += fmt::format("    {{\"{}\", AllReduceImpl::{}, Launch::{}, {}, {{{}}}}},\n", row.system,
+                        name_of(row.all_reduce), name_of(row.launch), row.ranks, join(times, ", "));
   }
   return generated_header("Medians of measurements from NVIDIA's aiconfigurator (Apache-2.0).",
                           "published.hpp", body + "}};\n");

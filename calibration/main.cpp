@@ -1,5 +1,7 @@
 #include <unistd.h>
 
+#include <algorithm>
+
 #include "all_reduce_table.hpp"
 #include "fit.hpp"
 #include "headers.hpp"
@@ -12,37 +14,37 @@
 namespace commroof::calibration {
 namespace {
 
-std::string in_tenths(double share) { return fmt::format("{:.1f}%", 100 * share); }
+std::string as_percent(double share) { return fmt::format("{:.1f}%", 100 * share); }
 
-std::string share_of(std::size_t part, std::size_t whole) {
-  return in_tenths(static_cast<double>(part) / static_cast<double>(whole));
+std::string percent_of(std::size_t part, std::size_t all) {
+  return as_percent(static_cast<double>(part) / static_cast<double>(all));
 }
 
-Strings error_cells(const std::string& what, const Guesses& guesses, std::optional<std::size_t> covered) {
-  const Errors errors = errors_of(guesses);
+Strings error_cells(const std::string& what, const PredictedPoints& points,
+                    std::optional<std::size_t> covered) {
+  const FitErrors errors = errors_of(points);
   return {what,
-          fmt::format("{}", guesses.size()),
-          in_tenths(errors.mean),
-          in_tenths(errors.median),
+          fmt::format("{}", points.size()),
+          as_percent(errors.mean),
+          as_percent(errors.median),
           fmt::format("{:+.0f}%", 100 * errors.bias),
-          covered ? share_of(*covered, guesses.size()) : render::kUnknown};
+          covered ? percent_of(*covered, points.size()) : render::kUnknown};
 }
 
-render::Table error_table(const LeftOutPairs& pairs, const Guesses& fitted) {
-  render::Table table{.columns = {{"Left out", "", render::kLeft},
+render::Table error_table(const HeldOutPairs& pairs, const PredictedPoints& fitted) {
+  render::Table table{.columns = {{"Held out", "", render::kLeft},
                                   {"Points"},
                                   {"Mean error"},
                                   {"Median error"},
                                   {"Bias"},
                                   {"In the band"}}};
   std::size_t all_covered = 0;
-  for (const LeftOutPair& pair : pairs) {
+  for (const HeldOutPair& pair : pairs) {
     const std::size_t covered = covered_points(pairs, pair);
     all_covered += covered;
-    table.rows.push_back(
-        error_cells(fmt::format("{} on {}", pair.model, pair.system), pair.guesses, covered));
+    table.rows.push_back(error_cells(fmt::format("{} on {}", pair.model, pair.system), pair.points, covered));
   }
-  table.rows.push_back(error_cells("Each pair in turn", guesses_of(pairs), all_covered));
+  table.rows.push_back(error_cells("Each pair in turn", predictions_of(pairs), all_covered));
   table.rows.push_back(error_cells("Nothing", fitted, std::nullopt));
   return table;
 }
@@ -50,9 +52,13 @@ render::Table error_table(const LeftOutPairs& pairs, const Guesses& fitted) {
 /// Returns the report, in Markdown.
 std::string calibrate(const std::string& data, const std::string& models, const std::string& root) {
   const AllReduceTable table = condense_all_reduces(data + "/allreduce-latency.tsv");
-  const Observations observations = read_observations(data + "/points.tsv", models, table.rows);
-  const LeftOutPairs pairs = leave_out_each_pair(observations);
-  const decode::Calibration calibration{fit(observations), band_of(guesses_of(pairs))};
+  const MeasuredTpots measured = read_measured_tpots(data + "/points.tsv", models, table.rows);
+  const HeldOutPairs pairs = hold_out_each_pair(measured);
+  Strings names;
+  for (const HeldOutPair& pair : pairs) add_unique(names, pair.system);
+  std::ranges::sort(names);
+  const std::string systems = join(names, " ");
+  const decode::Calibration calibration{fit(measured), band_of(predictions_of(pairs)), systems};
 
   make_writable_folder(root + "/src/decode/fitted");
   make_writable_folder(root + "/docs");
@@ -61,13 +67,13 @@ std::string calibrate(const std::string& data, const std::string& models, const 
   write_file_atomically(root + "/docs/decode-fit.svg", draw_scatter(pairs, calibration.band));
 
   render::Document document{.title = "Calibration"};
-  document.add(error_table(pairs, guesses_of(observations, calibration.constants)));
+  document.add(error_table(pairs, predictions_of(measured, calibration.constants)));
   if (!table.errors.empty()) {
     document.add(render::Paragraph{fmt::format(
         "The table has {} curves. At the {} points between its sizes the median error is {}, and 9 in "
         "10 are within {}.",
-        table.rows.size(), table.errors.size(), in_tenths(stats::median(table.errors)),
-        in_tenths(stats::quantile(table.errors, 0.9)))});
+        table.rows.size(), table.errors.size(), as_percent(stats::median(table.errors)),
+        as_percent(stats::quantile(table.errors, 0.9)))});
   }
   return render::render_markdown(document);
 }

@@ -16,7 +16,7 @@ constexpr double kRowPitch = 280;
 constexpr double kFirstTop = 104;
 constexpr std::size_t kColumns = 3;
 
-struct Panel {
+struct ScatterPanel {
   const render::Axis& axis;
   double left;
   double top;
@@ -25,13 +25,13 @@ struct Panel {
   [[nodiscard]] double y(double ms) const { return top + (kSide * (1 - axis.fraction(ms))); }
 };
 
-Panel panel_at(const render::Axis& axis, std::size_t index) {
+ScatterPanel panel_at(const render::Axis& axis, std::size_t index) {
   const std::size_t row = index / kColumns;
   return {axis, render::kSvgMargin + (kColumnPitch * static_cast<double>(index % kColumns)),
           kFirstTop + (kRowPitch * static_cast<double>(row))};
 }
 
-std::string draw_frame(const Panel& panel, const std::string& model, const decode::Band& band) {
+std::string draw_frame(const ScatterPanel& panel, const std::string& model, const decode::ErrorBand& band) {
   const double low = panel.axis.low;
   const double high = panel.axis.high;
   std::string svg = svg_text(panel.left, panel.top - 8, model, {.size = 13, .colour = render::kInk});
@@ -52,18 +52,18 @@ std::string draw_frame(const Panel& panel, const std::string& model, const decod
                            panel.left, panel.top + kSide, kSide, kSide, render::kMutedInk);
 }
 
-/// Strokes of no length, whose round ends are the dots.
+/// The dots are the round ends of strokes of no length, which keeps the file small.
 std::string draw_dots(std::string_view places, std::size_t colour) {
   return fmt::format(R"(<path d="{}" stroke="{}" stroke-width="5" stroke-linecap="round" opacity="0.8"/>)"
                      "\n",
                      places, render::colour_at(colour));
 }
 
-render::Axis axis_over(const Guesses& guesses) {
+render::Axis axis_over(const PredictedPoints& points) {
   render::Axis axis{.low = 1, .high = 1, .logarithmic = true};
-  for (const Guess& guess : guesses) {
-    axis.low = std::min({axis.low, guess.measured_ms, guess.predicted_ms});
-    axis.high = std::max({axis.high, 1.1 * guess.measured_ms, 1.1 * guess.predicted_ms});
+  for (const PredictedPoint& point : points) {
+    axis.low = std::min({axis.low, point.measured_ms, point.predicted_ms});
+    axis.high = std::max({axis.high, 1.1 * point.measured_ms, 1.1 * point.predicted_ms});
   }
   for (const double ms : {1, 3, 10, 30, 100, 300, 1000}) {
     if (ms <= axis.high) axis.ticks.push_back({ms, fmt::format("{}", ms)});
@@ -73,20 +73,20 @@ render::Axis axis_over(const Guesses& guesses) {
 
 }  // namespace
 
-std::string draw_scatter(const LeftOutPairs& pairs, const decode::Band& band) {
-  const render::Axis axis = axis_over(guesses_of(pairs));
+std::string draw_scatter(const HeldOutPairs& pairs, const decode::ErrorBand& band) {
+  const render::Axis axis = axis_over(predictions_of(pairs));
   Strings models;
   Strings systems;
   std::string body;
-  for (const LeftOutPair& pair : pairs) {
+  for (const HeldOutPair& pair : pairs) {
     const bool opens_panel = models.empty() || models.back() != pair.model;
     add_unique(models, pair.model);
     add_unique(systems, pair.system);
-    const Panel panel = panel_at(axis, models.size() - 1);
+    const ScatterPanel panel = panel_at(axis, models.size() - 1);
     if (opens_panel) body += draw_frame(panel, pair.model, band);
     std::string places;
-    for (const Guess& guess : pair.guesses)
-      places += fmt::format("M{:.1f} {:.1f}h0", panel.x(guess.measured_ms), panel.y(guess.predicted_ms));
+    for (const PredictedPoint& point : pair.points)
+      places += fmt::format("M{:.1f} {:.1f}h0", panel.x(point.measured_ms), panel.y(point.predicted_ms));
     body += draw_dots(places,
                       static_cast<std::size_t>(std::ranges::find(systems, pair.system) - systems.begin()));
   }

@@ -4,7 +4,7 @@
 
 namespace commroof::calibration {
 
-/// An SVG of predicted against measured times, with a panel for each model and a colour for each system.
-std::string draw_scatter(const LeftOutPairs& pairs, const decode::Band& band);
+/// Draws predicted against measured TPOT as SVG, with a panel for each model and a colour for each system.
+std::string draw_scatter(const HeldOutPairs& pairs, const decode::ErrorBand& band);
 
 }  // namespace commroof::calibration

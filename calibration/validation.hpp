@@ -1,39 +1,39 @@
 #pragma once
 
-#include "observations.hpp"
+#include "measured_tpots.hpp"
 
 namespace commroof::calibration {
 
-struct Guess {
+struct PredictedPoint {
   double measured_ms;
   double predicted_ms;
 };
-using Guesses = std::vector<Guess>;
+using PredictedPoints = std::vector<PredictedPoint>;
 
 /// The points of one model on one system, predicted by a fit that saw none of them.
-struct LeftOutPair {
+struct HeldOutPair {
   std::string model;
   std::string_view system;
-  Guesses guesses;
+  PredictedPoints points;
 };
-using LeftOutPairs = std::vector<LeftOutPair>;
+using HeldOutPairs = std::vector<HeldOutPair>;
 
-LeftOutPairs leave_out_each_pair(const Observations& observations);
+HeldOutPairs hold_out_each_pair(const MeasuredTpots& measured);
 
-Guesses guesses_of(const Observations& observations, const decode::Constants& constants);
-Guesses guesses_of(const LeftOutPairs& pairs, const LeftOutPair* except = nullptr);
+PredictedPoints predictions_of(const MeasuredTpots& measured, const decode::FittedConstants& constants);
+PredictedPoints predictions_of(const HeldOutPairs& pairs, const HeldOutPair* except = nullptr);
 
-/// Relative to the measured times.
-struct Errors {
+/// They are relative to the measured times.
+struct FitErrors {
   double mean;
   double median;
-  double bias;  ///< The median with its sign: above 0, the prediction is too slow.
+  double bias;  ///< This is the median with its sign: above 0, the prediction is too slow.
 };
-Errors errors_of(const Guesses& guesses);
+FitErrors errors_of(const PredictedPoints& points);
 
-decode::Band band_of(const Guesses& guesses);
+decode::ErrorBand band_of(const PredictedPoints& points);
 
-/// Of the pair's points, those within a band drawn from the other pairs' errors alone.
-std::size_t covered_points(const LeftOutPairs& pairs, const LeftOutPair& pair);
+/// Counts the pair's points that lie within a band drawn from the other pairs' errors alone.
+std::size_t covered_points(const HeldOutPairs& pairs, const HeldOutPair& pair);
 
 }  // namespace commroof::calibration

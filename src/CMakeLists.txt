@@ -13,7 +13,8 @@ set_property(TARGET commroof_result APPEND PROPERTY COMPILE_DEFINITIONS COMMROOF
 
 commroof_layer(protocol USES util result HEADERS_OF plugins/tuner)
 commroof_layer(hardware USES util result)
-commroof_layer(readers USES util result LIBRARIES ${PUGIXML_ARCHIVE})
+commroof_embed(hardware gpus kGpuTable gpus.toml)
+commroof_layer(readers USES util result hardware LIBRARIES ${PUGIXML_ARCHIVE})
 target_include_directories(commroof_readers SYSTEM PRIVATE ${RAPIDJSON_INCLUDE_DIR} ${UTFCPP_INCLUDE_DIR})
 
 # Measuring.

@@ -10,33 +10,32 @@
 namespace commroof::analysis {
 namespace {
 
-using Gpus = std::vector<const Gpu*>;
+using GpuList = std::vector<const Gpu*>;
 
-/// What is known of one GPU's NVLinks in all.
-struct OwnLinks {
+struct NvLinkTotal {
   int count = 0;
   std::optional<double> signalling_gbs{};
 };
 
-OwnLinks own_links(const Gpu& gpu) {
-  OwnLinks own;
+NvLinkTotal nvlink_total(const Gpu& gpu) {
+  NvLinkTotal own;
   for (const NvLinks& links : gpu.nvlinks) own = {own.count + links.count, links.signalling_gbs};
   return own;
 }
 
 /// Links to GPUs outside the run carry none of its data. Through a switch every peer shows all of a GPU's
 /// links, so their sum is capped.
-std::optional<hardware::LinkBudget> nvlink_budget_of(const Gpu& gpu, const Gpus& gpus,
-                                                     const OwnLinks& usual) {
-  const OwnLinks own = gpu.nvlinks.empty() ? usual : own_links(gpu);
+std::optional<hardware::LinkBudget> nvlink_budget_of(const Gpu& gpu, const GpuList& gpus,
+                                                     const NvLinkTotal& usual) {
+  const NvLinkTotal own = gpu.nvlinks.empty() ? usual : nvlink_total(gpu);
   int sum = 0;
-  int most = 0;
+  int widest = 0;
   for (const Gpu* peer : gpus) {
     sum += links_between(gpu, *peer);
-    most = std::max(most, links_between(gpu, *peer));
+    widest = std::max(widest, links_between(gpu, *peer));
   }
   if (!own.signalling_gbs) return std::nullopt;
-  return hardware::nvlink_budget(std::min(sum, std::max(own.count, most)), *own.signalling_gbs);
+  return hardware::nvlink_budget(std::min(sum, std::max(own.count, widest)), *own.signalling_gbs);
 }
 
 /// An idle GPU lowers its link's generation, but keeps its width.
@@ -47,7 +46,7 @@ std::optional<hardware::LinkBudget> pcie_budget_of(const Gpu& gpu) {
   return hardware::pcie_budget({gpu.pcie_max->generation, gpu.pcie->width});
 }
 
-std::optional<hardware::LinkBudget> worst_budget(const Gpus& gpus, const OwnLinks& usual,
+std::optional<hardware::LinkBudget> worst_budget(const GpuList& gpus, const NvLinkTotal& usual,
                                                  const std::string& basis) {
   if (gpus.size() < 2) return std::nullopt;
   const bool nvlink = are_joined_by_nvlink(gpus);
@@ -61,9 +60,9 @@ std::optional<hardware::LinkBudget> worst_budget(const Gpus& gpus, const OwnLink
   return worst;
 }
 
-/// Those that the run used on the host of its first rank.
-Gpus measured_gpus(const Result& result, const Run& run) {
-  Gpus gpus;
+/// Gives the GPUs that the run used on the host of its first rank.
+GpuList measured_gpus(const Result& result, const Run& run) {
+  GpuList gpus;
   for (const Host& host : result.hosts) {
     if (!gpus.empty() || run.devices.empty() || host.name != run.devices.front().host) continue;
     for (const Gpu& gpu : host.before.gpus) {
@@ -74,73 +73,67 @@ Gpus measured_gpus(const Result& result, const Run& run) {
 }
 
 /// Other tools number GPUs as they see them, so the run is taken to have used the first ones.
-Gpus first_gpus(const Topology& topology, const Run& run) {
+GpuList first_gpus(const Topology& topology, const Run& run) {
   const std::size_t count =
       std::min(static_cast<std::size_t>(std::max(ranks_per_node(run).value_or(2), 2)), topology.gpus.size());
-  Gpus gpus;
+  GpuList gpus;
   for (std::size_t i = 0; i < count; ++i) gpus.push_back(&topology.gpus[i]);
   return gpus;
 }
 
-std::optional<hardware::LinkBudget> budget_by_name(const hardware::KnownGpu& known, const std::string& name,
-                                                   bool nvlink) {
-  auto budget = nvlink ? hardware::nvlink_budget(known.nvlinks, known.nvlink_signalling_gbs)
-                       : hardware::pcie_budget({known.pcie_generation, 16});
-  if (budget) {
-    budget->basis = "assumed for " + name;
-    budget->assumed = true;
-  }
-  return budget;
-}
-
 std::optional<hardware::LinkBudget> imported_budget(const Result& result, const Run& run) {
   const std::string name = gpu_name(result, run).value_or("");
-  const hardware::KnownGpu* const known = hardware::find_known_gpu(name);
+  const hardware::GpuSpec* const spec = hardware::find_gpu(name);
+  const auto assumed = [](std::optional<hardware::LinkBudget> budget, const std::string& basis) {
+    if (!budget) return budget;
+    budget->basis = basis;
+    budget->assumed = true;
+    return budget;
+  };
   const std::vector<const Topology*> topologies = topologies_for(result, run);
 
-  OwnLinks usual;
-  if (known != nullptr && known->nvlinks > 0) usual = {known->nvlinks, known->nvlink_signalling_gbs};
+  NvLinkTotal usual;
+  if (spec != nullptr && spec->nvlinks > 0) usual = {spec->nvlinks, spec->nvlink_signalling_gbs};
   const Topology* status = nullptr;
   for (const Topology* topology : topologies) {
     if (topology->gpus.empty() || topology->gpus.front().uuid.empty() ||
         topology->gpus.front().nvlinks.empty())
       continue;
     status = topology;
-    usual = own_links(topology->gpus.front());
+    usual = nvlink_total(topology->gpus.front());
     for (const Gpu* gpu : first_gpus(*topology, run)) {
-      if (!gpu->nvlinks.empty()) usual.count = std::min(usual.count, own_links(*gpu).count);
+      if (!gpu->nvlinks.empty()) usual.count = std::min(usual.count, nvlink_total(*gpu).count);
     }
   }
   for (const Topology* topology : topologies) {
     if (!topology->shows_links || topology->gpus.size() < 2) continue;
-    const Gpus gpus = first_gpus(*topology, run);
+    const GpuList gpus = first_gpus(*topology, run);
     if (auto budget = worst_budget(gpus, usual, describe_source(topology->source))) return budget;
     if (!are_joined_by_nvlink(gpus))
-      return known != nullptr ? budget_by_name(*known, name, false) : std::nullopt;
+      return spec != nullptr ? assumed(hardware::pcie_budget(spec->pcie), "assumed for " + name)
+                             : std::nullopt;
   }
   if (status != nullptr && usual.signalling_gbs) {
-    hardware::LinkBudget budget = hardware::nvlink_budget(usual.count, *usual.signalling_gbs);
-    budget.basis = describe_source(status->source) + ", assuming that all links reach the other GPUs";
-    budget.assumed = true;
-    return budget;
+    return assumed(hardware::nvlink_budget(usual.count, *usual.signalling_gbs),
+                   describe_source(status->source) + ", assuming that all links reach the other GPUs");
   }
-  return known != nullptr ? budget_by_name(*known, name, known->nvlinks > 0) : std::nullopt;
+  return spec != nullptr ? assumed(spec->link(), "assumed for " + name) : std::nullopt;
 }
 
-/// The ports with the highest rate, at what each of them can really carry.
-std::optional<hardware::Nics> fastest_nics(const std::vector<Nic>& nics) {
+/// Counts the ports with the highest rate, each at what it can really carry.
+std::optional<hardware::NodeNics> fastest_nics(const std::vector<Nic>& nics) {
   const auto rate_of = [](const Nic& nic) { return std::max(nic.gigabits, nic.usable_gigabits).value_or(0); };
   const double fastest = nics.empty() ? 0 : rate_of(std::ranges::max(nics, {}, rate_of));
   if (!(fastest > 0)) return std::nullopt;
-  hardware::Nics all{0, 0};
+  hardware::NodeNics all{0, 0};
   for (const Nic& nic : nics) {
     if (rate_of(nic) == fastest) all = {all.count + 1, all.gigabits + nic.usable_gigabits.value_or(fastest)};
   }
-  return hardware::Nics{all.count, all.gigabits / all.count};
+  return hardware::NodeNics{all.count, all.gigabits / all.count};
 }
 
-/// Those of its RDMA NICs that NCCL found, or else its Ethernet ports.
-std::optional<hardware::Nics> nics_of(const Host& host, const Run& run) {
+/// Counts the host's RDMA NICs that NCCL found, or else its Ethernet ports.
+std::optional<hardware::NodeNics> nics_of(const Host& host, const Run& run) {
   std::vector<Nic> rdma;
   std::ranges::copy_if(host.nics, std::back_inserter(rdma),
                        [](const Nic& nic) { return nic.kind != kPlainEthernet; });
@@ -150,7 +143,7 @@ std::optional<hardware::Nics> nics_of(const Host& host, const Run& run) {
       return transport.nic && transport.kind() != TransportKind::net_socket;
     });
     const auto ethernet = fastest_nics(host.nics);
-    return ethernet && !has_plugin ? std::optional(hardware::Nics{1, ethernet->gigabits}) : ethernet;
+    return ethernet && !has_plugin ? std::optional(hardware::NodeNics{1, ethernet->gigabits}) : ethernet;
   }
   std::vector<Nic> found = rdma;
   std::erase_if(found, [&](const Nic& nic) {
@@ -159,22 +152,22 @@ std::optional<hardware::Nics> nics_of(const Host& host, const Run& run) {
   return fastest_nics(found.empty() ? rdma : found);
 }
 
-/// The median host's, so that one whose NIC is down does not lower what is expected.
-std::optional<hardware::Nics> usual_nics(const Result& result, const Run& run) {
-  constexpr std::size_t kEnoughHosts = 9;
-  std::vector<hardware::Nics> all;
-  for (const Host& host : std::span(result.hosts).first(std::min(result.hosts.size(), kEnoughHosts))) {
+/// The median keeps a host whose NIC is down from lowering what is expected.
+std::optional<hardware::NodeNics> median_host_nics(const Result& result, const Run& run) {
+  constexpr std::size_t kMaxHosts = 9;
+  std::vector<hardware::NodeNics> all;
+  for (const Host& host : std::span(result.hosts).first(std::min(result.hosts.size(), kMaxHosts))) {
     if (const auto nics = run.tool ? std::nullopt : nics_of(host, run)) all.push_back(*nics);
   }
-  std::ranges::sort(all, {}, [](const hardware::Nics& nics) { return nics.count * nics.gigabits; });
+  std::ranges::sort(all, {}, [](const hardware::NodeNics& nics) { return nics.count * nics.gigabits; });
   return all.empty() ? std::nullopt : std::optional(all[all.size() / 2]);
 }
 
 std::optional<hardware::LinkBudget> nic_budget(const Result& result, const Run& run) {
-  std::optional<hardware::Nics> nics = hardware::parse_nics(run.given_nics.value_or(""));
+  std::optional<hardware::NodeNics> nics = hardware::parse_nics(run.given_nics.value_or(""));
   std::string basis = "--nics";
   if (!nics) {
-    nics = usual_nics(result, run);
+    nics = median_host_nics(result, run);
     basis = "as the hosts list them";
   }
   for (const Topology* topology : topologies_for(result, run)) {
@@ -183,15 +176,18 @@ std::optional<hardware::LinkBudget> nic_budget(const Result& result, const Run& 
     basis = describe_source(topology->source);
   }
   if (!nics) return std::nullopt;
-  // A GPU uses the NICs beside it. A job may see only some of a host's GPUs, so there are taken to be eight,
-  // but for Grace Hopper, of which a host has one to four.
-  const bool is_small_host = !result.hosts.empty() && !result.hosts.front().before.gpus.empty() &&
-                             contains(result.hosts.front().before.gpus.front().name, "GH200");
-  const int gpus = is_small_host ? static_cast<int>(result.hosts.front().before.gpus.size()) : 8;
+  // A GPU uses the NICs beside it. A job may see only some of a host's GPUs, so most hosts count as having
+  // eight.
+  int gpus = hardware::kUsualGpusPerHost;
+  if (!result.hosts.empty() && !result.hosts.front().before.gpus.empty()) {
+    const std::vector<Gpu>& seen = result.hosts.front().before.gpus;
+    const hardware::GpuSpec* const spec = hardware::find_gpu(seen.front().name);
+    if (spec != nullptr && !spec->always_eight_per_host) gpus = static_cast<int>(seen.size());
+  }
   const int usable = ranks_per_node(run).value_or(nics->count) * std::max(nics->count / gpus, 1);
   hardware::LinkBudget budget = hardware::network_budget(std::min(nics->count, usable), nics->gigabits);
   budget.basis = usable < nics->count
-                     ? fmt::format("{}, of whose {} NICs these ranks reach {}", basis, nics->count, usable)
+                     ? fmt::format("{}; these ranks reach {} of the {} NICs", basis, usable, nics->count)
                      : basis;
   return budget;
 }
@@ -228,20 +224,24 @@ std::optional<std::string> gpu_name(const Result& result, const Run& run) {
   return std::nullopt;
 }
 
+const hardware::GpuSpec* gpu_spec(const Result& result, const Run& run) {
+  return hardware::find_gpu(gpu_name(result, run).value_or(""));
+}
+
 bool uses_amd_gpus(const Result& result, const Run& run) {
   const std::string name = gpu_name(result, run).value_or("");
   return family_of(run.library) == LibraryFamily::rccl || tool_of(run) == Tool::rccl_tests ||
          contains(name, "AMD") || contains(name, "Instinct");
 }
 
-std::optional<hardware::Nics> fabric_nics(const Result& result, const Run& run) {
+std::optional<hardware::NodeNics> fabric_nics(const Result& result, const Run& run) {
   if (run.given_nics) return hardware::parse_nics(*run.given_nics);
-  return usual_nics(result, {.tool = run.tool, .transports = run.transports});
+  return median_host_nics(result, {.tool = run.tool, .transports = run.transports});
 }
 
 bool spans_racks(const Result& result, const Run& run) {
-  return run.nodes > 1 && is_rack_scale(gpu_name(result, run).value_or("")) &&
-         (std::cmp_greater(hosts_of(run).size(), *run.nodes) || run.ranks > kGpusPerRack);
+  const int rack_gpus = run.nodes > 1 ? hardware::gpus_per_rack(gpu_name(result, run).value_or("")) : 0;
+  return rack_gpus > 0 && (std::cmp_greater(hosts_of(run).size(), *run.nodes) || run.ranks > rack_gpus);
 }
 
 std::optional<int> ranks_per_node(const Run& run) {
@@ -249,14 +249,13 @@ std::optional<int> ranks_per_node(const Run& run) {
 }
 
 int lost_nvlinks(const Gpu& gpu) {
-  const hardware::KnownGpu* const known = hardware::find_known_gpu(gpu.name);
-  // Healthy machines leave links of these two unconnected.
-  if (known == nullptr || contains(gpu.name, "GH200") || contains(gpu.name, "V100")) return 0;
-  return std::max(known->nvlinks - own_links(gpu).count, 0);
+  const hardware::GpuSpec* const spec = hardware::find_gpu(gpu.name);
+  if (spec == nullptr || spec->has_optional_nvlinks) return 0;
+  return std::max(spec->nvlinks - nvlink_total(gpu).count, 0);
 }
 
 bool budget_lacks_nvlinks(const Result& result, const Run& run) {
-  const Gpus gpus = measured_gpus(result, run);
+  const GpuList gpus = measured_gpus(result, run);
   return gpus.size() > 1 && std::ranges::any_of(gpus, [](const Gpu* gpu) { return lost_nvlinks(*gpu) > 0; });
 }
 
@@ -276,12 +275,12 @@ std::optional<hardware::LinkBudget> link_budget(const Result& result, const Run&
 }
 
 std::optional<hardware::LinkBudget> gpu_pcie_budget(const Result& result, const Run& run) {
-  const hardware::KnownGpu* const known = hardware::find_known_gpu(gpu_name(result, run).value_or(""));
-  if (known != nullptr && known->pcie_generation == 0) return std::nullopt;
-  // What the GPU and its slot can do, so that a link which has trained down stays a fault.
-  if (const Gpus gpus = measured_gpus(result, run); !gpus.empty() && gpus.front()->pcie_max)
+  const hardware::GpuSpec* const spec = gpu_spec(result, run);
+  if (spec != nullptr && spec->pcie.generation == 0) return std::nullopt;
+  // This takes what the GPU and its slot can do, so that a link which has trained down stays a fault.
+  if (const GpuList gpus = measured_gpus(result, run); !gpus.empty() && gpus.front()->pcie_max)
     return hardware::pcie_budget(*gpus.front()->pcie_max);
-  return known != nullptr ? hardware::pcie_budget({known->pcie_generation, 16}) : std::nullopt;
+  return spec != nullptr ? hardware::pcie_budget(spec->pcie) : std::nullopt;
 }
 
 std::optional<double> share_of(std::optional<double> link_gbs,

@@ -12,9 +12,10 @@
 namespace commroof::analysis {
 namespace {
 
-constexpr double kHintShare = 0.55;
+/// Where a figure is only a hint, a fault begins under this share of it.
+constexpr double kFaultShareOfHint = 0.55;
 
-using Answer = std::variant<Expectation, MissingFact>;
+using ExpectationOrReason = std::variant<Expectation, MissingFact>;
 
 double peak_busbw(const Run& run) {
   const auto peak = summarize(run).peak;
@@ -42,8 +43,7 @@ bool setting_allows_nvls(const Setting& setting) {
   return setting.name != "NCCL_ALGO" || value.empty() || contains(value, "NVLS") != value.starts_with('^');
 }
 
-/// By what was asked for and with which version. A run that was slow, or fell back to a Ring, still should
-/// have.
+/// This goes by the operation, the settings and the version, so it also holds if NCCL fell back to a Ring.
 bool should_use_nvls(const Run& run) {
   static const Regex kBeforeNvls(R"(^2\.(\d|1[0-6])\.)");
   const Datatype type = find_datatype(run.datatype.value_or("")).value_or(Datatype::float32);
@@ -65,35 +65,33 @@ double share_of_few_ranks(const Run& run) {
   return run.ranks == 3 ? (1 + of_two) / 2 : 1;
 }
 
-Expectation with_nvls(const Run& run, const hardware::KnownGpu& gpu, const Expectation& of_rings) {
+Expectation with_nvls(const Run& run, const hardware::GpuSpec& gpu, const Expectation& with_rings) {
   // Without NVLS these GPUs reach 83% of the figure, which users measured and no maintainer has confirmed.
   constexpr double kFaultShareOfUsersFigure = 0.7;
   // The traffic on the links is the same at any rank count.
   const auto busbw_per_link = [](double ranks) { return (ranks - 1) / (ranks + 1); };
   const int ranks = std::min(run.ranks.value_or(8), 8);
-  return {gpu.nvls_gbs * busbw_per_link(ranks) / busbw_per_link(8),
+  return {gpu.nvls_busbw.gbs * busbw_per_link(ranks) / busbw_per_link(8),
           fmt::format("with NVLS{}; {}",
-                      ranks == 8 ? "" : fmt::format(", scaled from {:g} on 8 GPUs", gpu.nvls_gbs),
-                      gpu.nvls_source),
-          gpu.healthy_gbs > 0 ? kNormalShare : kFaultShareOfUsersFigure, of_rings.busbw_gbs};
+                      ranks == 8 ? "" : fmt::format(", scaled from {:g} on 8 GPUs", gpu.nvls_busbw.gbs),
+                      gpu.nvls_busbw.source),
+          gpu.ring_busbw.gbs > 0 ? kNormalShare : kFaultShareOfUsersFigure, with_rings.busbw_gbs};
 }
 
 Expectation over_nvlink(const Result& result, const Run& run, const hardware::LinkBudget& budget) {
   Expectation expected{budget.attainable_gbs, "about 80% of the line rate, as in NCCL's model",
-                       run.given_link ? kNormalShare : kHintShare};
-  const hardware::KnownGpu* const known = hardware::find_known_gpu(gpu_name(result, run).value_or(""));
+                       run.given_link ? kNormalShare : kFaultShareOfHint};
+  const hardware::GpuSpec* const spec = gpu_spec(result, run);
   const bool has_all_links =
-      known != nullptr &&
-      budget.line_gbs == hardware::nvlink_budget(known->nvlinks, known->nvlink_signalling_gbs).line_gbs;
-  if (has_all_links && known->healthy_gbs > 0)
-    expected = {known->healthy_gbs, std::string(known->healthy_source)};
+      spec != nullptr && spec->nvlinks > 0 && budget.line_gbs == spec->link()->line_gbs;
+  if (has_all_links && spec->ring_busbw.gbs > 0) expected = {spec->ring_busbw.gbs, spec->ring_busbw.source};
   // NVLS is no faster than a Ring on up to four GPUs, and NCCL uses it there only when it is told to.
-  const Setting* const pin = find_setting(run, "NCCL_ALGO");
+  const Setting* const algo = find_setting(run, "NCCL_ALGO");
   const auto peak = summarize(run).peak;
-  const bool is_told_to = (pin != nullptr && uppercase(pin->value) == "NVLS") ||
-                          (peak && algorithm_of(peak->choice) == AlgorithmKind::nvls);
-  if (has_all_links && known->nvls_gbs > 0 && should_use_nvls(run) && (run.ranks > 4 || is_told_to)) {
-    expected = with_nvls(run, *known, expected);
+  const bool is_forced = (algo != nullptr && uppercase(algo->value) == "NVLS") ||
+                         (peak && algorithm_of(peak->choice) == AlgorithmKind::nvls);
+  if (has_all_links && spec->nvls_busbw.gbs > 0 && should_use_nvls(run) && (run.ranks > 4 || is_forced)) {
+    expected = with_nvls(run, *spec, expected);
   } else if (const double share = share_of_few_ranks(run); share < 1) {
     expected.busbw_gbs *= share;
     expected.source +=
@@ -107,7 +105,7 @@ Expectation over_nvlink(const Result& result, const Run& run, const hardware::Li
   return expected;
 }
 
-/// The NICs that would give this rate, as a question back to the user.
+/// Names the NICs that would give this peak, so that the user may recognise theirs.
 std::string matching_nics(const Run& run) {
   const auto peak = summarize(run).peak;
   Strings matches;
@@ -120,18 +118,18 @@ std::string matching_nics(const Run& run) {
     }
   }
   return matches.empty() ? ""
-                         : fmt::format(" The peak is what healthy NICs of {} give.", join(matches, " or "));
+                         : fmt::format(" Healthy NICs of {} would give this peak.", join(matches, " or "));
 }
 
-/// A peak that is high enough for a Ring, while the NICs carry far less than they should.
-bool hides_slow_nics(const Run& run, const hardware::LinkBudget& nics, const Expectation& of_rings) {
-  // Twice the busbw that NICs at half of their rate would give a Ring, and some margin.
+/// A Tree's peak can be high enough for a Ring while the NICs carry far less than they should.
+bool hides_slow_nics(const Run& run, const hardware::LinkBudget& nics, const Expectation& with_rings) {
+  // Over NICs at half of their rate, a Tree reaches the healthy figure of a Ring. This adds some margin.
   constexpr double kBeyondHalfRate = 1.1;
   const Summary summary = summarize(run);
   const AlgorithmKind algorithm = summary.peak ? algorithm_of(summary.peak->choice) : AlgorithmKind::unknown;
   if (run.nodes != 2 || (algorithm != AlgorithmKind::tree && algorithm != AlgorithmKind::nvls_tree))
     return false;
-  const double share = summary.peak->busbw_gbs.value_or(0) / of_rings.busbw_gbs;
+  const double share = summary.peak->busbw_gbs.value_or(0) / with_rings.busbw_gbs;
   return share >= kNormalShare && share < kBeyondHalfRate &&
          summary.peak_link_gbs.value_or(nics.attainable_gbs) < kNormalShare * nics.attainable_gbs;
 }
@@ -152,31 +150,31 @@ std::optional<MissingFact> doubt_about_nics(const Result& result, const Run& run
   const bool ports_are_faster = expected.busbw_gbs < kFar * of_nccl && peak < kNormalShare * of_nccl &&
                                 peak >= kNormalShare * expected.busbw_gbs;
   if (!path_is_slower && !ports_are_faster) return std::nullopt;
-  return MissingFact{fmt::format("the NICs' rates allow {}, but NCCL works out {} for its path to them ({})",
+  return MissingFact{fmt::format("the NICs' rates allow {}, but NCCL estimates {} for its path to them ({})",
                                  format_bandwidth(expected.busbw_gbs), format_bandwidth(of_nccl),
                                  describe_source(clue->quote.source)),
                      "Check each port's rate with ibstat, and the PCIe links of the GPUs and NICs with "
                      "lspci. A bond counts with all of its ports in --nics."};
 }
 
-Answer against_nics(const Result& result, const Run& run, const hardware::LinkBudget& nics) {
-  constexpr double kAsFast = 0.95;
+ExpectationOrReason against_nics(const Result& result, const Run& run, const hardware::LinkBudget& nics) {
+  constexpr double kNearlyAsFastAsNics = 0.95;
   Expectation expected{nics.attainable_gbs,
                        fmt::format("NCCL's maintainers, NVIDIA/nccl-tests issues 119 and 290; {}, {}",
                                    nics.links, nics.basis)};
   const int gpus = ranks_per_node(run).value_or(1);
   if (const auto pcie = gpu_pcie_budget(result, run);
-      pcie && gpus * pcie->attainable_gbs < kAsFast * expected.busbw_gbs) {
+      pcie && gpus * pcie->attainable_gbs < kNearlyAsFastAsNics * expected.busbw_gbs) {
     expected = {gpus * pcie->attainable_gbs,
                 fmt::format("each GPU's {} link, which is slower than {}", pcie->links, nics.links)};
   }
   // NIC rates add up only as far as the links between a node's GPUs carry them.
   const auto inside = gpus > 1 ? gpu_link_budget(result, run) : std::nullopt;
-  if (inside && inside->attainable_gbs < kAsFast * expected.busbw_gbs) {
+  if (inside && inside->attainable_gbs < kNearlyAsFastAsNics * expected.busbw_gbs) {
     return Expectation{inside->attainable_gbs,
                        fmt::format("the links inside a node, which are slower than the NICs; {}, {}",
                                    inside->links, inside->basis),
-                       kHintShare};
+                       kFaultShareOfHint};
   }
   if (hides_slow_nics(run, nics, expected)) {
     return MissingFact{
@@ -188,26 +186,26 @@ Answer against_nics(const Result& result, const Run& run, const hardware::LinkBu
   return expected;
 }
 
-Answer over_network(const Result& result, const Run& run) {
+ExpectationOrReason over_network(const Result& result, const Run& run) {
   if (spans_racks(result, run)) {
     return MissingFact{"there is no healthy figure for a job that spans several NVLink domains",
                        "Test each rack alone, or compare this run with one on racks that you trust."};
   }
   if (const auto nics = link_budget(result, run)) return against_nics(result, run, *nics);
   if (const auto figure = far_below_ring_search(run, kNormalShare)) return *figure;
-  return MissingFact{"the speed of the NICs is unknown, and between nodes they set the limit",
-                     "Give them with --nics, as in --nics 8x400." + matching_nics(run)};
+  return MissingFact{"the NIC speed is unknown, and it sets the limit between nodes",
+                     "Pass the NICs of one node, for example as --nics 8x400." + matching_nics(run)};
 }
 
-/// Trays that were only assumed to share a rack, at a rate that their NICs would give.
+/// Trays that were only assumed to share a rack may not, if their NICs would give the same peak.
 bool may_have_used_nics(const Run& run) {
   const auto nics = hardware::parse_nics(run.given_nics.value_or(""));
   return nics && hosts_of(run).size() > 1 && std::ranges::count(run.inferred, "nodes") > 0 &&
          peak_busbw(run) <= 2 * hardware::network_budget(nics->count, nics->gigabits).line_gbs;
 }
 
-Answer within_one_node(const Result& result, const Run& run,
-                       const std::optional<hardware::LinkBudget>& budget) {
+ExpectationOrReason within_one_node(const Result& result, const Run& run,
+                                    const std::optional<hardware::LinkBudget>& budget) {
   constexpr double kFarBelowOverPcie = 0.5;
   const bool has_nvlink = find_clue(run.clues, Clue::Kind::nvlink_seen) != nullptr;
   if (const auto figure = far_below_ring_search(run, has_nvlink ? kNormalShare : kFarBelowOverPcie))
@@ -250,7 +248,7 @@ std::optional<MissingFact> missing_basics(const Run& run) {
                        "Give it with --nodes, or keep the device list in the log."};
   if (run.nodes == 1 && may_have_used_nics(run)) {
     return MissingFact{
-        "the peak fits the NICs, but within one rack NVLink should join these hosts and give far more",
+        "the peak is what the NICs would give, although NVLink should join the hosts of one rack",
         "If the hosts are in different racks, give their number with --nodes. If not, check that NCCL's log "
         "says MNNVL 1, which needs the IMEX service."};
   }

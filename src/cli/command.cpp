@@ -56,7 +56,7 @@ Option hidden(Option option) {
   return option;
 }
 
-Option offering(Strings choices, Option option) {
+Option offering(std::function<Strings()> choices, Option option) {
   option.choices = std::move(choices);
   return option;
 }

@@ -24,8 +24,8 @@ struct Option {
   std::function<void(const std::string&)> set{};  ///< Throws InputError for a bad value.
   bool hidden = false;
   std::string section{};  ///< Its section in the help. Empty for a command's own options.
-  Strings choices{};      ///< For the shell to complete.
-  Strings needs{};        ///< It would have no effect without one of these flags.
+  std::function<Strings()> choices = [] { return Strings{}; };  ///< For the shell to complete.
+  Strings needs{};  ///< It would have no effect without one of these flags.
 
   [[nodiscard]] bool is_positional() const { return !names.starts_with('-'); }
 };
@@ -67,7 +67,7 @@ Command complete_command();
 Option flag(std::string names, std::string help, bool& target);
 Option hidden(Option option);
 Option needing(Strings flags, Option option);
-Option offering(Strings choices, Option option);
+Option offering(std::function<Strings()> choices, Option option);
 void add_section(std::vector<Option>& options, const std::string& section, std::vector<Option> more);
 
 /// The names of an enum, also within an optional or a list.
@@ -85,7 +85,7 @@ Strings choices_for() {
 template <class Target, class Parse>
 Option value(std::string names, std::string value_name, std::string help, Target& target,
              const Parse& parse) {
-  return offering(choices_for<Target>(),
+  return offering(choices_for<Target>,
                   {std::move(names), std::move(value_name), std::move(help), Option::Kind::value,
                    [&target, parse](const std::string& text) { target = parse(text); }});
 }

@@ -1,13 +1,14 @@
 #pragma once
 
-#include "decode/answer.hpp"
+#include "decode/analysis.hpp"
 
 namespace commroof::decode {
 
-/// `curves` hold the all-reduce that the engine runs. The row has its prediction, if there is one.
-std::optional<Cost> cost_of(const Answer& answer, const Row& row, const Curves& curves);
+/// `curves` time the all-reduce that the engine runs. The row must already have its prediction, if any.
+std::optional<CommCost> comm_cost_of(const DecodeAnalysis& analysis, const DecodeRow& row,
+                                     const LatencyCurves& curves);
 
-/// Fills in both ways to spread a model with experts.
-void compare_with_expert_parallelism(const Question& question, const Curves& curves, Row& row);
+/// Fills in the row's `tensor_parallel` and `expert_parallel`. The model must have experts.
+void compare_with_expert_parallelism(const DecodeQuery& query, const LatencyCurves& curves, DecodeRow& row);
 
 }  // namespace commroof::decode

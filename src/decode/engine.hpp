@@ -11,19 +11,20 @@ constexpr std::array<std::string_view, 4> names_of(Engine /*tag*/) {
   return {"vllm", "sglang", "trtllm", "gpt-fast"};
 }
 
-/// Whose all-reduce runs. An engine's own hands large messages, and many GPUs on PCIe, to NCCL.
-enum class Kernel : std::uint8_t { vllm, sglang, trtllm, nccl };
-constexpr std::array<std::string_view, 4> names_of(Kernel /*tag*/) {
+/// An engine's own all-reduce falls back to NCCL for large messages, and for many GPUs on PCIe.
+enum class AllReduceImpl : std::uint8_t { vllm, sglang, trtllm, nccl };
+constexpr std::array<std::string_view, 4> names_of(AllReduceImpl /*tag*/) {
   return {"vllm", "sglang", "trtllm", "nccl"};
 }
 
-constexpr std::string_view in_prose(Kernel kernel) {
+constexpr std::string_view display_name(AllReduceImpl all_reduce) {
   constexpr std::array<std::string_view, 4> kNames{"vLLM", "SGLang", "TensorRT-LLM", "NCCL"};
-  return kNames.at(static_cast<std::size_t>(kernel));
+  return kNames.at(static_cast<std::size_t>(all_reduce));
 }
 
-constexpr Kernel kernel_of(Engine engine) {
-  constexpr std::array kByEngine{Kernel::vllm, Kernel::sglang, Kernel::trtllm, Kernel::nccl};
+constexpr AllReduceImpl all_reduce_of(Engine engine) {
+  constexpr std::array kByEngine{AllReduceImpl::vllm, AllReduceImpl::sglang, AllReduceImpl::trtllm,
+                                 AllReduceImpl::nccl};
   return kByEngine.at(static_cast<std::size_t>(engine));
 }
 

@@ -4,10 +4,10 @@
 
 namespace commroof::decode {
 
-/// By the figures in their makers' configs.
+/// Their figures are those of their makers' configs.
 const std::vector<Model>& known_models();
 
-/// Also as the hub spells it, such as meta-llama/Llama-3.1-8B-Instruct. Null for any other.
+/// The name may be the hub's, such as meta-llama/Llama-3.1-8B-Instruct. An unknown one gives null.
 const Model* find_known_model(std::string_view name);
 
 }  // namespace commroof::decode

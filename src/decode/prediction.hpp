@@ -1,54 +1,55 @@
 #pragma once
 
-#include "decode/curve.hpp"
 #include "decode/engine.hpp"
+#include "decode/latency_curve.hpp"
 #include "decode/work.hpp"
 
 namespace commroof::decode {
 
-/// What calibration/ fits. An efficiency is a share of the datasheet's rate.
-struct Constants {
+/// The constants that calibration/ fits. An efficiency is a share of the datasheet's rate.
+struct FittedConstants {
   double weight_efficiency;
-  double four_bit_efficiency;  ///< Of dense weights.
+  double four_bit_efficiency;  ///< This holds for dense weights only.
   double cache_efficiency;
   double routing_exponent;  ///< A batch of B touches the experts of B to this power independent tokens.
-  double vllm_kernel_us;    ///< What a kernel takes beyond its reads and arithmetic, under graphs.
+  double vllm_kernel_us;    ///< Under CUDA graphs, a kernel takes this beyond its reads and arithmetic.
   double sglang_kernel_us;
   double trtllm_kernel_us;
   double gpt_fast_kernel_us;
-  double request_us;  ///< Sampling and scheduling, for each request in each step.
+  double request_us;  ///< Sampling and scheduling take this for each request in each step.
   double prefill_efficiency;
   double prefill_expert_efficiency;
-  double prefill_passes;     ///< Over the activations, in each layer.
-  double prefill_kernel_us;  ///< Prefill runs without graphs.
+  double prefill_passes;     ///< Each layer passes over the activations this often.
+  double prefill_kernel_us;  ///< Prefill runs without CUDA graphs.
 };
 
-/// Measured over predicted times fell between these factors for that share of the points left out of the fit.
-struct Band {
+/// Measured over predicted TPOT fell between `low` and `high` for this share of the held-out points.
+struct ErrorBand {
   double coverage;
   double low;
   double high;
 };
 
 struct Calibration {
-  Constants constants;
-  Band band;
+  FittedConstants constants;
+  ErrorBand band;
+  std::string_view systems;  ///< The fit had serving times of these. Spaces separate them.
 };
 const Calibration& calibration();
 
-struct Memory {
-  double weight_bytes;  ///< On each GPU.
-  double cache_bytes;   ///< For the whole batch.
+/// The memory of one GPU.
+struct MemoryUse {
+  double weight_bytes;
+  double cache_bytes;  ///< This is for the whole batch.
   double usable_bytes;
-  int most_requests;  ///< 0 if the weights leave room for none.
+  int max_requests;
 };
-Memory memory_of(const Work& work, const System& system, const Load& load);
+MemoryUse memory_of(const GpuWork& work, const hardware::GpuSpec& gpu, const DecodeWorkload& workload);
 
 /// The requests beyond those that fit wait their turn.
-int running_batch(const Memory& memory, const Load& load);
+int running_batch(const MemoryUse& memory, const DecodeWorkload& workload);
 
-/// The time of one token, as one user sees it.
-struct Parts {
+struct TpotParts {
   double weights_ms = 0;
   double kv_ms = 0;
   double arithmetic_ms = 0;
@@ -56,26 +57,26 @@ struct Parts {
   double comm_bytes_ms = 0;
   double overhead_ms = 0;
   double prefill_ms = 0;
-  double prefill_comm_ms = 0;  ///< Within prefill_ms.
+  double prefill_comm_ms = 0;  ///< This is a part of `prefill_ms`.
 
   [[nodiscard]] double total_ms() const {
     return weights_ms + kv_ms + arithmetic_ms + comm_fixed_ms + comm_bytes_ms + overhead_ms + prefill_ms;
   }
 };
 
-/// All the all-reduces of one step, and of one prompt.
-struct Communication {
+/// The time of all the all-reduces of one decode step, in two parts, and of one prompt's prefill.
+struct CommTimes {
   double fixed_us = 0;
   double bytes_us = 0;
-  double prompt_us = 0;
+  double prefill_us = 0;
 };
 
-/// A step's from the first list of curves, and a prompt's from the first of the two that reaches its size.
-std::optional<Communication> communication_of(const Model& model, int tp, const Load& load,
-                                              const Curves& curves, const Curves& published);
+/// A prefill's time comes from `published` where `curves` do not reach its message size.
+std::optional<CommTimes> comm_times_of(const Model& model, int tp, const DecodeWorkload& workload,
+                                       const LatencyCurves& curves, const LatencyCurves& published);
 
-/// The load's batch is the one that runs.
-Parts predict(const Work& work, const System& system, Engine engine, const Load& load,
-              const Communication& communication, const Constants& constants);
+/// The workload's batch must be the one that runs.
+TpotParts predict(const GpuWork& work, const hardware::GpuSpec& gpu, Engine engine,
+                  const DecodeWorkload& workload, const CommTimes& comm, const FittedConstants& constants);
 
 }  // namespace commroof::decode

@@ -6,28 +6,25 @@ namespace commroof::decode {
 
 std::span<const PublishedTimes> published_times() { return kPublishedTimes; }
 
-static Curves curves_of_kernel(const System& system, std::optional<Kernel> kernel,
+LatencyCurves published_curves(const hardware::GpuSpec& gpu, std::optional<AllReduceImpl> preferred,
                                std::span<const PublishedTimes> table) {
-  Curves curves;
-  for (const PublishedTimes& times : table) {
-    if (times.system != system.name || times.kernel != kernel.value_or(times.kernel)) continue;
-    Curve& curve = curves.emplace_back(Curve{.kernel = std::string(in_prose(times.kernel)),
-                                             .origin = fmt::format("NVIDIA aiconfigurator's {}", system.name),
-                                             .launch = times.launch,
-                                             .ranks = times.ranks,
-                                             .most_ranks = system.most_gpus,
-                                             .link = system.budget()});
-    for (std::size_t i = 0; i < kPublishedSizes.size(); ++i)
-      curve.samples.push_back({kPublishedSizes.at(i), times.us.at(i)});
+  LatencyCurves curves;
+  for (const auto wanted :
+       std::array<std::optional<AllReduceImpl>, 3>{preferred, AllReduceImpl::nccl, std::nullopt}) {
+    for (const PublishedTimes& times : table) {
+      if (times.system != gpu.system || times.all_reduce != wanted.value_or(times.all_reduce)) continue;
+      curves.push_back({.library = std::string(display_name(times.all_reduce)),
+                        .origin = fmt::format("NVIDIA aiconfigurator's {}", gpu.system),
+                        .launch = times.launch,
+                        .ranks = times.ranks,
+                        .max_ranks = gpu.max_linked_gpus(),
+                        .link = gpu.link()});
+      for (std::size_t i = 0; i < kPublishedSizes.size(); ++i)
+        curves.back().points.push_back({kPublishedSizes.at(i), times.us.at(i)});
+    }
+    if (!curves.empty()) break;
   }
   return curves;
-}
-
-Curves published_curves(const System& system, std::optional<Kernel> kernel,
-                        std::span<const PublishedTimes> table) {
-  Curves curves = curves_of_kernel(system, kernel, table);
-  if (curves.empty()) curves = curves_of_kernel(system, Kernel::nccl, table);
-  return curves.empty() ? curves_of_kernel(system, std::nullopt, table) : curves;
 }
 
 }  // namespace commroof::decode

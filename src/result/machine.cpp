@@ -23,10 +23,6 @@ int nvlinks_between(const Gpu& a, const Gpu& b) {
   return nvlinks_to(a, b.bus_id) + std::min(nvlinks_to(a, kNvSwitch), nvlinks_to(b, kNvSwitch));
 }
 
-bool is_rack_scale(std::string_view gpu_name) {
-  return contains(gpu_name, "GB200") || contains(gpu_name, "GB300");
-}
-
 int links_between(const Gpu& from, const Gpu& to) {
   const auto column = static_cast<std::size_t>(to.index);
   if (from.bus_id.empty() && column < from.paths.size() && from.paths[column].starts_with("NV")) {

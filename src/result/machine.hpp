@@ -117,10 +117,6 @@ int links_between(const Gpu& from, const Gpu& to);
 bool are_joined_by_nvlink(const std::vector<const Gpu*>& gpus);
 std::int64_t count_nvlinks(const std::vector<Gpu>& gpus);
 
-/// GB200 and GB300 trays are sold in racks that NVLink joins, of at most this many GPUs.
-inline constexpr int kGpusPerRack = 72;
-bool is_rack_scale(std::string_view gpu_name);
-
 /// 12040 is "12.4".
 std::string format_cuda_version(int code);
 

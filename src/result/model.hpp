@@ -1,6 +1,6 @@
 #pragma once
 
-// As much of a language model's shape as its speed depends on.
+// As much of a language model's shape as its speed depends on, under the names of Hugging Face's configs.
 
 #include <array>
 #include <cstdint>
@@ -11,7 +11,7 @@
 
 namespace commroof {
 
-/// Of the weights. `int4` and `int8` compute in 16 bits.
+/// The type of the weights or of the KV cache. With `int4` and `int8` the arithmetic runs in 16 bits.
 enum class Precision : std::uint8_t { bf16, fp16, fp8, int8, fp4, int4 };
 constexpr std::array<std::string_view, 6> names_of(Precision /*tag*/) {
   return {"bf16", "fp16", "fp8", "int8", "fp4", "int4"};
@@ -19,43 +19,37 @@ constexpr std::array<std::string_view, 6> names_of(Precision /*tag*/) {
 
 /// Multi-head and grouped-query attention.
 struct GroupedAttention {
-  int heads = 0;
-  int kv_heads = 0;
-  int head_size = 0;
-  std::optional<int> window{};
-  bool has_gate = false;
+  int num_attention_heads = 0;
+  int num_key_value_heads = 0;
+  int head_dim = 0;
+  std::optional<int> sliding_window{};
+  bool attn_output_gate = false;
 
   bool operator==(const GroupedAttention&) const = default;
 };
 
-/// Picks the positions that sparse attention reads.
-struct Indexer {
-  int heads = 0;
-  int head_size = 0;
-  int picks = 0;
-
-  bool operator==(const Indexer&) const = default;
-};
-
-/// MLA: all heads share one compressed cache, which every GPU keeps whole.
+/// In multi-head latent attention (MLA) all heads share one compressed cache, which every GPU keeps whole.
 struct LatentAttention {
-  int heads = 0;
-  int query_rank = 0;  ///< 0 if queries are not compressed.
-  int kv_rank = 0;
-  int plain_size = 0;
-  int rotary_size = 0;
-  int value_size = 0;
-  std::optional<Indexer> indexer{};
+  int num_attention_heads = 0;
+  int q_lora_rank = 0;  ///< This is 0 if queries are not compressed.
+  int kv_lora_rank = 0;
+  int qk_nope_head_dim = 0;
+  int qk_rope_head_dim = 0;
+  int v_head_dim = 0;
+  // With sparse attention, an indexer chooses the positions that a token reads. Otherwise these are 0.
+  int index_topk = 0;
+  int index_n_heads = 0;
+  int index_head_dim = 0;
 
   bool operator==(const LatentAttention&) const = default;
 };
 
-/// Gated DeltaNet: a state of fixed size in place of a cache.
+/// Gated DeltaNet keeps a state of fixed size in place of a cache.
 struct LinearAttention {
-  int key_heads = 0;
-  int key_size = 0;
-  int heads = 0;
-  int value_size = 0;
+  int num_key_heads = 0;
+  int key_head_dim = 0;
+  int num_value_heads = 0;
+  int value_head_dim = 0;
 
   bool operator==(const LinearAttention&) const = default;
 };
@@ -65,43 +59,43 @@ struct AttentionLayers {
   std::variant<GroupedAttention, LatentAttention, LinearAttention> kind{};
 };
 
-struct Experts {
-  int layers = 0;
+struct MoeLayers {
   int count = 0;
-  int per_token = 0;
-  int width = 0;
-  int shared_width = 0;  ///< Of the experts that every token passes, together.
+  int num_experts = 0;
+  int num_experts_per_tok = 0;
+  int moe_intermediate_size = 0;
+  int shared_expert_intermediate_size = 0;  ///< This is the sum over the shared experts.
 };
 
 struct Architecture {
   std::vector<AttentionLayers> attention{};
-  int mlp_width = 0;  ///< In the layers without experts.
-  std::optional<Experts> experts{};
-  int vocabulary = 0;
-  bool ties_embeddings = false;
+  int intermediate_size = 0;  ///< The layers without experts have an MLP of this size.
+  std::optional<MoeLayers> moe{};
+  int vocab_size = 0;
+  bool tie_word_embeddings = false;
 };
 
-/// Quantized weights that share one scale. Tensor parallelism cannot cut through such a block.
-struct ScaleBlock {
-  Precision precision = Precision::fp8;  ///< Of the checkpoints that have such blocks.
+/// A block of quantized weights shares one scale, so tensor parallelism cannot cut through it.
+struct WeightBlock {
+  Precision precision = Precision::fp8;  ///< Only checkpoints of this precision have such blocks.
   int outputs = 1;
   int inputs = 1;
 };
-/// That of DeepSeek's, Qwen's and some other makers' own FP8 checkpoints.
-inline constexpr ScaleBlock kUsualFp8Block{Precision::fp8, 128, 128};
+/// DeepSeek, Qwen and some other makers use this block in their own FP8 checkpoints.
+inline constexpr WeightBlock kUsualFp8Block{Precision::fp8, 128, 128};
 
 /// Whether a checkpoint asks for an FP8 KV cache, and in which tool's format: not every engine reads both.
 enum class Fp8Cache : std::uint8_t { no, by_modelopt, by_compressed_tensors };
 
 struct Model {
   std::string name{};
-  int layers = 0;
-  int hidden = 0;
+  int num_hidden_layers = 0;
+  int hidden_size = 0;
   std::optional<Architecture> architecture{};
-  std::string why_unknown{};                             ///< A sentence, if there is no architecture.
-  std::optional<Precision> precision = Precision::bf16;  ///< Unknown for a strange quantization.
+  std::string why_no_architecture{};                     ///< This completes a sentence after "because".
+  std::optional<Precision> precision = Precision::bf16;  ///< It is empty for an unknown quantization.
   int all_reduces_per_layer = 2;
-  std::optional<ScaleBlock> scale_block{};
+  std::optional<WeightBlock> weight_block{};
   Fp8Cache fp8_cache = Fp8Cache::no;
   bool is_mxfp4 = false;  ///< Its FP4 weights are in the OCP's format, not NVIDIA's.
 };

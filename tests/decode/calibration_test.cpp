@@ -22,18 +22,18 @@ class Calibrate : public InFolder {
 
   /// Times that follow the model exactly, with constants far from the priors, and then a factor.
   [[nodiscard]] std::string points_on(const char* system_name, double factor) const {
-    decode::Constants truth = decode::calibration().constants;
+    decode::FittedConstants truth = decode::calibration().constants;
     truth.weight_efficiency = 0.5;
     truth.vllm_kernel_us = 9;
     const Model model = readers::read_model_config({"", read("models/dense.json")});
-    const decode::System& system = decode::system_named(system_name);
+    const hardware::GpuSpec& gpu = hardware::system_named(system_name);
     std::string rows;
     for (const Precision weights : {Precision::bf16, Precision::fp8}) {
-      for (decode::Load load{1, 500, 500}; load.batch <= 64; ++load.batch) {
-        const decode::Work work = decode::work_of(model, {&system, 1, weights, weights}, load);
+      for (decode::DecodeWorkload workload{1, 500, 500}; workload.batch <= 64; ++workload.batch) {
+        const decode::GpuWork work = decode::work_of(model, {&gpu, 1, weights, weights}, workload);
         rows += fmt::format(
-            "dense\t{}\tvllm\t{}\t1\t{}\t500\t500\t{}\n", system.name, name_of(weights), load.batch,
-            factor * decode::predict(work, system, decode::Engine::vllm, load, {}, truth).total_ms());
+            "dense\t{}\tvllm\t{}\t1\t{}\t500\t500\t{}\n", gpu.system, name_of(weights), workload.batch,
+            factor * decode::predict(work, gpu, decode::Engine::vllm, workload, {}, truth).total_ms());
       }
     }
     return rows;
@@ -56,8 +56,9 @@ TEST_F(Calibrate, FindsTheConstantsThatMadeThePoints) {
   ASSERT_EQ(outcome.code, 0) << outcome.err;
   EXPECT_NEAR(fitted(".weight_efficiency"), 0.5, 0.03);
   EXPECT_NEAR(fitted(".vllm_kernel_us"), 9, 0.5);
+  EXPECT_THAT(read("out/src/decode/fitted/calibration.hpp"), HasSubstr(R"(.systems = "b200_sxm h100_sxm")"));
   EXPECT_THAT(read("out/src/decode/fitted/published_times.hpp"),
-              HasSubstr("Kernel::vllm, Launch::graph, 2, {7, 7, "));
+              HasSubstr("AllReduceImpl::vllm, Launch::graph, 2, {7, 7, "));
 }
 
 TEST_F(Calibrate, JudgesEachPairByAFitThatNeverSawIt) {

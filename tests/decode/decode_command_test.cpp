@@ -4,9 +4,13 @@
 #include "support/process.hpp"
 #include "support/reading.hpp"
 #include "support/samples.hpp"
+#include "support/snapshot.hpp"
 
 namespace commroof::test {
 namespace {
+
+/// Matches a list of sentences, of which one has all of the facts.
+auto one_naming(auto... facts) { return testing::Contains(AllOf(HasSubstr(facts)...)); }
 
 class DecodeCommand : public InFolder {
  protected:
@@ -16,10 +20,27 @@ class DecodeCommand : public InFolder {
     return nlohmann::json::parse(outcome.out);
   }
   [[nodiscard]] nlohmann::json row(const std::string& options) const { return answer(options)["rows"][0]; }
+  /// Gives the sentences of "conclusions", "warnings" or "limits".
+  [[nodiscard]] Strings sentences(const char* key, const std::string& options) const {
+    return answer(options)[key];
+  }
   [[nodiscard]] std::string words(const std::string& options) const {
     return unwrapped(shell("commroof decode " + options).out);
   }
 };
+
+TEST_F(DecodeCommand, ReadsAsItsSnapshots) {
+  expect_snapshot("decode-tp-advice.txt",
+                  shell("commroof decode --model llama-3.1-70b --system h100_sxm").out);
+  expect_snapshot(
+      "decode-experts.txt",
+      shell("commroof decode --model qwen3-235b-a22b --system h100_sxm --precision fp8 --tp 1,2,4,8,16 "
+            "--batch 1,256")
+          .out);
+  expect_snapshot(
+      "decode-observed.txt",
+      shell("commroof decode --model kimi-k2.5 --system rtx_pro_6000 --tp 8 --observed-tok-s 81.4").out);
+}
 
 TEST_F(DecodeCommand, EightyLayersAt25MicrosecondsAllow250TokensPerSecond) {
   const auto first = row("--layers 80 --hidden 8192 --tp 4 --batch 2 --latency-us 25,12.5");
@@ -30,7 +51,8 @@ TEST_F(DecodeCommand, EightyLayersAt25MicrosecondsAllow250TokensPerSecond) {
   EXPECT_EQ(first["basis"], "given");
   EXPECT_EQ(first["comm_limit"], nullptr);
   EXPECT_EQ(first["tpot_ms"], nullptr);
-  EXPECT_THAT(words("--model qwen3-8b --system h100 --latency-us 25,12.5"), Not(HasSubstr("is scaled")));
+  EXPECT_THAT(sentences("limits", "--model qwen3-8b --system h100 --latency-us 25,12.5"),
+              Not(one_naming("0 ranks")));
 }
 
 TEST_F(DecodeCommand, ReadsARunsCurveAtTheRealSize) {
@@ -40,13 +62,15 @@ TEST_F(DecodeCommand, ReadsARunsCurveAtTheRealSize) {
   EXPECT_EQ(rows[0]["basis"], "interpolated");
   EXPECT_EQ(rows[1]["basis"], "extrapolated");
   EXPECT_EQ(rows[2]["ceiling_tok_s"], nullptr);
+  EXPECT_THAT(sentences("limits", "--model deepseek-v3 --from run.json --tp 8"),
+              one_naming("TP 8", "4 ranks"));
 }
 
 TEST_F(DecodeCommand, KnowsThatEnginesRunTheirOwnKernelOnNvlink) {
   write("run.json", result_to_json(ideal_result()));
   const std::string options = "--model llama-3.1-70b --from run.json --batch 1";
   EXPECT_EQ(row(options)["in_engine"]["kernel"], "vLLM");
-  EXPECT_THAT(words(options), HasSubstr("On NVLink an engine runs its own kernel"));
+  EXPECT_THAT(sentences("limits", options), one_naming("vLLM", "--engine-uses-nccl"));
   const auto with_nccl = row(options + " --engine-uses-nccl");
   EXPECT_EQ(with_nccl["in_engine"]["comm_ms"], with_nccl["comm_ms"]);
   EXPECT_GT(with_nccl["tpot_ms"], row(options)["tpot_ms"]);
@@ -78,7 +102,7 @@ TEST_F(DecodeCommand, FindsOneRequestOverPcieLimitedByLatency) {
   EXPECT_NEAR(first["link_utilization"].get<double>(), 122 * 14336 * 1.75 * 2 * 81.4 / 63e9, 2e-4);
   const double share = first["comm_ms"].get<double>() * 81.4 / 1e3;
   EXPECT_NEAR(first["max_gain"].get<double>(), share / (1 - share), 1e-4);
-  EXPECT_THAT(words(options), HasSubstr("no tuning of it can gain more than"));
+  EXPECT_THAT(sentences("conclusions", options), one_naming(format_percent(share / (1 - share))));
   EXPECT_EQ(row("--model kimi-k2.5 --system rtx_pro_6000 --tp 8 --batch 64")["comm_limit"], "bandwidth");
 }
 
@@ -105,30 +129,31 @@ TEST_F(DecodeCommand, WarnsWhereTheInputsDisagree) {
   write("a100.log", MadeUpLog{}.text());
   write("served.csv", "model,backend,concurrency,tpot_p50_ms\norg/Other-FP8,sglang,1,18\n");
   const auto warnings = [&](const std::string& options) {
-    return answer("--model llama-3.1-70b " + options)["warnings"].dump();
+    return sentences("warnings", "--model llama-3.1-70b " + options);
   };
-  EXPECT_EQ(warnings("--from run.json --tp 4 --observed-tok-s 60"), "[]");
+  EXPECT_THAT(warnings("--from run.json --tp 4 --observed-tok-s 60"), testing::IsEmpty());
   EXPECT_THAT(warnings("--from sick.json"),
-              AllOf(HasSubstr("check finds below-expected"), HasSubstr("the prediction is too good")));
-  EXPECT_THAT(warnings("--from run.json --from sick.json"), HasSubstr("2 runs have 4 ranks"));
-  EXPECT_THAT(warnings("--from run.json --from a100.log --batch 64"), HasSubstr("different machines"));
-  EXPECT_THAT(warnings("--from run.json --system l40s"), HasSubstr("rates are those of l40s"));
-  EXPECT_THAT(warnings("--from run.json --tp 4 --observed-tok-s 600"),
-              HasSubstr("outside the prediction's band"));
+              AllOf(one_naming("below-expected"), one_naming("TP 4", "--engine-uses-nccl")));
+  EXPECT_THAT(warnings("--from run.json --from sick.json"), one_naming("2 runs", "4 ranks"));
+  EXPECT_THAT(warnings("--from run.json --from a100.log --batch 64"), one_naming("H100", "A100"));
+  EXPECT_THAT(warnings("--from run.json --system l40s"), one_naming("H100", "l40s"));
+  EXPECT_THAT(warnings("--from run.json --tp 4 --observed-tok-s 600"), one_naming("1.67 ms", "batch 1"));
   const std::string served = "--system h100 --tp 4 --from served.csv";
   EXPECT_THAT(warnings(served),
-              AllOf(HasSubstr("names the model org/Other-FP8"), HasSubstr("--precision fp8")));
+              AllOf(one_naming("org/Other-FP8", "llama-3.1-70b"), one_naming("--precision fp8")));
+  EXPECT_EQ(answer("--model llama-3.1-70b " + served)["engine"], "sglang");
   EXPECT_THAT(words("--model llama-3.1-70b " + served),
-              AllOf(HasSubstr("The prediction: sglang"), HasSubstr("Warnings"), HasSubstr("served.csv:2")));
+              AllOf(HasSubstr("org/Other-FP8"), HasSubstr("served.csv:2")));
 }
 
-TEST_F(DecodeCommand, AdvisesOnlyDegreesThatFitAndSplit) {
+TEST_F(DecodeCommand, AdvisesOnlyTpSizesThatFitAndSplit) {
   const std::string options = "--model llama-3.1-70b --system h100 --tp 1,2,3,4,8 --batch 1";
   const auto all = answer(options);
   EXPECT_EQ(all["rows"][0]["fits"], false);
   EXPECT_EQ(all["advice"][0]["tp_for_latency"], 8);
   EXPECT_EQ(all["advice"][0]["tp_for_throughput"], 2);
-  EXPECT_THAT(words(options), AllOf(HasSubstr("does not fit at TP 1"), HasSubstr("Engines refuse TP 3")));
+  EXPECT_THAT(sentences("conclusions", options),
+              AllOf(one_naming("TP 1", "131 GiB"), one_naming("TP 3", "(64)")));
 }
 
 TEST_F(DecodeCommand, AdvisesNoTpSizeThatCutsThroughAnFp8Block) {
@@ -136,8 +161,8 @@ TEST_F(DecodeCommand, AdvisesNoTpSizeThatCutsThroughAnFp8Block) {
   const auto all = answer(qwen + "fp8");
   EXPECT_EQ(all["advice"][0]["tp_for_latency"], 4);
   EXPECT_EQ(all["rows"][1]["needs_expert_parallelism"], true);
-  EXPECT_THAT(words(qwen + "fp8"),
-              AllOf(HasSubstr("is 192 on each GPU"), HasSubstr("--enable-expert-parallel")));
+  EXPECT_THAT(sentences("conclusions", qwen + "fp8"),
+              AllOf(one_naming("TP 8", "192", "128"), one_naming("TP 8", "--enable-expert-parallel")));
   EXPECT_EQ(answer(qwen + "int8")["advice"][0]["tp_for_latency"], 8);
   const auto deepseek = answer("--model deepseek-v3 --system gb200 --tp 16,32 --batch 64");
   EXPECT_EQ(deepseek["advice"][0]["tp_for_latency"], 16);
@@ -148,15 +173,15 @@ TEST_F(DecodeCommand, AdvisesNoTpSizeThatCutsThroughAnFp8Block) {
 TEST_F(DecodeCommand, TakesTheEnginesDefaultCacheAndNamesTheFlagForAnother) {
   const std::string options = "--model llama-3.1-70b --system h100 --tp 2 --precision fp8";
   EXPECT_EQ(answer(options)["kv_precision"], "bf16");
-  EXPECT_THAT(words(options), HasSubstr("start vLLM with --kv-cache-dtype fp8,"));
-  EXPECT_THAT(words(options + " --kv-precision fp8 --engine sglang"),
-              HasSubstr("SGLang must be started with --kv-cache-dtype fp8_e4m3"));
+  EXPECT_THAT(sentences("limits", options), one_naming("vLLM", "--kv-cache-dtype fp8,"));
+  EXPECT_THAT(sentences("limits", options + " --kv-precision fp8 --engine sglang"),
+              one_naming("SGLang", "--kv-cache-dtype fp8_e4m3"));
 }
 
 TEST_F(DecodeCommand, SaysWhenAGpuLacksTheUnitsAndComputesIn16Bits) {
   const std::string options = "--model llama-3.1-8b --tp 1 --batch 8 --system ";
-  EXPECT_THAT(answer(options + "a100 --precision fp8")["warnings"].dump(), HasSubstr("no FP8 units"));
-  EXPECT_THAT(answer(options + "h100 --precision fp4")["warnings"].dump(), HasSubstr("no FP4 units"));
+  EXPECT_THAT(sentences("warnings", options + "a100 --precision fp8"), one_naming("a100_sxm", "FP8"));
+  EXPECT_THAT(sentences("warnings", options + "h100 --precision fp4"), one_naming("h100_sxm", "FP4"));
   EXPECT_EQ(answer(options + "h100 --precision fp8")["warnings"].dump(), "[]");
   EXPECT_EQ(row(options + "h100 --precision fp4")["parts"]["arithmetic_ms"],
             row(options + "h100")["parts"]["arithmetic_ms"]);
@@ -175,8 +200,7 @@ TEST_F(DecodeCommand, DoesNotTakeQueuedRequestsForTheBatch) {
   EXPECT_EQ(rows[2]["queued_requests"], 42);
   EXPECT_EQ(rows[2]["batch"], 6);
   EXPECT_EQ(rows[2]["comm_share"], rows[1]["comm_share"]);
-  EXPECT_THAT(words(options + " --batch 48"),
-              AllOf(HasSubstr("42 waited in the server's queue"), HasSubstr("not the interconnect")));
+  EXPECT_THAT(sentences("conclusions", options + " --batch 48"), one_naming("6 of 48", "--max-num-seqs"));
 }
 
 TEST_F(DecodeCommand, TakesNeitherSlowPrefillNorAShortRunForAQueue) {
@@ -187,8 +211,8 @@ TEST_F(DecodeCommand, TakesNeitherSlowPrefillNorAShortRunForAQueue) {
   EXPECT_EQ(answer(options + "far.csv")["rows"][1]["batch"], 16);
   EXPECT_EQ(row(options + "short.csv")["batch"], 64);
   write("alone.csv", head + "16,16,1600,800,1000,10\n");
-  EXPECT_THAT(words(options + "alone.csv"),
-              AllOf(HasSubstr("or in a long prefill"), Not(HasSubstr("--max-num-seqs"))));
+  EXPECT_THAT(sentences("conclusions", options + "alone.csv"),
+              AllOf(one_naming("8 of 16", "prefill"), Not(one_naming("--max-num-seqs"))));
 }
 
 TEST_F(DecodeCommand, MakesUpNoTpotFromAThroughputThatIncludesWaiting) {
@@ -196,24 +220,24 @@ TEST_F(DecodeCommand, MakesUpNoTpotFromAThroughputThatIncludesWaiting) {
   write("timed.csv", "concurrency,tok_s,ttft_p50_ms\n1,60,200\n");
   const std::string options = "--model llama-3.1-70b --system h100 --tp 8 --from ";
   EXPECT_EQ(answer(options + "flat.csv")["rows"].size(), 2);
-  EXPECT_THAT(words(options + "flat.csv"), HasSubstr("'concurrency 32' in flat.csv is left out"));
+  EXPECT_THAT(sentences("limits", options + "flat.csv"), one_naming("32", "flat.csv", "TPOT"));
   EXPECT_THAT(unwrapped(shell("commroof decode " + options + "timed.csv").err),
-              HasSubstr("its TPOT is unknown"));
+              AllOf(HasSubstr("timed.csv"), HasSubstr("--observed-tok-s")));
 }
 
 TEST_F(DecodeCommand, SaysWhatIsMissingWithoutContradictingWhatItShows) {
-  EXPECT_THAT(words("--model deepseek-v3 --system h100 --tp 16 --batch 1,64 --latency-us 35"),
-              AllOf(HasSubstr("no prediction for batches over 1"), Not(HasSubstr("no all-reduce times"))));
+  EXPECT_THAT(
+      sentences("conclusions", "--model deepseek-v3 --system h100 --tp 16 --batch 1,64 --latency-us 35"),
+      AllOf(one_naming("TP 16", "14 MiB", "--from"), testing::Contains(HasSubstr("no prediction")).Times(1)));
   Result cluster = ideal_result();
   cluster.runs.at(0).ranks = 16;
   cluster.runs.at(0).nodes = 2;
   write("cluster.json", result_to_json(cluster));
-  EXPECT_THAT(words("--model llama-3.1-70b --system h100 --from cluster.json --tp 4"),
-              AllOf(HasSubstr("TP 4 is predicted from published times"), Not(HasSubstr("Measure it"))));
+  EXPECT_THAT(sentences("limits", "--model llama-3.1-70b --system h100 --from cluster.json --tp 4"),
+              AllOf(one_naming("TP 4", "published"), Not(one_naming("commroof run"))));
   write("other.json", replaced(result_to_json(ideal_result()), "NVIDIA H100 80GB HBM3", "Acme X1"));
-  EXPECT_THAT(
-      words("--model llama-3.1-70b --from other.json"),
-      AllOf(HasSubstr("rates of the Acme X1"), HasSubstr("--observed-tok-s"), Not(HasSubstr("--system"))));
+  EXPECT_THAT(sentences("limits", "--model llama-3.1-70b --from other.json"),
+              AllOf(one_naming("Acme X1", "--observed-tok-s"), Not(one_naming("--system"))));
 }
 
 TEST_F(DecodeCommand, SplitsATokenIntoPartsThatAddUpAndShowsExpertParallelism) {
@@ -233,22 +257,21 @@ TEST_F(DecodeCommand, GivesAnUnknownArchitectureTheCeilingAloneAndKeepsItsNameTe
   const std::string options = "--model '<script>.json' --system h100 --tp 2 -o out";
   EXPECT_GT(row(options)["ceiling_tok_s"], 0);
   EXPECT_EQ(row(options)["tpot_ms"], nullptr);
-  EXPECT_THAT(words(options), AllOf(HasSubstr("there is no prediction"), Not(HasSubstr("\x1b"))));
+  EXPECT_THAT(words(options), AllOf(HasSubstr("--model-type"), Not(HasSubstr("\x1b"))));
   EXPECT_THAT(read("out/decode.html"), Not(HasSubstr("<script")));
 }
 
 TEST_F(DecodeCommand, RefusesWhatItCannotAnswer) {
   write("gather.log", sample("all_gather-2021.log"));
   write("decode.md", sample("all_reduce.log"));
-  for (const auto& [options, message] :
-       {std::pair{"--system h100", "either --model"},
-        {"--model qwen3-8b", "say how fast an all-reduce is"},
-        {"--model qwen3-8b --system h1", "h100_sxm"},
-        {"--model qwen3-8b --from gather.log", "no all-reduce"},
-        {"--model qwen3-8b --from decode.md -o .", "would be overwritten"},
-        {"--model qwen3-8b --latency-us 0", "--latency-us"},
-        {"--model qwen3-8b --system h100 --batch 0", "--batch"},
-        {"--model qwen3-8b --system h100 --observed-tok-s 50", "name it with --tp"}}) {
+  for (const auto& [options, message] : {std::pair{"--system h100", "--model"},
+                                         {"--model qwen3-8b", "--system"},
+                                         {"--model qwen3-8b --system h1", "h100_sxm"},
+                                         {"--model qwen3-8b --from gather.log", "--collective"},
+                                         {"--model qwen3-8b --from decode.md -o .", "decode.md"},
+                                         {"--model qwen3-8b --latency-us 0", "--latency-us"},
+                                         {"--model qwen3-8b --system h100 --batch 0", "--batch"},
+                                         {"--model qwen3-8b --system h100 --observed-tok-s 50", "--tp"}}) {
     const Outcome outcome = shell(fmt::format("commroof decode {}", options));
     EXPECT_EQ(outcome.code, 2) << options;
     EXPECT_THAT(unwrapped(outcome.err), HasSubstr(message));
@@ -263,9 +286,9 @@ TEST_F(DecodeCommand, SaysWhereAnEagerCeilingTimesTheHost) {
     point.enqueue_us = 19;
   }
   write("run.json", result_to_json(result));
-  const std::string question = "--model llama-3.1-70b --from run.json --batch ";
-  EXPECT_THAT(words(question + "32"), HasSubstr("The eager times of 4 ranks are launch-bound up to 512 KiB"));
-  EXPECT_THAT(words(question + "64"), AllOf(HasSubstr("The ceiling"), Not(HasSubstr("launch-bound"))));
+  const std::string options = "--model llama-3.1-70b --from run.json --batch ";
+  EXPECT_THAT(sentences("limits", options + "32"), one_naming("launch-bound", "512 KiB", "TP 4"));
+  EXPECT_THAT(sentences("limits", options + "64"), Not(one_naming("launch-bound")));
 }
 
 TEST_F(DecodeCommand, ReportsChartTheCeilingsOfKnownModels) {
@@ -290,7 +313,7 @@ TEST_F(Replays, RunATokensChainAndKeepItApartFromTheSweep) {
               1e-3);
   EXPECT_EQ(rows[1]["basis"], "interpolated");
   EXPECT_THAT(shell("commroof decode --layers 3 --hidden 1000 --batch 3 --from out").out,
-              HasSubstr("The replay"));
+              HasSubstr(format_number(rows[1]["replays"][0]["token_ms"].get<double>())));
 }
 
 // The sweep ends early when memory is short, and the buffers end with it.

@@ -1,6 +1,6 @@
 // The decode model's arithmetic, against figures worked out by hand.
 
-#include "decode/answer.hpp"
+#include "decode/analysis.hpp"
 #include "decode/known_models.hpp"
 #include "decode/published.hpp"
 #include "support/process.hpp"
@@ -9,14 +9,14 @@
 namespace commroof::test {
 namespace {
 
-using decode::Basis;
+using decode::TimeBasis;
 
-decode::Work work_on_h100(const char* model, int tp, Precision weights = Precision::bf16) {
-  return decode::work_of(*decode::find_known_model(model), {&decode::system_named("h100"), tp, weights},
+decode::GpuWork work_on_h100(const char* model, int tp, Precision weights = Precision::bf16) {
+  return decode::work_of(*decode::find_known_model(model), {&hardware::system_named("h100"), tp, weights},
                          {1, 1000, 0});
 }
 
-TEST(Work, CountsThePublishedNumbersOfParameters) {
+TEST(DecodeWork, CountsThePublishedNumbersOfParameters) {
   for (const auto& [model, billions] : {std::pair{"llama-3.1-8b", 8.03},
                                         {"llama-3.1-70b", 70.6},
                                         {"llama-3.1-405b", 405.9},
@@ -30,7 +30,7 @@ TEST(Work, CountsThePublishedNumbersOfParameters) {
     EXPECT_NEAR(work_on_h100(model, 1).resident_bytes / 2e9, billions, 0.003 * billions) << model;
 }
 
-TEST(Work, SplitsACacheByKeyHeadsAndALatentOneNotAtAll) {
+TEST(DecodeWork, SplitsACacheByKeyHeadsAndALatentOneNotAtAll) {
   constexpr double kLlamaBytes = 1000.0 * 80 * 2 * 8 * 128 * 2;
   EXPECT_EQ(work_on_h100("llama-3.1-70b", 4).held_cache_bytes, kLlamaBytes / 4);
   EXPECT_EQ(work_on_h100("llama-3.1-70b", 16).held_cache_bytes, kLlamaBytes / 8);
@@ -39,9 +39,10 @@ TEST(Work, SplitsACacheByKeyHeadsAndALatentOneNotAtAll) {
 }
 
 TEST(DecodeCurves, SayHowEachTimeWasFound) {
-  const decode::Curve curve{.ranks = 4, .most_ranks = 8, .samples = {{kKiB, 10}, {kMiB, 20}, {2 * kMiB, 40}}};
+  const decode::LatencyCurve curve{
+      .ranks = 4, .max_ranks = 8, .points = {{kKiB, 10}, {kMiB, 20}, {2 * kMiB, 40}}};
   const auto at = [&](int ranks, Bytes bytes) {
-    const auto timing = decode::read_curve(curve, ranks, bytes);
+    const auto timing = decode::time_at(curve, ranks, bytes);
     return timing ? fmt::format("{:.1f} {}", timing->time_us, name_of(timing->basis)) : "nothing";
   };
   EXPECT_EQ(at(4, kMiB), "20.0 measured");
@@ -52,63 +53,76 @@ TEST(DecodeCurves, SayHowEachTimeWasFound) {
 }
 
 TEST(DecodeCurves, OfLargeSizesSayNothingOfTheFloorNorTheOtherWayRound) {
-  EXPECT_FALSE(decode::read_curve({.ranks = 4, .samples = {{8 * kMiB, 80}, {kGiB, 5000}}}, 4, 16 * kKiB));
-  EXPECT_FALSE(decode::read_curve({.ranks = 4, .samples = {{8, 10}, {kKiB, 10}}}, 4, 16 * kMiB));
+  EXPECT_FALSE(decode::time_at({.ranks = 4, .points = {{8 * kMiB, 80}, {kGiB, 5000}}}, 4, 16 * kKiB));
+  EXPECT_FALSE(decode::time_at({.ranks = 4, .points = {{8, 10}, {kKiB, 10}}}, 4, 16 * kMiB));
 }
 
 TEST(DecodeCurves, UnderGraphsWinOnlyAmongTheNearest) {
-  decode::Curves curves{
-      {.launch = Launch::eager, .ranks = 8, .most_ranks = 8, .samples = {{kKiB, 30}}},
-      {.launch = Launch::graph, .ranks = 2, .most_ranks = 8, .samples = {{kKiB, 5}}},
-      {.launch = Launch::graph, .medium = Medium::shared_gpu, .ranks = 8, .samples = {{kKiB, 9}}}};
-  EXPECT_EQ(decode::read_curves(curves, 8, kKiB).value().time_us, 30);
+  decode::LatencyCurves curves{
+      {.launch = Launch::eager, .ranks = 8, .max_ranks = 8, .points = {{kKiB, 30}}},
+      {.launch = Launch::graph, .ranks = 2, .max_ranks = 8, .points = {{kKiB, 5}}},
+      {.launch = Launch::graph, .medium = Medium::shared_gpu, .ranks = 8, .points = {{kKiB, 9}}}};
+  EXPECT_EQ(decode::time_at(curves, 8, kKiB).value().time_us, 30);
   curves.back().medium = Medium::gpus;
-  EXPECT_EQ(decode::read_curves(curves, 8, kKiB).value().time_us, 9);
+  EXPECT_EQ(decode::time_at(curves, 8, kKiB).value().time_us, 9);
 }
 
-TEST(DecodeCurves, ArePublishedForEverySystem) {
-  for (const decode::System& system : decode::all_systems())
-    EXPECT_EQ(decode::read_curves(decode::published_curves(system, decode::Kernel::vllm), 2, 16 * kKiB)
-                  .value()
-                  .basis,
-              Basis::measured)
-        << system.name;
+TEST(DecodeCurves, ArePublishedOnlyForSystemsOfTheGpuTable) {
+  for (const decode::PublishedTimes& times : decode::published_times()) {
+    const auto curves =
+        decode::published_curves(hardware::system_named(times.system), decode::AllReduceImpl::vllm);
+    EXPECT_EQ(decode::time_at(curves, 2, 16 * kKiB).value().basis, TimeBasis::measured) << times.system;
+  }
 }
 
-decode::Question any_decode_question() {
-  const auto systems = decode::all_systems();
+TEST(Predictions, OfASystemWithoutPublishedTimesUseTheMeasuredOnes) {
+  hardware::GpuSpec gpu = hardware::system_named("h100");
+  gpu.system = "new_gpu";
+  const decode::DecodeQuery query{
+      .model = *decode::find_known_model("llama-3.1-70b"),
+      .tp_sizes = {4},
+      .cases = {{{8}}},
+      .gpu = &gpu,
+      .all_reduces = {{.launch = Launch::graph, .ranks = 4, .points = {{kKiB, 10}, {kGiB, 5000}}}}};
+  const decode::DecodeAnalysis analysis(query);
+  EXPECT_DOUBLE_EQ(analysis.rows.at(0).prediction.value().parts.comm_fixed_ms, 160 * 10e-3);
+}
+
+decode::DecodeQuery any_decode_query() {
+  const std::vector published(decode::published_times().begin(), decode::published_times().end());
   return {
       .model = *rc::gen::elementOf(decode::known_models()),
-      .degrees = {*rc::gen::element(2, 4, 8)},
+      .tp_sizes = {*rc::gen::element(2, 4, 8)},
       .cases = {{{*rc::gen::inRange(1, 512), *rc::gen::inRange(1, 100'000), *rc::gen::inRange(1, 10'000)}}},
-      .system = &systems[*rc::gen::inRange<std::size_t>(0, systems.size())],
+      .gpu = &hardware::system_named(std::string((*rc::gen::elementOf(published)).system)),
       .engine = static_cast<decode::Engine>(*rc::gen::inRange(0, 4)),
       .weights = static_cast<Precision>(*rc::gen::inRange(0, 6))};
 }
 
 RC_GTEST_PROP(Predictions, LieInTheirBandAndNoWhatIfBeatsFreeCommunication, ()) {
-  const decode::Question question = any_decode_question();
-  const decode::Answer answer(question);
-  const decode::Prediction& prediction = answer.rows.at(0).prediction.value();
-  const decode::Cost& cost = answer.rows.at(0).cost.value();
+  const decode::DecodeQuery query = any_decode_query();
+  const decode::DecodeAnalysis analysis(query);
+  const decode::TpotPrediction& prediction = analysis.rows.at(0).prediction.value();
+  const decode::CommCost& cost = analysis.rows.at(0).cost.value();
+  const double max_gain = cost.gain_with(decode::WhatIf::Kind::no_comm).value();
   RC_ASSERT(prediction.low_ms < prediction.tpot_ms && prediction.tpot_ms < prediction.high_ms);
   RC_ASSERT(prediction.tpot_ms > cost.ceiling.comm_ms);
-  RC_ASSERT(std::abs((cost.max_gain.value() * (1 - cost.share.value())) - *cost.share) < 1e-9);
+  RC_ASSERT(std::abs((max_gain * (1 - cost.share.value())) - *cost.share) < 1e-9);
   for (const decode::WhatIf& what_if : cost.what_ifs)
-    RC_ASSERT(what_if.gain > -1 && what_if.gain <= *cost.max_gain);
+    RC_ASSERT(what_if.gain > -1 && what_if.gain <= max_gain);
 }
 
 RC_GTEST_PROP(Predictions, NeverFallWithALargerBatchApartFromTheMeasuredCurve, ()) {
-  const decode::Question question = any_decode_question();
-  decode::Load load = question.cases.front().load;
-  const decode::Work work =
-      decode::work_of(question.model, {question.system, question.degrees.front(), question.weights}, load);
+  const decode::DecodeQuery query = any_decode_query();
+  decode::DecodeWorkload workload = query.cases.front().workload;
+  const decode::GpuWork work =
+      decode::work_of(query.model, {query.gpu, query.tp_sizes.front(), query.weights}, workload);
   const auto token_ms = [&] {
-    return decode::predict(work, *question.system, question.engine, load, {}, decode::calibration().constants)
+    return decode::predict(work, *query.gpu, query.engine, workload, {}, decode::calibration().constants)
         .total_ms();
   };
   const double before = token_ms();
-  ++load.batch;
+  ++workload.batch;
   RC_ASSERT(token_ms() > before);
 }
 

@@ -6,7 +6,7 @@
 #include <map>
 
 #include "analysis/consolidate.hpp"
-#include "hardware/known_hardware.hpp"
+#include "hardware/links.hpp"
 #include "plugins/tuner/rules.hpp"
 #include "protocol/record_stream.hpp"
 #include "readers/formats.hpp"
@@ -70,15 +70,14 @@ void fuzz_text(std::string_view data) {
 }
 
 void fuzz_model(std::string_view data) {
-  const decode::Question question{.model = read_model_config({"input", std::string(data)}),
-                                  .degrees = {1, 8},
+  const decode::DecodeQuery query{.model = read_model_config({"input", std::string(data)}),
+                                  .tp_sizes = {1, 8},
                                   .cases = {{{64}}},
-                                  .system = &decode::system_named("h100")};
-  const decode::Answer answer(question);
-  for (const decode::Row& row : answer.rows)
+                                  .gpu = &hardware::system_named("h100")};
+  const decode::DecodeAnalysis analysis(query);
+  for (const decode::DecodeRow& row : analysis.rows)
     require(!row.prediction || std::isfinite(row.prediction->tpot_ms));
-  require(!contains(render::render_html(report::build_decode_report(answer, {}, report::ConclusionsAt::end)),
-                    "<script"));
+  require(!contains(render::render_html(report::build_decode_report(analysis, {})), "<script"));
 }
 
 void fuzz_stream(std::string_view data) {

@@ -1,4 +1,4 @@
-#include "decode/loading.hpp"
+#include "decode/engine_support.hpp"
 #include "readers/models/config.hpp"
 #include "support/process.hpp"
 #include "support/reading.hpp"
@@ -29,12 +29,12 @@ int layers_with(const Model& model, const Kind& kind) {
 
 TEST(ModelConfigs, ANestedOneGivesItsLanguageModel) {
   const Model model = readers::read_model_config({"config.json", sample("model-config.json")});
-  EXPECT_EQ(model.hidden, 2048);
+  EXPECT_EQ(model.hidden_size, 2048);
   EXPECT_EQ(layers_with(model, LatentAttention{16, 0, 512, 128, 64, 128}), 10);
-  const Experts experts = model.architecture->experts.value();
-  EXPECT_THAT(
-      (std::array{experts.layers, experts.count, experts.per_token, experts.width, experts.shared_width}),
-      ElementsAre(8, 64, 6, 1024, 2048));
+  const MoeLayers moe = model.architecture->moe.value();
+  EXPECT_THAT((std::array{moe.count, moe.num_experts, moe.num_experts_per_tok, moe.moe_intermediate_size,
+                          moe.shared_expert_intermediate_size}),
+              ElementsAre(8, 64, 6, 1024, 2048));
   EXPECT_EQ(model.precision, Precision::int4);
 }
 
@@ -56,7 +56,7 @@ TEST(ModelConfigs, GemmaLeavesItsDefaultsUnsaid) {
       readers::read_model_config({"", R"({"text_config": {"model_type": "gemma3_text", "hidden_size": 2560,
       "intermediate_size": 10240, "num_hidden_layers": 34, "sliding_window": 1024}})"});
   EXPECT_EQ(layers_with(model, GroupedAttention{8, 4, 256, 1024}), 29);
-  EXPECT_TRUE(model.architecture->ties_embeddings);
+  EXPECT_TRUE(model.architecture->tie_word_embeddings);
 }
 
 TEST(ModelConfigs, QuantizationIsReadInEachToolsWords) {
@@ -79,16 +79,16 @@ std::string with_quantization(std::string_view words, std::string_view more = ""
 
 constexpr const char* kFp8InBlocks = R"("quant_method": "fp8", "weight_block_size": [128, 128])";
 
-TEST(ModelConfigs, ScaleBlocksLimitTheTpSize) {
-  using Cause = decode::Refusal::Cause;
+TEST(ModelConfigs, WeightBlocksLimitTheTpSize) {
+  using Cause = decode::EngineRefusal::Cause;
   const auto cause = [](const Model& model, int tp, Precision weights = Precision::fp8) {
-    const auto refusal = decode::why_it_does_not_load(model, {nullptr, tp, weights}, decode::Engine::vllm);
+    const auto refusal = decode::engine_refusal(model, {nullptr, tp, weights}, decode::Engine::vllm);
     return refusal ? std::optional(refusal->cause) : std::nullopt;
   };
-  const auto with_experts = [](int count, int shared_width) {
+  const auto with_experts = [](int count, int shared_expert_intermediate_size) {
     return fmt::format(R"("num_experts": {}, "num_experts_per_tok": 2, "moe_intermediate_size": 768,
                     "shared_expert_intermediate_size": {})",
-                       count, shared_width);
+                       count, shared_expert_intermediate_size);
   };
   const Model routed = model_with("qwen2_moe", with_quantization(kFp8InBlocks, with_experts(8, 1024)));
   EXPECT_EQ(cause(routed, 2), std::nullopt);
@@ -96,15 +96,15 @@ TEST(ModelConfigs, ScaleBlocksLimitTheTpSize) {
   EXPECT_EQ(cause(routed, 4, Precision::bf16), std::nullopt);
   // Expert parallelism helps neither a shared expert nor experts that do not divide.
   EXPECT_EQ(cause(model_with("qwen2_moe", with_quantization(kFp8InBlocks, with_experts(8, 768))), 4),
-            Cause::scale_blocks);
+            Cause::weight_blocks);
   EXPECT_EQ(cause(model_with("qwen2_moe", with_quantization(kFp8InBlocks, with_experts(6, 1024))), 4),
-            Cause::scale_blocks);
+            Cause::weight_blocks);
   // One head of 64 on each GPU.
-  EXPECT_EQ(cause(model_with("llama", with_quantization(kFp8InBlocks)), 16), Cause::scale_blocks);
+  EXPECT_EQ(cause(model_with("llama", with_quantization(kFp8InBlocks)), 16), Cause::weight_blocks);
   EXPECT_EQ(
       cause(model_with("llama", with_quantization(R"("quant_method": "awq", "bits": 4, "group_size": 128)")),
             16, Precision::int4),
-      Cause::scale_blocks);
+      Cause::weight_blocks);
   // The maker's blocks are assumed only where the config is not that of an FP8 checkpoint.
   EXPECT_EQ(cause(model_with("qwen3_moe", with_experts(8, 0)), 4), Cause::expert_blocks);
   EXPECT_EQ(
@@ -117,7 +117,7 @@ TEST(ModelConfigs, ScaleBlocksLimitTheTpSize) {
 TEST(ModelConfigs, TheCacheHas16BitsUnlessTheEngineIsAskedForFp8) {
   using decode::Engine;
   const auto cache = [](const Model& model, Engine engine, const char* system = "h100") {
-    return decode::default_cache_precision(model, Precision::fp8, engine, &decode::system_named(system));
+    return decode::default_cache_precision(model, Precision::fp8, engine, &hardware::system_named(system));
   };
   EXPECT_EQ(cache(model_with("llama", with_quantization(kFp8InBlocks)), Engine::vllm), Precision::bf16);
   const Model modelopt =
@@ -137,13 +137,13 @@ TEST(ModelConfigs, TheCacheHas16BitsUnlessTheEngineIsAskedForFp8) {
 
 TEST(ModelConfigs, WhatIsNotUnderstoodIsNamedAndNotGuessed) {
   for (const auto& [model, reason] :
-       {std::pair{model_with("jamba", ""), "'jamba' is unknown"},
+       {std::pair{model_with("jamba", ""), "'jamba'"},
         {model_with("llama", R"("layer_types": ["conv"])"), "'conv'"},
         {model_with("mixtral", R"("num_local_experts": 8)"), "num_experts_per_tok"},
         {model_with("llama", R"("num_key_value_heads": -1)"), "num_key_value_heads"}}) {
     EXPECT_FALSE(model.architecture);
-    EXPECT_EQ(model.layers, 8);
-    EXPECT_THAT(model.why_unknown, HasSubstr(reason));
+    EXPECT_EQ(model.num_hidden_layers, 8);
+    EXPECT_THAT(model.why_no_architecture, HasSubstr(reason));
   }
   EXPECT_TRUE(readers::read_model_config({"", config_with("my_llama", "")}, "llama").architecture);
 }
@@ -175,7 +175,7 @@ TEST_F(ModelFiles, AreFoundInAFolderAndInTheHubCache) {
   write("hf/hub/models--org--m/snapshots/newer/config.json", config_with("llama", ""));
   EXPECT_THAT(decode("org/m"), HasSubstr("org/m (10 layers"));
   EXPECT_THAT(decode("meta-llama/Llama-3.1-8B-Instruct"), HasSubstr("(32 layers"));
-  EXPECT_THAT(decode("org/absent"), AllOf(HasSubstr("is not in hf/hub"), HasSubstr("llama-3.1-70b")));
+  EXPECT_THAT(decode("org/absent"), AllOf(HasSubstr("hf/hub"), HasSubstr("llama-3.1-70b")));
 }
 
 TEST_F(ModelFiles, ASyntaxErrorIsNamedWithItsLine) {

@@ -282,7 +282,8 @@ TEST(TuneRules, CoverTheSizesBetweenNeighboursAndNoneBeyond) {
 TEST(TuneTokens, TheSavedTimeComesOffTheObservedToken) {
   const TuneResult tuned{.record = {.by_size = {{Collective::all_reduce, 16 * kKiB, {2, 1.9, 2.1}}}},
                          .runs = {{.medium = Medium::gpus, .points = {{.bytes = 16 * kKiB, .time_us = 25}}}}};
-  const auto gains = tuning::token_gains(tuned, {.layers = 80, .hidden = 8192}, 4, {{1, 100}, {1, 300}});
+  const auto gains =
+      tuning::token_gains(tuned, {.num_hidden_layers = 80, .hidden_size = 8192}, 4, {{1, 100}, {1, 300}});
   EXPECT_NEAR(gains.at(0).ceiling_after_tok_s, 500, 1e-6);
   EXPECT_NEAR(gains.at(0).expected_tok_s.value(), 125, 1e-6);
   EXPECT_EQ(gains.at(1).expected_tok_s, std::nullopt);

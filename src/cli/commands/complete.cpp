@@ -17,10 +17,10 @@ Strings candidates_after(const Strings& words) {
   if (command == commands.end()) return {};
   if (const Option* const option = command->find_option(words[words.size() - 2]);
       option != nullptr && option->kind != Option::Kind::flag)
-    return option->choices;
+    return option->choices();
   const auto positional = std::ranges::find_if(command->options, &Option::is_positional);
   if (words.back().starts_with('-') || positional == command->options.end()) return command->flags();
-  return positional->choices;
+  return positional->choices();
 }
 
 }  // namespace

@@ -24,18 +24,18 @@ struct DecodeCommandOptions {
 };
 
 study::ReplayPlan plan_replay(const DecodeOptions& asked, const Model& model, const Result& known,
-                              const supervisor::Layout& whole) {
+                              const supervisor::Layout& layout) {
   study::ReplayPlan plan{.layouts = {},
                          .messages = {},
                          .chain = decode::collectives_per_token(model, 2),
                          .sweeps = decode::curves_in(known, Collective::all_reduce).empty()};
-  for (const int tp : asked.degrees.empty() ? std::vector{whole.ranks} : asked.degrees) {
-    if (tp > 1) plan.layouts.push_back(study::layout_for_tp(whole, tp));
+  for (const int tp : asked.tp_sizes.empty() ? std::vector{layout.ranks} : asked.tp_sizes) {
+    if (tp > 1) plan.layouts.push_back(study::layout_for_tp(layout, tp));
   }
   if (plan.layouts.empty()) throw InputError("--replay: at TP 1 there is no communication to replay.");
   Strings ignored;
-  for (const decode::Case& one : asked.cases(known, ignored))
-    plan.messages.push_back(decode::message_bytes(model, one.load.batch));
+  for (const decode::ServingCase& serving : asked.cases(known, ignored))
+    plan.messages.push_back(decode::message_bytes(model, serving.workload.batch));
   return plan;
 }
 
@@ -43,27 +43,28 @@ Result replay_tokens(const DecodeCommandOptions& options, const Model& model, co
                      ResultFolder& folder, const Strings& command_line) {
   if (!options.asked.latencies_us.empty())
     throw InputError("give either --latency-us or --replay, not both.");
-  if (options.asked.system) decode::system_named(*options.asked.system);
+  // A mistyped name should fail before the long measurement.
+  if (options.asked.system) hardware::system_named(*options.asked.system);
   const Stopwatch wall_clock;
   catch_interrupts();
   Result result = result_of_command(command_line);
   PlacementOptions placement = options.placement;
-  if (!placement.uses_launcher() && !options.asked.degrees.empty())
-    placement.ranks = std::max(std::ranges::max(options.asked.degrees), 2);
-  const supervisor::Layout whole = placement.lay_out(folder.path(), result);
-  const study::ReplayPlan plan = plan_replay(options.asked, model, known, whole);
-  placement.announce(whole, describe_library(whole.library));
+  if (!placement.uses_launcher() && !options.asked.tp_sizes.empty())
+    placement.ranks = std::max(std::ranges::max(options.asked.tp_sizes), 2);
+  const supervisor::Layout layout = placement.lay_out(folder.path(), result);
+  const study::ReplayPlan plan = plan_replay(options.asked, model, known, layout);
+  placement.announce(layout, describe_library(layout.library));
   folder.create();
   ProgressLine progress;
-  study::run_replay(placement.job_context(whole, folder, progress), plan, result);
-  placement.add_final_snapshots(whole, result);
+  study::run_replay(placement.job_context(layout, folder, progress), plan, result);
+  placement.add_final_snapshots(layout, result);
   result.wall_time_s = wall_clock.elapsed().count();
   folder.save(result);
   return result;
 }
 
-/// Adds the replay's runs to what is known, and its troubles to the remarks.
-ExitCode take_replay(Result replayed, Result& known, Strings& remarks) {
+/// Adds the replay's runs to what is known, and its errors to the remarks.
+ExitCode merge_replay(Result replayed, Result& known, Strings& remarks) {
   const diagnosis::Findings findings = diagnosis::diagnose(replayed);
   for (const diagnosis::Finding& finding : findings) {
     if (finding.level == diagnosis::Level::error || finding.id == diagnosis::FindingId::busy_machine)
@@ -78,7 +79,7 @@ ExitCode take_replay(Result replayed, Result& known, Strings& remarks) {
   return code;
 }
 
-ExitCode answer_decode(const DecodeCommandOptions& options, const Strings& command_line) {
+ExitCode run_decode(const DecodeCommandOptions& options, const Strings& command_line) {
   const DecodeOptions& asked = options.asked;
   Model model = asked.read_model();
   Result known = asked.inputs.paths.empty() ? Result{} : analysis::consolidate(asked.inputs.read());
@@ -93,21 +94,20 @@ ExitCode answer_decode(const DecodeCommandOptions& options, const Strings& comma
   }
   if (options.replay) {
     ResultFolder folder(output, options.overwrite);
-    code = take_replay(replay_tokens(options, model, known, folder, command_line), known, remarks);
+    code = merge_replay(replay_tokens(options, model, known, folder, command_line), known, remarks);
     output = folder.path();
   }
-  const decode::Question question = asked.question(std::move(model), known, remarks);
-  const decode::Answer answer(question);
-  render::Document summary = report::build_decode_report(answer, remarks, report::ConclusionsAt::end);
+  const decode::DecodeQuery query = asked.query(std::move(model), known, remarks);
+  const decode::DecodeAnalysis analysis(query);
+  render::Document document = report::build_decode_report(analysis, remarks);
   if (output) {
-    const render::Document full = report::build_decode_report(answer, remarks, report::ConclusionsAt::start);
-    asked.inputs.protect_files(known, report::document_paths(*output, "decode", full), options.overwrite);
+    asked.inputs.protect_files(known, report::document_paths(*output, "decode", document), options.overwrite);
     make_writable_folder(*output);
-    report::write_document(*output, "decode", full);
-    summary.add(render::Paragraph{fmt::format("Report: {}/decode.html", *output)});
+    report::write_document(*output, "decode", document);
+    document.add(render::Paragraph{fmt::format("Report: {}/decode.html", *output)});
   }
-  print_result(asked.inputs.json ? report::render_decode_json(answer, remarks)
-                                 : render::render_terminal(summary, render::style_of(STDOUT_FILENO)));
+  print_result(asked.inputs.json ? report::render_decode_json(analysis, remarks)
+                                 : render::render_terminal(document, render::style_of(STDOUT_FILENO)));
   return code;
 }
 
@@ -116,13 +116,13 @@ ExitCode answer_decode(const DecodeCommandOptions& options, const Strings& comma
 Command decode_command() {
   auto o = std::make_shared<DecodeCommandOptions>();
   Command command{.name = "decode",
-                  .summary = "Say what communication costs a model in tokens per second",
+                  .summary = "Predict an LLM's TPOT for each TP size, and what communication costs it",
                   .examples =
                       "  commroof decode --model llama-3.1-70b --system h100_sxm\n"
                       "  commroof decode --model config.json --from my-run/ --batch 1,8,64\n"
                       "  commroof decode --model qwen3-32b --system l40s --tp 4 --observed-tok-s 35\n"
                       "  commroof decode --model llama-3.1-70b --replay\n",
-                  .run = [o](const Strings& command_line) { return answer_decode(*o, command_line); }};
+                  .run = [o](const Strings& command_line) { return run_decode(*o, command_line); }};
   o->asked.add_to(command.options);
   command.options.insert(
       command.options.end(),

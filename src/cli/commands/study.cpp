@@ -187,7 +187,7 @@ Command study_command() {
           "  commroof study algorithms\n"
           "  commroof study libraries --library nccl-2.28/ --library nccl-2.30/\n"
           "  commroof study --show latency >mine.toml; commroof study mine.toml -o mine\n",
-      .options = {offering(study::built_in_names(),
+      .options = {offering(study::built_in_names,
                            value("study", "STUDY", "A TOML file, or " + join(study::built_in_names(), ", "),
                                  o->name, as_text)),
                   flag("--show", "Print the study's file", o->show),

@@ -61,10 +61,10 @@ void check_tune_options(const TuneOptions& options) {
   if (options.has_model() && (!options.sizes.empty() || !options.collectives.empty()))
     throw InputError("--sizes and --collective cannot be used with a model, which determines both.");
   if (!options.has_model() &&
-      (!serving.batches.empty() || !serving.observed_tok_s.empty() || !serving.degrees.empty()))
+      (!serving.batches.empty() || !serving.observed_tok_s.empty() || !serving.tp_sizes.empty()))
     throw InputError("--tp, --batch and --observed-tok-s need --model.");
-  if (serving.degrees.size() > 1 || serving.degrees == std::vector{1} ||
-      (!serving.degrees.empty() && options.placement.ranks))
+  if (serving.tp_sizes.size() > 1 || serving.tp_sizes == std::vector{1} ||
+      (!serving.tp_sizes.empty() && options.placement.ranks))
     throw InputError("--tp takes one TP size of at least 2, and cannot be used with --ranks.");
   if (options.placement.hardware.backend.value_or(backends::BackendKind::nccl) != backends::BackendKind::nccl)
     throw InputError("tune works only with NCCL, so it accepts no other --backend.");
@@ -80,10 +80,12 @@ std::vector<tuning::BatchLoad> loads_of(const TuneOptions& options) {
   std::vector<tuning::BatchLoad> loads;
   Strings ignored;
   DecodeOptions asked = options.serving;
-  asked.degrees.assign(1, 2);
-  for (const decode::Case& one : options.has_model() ? asked.cases({}, ignored) : std::vector<decode::Case>{})
-    loads.push_back({one.load.batch, one.observed_ms ? std::optional(1e3 * one.load.batch / *one.observed_ms)
-                                                     : std::nullopt});
+  asked.tp_sizes.assign(1, 2);
+  for (const decode::ServingCase& one :
+       options.has_model() ? asked.cases({}, ignored) : std::vector<decode::ServingCase>{})
+    loads.push_back({one.workload.batch, one.observed_tpot_ms
+                                             ? std::optional(1e3 * one.workload.batch / *one.observed_tpot_ms)
+                                             : std::nullopt});
   return loads;
 }
 
@@ -105,10 +107,10 @@ supervisor::Layout lay_out_for_tuning(const TuneOptions& options, const ResultFo
                                       Result& result) {
   PlacementOptions placement = options.placement;
   placement.hardware.backend = backends::BackendKind::nccl;
-  const std::vector<int>& degrees = options.serving.degrees;
-  if (!degrees.empty() && !placement.uses_launcher()) placement.ranks = degrees.front();
+  const std::vector<int>& tp_sizes = options.serving.tp_sizes;
+  if (!tp_sizes.empty() && !placement.uses_launcher()) placement.ranks = tp_sizes.front();
   supervisor::Layout layout = placement.lay_out(folder.path(), result);
-  layout = study::layout_for_tp(layout, degrees.empty() ? layout.ranks : degrees.front());
+  layout = study::layout_for_tp(layout, tp_sizes.empty() ? layout.ranks : tp_sizes.front());
   if (family_of(layout.library) != LibraryFamily::nccl)
     throw InputError(fmt::format("tune works only with NCCL, not {}.", describe_library(layout.library)));
   return layout;

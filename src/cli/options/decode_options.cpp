@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <set>
 
+#include "decode/from_results.hpp"
 #include "decode/known_models.hpp"
-#include "decode/observations.hpp"
 #include "readers/models/config.hpp"
 #include "readers/models/files.hpp"
 #include "result/parts.hpp"
@@ -36,66 +36,65 @@ Precision as_precision(const std::string& text) {
   return require_name<Precision>(lowercase(text));
 }
 
-decode::Curves given_curves(const std::vector<double>& latencies_us, const std::optional<std::string>& link) {
+decode::LatencyCurves given_curves(const std::vector<double>& latencies_us,
+                                   const std::optional<std::string>& link) {
   if (latencies_us.size() > 2)
-    throw InputError("--latency-us takes one time, or two: eager and under graphs.");
-  decode::Curves curves;
+    throw InputError("--latency-us takes one time, or two: eager and under CUDA graphs.");
+  decode::LatencyCurves curves;
   for (const double us : latencies_us) {
     const Launch launch = curves.empty() ? Launch::eager : Launch::graph;
     curves.push_back({.origin = "--latency-us",
                       .launch = latencies_us.size() == 2 ? std::optional(launch) : std::nullopt,
                       .link = hardware::parse_link(link.value_or("")),
-                      .samples = {{0, us}}});
+                      .points = {{0, us}}});
   }
   return curves;
 }
 
-std::vector<int> usual_degrees(const decode::Question& question) {
-  std::set<int> degrees;
-  for (const decode::Curve& curve : question.all_reduces) degrees.insert(curve.ranks);
-  if (degrees.contains(0)) return {8};
-  return degrees.empty() ? std::vector{1, 2, 4, 8} : std::vector(degrees.begin(), degrees.end());
+std::vector<int> default_tp_sizes(const decode::DecodeQuery& query) {
+  std::set<int> tp_sizes;
+  for (const decode::LatencyCurve& curve : query.all_reduces) tp_sizes.insert(curve.ranks);
+  if (tp_sizes.contains(0)) return {8};
+  return tp_sizes.empty() ? std::vector{1, 2, 4, 8} : std::vector(tp_sizes.begin(), tp_sizes.end());
 }
 
-Strings names_in(const auto& table) {
+Strings known_model_names() {
   Strings names;
-  for (const auto& row : table) names.emplace_back(row.name);
+  for (const Model& model : decode::known_models()) names.push_back(model.name);
   return names;
 }
 
 }  // namespace
 
 void DecodeOptions::add_to(std::vector<Option>& options) {
-  constexpr int kLargestDegree = 1024;
+  constexpr int kMaxTpSize = 1024;
   options.insert(
       options.end(),
-      {offering(names_in(decode::known_models()),
-                value("--model", "MODEL", "A config.json, its folder, a cached id, or a known name", model,
-                      as_text)),
+      {offering(known_model_names,
+                value("--model", "MODEL", "A config.json, its folder, a cached hub id, or a built-in name",
+                      model, as_text)),
        value("--model-type", "TYPE", "Read the config as this model_type", model_type, as_text),
-       value("--layers", "N", "With --hidden, in place of --model", layers,
+       value("--layers", "N", "Number of layers, with --hidden in place of --model", layers,
              as_integer(1, readers::kMaxLayers)),
-       value("--hidden", "N", "The hidden size", hidden, as_integer(1, readers::kWidestLayer)),
-       value("--tp", "LIST", "Degrees of tensor parallelism (1,2,4,8, or the measured)", degrees,
-             as_counts(kLargestDegree)),
-       value("--batch", "LIST", "Requests at once (1,8,64)", batches, as_counts(decode::kLargestBatch)),
-       offering(
-           names_in(decode::all_systems()),
-           value("--system", "NAME", "Known GPUs with published times, such as h100_sxm", system, as_text)),
-       repeated("--from", "PATH", "Results or logs of all-reduce or of serving", inputs.paths, as_text),
-       value("--latency-us", "TIME", "Of one all-reduce; or two, eager and graph", latencies_us,
+       value("--hidden", "N", "Hidden size", hidden, as_integer(1, readers::kMaxLayerWidth)),
+       value("--tp", "LIST", "TP sizes (1,2,4,8, or the measured ranks)", tp_sizes, as_counts(kMaxTpSize)),
+       value("--batch", "LIST", "Concurrent requests (1,8,64)", batches, as_counts(decode::kMaxBatch)),
+       offering(hardware::system_names,
+                value("--system", "NAME", "Your GPUs, such as h100_sxm", system, as_text)),
+       repeated("--from", "PATH", "All-reduce or serving results, or their logs", inputs.paths, as_text),
+       value("--latency-us", "TIME", "Time of one all-reduce, or two times: eager,graph", latencies_us,
              as_positive_reals),
        value("--engine", "NAME", "vllm, sglang, trtllm or gpt-fast (the result's, or vllm)", engine,
              require_name<decode::Engine>),
-       flag("--engine-uses-nccl", "In place of its own all-reduce", engine_uses_nccl),
-       value("--precision", "TYPE", "bf16, fp16, fp8, int8, fp4 or int4 (the config's)", precision,
+       flag("--engine-uses-nccl", "The engine runs NCCL instead of its own all-reduce", engine_uses_nccl),
+       value("--precision", "TYPE", "Weights: bf16, fp16, fp8, int8, fp4 or int4 (the config's)", precision,
              as_precision),
-       value("--kv-precision", "TYPE", "Of the KV cache (the engine's default, mostly bf16)", kv_precision,
+       value("--kv-precision", "TYPE", "KV cache type (the engine's default, mostly bf16)", kv_precision,
              as_precision),
-       value("--input-tokens", "N", "Of each prompt (1024)", input_tokens, as_integer(1, kMaxTokens)),
-       value("--output-tokens", "N", "Of each reply (1024)", output_tokens, as_integer(1, kMaxTokens)),
-       value("--observed-tok-s", "LIST", "Of all requests together, one for each batch", observed_tok_s,
-             as_positive_reals)});
+       value("--input-tokens", "N", "Tokens per prompt (1024)", input_tokens, as_integer(1, kMaxTokens)),
+       value("--output-tokens", "N", "Tokens per reply (1024)", output_tokens, as_integer(1, kMaxTokens)),
+       value("--observed-tok-s", "LIST", "Your server's total tokens/s, one figure for each batch",
+             observed_tok_s, as_positive_reals)});
   std::vector<Option> hints;
   inputs.add_hints_to(hints);
   for (Option& hint : hints) {
@@ -110,87 +109,89 @@ Model DecodeOptions::read_model() const {
     throw InputError("give either --model, or both --layers and --hidden.");
   if (!model)
     return {.name = "A model",
-            .layers = *layers,
-            .hidden = *hidden,
-            .why_unknown = "--layers and --hidden say nothing of the weights."};
+            .num_hidden_layers = *layers,
+            .hidden_size = *hidden,
+            .why_no_architecture = "--layers and --hidden do not describe the weights"};
   if (auto found = readers::find_model(*model, model_type)) return std::move(*found);
   if (const Model* known = decode::find_known_model(*model)) return *known;
-  const Strings names = names_in(decode::known_models());
-  throw InputError(fmt::format("--model: '{}' is no file or folder, is not in {}, and is not one of {}.{}",
+  const Strings names = known_model_names();
+  throw InputError(fmt::format("--model: '{}' is not a file or folder, is not in {}, and is not one of {}.{}",
                                *model, readers::hub_cache_folder(), join(names, ", "),
                                suggestion_for(*model, names)));
 }
 
-std::vector<decode::Case> DecodeOptions::cases(const Result& known, Strings& remarks) const {
+std::vector<decode::ServingCase> DecodeOptions::cases(const Result& known, Strings& remarks) const {
   const bool is_observed = !observed_tok_s.empty();
   if (is_observed && !known.serving.empty())
     throw InputError("give either --observed-tok-s or a serving result, not both.");
-  if ((is_observed || !known.serving.empty()) && degrees.size() != 1)
-    throw InputError("an observed speed is of one degree: name it with --tp.");
-  std::vector<decode::Case> all;
+  if ((is_observed || !known.serving.empty()) && tp_sizes.size() != 1)
+    throw InputError("an observed speed belongs to one TP size. Name it with --tp.");
+  std::vector<decode::ServingCase> all;
   if (known.serving.empty()) {
     const std::vector<int> usual = is_observed ? std::vector{1} : std::vector{1, 8, 64};
-    for (const int batch : batches.empty() ? usual : batches) all.emplace_back().load.batch = batch;
+    for (const int batch : batches.empty() ? usual : batches) all.emplace_back().workload.batch = batch;
   } else {
     all = decode::observed_cases(known, batches, remarks);
   }
   if (is_observed && observed_tok_s.size() != all.size())
     throw InputError("--observed-tok-s takes one figure for each batch of --batch.");
   for (std::size_t i = 0; i < all.size(); ++i) {
-    decode::Load& load = all[i].load;
-    load.input_tokens = input_tokens.value_or(load.input_tokens);
-    load.output_tokens = output_tokens.value_or(load.output_tokens);
+    decode::DecodeWorkload& workload = all[i].workload;
+    workload.input_tokens = input_tokens.value_or(workload.input_tokens);
+    workload.output_tokens = output_tokens.value_or(workload.output_tokens);
     if (is_observed) {
-      all[i].observed_ms = 1e3 * load.batch / observed_tok_s[i];
+      all[i].observed_tpot_ms = 1e3 * workload.batch / observed_tok_s[i];
       all[i].is_from_throughput = true;
     }
   }
   return all;
 }
 
-decode::Question DecodeOptions::question(Model shape, const Result& known, Strings& remarks) const {
-  decode::Question question{.model = std::move(shape),
-                            .degrees = degrees,
+decode::DecodeQuery DecodeOptions::query(Model resolved, const Result& known, Strings& remarks) const {
+  decode::DecodeQuery query{.model = std::move(resolved),
+                            .tp_sizes = tp_sizes,
                             .cases = cases(known, remarks),
-                            .system = system ? &decode::system_named(*system) : decode::system_in(known),
+                            .gpu = system ? &hardware::system_named(*system) : decode::system_in(known),
                             .engine = engine.value_or(decode::engine_in(known)),
                             .engine_uses_nccl = engine_uses_nccl,
                             .all_reduces = decode::curves_in(known, Collective::all_reduce),
                             .all_to_alls = decode::curves_in(known, Collective::alltoall),
-                            .doubts = decode::doubts_about(known)};
-  if (!inputs.paths.empty() && question.all_reduces.empty() && main_part(known) != ResultPart::serving) {
+                            .check_findings = decode::check_findings_in(known)};
+  if (!inputs.paths.empty() && query.all_reduces.empty() && main_part(known) != ResultPart::serving) {
     throw InputError(
-        "--from: there is no all-reduce with times to use. It needs 2 or more ranks that did not take turns "
-        "on one GPU, and right results; --collective and --ranks name what a log leaves out.");
+        "--from: there is no usable all-reduce run. It needs correct results from 2 or more ranks that did "
+        "not "
+        "take turns on one GPU. If a log does not name its collective or ranks, pass --collective and "
+        "--ranks.");
   }
   // No engine runs our kernel, so beside any other all-reduce it is a what-if.
-  if (!std::ranges::all_of(question.all_reduces, &decode::Curve::is_own_kernel)) {
-    std::ranges::copy_if(question.all_reduces, std::back_inserter(question.own_kernel),
-                         &decode::Curve::is_own_kernel);
-    std::erase_if(question.all_reduces, std::mem_fn(&decode::Curve::is_own_kernel));
+  if (!std::ranges::all_of(query.all_reduces, &decode::LatencyCurve::is_own_kernel)) {
+    std::ranges::copy_if(query.all_reduces, std::back_inserter(query.own_kernel),
+                         &decode::LatencyCurve::is_own_kernel);
+    std::erase_if(query.all_reduces, std::mem_fn(&decode::LatencyCurve::is_own_kernel));
   }
-  if (!latencies_us.empty() && !question.all_reduces.empty())
+  if (!latencies_us.empty() && !query.all_reduces.empty())
     throw InputError("give either --latency-us or measured times, not both.");
-  if (!latencies_us.empty()) question.all_reduces = given_curves(latencies_us, inputs.link);
-  if (question.all_reduces.empty() && question.system == nullptr)
+  if (!latencies_us.empty()) query.all_reduces = given_curves(latencies_us, inputs.link);
+  if (query.all_reduces.empty() && query.gpu == nullptr)
     throw InputError(
-        "say how fast an all-reduce is, with --system NAME, --from RESULT or --latency-us TIME; or measure "
-        "it with --replay.");
-  if (question.degrees.empty()) question.degrees = usual_degrees(question);
-  if (degrees.empty() && !inputs.paths.empty() && question.degrees.size() == 1)
+        "name your GPUs with --system, such as h100_sxm. For other GPUs, pass their all-reduce times with "
+        "--from or --latency-us, or measure them with --replay.");
+  if (query.tp_sizes.empty()) query.tp_sizes = default_tp_sizes(query);
+  if (tp_sizes.empty() && !inputs.paths.empty() && query.tp_sizes.size() == 1)
     remarks.push_back(
-        fmt::format("TP {} is the measured rank count. To choose a degree, name several with --tp.",
-                    question.degrees.front()));
-  if (!precision && !question.model.precision && question.model.architecture) {
-    question.model.architecture.reset();
-    question.model.why_unknown = "The config's quantization is not understood; --precision names it.";
+        fmt::format("TP {} is the measured rank count. To compare TP sizes, name several with --tp.",
+                    query.tp_sizes.front()));
+  if (!precision && !query.model.precision && query.model.architecture) {
+    query.model.architecture.reset();
+    query.model.why_no_architecture = "the config's quantization is unknown. Name it with --precision";
   }
-  question.weights = precision.value_or(question.model.precision.value_or(Precision::bf16));
-  question.cache = kv_precision.value_or(
-      decode::default_cache_precision(question.model, question.weights, question.engine, question.system));
-  std::ranges::copy_if(known.runs, std::back_inserter(question.chains),
+  query.weights = precision.value_or(query.model.precision.value_or(Precision::bf16));
+  query.cache = kv_precision.value_or(
+      decode::default_cache_precision(query.model, query.weights, query.engine, query.gpu));
+  std::ranges::copy_if(known.runs, std::back_inserter(query.replays),
                        [](const Run& run) { return label_value(run, kChainLabel).has_value(); });
-  return question;
+  return query;
 }
 
 }  // namespace commroof::cli

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "cli/options/input_options.hpp"
-#include "decode/answer.hpp"
+#include "decode/analysis.hpp"
 
 namespace commroof::cli {
 
@@ -11,7 +11,7 @@ struct DecodeOptions {
   std::optional<std::string> model_type{};
   std::optional<int> layers{};
   std::optional<int> hidden{};
-  std::vector<int> degrees{};
+  std::vector<int> tp_sizes{};
   std::vector<int> batches{};
   std::optional<int> input_tokens{};
   std::optional<int> output_tokens{};
@@ -27,10 +27,10 @@ struct DecodeOptions {
   void add_to(std::vector<Option>& options);
 
   [[nodiscard]] Model read_model() const;
-  /// From the observations, if there are any.
-  [[nodiscard]] std::vector<decode::Case> cases(const Result& known, Strings& remarks) const;
+  /// The cases come from the serving results if there are any, and else from --batch.
+  [[nodiscard]] std::vector<decode::ServingCase> cases(const Result& known, Strings& remarks) const;
   /// `known` is what --from or a replay gave. Throws InputError if nothing says how fast an all-reduce is.
-  [[nodiscard]] decode::Question question(Model shape, const Result& known, Strings& remarks) const;
+  [[nodiscard]] decode::DecodeQuery query(Model resolved, const Result& known, Strings& remarks) const;
 };
 
 }  // namespace commroof::cli

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <set>
 
-#include "hardware/known_hardware.hpp"
+#include "hardware/links.hpp"
 #include "readers/folder.hpp"
 #include "readers/inputs.hpp"
 #include "report/export/own_files.hpp"

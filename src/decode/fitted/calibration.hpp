@@ -25,7 +25,8 @@ inline constexpr Calibration kCalibration{
         .prefill_passes = 14.7,
         .prefill_kernel_us = 15.6,
     },
-    .band = {.coverage = 0.9, .low = 0.818, .high = 1.29}};
+    .band = {.coverage = 0.9, .low = 0.818, .high = 1.29},
+    .systems = "a100_sxm b200_sxm b300_sxm h100_sxm h200_sxm"};
 // NOLINTEND(modernize-use-std-numbers)
 // clang-format on
 

@@ -3,7 +3,7 @@
 
 #include "analysis/budget.hpp"
 #include "diagnosis/rules.hpp"
-#include "hardware/known_hardware.hpp"
+#include "hardware/gpus.hpp"
 #include "util/text.hpp"
 
 namespace commroof::diagnosis::rules {
@@ -135,8 +135,8 @@ Findings nvlink_inactive(const Result& result) {
     for (const Clue& clue : topology.clues) {
       // A PCIe card without a bridge says the same, and is healthy.
       const auto gpu = std::ranges::find(topology.gpus, clue.value, &Gpu::index);
-      const hardware::KnownGpu* const known =
-          gpu == topology.gpus.end() ? nullptr : hardware::find_known_gpu(gpu->name);
+      const hardware::GpuSpec* const known =
+          gpu == topology.gpus.end() ? nullptr : hardware::find_gpu(gpu->name);
       if (clue.kind == Clue::Kind::nvlinks_inactive && known != nullptr && known->nvlinks > 0)
         evidence.push_back(clue.quote);
     }

@@ -7,60 +7,67 @@
 namespace commroof::readers {
 namespace {
 
-using Keys = std::initializer_list<const char*>;
+using ConfigKeys = std::initializer_list<const char*>;
 
-/// A model type whose layers are attention and a gated MLP, with what its configs leave unsaid.
-struct Family {
+/// Model types whose layers are attention and a gated MLP, with what their configs leave unsaid.
+struct ModelFamily {
   std::string_view types;
-  int full_attention_every = 0;  ///< Of its layers, if the config has no list of them.
-  bool gates_attention = false;
-  bool shares_an_expert = false;  ///< As wide as `intermediate_size`.
-  int vocabulary = 0;             ///< This and the next three stand in for missing keys, unless they are 0.
-  int heads = 0;
-  int kv_heads = 0;
-  int head_size = 0;
-  bool ties_embeddings = false;
+  int full_attention_interval = 0;  ///< This applies if the config has no `layer_types`.
+  bool attn_output_gate = false;
+  bool has_shared_expert = false;  ///< Its size is `intermediate_size`.
+  // These are the defaults for missing keys. 0 means that there is none.
+  int vocab_size = 0;
+  int num_attention_heads = 0;
+  int num_key_value_heads = 0;
+  int head_dim = 0;
+  bool tie_word_embeddings = false;
 };
-constexpr std::array kFamilies{
-    Family{"llama mistral ministral ministral3 mixtral phi3 phimoe granite granitemoe internlm2 internlm3 "
-           "olmo2 olmo3 olmoe seed_oss smollm3 gpt_oss minimax_m2 glm glm4 glm4_moe glm4_moe_lite "
-           "glm_moe_dsa deepseek deepseek_v2 deepseek_v3 deepseek_v32 kimi_k2 qwen2 qwen2_moe qwen2_vl "
-           "qwen2_5_vl qwen3 qwen3_moe qwen3_vl qwen3_vl_moe"},
-    Family{.types = "gemma", .head_size = 256, .ties_embeddings = true},
-    Family{.types = "gemma2", .full_attention_every = 2, .head_size = 256, .ties_embeddings = true},
-    Family{.types = "gemma3",
-           .full_attention_every = 6,
-           .vocabulary = 262'208,
-           .heads = 8,
-           .kv_heads = 4,
-           .head_size = 256,
-           .ties_embeddings = true},
-    Family{.types = "gemma4", .full_attention_every = 6, .shares_an_expert = true, .ties_embeddings = true},
-    Family{.types = "llama4", .full_attention_every = 4, .shares_an_expert = true},
-    Family{.types = "qwen3_next qwen3_5 qwen3_5_moe", .full_attention_every = 4, .gates_attention = true}};
+constexpr std::array kModelFamilies{
+    ModelFamily{
+        "llama mistral ministral ministral3 mixtral phi3 phimoe granite granitemoe internlm2 internlm3 "
+        "olmo2 olmo3 olmoe seed_oss smollm3 gpt_oss minimax_m2 glm glm4 glm4_moe glm4_moe_lite "
+        "glm_moe_dsa deepseek deepseek_v2 deepseek_v3 deepseek_v32 kimi_k2 qwen2 qwen2_moe qwen2_vl "
+        "qwen2_5_vl qwen3 qwen3_moe qwen3_vl qwen3_vl_moe"},
+    ModelFamily{.types = "gemma", .head_dim = 256, .tie_word_embeddings = true},
+    ModelFamily{
+        .types = "gemma2", .full_attention_interval = 2, .head_dim = 256, .tie_word_embeddings = true},
+    ModelFamily{.types = "gemma3",
+                .full_attention_interval = 6,
+                .vocab_size = 262'208,
+                .num_attention_heads = 8,
+                .num_key_value_heads = 4,
+                .head_dim = 256,
+                .tie_word_embeddings = true},
+    ModelFamily{.types = "gemma4",
+                .full_attention_interval = 6,
+                .has_shared_expert = true,
+                .tie_word_embeddings = true},
+    ModelFamily{.types = "llama4", .full_attention_interval = 4, .has_shared_expert = true},
+    ModelFamily{
+        .types = "qwen3_next qwen3_5 qwen3_5_moe", .full_attention_interval = 4, .attn_output_gate = true}};
 
-struct NotUnderstood : std::runtime_error {
+struct UnsupportedConfig : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-/// Under the first of the keys that is set.
-std::optional<int> count_at(const Json& config, Keys keys) {
+/// Gives the value of the first key that is set and is not 0.
+std::optional<int> count_at(const Json& config, ConfigKeys keys) {
   for (const char* key : keys) {
     if (member(config, key).is_null()) continue;
     const auto count = parse_count(text_at(config, key));
-    if (!count || *count > kWidestLayer)
-      throw NotUnderstood(fmt::format("{} is not a whole number up to {}", key, kWidestLayer));
+    if (!count || *count > kMaxLayerWidth)
+      throw UnsupportedConfig(fmt::format("{} is not a whole number up to {}", key, kMaxLayerWidth));
     if (*count > 0) return count;
   }
   return std::nullopt;
 }
 
-int needed_at(const Json& config, Keys keys) {
+int required_at(const Json& config, ConfigKeys keys) {
   if (const auto count = count_at(config, keys)) return *count;
-  throw NotUnderstood(fmt::format("{} is missing or 0", *keys.begin()));
+  throw UnsupportedConfig(fmt::format("{} is missing or 0", *keys.begin()));
 }
 
-/// The language model's part of a multimodal config.
+/// A multimodal config nests that of its language model.
 const Json& language_part(const Json& config) {
   const Json* part = &config;
   for (const char* key : {"thinker_config", "llm_config", "language_config", "text_config"}) {
@@ -71,47 +78,47 @@ const Json& language_part(const Json& config) {
 
 class ArchitectureReader {
  public:
-  ArchitectureReader(const Json& config, const Family& family, const Model& model)
+  ArchitectureReader(const Json& config, const ModelFamily& family, const Model& model)
       : config_(config), family_(family), model_(model) {}
 
   [[nodiscard]] Architecture read() const {
     for (const char* key : {"num_kv_shared_layers", "hidden_size_per_layer_input"}) {
-      if (count({key})) throw NotUnderstood(fmt::format("it has {}, which commroof does not model", key));
+      if (count({key})) throw UnsupportedConfig(fmt::format("it has {}, which commroof does not model", key));
     }
-    Architecture architecture{.experts = experts()};
-    for (int layer = 0; layer < model_.layers; ++layer) {
+    Architecture architecture{.moe = moe_layers()};
+    for (int layer = 0; layer < model_.num_hidden_layers; ++layer) {
       const auto kind = attention(layer_type(layer));
       auto& groups = architecture.attention;
       if (std::ranges::find(groups, kind, &AttentionLayers::kind) == groups.end())
         groups.push_back({0, kind});
       ++std::ranges::find(groups, kind, &AttentionLayers::kind)->count;
     }
-    if (architecture.experts.value_or(Experts{}).layers < model_.layers)
-      architecture.mlp_width = needed({"intermediate_size_mlp", "intermediate_size"});
-    architecture.vocabulary = needed({"vocab_size"}, family_.vocabulary);
+    if (architecture.moe.value_or(MoeLayers{}).count < model_.num_hidden_layers)
+      architecture.intermediate_size = required({"intermediate_size_mlp", "intermediate_size"});
+    architecture.vocab_size = required({"vocab_size"}, family_.vocab_size);
     const Json& ties = member(config_, "tie_word_embeddings");
-    architecture.ties_embeddings = ties.is_null() ? family_.ties_embeddings : ties == true;
+    architecture.tie_word_embeddings = ties.is_null() ? family_.tie_word_embeddings : ties == true;
     return architecture;
   }
 
  private:
-  [[nodiscard]] std::optional<int> count(Keys keys) const { return count_at(config_, keys); }
-  [[nodiscard]] int needed(Keys keys, int usual = 0) const {
-    return usual > 0 ? count(keys).value_or(usual) : needed_at(config_, keys);
+  [[nodiscard]] std::optional<int> count(ConfigKeys keys) const { return count_at(config_, keys); }
+  [[nodiscard]] int required(ConfigKeys keys, int fallback = 0) const {
+    return fallback > 0 ? count(keys).value_or(fallback) : required_at(config_, keys);
   }
 
   [[nodiscard]] std::string layer_type(int layer) const {
     if (const Json& types = list_at(config_, "layer_types"); !types.empty()) {
       const auto index = static_cast<std::size_t>(layer);
       if (index >= types.size() || !types[index].is_string())
-        throw NotUnderstood("layer_types does not name every layer");
+        throw UnsupportedConfig("layer_types does not name every layer");
       return types[index].get<std::string>();
     }
-    if (family_.full_attention_every > 0) {
-      const int every =
-          count({"full_attention_interval", "sliding_window_pattern"}).value_or(family_.full_attention_every);
+    if (family_.full_attention_interval > 0) {
+      const int every = count({"full_attention_interval", "sliding_window_pattern"})
+                            .value_or(family_.full_attention_interval);
       if ((layer + 1) % every == 0) return "full_attention";
-      if (family_.gates_attention) return "linear_attention";
+      if (family_.attn_output_gate) return "linear_attention";
     }
     const bool slides = count({"sliding_window", "attention_chunk_size"}) &&
                         member(config_, "use_sliding_window") != false &&
@@ -121,25 +128,27 @@ class ArchitectureReader {
 
   [[nodiscard]] decltype(AttentionLayers::kind) attention(const std::string& type) const {
     if (type == "linear_attention") {
-      return LinearAttention{needed({"linear_num_key_heads"}), needed({"linear_key_head_dim"}),
-                             needed({"linear_num_value_heads"}), needed({"linear_value_head_dim"})};
+      return LinearAttention{required({"linear_num_key_heads"}), required({"linear_key_head_dim"}),
+                             required({"linear_num_value_heads"}), required({"linear_value_head_dim"})};
     }
     const bool slides = type == "sliding_attention" || type == "chunked_attention";
     if (!slides && type != "full_attention" && type != "deepseek_sparse_attention")
-      throw NotUnderstood(fmt::format("it has layers of the type '{}'", type));
-    const int heads = needed({"num_attention_heads"}, family_.heads);
+      throw UnsupportedConfig(fmt::format("it has layers of the type '{}'", type));
+    const int heads = required({"num_attention_heads"}, family_.num_attention_heads);
     if (count({"kv_lora_rank"})) return latent_attention(heads);
     GroupedAttention grouped{
-        .heads = heads,
-        .kv_heads = needed({"num_key_value_heads"}, family_.kv_heads > 0 ? family_.kv_heads : heads),
-        .head_size = needed({"head_dim"},
-                            family_.head_size > 0 ? family_.head_size : std::max(model_.hidden / heads, 1)),
-        .has_gate = family_.gates_attention && member(config_, "attn_output_gate") != false};
+        .num_attention_heads = heads,
+        .num_key_value_heads = required(
+            {"num_key_value_heads"}, family_.num_key_value_heads > 0 ? family_.num_key_value_heads : heads),
+        .head_dim = required(
+            {"head_dim"}, family_.head_dim > 0 ? family_.head_dim : std::max(model_.hidden_size / heads, 1)),
+        .attn_output_gate = family_.attn_output_gate && member(config_, "attn_output_gate") != false};
     if (slides) {
-      grouped.window = needed({"sliding_window", "attention_chunk_size"});
+      grouped.sliding_window = required({"sliding_window", "attention_chunk_size"});
     } else {
-      grouped.kv_heads = count({"num_global_key_value_heads"}).value_or(grouped.kv_heads);
-      grouped.head_size = count({"global_head_dim"}).value_or(grouped.head_size);
+      grouped.num_key_value_heads =
+          count({"num_global_key_value_heads"}).value_or(grouped.num_key_value_heads);
+      grouped.head_dim = count({"global_head_dim"}).value_or(grouped.head_dim);
     }
     return grouped;
   }
@@ -147,12 +156,14 @@ class ArchitectureReader {
   [[nodiscard]] LatentAttention latent_attention(int heads) const {
     LatentAttention latent{heads,
                            count({"q_lora_rank"}).value_or(0),
-                           needed({"kv_lora_rank"}),
-                           needed({"qk_nope_head_dim"}),
-                           needed({"qk_rope_head_dim"}),
-                           needed({"v_head_dim"})};
-    if (const auto picks = count({"index_topk"}))
-      latent.indexer = {needed({"index_n_heads"}), needed({"index_head_dim"}), *picks};
+                           required({"kv_lora_rank"}),
+                           required({"qk_nope_head_dim"}),
+                           required({"qk_rope_head_dim"}),
+                           required({"v_head_dim"})};
+    latent.index_topk = count({"index_topk"}).value_or(0);
+    if (latent.index_topk == 0) return latent;
+    latent.index_n_heads = required({"index_n_heads"});
+    latent.index_head_dim = required({"index_head_dim"});
     return latent;
   }
 
@@ -164,38 +175,38 @@ class ArchitectureReader {
            std::ranges::none_of(without, [&](const Json& listed) { return listed == layer; });
   }
 
-  [[nodiscard]] std::optional<Experts> experts() const {
+  [[nodiscard]] std::optional<MoeLayers> moe_layers() const {
     const auto routed = count({"n_routed_experts", "num_local_experts", "num_experts"});
     if (!routed || member(config_, "enable_moe_block") == false) return std::nullopt;
-    Experts experts{.count = *routed,
-                    .per_token = needed({"num_experts_per_tok", "top_k_experts", "experts_per_token"}),
-                    .width = needed({"moe_intermediate_size", "intermediate_size"})};
+    MoeLayers moe{
+        .num_experts = *routed,
+        .num_experts_per_tok = required({"num_experts_per_tok", "top_k_experts", "experts_per_token"}),
+        .moe_intermediate_size = required({"moe_intermediate_size", "intermediate_size"})};
     const std::int64_t shared =
-        family_.shares_an_expert
-            ? needed({"intermediate_size"})
-            : (std::int64_t{count({"n_shared_experts"}).value_or(0)} * experts.width) +
+        family_.has_shared_expert
+            ? required({"intermediate_size"})
+            : (std::int64_t{count({"n_shared_experts"}).value_or(0)} * moe.moe_intermediate_size) +
                   count({"shared_expert_intermediate_size", "shared_intermediate_size"}).value_or(0);
-    if (experts.per_token > experts.count || shared > kWidestLayer)
-      throw NotUnderstood("a token passes more experts than there can be");
-    experts.shared_width = static_cast<int>(shared);
-    for (int layer = 0; layer < model_.layers; ++layer) experts.layers += has_experts(layer) ? 1 : 0;
-    return experts.layers > 0 ? std::optional(experts) : std::nullopt;
+    if (moe.num_experts_per_tok > moe.num_experts || shared > kMaxLayerWidth)
+      throw UnsupportedConfig("it routes a token to more experts than there can be");
+    moe.shared_expert_intermediate_size = static_cast<int>(shared);
+    for (int layer = 0; layer < model_.num_hidden_layers; ++layer) moe.count += has_experts(layer) ? 1 : 0;
+    return moe.count > 0 ? std::optional(moe) : std::nullopt;
   }
 
   const Json& config_;
-  const Family& family_;
+  const ModelFamily& family_;
   const Model& model_;
 };
 
-const Family& family_of(std::string type) {
-  if (type.empty())
-    throw NotUnderstood("it has no model_type. If it is built like a known one, name that with --model-type");
+const ModelFamily& model_family_of(std::string type) {
   if (type.ends_with("_text")) type.resize(type.rfind('_'));
-  for (const Family& family : kFamilies) {
+  for (const ModelFamily& family : kModelFamilies) {
     if (std::ranges::count(split_words(family.types), type) > 0) return family;
   }
-  throw NotUnderstood(fmt::format(
-      "the type '{}' is unknown. If it is built like a known one, name that with --model-type", type));
+  throw UnsupportedConfig(fmt::format(
+      "{}. If the model is built like a known type, name that with --model-type",
+      type.empty() ? "it has no model_type" : fmt::format("its model_type '{}' is unknown", type)));
 }
 
 const Json& weights_in(const Json& quantization) {
@@ -219,26 +230,25 @@ std::optional<Precision> precision_of(const Json& quantization) {
   return std::nullopt;
 }
 
-/// Throws NotUnderstood.
-std::optional<ScaleBlock> scale_block_of(const Json& quantization, const Model& model) {
+std::optional<WeightBlock> weight_block_of(const Json& quantization, const Model& model) {
   const Json& weights = weights_in(quantization);
   for (const Json* sizes :
        {&member(quantization, "weight_block_size"), &member(weights, "block_structure")}) {
     if (sizes->is_null() || !model.precision) continue;
     const auto is_size = [](const Json& size) {
-      return size.is_number() && size >= 1 && size <= kWidestLayer;
+      return size.is_number() && size >= 1 && size <= kMaxLayerWidth;
     };
     if (!sizes->is_array() || sizes->size() != 2 || !std::ranges::all_of(*sizes, is_size))
-      throw NotUnderstood("the size of the weights' blocks is not two whole numbers");
-    return ScaleBlock{*model.precision, sizes->front().get<int>(), sizes->back().get<int>()};
+      throw UnsupportedConfig("its weight block size is not two whole numbers");
+    return WeightBlock{*model.precision, sizes->front().get<int>(), sizes->back().get<int>()};
   }
   const std::string algorithm = text_at(quantization, "quant_algo");
   if (algorithm == "FP8_PB_WO" || algorithm == "FP8_BLOCK_SCALES") return kUsualFp8Block;
   // A group size of -1 means a whole row. Engines can shrink the groups of a model with experts.
   const auto group = parse_count(text_at(weights, "group_size"));
   const bool is_integer = model.precision == Precision::int4 || model.precision == Precision::int8;
-  if (is_integer && group > 0 && model.architecture && !model.architecture->experts)
-    return ScaleBlock{*model.precision, 1, *group};
+  if (is_integer && group > 0 && model.architecture && !model.architecture->moe)
+    return WeightBlock{*model.precision, 1, *group};
   return std::nullopt;
 }
 
@@ -252,32 +262,32 @@ Fp8Cache fp8_cache_of(const Json& quantization) {
                                                                        : Fp8Cache::by_modelopt;
 }
 
-void give_up_on_architecture(Model& model, const NotUnderstood& problem) {
+void give_up_on_architecture(Model& model, const UnsupportedConfig& problem) {
   model.architecture.reset();
-  model.why_unknown = fmt::format("The architecture is not understood: {}.", problem.what());
+  model.why_no_architecture = fmt::format("commroof does not understand the config: {}", problem.what());
 }
 
-/// The model has its architecture already.
+/// The architecture must have been read before.
 void apply_quantization(Model& model, const Json& quantization) {
   model.precision = precision_of(quantization);
   model.fp8_cache = fp8_cache_of(quantization);
   model.is_mxfp4 = text_at(quantization, "quant_method") == "mxfp4";
   try {
     // An FP8 checkpoint without blocks has none, whatever its maker's own has.
-    const auto block = scale_block_of(quantization, model);
-    if (block || model.precision == Precision::fp8) model.scale_block = block;
-  } catch (const NotUnderstood& problem) {
+    const auto block = weight_block_of(quantization, model);
+    if (block || model.precision == Precision::fp8) model.weight_block = block;
+  } catch (const UnsupportedConfig& problem) {
     give_up_on_architecture(model, problem);
   }
 }
 
-/// Whether the maker publishes FP8 weights in blocks, which is then what --precision fp8 stands for.
+/// Where the maker publishes FP8 weights in blocks, --precision fp8 stands for that checkpoint.
 bool has_fp8_blocks(std::string_view type) {
   return std::ranges::any_of(std::array{"qwen3", "deepseek_v3", "kimi_k2", "glm_moe_dsa", "minimax_m2"},
                              [&](const char* start) { return type.starts_with(start); });
 }
 
-/// A layer that is one block alone ends in one all-reduce.
+/// A layer has one all-reduce if it is a single block, or if it runs attention and the MLP in parallel.
 int all_reduces_per_layer(const Json& config, std::string_view type) {
   const bool has_one_block = config.contains("hybrid_override_pattern") || contains(type, "mamba") ||
                              member(config, "parallel_attn") == true;
@@ -298,19 +308,21 @@ Model read_model_config(const ConfigFile& config, const std::optional<std::strin
       as_type.value_or(name_at(language, "model_type").value_or(text_at(whole, "model_type")));
   Model model{.all_reduces_per_layer = all_reduces_per_layer(language, type)};
   try {
-    model.layers = needed_at(language, {"num_hidden_layers", "n_layer", "n_layers", "num_layers"});
-    model.hidden = needed_at(language, {"hidden_size", "n_embd", "n_embed", "d_model", "dim"});
-    if (model.layers > kMaxLayers) throw NotUnderstood(fmt::format("it has more than {} layers", kMaxLayers));
-  } catch (const NotUnderstood& problem) {
+    model.num_hidden_layers =
+        required_at(language, {"num_hidden_layers", "n_layer", "n_layers", "num_layers"});
+    model.hidden_size = required_at(language, {"hidden_size", "n_embd", "n_embed", "d_model", "dim"});
+    if (model.num_hidden_layers > kMaxLayers)
+      throw UnsupportedConfig(fmt::format("it has more than {} layers", kMaxLayers));
+  } catch (const UnsupportedConfig& problem) {
     throw InputError(fmt::format("{}: {}. Name a model's config.json, or give --layers and --hidden.",
                                  config.name, problem.what()));
   }
   try {
-    model.architecture = ArchitectureReader(language, family_of(type), model).read();
-  } catch (const NotUnderstood& problem) {
+    model.architecture = ArchitectureReader(language, model_family_of(type), model).read();
+  } catch (const UnsupportedConfig& problem) {
     give_up_on_architecture(model, problem);
   }
-  if (has_fp8_blocks(type)) model.scale_block = kUsualFp8Block;
+  if (has_fp8_blocks(type)) model.weight_block = kUsualFp8Block;
   for (const Json* part : {&whole, &language}) {
     for (const char* key : {"compression_config", "quantization_config"}) {
       if (!member(*part, key).empty()) apply_quantization(model, member(*part, key));

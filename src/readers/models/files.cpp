@@ -16,10 +16,10 @@ using Path = std::filesystem::path;
 
 ConfigFile load_config(const std::string& path) {
   InputFile input(path);
-  return {input.name(), input.read_all(kLargestConfig)};
+  return {input.name(), input.read_all(kMaxConfigBytes)};
 }
 
-/// The one that `main` names, or else the newest with a config.
+/// Prefers the snapshot of the branch `main`, and then the newest with a config.
 std::optional<Path> snapshot_in(const Path& repository) {
   Path main = repository / "snapshots" / trim(read_file(repository / "refs/main").value_or(""));
   if (file_exists(main / "config.json")) return main;

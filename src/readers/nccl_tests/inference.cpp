@@ -5,6 +5,7 @@
 #include <set>
 #include <utility>
 
+#include "hardware/gpus.hpp"
 #include "result/datatype.hpp"
 
 namespace commroof::readers {
@@ -156,7 +157,7 @@ int hosts_with_first_name(const Run& run) {
 bool is_one_nvlink_domain(const Run& run) {
   const Setting* const allowed = find_setting(run, "NCCL_MNNVL_ENABLE");
   const auto is_network = [](const Transport& transport) { return transport.nic.has_value(); };
-  return run.ranks <= kGpusPerRack && is_rack_scale(run.devices.front().name.value_or("")) &&
+  return run.ranks <= hardware::gpus_per_rack(run.devices.front().name.value_or("")) &&
          (allowed == nullptr || allowed->value != "0") && std::ranges::none_of(run.transports, is_network);
 }
 

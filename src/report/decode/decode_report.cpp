@@ -1,113 +1,101 @@
 #include "report/decode/decode_report.hpp"
 
-#include <algorithm>
+#include <functional>
 
-#include "decode/warnings.hpp"
+#include "report/decode/ceiling_section.hpp"
 #include "report/wording.hpp"
 
 namespace commroof::report {
 namespace {
 
-using decode::Answer;
-using decode::Row;
+using decode::DecodeAnalysis;
+using decode::DecodeRow;
 
-/// Several serving results can have the same batch.
-bool numbers_its_cases(const decode::Question& question) {
-  return question.cases.size() > 1 && question.cases.front().origin;
-}
-
-/// A table with a line for each row that `cells_of` has cells for, after the degree and the batch.
-template <class Cells>
-void add_row_table(Document& document, const Answer& answer, Table table, Cells cells_of) {
+/// Adds a line for each row that `cells_of` has cells for, after the row's TP size and batch.
+void add_row_table(Document& document, const DecodeAnalysis& analysis, Table table,
+                   const std::function<Strings(const DecodeRow&)>& cells_of) {
+  // Several serving results can have the same batch, so their rows are numbered.
+  const bool is_numbered = analysis.query.cases.size() > 1 && analysis.query.cases.front().origin;
   table.columns.insert(table.columns.begin(), {{"#"}, {"TP"}, {"batch"}});
-  std::size_t number = 0;
-  for (const Row& row : answer.rows) {
-    ++number;
+  for (std::size_t i = 0; i < analysis.rows.size(); ++i) {
+    const DecodeRow& row = analysis.rows[i];
     Strings cells = cells_of(row);
     if (cells.empty()) continue;
-    cells.insert(cells.begin(), {numbers_its_cases(answer.question) ? fmt::format("{}", number) : "",
-                                 fmt::format("{}", row.tp), fmt::format("{}", row.asked.load.batch)});
+    cells.insert(cells.begin(), {is_numbered ? std::to_string(i + 1) : "", std::to_string(row.tp),
+                                 std::to_string(row.batch())});
     table.rows.push_back(std::move(cells));
   }
-  if (table.rows.empty()) return;
   document.add_filled(std::move(table));
 }
 
-void add_observation_table(Document& document, const Answer& answer) {
-  add_row_table(
-      document, answer,
-      {.caption = "Observed",
-       .columns = {long_title("tokens", "in"), {"out"}, {"token", "ms"}, {"queued"}, {"from", "", kLeft}}},
-      [](const Row& row) {
-        if (!row.asked.observed_ms) return Strings{};
-        const bool has_lengths = row.asked.origin.has_value();
-        return Strings{has_lengths ? fmt::format("{}", row.asked.load.input_tokens) : "",
-                       has_lengths ? fmt::format("{}", row.asked.load.output_tokens) : "",
-                       format_number(*row.asked.observed_ms),
-                       row.asked.queued > 0 ? fmt::format("{}", row.asked.queued) : "",
-                       std::string(split(row.asked.origin.value_or(""), '/').back())};
-      });
+void add_observed_table(Document& document, const DecodeAnalysis& analysis) {
+  Table table{.caption = "Observed on the server",
+              .columns = {{"TPOT", "ms"}, long_title("requests", "queued")}};
+  table.add_column_group("tokens", {{"input"}, {"output"}});
+  table.columns.push_back({"source", "", kLeft});
+  add_row_table(document, analysis, std::move(table), [](const DecodeRow& row) {
+    const decode::ServingCase& serving = row.serving;
+    if (!serving.origin)
+      return serving.observed_tpot_ms ? Strings{format_number(*serving.observed_tpot_ms), "", "", "", ""}
+                                      : Strings{};
+    return Strings{cell(serving.observed_tpot_ms, format_number),
+                   serving.queued > 0 ? std::to_string(serving.queued) : "",
+                   std::to_string(serving.workload.input_tokens),
+                   std::to_string(serving.workload.output_tokens),
+                   std::string(split(*serving.origin, '/').back())};
+  });
 }
 
-Strings ceiling_cells(const Row& row) {
-  if (row.tp == 1) return {};
-  Strings cells{format_size(row.message_bytes)};
-  std::optional<decode::Basis> basis;
-  for (const auto& ceiling : {row.eager || row.graph ? std::nullopt : row.ceiling, row.eager, row.graph}) {
-    if (!ceiling) {
-      cells.insert(cells.end(), 3, kUnknown);
-      continue;
-    }
-    cells.insert(cells.end(), {format_number(ceiling->timing.time_us), format_number(ceiling->comm_ms),
-                               format_number(ceiling->tok_s())});
-    basis = std::max(basis, std::optional(ceiling->timing.basis));
-  }
-  cells.push_back(basis ? std::string(name_of(*basis)) : "no curve");
-  return cells;
+std::vector<Table::Column> ceiling_columns() {
+  return {{"each", "µs"}, {"total", "ms"}, {"ceiling", "tokens/s"}};
 }
 
-void add_ceiling_table(Document& document, const Answer& answer) {
-  Table table{.caption = fmt::format("The ceiling: a token's {} all-reduces alone, for one request",
-                                     decode::collectives_per_token(answer.question.model, 2)),
-              .columns = {{"message"}}};
-  for (const char* launch : {"each", "eager", "graph"})
-    table.columns.insert(table.columns.end(), {{launch, "µs"}, {"all", "ms"}, {"tokens/s"}});
+void append_ceiling_cells(Strings& cells, const std::optional<decode::Ceiling>& ceiling) {
+  cells.insert(cells.end(), {ceiling ? format_number(ceiling->timing.time_us) : kUnknown,
+                             ceiling ? format_number(ceiling->comm_ms) : kUnknown,
+                             ceiling ? format_number(ceiling->tok_s()) : kUnknown});
+}
+
+void add_ceiling_tables(Document& document, const DecodeAnalysis& analysis) {
+  Table table{
+      .caption = fmt::format("The ceiling: one request's speed if a token took only its {} all-reduces",
+                             decode::collectives_per_token(analysis.query.model, 2)),
+      .columns = {{"message"}}};
+  for (const char* launch : {"", "eager", "CUDA graph"}) table.add_column_group(launch, ceiling_columns());
   table.columns.push_back({"basis", "", kLeft});
-  add_row_table(document, answer, std::move(table), ceiling_cells);
+  add_row_table(document, analysis, std::move(table), [](const DecodeRow& row) {
+    if (row.tp == 1) return Strings{};
+    Strings cells{format_size(row.message_bytes)};
+    std::optional<decode::TimeBasis> basis;
+    for (const auto& ceiling : {row.eager || row.graph ? std::nullopt : row.ceiling, row.eager, row.graph}) {
+      append_ceiling_cells(cells, ceiling);
+      if (ceiling) basis = std::max(basis, std::optional(ceiling->timing.basis));
+    }
+    cells.emplace_back(basis ? name_of(*basis) : "no times");
+    return cells;
+  });
+  Table own{.caption = "The ceiling with commroof's own all-reduce", .columns = ceiling_columns()};
+  own.columns.insert(own.columns.end(), {{"speedup"}, {"basis", "", kLeft}});
+  add_row_table(document, analysis, std::move(own), [](const DecodeRow& row) {
+    Strings cells;
+    if (!row.own_kernel) return cells;
+    append_ceiling_cells(cells, row.own_kernel);
+    cells.push_back(format_number(row.own_kernel->tok_s() / row.ceiling.value().tok_s()) + "×");
+    cells.emplace_back(name_of(row.own_kernel->timing.basis));
+    return cells;
+  });
 }
 
-void add_own_kernel_table(Document& document, const Answer& answer) {
-  add_row_table(document, answer,
-                {.caption = "The ceiling with commroof's own all-reduce",
-                 .columns = {{"each", "µs"},
-                             {"all", "ms"},
-                             {"tokens/s"},
-                             long_title("times the", "above"),
-                             {"basis", "", kLeft}}},
-                [](const Row& row) {
-                  if (!row.own_kernel) return Strings{};
-                  const decode::Ceiling& own = *row.own_kernel;
-                  return Strings{format_number(own.timing.time_us), format_number(own.comm_ms),
-                                 format_number(own.tok_s()),
-                                 format_number(own.tok_s() / row.ceiling.value().tok_s()),
-                                 std::string(name_of(own.timing.basis))};
-                });
-}
-
-void add_replay_table(Document& document, const Answer& answer) {
-  Table table{.caption = "The replay: a token's chain of dependent all-reduces, measured",
-              .columns = {{"TP"},
-                          {"batch"},
-                          {"launch", "", kLeft},
-                          {"token", "ms"},
-                          {"95% interval", "ms"},
-                          {"ceiling", "ms"},
-                          long_title("replay over", "ceiling")}};
-  for (const Row& row : answer.rows) {
-    for (const decode::Replay& replay : row.replays) {
+void add_replay_table(Document& document, const DecodeAnalysis& analysis) {
+  Table table{.caption = "The replay: the time of one token's chain of dependent all-reduces",
+              .columns = {{"TP"}, {"batch"}, {"launch", "", kLeft}}};
+  table.add_column_group("measured", {{"time", "ms"}, {"95% interval", "ms"}});
+  table.columns.insert(table.columns.end(), {{"from the sweep", "ms"}, {"difference"}});
+  for (const DecodeRow& row : analysis.rows) {
+    for (const decode::ReplayTime& replay : row.replays) {
       table.rows.push_back(
-          {fmt::format("{}", row.tp), fmt::format("{}", row.asked.load.batch),
-           std::string(name_of(replay.launch)), format_number(replay.token_ms),
+          {std::to_string(row.tp), std::to_string(row.batch()), std::string(name_of(replay.launch)),
+           format_number(replay.token_ms),
            replay.low_ms && replay.high_ms
                ? fmt::format("{} to {}", format_number(*replay.low_ms), format_number(*replay.high_ms))
                : kUnknown,
@@ -115,137 +103,125 @@ void add_replay_table(Document& document, const Answer& answer) {
            cell(replay.ceiling_ms, [&](double ms) { return format_change((replay.token_ms / ms) - 1); })});
     }
   }
-  if (!table.rows.empty()) document.add(std::move(table));
+  document.add_filled(std::move(table));
 }
 
-Strings prediction_cells(const Row& row) {
+const char* why_not_predicted(const DecodeRow& row) {
+  constexpr std::array kByCause{"cannot shard", "cannot shard", "needs EP", "not supported"};
+  if (row.refusal) return kByCause.at(static_cast<std::size_t>(row.refusal->cause));
+  if (!row.weights_fit()) return "does not fit";
+  return row.lacks_prefill_times ? "no prefill times" : "no times";
+}
+
+Strings prediction_cells(const DecodeRow& row) {
   if (!row.memory) return {};
   const std::string memory =
       format_number((row.memory->weight_bytes + row.memory->cache_bytes) / static_cast<double>(kGiB));
-  const auto without_figures = [&](const char* reason) {
-    return Strings{kUnknown, kUnknown, kUnknown, kUnknown, memory, reason};
-  };
-  if (row.refusal) {
-    constexpr std::array kByCause{"cannot split", "cannot split", "needs EP", "not supported"};
-    return without_figures(kByCause.at(static_cast<std::size_t>(row.refusal->cause)));
-  }
-  if (!row.can_run()) return without_figures("does not fit");
-  if (!row.prediction) return without_figures(row.lacks_prompt_times ? "no prefill times" : "no curve");
-  const decode::Prediction& prediction = *row.prediction;
-  return {
-      format_number(prediction.tpot_ms),
-      fmt::format("{} to {}", format_number(prediction.low_ms), format_number(prediction.high_ms)),
-      format_number(1e3 / prediction.tpot_ms),
-      format_number(row.total_tok_s() / row.tp),
-      memory,
-      prediction.running_batch < row.asked.load.batch ? fmt::format("{} run", prediction.running_batch) : ""};
+  if (!row.can_run() || !row.prediction)
+    return {kUnknown, kUnknown, kUnknown, kUnknown, memory, why_not_predicted(row)};
+  const decode::TpotPrediction& prediction = *row.prediction;
+  return {format_number(prediction.tpot_ms),
+          fmt::format("{} to {}", format_number(prediction.low_ms), format_number(prediction.high_ms)),
+          format_number(1e3 / prediction.tpot_ms),
+          format_number(row.tok_s_per_gpu()),
+          memory,
+          row.batch_fits() ? "" : fmt::format("room for {}", prediction.running_batch)};
 }
 
-std::vector<double> parts_in_order(const decode::Parts& parts) {
-  return {parts.weights_ms,    parts.kv_ms,       parts.arithmetic_ms, parts.comm_fixed_ms,
-          parts.comm_bytes_ms, parts.overhead_ms, parts.prefill_ms};
-}
-
-std::string describe_lengths(const decode::Question& question) {
-  const decode::Load& first = question.cases.front().load;
-  const bool agree = std::ranges::all_of(question.cases, [&](const decode::Case& one) {
-    return one.load.input_tokens == first.input_tokens && one.load.output_tokens == first.output_tokens;
+std::string describe_serving_setup(const decode::DecodeQuery& query) {
+  const decode::DecodeWorkload& first = query.cases.front().workload;
+  const bool agree = std::ranges::all_of(query.cases, [&](const decode::ServingCase& one) {
+    return one.workload.input_tokens == first.input_tokens &&
+           one.workload.output_tokens == first.output_tokens;
   });
-  return agree ? fmt::format("{} tokens in and {} out", first.input_tokens, first.output_tokens)
-               : "the observed lengths";
+  return fmt::format(
+      "{}, {} weights, {} KV cache, {}", name_of(query.engine), name_of(query.weights), name_of(query.cache),
+      agree ? fmt::format("{} input and {} output tokens", first.input_tokens, first.output_tokens)
+            : "the observed token counts");
 }
 
-void add_prediction_tables(Document& document, const Answer& answer) {
+void add_prediction_tables(Document& document, const DecodeAnalysis& analysis) {
   constexpr std::size_t kMaxBars = 40;
-  const decode::Question& question = answer.question;
-  const std::string setup =
-      fmt::format("{}, {} weights, {} cache, {}", name_of(question.engine), name_of(question.weights),
-                  name_of(question.cache), describe_lengths(question));
-  add_row_table(
-      document, answer,
-      {.caption = "The prediction: " + setup,
-       .columns = {{"token", "ms"},
-                   {fmt::format("{} band", format_percent(decode::calibration().band.coverage)), "ms"},
-                   long_title("tokens/s", "a user"),
-                   long_title("tokens/s", "a GPU"),
-                   {"memory", "GiB"},
-                   {"", "", kLeft}}},
-      prediction_cells);
+  const std::string setup = describe_serving_setup(analysis.query);
+  Table table{.caption = "Predicted for " + setup};
+  table.add_column_group(
+      "TPOT", {{"predicted", "ms"}, {format_percent(decode::calibration().band.coverage) + " band", "ms"}});
+  table.add_column_group("tokens/s", {long_title("per", "request"), long_title("per", "GPU")});
+  table.columns.insert(table.columns.end(), {{"memory", "GiB"}, {"", "", kLeft}});
+  add_row_table(document, analysis, std::move(table), prediction_cells);
+
+  Table parts{.caption = "Where the predicted TPOT goes, in ms"};
+  parts.add_column_group("memory reads", {{"weights"}, {"KV cache"}});
+  parts.columns.push_back({"compute"});
+  parts.add_column_group("all-reduce", {{"latency"}, {"transfer"}});
+  parts.columns.insert(parts.columns.end(), {{"overhead"}, {"prefill"}});
   Bars bars{
       .name = "decode-parts",
-      .title = "Where a token's time goes",
-      .subtitle = "Predicted for " + setup,
+      .title = "Where the predicted TPOT goes",
+      .subtitle = setup,
       .value_label = "ms",
-      .parts = {"weights", "KV cache", "arithmetic", "comm. fixed", "comm. per byte", "overhead", "prefill"}};
-  add_row_table(document, answer,
-                {.caption = "Its parts, in ms",
-                 .columns = {{"weights"},
-                             {"KV"},
-                             {"arithmetic"},
-                             {"comm.", "fixed"},
-                             {"comm.", "per byte"},
-                             {"overhead"},
-                             long_title("others'", "prefill")}},
-                [&](const Row& row) {
-                  if (!row.prediction || !row.can_run()) return Strings{};
-                  const std::vector<double> parts = parts_in_order(row.prediction->parts);
-                  bars.bars.push_back({fmt::format("TP {}, batch {}", row.tp, row.asked.load.batch), parts,
-                                       format_number(row.prediction->tpot_ms)});
-                  Strings cells(parts.size());
-                  std::ranges::transform(parts, cells.begin(),
-                                         [](double ms) { return fmt::format("{:.2f}", ms); });
-                  return cells;
-                });
+      .parts = {"weights", "KV cache", "compute", "comm. latency", "comm. transfer", "overhead", "prefill"}};
+  add_row_table(document, analysis, std::move(parts), [&](const DecodeRow& row) {
+    Strings cells;
+    if (!row.prediction || !row.can_run()) return cells;
+    const decode::TpotParts& ms = row.prediction->parts;
+    bars.bars.push_back({fmt::format("TP {}, batch {}", row.tp, row.batch()),
+                         {ms.weights_ms, ms.kv_ms, ms.arithmetic_ms, ms.comm_fixed_ms, ms.comm_bytes_ms,
+                          ms.overhead_ms, ms.prefill_ms},
+                         format_number(row.prediction->tpot_ms)});
+    for (const double part : bars.bars.back().values) cells.push_back(fmt::format("{:.2f}", part));
+    return cells;
+  });
   if (!bars.bars.empty() && bars.bars.size() <= kMaxBars) document.add(std::move(bars));
 }
 
-void add_cost_table(Document& document, const Answer& answer) {
+void add_cost_table(Document& document, const DecodeAnalysis& analysis) {
+  const bool of_ceiling = std::ranges::all_of(analysis.rows, [](const DecodeRow& row) {
+    return !row.cost || row.cost->baseline == decode::CostBaseline::ceiling;
+  });
+  Table table{.caption = "What communication costs, and what another all-reduce would change",
+              .columns = {long_title("share", "of TPOT"), long_title("bound", "by", kLeft),
+                          long_title("link", "use")}};
+  table.add_column_group(
+      of_ceiling ? "change in the ceiling with" : "change in tokens/s with",
+      {long_title("eager", "launch"), long_title("fastest", "known"), long_title("own", "kernel"),
+       long_title("half", "latency"), long_title("double", "GB/s"), long_title("no", "comm.")});
   Strings fastest;
-  const auto cells_of = [&](const Row& row) {
-    if (!row.cost || !(row.can_run() || row.asked.observed_ms)) return Strings{};
-    const decode::Cost& cost = *row.cost;
-    Strings gains(names_of(decode::WhatIf::Kind{}).size(), kUnknown);
+  add_row_table(document, analysis, std::move(table), [&](const DecodeRow& row) {
+    if (!row.cost || !(row.can_run() || row.serving.observed_tpot_ms)) return Strings{};
+    const decode::CommCost& cost = *row.cost;
+    Strings cells(names_of(decode::WhatIf::Kind{}).size(), kUnknown);
     for (const decode::WhatIf& what_if : cost.what_ifs) {
-      gains.at(static_cast<std::size_t>(what_if.kind)) = format_change(what_if.gain);
+      cells.at(static_cast<std::size_t>(what_if.kind)) = format_change(what_if.gain);
       if (what_if.kind == decode::WhatIf::Kind::fastest_known)
-        add_unique(fastest, what_if.curve->kernel.empty()
-                                ? what_if.curve->origin
-                                : fmt::format("{} ({})", what_if.curve->kernel, what_if.curve->origin));
+        add_unique(fastest, describe_origin(*what_if.curve));
     }
-    gains.insert(gains.begin(), {cell(cost.share, format_percent), cell(cost.limit, name_of<decode::Limit>),
-                                 cell(cost.link_utilization, format_percent)});
-    return gains;
-  };
-  const bool of_ceiling = std::ranges::all_of(
-      answer.rows, [](const Row& row) { return !row.cost || row.cost->whole == decode::Whole::ceiling; });
-  add_row_table(
-      document, answer,
-      {.caption = fmt::format("The cost of communication, and how {} would change with another all-reduce",
-                              of_ceiling ? "the ceiling" : "tokens/s"),
-       .columns = {{"share"},
-                   {"limit", "", kLeft},
-                   long_title("link", "use"),
-                   {"eager"},
-                   long_title("fastest", "known"),
-                   long_title("own", "kernel"),
-                   long_title("half the", "latency"),
-                   long_title("twice", "the GB/s"),
-                   {"free"}}},
-      cells_of);
+    cells.insert(cells.begin(),
+                 {cell(cost.share, format_percent), cell(cost.limit, name_of<decode::CommLimit>),
+                  cell(cost.link_utilization, format_percent)});
+    return cells;
+  });
   if (!fastest.empty())
-    document.add(Paragraph{fmt::format("The fastest known: {}.", join_in_prose(fastest))});
+    document.add(
+        Paragraph{fmt::format("The fastest known all-reduce is that of {}.", join(fastest, " or "))});
 }
 
-Strings traffic_cells(const Row& row) {
-  const bool needs_it =
-      row.refusal && row.refusal->cause == decode::Refusal::Cause::expert_blocks && row.has_room();
-  if (!row.expert_parallel || !(row.can_run() || needs_it)) return {};
-  Strings cells;
-  for (const decode::Traffic& way : {row.tensor_parallel.value(), *row.expert_parallel})
-    cells.insert(cells.end(), {fmt::format("{}", way.collectives),
-                               format_size(static_cast<Bytes>(way.sent_bytes)), format_number(way.comm_ms)});
-  cells.emplace_back(name_of(row.expert_parallel->basis));
-  return cells;
+void add_expert_parallelism_table(Document& document, const DecodeAnalysis& analysis) {
+  Table table{.caption =
+                  "What one GPU sends in a decode step, with TP or with EP and data-parallel attention"};
+  table.add_column_group("tensor parallel", {long_title("all-", "reduces"), {"sent"}, {"time", "ms"}});
+  table.add_column_group("expert parallel",
+                         {long_title("all-", "to-alls"), {"sent"}, {"time", "ms"}, {"basis", "", kLeft}});
+  add_row_table(document, analysis, std::move(table), [](const DecodeRow& row) {
+    Strings cells;
+    if (!row.expert_parallel || !row.weights_fit() || (row.refusal && !row.needs_ep())) return cells;
+    for (const decode::StepTraffic& traffic : {row.tensor_parallel.value(), *row.expert_parallel})
+      cells.insert(cells.end(),
+                   {std::to_string(traffic.collectives), format_size(static_cast<Bytes>(traffic.sent_bytes)),
+                    format_number(traffic.comm_ms)});
+    cells.emplace_back(name_of(row.expert_parallel->basis));
+    return cells;
+  });
 }
 
 void add_bullets(Document& document, const char* heading, Strings items) {
@@ -254,42 +230,23 @@ void add_bullets(Document& document, const char* heading, Strings items) {
   document.add(Bullets{std::move(items)});
 }
 
-void add_conclusions(Document& document, const Answer& answer) {
-  add_bullets(document, "In short", conclusions_of(answer));
-  add_bullets(document, "Warnings", decode::warnings_on(answer));
-}
-
 }  // namespace
 
-Document build_decode_report(const decode::Answer& answer, const Strings& remarks, ConclusionsAt place) {
-  const decode::Question& question = answer.question;
-  Document document{
-      .title = fmt::format("{} ({} layers, hidden size {}){}", question.model.name, question.model.layers,
-                           question.model.hidden,
-                           question.system != nullptr ? fmt::format(" on {}", question.system->name) : "")};
-  if (place == ConclusionsAt::start) {
-    add_conclusions(document, answer);
-    document.add(Heading{"Figures"});
-  }
-  add_ceiling_table(document, answer);
-  add_own_kernel_table(document, answer);
-  add_replay_table(document, answer);
-  add_prediction_tables(document, answer);
-  add_observation_table(document, answer);
-  add_cost_table(document, answer);
-  add_row_table(document, answer,
-                {.caption = "A step's communication on one GPU, with tensor parallelism (TP) or with the "
-                            "experts spread and attention split by request (EP)",
-                 .columns = {long_title("TP: all-", "reduces"),
-                             {"sent"},
-                             {"ms"},
-                             long_title("EP: all-", "to-alls"),
-                             {"sent"},
-                             {"ms"},
-                             {"EP's basis", "", kLeft}}},
-                traffic_cells);
-  add_bullets(document, "Sources and limits", limits_of(answer, remarks));
-  if (place == ConclusionsAt::end) add_conclusions(document, answer);
+Document build_decode_report(const DecodeAnalysis& analysis, const Strings& remarks) {
+  const decode::DecodeQuery& query = analysis.query;
+  Document document{.title = fmt::format("{} ({} layers, hidden size {}){}", query.model.name,
+                                         query.model.num_hidden_layers, query.model.hidden_size,
+                                         query.gpu != nullptr ? " on " + query.gpu->system : "")};
+  add_bullets(document, "Summary", decode_conclusions(analysis));
+  add_bullets(document, "Warnings", decode_warnings(analysis));
+  document.add(Heading{"Figures"});
+  add_prediction_tables(document, analysis);
+  add_observed_table(document, analysis);
+  add_cost_table(document, analysis);
+  add_ceiling_tables(document, analysis);
+  add_replay_table(document, analysis);
+  add_expert_parallelism_table(document, analysis);
+  add_bullets(document, "Sources and limits", decode_limits(analysis, remarks));
   return document;
 }
 

@@ -1,21 +1,19 @@
 #pragma once
 
-#include "decode/answer.hpp"
+#include "decode/analysis.hpp"
 #include "report/document.hpp"
 
 namespace commroof::report {
 
-/// A terminal shows the end of a long output, and a page its start.
-enum class ConclusionsAt : std::uint8_t { start, end };
+/// `remarks` are the caller's own sentences, for example on its inputs.
+Document build_decode_report(const decode::DecodeAnalysis& analysis, const Strings& remarks);
+std::string render_decode_json(const decode::DecodeAnalysis& analysis, const Strings& remarks);
 
-/// `remarks` are the caller's own, such as on its inputs.
-Document build_decode_report(const decode::Answer& answer, const Strings& remarks, ConclusionsAt place);
-std::string render_decode_json(const decode::Answer& answer, const Strings& remarks);
-
-// decode_prose.cpp
-/// The advice, and what communication costs.
-Strings conclusions_of(const decode::Answer& answer);
-/// Where the figures come from, and what they cannot say.
-Strings limits_of(const decode::Answer& answer, const Strings& remarks);
+/// Says which TP size to use, what communication costs, and what does not run.
+Strings decode_conclusions(const decode::DecodeAnalysis& analysis);
+/// Says where the inputs contradict each other or the prediction.
+Strings decode_warnings(const decode::DecodeAnalysis& analysis);
+/// Says where the figures come from, and what they cannot tell.
+Strings decode_limits(const decode::DecodeAnalysis& analysis, const Strings& remarks);
 
 }  // namespace commroof::report

@@ -2,19 +2,18 @@
 
 #include "util/json.hpp"
 
-#include "decode/warnings.hpp"
 #include "report/decode/decode_report.hpp"
 
 namespace commroof::decode {
 
-/// A member of something that may be missing.
-template <class Whole, class Get>
-static auto part_of(const std::optional<Whole>& whole, Get get) {
-  return whole ? std::optional(std::invoke(get, *whole)) : std::nullopt;
+/// Gives a member of an object that may be missing.
+template <class Object, class Get>
+static auto part_of(const std::optional<Object>& object, Get get) {
+  return object ? std::optional(std::invoke(get, *object)) : std::nullopt;
 }
 
 static void describe_fields(auto& field, const Ceiling& ceiling) {
-  const Curve& curve = *ceiling.timing.curve;
+  const LatencyCurve& curve = *ceiling.timing.curve;
   field("time_us", ceiling.timing.time_us);
   field("fixed_us", ceiling.timing.fixed_us);
   field("comm_ms", ceiling.comm_ms);
@@ -22,11 +21,11 @@ static void describe_fields(auto& field, const Ceiling& ceiling) {
   field("basis", ceiling.timing.basis);
   field("launch", curve.launch);
   field("medium", curve.medium);
-  field("kernel", curve.kernel);
+  field("kernel", curve.library);
   field("origin", curve.origin);
 }
 
-static void describe_fields(auto& field, const Parts& parts) {
+static void describe_fields(auto& field, const TpotParts& parts) {
   field("weights_ms", parts.weights_ms);
   field("kv_ms", parts.kv_ms);
   field("arithmetic_ms", parts.arithmetic_ms);
@@ -36,28 +35,28 @@ static void describe_fields(auto& field, const Parts& parts) {
   field("prefill_ms", parts.prefill_ms);
 }
 
-static void describe_fields(auto& field, const Memory& memory) {
+static void describe_fields(auto& field, const MemoryUse& memory) {
   field("weight_bytes", static_cast<Bytes>(std::min(memory.weight_bytes, 0x1p63)));
   field("cache_bytes", static_cast<Bytes>(std::min(memory.cache_bytes, 0x1p63)));
   field("usable_bytes", static_cast<Bytes>(memory.usable_bytes));
-  field("most_requests", memory.most_requests);
+  field("most_requests", memory.max_requests);
 }
 
 static void describe_fields(auto& field, const WhatIf& what_if) {
   field("kind", what_if.kind);
   field("gain", what_if.gain);
-  field("kernel", what_if.curve != nullptr ? std::optional(what_if.curve->kernel) : std::nullopt);
+  field("kernel", what_if.curve != nullptr ? std::optional(what_if.curve->library) : std::nullopt);
   field("origin", what_if.curve != nullptr ? std::optional(what_if.curve->origin) : std::nullopt);
 }
 
-static void describe_fields(auto& field, const Traffic& traffic) {
+static void describe_fields(auto& field, const StepTraffic& traffic) {
   field("collectives", traffic.collectives);
   field("sent_bytes", static_cast<Bytes>(traffic.sent_bytes));
   field("comm_ms", traffic.comm_ms);
   field("basis", traffic.basis);
 }
 
-static void describe_fields(auto& field, const Replay& replay) {
+static void describe_fields(auto& field, const ReplayTime& replay) {
   field("launch", replay.launch);
   field("token_ms", replay.token_ms);
   field("low_ms", replay.low_ms);
@@ -65,11 +64,11 @@ static void describe_fields(auto& field, const Replay& replay) {
   field("ceiling_ms", replay.ceiling_ms);
 }
 
-static void describe_fields(auto& field, const Row& row) {
+static void describe_fields(auto& field, const DecodeRow& row) {
   field("tp", row.tp);
-  field("batch", row.asked.load.batch);
-  field("input_tokens", row.asked.load.input_tokens);
-  field("output_tokens", row.asked.load.output_tokens);
+  field("batch", row.batch());
+  field("input_tokens", row.serving.workload.input_tokens);
+  field("output_tokens", row.serving.workload.output_tokens);
   field("message_bytes", row.message_bytes);
   field("collectives_per_token", row.collectives);
   field("comm_ms", row.tp == 1 ? 0.0 : part_of(row.ceiling, &Ceiling::comm_ms));
@@ -81,58 +80,57 @@ static void describe_fields(auto& field, const Row& row) {
   field("graph", row.graph);
   field("own_kernel", row.own_kernel);
   field("replays", row.replays);
-  field("tpot_ms", part_of(row.prediction, &Prediction::tpot_ms));
-  field("tpot_low_ms", part_of(row.prediction, &Prediction::low_ms));
-  field("tpot_high_ms", part_of(row.prediction, &Prediction::high_ms));
-  field("tok_s_per_gpu", row.prediction ? std::optional(row.total_tok_s() / row.tp) : std::nullopt);
-  field("running_batch", part_of(row.prediction, &Prediction::running_batch));
-  field("parts", part_of(row.prediction, &Prediction::parts));
-  field("fits", part_of(row.memory,
-                        [&](const Memory& memory) { return memory.most_requests >= row.asked.load.batch; }));
+  field("tpot_ms", part_of(row.prediction, &TpotPrediction::tpot_ms));
+  field("tpot_low_ms", part_of(row.prediction, &TpotPrediction::low_ms));
+  field("tpot_high_ms", part_of(row.prediction, &TpotPrediction::high_ms));
+  field("tok_s_per_gpu", row.prediction ? std::optional(row.tok_s_per_gpu()) : std::nullopt);
+  field("running_batch", part_of(row.prediction, &TpotPrediction::running_batch));
+  field("parts", part_of(row.prediction, &TpotPrediction::parts));
+  field("fits", row.memory ? std::optional(row.batch_fits()) : std::nullopt);
   field("memory", row.memory);
-  field("refusal", part_of(row.refusal, &Refusal::reason));
-  field("needs_expert_parallelism", row.refusal && row.refusal->cause == Refusal::Cause::expert_blocks);
-  field("observed_tpot_ms", row.asked.observed_ms);
-  field("observed_in", row.asked.origin);
-  field("queued_requests", row.asked.queued);
-  field("in_engine", part_of(row.cost, &Cost::ceiling));
-  field("set_against", part_of(row.cost, &Cost::whole));
+  field("refusal", part_of(row.refusal, &EngineRefusal::reason));
+  field("needs_expert_parallelism", row.needs_ep());
+  field("observed_tpot_ms", row.serving.observed_tpot_ms);
+  field("observed_in", row.serving.origin);
+  field("queued_requests", row.serving.queued);
+  field("in_engine", part_of(row.cost, &CommCost::ceiling));
+  field("set_against", part_of(row.cost, &CommCost::baseline));
   field("comm_limit", row.cost ? row.cost->limit : std::nullopt);
   field("link_utilization", row.cost ? row.cost->link_utilization : std::nullopt);
   field("comm_share", row.cost ? row.cost->share : std::nullopt);
-  field("max_gain", row.cost ? row.cost->max_gain : std::nullopt);
+  field("max_gain", row.cost ? row.cost->gain_with(WhatIf::Kind::no_comm) : std::nullopt);
   field("what_ifs", row.cost ? row.cost->what_ifs : std::vector<WhatIf>{});
   field("tensor_parallel", row.tensor_parallel);
   field("expert_parallel", row.expert_parallel);
 }
 
-static void describe_fields(auto& field, const Advice& advice) {
-  field("batch", advice.batch);
-  field("tp_for_latency", advice.fastest_tp);
-  field("tp_for_throughput", advice.thriftiest_tp);
-  field("tp_nearly_as_fast", advice.nearly_as_fast);
+static void describe_fields(auto& field, const TpAdvice& advice) {
+  field("batch", advice.lowest_tpot->batch());
+  field("tp_for_latency", advice.lowest_tpot->tp);
+  field("tp_for_throughput", advice.most_tok_s_per_gpu->tp);
+  field("tp_nearly_as_fast", advice.tp_nearly_as_fast);
 }
 
 }  // namespace commroof::decode
 
 namespace commroof::report {
 
-std::string render_decode_json(const decode::Answer& answer, const Strings& remarks) {
-  const decode::Question& question = answer.question;
-  return dump_json({{"model", question.model.name},
-                    {"layers", question.model.layers},
-                    {"hidden", question.model.hidden},
-                    {"architecture_known", question.model.architecture.has_value()},
-                    {"system", question.system != nullptr ? Json(question.system->name) : Json()},
-                    {"engine", to_json_value(question.engine)},
-                    {"precision", to_json_value(question.weights)},
-                    {"kv_precision", to_json_value(question.cache)},
+std::string render_decode_json(const decode::DecodeAnalysis& analysis, const Strings& remarks) {
+  const decode::DecodeQuery& query = analysis.query;
+  return dump_json({{"model", query.model.name},
+                    {"layers", query.model.num_hidden_layers},
+                    {"hidden", query.model.hidden_size},
+                    {"architecture_known", query.model.architecture.has_value()},
+                    {"system", query.gpu != nullptr ? Json(query.gpu->system) : Json()},
+                    {"engine", to_json_value(query.engine)},
+                    {"precision", to_json_value(query.weights)},
+                    {"kv_precision", to_json_value(query.cache)},
                     {"band_coverage", decode::calibration().band.coverage},
-                    {"rows", to_json_value(answer.rows)},
-                    {"advice", to_json_value(answer.advice)},
-                    {"warnings", decode::warnings_on(answer)},
-                    {"conclusions", conclusions_of(answer)},
-                    {"limits", limits_of(answer, remarks)}});
+                    {"rows", to_json_value(analysis.rows)},
+                    {"advice", to_json_value(analysis.advice)},
+                    {"warnings", decode_warnings(analysis)},
+                    {"conclusions", decode_conclusions(analysis)},
+                    {"limits", decode_limits(analysis, remarks)}});
 }
 
 }  // namespace commroof::report

@@ -1,4 +1,3 @@
-#include <algorithm>
 #include <map>
 
 #include "report/decode/ceiling_section.hpp"
@@ -7,318 +6,303 @@
 namespace commroof::report {
 namespace {
 
-using decode::Answer;
-using decode::Row;
+using decode::DecodeAnalysis;
+using decode::DecodeQuery;
+using decode::DecodeRow;
 
-std::string describe_source_of(const decode::Curve& curve) {
-  return curve.kernel.empty() ? curve.origin : fmt::format("{}, from {}", curve.kernel, curve.origin);
-}
-
-const Row& row_for(const Answer& answer, const decode::Advice& advice, int tp) {
-  const auto place = std::ranges::find(answer.question.degrees, tp) - answer.question.degrees.begin();
-  return answer.rows.at((static_cast<std::size_t>(place) * answer.question.cases.size()) + advice.case_index);
-}
-
-std::string describe_advice(const Answer& answer, const decode::Advice& advice) {
-  const Row& fastest = row_for(answer, advice, advice.fastest_tp);
-  const Row& thriftiest = row_for(answer, advice, advice.thriftiest_tp);
-  return fmt::format(
-      "At batch {}, TP {} is the fastest, with {} ms a token{}. {} makes the most of each GPU, {} tokens/s.",
-      fastest.asked.load.batch, fastest.tp, format_number(fastest.prediction->tpot_ms),
-      advice.nearly_as_fast ? fmt::format("; TP {} is within 5% of it", *advice.nearly_as_fast) : "",
-      thriftiest.tp == fastest.tp ? "It also" : fmt::format("TP {}", thriftiest.tp),
-      format_number(thriftiest.total_tok_s() / thriftiest.tp));
-}
-
-std::string describe_cost(const Row& row) {
-  const decode::Cost& cost = row.cost.value();
-  std::string text =
-      fmt::format("At TP {} and batch {}, a token takes {} all-reduces of {}{}.", row.tp,
-                  row.asked.load.batch, row.collectives, format_size(cost.message_bytes),
-                  cost.link_utilization ? fmt::format(", which use {} of the link over the whole token",
-                                                      format_percent(*cost.link_utilization))
-                                        : "");
-  if (cost.limit) text += fmt::format(" While they run they are limited by {}.", name_of(*cost.limit));
-  if (cost.whole == decode::Whole::ceiling)
-    return text + fmt::format(" Alone they allow {} tokens/s.", format_number(cost.ceiling.tok_s()));
-  if (!cost.share) {
-    return text + fmt::format(
-                      " By this curve they take longer than the whole observed token of {} ms, so the engine "
-                      "runs a faster all-reduce or another setup.",
-                      format_number(cost.token_ms));
+/// Says each sentence once. Those with the same start and end are merged, with a list of what lies between.
+class MergedSentences {
+ public:
+  void add(const std::string& start, const std::string& item = "", const std::string& end = "") {
+    const std::pair frame(start, end);
+    if (!items_.contains(frame)) frames_.push_back(frame);
+    add_unique(items_[frame], item);
   }
-  const auto wider =
-      std::ranges::find(cost.what_ifs, decode::WhatIf::Kind::twice_bandwidth, &decode::WhatIf::kind);
-  return text +
-         fmt::format(" Communication is {} of the {} {} ms, so no tuning of it can gain more than {}{}.",
-                     format_percent(*cost.share), name_of(cost.whole), format_number(cost.token_ms),
-                     format_percent(cost.max_gain.value()),
-                     wider == cost.what_ifs.end()
-                         ? ""
-                         : "; twice the bandwidth gains " + format_percent(wider->gain));
+
+  [[nodiscard]] Strings followed_by(const Strings& others) const {
+    Strings sentences;
+    for (const auto& frame : frames_)
+      sentences.push_back(frame.first + join_in_prose(items_.at(frame)) + frame.second);
+    sentences.insert(sentences.end(), others.begin(), others.end());
+    return sentences;
+  }
+
+ private:
+  std::vector<std::pair<std::string, std::string>> frames_;
+  std::map<std::pair<std::string, std::string>, Strings> items_;
+};
+
+std::string tp_of(const DecodeRow& row) { return fmt::format("TP {}", row.tp); }
+
+void say_tp_advice(MergedSentences& text, const std::vector<decode::TpAdvice>& advice) {
+  for (const decode::TpAdvice& best : advice) {
+    const DecodeRow& row = *best.lowest_tpot;
+    text.add(tp_of(row) + " has the lowest TPOT: ",
+             fmt::format("{} ms at batch {}", format_number(row.prediction->tpot_ms), row.batch()), ".");
+    if (best.tp_nearly_as_fast)
+      text.add(fmt::format("TP {} is within 5% of TP {}'s TPOT at batch ", *best.tp_nearly_as_fast, row.tp),
+               fmt::format("{}", row.batch()), ".");
+  }
+  for (const decode::TpAdvice& best : advice) {
+    const DecodeRow& row = *best.most_tok_s_per_gpu;
+    text.add(tp_of(row) + " has the most tokens/s per GPU: ",
+             fmt::format("{} at batch {}", format_number(row.tok_s_per_gpu()), row.batch()), ".");
+  }
 }
 
-/// The recommended rows, or else all, cut down to the first and the last.
-std::vector<const Row*> telling_rows(const Answer& answer) {
-  std::vector<const Row*> rows;
-  rows.reserve(answer.rows.size());
-  for (const decode::Advice& advice : answer.advice)
-    rows.push_back(&row_for(answer, advice, advice.fastest_tp));
-  for (const Row& row : answer.rows) {
-    if (answer.advice.empty() && (row.can_run() || row.asked.observed_ms)) rows.push_back(&row);
+/// The summary covers the first and the last of the recommended rows, or of all rows if there is no advice.
+std::vector<const DecodeRow*> rows_in_summary(const DecodeAnalysis& analysis) {
+  std::vector<const DecodeRow*> rows(analysis.advice.size());
+  std::ranges::transform(analysis.advice, rows.begin(), &decode::TpAdvice::lowest_tpot);
+  for (const DecodeRow& row : analysis.rows) {
+    if (analysis.advice.empty() && (row.can_run() || row.serving.observed_tpot_ms)) rows.push_back(&row);
   }
-  std::erase_if(rows, [](const Row* row) { return !row->cost; });
+  std::erase_if(rows, [](const DecodeRow* row) { return !row->cost; });
   if (rows.size() > 2) rows.erase(rows.begin() + 1, rows.end() - 1);
   return rows;
 }
 
-std::string describe_queue(const Row& row) {
-  const decode::Case& asked = row.asked;
-  const char* const waited =
-      asked.may_be_prefill
-          ? "for a first token, in the server's queue or in a long prefill. A measurement at concurrency 1 "
+void say_comm_cost(MergedSentences& text, const DecodeAnalysis& analysis) {
+  const std::vector<const DecodeRow*> rows = rows_in_summary(analysis);
+  for (const DecodeRow* row : rows) {
+    const bool has_one_tp = rows.front()->tp == rows.back()->tp;
+    const std::string tp = has_one_tp ? " at " + tp_of(*row) : "";
+    const std::string where =
+        fmt::format(" at batch {}{}", row->batch(), has_one_tp ? "" : " with " + tp_of(*row));
+    const decode::CommCost& cost = row->cost.value();
+    const bool is_ceiling = cost.baseline == decode::CostBaseline::ceiling;
+    const std::string tpot = fmt::format("{} TPOT{}", name_of(cost.baseline), tp);
+    if (is_ceiling) {
+      text.add(fmt::format("The all-reduces alone{} cap each request at ", tp),
+               format_number(cost.ceiling.tok_s()) + " tokens/s" + where, ".");
+    } else if (!cost.share) {
+      text.add(fmt::format("The all-reduces alone would take longer than the {}, which is ", tpot),
+               format_number(cost.baseline_ms) + " ms" + where,
+               ". The engine must run a faster all-reduce, or another setup.");
+    } else {
+      if (analysis.advice.empty() || cost.baseline == decode::CostBaseline::observed)
+        text.add(fmt::format("The {} is ", tpot), format_number(cost.baseline_ms) + " ms" + where, ".");
+      text.add(fmt::format("Communication's share of the {} is ", tpot), format_percent(*cost.share) + where,
+               ".");
+      text.add("With no communication at all, tokens/s would rise by ",
+               format_percent(cost.gain_with(decode::WhatIf::Kind::no_comm).value()) + where, ".");
+    }
+    if (const auto gain = cost.gain_with(decode::WhatIf::Kind::twice_bandwidth)) {
+      text.add(fmt::format("Doubling the link bandwidth would raise {} by ",
+                           is_ceiling ? "the ceiling" : "tokens/s"),
+               format_percent(*gain) + where,
+               fmt::format(", where the all-reduces are {}-bound.", name_of(cost.limit.value())));
+    }
+  }
+}
+
+void say_queue(MergedSentences& text, const DecodeRow& row) {
+  const char* const cause =
+      row.serving.may_be_prefill
+          ? "for their first token, in the server's queue or in a long prefill. A measurement at concurrency "
+            "1 "
             "would tell which."
-          : "in the server's queue. That is the scheduler or the KV cache, not the interconnect: look at the "
-            "cache's size and at the limits on a batch, such as vLLM's --max-num-seqs.";
-  return fmt::format(
-      "At a concurrency of {}, only about {} {} at once, going by tokens/s times TPOT, so that is the batch. "
-      "The other {} waited {}",
-      asked.load.batch + asked.queued, counted(static_cast<std::uint64_t>(asked.load.batch), "request"),
-      asked.may_be_prefill ? "decoded" : "ran", asked.queued, waited);
+          : "in the server's queue, which points to the scheduler or the KV cache and not the interconnect. "
+            "Check "
+            "the cache's size and the limits on a batch, such as vLLM's --max-num-seqs.";
+  text.add("Only about ", fmt::format("{} of {}", row.batch(), row.batch() + row.serving.queued),
+           fmt::format(
+               " concurrent requests were decoding at once (tokens/s times TPOT), so that is the batch. The "
+               "others waited {}",
+               cause));
 }
 
-std::string describe_refusal(const Row& row) {
-  const decode::Refusal& refusal = row.refusal.value();
-  if (refusal.cause == decode::Refusal::Cause::precision)
-    return fmt::format("{}. Choose another --precision or --engine.", refusal.reason);
-  if (refusal.cause != decode::Refusal::Cause::expert_blocks || !row.has_room())
-    return fmt::format("Engines refuse TP {}: {}.", row.tp, refusal.reason);
-  return fmt::format(
-      "Engines refuse TP {0} without expert parallelism: {1}. With --enable-expert-parallel in vLLM or "
-      "--ep-size {0} in SGLang the experts stay whole, but commroof does not predict that TPOT.",
-      row.tp, refusal.reason);
+void say_refusal(MergedSentences& text, const DecodeRow& row) {
+  const auto& [cause, reason] = row.refusal.value();
+  text.add(cause == decode::EngineRefusal::Cause::precision
+               ? fmt::format("{}. Choose another --precision or --engine.", reason)
+               : fmt::format("vLLM and SGLang refuse TP {}, because {}.", row.tp, reason));
 }
 
-std::string why_no_prediction(const decode::Question& question, const Row& row) {
-  if (!row.lacks_prompt_times)
-    return fmt::format("TP {} has no prediction, because there are no all-reduce times for it.", row.tp);
-  return fmt::format(
-      "TP {} has no prediction for batches over 1. There the other requests' prefill takes all-reduces of "
-      "{}, and the given times do not reach that size. Measure it with commroof run, and name the result "
-      "with --from.",
-      row.tp, format_size(decode::message_bytes(question.model, row.asked.load.input_tokens)));
-}
-
-void add_fit_remarks(Strings& remarks, const decode::Question& question, const Row& row) {
+void say_what_does_not_run(MergedSentences& text, const DecodeQuery& query, const DecodeRow& row) {
   const auto gib = [](double bytes) { return format_number(bytes / static_cast<double>(kGiB)); };
   if (row.refusal) {
-    add_unique(remarks, describe_refusal(row));
-  } else if (row.memory && row.memory->most_requests == 0) {
-    add_unique(remarks,
-               fmt::format("The model does not fit at TP {}: {} GiB of weights on each GPU leave no room "
-                           "for a request in the {} GiB that an engine uses.",
-                           row.tp, gib(row.memory->weight_bytes), gib(row.memory->usable_bytes)));
+    say_refusal(text, row);
+  } else if (!row.weights_fit()) {
+    text.add("The model does not fit at ",
+             fmt::format("TP {} ({} GiB of weights per GPU)", row.tp, gib(row.memory->weight_bytes)),
+             fmt::format(". An engine has {} GiB for the weights and the KV cache.",
+                         gib(row.memory->usable_bytes)));
+  } else if (row.lacks_prefill_times) {
+    text.add(
+        "There is no prediction for batches over 1 at ", tp_of(row),
+        fmt::format(", because the all-reduce times do not reach a prefill's message size of {}. Measure it "
+                    "with commroof run, and pass the result to --from.",
+                    format_size(decode::message_bytes(query.model, row.serving.workload.input_tokens))));
   } else if (row.memory && !row.prediction) {
-    add_unique(remarks, why_no_prediction(question, row));
-  } else if (row.memory && row.memory->most_requests < row.asked.load.batch) {
-    add_unique(
-        remarks,
-        fmt::format("At TP {} the cache holds only {}. Of a larger batch the others wait, and the "
-                    "prediction is for those that run.",
-                    row.tp, counted(static_cast<std::uint64_t>(row.memory->most_requests), "request")));
+    text.add("There is no prediction at ", tp_of(row), ", for lack of all-reduce times.");
+  } else if (!row.batch_fits()) {
+    text.add("The KV cache holds only ",
+             counted(static_cast<std::uint64_t>(row.memory->max_requests), "request") + " at " + tp_of(row),
+             ". The rest of a larger batch waits, and the prediction is for the requests that run.");
   }
 }
 
-std::string how_to_make_it_fit(const Answer& answer) {
-  const decode::Question& question = answer.question;
-  const bool leaves_the_node = question.system != nullptr && question.all_reduces.empty() &&
-                               std::ranges::max(question.degrees) >= question.system->most_gpus;
-  return fmt::format("Try fewer bits with --precision, or a larger --tp.{}",
-                     leaves_the_node
-                         ? fmt::format(" More than {} of these GPUs are joined by a network, so that also "
-                                       "needs its all-reduce times, with --from or --latency-us.",
-                                       question.system->most_gpus)
-                         : "");
-}
-
-/// Each source with the degrees that it serves, if there are several.
-Strings describe_sources(const Answer& answer) {
-  Strings sources;
-  std::map<std::string, Strings> degrees;
-  for (const Row& row : answer.rows) {
-    for (const auto& ceiling : {row.eager, row.graph}) {
-      if (!ceiling) continue;
-      const decode::Curve& curve = *ceiling->timing.curve;
-      const std::string source(trim(fmt::format("{}{}. {}", curve.kernel.empty() ? "from " : "those of ",
-                                                describe_source_of(curve), caveat_on(curve))));
-      add_unique(sources, source);
-      add_unique(degrees[source], fmt::format("{}", row.tp));
-    }
-  }
-  for (std::string& source : sources)
-    source = fmt::format("The all-reduce times{} are {}",
-                         degrees.size() > 1 ? " at TP " + join_in_prose(degrees[source]) : "", source);
-  return sources;
-}
-
-std::string why_no_curve(const decode::Question& question, const Row& row) {
-  const auto own = std::ranges::find(question.all_reduces, row.tp, &decode::Curve::ranks);
-  const std::string reason =
-      own == question.all_reduces.end()
-          ? fmt::format("no {} curve has {} ranks or is near enough to scale from",
-                        question.all_reduces.empty() ? "published" : "measured", row.tp)
-          : fmt::format("the curve of {} ranks covers {} to {}, too far from some messages", row.tp,
-                        format_size(own->samples.front().bytes), format_size(own->samples.back().bytes));
-  if (row.prediction)
-    return fmt::format("TP {} is predicted from published times, and has no ceiling of your machine: {}.",
-                       row.tp, reason);
+std::string how_to_make_it_fit(const DecodeQuery& query) {
+  std::string advice = "Try a smaller --precision or a larger --tp.";
+  if (query.gpu == nullptr || !query.all_reduces.empty() ||
+      std::ranges::max(query.tp_sizes) < query.gpu->max_linked_gpus())
+    return advice;
   return fmt::format(
-      "TP {} has no ceiling, because {}. Measure it with commroof run, and name the result with --from.",
-      row.tp, reason);
+      "{} A TP size over {} crosses the network, so it also needs all-reduce times from --from or "
+      "--latency-us.",
+      advice, query.gpu->max_linked_gpus());
 }
 
-void add_source_remarks(Strings& remarks, const decode::Question& question, const Row& row) {
+void say_missing_ceiling(MergedSentences& text, const DecodeQuery& query, const DecodeRow& row) {
+  const auto own = std::ranges::find(query.all_reduces, row.tp, &decode::LatencyCurve::ranks);
+  const std::string reason =
+      own == query.all_reduces.end()
+          ? fmt::format("no {} times have a rank count near enough",
+                        query.all_reduces.empty() ? "published" : "measured")
+          : fmt::format("the measured sizes, {} to {}, are too far from some messages",
+                        format_size(own->points.front().bytes), format_size(own->points.back().bytes));
+  text.add("There is no ceiling at ", tp_of(row),
+           fmt::format(", because {}. {}", reason,
+                       row.prediction ? "The prediction uses published times."
+                                      : "Measure with commroof run, and pass the result to --from."));
+}
+
+void say_source_limits(MergedSentences& text, const DecodeQuery& query, const DecodeRow& row) {
   for (const auto& ceiling : {row.eager, row.graph}) {
-    if (ceiling && ceiling->timing.basis != decode::Basis::given && ceiling->timing.curve->ranks != row.tp)
-      add_unique(remarks, fmt::format("TP {} is scaled from times of {} ranks.", row.tp,
-                                      ceiling->timing.curve->ranks));
+    if (ceiling && ceiling->timing.basis != decode::TimeBasis::given &&
+        ceiling->timing.curve->ranks != row.tp)
+      text.add("The times at ", tp_of(row),
+               fmt::format(" are scaled from {} ranks.", ceiling->timing.curve->ranks));
   }
-  if (row.eager) {
-    const decode::Curve& eager = *row.eager->timing.curve;
-    if (eager.launch_bound_up_to && row.message_bytes <= *eager.launch_bound_up_to) {
-      add_unique(remarks,
-                 fmt::format("The eager times of {} ranks are launch-bound up to {}: they show the host "
-                             "starting operations, and vary with its CPU.",
-                             eager.ranks, format_size(*eager.launch_bound_up_to)));
-    }
+  if (row.eager && row.eager->timing.curve->launch_bound_up_to >= row.message_bytes) {
+    text.add("The eager times are launch-bound up to ",
+             format_size(*row.eager->timing.curve->launch_bound_up_to) + " at " + tp_of(row),
+             ": they show how fast the host's CPU launches operations, not how fast the links are.");
   }
-  if (row.ceiling && row.ceiling->timing.basis == decode::Basis::given && row.message_bytes > 128 * kKiB) {
-    add_unique(remarks,
-               "--latency-us is taken for every size, though messages over 128 KiB usually take longer than "
-               "the floor.");
-  }
-  if (row.tp > 1 && !row.ceiling && !row.refusal) add_unique(remarks, why_no_curve(question, row));
+  if (row.ceiling && row.ceiling->timing.basis == decode::TimeBasis::given && row.message_bytes > 128 * kKiB)
+    text.add("--latency-us is used for every size, although messages over 128 KiB usually take longer.");
+  if (row.tp > 1 && !row.ceiling && !row.refusal) say_missing_ceiling(text, query, row);
   if (!row.cost || !row.can_run()) return;
-  const decode::Curve& used = *row.cost->ceiling.timing.curve;
+  const decode::LatencyCurve& used = *row.cost->ceiling.timing.curve;
   if (!row.ceiling || used.origin != row.ceiling->timing.curve->origin) {
-    const bool is_bypassed = row.ceiling && row.ceiling->timing.curve->crosses_links();
-    add_unique(remarks, fmt::format("{}he prediction and the cost take the all-reduce of {}.{}",
-                                    is_bypassed ? "On NVLink an engine runs its own kernel, so t" : "T",
-                                    describe_source_of(used),
-                                    is_bypassed ? " --engine-uses-nccl takes the measured one." : ""));
+    const bool bypasses_nccl = row.ceiling && row.ceiling->timing.curve->crosses_links();
+    text.add(
+        fmt::format("The prediction and the cost use the all-reduce times of {}{}.", describe_origin(used),
+                    bypasses_nccl ? ", because on NVLink an engine runs its own kernel. To use the measured "
+                                    "times, pass --engine-uses-nccl"
+                                  : ""));
   }
   if (used.launch == Launch::eager)
-    add_unique(remarks,
-               "These times are of eager launches. Engines decode under CUDA graphs, which are often faster; "
-               "commroof run measures both.");
+    text.add(
+        "These are times of eager launches, but engines decode under CUDA graphs, which are often faster. "
+        "commroof run measures both.");
 }
 
-std::string why_no_system(const decode::Question& question) {
-  const auto stranger = std::ranges::find_if(question.all_reduces, [](const decode::Curve& curve) {
-    return curve.crosses_links() && !curve.gpu.empty() && decode::system_with_gpu(curve.gpu) == nullptr;
-  });
-  Strings names;
-  for (const decode::System& system : decode::all_systems()) names.emplace_back(system.name);
-  std::string reason =
-      stranger == question.all_reduces.end()
-          ? fmt::format(
-                "For a prediction of the whole token, name the GPUs with --system, if they are one of {}.",
-                join(names, ", "))
-          : fmt::format(
-                "There is no prediction of the whole token, because commroof does not know the memory and "
-                "the arithmetic rates of the {}.",
-                stranger->gpu);
-  if (question.cases.front().observed_ms) return reason;
+std::string why_no_system(const DecodeQuery& query) {
+  std::string reason = fmt::format("To predict TPOT, name your GPUs with --system if they are one of {}.",
+                                   join(hardware::system_names(), ", "));
+  for (const decode::LatencyCurve& curve : query.all_reduces) {
+    if (!curve.crosses_links() || curve.gpu.empty() || hardware::find_system_of_gpu(curve.gpu) != nullptr)
+      continue;
+    reason = fmt::format("TPOT cannot be predicted, because the memory and the FLOPS of the {} are unknown.",
+                         curve.gpu);
+    break;
+  }
+  if (query.cases.front().observed_tpot_ms) return reason;
   return reason +
-         " On any GPU, your server's speed gives the share of communication: name its TP size with --tp, and "
-         "pass --observed-tok-s or add a result of commroof load with --from.";
+         " On any GPU, your server's speed gives communication's share of TPOT: pass its TP size to --tp, "
+         "and "
+         "either --observed-tok-s or a result of commroof load to --from.";
 }
 
-void add_cache_remark(Strings& remarks, const Answer& answer) {
-  const decode::Question& question = answer.question;
-  const std::string_view option = decode::fp8_cache_option(question.engine);
+void say_kv_cache_type(MergedSentences& text, const DecodeAnalysis& analysis) {
+  const DecodeQuery& query = analysis.query;
+  const std::string_view option = decode::fp8_cache_option(query.engine);
   if (option.empty()) return;
-  const Precision usual =
-      decode::default_cache_precision(question.model, question.weights, question.engine, question.system);
-  const std::string_view engine = in_prose(kernel_of(question.engine));
-  const bool is_short_of_cache = std::ranges::any_of(answer.rows, [](const Row& row) {
-    return row.can_run() && row.memory && row.memory->most_requests < row.asked.load.batch;
-  });
-  const bool has_float_weights = question.weights == Precision::fp8 || question.weights == Precision::fp4;
-  if (question.cache == Precision::fp8) {
-    remarks.push_back(
-        usual == Precision::fp8
-            ? fmt::format("The KV cache is FP8, which is {}'s default for this model.", engine)
-            : fmt::format("For this FP8 KV cache, {} must be started with {}.", engine, option));
-  } else if (question.cache == usual && (has_float_weights || is_short_of_cache)) {
-    remarks.push_back(fmt::format(
-        "The KV cache has 16 bits, which is {0}'s default unless the checkpoint asks for FP8. An FP8 "
-        "cache is half as large: start {0} with {1}, and pass --kv-precision fp8 here.",
-        engine, option));
+  const bool is_default =
+      query.cache == decode::default_cache_precision(query.model, query.weights, query.engine, query.gpu);
+  const std::string_view engine = display_name(all_reduce_of(query.engine));
+  const bool fp8_is_of_interest = query.weights == Precision::fp8 || query.weights == Precision::fp4 ||
+                                  std::ranges::any_of(analysis.rows, [](const DecodeRow& row) {
+                                    return row.can_run() && !row.batch_fits();
+                                  });
+  if (query.cache == Precision::fp8) {
+    text.add(is_default ? fmt::format("The KV cache is FP8, which is {}'s default for this model.", engine)
+                        : fmt::format("For this FP8 KV cache, start {} with {}.", engine, option));
+  } else if (is_default && fp8_is_of_interest) {
+    text.add(
+        fmt::format("The KV cache has 16 bits, which is {0}'s default unless the checkpoint asks for FP8. To "
+                    "halve it, start {0} with {1}, and pass --kv-precision fp8 here.",
+                    engine, option));
   }
 }
 
-/// The blocks are assumed where the config is not that of the FP8 checkpoint.
-void add_block_remark(Strings& remarks, const Answer& answer) {
-  const decode::Question& question = answer.question;
-  const bool is_refused = std::ranges::any_of(answer.rows, [](const Row& row) {
-    return row.refusal && (row.refusal->cause == decode::Refusal::Cause::scale_blocks ||
-                           row.refusal->cause == decode::Refusal::Cause::expert_blocks);
-  });
-  if (is_refused && question.model.precision != question.weights) {
-    remarks.emplace_back(
-        "The FP8 block size is that of the maker's own FP8 checkpoints. For a checkpoint with other scales, "
-        "name its config with --model.");
-  }
-}
-
-void add_prediction_remarks(Strings& remarks, const Answer& answer) {
-  const decode::Question& question = answer.question;
-  if (!question.model.architecture) {
-    remarks.push_back(fmt::format(
-        "{} So there is no prediction, and the ceiling assumes {} in each layer.", question.model.why_unknown,
-        counted(static_cast<std::uint64_t>(question.model.all_reduces_per_layer), "all-reduce")));
-  } else if (question.system == nullptr) {
-    remarks.push_back(why_no_system(question));
-  } else {
-    add_cache_remark(remarks, answer);
-    add_block_remark(remarks, answer);
-  }
-  Strings beyond;
-  for (const Row& row : answer.rows) {
-    if (!row.prediction || question.system == nullptr) continue;
-    if (!question.system->is_calibrated) add_unique(beyond, question.system->name);
-    if (row.prediction->running_batch > 64) add_unique(beyond, "batches over 64");
-    if (row.tp > 8) add_unique(beyond, "TP over 8");
-    if (row.asked.load.input_tokens + row.asked.load.output_tokens > 16'000)
-      add_unique(beyond, "requests over 16,000 tokens");
-  }
-  if (!beyond.empty())
-    remarks.push_back(fmt::format("The fit has no data of {}, so the error there may be wider than the band.",
-                                  join_in_prose(beyond)));
+void say_prediction_limits(MergedSentences& text, const DecodeQuery& query, const DecodeRow& row) {
+  const bool cuts_blocks =
+      row.needs_ep() || (row.refusal && row.refusal->cause == decode::EngineRefusal::Cause::weight_blocks);
+  if (cuts_blocks && query.model.precision != query.weights)
+    text.add(
+        "The FP8 block size is assumed to be that of the maker's own FP8 checkpoints. For another "
+        "checkpoint, pass its config to --model.");
+  if (!row.prediction) return;
+  const auto add_if = [&](bool applies, const std::string& what) {
+    if (applies) text.add("The calibration did not cover ", what, ", so the error may exceed the band.");
+  };
+  add_if(std::ranges::count(split_words(decode::calibration().systems), query.gpu->system) == 0,
+         query.gpu->system);
+  add_if(row.prediction->running_batch > 64, "batches over 64");
+  add_if(row.tp > 8, "TP sizes over 8");
+  add_if(row.serving.workload.input_tokens + row.serving.workload.output_tokens > 16'000,
+         "requests over 16,000 tokens");
 }
 
 }  // namespace
 
-Strings conclusions_of(const decode::Answer& answer) {
-  Strings conclusions;
-  for (const Row& row : answer.rows) {
-    if (row.asked.queued > 0) add_unique(conclusions, describe_queue(row));
+Strings decode_conclusions(const DecodeAnalysis& analysis) {
+  MergedSentences text;
+  for (const DecodeRow& row : analysis.rows) {
+    if (row.serving.queued > 0) say_queue(text, row);
   }
-  for (const decode::Advice& advice : answer.advice) conclusions.push_back(describe_advice(answer, advice));
-  for (const Row* row : telling_rows(answer)) conclusions.push_back(describe_cost(*row));
-  for (const Row& row : answer.rows) add_fit_remarks(conclusions, answer.question, row);
-  if (std::ranges::none_of(answer.rows, [](const Row& row) { return row.can_run() || row.refusal; }))
-    conclusions.push_back(how_to_make_it_fit(answer));
-  return conclusions;
+  say_tp_advice(text, analysis.advice);
+  say_comm_cost(text, analysis);
+  for (const DecodeRow& row : analysis.rows) say_what_does_not_run(text, analysis.query, row);
+  for (const DecodeRow& row : analysis.rows) {
+    if (row.needs_ep() && row.weights_fit())
+      text.add(
+          "Expert parallelism keeps the experts whole, so the model loads at ", tp_of(row),
+          ": pass --enable-expert-parallel to vLLM, or the TP size as --ep-size to SGLang. commroof does not "
+          "predict that TPOT.");
+  }
+  if (std::ranges::none_of(analysis.rows, [](const DecodeRow& row) { return row.can_run() || row.refusal; }))
+    text.add(how_to_make_it_fit(analysis.query));
+  return text.followed_by({});
 }
 
-Strings limits_of(const decode::Answer& answer, const Strings& remarks) {
-  Strings limits = describe_sources(answer);
-  for (const Row& row : answer.rows) add_source_remarks(limits, answer.question, row);
-  add_prediction_remarks(limits, answer);
-  limits.insert(limits.end(), remarks.begin(), remarks.end());
-  return limits;
+Strings decode_limits(const DecodeAnalysis& analysis, const Strings& remarks) {
+  const DecodeQuery& query = analysis.query;
+  MergedSentences text;
+  for (const DecodeRow& row : analysis.rows) {
+    for (const auto& ceiling : {row.eager, row.graph}) {
+      if (!ceiling) continue;
+      const decode::LatencyCurve& curve = *ceiling->timing.curve;
+      text.add("The all-reduce times at TP ", fmt::format("{}", row.tp),
+               fmt::format(" are those of {}.{}", describe_origin(curve), caveat_on(curve)));
+    }
+  }
+  for (const DecodeRow& row : analysis.rows) say_source_limits(text, query, row);
+  if (!query.model.architecture) {
+    text.add(
+        fmt::format("TPOT cannot be predicted, because {}. The ceiling assumes {} per layer.",
+                    query.model.why_no_architecture,
+                    counted(static_cast<std::uint64_t>(query.model.all_reduces_per_layer), "all-reduce")));
+  } else if (query.gpu == nullptr) {
+    text.add(why_no_system(query));
+  } else {
+    say_kv_cache_type(text, analysis);
+    for (const DecodeRow& row : analysis.rows) say_prediction_limits(text, query, row);
+  }
+  return text.followed_by(remarks);
 }
 
 }  // namespace commroof::report

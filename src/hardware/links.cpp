@@ -1,4 +1,4 @@
-#include "hardware/known_hardware.hpp"
+#include "hardware/links.hpp"
 
 #include <algorithm>
 #include <array>
@@ -11,7 +11,7 @@ namespace {
 
 constexpr double kUsualPayloadShare = 0.8;
 
-/// Per link and direction. The attainable rate is that of NCCL's own model.
+/// The rates are in GB/s for one link and direction. The attainable rate is that of NCCL's own model.
 struct NvLinkRates {
   int generation;
   int usual_links;
@@ -25,42 +25,6 @@ constexpr std::array kNvLinkGenerations{
     NvLinkRates{4, 18, 26.562, 25, 20.6},
     NvLinkRates{5, 18, 53.125, 50, 40.1},
 };
-
-constexpr std::string_view kOnA100 = "an NCCL maintainer, NVIDIA/nccl-tests issue 149";
-constexpr std::string_view kOnH100 = "an NCCL maintainer, NVIDIA/nccl-tests issue 212";
-
-constexpr std::string_view kOnB200 = "users, NVIDIA/nccl issues 1807 and 2140";
-
-/// The first match wins, so the cards come before the modules of the same name.
-constexpr std::array<KnownGpu, 27> kKnownGpus{{
-    {"H100 PCIe", 0, 0, 5},
-    {"H100 NVL", 0, 0, 5},
-    {"H200 NVL", 0, 0, 5},
-    {"H800 PCIe", 0, 0, 5},
-    {"A100-PCIE", 0, 0, 4},
-    {"A100 80GB PCIe", 0, 0, 4},
-    {"V100-PCIE", 0, 0, 3},
-    {"V100-SXM", 6, 25.781, 3},
-    {"A100-SXM", 12, 25.0, 4, 230, kOnA100},
-    {"A800-SXM", 8, 25.0, 4},
-    {"GH200", 18, 26.562},
-    {"H100", 18, 26.562, 5, 370, kOnH100, 480, kOnH100},
-    {"H200", 18, 26.562, 5, 370, kOnH100, 480, kOnH100},
-    {"H800", 8, 26.562, 5},
-    {"H20", 18, 26.562, 5},
-    {"GB200", 18, 53.125, 0, 0, "", 835, kOnB200},
-    {"GB300", 18, 53.125, 0, 0, "", 835, kOnB200},
-    {"B200", 18, 53.125, 6, 0, "", 835, kOnB200},
-    {"B300", 18, 53.125, 6, 0, "", 835, kOnB200},
-    {"RTX 3090", 0, 0, 4},
-    {"RTX 4090", 0, 0, 4},
-    {"RTX 5090", 0, 0, 5},
-    {"RTX PRO 6000", 0, 0, 5},
-    {"RTX A6000", 0, 0, 4},
-    {"NVIDIA L4", 0, 0, 4},
-    {"A10G", 0, 0, 4},
-    {"Tesla T4", 0, 0, 3},
-}};
 
 /// "4x8" after the name gives 4 and 8; "4" gives 4 alone.
 std::optional<std::pair<int, std::optional<int>>> generation_and_count(std::string_view text,
@@ -126,20 +90,14 @@ std::optional<LinkBudget> parse_link(std::string_view text) {
   return nvlink_budget(nvlink->second.value_or(known->usual_links), known->signalling);
 }
 
-std::optional<Nics> parse_nics(std::string_view text) {
+std::optional<NodeNics> parse_nics(std::string_view text) {
   std::string name = lowercase(text);
   if (name.ends_with('g')) name.pop_back();
   const auto parts = split(name, 'x');
   const int count = parse_count(parts.front()).value_or(0);
   const double gigabits = parse_real(parts.back()).value_or(0);
   if (parts.size() != 2 || count < 1 || count > 256 || gigabits <= 0 || gigabits > 1e6) return std::nullopt;
-  return Nics{count, gigabits};
-}
-
-const KnownGpu* find_known_gpu(std::string_view name) {
-  const auto* const found =
-      std::ranges::find_if(kKnownGpus, [&](const KnownGpu& gpu) { return contains(name, gpu.name_part); });
-  return found == kKnownGpus.end() ? nullptr : found;
+  return NodeNics{count, gigabits};
 }
 
 }  // namespace commroof::hardware

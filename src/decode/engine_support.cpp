@@ -1,0 +1,134 @@
+#include "decode/engine_support.hpp"
+
+#include <algorithm>
+
+namespace commroof::decode {
+namespace {
+
+/// Checks the shapes that vLLM and SGLang check when they shard a layer's weights.
+class ShardingCheck {
+ public:
+  ShardingCheck(const Model& model, Precision weights, int tp) : shape_(model.architecture.value()), tp_(tp) {
+    if (model.weight_block && model.weight_block->precision == weights) block_ = *model.weight_block;
+  }
+
+  /// The routed experts come last, so that expert parallelism is named only if it avoids every refusal.
+  std::optional<EngineRefusal> refusal() {
+    if (tp_ == 1) return std::nullopt;
+    for (const AttentionLayers& layers : shape_.attention)
+      std::visit([&](const auto& kind) { check_heads(kind); }, layers.kind);
+    for (const AttentionLayers& layers : shape_.attention)
+      std::visit([&](const auto& kind) { check_projections(kind); }, layers.kind);
+    check_mlp("the MLP's intermediate size", shape_.intermediate_size);
+    if (!shape_.moe) return refusal_;
+    check_mlp("the shared experts' intermediate size", shape_.moe->shared_expert_intermediate_size);
+    if (refusal_) return refusal_;
+    check_mlp("the experts' intermediate size", shape_.moe->moe_intermediate_size);
+    if (refusal_ && refusal_->cause == Cause::weight_blocks && shape_.moe->num_experts % tp_ == 0)
+      refusal_->cause = Cause::expert_blocks;
+    return refusal_;
+  }
+
+ private:
+  using Cause = EngineRefusal::Cause;
+
+  void check_divisible(const char* what, int count) {
+    if (refusal_ || count % tp_ == 0) return;
+    refusal_ = {Cause::shape, fmt::format("{} ({}) is not divisible by the TP size", what, count)};
+  }
+
+  void check_block(const char* what, std::int64_t per_gpu, int block) {
+    if (refusal_ || per_gpu % block == 0) return;
+    refusal_ = {Cause::weight_blocks,
+                fmt::format("{} is {} per GPU, which is not a multiple of the {} block size of {}", what,
+                            per_gpu, uppercase(name_of(block_.precision)), block)};
+  }
+
+  void check_heads(const GroupedAttention& kind) {
+    check_divisible("the number of attention heads", kind.num_attention_heads);
+    // With more GPUs than KV heads, each GPU keeps a copy of one.
+    if (tp_ % kind.num_key_value_heads != 0)
+      check_divisible("the number of KV heads", kind.num_key_value_heads);
+  }
+  void check_heads(const LatentAttention& kind) {
+    check_divisible("the number of attention heads", kind.num_attention_heads);
+  }
+  void check_heads(const LinearAttention& kind) {
+    check_divisible("the number of value heads", kind.num_value_heads);
+    check_divisible("the number of key heads", kind.num_key_heads);
+  }
+
+  [[nodiscard]] std::int64_t shard_of(int heads, int head_dim) const {
+    return std::int64_t{std::max(heads / tp_, 1)} * head_dim;
+  }
+
+  void check_projections(const GroupedAttention& kind) {
+    check_block("q_proj's output size", shard_of(kind.num_attention_heads, kind.head_dim), block_.outputs);
+    check_block("k_proj's output size", shard_of(kind.num_key_value_heads, kind.head_dim), block_.outputs);
+    check_block("o_proj's input size", shard_of(kind.num_attention_heads, kind.head_dim), block_.inputs);
+  }
+  void check_projections(const LatentAttention& kind) {
+    const std::int64_t heads = shard_of(kind.num_attention_heads, 1);
+    check_block("q_proj's output size", heads * (kind.qk_nope_head_dim + kind.qk_rope_head_dim),
+                block_.outputs);
+    check_block("kv_b_proj's output size", heads * (kind.qk_nope_head_dim + kind.v_head_dim), block_.outputs);
+    check_block("o_proj's input size", heads * kind.v_head_dim, block_.inputs);
+  }
+  void check_projections(const LinearAttention& kind) {
+    check_block("the keys' size", shard_of(kind.num_key_heads, kind.key_head_dim), block_.outputs);
+    check_block("out_proj's input size", shard_of(kind.num_value_heads, kind.value_head_dim), block_.inputs);
+  }
+
+  /// The gate and up projections are split by their outputs, and the down projection by its inputs.
+  void check_mlp(const char* what, int intermediate_size) {
+    check_divisible(what, intermediate_size);
+    check_block(what, intermediate_size / tp_, block_.outputs);
+    check_block(what, intermediate_size / tp_, block_.inputs);
+  }
+
+  const Architecture& shape_;
+  int tp_;
+  WeightBlock block_;
+  std::optional<EngineRefusal> refusal_;
+};
+
+bool has_sparse_attention(const Model& model) {
+  return model.architecture && std::ranges::any_of(model.architecture->attention, [](const auto& layers) {
+           const auto* latent = std::get_if<LatentAttention>(&layers.kind);
+           return latent != nullptr && latent->index_topk > 0;
+         });
+}
+
+}  // namespace
+
+std::optional<EngineRefusal> engine_refusal(const Model& model, const Deployment& deployment, Engine engine) {
+  const hardware::GpuSpec* const gpu = deployment.gpu;
+  // TensorRT-LLM has a weight-only kernel for MXFP4 on Hopper, the one generation with NVLink, FP8 and no
+  // FP4.
+  if (engine == Engine::trtllm && gpu != nullptr && gpu->lacks_units_for(deployment.weights) &&
+      !(model.is_mxfp4 && gpu->nvlinks > 0 && gpu->fp8_tflops > 0)) {
+    return EngineRefusal{EngineRefusal::Cause::precision,
+                         fmt::format("TensorRT-LLM does not support {} weights on {}",
+                                     name_of(deployment.weights), gpu->system)};
+  }
+  return ShardingCheck(model, deployment.weights, deployment.tp).refusal();
+}
+
+Precision default_cache_precision(const Model& model, Precision weights, Engine engine,
+                                  const hardware::GpuSpec* gpu) {
+  // Weights of another precision come from another checkpoint, whose config is unknown.
+  const Fp8Cache asked = model.precision == weights ? model.fp8_cache : Fp8Cache::no;
+  if (asked == Fp8Cache::by_modelopt && engine != Engine::gpt_fast) return Precision::fp8;
+  if (asked == Fp8Cache::by_compressed_tensors && engine == Engine::vllm) return Precision::fp8;
+  const bool is_blackwell = gpu != nullptr && gpu->fp4_tflops > 0;
+  if (engine == Engine::sglang && is_blackwell && has_sparse_attention(model)) return Precision::fp8;
+  return weights == Precision::fp16 ? Precision::fp16 : Precision::bf16;
+}
+
+std::string_view fp8_cache_option(Engine engine) {
+  constexpr std::array<std::string_view, 4> kByEngine{"--kv-cache-dtype fp8", "--kv-cache-dtype fp8_e4m3",
+                                                      "kv_cache_config.dtype set to fp8", ""};
+  return kByEngine.at(static_cast<std::size_t>(engine));
+}
+
+}  // namespace commroof::decode
