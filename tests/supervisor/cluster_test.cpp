@@ -5,6 +5,7 @@
 #include "report/report.hpp"
 #include "result/result_json.hpp"
 #include "study/run/pairs.hpp"
+#include "support/answers.hpp"
 #include "support/process.hpp"
 #include "system/host_state.hpp"
 #include "system/nics.hpp"
