@@ -18,10 +18,6 @@ class CsvTable : public LineReader {
   /// Only a line that matches `header_pattern` can be a header.
   CsvTable(ParsedFile& file, const char* header_pattern) : LineReader(file), header_(header_pattern) {}
 
-  [[nodiscard]] virtual bool is_own_header() const = 0;
-  virtual void begin_table(const InputLine& line, bool has_same_columns) = 0;
-  virtual void read_row(const InputLine& line) = 0;
-
   [[nodiscard]] const std::map<std::string, std::size_t>& columns() const { return columns_; }
   [[nodiscard]] bool has(const std::string& key) const { return columns_.contains(key); }
   [[nodiscard]] std::optional<std::string> text(const std::string& key) const;
@@ -37,6 +33,10 @@ class CsvTable : public LineReader {
     InputLine line;  ///< Its text is not kept.
     Strings cells;
   };
+
+  [[nodiscard]] virtual bool is_own_header() const = 0;
+  virtual void begin_table(const InputLine& line, bool has_same_columns) = 0;
+  virtual void read_row(const InputLine& line) = 0;
 
   bool read_header(const InputLine& line);
   void flush_rows();

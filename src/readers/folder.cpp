@@ -154,6 +154,7 @@ std::vector<ParsedFile> read_folder(const std::string& folder) {
   for (ParsedFile& file : files)
     file.should_hold_a_measurement = siblings.has_the_name_of_a_measurement(file.name);
   std::vector<Note> notes;
+  notes.reserve(refused.size());
   for (const auto& [path, reason] : refused)
     notes.emplace_back(
         siblings.should_hold_a_measurement(path) ? NoteId::no_measurement : NoteId::unread_input, reason);

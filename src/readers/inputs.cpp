@@ -45,16 +45,16 @@ void note_if_without_rows(ParsedFile& file, std::span<const Run> runs) {
     return;
   for (const Run& run : runs) {
     if (!is_accounted_for(run) && tool_of(run) != Tool::debug_log) {
-      file.result.notes.push_back(
-          {NoteId::no_measurement,
-           fmt::format("{}: no row of this table could be read.", describe_source(run.source.value()))});
+      file.result.notes.emplace_back(
+          NoteId::no_measurement,
+          fmt::format("{}: no row of this table could be read.", describe_source(run.source.value())));
       return;
     }
   }
   if (file.should_hold_a_measurement && file.result.serving.empty() &&
       std::ranges::none_of(runs, is_accounted_for)) {
-    file.result.notes.push_back(
-        {NoteId::no_measurement, fmt::format("{}: this log holds no measurement.", file.name)});
+    file.result.notes.emplace_back(NoteId::no_measurement,
+                                   fmt::format("{}: this log holds no measurement.", file.name));
   }
 }
 

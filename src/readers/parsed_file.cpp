@@ -41,12 +41,12 @@ void ParsedFile::note_unread(std::optional<std::int64_t> line, std::string_view 
     return;
   }
   if (++unread_notes_ <= kMaxUnreadNotes) {
-    result.notes.push_back(
-        {NoteId::unread_input, fmt::format("{}: {}", describe_source({name, line}), hide_secrets(problem))});
+    result.notes.emplace_back(NoteId::unread_input,
+                              fmt::format("{}: {}", describe_source({name, line}), hide_secrets(problem)));
     last_ = {std::string(problem), result.notes.size() - 1, result.notes.back().text.size()};
     return;
   }
-  if (unread_notes_ == kMaxUnreadNotes + 1) result.notes.push_back({NoteId::unread_input, ""});
+  if (unread_notes_ == kMaxUnreadNotes + 1) result.notes.emplace_back(NoteId::unread_input, "");
   result.notes.back().text = fmt::format("{}: commroof also left out {} of this file.", name,
                                          counted(unread_notes_ - kMaxUnreadNotes, "more part"));
 }

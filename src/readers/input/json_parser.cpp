@@ -54,6 +54,7 @@ class JsonTreeBuilder : public rapidjson::BaseReaderHandler<> {
   JsonTreeBuilder(JsonByteStream& stream, const JsonItemHandler& on_item)
       : stream_(stream), on_item_(on_item) {}
 
+  // NOLINTBEGIN(bugprone-derived-method-shadowing-base-method): RapidJSON's handlers have no virtual methods.
   bool Null() { return add(nullptr); }
   bool Bool(bool value) { return add(value); }
   bool String(const char* text, std::size_t size, bool /*copy*/) { return add(std::string(text, size)); }
@@ -74,6 +75,7 @@ class JsonTreeBuilder : public rapidjson::BaseReaderHandler<> {
   bool StartArray() { return open(Json::array()); }
   bool EndObject(std::size_t /*members*/) { return open_.size() == 1 || add(pop()); }
   bool EndArray(std::size_t /*items*/) { return add(pop()); }
+  // NOLINTEND(bugprone-derived-method-shadowing-base-method)
 
   Json pop() {
     Json value = std::move(open_.back().value);

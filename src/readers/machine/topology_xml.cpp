@@ -64,7 +64,7 @@ class TopologyWalker final : public pugi::xml_tree_walker {
       topology_.nics.push_back(
           {node.attribute("name").value(), megabits ? std::optional(*megabits / 1e3) : std::nullopt});
     }
-    return static_cast<std::size_t>(depth()) < kMaxNestingDepth;
+    return std::cmp_less(depth(), kMaxNestingDepth);
   }
 
  private:

@@ -74,7 +74,7 @@ std::vector<Candidate> candidates_for(const RunDraft& draft, std::optional<Colle
     int min_ranks = ranks.value_or(1);
     int max_ranks = ranks.value_or(kMaxRanks);
     if (shares && is_shared_out(collective)) {
-      if (*shares < static_cast<Bytes>(min_ranks) || *shares > static_cast<Bytes>(max_ranks)) continue;
+      if (std::cmp_less(*shares, min_ranks) || std::cmp_greater(*shares, max_ranks)) continue;
       min_ranks = max_ranks = static_cast<int>(*shares);
     } else if (shares > 1U) {
       continue;
