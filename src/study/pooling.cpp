@@ -9,8 +9,6 @@
 namespace commroof::study {
 namespace {
 
-using Status = ArmState::Status;
-
 bool succeeded(const Result& step) {
   return step.failures.empty() && !step.runs.empty() && !step.runs.front().points.empty();
 }
@@ -117,7 +115,7 @@ void add_arm(const Arm& arm, const ArmSteps& steps, Result& result) {
   const bool is_only_unsupported =
       runs.empty() && !failures.empty() && std::ranges::all_of(failures, is_unsupported);
   if (arm.unsupported || is_only_unsupported) {
-    state.status = Status::unsupported;
+    state.status = ArmState::Status::unsupported;
     state.remark = arm.unsupported ? *arm.unsupported : without_setting_suffix(failures.front().message);
     return;
   }
@@ -128,7 +126,7 @@ void add_arm(const Arm& arm, const ArmSteps& steps, Result& result) {
     result.failures.push_back(std::move(failure));
   }
   if (runs.empty()) {
-    state.status = failures.empty() ? Status::pending : Status::failed;
+    state.status = failures.empty() ? ArmState::Status::pending : ArmState::Status::failed;
     state.remark = failures.empty() ? "" : failures.front().message;
     return;
   }
@@ -143,7 +141,7 @@ void add_arm(const Arm& arm, const ArmSteps& steps, Result& result) {
   run.labels = {{std::string(kArmLabel), arm.name}, {std::string(kVariantLabel), arm.variant}};
   if (arm.registration != Registration::none)
     set_label(run, {std::string(kRegistrationLabel), fmt::format("{}", static_cast<int>(arm.registration))});
-  state.status = Status::measured;
+  state.status = ArmState::Status::measured;
   if (steps.trace) {
     add_trace(steps.trace->runs.front(), run);
     validate_arm(arm, *steps.trace, run, state);

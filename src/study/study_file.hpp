@@ -1,6 +1,6 @@
 #pragma once
 
-#include "protocol/call.hpp"
+#include "result/datatype.hpp"
 #include "result/result.hpp"
 #include "result/sweep.hpp"
 #include "util/environment.hpp"

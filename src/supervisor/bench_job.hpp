@@ -4,8 +4,8 @@
 
 #include <functional>
 
-#include "protocol/call.hpp"
 #include "protocol/trial.hpp"
+#include "result/datatype.hpp"
 #include "supervisor/layout.hpp"
 #include "util/clock.hpp"
 #include "util/error.hpp"

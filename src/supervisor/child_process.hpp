@@ -37,14 +37,14 @@ class ChildProcess {
   void signal(int number);
 
  private:
-  struct Stream {
+  struct OutputPipe {
     Descriptor pipe;
     std::string partial_line;
   };
 
   pid_t pid_ = -1;
   std::optional<int> status_;
-  std::array<Stream, 2> streams_;
+  std::array<OutputPipe, 2> streams_;
 };
 
 }  // namespace commroof::supervisor

@@ -62,7 +62,7 @@ std::string caution_for(const Variable& setting) {
   if (const std::optional<Condition> condition = condition_of(setting))
     return std::string(explain(*condition));
   if (setting.name == "NCCL_MIN_CTAS" || setting.name == "NCCL_MIN_NCHANNELS")
-    return "It uses more memory for each communicator, and takes more SMs from overlapping kernels.";
+    return "This uses more memory for each communicator, and takes more SMs from overlapping kernels.";
   if (setting.name == "NCCL_BUFFSIZE") return "Each channel takes this much GPU memory for each peer.";
   return "";
 }

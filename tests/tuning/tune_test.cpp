@@ -120,7 +120,7 @@ TEST(Tune, RulesFindSmallGainsAmongNearTiesThoughPointsScatter) {
   EXPECT_GE(found, 225);
 }
 
-TEST(Tune, AStrayReadingSeldomCostsALargeGainItsRule) {
+TEST(Tune, AnOutlierSeldomCostsALargeGainItsRule) {
   int whole = 0;
   for (unsigned seed = 0; seed < 100; ++seed) {
     SimulatedNccl nccl(seed);

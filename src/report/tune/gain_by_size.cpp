@@ -103,7 +103,7 @@ Chart gain_chart(const TuneRecord& record, const StageRuns& stages) {
   return chart;
 }
 
-std::optional<std::string> more_sms(const Run& defaults, const Run* run, std::string_view whose) {
+void note_more_sms(Strings& costs, const Run& defaults, const Run* run, std::string_view whose) {
   std::size_t sizes = 0;
   std::pair<int, int> most;
   for (const Point& before : defaults.points) {
@@ -113,10 +113,10 @@ std::optional<std::string> more_sms(const Run& defaults, const Run* run, std::st
     ++sizes;
     most = std::max(most, {*after->choice.channels, *before.choice.channels});
   }
-  if (sizes == 0) return std::nullopt;
-  return fmt::format(
+  if (sizes == 0) return;
+  costs.push_back(fmt::format(
       "{} use more SMs at {} of {} (up to {} instead of {}), which leaves fewer for overlapping kernels.",
-      whose, sizes, counted(defaults.points.size(), "size"), most.first, most.second);
+      whose, sizes, counted(defaults.points.size(), "size"), most.first, most.second));
 }
 
 }  // namespace
@@ -128,17 +128,15 @@ void add_gain_by_size(Document& document, const Result& result) {
     if (Chart chart = gain_chart(record, stages); !chart.series.empty() && defaults.points.size() > 1)
       document.add(std::move(chart));
     document.add_filled(size_table(record, stages));
-    Bullets costs;
-    for (const auto& cost : {more_sms(defaults, stages.tuned, "The new settings"),
-                             more_sms(defaults, stages.application, "The application changes")}) {
-      if (cost) costs.items.push_back(*cost);
-    }
+    Strings costs;
+    note_more_sms(costs, defaults, stages.tuned, "The new settings");
+    note_more_sms(costs, defaults, stages.application, "The application changes");
     std::vector<Bytes> slower;
     for (const SizeSpeedup& own : record.by_size) {
       if (own.collective == stages.collective && own.speedup.is_loss()) slower.push_back(own.bytes);
     }
-    if (!slower.empty()) costs.items.push_back(fmt::format("NCCL gets slower at {}.", list_sizes(slower)));
-    if (!costs.items.empty()) document.add(std::move(costs));
+    if (!slower.empty()) costs.push_back(fmt::format("NCCL gets slower at {}.", list_sizes(slower)));
+    if (!costs.empty()) document.add(Bullets{std::move(costs)});
   }
 }
 

@@ -32,12 +32,6 @@ void fit_host_memory(DefaultSweepPlan& plan, const Host& host, int ranks) {
   if (room < plan.sizes.max) end_at(plan, std::bit_floor(room), "no larger size fits in the host's memory");
 }
 
-/// This rough figure serves only the estimate of the time left.
-Seconds expected_point_time(Seconds operation_time) {
-  constexpr Seconds kSmallPoint{0.03};
-  return std::max(kSmallPoint, operation_time * (stats::kMinSamplesForInterval + 3));
-}
-
 /// A point takes some twenty operations, so on a slow link this keeps a sweep under about a minute.
 constexpr Seconds kMaxOperationTime{1};
 
@@ -127,9 +121,11 @@ class DefaultSweep {
     return nullptr;
   }
 
-  /// Returns the expected time of each point, in the order in which they are measured.
+  /// Returns a rough time for each point, in the order in which they are measured.
   [[nodiscard]] std::vector<Seconds> expected_steps() const {
     constexpr double kGuessedBytesPerSecond = 2e9;
+    constexpr Seconds kMinPointTime{0.03};
+    constexpr int kOperationsPerPoint = stats::kMinSamplesForInterval + 3;
     SizeRange sizes = plan_.sizes;
     if (!choices_.runs.empty() && choices_.runs.front().complete)
       sizes.max = choices_.runs.front().points.back().bytes;
@@ -142,7 +138,8 @@ class DefaultSweep {
           const Point* const point = traced(collective, launch, bytes, Placement::in_place);
           const Seconds operation(point != nullptr ? point->time_us / 1e6
                                                    : static_cast<double>(bytes) / kGuessedBytesPerSecond);
-          steps.insert(steps.end(), kPlacements.size(), expected_point_time(operation));
+          steps.insert(steps.end(), kPlacements.size(),
+                       std::max(kMinPointTime, operation * kOperationsPerPoint));
           steps[steps.size() - kPlacements.size()] += std::exchange(start_up, {});
         }
       }
