@@ -112,7 +112,7 @@ TEST_F(Joining, AMissingRankIsNamedAndWhatTheFailedJobLeftDoesNoHarm) {
 }
 
 TEST_F(Joining, ProcessesThatWereAskedForOtherSizesOrPassesAreRefused) {
-  if (!file_exists(built("libcommroof-mpich.so"))) GTEST_SKIP() << "built without MPICH";
+  if (lacks_built_file("libcommroof-mpich.so")) GTEST_SKIP() << "built without MPICH";
   for (const char* other : {"--sizes 1K,16K,64K", "--sizes 1K,4K,64K --tails"}) {
     const Outcome outcome = shell(fmt::format("mpirun.mpich -np 1 {0} --sizes 1K,4K,64K : -np 1 {0} {1}",
                                               "commroof bench all_reduce --backend mpi -T 10", other));
@@ -144,7 +144,7 @@ TEST_F(Joining, RunRefusesToBeOneOfManyCopies) {
 }
 
 TEST_F(Joining, MpichWorksDirectlyAndAsTheLauncher) {
-  if (!file_exists(built("libcommroof-mpich.so"))) GTEST_SKIP() << "built without MPICH";
+  if (lacks_built_file("libcommroof-mpich.so")) GTEST_SKIP() << "built without MPICH";
   const Outcome direct =
       shell(fmt::format("mpirun.mpich -np 2 commroof bench {} --backend mpi -b 1K -e 1K --json >result.json",
                         kEveryCollective));

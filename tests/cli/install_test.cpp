@@ -34,5 +34,29 @@ TEST_F(Installed, AnotherProjectFindsTheHeader) {
   EXPECT_EQ(outcome.code, 0) << outcome.out << outcome.err;
 }
 
+/// Without a CUDA toolkit, the build leaves out the emulated kernel tests, and nothing else would say so.
+TEST(Build, IncludesTheCudaCode) {
+  if (lacks_built_file("commroof-stress")) GTEST_SKIP() << "built without CUDA";
+}
+
+class SetupScript : public InFolder {};
+
+TEST_F(SetupScript, KeepsADownloadedMicromambaOnlyIfItHasThePinnedChecksum) {
+  // This curl reaches no server. It is called as `curl FLAGS -o FILE URL`.
+  write("bin/curl", "#!/bin/sh\necho other >\"$3\"\n");
+  ASSERT_EQ(shell(shell_command({"cp", "-r", in_source("scripts"), "."}) + " && chmod +x bin/curl").code, 0);
+  const std::string setup = "PATH=$PWD/bin:$PATH scripts/setup micromamba";
+  const std::string checksum = shell("echo other | sha256sum").out.substr(0, 64);
+
+  const Outcome refused = shell(setup);
+  EXPECT_EQ(refused.code, 1);
+  EXPECT_THAT(refused.err, HasSubstr(checksum));
+  EXPECT_EQ(shell("ls -A build").out, "");
+
+  ASSERT_EQ(shell(fmt::format("sed -i -E 's/[0-9a-f]{{64}}/{}/' scripts/setup", checksum)).code, 0);
+  EXPECT_EQ(shell(setup).code, 0);
+  EXPECT_EQ(shell("test -x build/micromamba-* && cat build/micromamba-*").out, "other\n");
+}
+
 }  // namespace
 }  // namespace commroof::test

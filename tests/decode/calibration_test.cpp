@@ -9,7 +9,7 @@ namespace {
 class Calibrate : public InFolder {
  protected:
   void SetUp() override {
-    if (!file_exists(built("commroof-calibrate"))) GTEST_SKIP() << "built without Minpack";
+    if (lacks_built_file("commroof-calibrate")) GTEST_SKIP() << "built without Minpack";
     write("models/dense.json", R"({"model_type": "llama", "num_hidden_layers": 40, "hidden_size": 4096,
         "num_attention_heads": 32, "num_key_value_heads": 8, "intermediate_size": 16384, "vocab_size": 1000})");
     std::string times = "system\tbackend\tkernel_source\tdtype\tnum_gpus\telements\tlatency_us\n";

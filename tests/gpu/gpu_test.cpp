@@ -252,7 +252,7 @@ class TwoNodesOnGpu : public OnGpu,
  protected:
   void SetUp() override {
     OnGpu::SetUp();
-    if (!IsSkipped() && !find_on_path(GetParam().first)) GTEST_SKIP() << "not on the PATH";
+    if (!IsSkipped() && lacks_program(GetParam().first)) GTEST_SKIP() << "not on the PATH";
   }
 };
 

@@ -4,7 +4,6 @@
 
 #include "support/process.hpp"
 #include "support/reading.hpp"
-#include "util/environment.hpp"
 #include "util/json.hpp"
 
 namespace commroof::test {
@@ -47,13 +46,6 @@ TEST_F(StoredResults, ANewerFormatIsRefusedByEveryCommand) {
     EXPECT_THAT(outcome.err,
                 AllOf(HasSubstr("new.json"), HasSubstr("format 2"), HasSubstr("Upgrade commroof")));
   }
-}
-
-/// CI must run what a user's machine may skip.
-bool lacks_program(const char* program) {
-  const bool lacks = !find_on_path(program);
-  EXPECT_FALSE(lacks && environment_value("CI")) << program << " is not installed";
-  return lacks;
 }
 
 TEST_F(StoredResults, TheyAndTodaysOutputsMeetTheSchema) {

@@ -8,14 +8,29 @@
 
 #include "protocol/record_stream.hpp"
 #include "result/result_json.hpp"
+#include "util/environment.hpp"
 
 namespace commroof::test {
+namespace {
+
+bool fail_in_ci_if(bool is_missing, const std::string& what) {
+  if (is_missing && environment_value("CI")) ADD_FAILURE() << "CI may not skip this test, but lacks " << what;
+  return is_missing;
+}
+
+}  // namespace
 
 std::string built(const std::string& name) { return executable_folder() + "/" + name; }
 
 std::string in_source(const std::string& name) { return COMMROOF_SOURCE "/" + name; }
 
 std::string sample(const std::string& name) { return read_file(in_source("tests/samples/" + name)).value(); }
+
+bool lacks_program(const std::string& program) { return fail_in_ci_if(!find_on_path(program), program); }
+
+bool lacks_built_file(const std::string& name) {
+  return fail_in_ci_if(!file_exists(built(name)), built(name));
+}
 
 std::string unwrapped(const std::string& text) {
   const auto words = split_words(text);
@@ -51,7 +66,7 @@ Outcome InFolder::shell(const std::string& script) const {
       shell_command({folder_.path()}), shell_command({executable_folder()}));
   const std::string command = fmt::format("{} && {} </dev/null >.out 2>.err", prelude,
                                           shell_command({"timeout", "-k", "5", "150", "bash", "-c", script}));
-  const int status = std::system(command.c_str());
+  const int status = std::system(command.c_str());  // NOLINT(bugprone-command-processor): a shell is wanted.
   return {WEXITSTATUS(status), read(".out"), read(".err")};
 }
 
@@ -85,13 +100,15 @@ Strings InFolder::survivors() const {
 }
 
 void WithMpi::SetUp() {
-  if (!file_exists(built("libcommroof-openmpi.so"))) GTEST_SKIP() << "built without MPI";
+  if (lacks_built_file("libcommroof-openmpi.so")) GTEST_SKIP() << "built without MPI";
 }
 
 void WithHosts::SetUp() {
   WithMpi::SetUp();
   if (IsSkipped()) return;
-  if (const Outcome trial = on_hosts(2, "true"); trial.code == 77)
+  constexpr int kNotPermitted = 77;
+  const Outcome trial = on_hosts(2, "true");
+  if (fail_in_ci_if(trial.code == kNotPermitted, "network namespaces"))
     GTEST_SKIP() << "network namespaces are not permitted: " << trial.err;
 }
 

@@ -29,6 +29,10 @@ std::string in_source(const std::string& name);
 /// A file of tests/samples.
 std::string sample(const std::string& name);
 
+/// Each says whether a test must skip. CI must run every such test, so there they also fail it.
+bool lacks_program(const std::string& program);
+bool lacks_built_file(const std::string& name);
+
 /// Joins wrapped lines, so that a test need not know where they break.
 std::string unwrapped(const std::string& text);
 
@@ -57,13 +61,13 @@ class InFolder : public ::testing::Test {
   TemporaryFolder folder_;
 };
 
-/// Skips where commroof was built without MPI.
+/// Skips, except in CI, where commroof was built without MPI.
 class WithMpi : public InFolder {
  protected:
   void SetUp() override;
 };
 
-/// Skips where a process may not make network namespaces of its own.
+/// Skips, except in CI, where a process may not make network namespaces of its own.
 class WithHosts : public WithMpi {
  protected:
   void SetUp() override;
