@@ -2,6 +2,7 @@
 // those of 2048 elements, or in all from that size up if it is merely slow.
 
 #include <mpi.h>
+#include <sched.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -17,7 +18,12 @@ bool fault_is(std::string_view kind) {
   return rank == 1 && asked != nullptr && kind == asked;
 }
 
+[[gnu::constructor]] void make_open_mpi_yield() { setenv("OMPI_MCA_mpi_yield_when_idle", "1", 1); }
+
 }  // namespace
+
+/// A rank that waits for a slow or hung peer sleeps, since spinning would keep a core from the other tests.
+int sched_yield() noexcept { return usleep(20); }
 
 int MPI_Allreduce(const void* sendbuf, void* recvbuf, int count, MPI_Datatype datatype, MPI_Op op,
                   MPI_Comm comm) {

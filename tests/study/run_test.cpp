@@ -94,10 +94,12 @@ TEST_F(RunCommand, AnElementThatWasNeverWrittenIsCaughtByThePoison) {
 }
 
 TEST_F(RunCommand, ABusyMachineGetsAWarningWhichStrictMakesAFailure) {
-  const Outcome outcome = shell(
-      fmt::format("taskset -cp \"$(taskset -cp $$ | grep -oE '[0-9]+$')\" $$; (while :; do :; done) & {} "
-                  "--strict; code=$?; kill $!; exit $code",
-                  kShortRun));
+  // The stand-in lets waiting ranks sleep. Otherwise every message would wait out a time slice on the one
+  // CPU.
+  const Outcome outcome =
+      shell(fmt::format("taskset -cp \"$(taskset -cp $$ | grep -oE '[0-9]+$')\" $$; (while :; do :; done) & "
+                        "LD_PRELOAD={} {} --strict; code=$?; kill $!; exit $code",
+                        built("stand_ins/libmpi_faults.so"), kShortRun));
   EXPECT_EQ(outcome.code, 1);
   EXPECT_THAT(unwrapped(outcome.out), AllOf(HasSubstr("warning [busy-machine]"), HasSubstr("CPU")));
 }
