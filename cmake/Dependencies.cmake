@@ -22,10 +22,13 @@ if(NOT RE2_LIBRARY)
   endif()
 endif()
 
-# A shared RE2 brings the shared C++ runtime along, and two copies of that do not mix.
-set(COMMROOF_STATIC_RUNTIME)
-if(RE2_LIBRARY MATCHES "\\.a$" AND NOT COMMROOF_SANITIZE)
-  set(COMMROOF_STATIC_RUNTIME -static-libstdc++ -static-libgcc)
+set(COMMROOF_RUNTIME_LINK_OPTIONS)
+if(COMMROOF_STATIC_RUNTIME)
+  if(NOT RE2_LIBRARY MATCHES "\\.a$" OR COMMROOF_SANITIZE)
+    message(FATAL_ERROR "COMMROOF_STATIC_RUNTIME needs a static RE2 (found: ${RE2_LIBRARY}) and no sanitizer, because "
+                        "either would load a second, shared C++ runtime. Pass -DCOMMROOF_STATIC_RUNTIME=OFF.")
+  endif()
+  set(COMMROOF_RUNTIME_LINK_OPTIONS -static-libstdc++ -static-libgcc)
 endif()
 
 set(COMMROOF_HAS_CUDA OFF)

@@ -10,6 +10,10 @@ set(COMMROOF_COMMON_HEADERS algorithm array chrono cmath filesystem functional m
                             thread variant vector fmt/core.h)
 list(TRANSFORM COMMROOF_COMMON_HEADERS REPLACE ".+" "<\\0>")
 
+# These layers hold the timed loops, or work through large inputs. The other code compiles a third faster at -O1.
+set(COMMROOF_HOT_LAYERS backends bench bootstrap comparison readers result serving stats util)
+set(COMMROOF_COLD_OPTIONS $<$<CONFIG:Release>:-O1>)
+
 # Records which folders `folder` may include, for tests/check-layers.
 function(commroof_may_include folder)
   string(JOIN "," allowed ${folder} ${ARGN})
@@ -28,10 +32,17 @@ function(commroof_layer name)
   commroof_may_include(src/${name} ${layer_USES} ${layer_HEADERS_OF})
   list(TRANSFORM layer_USES PREPEND commroof_)
   target_link_libraries(commroof_${name} PUBLIC commroof_options ${layer_USES} ${layer_LIBRARIES})
-  if(name STREQUAL util)
-    target_precompile_headers(commroof_util PRIVATE ${COMMROOF_COMMON_HEADERS})
+  set(kind hot)
+  if(NOT name IN_LIST COMMROOF_HOT_LAYERS)
+    set(kind cold)
+    target_compile_options(commroof_${name} PRIVATE ${COMMROOF_COLD_OPTIONS})
+  endif()
+  # A precompiled header suits one optimisation level, so the first layer of each kind makes one for the others.
+  if(NOT COMMROOF_${kind}_HEADER_OWNER)
+    target_precompile_headers(commroof_${name} PRIVATE ${COMMROOF_COMMON_HEADERS})
+    set(COMMROOF_${kind}_HEADER_OWNER commroof_${name} PARENT_SCOPE)
   elseif(NOT layer_MORE_SOURCES MATCHES "\\.cu")
-    target_precompile_headers(commroof_${name} REUSE_FROM commroof_util)
+    target_precompile_headers(commroof_${name} REUSE_FROM ${COMMROOF_${kind}_HEADER_OWNER})
   endif()
 endfunction()
 

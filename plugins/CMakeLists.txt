@@ -3,7 +3,7 @@
 foreach(mpi IN LISTS COMMROOF_MPIS)
   add_library(commroof-${mpi} MODULE mpi/module.cpp)
   target_link_libraries(commroof-${mpi} PRIVATE commroof_options ${COMMROOF_MPI_${mpi}} ${CMAKE_DL_LIBS})
-  target_link_options(commroof-${mpi} PRIVATE ${COMMROOF_STATIC_RUNTIME} LINKER:--exclude-libs,ALL,--gc-sections)
+  target_link_options(commroof-${mpi} PRIVATE ${COMMROOF_RUNTIME_LINK_OPTIONS} LINKER:--exclude-libs,ALL,--gc-sections)
   add_dependencies(commroof commroof-${mpi})
 endforeach()
 # Only commroof itself loads this one, so it may share the enums of a call.

@@ -1,5 +1,5 @@
-# shellcheck shell=bash
-# Sourced by the other scripts.
+# shellcheck shell=bash disable=SC2034
+# The other scripts source this file and use its variables.
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 build=$root/build

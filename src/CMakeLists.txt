@@ -64,4 +64,5 @@ commroof_layer(cli
 
 add_executable(commroof cli/main.cpp)
 target_link_libraries(commroof PRIVATE commroof_cli CLI11::CLI11)
-target_link_options(commroof PRIVATE ${COMMROOF_STATIC_RUNTIME})
+target_compile_options(commroof PRIVATE ${COMMROOF_COLD_OPTIONS})
+target_link_options(commroof PRIVATE ${COMMROOF_RUNTIME_LINK_OPTIONS})
