@@ -69,7 +69,9 @@ __device__ __forceinline__ void sum_by_packets(const DeviceComm& comm, const Mes
   const std::uint32_t within_tile = thread % kWarp * kPayloadBytes;
   std::uint32_t start = tile * (thread / kWarp);
   LlChannel channel(comm, thread);
-  if (start >= message.bytes || !prefetch_peer_pointers(comm.mailboxes[1])) return;
+  const bool is_idle = start >= message.bytes;
+  const bool is_prefetched = prefetch_peer_pointers(comm.mailboxes[1]);
+  if (is_idle || !is_prefetched) return;
   ptx::grid_dependency_wait();
   // If this came sooner, a whole chain of calls would fill the GPU with waiting blocks.
   ptx::launch_dependents();
