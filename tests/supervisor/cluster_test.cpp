@@ -100,7 +100,7 @@ TEST_F(Nics, AreReadFromSysfsAndSetTheBudgetAcrossNodes) {
                 .runs = {{.ranks = 24, .nodes = 3, .medium = Medium::gpus}}};
   EXPECT_EQ(analysis::link_budget(result, result.runs[0]).value().line_gbs, 100);
   const diagnosis::Finding finding = diagnosis::diagnose(result).at(0);
-  EXPECT_EQ(finding.id, FindingId::nic_degraded);
+  EXPECT_EQ(finding.id, diagnosis::FindingId::nic_degraded);
   EXPECT_THAT(finding.evidence.at(0).text, HasSubstr("a has 500 Gb/s"));
 }
 
@@ -180,7 +180,7 @@ Result pairs_of_gpus(const std::function<double(int, int)>& time_us) {
 TEST(Pairs, TheGpuThatAllSlowPairsShareIsNamed) {
   const Result result = pairs_of_gpus([](int a, int b) { return a == 4 || b == 4 ? 6000 : 3000; });
   const diagnosis::Findings findings = diagnosis::diagnose(result);
-  EXPECT_EQ(findings.at(0).id, FindingId::slow_gpu);
+  EXPECT_EQ(findings.at(0).id, diagnosis::FindingId::slow_gpu);
   EXPECT_THAT(findings.at(0).message, ::testing::StartsWith("GPU 4 of <h> is"));
   EXPECT_THAT(render::render_html(report::build_report(result, findings)),
               AllOf(HasSubstr("#A8320A"), Not(HasSubstr("<h>"))));
@@ -189,7 +189,7 @@ TEST(Pairs, TheGpuThatAllSlowPairsShareIsNamed) {
 TEST(Pairs, GpusThatAreOnlyWiredUnequallyRaiseNoAlarm) {
   const diagnosis::Findings findings =
       diagnosis::diagnose(pairs_of_gpus([](int a, int b) { return a / 3 == b / 3 ? 3000 : 9000; }));
-  EXPECT_EQ(findings.at(0).id, FindingId::slow_pair);
+  EXPECT_EQ(findings.at(0).id, diagnosis::FindingId::slow_pair);
   EXPECT_EQ(findings.at(0).level, diagnosis::Level::info);
 }
 
