@@ -31,7 +31,7 @@ TEST_F(SlowLink, RunEndsTheSweepOnAllRanksAndIsComplete) {
 /// Writes down what is queued: `o` for an operation, `r` for a replay, and `!` for a sign of progress.
 class QueueLog final : public IdleBackend {
  public:
-  void enqueue(const commroof::Call& /*call*/, std::span<const bench::Operation> /*operations*/) override {
+  void enqueue(const Call& /*call*/, std::span<const bench::Operation> /*operations*/) override {
     text += 'o';
   }
   void signal_progress() override { text += '!'; }

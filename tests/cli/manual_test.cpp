@@ -79,7 +79,7 @@ class Manual : public InFolder {
 
 TEST_F(Manual, EveryCommandThatNeedsNoGpuRuns) {
   lay_out_inputs();
-  const FakeServer server([](const Call& call) { call.complete(16, 8); });
+  const FakeServer server([](const FakeRequest& call) { call.complete(16, 8); });
   static const Regex kAddress(R"(http://\S+)");
   int ran = 0;
   for (const fs::path& page : pages_of_manual()) {

@@ -13,7 +13,7 @@ using FaultKind = RequestFault::Kind;
 
 constexpr const char* kSomeText = R"({"choices":[{"text":"a"}]})";
 
-void answer_well(const Call& call) { call.complete(16, 8); }
+void answer_well(const FakeRequest& call) { call.complete(16, 8); }
 
 class LoadCommand : public InFolder {
  protected:
@@ -50,7 +50,7 @@ TEST_F(LoadCommand, KeepsAsManyRequestsOpenAsItSays) {
   std::condition_variable changed;
   int arrived = 0;
   // No reply starts before its whole round of four is there.
-  const FakeServer server([&](const Call& call) {
+  const FakeServer server([&](const FakeRequest& call) {
     std::unique_lock lock(mutex);
     const int round = call.number == 0 ? -1 : arrived++ / 4;
     changed.notify_all();
@@ -65,7 +65,7 @@ TEST_F(LoadCommand, SendsPromptsThatNoCacheHasSeenToTheEndpointAskedFor) {
   const FakeServer server(answer_well);
   ASSERT_EQ(load(server.url() + "/v1/chat/completions", "--concurrency 2 --repeats 2 --model other").code, 0);
   std::set<std::string> bodies;
-  for (const Call& call : server.completions()) {
+  for (const FakeRequest& call : server.completions()) {
     EXPECT_THAT(call.head, ::testing::StartsWith("POST /v1/chat/completions "));
     EXPECT_THAT(call.body, AllOf(HasSubstr(R"("model":"other")"), HasSubstr(R"("messages")"),
                                  HasSubstr(R"("ignore_eos":true)")));
@@ -75,7 +75,7 @@ TEST_F(LoadCommand, SendsPromptsThatNoCacheHasSeenToTheEndpointAskedFor) {
 }
 
 TEST_F(LoadCommand, NeverCountsChunksAsTokens) {
-  const FakeServer server([](const Call& call) {
+  const FakeServer server([](const FakeRequest& call) {
     call.open_stream();
     for (const char* event : {kSomeText, kSomeText, "[DONE]"}) call.send_event(event);
     call.send_chunk("");
@@ -87,7 +87,7 @@ TEST_F(LoadCommand, NeverCountsChunksAsTokens) {
 }
 
 TEST_F(LoadCommand, SaysWhenRepliesAreHeldBackOrOfOtherLengths) {
-  const FakeServer server([](const Call& call) {
+  const FakeServer server([](const FakeRequest& call) {
     call.reply(200, fmt::format("data: {0}\n\ndata: {0}\n\ndata: {1}\n\ndata: [DONE]\n\n", kSomeText,
                                 R"({"usage":{"prompt_tokens":4,"completion_tokens":9000}})"));
   });
@@ -99,7 +99,7 @@ TEST_F(LoadCommand, SaysWhenRepliesAreHeldBackOrOfOtherLengths) {
 }
 
 TEST_F(LoadCommand, TakesCountsOfZeroForNone) {
-  const FakeServer server([](const Call& call) {
+  const FakeServer server([](const FakeRequest& call) {
     call.open_stream();
     call.send_event(kSomeText);
     call.finish(0, 0);
@@ -111,7 +111,7 @@ TEST_F(LoadCommand, TakesCountsOfZeroForNone) {
 }
 
 TEST_F(LoadCommand, AsksForCountsInEveryEventUnlessTheServerRefusesThem) {
-  const FakeServer server([](const Call& call) {
+  const FakeServer server([](const FakeRequest& call) {
     contains(call.body, "continuous_usage_stats") ? call.reply(400, "unknown field") : answer_well(call);
   });
   ASSERT_EQ(load(server.url(), "--concurrency 1 --repeats 1").code, 0);
@@ -125,7 +125,7 @@ TEST_F(LoadCommand, SendsTheNextRequestWithoutWaitingForAWholeReplyToClose) {
   bool has_successor = false;
   bool waited_in_vain = false;
   // The first measured reply is not finished before the second request is there.
-  const FakeServer server([&](const Call& call) {
+  const FakeServer server([&](const FakeRequest& call) {
     call.open_stream();
     for (int token = 0; token < 8; ++token) call.send_event(kSomeText);
     std::unique_lock lock(mutex);
@@ -142,7 +142,7 @@ TEST_F(LoadCommand, SendsTheNextRequestWithoutWaitingForAWholeReplyToClose) {
 }
 
 TEST_F(LoadCommand, EndsAMeasurementAtTheLastTokenThoughTheConnectionStaysOpen) {
-  const FakeServer server([](const Call& call) {
+  const FakeServer server([](const FakeRequest& call) {
     if (call.number < 2) {
       answer_well(call);
       return;
@@ -159,7 +159,7 @@ TEST_F(LoadCommand, EndsAMeasurementAtTheLastTokenThoughTheConnectionStaysOpen) 
 
 TEST_F(LoadCommand, SuggestsStoppingAtEosAfterAnErrorInTheStream) {
   for (const int failing : {0, 3}) {
-    const FakeServer server([&](const Call& call) {
+    const FakeServer server([&](const FakeRequest& call) {
       call.number != failing ? answer_well(call)
                              : call.reply(200, "data: {\"error\":{\"message\":\"Unexpected token\"}}\n\n");
     });
@@ -170,7 +170,7 @@ TEST_F(LoadCommand, SuggestsStoppingAtEosAfterAnErrorInTheStream) {
 
 TEST_F(LoadCommand, HidesAnEscapedKeyInTheResultAndInAnError) {
   for (const int failing : {0, 2}) {
-    const FakeServer server([&](const Call& call) {
+    const FakeServer server([&](const FakeRequest& call) {
       call.number != failing ? answer_well(call) : call.reply(403, R"({"got":"Bearer sk-hush\/shh"})");
     });
     const Outcome outcome = load(server.url(), "--concurrency 1 --repeats 1", "OPENAI_API_KEY=sk-hush/shh");
@@ -181,7 +181,7 @@ TEST_F(LoadCommand, HidesAnEscapedKeyInTheResultAndInAnError) {
 }
 
 TEST_F(LoadCommand, SendsTheKeyAndStoresItNowhere) {
-  const FakeServer server([](const Call& call) {
+  const FakeServer server([](const FakeRequest& call) {
     call.number != 2
         ? answer_well(call)
         : call.reply(429, R"({"error":{"message":"sk-hush is over its \u001b[31m<script>quota"}})");
@@ -195,7 +195,7 @@ TEST_F(LoadCommand, SendsTheKeyAndStoresItNowhere) {
 
 TEST_F(LoadCommand, GoesOnAfterTheOneRequestOfAWarmUpHasFailed) {
   const FakeServer server(
-      [](const Call& call) { call.number == 1 ? call.reply(503, "busy") : answer_well(call); });
+      [](const FakeRequest& call) { call.number == 1 ? call.reply(503, "busy") : answer_well(call); });
   const Outcome outcome = load(server.url(), "--concurrency 1 --repeats 1");
   EXPECT_THAT(outcome.out, HasSubstr("[warm-up-failures]"));
   EXPECT_EQ(points().at(0).ok, 2);
@@ -205,14 +205,14 @@ struct BadReply {
   const char* name;
   FaultKind kind;
   const char* explanation;
-  void (*act)(const Call&);
+  void (*act)(const FakeRequest&);
 };
 
 class LoadFault : public LoadCommand, public ::testing::WithParamInterface<BadReply> {};
 
 TEST_P(LoadFault, IsCountedAndExplainedAndInNoFigure) {
   const FakeServer server(
-      [](const Call& call) { call.number == 4 ? GetParam().act(call) : answer_well(call); });
+      [](const FakeRequest& call) { call.number == 4 ? GetParam().act(call) : answer_well(call); });
   const Outcome outcome = load(server.url(), fmt::format("--concurrency 2 --repeats 1 --strict --timeout {}",
                                                          GetParam().kind == FaultKind::stalled ? 2 : 60));
   EXPECT_EQ(outcome.code, 1) << outcome.err;
@@ -224,47 +224,47 @@ TEST_P(LoadFault, IsCountedAndExplainedAndInNoFigure) {
               AllOf(HasSubstr("1 of 4 requests failed"), HasSubstr(GetParam().explanation)));
 }
 
-void start_well(const Call& call) {
+void start_well(const FakeRequest& call) {
   call.open_stream();
   call.send_event(kSomeText);
 }
 
 constexpr std::array kBadReplies{
     BadReply{"HttpError", FaultKind::http_error, "HTTP 503: queue is full",
-             [](const Call& call) { call.reply(503, R"({"error":{"message":"queue is full"}})"); }},
+             [](const FakeRequest& call) { call.reply(503, R"({"error":{"message":"queue is full"}})"); }},
     BadReply{"Redirect", FaultKind::http_error, "HTTP 307",
-             [](const Call& call) { call.reply(307, "", "Location: /elsewhere\r\n"); }},
+             [](const FakeRequest& call) { call.reply(307, "", "Location: /elsewhere\r\n"); }},
     BadReply{"Stall", FaultKind::stalled, "nothing came for 2 s, after 1 chunk",
-             [](const Call& call) {
+             [](const FakeRequest& call) {
                start_well(call);
                call.wait_until_the_client_leaves();
              }},
     BadReply{"BrokenConnection", FaultKind::cut_stream, "the connection broke after 1 chunk", start_well},
-    BadReply{"NoReply", FaultKind::cut_stream, "before the first token", [](const Call& /*call*/) {}},
+    BadReply{"NoReply", FaultKind::cut_stream, "before the first token", [](const FakeRequest& /*call*/) {}},
     BadReply{"EarlyEnd", FaultKind::cut_stream, "the stream ended after 1 chunk",
-             [](const Call& call) {
+             [](const FakeRequest& call) {
                start_well(call);
                call.send_chunk("");
              }},
     BadReply{"ErrorEvent", FaultKind::server_error, "engine died",
-             [](const Call& call) {
+             [](const FakeRequest& call) {
                start_well(call);
                call.send_event(R"({"error":{"message":"engine died"}})");
                call.finish(16, 8);
              }},
     BadReply{"NotJson", FaultKind::bad_reply, "an event is not JSON",
-             [](const Call& call) {
+             [](const FakeRequest& call) {
                start_well(call);
                call.send_event("{");
                call.finish(16, 8);
              }},
     BadReply{"NoToken", FaultKind::bad_reply, "without a token",
-             [](const Call& call) {
+             [](const FakeRequest& call) {
                call.open_stream();
                call.finish(16, 0);
              }},
     BadReply{"NoStream", FaultKind::bad_reply, "no event stream",
-             [](const Call& call) { call.reply(200, "<html>"); }}};
+             [](const FakeRequest& call) { call.reply(200, "<html>"); }}};
 INSTANTIATE_TEST_SUITE_P(Kinds, LoadFault, ::testing::ValuesIn(kBadReplies),
                          [](const auto& test) { return test.param.name; });
 
@@ -278,7 +278,7 @@ TEST_F(LoadCommand, ARefusedConnectionGetsOneMessageAndNoFolder) {
 
 TEST_F(LoadCommand, AServerThatFailsForGoodKeepsTheFinishedLevels) {
   const FakeServer server(
-      [](const Call& call) { call.number < 6 ? answer_well(call) : call.reply(500, "dead"); });
+      [](const FakeRequest& call) { call.number < 6 ? answer_well(call) : call.reply(500, "dead"); });
   const Outcome outcome = load(server.url(), "--concurrency 1,2");
   EXPECT_EQ(outcome.code, 3);
   EXPECT_EQ(points().at(0).ok, 2);
@@ -288,7 +288,7 @@ TEST_F(LoadCommand, AServerThatFailsForGoodKeepsTheFinishedLevels) {
 }
 
 TEST_F(LoadCommand, TakesAServerThatDropsEveryConnectionForCrashed) {
-  const FakeServer server([](const Call& call) {
+  const FakeServer server([](const FakeRequest& call) {
     if (call.number < 2) answer_well(call);
   });
   EXPECT_EQ(load(server.url(), "--concurrency 1").code, 3);
@@ -296,7 +296,7 @@ TEST_F(LoadCommand, TakesAServerThatDropsEveryConnectionForCrashed) {
 }
 
 TEST_F(LoadCommand, AnInterruptKeepsTheFinishedLevels) {
-  const FakeServer server([&](const Call& call) {
+  const FakeServer server([&](const FakeRequest& call) {
     if (call.number < 4) {
       answer_well(call);
       return;

@@ -8,7 +8,7 @@ namespace commroof::test {
 
 using diagnosis::FindingId;
 
-/// The ids of the warnings and errors, or else of the infos.
+/// Returns the ids of the warnings and errors, or those of the infos if there are none.
 inline std::string answer_to(const Result& result) {
   const diagnosis::Findings findings = diagnosis::diagnose(analysis::consolidate(result));
   Strings ids;
@@ -30,7 +30,7 @@ inline constexpr const char* kH100 = "NVIDIA H100 80GB HBM3";
 
 inline diagnosis::Finding top_finding(const Result& result) { return diagnosis::diagnose(result).at(0); }
 
-/// All that a finding quotes.
+/// Returns every line that a finding quotes, with its source.
 inline std::string evidence_of(const diagnosis::Finding& finding) {
   std::string lines;
   for (const Quote& quote : finding.evidence)

@@ -17,41 +17,43 @@ bool receive_more(int socket, std::string& text) {
   return count > 0;
 }
 
-std::optional<Call> receive_call(int socket) {
+std::optional<FakeRequest> receive_request(int socket) {
   std::string text;
   while (!contains(text, "\r\n\r\n")) {
     if (!receive_more(socket, text)) return std::nullopt;
   }
   const std::size_t end = text.find("\r\n\r\n");
-  Call call{socket, text.substr(0, end), text.substr(end + 4)};
-  const std::size_t length = call.head.find("Content-Length:");
+  FakeRequest request{socket, text.substr(0, end), text.substr(end + 4)};
+  const std::size_t length = request.head.find("Content-Length:");
   while (length != std::string::npos &&
-         call.body.size() < std::stoul(call.head.substr(call.head.find(':', length) + 1))) {
-    if (!receive_more(socket, call.body)) return std::nullopt;
+         request.body.size() < std::stoul(request.head.substr(request.head.find(':', length) + 1))) {
+    if (!receive_more(socket, request.body)) return std::nullopt;
   }
-  return call;
+  return request;
 }
 
 }  // namespace
 
-void Call::send(std::string_view bytes) const { ::send(socket, bytes.data(), bytes.size(), MSG_NOSIGNAL); }
+void FakeRequest::send(std::string_view bytes) const {
+  ::send(socket, bytes.data(), bytes.size(), MSG_NOSIGNAL);
+}
 
-void Call::reply(int status, std::string_view text, std::string_view headers) const {
+void FakeRequest::reply(int status, std::string_view text, std::string_view headers) const {
   send(fmt::format("HTTP/1.1 {} Status\r\nConnection: close\r\n{}Content-Length: {}\r\n\r\n{}", status,
                    headers, text.size(), text));
 }
 
-void Call::open_stream() const {
+void FakeRequest::open_stream() const {
   send(
       "HTTP/1.1 200 OK\r\nConnection: close\r\nContent-Type: text/event-stream\r\nTransfer-Encoding: "
       "chunked\r\n\r\n");
 }
 
-void Call::send_chunk(std::string_view bytes) const {
+void FakeRequest::send_chunk(std::string_view bytes) const {
   send(fmt::format("{:x}\r\n{}\r\n", bytes.size(), bytes));
 }
 
-void Call::finish(int input_tokens, int output_tokens) const {
+void FakeRequest::finish(int input_tokens, int output_tokens) const {
   send_event(R"({"choices":[{"text":"","finish_reason":"length"}]})");
   send_event(fmt::format(R"({{"choices":[],"usage":{{"prompt_tokens":{},"completion_tokens":{}}}}})",
                          input_tokens, output_tokens));
@@ -59,7 +61,7 @@ void Call::finish(int input_tokens, int output_tokens) const {
   send_chunk("");
 }
 
-void Call::complete(int input_tokens, int output_tokens) const {
+void FakeRequest::complete(int input_tokens, int output_tokens) const {
   open_stream();
   for (const int so_far : {1, output_tokens}) {
     send_event(fmt::format(
@@ -70,7 +72,7 @@ void Call::complete(int input_tokens, int output_tokens) const {
   finish(input_tokens, output_tokens);
 }
 
-void Call::wait_until_the_client_leaves() const {
+void FakeRequest::wait_until_the_client_leaves() const {
   for (std::string ignored; receive_more(socket, ignored);) ignored.clear();
 }
 
@@ -85,7 +87,7 @@ ClosedPort::ClosedPort() : socket(::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 
   url = fmt::format("http://127.0.0.1:{}", ntohs(address.sin_port));
 }
 
-FakeServer::FakeServer(std::function<void(const Call&)> complete) : complete_(std::move(complete)) {
+FakeServer::FakeServer(std::function<void(const FakeRequest&)> complete) : complete_(std::move(complete)) {
   ClosedPort port;
   listener_ = std::move(port.socket);
   url_ = port.url;
@@ -102,7 +104,7 @@ FakeServer::~FakeServer() {
   acceptor_.join();
 }
 
-std::vector<Call> FakeServer::completions() const {
+std::vector<FakeRequest> FakeServer::completions() const {
   const std::scoped_lock lock(mutex_);
   return completions_;
 }
@@ -111,18 +113,18 @@ void FakeServer::serve(int socket) {
   const Descriptor owner(socket);
   const int on = 1;
   setsockopt(socket, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
-  auto call = receive_call(socket);
-  if (!call) return;
-  if (call->head.starts_with("GET /v1/models ")) {
-    call->reply(200, R"({"object":"list","data":[{"id":"tiny"}]})");
+  auto request = receive_request(socket);
+  if (!request) return;
+  if (request->head.starts_with("GET /v1/models ")) {
+    request->reply(200, R"({"object":"list","data":[{"id":"tiny"}]})");
     return;
   }
   {
     const std::scoped_lock lock(mutex_);
-    call->number = static_cast<int>(completions_.size());
-    completions_.push_back(*call);
+    request->number = static_cast<int>(completions_.size());
+    completions_.push_back(*request);
   }
-  complete_(*call);
+  complete_(*request);
 }
 
 }  // namespace commroof::test

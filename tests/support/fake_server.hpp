@@ -10,11 +10,11 @@
 namespace commroof::test {
 
 /// One request to the fake server. The connection closes when the handler returns.
-struct Call {
+struct FakeRequest {
   int socket = -1;
   std::string head{};
   std::string body{};
-  int number = 0;  ///< Among the completions, from 0.
+  int number = 0;  ///< Completion requests are numbered from 0.
 
   void send(std::string_view bytes) const;
   void reply(int status, std::string_view text, std::string_view headers = "") const;
@@ -22,9 +22,9 @@ struct Call {
   void open_stream() const;
   void send_chunk(std::string_view bytes) const;
   void send_event(std::string_view data) const { send_chunk(fmt::format("data: {}\n\n", data)); }
-  /// The end of a completion, with the server's own counts.
+  /// Ends a completion with the server's own counts.
   void finish(int input_tokens, int output_tokens) const;
-  /// A whole healthy reply of two chunks of text, each with the count of tokens so far.
+  /// Sends a whole healthy reply of two chunks of text, each with the count of tokens so far.
   void complete(int input_tokens, int output_tokens) const;
   void wait_until_the_client_leaves() const;
 };
@@ -32,22 +32,22 @@ struct Call {
 /// An OpenAI-compatible server on loopback that lists one model, "tiny", and leaves completions to a test.
 class FakeServer {
  public:
-  explicit FakeServer(std::function<void(const Call&)> complete);
+  explicit FakeServer(std::function<void(const FakeRequest&)> complete);
   FakeServer(const FakeServer&) = delete;
   FakeServer& operator=(const FakeServer&) = delete;
   ~FakeServer();
 
   [[nodiscard]] const std::string& url() const { return url_; }
-  [[nodiscard]] std::vector<Call> completions() const;
+  [[nodiscard]] std::vector<FakeRequest> completions() const;
 
  private:
   void serve(int socket);
 
-  std::function<void(const Call&)> complete_;
+  std::function<void(const FakeRequest&)> complete_;
   Descriptor listener_;
   std::string url_;
   mutable std::mutex mutex_;
-  std::vector<Call> completions_;
+  std::vector<FakeRequest> completions_;
   std::thread acceptor_;
 };
 

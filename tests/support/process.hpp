@@ -21,12 +21,12 @@ struct Outcome {
   std::string err;
 };
 
-/// A file that the build put beside the test program.
+/// Returns the path of a file that the build put beside the test program.
 std::string built(const std::string& name);
 
 std::string in_source(const std::string& name);
 
-/// A file of tests/samples.
+/// Returns the content of a file in tests/samples.
 std::string sample(const std::string& name);
 
 /// Each says whether a test must skip. CI must run every such test, so there they also fail it.
@@ -36,13 +36,12 @@ bool lacks_built_file(const std::string& name);
 /// Joins wrapped lines, so that a test need not know where they break.
 std::string unwrapped(const std::string& text);
 
-/// The records in a worker's output.
 std::vector<Record> records_in(const std::string& output);
 
 inline constexpr std::string_view kEveryCollective =
     "all_reduce,all_gather,reduce_scatter,broadcast,reduce,alltoall,gather,scatter,sendrecv,hypercube";
 
-/// That many whole runs, with every point checked that can be, and right.
+/// Expects that many complete runs, in which every point that can be verified was verified and is right.
 void expect_verified(const Result& result, std::size_t runs);
 
 /// Runs shell commands in a folder of its own, with the real `commroof` on the PATH.
@@ -54,7 +53,7 @@ class InFolder : public ::testing::Test {
   [[nodiscard]] std::string read(const std::string& name) const;
   void write(const std::string& name, std::string_view content) const;
   [[nodiscard]] Result result_in(const std::string& folder) const;
-  /// Processes that were started by `shell` and still run, once they have had a few seconds to end.
+  /// Returns the processes that `shell` started and that still run after a few seconds.
   [[nodiscard]] Strings survivors() const;
 
  private:

@@ -18,8 +18,8 @@ struct MadeUpSide {
   int hosts = 1;  ///< The processes take turns on them.
   int sizes = 11;
   Bytes step = 4;
-  double drift = 0.005;   ///< The deviation of a whole process.
-  double jitter = 0.002;  ///< That of each time on its own.
+  double drift = 0.005;   ///< Whole processes have this relative standard deviation.
+  double jitter = 0.002;  ///< Single times have this one as well.
   double factor = 1;
   std::function<void(Run&)> change = [](Run&) {};
 
@@ -64,7 +64,7 @@ class ComparingSides : public InFolder {
     write(fmt::format("{}/{:02}.json", folder, ++files_), result_to_json(side.measure(random_)));
   }
 
-  /// The JSON of a comparison with a gate of 5%, whose exit code must fit it.
+  /// Returns the JSON of a comparison with a gate of 5%, and checks that the exit code agrees with it.
   nlohmann::json gated(const std::string& sides) {
     const Outcome outcome = shell("commroof compare --json --fail-over 5% " + sides);
     auto json = nlohmann::json::parse(outcome.out);
