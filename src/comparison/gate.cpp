@@ -96,20 +96,20 @@ std::string describe_level_blocker(const LevelComparison& level, const GateBlock
                                        : describe_metric(level.metric);
   const std::string figure = format_percent(blocker.change.change);
   if (blocker.kind == GateBlocker::Kind::too_noisy)
-    return fmt::format("At {}, the repeats are too noisy to rule out that {} is {} longer",
-                       level.load_in_prose, subject, figure);
+    return fmt::format("At {}, the repeats are too noisy to rule out that {} is {} longer", level.load,
+                       subject, figure);
   if (blocker.change.change != level.change.change)
     return fmt::format(
         "At {}, {} is {} longer on average, because some of B's repeats were far slower than the rest",
-        level.load_in_prose, subject, figure);
+        level.load, subject, figure);
   // The medians can point the other way than the means.
   if ((level.b > level.a) == (level.metric == ServingMetric::tok_s))
-    return fmt::format("At {}, {} is {} longer", level.load_in_prose, subject, figure);
+    return fmt::format("At {}, {} is {} longer", level.load, subject, figure);
   if (level.metric == ServingMetric::tok_s)
     return fmt::format("At {}, throughput falls from {} to {} tokens/s, so the same tokens take {} longer",
-                       level.load_in_prose, format_number(level.a), format_number(level.b), figure);
-  return fmt::format("At {}, {} is {} longer: {} ms in B against {} ms in A", level.load_in_prose, subject,
-                     figure, format_number(level.b), format_number(level.a));
+                       level.load, format_number(level.a), format_number(level.b), figure);
+  return fmt::format("At {}, {} is {} longer: {} ms in B against {} ms in A", level.load, subject, figure,
+                     format_number(level.b), format_number(level.a));
 }
 
 }  // namespace

@@ -106,16 +106,9 @@ struct RunsByModel {
   std::map<std::string, Result> results;
 };
 
-std::string with_model(const std::string& text, const ModelLoadLevel& load) {
+std::string describe_model_load(const ModelLoadLevel& load) {
+  const std::string text = analysis::describe_load(*load.level.points.front());
   return load.model.empty() ? text : fmt::format("{} of {}", text, load.model);
-}
-
-std::string load_in_prose(const ModelLoadLevel& load) {
-  const ServingPoint& point = *load.level.points.front();
-  Strings parts;
-  if (point.concurrency) parts.push_back(fmt::format("concurrency {}", *point.concurrency));
-  if (point.request_rate) parts.push_back(fmt::format("{:g} requests/s", *point.request_rate));
-  return with_model(parts.empty() ? analysis::describe_load(point) : join_in_prose(parts), load);
 }
 
 std::string describe_some_loads(const std::vector<const ModelLoadLevel*>& loads) {
@@ -123,7 +116,7 @@ std::string describe_some_loads(const std::vector<const ModelLoadLevel*>& loads)
   Strings names;
   for (const ModelLoadLevel* load : loads) {
     const analysis::Lengths lengths = analysis::lengths_of(load->level);
-    names.push_back(load_in_prose(*load));
+    names.push_back(describe_model_load(*load));
     if (lengths.input && lengths.output)
       names.back() += fmt::format(" ({:.0f} tokens in, {:.0f} out)", *lengths.input, *lengths.output);
   }
@@ -139,9 +132,9 @@ struct LoadMatching {
 LoadMatching match_loads(const std::vector<ModelLoadLevel>& a, const std::vector<ModelLoadLevel>& b) {
   LoadMatching matching;
   std::map<std::string, std::list<const ModelLoadLevel*>> unmatched;
-  for (const ModelLoadLevel& load : b) unmatched[load_in_prose(load)].push_back(&load);
+  for (const ModelLoadLevel& load : b) unmatched[describe_model_load(load)].push_back(&load);
   for (const ModelLoadLevel& ours : a) {
-    std::list<const ModelLoadLevel*>& alike = unmatched[load_in_prose(ours)];
+    std::list<const ModelLoadLevel*>& alike = unmatched[describe_model_load(ours)];
     const auto theirs = std::ranges::find_if(alike, [&](const ModelLoadLevel* load) {
       return analysis::is_same_load(*ours.level.points.front(), *load->level.points.front());
     });
@@ -166,8 +159,7 @@ void add_load(const ModelLoadLevel& a, const ModelLoadLevel& b, ComparedMetrics&
   Strings& defects = comparison.defects_of_b;
   const ServingPoint& first = *a.level.points.front();
   const auto add = [&](MetricLevels& to, ServingMetric metric) {
-    return to.add({with_model(analysis::describe_load(first), a), load_in_prose(a), metric}, a.level,
-                  b.level);
+    return to.add({describe_model_load(a), metric}, a.level, b.level);
   };
   const auto preferred = first.request_rate ? std::array{ServingMetric::latency_ms, ServingMetric::tpot_ms,
                                                          ServingMetric::tok_s, ServingMetric::ttft_ms}
@@ -178,7 +170,7 @@ void add_load(const ModelLoadLevel& a, const ModelLoadLevel& b, ComparedMetrics&
   if (main == preferred.end()) {
     defects.push_back(
         fmt::format("At {}, A and B have no metric in common, leaving out repeats with failed requests.",
-                    load_in_prose(a)));
+                    describe_model_load(a)));
     return;
   }
   Strings lacking;
@@ -201,7 +193,7 @@ void add_load(const ModelLoadLevel& a, const ModelLoadLevel& b, ComparedMetrics&
     lacks(ServingMetric::tpot_ms);
   if (!lacking.empty())
     defects.push_back(
-        fmt::format("At {}, B lacks the {} that A has.", load_in_prose(a), join_in_prose(lacking)));
+        fmt::format("At {}, B lacks the {} that A has.", describe_model_load(a), join_in_prose(lacking)));
 }
 
 void compare_metrics(ComparedMetrics& metrics, ServingComparison& comparison) {

@@ -14,8 +14,7 @@ std::string_view describe_metric(ServingMetric metric);
 
 /// One metric at one load level on both sides. The unit of evidence is a repeat without a failed request.
 struct LevelComparison {
-  std::string load{};
-  std::string load_in_prose{};  ///< "concurrency 8".
+  std::string load{};  ///< "concurrency 8".
   ServingMetric metric = ServingMetric::tok_s;
   bool is_mean = false;  ///< Whether a time is the requests' mean rather than their median.
   int a_repeats = 0;

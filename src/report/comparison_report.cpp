@@ -172,7 +172,7 @@ Table level_change_table(const comparison::ServingComparison& comparison) {
                                                       : fmt::format("{} ms", describe_metric(metric));
   };
   const auto add_level = [&](const comparison::LevelComparison& level) {
-    table.rows.push_back({level.load_in_prose, (level.is_mean ? "mean " : "") + name_with_unit(level.metric),
+    table.rows.push_back({level.load, (level.is_mean ? "mean " : "") + name_with_unit(level.metric),
                           format_number(level.a), format_number(level.b), std::to_string(level.a_repeats),
                           std::to_string(level.b_repeats)});
     add_change_cells(table, as_measured(level.change, level.metric));

@@ -31,7 +31,7 @@ report::BenchTableSettings test_settings(const worker::BenchOptions& options, La
           .parallel_init = options.parallel_init,
           .enqueue_as_time = options.enqueue_as_time,
           .timestamps = options.timestamps,
-          .least_busbw_gbs = options.min_busbw_gbs,
+          .min_busbw_gbs = options.min_busbw_gbs,
           .shows_iterations = counts.times_iterations,
           .shows_intervals = options.adaptive,
           .shows_tails = options.tails,

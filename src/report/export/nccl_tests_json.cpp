@@ -95,7 +95,7 @@ std::string render_test_json(const BenchTable& table, bool has_ended,
                              {"okay", bool_as_text(table.failed_checks == 0)}};
     json["average_bus_bandwidth"] = {
         {"bandwidth", table.average_busbw()},
-        {"okay", table.settings.least_busbw_gbs ? bool_as_text(table.is_fast_enough()) : "unchecked"}};
+        {"okay", table.settings.min_busbw_gbs ? bool_as_text(table.is_fast_enough()) : "unchecked"}};
   }
   if (has_ended) {
     json["errors"] = Strings{failure.value_or("")};

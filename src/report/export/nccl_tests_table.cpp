@@ -206,7 +206,7 @@ std::string table_footer(const BenchTable& table) {
       "# Out of bounds values : {} {}\n# Avg bus bandwidth    : {:g} {}\n#\n# Collective test concluded: "
       "{}\n\n",
       table.failed_checks, judged(table.failed_checks == 0), table.average_busbw(),
-      table.settings.least_busbw_gbs ? judged(table.is_fast_enough()) : "", table.program());
+      table.settings.min_busbw_gbs ? judged(table.is_fast_enough()) : "", table.program());
 }
 
 std::string rank_time_lines(const Run& run) {

@@ -25,7 +25,7 @@ struct BenchTableSettings {
   bool parallel_init = false;
   bool enqueue_as_time = false;
   bool timestamps = false;
-  std::optional<double> least_busbw_gbs{};
+  std::optional<double> min_busbw_gbs{};
   bool shows_iterations = false;
   bool shows_intervals = false;
   bool shows_tails = false;
@@ -62,7 +62,7 @@ struct BenchTable {
   [[nodiscard]] double average_busbw() const { return points > 0 ? busbw_sum / points : 0; }
   /// nccl-tests allows a tenth less than NCCL_TESTS_MIN_BW.
   [[nodiscard]] bool is_fast_enough() const {
-    return average_busbw() >= 0.9 * settings.least_busbw_gbs.value_or(0);
+    return average_busbw() >= 0.9 * settings.min_busbw_gbs.value_or(0);
   }
 };
 

@@ -26,6 +26,12 @@ Strings point_cells(const Run& run, const Point& point) {
       point.max_error ? fmt::format("error {:g}", *point.max_error) : cell(point.wrong, check)};
 }
 
+std::string problem_at(const SweepCurve& curve, const Point& point) {
+  if (point.wrong > 0U) return std::string(name_of(diagnosis::FindingId::wrong_results));
+  const auto quoted = curve.problem_lines.find(point.line.value_or(0));
+  return quoted == curve.problem_lines.end() ? "" : quoted->second;
+}
+
 /// As in nccl-tests' table, one row has both placements of a size.
 Table every_size_table(const SweepCurve& curve, const std::string& label) {
   constexpr std::size_t kMaxRows = 300;
@@ -58,10 +64,8 @@ Table every_size_table(const SweepCurve& curve, const std::string& label) {
       if (row == table.rows.end()) row = table.rows.insert(row, Strings(table.columns.size()));
       row->front() = size;
       std::ranges::move(point_cells(*curve.run, point), &row->at(first));
-      const auto quoted = curve.problem_lines.find(point.line.value_or(0));
-      if (point.wrong > 0U || quoted != curve.problem_lines.end())
-        table.bad_rows[static_cast<std::size_t>(row - table.rows.begin())] =
-            point.wrong > 0U ? name_of(diagnosis::FindingId::wrong_results) : quoted->second;
+      if (std::string problem = problem_at(curve, point); !problem.empty())
+        table.bad_rows[static_cast<std::size_t>(row - table.rows.begin())] = std::move(problem);
     }
   }
   return table;
