@@ -81,15 +81,17 @@ GpuList first_gpus(const Topology& topology, const Run& run) {
   return gpus;
 }
 
+std::optional<hardware::LinkBudget> as_assumed(std::optional<hardware::LinkBudget> budget,
+                                               const std::string& basis) {
+  if (!budget) return budget;
+  budget->basis = basis;
+  budget->assumed = true;
+  return budget;
+}
+
 std::optional<hardware::LinkBudget> imported_budget(const Result& result, const Run& run) {
   const std::string name = gpu_name(result, run).value_or("");
   const hardware::GpuSpec* const spec = hardware::find_gpu(name);
-  const auto assumed = [](std::optional<hardware::LinkBudget> budget, const std::string& basis) {
-    if (!budget) return budget;
-    budget->basis = basis;
-    budget->assumed = true;
-    return budget;
-  };
   const std::vector<const Topology*> topologies = topologies_for(result, run);
 
   NvLinkTotal usual;
@@ -110,14 +112,14 @@ std::optional<hardware::LinkBudget> imported_budget(const Result& result, const 
     const GpuList gpus = first_gpus(*topology, run);
     if (auto budget = worst_budget(gpus, usual, describe_source(topology->source))) return budget;
     if (!are_joined_by_nvlink(gpus))
-      return spec != nullptr ? assumed(hardware::pcie_budget(spec->pcie), "assumed for " + name)
+      return spec != nullptr ? as_assumed(hardware::pcie_budget(spec->pcie), "assumed for " + name)
                              : std::nullopt;
   }
   if (status != nullptr && usual.signalling_gbs) {
-    return assumed(hardware::nvlink_budget(usual.count, *usual.signalling_gbs),
-                   describe_source(status->source) + ", assuming that all links reach the other GPUs");
+    return as_assumed(hardware::nvlink_budget(usual.count, *usual.signalling_gbs),
+                      describe_source(status->source) + ", assuming that all links reach the other GPUs");
   }
-  return spec != nullptr ? assumed(spec->link(), "assumed for " + name) : std::nullopt;
+  return spec != nullptr ? as_assumed(spec->link(), "assumed for " + name) : std::nullopt;
 }
 
 /// Counts the ports with the highest rate, each at what it can really carry.
