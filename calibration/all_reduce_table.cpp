@@ -1,6 +1,5 @@
 #include "all_reduce_table.hpp"
 
-#include <algorithm>
 #include <cmath>
 #include <tuple>
 

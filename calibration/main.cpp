@@ -69,11 +69,11 @@ std::string calibrate(const std::string& data, const std::string& models, const 
   render::Document document{.title = "Calibration"};
   document.add(error_table(pairs, predictions_of(measured, calibration.constants)));
   if (!table.errors.empty()) {
-    document.add(render::Paragraph{fmt::format(
-        "The table has {} curves. At the {} points between its sizes the median error is {}, and 9 in "
-        "10 are within {}.",
-        table.rows.size(), table.errors.size(), as_percent(stats::median(table.errors)),
-        as_percent(stats::quantile(table.errors, 0.9)))});
+    document.add(render::Paragraph{
+        fmt::format("The table has {} curves. At the {} points between its sizes the median error is {}, and "
+                    "9 in 10 are within {}.",
+                    table.rows.size(), table.errors.size(), as_percent(stats::median(table.errors)),
+                    as_percent(stats::quantile(table.errors, 0.9)))});
   }
   return render::render_markdown(document);
 }

@@ -4,8 +4,6 @@
 #include <bit>
 #include <cmath>
 
-#include "util/text.hpp"
-
 namespace commroof::bench {
 namespace {
 

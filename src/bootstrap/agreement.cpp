@@ -45,9 +45,9 @@ void require_agreement(World& world, const std::vector<Variable>& facts) {
       throw InputError(fmt::format(
           "{} is {} for process 0 on {}, but {} for process {} on {}.{}", name, shown(first),
           world.hosts.front(), shown(other), process, world.hosts[process],
-          must_agree(name) ? " Launchers do not pass every variable to other hosts, so set it with "
-                             "--env NAME=VALUE."
-                           : ""));
+          must_agree(name)
+              ? " Launchers do not pass every variable to other hosts, so set it with --env NAME=VALUE."
+              : ""));
     }
   }
 }

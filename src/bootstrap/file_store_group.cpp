@@ -56,10 +56,10 @@ std::string await_file(const std::string& folder, const std::string& path) {
 }
 
 [[noreturn]] void throw_missing(const std::vector<int>& ranks, const std::string& folder, Seconds timeout) {
-  throw MeasurementError(fmt::format(
-      "{} did not join the rendezvous in {} within {:g} s. Check that it started and can see that folder. "
-      "Under torchrun, MASTER_ADDR must be spelt the same on every host.",
-      describe_numbers("process", ranks), folder, timeout.count()));
+  throw MeasurementError(
+      fmt::format("{} did not join the rendezvous in {} within {:g} s. Check that it started and can see "
+                  "that folder. Under torchrun, MASTER_ADDR must be spelt the same on every host.",
+                  describe_numbers("process", ranks), folder, timeout.count()));
 }
 
 }  // namespace

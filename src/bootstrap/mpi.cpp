@@ -1,7 +1,6 @@
 #include "bootstrap/mpi.hpp"
 
 #include <algorithm>
-#include <numeric>
 
 #include "util/environment.hpp"
 #include "util/error.hpp"

@@ -58,10 +58,10 @@ std::unique_ptr<RankGroup> join_processes(const Launcher& launcher, const JoinOp
   if (options.rendezvous) return join_through_folder(*options.rendezvous, launcher, options.timeout);
   if (launcher.is_on_one_host) return join_through_folder(temporary_root(), launcher, options.timeout);
   if (launcher.mpi) return join_through_mpi(launcher);
-  throw InputError(fmt::format(
-      "{} started {} processes, which may be on several hosts and have no MPI to find each other with. "
-      "Name a folder that all of them can see, with --rendezvous or COMMROOF_RENDEZVOUS{}.",
-      launcher.name, launcher.size, launcher.name == "srun" ? ", or give srun --mpi=pmix" : ""));
+  throw InputError(
+      fmt::format("{} started {} processes, which may be on several hosts and have no MPI to find each other "
+                  "with. Name a folder that all of them can see, with --rendezvous or COMMROOF_RENDEZVOUS{}.",
+                  launcher.name, launcher.size, launcher.name == "srun" ? ", or give srun --mpi=pmix" : ""));
 }
 
 }  // namespace

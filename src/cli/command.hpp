@@ -4,7 +4,6 @@
 
 #include <functional>
 #include <limits>
-#include <optional>
 
 #include "result/sweep.hpp"
 #include "util/enum_names.hpp"

@@ -116,10 +116,8 @@ std::string render_man_page() {
       ".TH COMMROOF 1 \"\" \"{}\"\n.SH NAME\ncommroof \\- {}\n.SH SYNOPSIS\n.B commroof\n.I COMMAND\n.RI [ "
       "OPTIONS ]\n"
       ".SH DESCRIPTION\ncommroof runs real NCCL, reads the logs of nccl\\-tests and similar tools, and says "
-      "how "
-      "fast the "
-      "collectives are, whether that is normal, what it costs a language model, and whether a change "
-      "helped.\n"
+      "how fast the collectives are, whether that is normal, what it costs a language model, and whether a "
+      "change helped.\n"
       "Results go to standard output, progress and warnings to standard error.\n.SH COMMANDS\n",
       product_version(), kPurpose);
   for (const Command& command : public_commands()) {
@@ -142,10 +140,8 @@ std::string render_reference() {
   std::string text =
       "# Commands\n\n<!-- Written by `commroof manual reference`. -->\n\n"
       "This is what `--help` and `man commroof` say. Defaults are in brackets, and sizes take K, M and G as "
-      "powers of "
-      "1024.\nResults go to standard output, progress and warnings to standard error. [Exit "
-      "codes](measuring.md#exit-codes) "
-      "are the same for all.\n";
+      "powers of 1024.\nResults go to standard output, progress and warnings to standard error. [Exit "
+      "codes](measuring.md#exit-codes) are the same for all.\n";
   for (const Command& command : public_commands()) {
     text += fmt::format(
         "\n## `{}`\n\n{}: `{}`\n\n```sh\n{}```\n", command.name, command.summary, usage_of(command),

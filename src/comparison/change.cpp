@@ -1,6 +1,5 @@
 #include "comparison/change.hpp"
 
-#include <algorithm>
 #include <cmath>
 
 #include "analysis/summary.hpp"

@@ -73,8 +73,7 @@ void note_slow_processes(const SeriesComparison& series, SweepComparison& compar
   if (of_a + of_b == 0) return;
   comparison.remarks.push_back(
       fmt::format("{} of A's {} processes and {} of B's {} took over 1.5 times as long as their side's "
-                  "median process ({}). "
-                  "The table describes the typical process, not these.",
+                  "median process ({}). The table describes the typical process, not these.",
                   of_a, series.a_processes, of_b, series.b_processes, series.name));
 }
 

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "result/nccl_warnings.hpp"
 #include "util/regex.hpp"
 
 namespace commroof::diagnosis {
@@ -55,10 +54,10 @@ const std::vector<KnownFailure>& known_failures() {
 
 }  // namespace
 
-std::vector<Quote> warnings_of(const Run& run, Gravity gravity) {
+std::vector<Quote> warnings_of(const Run& run, WarningSeverity severity) {
   std::vector<Quote> quotes;
   for (const Clue& clue : run.clues) {
-    if (clue.kind == Clue::Kind::warning && gravity_of_warning(clue.quote.text) == gravity)
+    if (clue.kind == Clue::Kind::warning && severity_of_warning(clue.quote.text) == severity)
       quotes.push_back(clue.quote);
   }
   return quotes;
@@ -76,8 +75,8 @@ std::vector<Quote> failure_lines(const Run& run) {
     if (clue.kind == Clue::Kind::failure) failures.push_back(clue.quote);
   }
   if (has_finished(run)) return failures;
-  std::vector<Quote> lines = warnings_of(run, Gravity::error);
-  if (const auto unknown = warnings_of(run, Gravity::unknown);
+  std::vector<Quote> lines = warnings_of(run, WarningSeverity::error);
+  if (const auto unknown = warnings_of(run, WarningSeverity::unknown);
       lines.empty() && !run.complete && !unknown.empty())
     lines.push_back(unknown.back());
   lines.insert(lines.end(), failures.begin(), failures.end());

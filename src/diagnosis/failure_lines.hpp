@@ -5,7 +5,7 @@
 
 namespace commroof::diagnosis {
 
-std::vector<Quote> warnings_of(const Run& run, Gravity gravity);
+std::vector<Quote> warnings_of(const Run& run, WarningSeverity severity);
 
 /// Whether the run is known to have reached its end, so that nothing in its log can have been fatal.
 bool has_finished(const Run& run);

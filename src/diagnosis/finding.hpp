@@ -28,7 +28,7 @@ using Findings = std::vector<Finding>;
 
 bool has_finding(const Findings& findings, FindingId id);
 
-/// Gravest first, and causes before symptoms. What holds for several runs is one finding.
+/// The most severe come first, and causes before symptoms. What holds for several runs is one finding.
 Findings diagnose(const Result& result);
 
 }  // namespace commroof::diagnosis

@@ -66,10 +66,9 @@ Result combine(std::vector<ParsedFile> files, const RunDefaults& defaults) {
   const bool has_one_source = std::ranges::count_if(files, &ParsedFile::has_measurements) == 1;
   for (ParsedFile& file : files) {
     if (!has_one_source && has_conclusions(file.result)) {
-      file.note_unread(
-          std::nullopt,
-          "commroof read the runs of this result, but not its conclusions, because other measurements were "
-          "given too. Pass it alone to see them.");
+      file.note_unread(std::nullopt,
+                       "commroof read the runs of this result, but not its conclusions, because other "
+                       "measurements were given too. Pass it alone to see them.");
     }
     const auto first = static_cast<std::ptrdiff_t>(result.runs.size());
     for (RunDraft& draft : file.drafts) result.runs.push_back(infer_run(draft, defaults));

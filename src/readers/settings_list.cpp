@@ -1,6 +1,5 @@
 #include "readers/settings_list.hpp"
 
-#include <algorithm>
 #include <array>
 #include <utility>
 

@@ -24,19 +24,19 @@ bool has_room_for(const std::vector<Clue>& clues, Clue::Kind kind) {
 }
 
 static void add_warning(std::vector<Clue>& clues, Clue clue) {
-  constexpr int kMaxOfAGravity = 16;
+  constexpr int kMaxPerSeverity = 16;
   int alike = 0;
   Clue* last = nullptr;
-  if (std::ranges::count(clues, clue.kind, &Clue::kind) >= kMaxOfAGravity) {
-    const Gravity gravity = gravity_of_warning(clue.quote.text);
+  if (std::ranges::count(clues, clue.kind, &Clue::kind) >= kMaxPerSeverity) {
+    const WarningSeverity severity = severity_of_warning(clue.quote.text);
     for (Clue& other : clues) {
-      if (other.kind != clue.kind || gravity_of_warning(other.quote.text) != gravity) continue;
+      if (other.kind != clue.kind || severity_of_warning(other.quote.text) != severity) continue;
       ++alike;
       last = &other;
     }
   }
   // A job's last warning is the likeliest to be why it ended, so that one is always kept.
-  (alike < kMaxOfAGravity ? clues.emplace_back() : *last) = std::move(clue);
+  (alike < kMaxPerSeverity ? clues.emplace_back() : *last) = std::move(clue);
 }
 
 void add_clue(std::vector<Clue>& clues, Clue clue) {

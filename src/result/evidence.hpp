@@ -61,7 +61,7 @@ std::string without_numbers(std::string_view line);
 /// Whether add_clue would keep another of this kind. There is always room for a warning.
 bool has_room_for(const std::vector<Clue>& clues, Clue::Kind kind);
 
-/// Keeps only a few of a kind, so that no log can fill the memory. Warnings are counted by their gravity, so
+/// Keeps only a few of a kind, so that no log can fill the memory. Warnings are counted by their severity, so
 /// that harmless ones never crowd out an error.
 void add_clue(std::vector<Clue>& clues, Clue clue);
 

@@ -4,7 +4,7 @@
 
 namespace commroof {
 
-Gravity gravity_of_warning(std::string_view message) {
+WarningSeverity severity_of_warning(std::string_view message) {
   // A network that is not there is passed over, and the transport in use has a finding of its own.
   static const Regex kHarmless(
       "Failed to open libibverbs|^lib wrapper not initialized|"
@@ -18,8 +18,8 @@ Gravity gravity_of_warning(std::string_view message) {
       R"(collective mismatch|no socket interface|no (IP|usable listening) interface|connect to \S+ (failed|returned)|)"
       "not working on this system|Request .* completed with error|Socket recv failed|Error ?: invalid|"
       "Invalid (rank|root|type|reduction|argument)");
-  if (kHarmless.matches(message)) return Gravity::harmless;
-  return kError.matches(message) ? Gravity::error : Gravity::unknown;
+  if (kHarmless.matches(message)) return WarningSeverity::harmless;
+  return kError.matches(message) ? WarningSeverity::error : WarningSeverity::unknown;
 }
 
 }  // namespace commroof

@@ -6,8 +6,8 @@
 namespace commroof {
 
 /// NCCL prints its errors and its passing remarks at the same level, WARN.
-enum class Gravity : std::uint8_t { harmless, unknown, error };
+enum class WarningSeverity : std::uint8_t { harmless, unknown, error };
 
-Gravity gravity_of_warning(std::string_view message);
+WarningSeverity severity_of_warning(std::string_view message);
 
 }  // namespace commroof

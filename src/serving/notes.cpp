@@ -15,12 +15,13 @@ void note_unknown_figures(std::vector<Note>& notes, const ReplyStats& replies, c
                      "Chunks cannot be counted instead, because a chunk is not always one token."});
   }
   if (replies.hides_tpot()) {
-    notes.push_back({NoteId::buffered_stream,
-                     fmt::format("TPOT is unknown at a concurrency of {}, because the stream does not show "
-                                 "when each token was generated: the tokens came all at once or several in a "
-                                 "chunk, or some were never sent. Look for a "
-                                 "proxy that buffers, or that drops the request's continuous_usage_stats.",
-                                 concurrency)});
+    notes.push_back(
+        {NoteId::buffered_stream,
+         fmt::format(
+             "TPOT is unknown at a concurrency of {}, because the stream does not show when each token was "
+             "generated: the tokens came all at once or several in a chunk, or some were never sent. Look "
+             "for a proxy that buffers, or that drops the request's continuous_usage_stats.",
+             concurrency)});
   }
   if (replies.hides_ttft()) {
     const auto first_ms = replies.first_arrivals().p50_ms;

@@ -1,7 +1,5 @@
 #include "serving/safe_quote.hpp"
 
-#include <algorithm>
-
 #include "util/regex.hpp"
 #include "util/secrets.hpp"
 

@@ -29,9 +29,9 @@ Estimate Difference::interval(double alpha) const {
 }
 
 int pull_in_spikes(std::vector<double>& a, std::vector<double>& b) {
-  constexpr std::size_t kFewest = 5;
+  constexpr std::size_t kMinValues = 5;
   constexpr double kReach = 3;  // Times the upper quartile of the distances: about 3.5 standard deviations.
-  if (std::min(a.size(), b.size()) < kFewest) return 0;
+  if (std::min(a.size(), b.size()) < kMinValues) return 0;
   const std::array<double, 2> centres{median(a), median(b)};
   std::vector<double> distances;
   distances.reserve(a.size() + b.size());

@@ -36,10 +36,10 @@ const Inventory& only_inventory(const ProbeOutput& output) {
   if (output.inventories.empty())
     throw MeasurementError("no worker replied. Check that the launcher passes on the workers' output.");
   if (output.inventories.size() > 1) {
-    throw MeasurementError(fmt::format(
-        "the launcher started {} copies that did not join one job. commroof knows mpirun, srun and "
-        "torchrun; any other launcher must set {} and {}.",
-        output.inventories.size(), kRankVariable, kSizeVariable));
+    throw MeasurementError(
+        fmt::format("the launcher started {} copies that did not join one job. commroof knows mpirun, srun "
+                    "and torchrun; any other launcher must set {} and {}.",
+                    output.inventories.size(), kRankVariable, kSizeVariable));
   }
   return output.inventories.front();
 }

@@ -10,7 +10,6 @@
 
 #include "util/environment.hpp"
 #include "util/error.hpp"
-#include "util/text.hpp"
 
 namespace commroof {
 

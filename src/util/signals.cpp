@@ -7,8 +7,6 @@
 #include <cstring>
 #include <initializer_list>
 
-#include "util/text.hpp"
-
 namespace commroof {
 namespace {
 

@@ -73,10 +73,10 @@ void WorkerProcess::run(bool needs_mpi, const std::function<void()>& body) {
     is_leader_ = processes.rank() == 0;
     slot_.set_ranks(processes.rank() * ranks_each_, ranks_each_);
     if (options_.processes.value_or(processes.size()) != processes.size()) {
-      throw MeasurementError(fmt::format(
-          "{} processes were requested, but this process is in a job of {}. The launcher started a different "
-          "number, or copies that did not join one job.",
-          *options_.processes, processes.size()));
+      throw MeasurementError(
+          fmt::format("{} processes were requested, but this process is in a job of {}. The launcher started "
+                      "a different number, or copies that did not join one job.",
+                      *options_.processes, processes.size()));
     }
     body();
     slot_.begin("shutting down", Phase::at_barrier);

@@ -108,8 +108,7 @@ class KernelInDecode : public InFolder {
     write("run.json", result_to_json(result));
     const Outcome outcome = shell(
         "commroof decode --layers 50 --hidden 8192 --tp 4 --batch 1 --from run.json --engine-uses-nccl "
-        "--observed-tok-s 100 "
-        "--json");
+        "--observed-tok-s 100 --json");
     return nlohmann::json::parse(outcome.out)["rows"][0];
   }
 };

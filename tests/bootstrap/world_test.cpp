@@ -76,8 +76,8 @@ TEST_F(Joining, AShellUnderSrunsPtyIsOneProcess) {
 TEST_F(Joining, AnEarlyRankOutlastsTheRemovalOfThePreviousCommandsFolder) {
   expect_one_job_of(
       3, shell(fmt::format(
-             "mkdir tmp; export TMPDIR=$PWD/tmp; "
-             "rank() {{ i=$1; env {}1 commroof probe --backend mpi -T 10; }}; rank 1 & rank 2 & "
+             "mkdir tmp; export TMPDIR=$PWD/tmp; rank() {{ i=$1; env {}1 commroof probe --backend mpi -T 10; "
+             "}}; rank 1 & rank 2 & "
              "until test -e tmp/.c*/1 -a -e tmp/.c*/2; do sleep 0.01; done; mv tmp/.c* gone; rank 0; wait",
              kSrunTask)));
 }

@@ -133,12 +133,11 @@ TEST_F(ReadingCommands, AGateFailsIfSomeOfBCrashedBeforeItsFirstLine) {
 
 TEST_F(ReadingCommands, AGateSeesTwoSizesCollapseAndNamesTheExtentOfARegression) {
   const auto slower = [&](const char* condition, const char* factor) {
-    return unwrapped(
-        shell(fmt::format("awk 'BEGIN {{ print \"bytes,time_us\"; for (s = 8; s < 2^20; s *= 2) print "
-                          "s \",10.0\" }}' >a; awk -F, -v OFS=, 'NR > 1 && {} {{ $2 *= {} }} 1' a >b; "
-                          "commroof compare a b --fail-over 5",
-                          condition, factor))
-            .out);
+    return unwrapped(shell(fmt::format("awk 'BEGIN {{ print \"bytes,time_us\"; for (s = 8; s < 2^20; s *= 2) "
+                                       "print s \",10.0\" }}' >a; awk -F, -v OFS=, 'NR > 1 && {} {{ $2 *= {} "
+                                       "}} 1' a >b; commroof compare a b --fail-over 5",
+                                       condition, factor))
+                         .out);
   };
   EXPECT_THAT(slower("($1 == 64 || $1 == 128)", "3"), HasSubstr("200% longer at 64 B to 128 B"));
   EXPECT_THAT(slower("$1 == 64", "3"), HasSubstr("is undecided"));

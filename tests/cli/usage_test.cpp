@@ -69,12 +69,10 @@ TEST(Suggestion, OneSlipInALongNameIsUndone) {
 
 TEST_F(Usage, BashCompletesCommandsFlagsAndValues) {
   const auto offers = [&](const std::string& words) {
-    return unwrapped(
-        shell(
-            fmt::format(". {}; COMP_WORDS=(commroof {}); COMP_CWORD=$((${{#COMP_WORDS[@]}} - 1)); _commroof; "
-                        "echo \"${{COMPREPLY[@]}}\"",
-                        shell_command({in_source("packaging/completion.bash")}), words))
-            .out);
+    return unwrapped(shell(fmt::format(". {}; COMP_WORDS=(commroof {}); COMP_CWORD=$((${{#COMP_WORDS[@]}} - "
+                                       "1)); _commroof; echo \"${{COMPREPLY[@]}}\"",
+                                       shell_command({in_source("packaging/completion.bash")}), words))
+                         .out);
   };
   EXPECT_EQ(offers("c"), "check compare");
   EXPECT_EQ(offers("run --pai"), "--pairs --pair-rounds");

@@ -32,11 +32,9 @@ class DecodeCommand : public InFolder {
 TEST_F(DecodeCommand, ReadsAsItsSnapshots) {
   expect_snapshot("decode-tp-advice.txt",
                   shell("commroof decode --model llama-3.1-70b --system h100_sxm").out);
-  expect_snapshot(
-      "decode-experts.txt",
-      shell("commroof decode --model qwen3-235b-a22b --system h100_sxm --precision fp8 --tp 1,2,4,8,16 "
-            "--batch 1,256")
-          .out);
+  expect_snapshot("decode-experts.txt", shell("commroof decode --model qwen3-235b-a22b --system h100_sxm "
+                                              "--precision fp8 --tp 1,2,4,8,16 --batch 1,256")
+                                            .out);
   expect_snapshot(
       "decode-observed.txt",
       shell("commroof decode --model kimi-k2.5 --system rtx_pro_6000 --tp 8 --observed-tok-s 81.4").out);
@@ -319,11 +317,10 @@ TEST_F(Replays, RunATokensChainAndKeepItApartFromTheSweep) {
 // The sweep ends early when memory is short, and the buffers end with it.
 TEST_F(Replays, ChainNoMessageThatIsLargerThanTheBuffers) {
   const auto chaining = [&](const char* sizes) {
-    const Outcome outcome = shell(
-        fmt::format("commroof bench all_reduce --backend mpi --placement out_of_place --sizes 1K --chain 4 "
-                    "--chain-sizes {} "
-                    "--json >result.json",
-                    sizes));
+    const Outcome outcome =
+        shell(fmt::format("commroof bench all_reduce --backend mpi --placement out_of_place --sizes 1K "
+                          "--chain 4 --chain-sizes {} --json >result.json",
+                          sizes));
     EXPECT_EQ(outcome.code, 0) << outcome.err;
     return result_in(".");
   };

@@ -69,11 +69,10 @@ TEST_F(OnGpu, RunVerifiesAndAttributesEveryPointEagerAndUnderGraphs) {
 }
 
 TEST_F(OnGpu, OneCorruptElementFailsTheRunAndIsNamed) {
-  const Outcome outcome = shell(
-      fmt::format("STAND_IN_FAULT=corrupt STAND_IN_REAL_NCCL={} commroof run --ranks 2 --quick --max-bytes "
-                  "64K --timeout 15 "
-                  "--nccl-lib {} -o out",
-                  library(), built("stand_ins/libnccl_stand_in.so")));
+  const Outcome outcome =
+      shell(fmt::format("STAND_IN_FAULT=corrupt STAND_IN_REAL_NCCL={} commroof run --ranks 2 --quick "
+                        "--max-bytes 64K --timeout 15 --nccl-lib {} -o out",
+                        library(), built("stand_ins/libnccl_stand_in.so")));
   EXPECT_EQ(outcome.code, 1) << outcome.err;
   EXPECT_THAT(unwrapped(outcome.out),
               AllOf(HasSubstr("wrong-results"), HasSubstr("rank 1"), HasSubstr("1234")));
@@ -200,11 +199,10 @@ TEST_F(OnSharedGpu, AStudyForcesLl128OnlyWhereNcclWouldUseIt) {
 
 TEST_F(OnSharedGpu, AQueueThatOutlastsTheTimeoutIsNoHang) {
   for (const char* flags : {"-n 500", "-n 500 -G 1", "-n 10 -G 50"}) {
-    const Outcome outcome = shell(
-        fmt::format("NCCL_MAX_CTAS=1 commroof bench all_reduce -t 2 --share-gpu -b 512M -e 512M -c 0 -T 3 "
-                    "--placement in_place "
-                    "--json --nccl-lib {} {}",
-                    library(), flags));
+    const Outcome outcome =
+        shell(fmt::format("NCCL_MAX_CTAS=1 commroof bench all_reduce -t 2 --share-gpu -b 512M -e 512M -c 0 "
+                          "-T 3 --placement in_place --json --nccl-lib {} {}",
+                          library(), flags));
     ASSERT_EQ(outcome.code, 0) << flags << outcome.err;
     EXPECT_GT(result_from_json(outcome.out).runs.at(0).points.at(0).time_us * 500, 3e6) << flags;
   }
@@ -218,12 +216,11 @@ TEST_F(OnSharedGpu, RanksLineUpUnderAnAlgorithmThatAllReduceLacks) {
 }
 
 TEST_F(OnGpu, GroupsThatMeetInAFolderShareABarrierAndCountTheirOwnNodes) {
-  const Outcome outcome = shell(fmt::format(
-      "mkdir meet; for rank in 3 2 1 0; do COMMROOF_RANK=$rank COMMROOF_SIZE=4 commroof bench all_reduce "
-      "--share-gpu --split 'MOD 2' --sizes 1K -n 2 --per-rank --count-nodes --records -T 30 --rendezvous "
-      "meet "
-      "--nccl-lib {} & done; wait $!",
-      library()));
+  const Outcome outcome =
+      shell(fmt::format("mkdir meet; for rank in 3 2 1 0; do COMMROOF_RANK=$rank COMMROOF_SIZE=4 commroof "
+                        "bench all_reduce --share-gpu --split 'MOD 2' --sizes 1K -n 2 --per-rank "
+                        "--count-nodes --records -T 30 --rendezvous meet --nccl-lib {} & done; wait $!",
+                        library()));
   ASSERT_EQ(outcome.code, 0) << outcome.err.substr(0, 4000);
   EXPECT_THAT(outcome.err, HasSubstr("nRanks 4 nNodes 4"));
   std::vector<int> nodes;
@@ -257,11 +254,11 @@ class TwoNodesOnGpu : public OnGpu,
 };
 
 TEST_P(TwoNodesOnGpu, BenchRunsDirectlyAndPrintsOneTable) {
-  const Outcome outcome = shell(
-      fmt::format("{} {} \"$(command -v commroof)\" bench all_reduce --share-gpu -T 30 -n 2 -b 1K -e 1M -f "
-                  "32 --nccl-lib {} "
-                  ">table && commroof import table --json",
-                  GetParam().first, GetParam().second, library()));
+  const Outcome outcome =
+      shell(fmt::format("{} {} \"$(command -v commroof)\" bench all_reduce --share-gpu -T 30 -n 2 -b 1K -e "
+                        "1M -f 32 --nccl-lib {} "
+                        ">table && commroof import table --json",
+                        GetParam().first, GetParam().second, library()));
   ASSERT_EQ(outcome.code, 0) << outcome.err;
   const Result result = result_from_json(outcome.out);
   expect_verified(result, 1);
@@ -306,9 +303,8 @@ TEST_F(OnGpu, ThePluginChangesTheLoggedAlgorithmOfOneSizeAlone) {
   write("rules", "commroof-rules 1\nall_reduce 2 2 4096 4096 tree simple 1\n");
   const Outcome outcome = shell(
       fmt::format("mkdir meet; export NCCL_TUNER_PLUGIN={} NCCL_TUNER_CONFIG_FILE=rules COMMROOF_SIZE=2; for "
-                  "rank in 1 0; do "
-                  "COMMROOF_RANK=$rank commroof bench all_reduce --share-gpu --sizes 2K,4K --attribute "
-                  "--json -T 20 --rendezvous meet --nccl-lib {} & done; wait $!",
+                  "rank in 1 0; do COMMROOF_RANK=$rank commroof bench all_reduce --share-gpu --sizes 2K,4K "
+                  "--attribute --json -T 20 --rendezvous meet --nccl-lib {} & done; wait $!",
                   built("libnccl-tuner-commroof.so"), library()));
   const std::vector<Point> points = result_from_json(outcome.out).runs.at(0).points;
   EXPECT_EQ(points.front().choice.protocol, "LL");
@@ -324,10 +320,10 @@ class OwnKernel : public InFolder {
 
 TEST_F(OwnKernel, BenchVerifiesEveryAlgorithmWithThreadsOrOneThreadForAll) {
   for (const char* flags : {"-t 3", "-g 2 -t 2 -G 2", "-t 8 -u 1"}) {
-    const Outcome outcome = shell(
-        fmt::format("commroof bench all_reduce --backend kernel --share-gpu -T 10 -d float,half,bfloat16 "
-                    "--sizes 6,14K,100000,5M --kernel-crossovers 32K,1M --json {}",
-                    flags));
+    const Outcome outcome =
+        shell(fmt::format("commroof bench all_reduce --backend kernel --share-gpu -T 10 -d "
+                          "float,half,bfloat16 --sizes 6,14K,100000,5M --kernel-crossovers 32K,1M --json {}",
+                          flags));
     ASSERT_EQ(outcome.code, 0) << flags << outcome.err;
     const Result result = result_from_json(outcome.out);
     ASSERT_EQ(result.runs.size(), 3U);
@@ -344,8 +340,8 @@ TEST_F(OwnKernel, BenchVerifiesEveryAlgorithmWithThreadsOrOneThreadForAll) {
 TEST_F(OwnKernel, GroupsOfProcessesWithThreadsSetUpInStep) {
   const Outcome outcome = shell(
       "mkdir meet; for rank in 2 1 0; do COMMROOF_RANK=$rank COMMROOF_SIZE=3 commroof bench all_reduce "
-      "--backend kernel "
-      "--share-gpu -T 20 -t 2 --split 'MOD 2' --sizes 1K,2M -n 2 --rendezvous meet & done; wait $!");
+      "--backend kernel --share-gpu -T 20 -t 2 --split 'MOD 2' --sizes 1K,2M -n 2 --rendezvous meet & done; "
+      "wait $!");
   EXPECT_EQ(outcome.code, 0) << outcome.err;
   EXPECT_THAT(outcome.out, HasSubstr("Out of bounds values : 0 OK"));
 }

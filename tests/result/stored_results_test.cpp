@@ -80,9 +80,8 @@ TEST_F(StoredResults, TheirReportsOpenOfflineInABrowserWithoutAnError) {
   write("all.html", frames + R"(<iframe src="decode.html"></iframe><iframe src="faulty.html"></iframe>)");
   const Outcome outcome = shell(fmt::format(
       "chromium --headless --disable-gpu --no-first-run --disable-background-networking "
-      "--disable-component-update "
-      "--disable-sync --disable-quic --host-resolver-rules='MAP * ~NOTFOUND' {} --user-data-dir=profile "
-      "--enable-logging=stderr --dump-dom file://$PWD/all.html 2>&1 | grep :CONSOLE",
+      "--disable-component-update --disable-sync --disable-quic --host-resolver-rules='MAP * ~NOTFOUND' {} "
+      "--user-data-dir=profile --enable-logging=stderr --dump-dom file://$PWD/all.html 2>&1 | grep :CONSOLE",
       geteuid() == 0 ? "--no-sandbox" : ""));
   EXPECT_THAT(outcome.out, AllOf(HasSubstr("<circle> attribute r"), HasSubstr("lost.png")));
   EXPECT_THAT(split(trim(outcome.out), '\n'), testing::Each(HasSubstr("faulty.html")));

@@ -96,10 +96,10 @@ TEST_F(StudyCommand, AKilledStudyReadsAsUnfinishedAndFailsAGate) {
 
 TEST_F(StudyCommand, RunsTheUsersOwnBinaries) {
   write_study("collective = ['all_reduce', 'broadcast']\n", 2);
-  const Outcome outcome = shell(fmt::format(
-      "mkdir bin; printf '#!/bin/sh\\nexec {} bench all_reduce --backend mpi \"$@\"' >bin/all_reduce_perf; "
-      "chmod +x bin/*; {} --binaries bin",
-      built("commroof"), kStudy));
+  const Outcome outcome =
+      shell(fmt::format("mkdir bin; printf '#!/bin/sh\\nexec {} bench all_reduce --backend mpi \"$@\"' "
+                        ">bin/all_reduce_perf; chmod +x bin/*; {} --binaries bin",
+                        built("commroof"), kStudy));
   ASSERT_EQ(outcome.code, 0) << outcome.out << outcome.err;
   const Result result = result_in("out");
   expect_verified(result, 1);
@@ -112,8 +112,8 @@ TEST_F(StudyCommand, RunsTheUsersOwnBinaries) {
 
 TEST_F(StudyCommand, TheBuiltInStudiesTablesNameTheirUnits) {
   const Outcome outcome = shell(
-      "for name in latency scaling; do "
-      "commroof study $name --backend mpi --repeats 2 --max-bytes 16K -o $name || exit; done");
+      "for name in latency scaling; do commroof study $name --backend mpi --repeats 2 --max-bytes 16K -o "
+      "$name || exit; done");
   ASSERT_EQ(outcome.code, 0) << outcome.err;
   EXPECT_THAT(read("latency/report.md"), AllOf(HasSubstr("max (µs)"), HasSubstr("timer cost (µs)")));
   EXPECT_THAT(read("scaling/report.md"), HasSubstr("busbw (GB/s)"));

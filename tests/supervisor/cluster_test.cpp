@@ -52,11 +52,10 @@ TEST_F(AcrossHosts, BenchRefusesASettingThatTheLauncherDidNotCarryOver) {
 
 TEST_F(AcrossHosts, PairsNameTheSlowHost) {
   const Outcome outcome = on_hosts(
-      4, fmt::format(
-             "commroof run --backend mpi --pairs --strict --max-bytes 64K --hosts n[1-4] --per-node 1 -o "
-             "out --launcher "
-             "'mpirun -np {{ranks}} -H {{slots}} --bind-to none -x MPI_FAULT=slow -x LD_PRELOAD={}'",
-             built("stand_ins/libmpi_faults.so")));
+      4, fmt::format("commroof run --backend mpi --pairs --strict --max-bytes 64K --hosts n[1-4] --per-node "
+                     "1 -o out --launcher "
+                     "'mpirun -np {{ranks}} -H {{slots}} --bind-to none -x MPI_FAULT=slow -x LD_PRELOAD={}'",
+                     built("stand_ins/libmpi_faults.so")));
   EXPECT_EQ(outcome.code, 1) << outcome.err;
   EXPECT_THAT(unwrapped(outcome.out), AllOf(HasSubstr("6 pairs of 4 hosts"), HasSubstr("[slow-node]: n2 ")));
   expect_verified(result_in("out"), 6);

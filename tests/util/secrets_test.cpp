@@ -35,8 +35,7 @@ TEST_F(Secrets, InQuotedLinesReachNoOutput) {
   }
   const Outcome outcome = shell(
       "commroof import logs --json; commroof import logs --csv; commroof check logs; commroof report logs -o "
-      "r; "
-      "cat r/re*");
+      "r; cat r/re*");
   EXPECT_THAT(outcome.out, HasSubstr("HF_TOKEN=... ./run"));
   EXPECT_THAT(outcome.out + outcome.err, Not(HasSubstr("s3")));
 }

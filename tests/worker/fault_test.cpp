@@ -12,8 +12,7 @@ class FaultAcrossHosts : public WithHosts {
   static std::string run_with(const std::string& fault, const std::string& wrapper = "") {
     return fmt::format(
         "commroof run --backend mpi --quick --max-bytes 128K --timeout 4 -o disk/out --hosts n[1-2] "
-        "--per-node 1 "
-        "--launcher {}",
+        "--per-node 1 --launcher {}",
         shell_command({fmt::format("mpirun -np {{ranks}} -H {{slots}} -x MPI_FAULT={} -x LD_PRELOAD={} {}",
                                    fault, built("stand_ins/libmpi_faults.so"), wrapper)}));
   }
@@ -55,21 +54,19 @@ INSTANTIATE_TEST_SUITE_P(Kinds, RankFault,
 
 TEST_F(FaultAcrossHosts, CtrlCAndSigtermEndTheRun) {
   for (const auto& [signal, code] : {std::pair{"INT", 130}, {"TERM", 3}}) {
-    const Outcome outcome =
-        on_hosts(2, fmt::format("rm -rf disk; {} --timeout 100 & until grep -qs '^ *2048 ' "
-                                "disk/out/logs/eager.log; do sleep 0.1; "
-                                "done; sleep 0.5; kill -{} $!; wait $!",
-                                run_with("hang"), signal));
+    const Outcome outcome = on_hosts(
+        2, fmt::format("rm -rf disk; {} --timeout 100 & until grep -qs '^ *2048 ' "
+                       "disk/out/logs/eager.log; do sleep 0.1; done; sleep 0.5; kill -{} $!; wait $!",
+                       run_with("hang"), signal));
     EXPECT_THAT(expect_clean_end(outcome, code), HasSubstr("all_reduce of 8 KiB"));
     EXPECT_EQ(result_in("disk/out").failures.at(0).kind, Failure::Kind::interrupted);
   }
 }
 
 TEST_F(FaultAcrossHosts, AKilledSupervisorLeavesNoWorkerAndAResultThatSaysItIsUnfinished) {
-  on_hosts(
-      2, run_with("hang") +
-             " --timeout 100 & until [ \"$(grep -so '\"time_us\"' disk/out/result.json | wc -l)\" = 10 ]; do "
-             "sleep 0.1; done; kill -KILL $!");
+  on_hosts(2, run_with("hang") +
+                  " --timeout 100 & until [ \"$(grep -so '\"time_us\"' disk/out/result.json | wc -l)\" = 10 "
+                  "]; do sleep 0.1; done; kill -KILL $!");
   EXPECT_THAT(survivors(), IsEmpty());
   const Result result = result_in("disk/out");
   EXPECT_EQ(result.runs.at(0).points.size(), 10U);
@@ -93,12 +90,10 @@ TEST_F(FaultAcrossHosts, ARankThatExitsBeforeItStartsIsNamedWithOrWithoutTheLaun
     if [ "$OMPI_COMM_WORLD_RANK" = 0 ]; then "$@" | tee said; else until [ -s said ]; do sleep 0.1; done; exit 7; fi)");
   write("mute-mpirun", R"(set -o pipefail; mpirun "$@" 2>&1 | grep --line-buffered -v 'Process name')");
   for (const char* launcher : {"mpirun", "bash mute-mpirun"}) {
-    const Outcome outcome = on_hosts(
-        2,
-        fmt::format(
-            "rm -f said; commroof run --backend mpi --hosts n[1-2] --per-node 1 --launcher '{} -np {{ranks}} "
-            "-H {{slots}} sh {}'",
-            launcher, path("wrapper")));
+    const Outcome outcome =
+        on_hosts(2, fmt::format("rm -f said; commroof run --backend mpi --hosts n[1-2] --per-node 1 "
+                                "--launcher '{} -np {{ranks}} -H {{slots}} sh {}'",
+                                launcher, path("wrapper")));
     EXPECT_THAT(outcome.err, AllOf(HasSubstr("code 7"), HasSubstr("rank 1 on n2"), Not(HasSubstr("on n1"))));
   }
 }
@@ -113,13 +108,13 @@ TEST_F(FaultAcrossHosts, AHostThatCannotBeReachedIsNamedInTheLaunchersWords) {
 TEST_F(FaultAcrossHosts, AFullDiskEndsTheRunAndKeepsFinishedPoints) {
   // The disk fills while the slow sizes are measured. The larger one has room for the reserve.
   for (const char* size : {"8m", "1m"}) {
-    const Outcome outcome = on_hosts(
-        2, fmt::format("rm -rf kept; mkdir -p disk kept tmp; mount -t tmpfs -o size={} none disk; "
-                       "TMPDIR=$PWD/tmp {} --max-bytes 64K & "
-                       "until grep -qs '^ *2048 ' disk/out/logs/eager.log; do sleep 0.02; done; cat "
-                       "/dev/zero >disk/filler; wait $!; code=$?; "
-                       "cp disk/out/result.json kept; cp tmp/commroof.*/result.json kept; exit $code",
-                       size, run_with("slow")));
+    const Outcome outcome =
+        on_hosts(2, fmt::format("rm -rf kept; mkdir -p disk kept tmp; mount -t tmpfs -o size={} none disk; "
+                                "TMPDIR=$PWD/tmp {} --max-bytes 64K & "
+                                "until grep -qs '^ *2048 ' disk/out/logs/eager.log; do sleep 0.02; done; cat "
+                                "/dev/zero >disk/filler; wait $!; code=$?; cp disk/out/result.json kept; cp "
+                                "tmp/commroof.*/result.json kept; exit $code",
+                                size, run_with("slow")));
     EXPECT_EQ(outcome.code, 3) << outcome.err;
     const Result result = result_in("kept");
     EXPECT_GE(result.runs.at(0).points.size(), 10U);
@@ -134,10 +129,10 @@ TEST_F(FaultAcrossHosts, AFullDiskEndsTheRunAndKeepsFinishedPoints) {
 class FaultUnderBench : public WithMpi {
  protected:
   Outcome bench_with(const std::string& fault, const std::string& flags) {
-    return shell(fmt::format(
-        "mpirun -np 2 -x MPI_FAULT={} -x LD_PRELOAD={} commroof bench all_reduce --backend mpi -b 1K "
-        "-e 64K -f 2 {}",
-        fault, built("stand_ins/libmpi_faults.so"), flags));
+    return shell(
+        fmt::format("mpirun -np 2 -x MPI_FAULT={} -x LD_PRELOAD={} commroof bench all_reduce --backend mpi "
+                    "-b 1K -e 64K -f 2 {}",
+                    fault, built("stand_ins/libmpi_faults.so"), flags));
   }
 };
 

@@ -1,6 +1,5 @@
 #include "backends/cuda/cuda_backend.hpp"
 #include "bench/transfers.hpp"
-#include "util/text.hpp"
 
 namespace commroof::backends {
 namespace {

@@ -18,8 +18,8 @@ ExitCode check_inputs(const InputOptions& options) {
     findings.push_back(
         {.id = diagnosis::FindingId::cannot_tell,
          .message = "A server's speed cannot be judged without knowing its model and its GPUs.",
-         .remedy = "Compare it with a prediction: commroof decode --model MODEL --system "
-                   "NAME --tp N --from RESULT."});
+         .remedy = "Compare it with a prediction: commroof decode --model MODEL --system NAME --tp N --from "
+                   "RESULT."});
   }
   print_result(options.json ? report::render_diagnosis_json(findings)
                             : render::render_terminal(report::build_diagnosis(findings),

@@ -57,8 +57,8 @@ std::string readable_csv(const Result& result) {
   if (points > readers::kMaxPointsPerFile || serving_points > readers::kMaxServingResultsPerFile ||
       result.runs.size() + result.failures.size() + result.notes.size() > readers::kMaxRunsPerFile) {
     throw InputError(fmt::format(
-        "commroof opens a CSV file of up to {} runs, {} points and {} serving results, and this one "
-        "would hold more. Write JSON, or import the logs in several parts.",
+        "commroof opens a CSV file of up to {} runs, {} points and {} serving results, and this one would "
+        "hold more. Write JSON, or import the logs in several parts.",
         readers::kMaxRunsPerFile, readers::kMaxPointsPerFile, readers::kMaxServingResultsPerFile));
   }
   return report::render_csv(result);

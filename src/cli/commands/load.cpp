@@ -5,7 +5,6 @@
 
 #include "cli/output/conclusion.hpp"
 #include "cli/output/progress_line.hpp"
-#include "util/console.hpp"
 #include "util/environment.hpp"
 #include "util/signals.hpp"
 

@@ -1,6 +1,5 @@
 #include "report/report.hpp"
 
-#include <algorithm>
 #include <memory>
 
 #include "analysis/consolidate.hpp"

@@ -160,8 +160,7 @@ decode::DecodeQuery DecodeOptions::query(Model resolved, const Result& known, St
   if (!inputs.paths.empty() && query.all_reduces.empty() && main_part(known) != ResultPart::serving) {
     throw InputError(
         "--from: there is no usable all-reduce run. It needs correct results from 2 or more ranks that did "
-        "not "
-        "take turns on one GPU. If a log does not name its collective or ranks, pass --collective and "
+        "not take turns on one GPU. If a log does not name its collective or ranks, pass --collective and "
         "--ranks.");
   }
   // No engine runs our kernel, so beside any other all-reduce it is a what-if.

@@ -5,7 +5,6 @@
 #include "report/export/analysis_json.hpp"
 #include "report/report.hpp"
 #include "util/console.hpp"
-#include "util/environment.hpp"
 #include "util/secrets.hpp"
 
 namespace commroof::cli {

@@ -6,7 +6,6 @@
 #include <unistd.h>
 
 #include "util/error.hpp"
-#include "util/text.hpp"
 
 namespace commroof::cli {
 namespace {

@@ -141,8 +141,8 @@ std::optional<Finding> bandwidth_drop(const Subject& subject) {
       .evidence = {quote_slowest(subject, dip, "the other sizes suggest"), subject.peak_row()},
       .expected = subject.expected_text(),
       .remedy = fmt::format(
-          "Run again. If the drop moves, another job or throttling interferes. If it stays, {}remove "
-          "any tuner plugin and try another NCCL version.",
+          "Run again. If the drop moves, another job or throttling interferes. If it stays, {}remove any "
+          "tuner plugin and try another NCCL version.",
           subject.run.nodes > 1 ? "check the network for congestion and dropped packets, then " : ""),
       .confirm = fmt::format("{}_perf -b 1M -e 8G -f 2 -N 3",
                              name_of(subject.run.collective.value_or(Collective::all_reduce)))};
@@ -182,8 +182,8 @@ std::optional<Finding> slow_in_place(const Subject& subject) {
       .evidence = {quote_slowest(subject, range, "out of place")},
       .expected = "about the same time in place as out of place",
       .remedy =
-          "Run again, to rule out another job. If the gap stays, try another NCCL version, and remove "
-          "any plugin that replaces NCCL's kernels or choices."};
+          "Run again, to rule out another job. If the gap stays, try another NCCL version, and remove any "
+          "plugin that replaces NCCL's kernels or choices."};
 }
 
 std::optional<Finding> high_latency(const Subject& subject) {
@@ -194,18 +194,17 @@ std::optional<Finding> high_latency(const Subject& subject) {
   const double limit_us = (hosts_of(run).size() > 1 || run.nodes > 1 ? 300 : 100) + (10.0 * *run.ranks);
   if (!(subject.summary.floor_us > limit_us)) return std::nullopt;
   const Point first = analysis::curve_of(run).front();
-  return Finding{
-      .id = FindingId::high_latency,
-      .level = Level::warning,
-      .message = fmt::format("Small messages take {}, far longer than on healthy machines.",
-                             format_time(*subject.summary.floor_us)),
-      .evidence = {{{subject.peak_row().source.file, first.line},
-                    fmt::format("{} of {} takes {}", subject.collective_name(), format_size(first.bytes),
-                                format_time(first.time_us))}},
-      .expected = fmt::format("well under {} for {} ranks", format_time(limit_us), *run.ranks),
-      .remedy =
-          "Check that each rank has a CPU core of its own, that no other job or profiler uses the GPUs, "
-          "and that NCCL_DEBUG does not log every call."};
+  return Finding{.id = FindingId::high_latency,
+                 .level = Level::warning,
+                 .message = fmt::format("Small messages take {}, far longer than on healthy machines.",
+                                        format_time(*subject.summary.floor_us)),
+                 .evidence = {{{subject.peak_row().source.file, first.line},
+                               fmt::format("{} of {} takes {}", subject.collective_name(),
+                                           format_size(first.bytes), format_time(first.time_us))}},
+                 .expected = fmt::format("well under {} for {} ranks", format_time(limit_us), *run.ranks),
+                 .remedy =
+                     "Check that each rank has a CPU core of its own, that no other job or profiler uses the "
+                     "GPUs, and that NCCL_DEBUG does not log every call."};
 }
 
 }  // namespace commroof::diagnosis::rules

@@ -101,7 +101,7 @@ std::optional<Finding> nccl_warning(const Subject& subject) {
   const Run& run = subject.run;
   // A study's arms provoke refusals on purpose, and the warnings of a failed run are quoted as its cause.
   if (label_value(run, kArmLabel) || !failure_lines(run).empty()) return std::nullopt;
-  if (const std::vector<Quote> errors = warnings_of(run, Gravity::error); !errors.empty()) {
+  if (const std::vector<Quote> errors = warnings_of(run, WarningSeverity::error); !errors.empty()) {
     return Finding{
         .id = FindingId::nccl_warning,
         .level = Level::error,
@@ -110,7 +110,7 @@ std::optional<Finding> nccl_warning(const Subject& subject) {
         .remedy = remedy_for(errors).value_or("Find out what failed before you rely on this machine: NCCL "
                                               "may have fallen back to a slower path.")};
   }
-  const std::vector<Quote> unknown = warnings_of(run, Gravity::unknown);
+  const std::vector<Quote> unknown = warnings_of(run, WarningSeverity::unknown);
   if (unknown.empty()) return std::nullopt;
   return Finding{
       .id = FindingId::nccl_warning,

@@ -97,15 +97,14 @@ Findings ranks_on_one_core(const Result& result) {
 }
 
 Findings acs_iommu_on(const Result& result) {
-  return if_any_evidence(
-      {.id = FindingId::acs_iommu_on,
-       .level = Level::warning,
-       .message = "ACS or a translating IOMMU sends peer-to-peer PCIe traffic through the CPU, "
-                  "which slows or hangs it.",
-       .evidence = quotes_of(result, {Clue::Kind::acs_on, Clue::Kind::iommu_translating}),
-       .remedy = "On bare metal, turn ACS off and boot with iommu=pt. In a virtual machine, "
-                 "enable ATS on the NICs.",
-       .confirm = "sudo lspci -vvv | grep ACSCtl; cat /proc/cmdline"});
+  return if_any_evidence({.id = FindingId::acs_iommu_on,
+                          .level = Level::warning,
+                          .message = "ACS or a translating IOMMU sends peer-to-peer PCIe traffic through the "
+                                     "CPU, which slows or hangs it.",
+                          .evidence = quotes_of(result, {Clue::Kind::acs_on, Clue::Kind::iommu_translating}),
+                          .remedy = "On bare metal, turn ACS off and boot with iommu=pt. In a virtual "
+                                    "machine, enable ATS on the NICs.",
+                          .confirm = "sudo lspci -vvv | grep ACSCtl; cat /proc/cmdline"});
 }
 
 Findings pcie_downgraded(const Result& result) {
@@ -155,9 +154,8 @@ Findings nvlink_inactive(const Result& result) {
                           .level = Level::warning,
                           .message = "A GPU that is built for NVLink has links that are not active.",
                           .evidence = std::move(evidence),
-                          .remedy =
-                              "Check that the fabric manager runs and that MIG is off. A virtual machine "
-                              "with one GPU has no links.",
+                          .remedy = "Check that the fabric manager runs and that MIG is off. A virtual "
+                                    "machine with one GPU has no links.",
                           .confirm = "nvidia-smi nvlink --status; systemctl status nvidia-fabricmanager"});
 }
 

@@ -144,13 +144,12 @@ std::optional<Finding> symmetric_unproven(const Subject& subject) {
       ranks_share_process && (run.library.version == "2.29.2" || run.library.version == "2.29.3");
   return Finding{
       .id = FindingId::symmetric_unproven,
-      .message = fmt::format(
-          "Symmetric memory was asked for, but no log shows that its kernels ran, and NCCL "
-          "falls back silently.{}",
-          skips_small_kernels
-              ? " With several ranks in one process, this version never uses "
-                "them for small messages, so the latency of small messages says nothing about them."
-              : ""),
+      .message = fmt::format("Symmetric memory was asked for, but no log shows that its kernels ran, and "
+                             "NCCL falls back silently.{}",
+                             skips_small_kernels
+                                 ? " With several ranks in one process, this version never uses them for "
+                                   "small messages, so the latency of small messages says nothing about them."
+                                 : ""),
       .evidence = {{run.source.value_or(Source{}), "reg=2"}},
       .confirm =
           "NCCL_DEBUG=INFO NCCL_DEBUG_SUBSYS=TUNING all_reduce_perf -R 2 -b 1K -e 16M -f 4 | grep Symmetric"};

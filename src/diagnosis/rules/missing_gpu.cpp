@@ -3,7 +3,6 @@
 #include <map>
 #include <utility>
 
-#include "analysis/pairs.hpp"
 #include "diagnosis/rules.hpp"
 #include "util/text.hpp"
 

@@ -116,12 +116,12 @@ std::optional<Finding> topology_file_wrong(const Subject& subject) {
   return with_peak(subject,
                    {.id = FindingId::topology_file_wrong,
                     .level = Level::warning,
-                    .message = fmt::format("The topology file makes NCCL believe that its links carry "
-                                           "only {}, so it chooses its channels and paths badly.",
+                    .message = fmt::format("The topology file makes NCCL believe that its links carry only "
+                                           "{}, so it chooses its channels and paths badly.",
                                            format_bandwidth(figure->value.value())),
                     .evidence = {figure->quote, quote_setting(run, *file)},
-                    .remedy = "Correct link_speed and link_width in the file, or use the one that "
-                              "your cloud publishes for this machine.",
+                    .remedy = "Correct link_speed and link_width in the file, or use the one that your cloud "
+                              "publishes for this machine.",
                     .confirm = fmt::format("NCCL_TOPO_DUMP_FILE=seen.xml {}", kDebugRun)});
 }
 
@@ -192,8 +192,8 @@ std::optional<Finding> shm_fallback(const Subject& subject) {
        .level = Level::warning,
        .message = "GPUs that have NVLink communicate through host memory, and no setting asks for that.",
        .evidence = {shm->first},
-       .remedy = "Check that the NVLinks are up, that the fabric manager runs, and that every "
-                 "process can see all of the node's GPUs.",
+       .remedy = "Check that the NVLinks are up, that the fabric manager runs, and that every process can "
+                 "see all of the node's GPUs.",
        .confirm = "nvidia-smi nvlink --status; nvidia-smi topo -p2p n"});
 }
 

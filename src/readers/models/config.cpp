@@ -23,11 +23,10 @@ struct ModelFamily {
   bool tie_word_embeddings = false;
 };
 constexpr std::array kModelFamilies{
-    ModelFamily{
-        "llama mistral ministral ministral3 mixtral phi3 phimoe granite granitemoe internlm2 internlm3 "
-        "olmo2 olmo3 olmoe seed_oss smollm3 gpt_oss minimax_m2 glm glm4 glm4_moe glm4_moe_lite "
-        "glm_moe_dsa deepseek deepseek_v2 deepseek_v3 deepseek_v32 kimi_k2 qwen2 qwen2_moe qwen2_vl "
-        "qwen2_5_vl qwen3 qwen3_moe qwen3_vl qwen3_vl_moe"},
+    ModelFamily{"llama mistral ministral ministral3 mixtral phi3 phimoe granite granitemoe internlm2 "
+                "internlm3 olmo2 olmo3 olmoe seed_oss smollm3 gpt_oss minimax_m2 glm glm4 glm4_moe "
+                "glm4_moe_lite glm_moe_dsa deepseek deepseek_v2 deepseek_v3 deepseek_v32 kimi_k2 qwen2 "
+                "qwen2_moe qwen2_vl qwen2_5_vl qwen3 qwen3_moe qwen3_vl qwen3_vl_moe"},
     ModelFamily{.types = "gemma", .head_dim = 256, .tie_word_embeddings = true},
     ModelFamily{
         .types = "gemma2", .full_attention_interval = 2, .head_dim = 256, .tie_word_embeddings = true},

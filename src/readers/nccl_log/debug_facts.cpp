@@ -125,7 +125,7 @@ void DebugFacts::read_warning(std::string_view message, const std::string& file,
   if (seen_warnings_.contains(hash)) return;
   if (seen_warnings_.size() < kMaxWarningsRemembered) seen_warnings_.insert(hash);
   add_clue(facts_.clues, {Clue::Kind::warning, quote_of({file, number}, message)});
-  has_error_ = has_error_ || gravity_of_warning(message) == Gravity::error;
+  has_error_ = has_error_ || severity_of_warning(message) == WarningSeverity::error;
   read_clues(message, {file, number});
 }
 

@@ -1,6 +1,5 @@
 #include "readers/nccl_log/selection.hpp"
 
-#include <algorithm>
 #include <span>
 
 #include "util/text.hpp"

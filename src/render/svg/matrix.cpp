@@ -4,7 +4,6 @@
 
 #include "render/chart.hpp"
 #include "render/svg/parts.hpp"
-#include "util/text.hpp"
 
 namespace commroof::render {
 namespace {

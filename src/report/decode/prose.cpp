@@ -100,16 +100,13 @@ void say_queue(MergedSentences& text, const DecodeRow& row) {
   const char* const cause =
       row.serving.may_be_prefill
           ? "for their first token, in the server's queue or in a long prefill. A measurement at concurrency "
-            "1 "
-            "would tell which."
+            "1 would tell which."
           : "in the server's queue, which points to the scheduler or the KV cache and not the interconnect. "
-            "Check "
-            "the cache's size and the limits on a batch, such as vLLM's --max-num-seqs.";
+            "Check the cache's size and the limits on a batch, such as vLLM's --max-num-seqs.";
   text.add("Only about ", fmt::format("{} of {}", row.batch(), row.batch() + row.serving.queued),
-           fmt::format(
-               " concurrent requests were decoding at once (tokens/s times TPOT), so that is the batch. The "
-               "others waited {}",
-               cause));
+           fmt::format(" concurrent requests were decoding at once (tokens/s times TPOT), so that is the "
+                       "batch. The others waited {}",
+                       cause));
 }
 
 void say_refusal(MergedSentences& text, const DecodeRow& row) {
@@ -129,11 +126,10 @@ void say_what_does_not_run(MergedSentences& text, const DecodeQuery& query, cons
              fmt::format(". An engine has {} GiB for the weights and the KV cache.",
                          gib(row.memory->usable_bytes)));
   } else if (row.lacks_prefill_times) {
-    text.add(
-        "There is no prediction for batches over 1 at ", tp_of(row),
-        fmt::format(", because the all-reduce times do not reach a prefill's message size of {}. Measure it "
-                    "with commroof run, and pass the result to --from.",
-                    format_size(decode::message_bytes(query.model, row.serving.workload.input_tokens))));
+    text.add("There is no prediction for batches over 1 at ", tp_of(row),
+             fmt::format(", because the all-reduce times do not reach a prefill's message size of {}. "
+                         "Measure it with commroof run, and pass the result to --from.",
+                         format_size(decode::message_bytes(query.model, row.serving.workload.input_tokens))));
   } else if (row.memory && !row.prediction) {
     text.add("There is no prediction at ", tp_of(row), ", for lack of all-reduce times.");
   } else if (!row.batch_fits()) {
@@ -187,11 +183,11 @@ void say_source_limits(MergedSentences& text, const DecodeQuery& query, const De
   const decode::LatencyCurve& used = *row.cost->ceiling.timing.curve;
   if (!row.ceiling || used.origin != row.ceiling->timing.curve->origin) {
     const bool bypasses_nccl = row.ceiling && row.ceiling->timing.curve->crosses_links();
-    text.add(
-        fmt::format("The prediction and the cost use the all-reduce times of {}{}.", describe_origin(used),
-                    bypasses_nccl ? ", because on NVLink an engine runs its own kernel. To use the measured "
-                                    "times, pass --engine-uses-nccl"
-                                  : ""));
+    text.add(fmt::format("The prediction and the cost use the all-reduce times of {}{}.",
+                         describe_origin(used),
+                         bypasses_nccl ? ", because on NVLink an engine runs its own kernel. To use the "
+                                         "measured times, pass --engine-uses-nccl"
+                                       : ""));
   }
   if (used.launch == Launch::eager)
     text.add(
@@ -212,8 +208,7 @@ std::string why_no_system(const DecodeQuery& query) {
   if (query.cases.front().observed_tpot_ms) return reason;
   return reason +
          " On any GPU, your server's speed gives communication's share of TPOT: pass its TP size to --tp, "
-         "and "
-         "either --observed-tok-s or a result of commroof load to --from.";
+         "and either --observed-tok-s or a result of commroof load to --from.";
 }
 
 void say_kv_cache_type(MergedSentences& text, const DecodeAnalysis& analysis) {
@@ -269,10 +264,9 @@ Strings decode_conclusions(const DecodeAnalysis& analysis) {
   for (const DecodeRow& row : analysis.rows) say_what_does_not_run(text, analysis.query, row);
   for (const DecodeRow& row : analysis.rows) {
     if (row.needs_ep() && row.weights_fit())
-      text.add(
-          "Expert parallelism keeps the experts whole, so the model loads at ", tp_of(row),
-          ": pass --enable-expert-parallel to vLLM, or the TP size as --ep-size to SGLang. commroof does not "
-          "predict that TPOT.");
+      text.add("Expert parallelism keeps the experts whole, so the model loads at ", tp_of(row),
+               ": pass --enable-expert-parallel to vLLM, or the TP size as --ep-size to SGLang. commroof "
+               "does not predict that TPOT.");
   }
   if (std::ranges::none_of(analysis.rows, [](const DecodeRow& row) { return row.can_run() || row.refusal; }))
     text.add(how_to_make_it_fit(analysis.query));

@@ -30,11 +30,10 @@ void warn_of_slow_links(Strings& warnings, const DecodeQuery& query, const Decod
   const auto published = time_at(of_nccl, row.tp, row.message_bytes);
   if (!published || measured.time_us <= kMaxHealthyRatio * published->time_us) return;
   add_unique(warnings,
-             fmt::format(
-                 "The prediction may be too optimistic at TP {}: the measured all-reduce takes over {} times "
-                 "as long as NCCL's published one, and faulty links would slow the engine's own kernel too. "
-                 "Run commroof check, or pass --engine-uses-nccl.",
-                 row.tp, kMaxHealthyRatio));
+             fmt::format("The prediction may be too optimistic at TP {}: the measured all-reduce takes over "
+                         "{} times as long as NCCL's published one, and faulty links would slow the engine's "
+                         "own kernel too. Run commroof check, or pass --engine-uses-nccl.",
+                         row.tp, kMaxHealthyRatio));
 }
 
 void warn_of_measured_times(Strings& warnings, const DecodeAnalysis& analysis) {
@@ -50,10 +49,9 @@ void warn_of_measured_times(Strings& warnings, const DecodeAnalysis& analysis) {
     if (curve.gpu.empty()) continue;
     add_unique(gpus, curve.gpu);
     if (query.gpu == nullptr || hardware::find_system_of_gpu(curve.gpu) == query.gpu) continue;
-    add_unique(warnings,
-               fmt::format("The all-reduce times were measured on the {}, but the prediction uses the "
-                           "memory ({:g} GiB) and the rates of {}. Check --system.",
-                           curve.gpu, query.gpu->memory_gib, query.gpu->system));
+    add_unique(warnings, fmt::format("The all-reduce times were measured on the {}, but the prediction uses "
+                                     "the memory ({:g} GiB) and the rates of {}. Check --system.",
+                                     curve.gpu, query.gpu->memory_gib, query.gpu->system));
   }
   if (gpus.size() > 1)
     warnings.push_back(fmt::format("The TP sizes were measured on different GPUs: {}.", join_in_prose(gpus)));
@@ -116,8 +114,7 @@ void warn_of_missing_units(Strings& warnings, const DecodeAnalysis& analysis) {
   if (!query.gpu->lacks_units_for(query.weights)) return;
   warnings.push_back(fmt::format(
       "The {} has no {} tensor cores, so the prediction assumes a weight-only kernel such as vLLM's Marlin: "
-      "the "
-      "weights stay small, but the arithmetic runs in 16 bits. Not every engine has one for every model.",
+      "the weights stay small, but the arithmetic runs in 16 bits. Not every engine has one for every model.",
       query.gpu->system, uppercase(name_of(query.weights))));
 }
 
