@@ -13,6 +13,12 @@ namespace commroof::diagnosis {
 enum class Level : std::uint8_t { info, warning, error };
 constexpr std::array<std::string_view, 3> names_of(Level /*tag*/) { return {"info", "warning", "error"}; }
 
+/// A run that a finding is about, and the sizes if it is about only some of them.
+struct AffectedRun {
+  std::size_t index = 0;  ///< In the Result's runs.
+  std::vector<Bytes> sizes{};
+};
+
 struct Finding {
   FindingId id{};
   Level level = Level::info;
@@ -22,6 +28,7 @@ struct Finding {
   std::optional<std::string> remedy{};
   std::optional<std::string> confirm{};  ///< A command whose output would settle it.
   std::vector<std::string> hosts{};      ///< Those at fault, where the evidence names them.
+  std::vector<AffectedRun> runs{};
 };
 
 using Findings = std::vector<Finding>;

@@ -15,7 +15,7 @@ Findings apply_to_runs(RunRule* rule, Diagnosis& diagnosis) {
   for (Subject& subject : diagnosis.subjects) {
     std::optional<Finding> found = rule(subject);
     if (!found) continue;
-    subject.has_alarm = subject.has_alarm || found->level != Level::info;
+    subject.add_to(*found);
     subject.has_cause =
         subject.has_cause || (found->level != Level::info && !has_flag(found->id, kExplainsNoLowPeak));
     const auto same = std::ranges::find_if(findings, [&](const Finding& other) {
@@ -28,6 +28,7 @@ Findings apply_to_runs(RunRule* rule, Diagnosis& diagnosis) {
       differing.push_back(0);
       continue;
     }
+    same->runs.push_back(found->runs.front());
     for (const std::string& host : found->hosts) same->hosts.push_back(host);
     const bool is_dropped = same->evidence.size() >= kMaxEvidence && !found->evidence.empty();
     if (same->message != found->message || is_dropped)
@@ -48,6 +49,11 @@ Findings apply_to_runs(RunRule* rule, Diagnosis& diagnosis) {
     findings[i].hosts.erase(repeats.begin(), repeats.end());
   }
   return findings;
+}
+
+void Subject::add_to(Finding& finding) {
+  if (finding.runs.empty() || finding.runs.back().index != index()) finding.runs.push_back({index()});
+  has_alarm = has_alarm || finding.level != Level::info;
 }
 
 bool Subject::can_be_judged() const {

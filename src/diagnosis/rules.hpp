@@ -15,6 +15,9 @@ struct Subject {
   bool has_alarm = false;  ///< An earlier rule raised a warning or an error about this run.
   bool has_cause = false;  ///< One of those explains a low peak.
 
+  [[nodiscard]] std::size_t index() const { return static_cast<std::size_t>(&run - result.runs.data()); }
+  /// Records that the finding is about this run.
+  void add_to(Finding& finding);
   /// Whether it is a whole sweep over real links, in a configuration that is meant to be fast.
   [[nodiscard]] bool can_be_judged() const;
   /// The peak busbw divided by the healthy figure.

@@ -42,18 +42,14 @@ Strings bad_rows_of(const Result& result, std::string_view first_title, std::siz
   return rows;
 }
 
-TEST(BadRows, AreTheWrongSizesAndThoseThatAFindingQuotes) {
+TEST(BadRows, AreTheWrongSizesAndAllThatAFindingIsAbout) {
   Result result = ideal_result();
   EXPECT_THAT(bad_rows_of(result, "size"), IsEmpty());
   EXPECT_THAT(bad_rows_of(result, "collective"), IsEmpty());
   commroof::Run& run = result.runs[0];
-  run.source = {"a.log", 1};
-  std::int64_t line = 1;
-  for (Point& point : run.points) {
-    point.line = ++line;
-    if (point.bytes == 512 * kMiB) point.time_us *= 10;
-  }
-  EXPECT_THAT(bad_rows_of(result, "size"), ElementsAre("512 MiB: bandwidth-drop"));
+  for (Point& point : run.points)
+    point.time_us *= point.bytes == 256 * kMiB || point.bytes == 512 * kMiB ? 10 : 1;
+  EXPECT_THAT(bad_rows_of(result, "size"), ElementsAre("256 MiB: bandwidth-drop", "512 MiB: bandwidth-drop"));
   EXPECT_THAT(bad_rows_of(result, "collective"), ElementsAre("all_reduce: bandwidth-drop"));
   std::ranges::find(run.points, kKiB, &Point::bytes)->wrong = 2;
   EXPECT_THAT(bad_rows_of(result, "size"), ::testing::Contains("1 KiB: wrong-results"));

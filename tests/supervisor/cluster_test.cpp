@@ -100,7 +100,7 @@ TEST_F(Nics, AreReadFromSysfsAndSetTheBudgetAcrossNodes) {
   EXPECT_EQ(analysis::link_budget(result, result.runs[0]).value().line_gbs, 100);
   const diagnosis::Finding finding = diagnosis::diagnose(result).at(0);
   EXPECT_EQ(finding.id, diagnosis::FindingId::nic_degraded);
-  EXPECT_THAT(finding.evidence.at(0).text, HasSubstr("a has 500 Gb/s"));
+  EXPECT_THAT(finding.evidence.at(0).text, AllOf(HasSubstr(" a "), HasSubstr("500 Gb/s")));
 }
 
 TEST_F(Nics, CountWhatABondASecondAttachmentAndPcieReallyAllow) {

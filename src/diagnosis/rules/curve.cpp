@@ -96,6 +96,12 @@ std::string describe_range(const std::vector<SlowSize>& range) {
                        : fmt::format("from {} to {}", format_size(first), format_size(last));
 }
 
+AffectedRun affected_sizes(const Subject& subject, const std::vector<SlowSize>& range) {
+  AffectedRun affected{subject.index()};
+  for (const SlowSize& size : range) affected.sizes.push_back(size.point->bytes);
+  return affected;
+}
+
 Quote quote_slowest(const Subject& subject, const std::vector<SlowSize>& range, std::string_view reference) {
   const SlowSize slowest = std::ranges::max(range, {}, &SlowSize::factor);
   return {{subject.peak_row().source.file, slowest.point->line},
@@ -145,7 +151,8 @@ std::optional<Finding> bandwidth_drop(const Subject& subject) {
           "tuner plugin and try another NCCL version.",
           subject.run.nodes > 1 ? "check the network for congestion and dropped packets, then " : ""),
       .confirm = fmt::format("{}_perf -b 1M -e 8G -f 2 -N 3",
-                             name_of(subject.run.collective.value_or(Collective::all_reduce)))};
+                             name_of(subject.run.collective.value_or(Collective::all_reduce))),
+      .runs = {affected_sizes(subject, dip)}};
 }
 
 std::optional<Finding> slow_in_place(const Subject& subject) {
@@ -183,7 +190,8 @@ std::optional<Finding> slow_in_place(const Subject& subject) {
       .expected = "about the same time in place as out of place",
       .remedy =
           "Run again, to rule out another job. If the gap stays, try another NCCL version, and remove any "
-          "plugin that replaces NCCL's kernels or choices."};
+          "plugin that replaces NCCL's kernels or choices.",
+      .runs = {affected_sizes(subject, range)}};
 }
 
 std::optional<Finding> high_latency(const Subject& subject) {

@@ -50,9 +50,13 @@ std::optional<Finding> wrong_results(const Subject& subject) {
         first->first_wrong
             ? describe_mismatch(run, *first)
             : fmt::format("{} at {}, {}", what, format_size(first->bytes), in_prose(first->placement));
-    const auto count = static_cast<std::uint64_t>(std::ranges::count_if(run.points, is_wrong));
-    finding.evidence.push_back({{run.source ? run.source->file : "", first->line},
-                                fmt::format("{} (this run has {})", where, counted(count, "wrong result"))});
+    std::vector<Bytes>& sizes = finding.runs.emplace_back(AffectedRun{subject.index()}).sizes;
+    for (const Point& point : run.points) {
+      if (is_wrong(point)) sizes.push_back(point.bytes);
+    }
+    finding.evidence.push_back(
+        {{run.source ? run.source->file : "", first->line},
+         fmt::format("{} (this run has {})", where, counted(sizes.size(), "wrong result"))});
   }
   if (footer != nullptr) finding.evidence.push_back(footer->quote);
   return finding;

@@ -46,7 +46,7 @@ std::optional<Finding> fewer_gpus_than_peers(const std::map<std::string, GpusOfH
     const bool is_power_of_two = std::has_single_bit(static_cast<unsigned>(gpus.count));
     if (gpus.count == usual || (is_power_of_two && (peers < 2 || 2 * peers <= hosts.size()))) continue;
     finding.hosts.push_back(name);
-    for (Subject* subject : gpus.runs) subject->has_alarm = true;
+    for (Subject* subject : gpus.runs) subject->add_to(finding);
     if (finding.evidence.size() < kMaxHostsQuoted) {
       finding.evidence.push_back(
           {gpus.runs.front()->run.source.value_or(Source{}),

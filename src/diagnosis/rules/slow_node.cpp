@@ -59,7 +59,7 @@ Finding lone_slow_pairs(const TimedRuns& slow, double usual, bool of_gpus) {
         {.text = fmt::format("{} reach {} of the usual bandwidth", join_in_prose(run->hosts),
                              format_percent(run->rate / usual))});
   }
-  for (const TimedHosts* run : slow) run->subject->has_alarm = run->subject->has_alarm || !of_gpus;
+  for (const TimedHosts* run : slow) run->subject->add_to(finding);
   return finding;
 }
 
@@ -155,7 +155,7 @@ Findings find_slow_hosts(const std::vector<TimedHosts>& runs, PeerMeasure measur
     }
     std::erase_if(slow, [&](const TimedHosts* run) {
       const bool is_explained = std::ranges::find(run->hosts, inseparable.front()) != run->hosts.end();
-      run->subject->has_alarm = run->subject->has_alarm || is_explained;
+      if (is_explained) run->subject->add_to(finding);
       return is_explained;
     });
   }
@@ -208,7 +208,11 @@ Findings slow_node(Diagnosis& diagnosis) {
         return finding.hosts.empty() ? other.message == finding.message
                                      : other.hosts == finding.hosts && other.remedy == finding.remedy;
       };
-      if (std::ranges::none_of(findings, is_same)) findings.push_back(finding);
+      if (const auto same = std::ranges::find_if(findings, is_same); same != findings.end()) {
+        same->runs.insert(same->runs.end(), finding.runs.begin(), finding.runs.end());
+      } else {
+        findings.push_back(finding);
+      }
     }
   }
   return findings;

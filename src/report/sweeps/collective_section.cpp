@@ -26,12 +26,6 @@ Strings point_cells(const Run& run, const Point& point) {
       point.max_error ? fmt::format("error {:g}", *point.max_error) : cell(point.wrong, check)};
 }
 
-std::string problem_at(const SweepCurve& curve, const Point& point) {
-  if (point.wrong > 0U) return std::string(name_of(diagnosis::FindingId::wrong_results));
-  const auto quoted = curve.problem_lines.find(point.line.value_or(0));
-  return quoted == curve.problem_lines.end() ? "" : quoted->second;
-}
-
 /// As in nccl-tests' table, one row has both placements of a size.
 Table every_size_table(const SweepCurve& curve, const std::string& label) {
   constexpr std::size_t kMaxRows = 300;
@@ -64,8 +58,9 @@ Table every_size_table(const SweepCurve& curve, const std::string& label) {
       if (row == table.rows.end()) row = table.rows.insert(row, Strings(table.columns.size()));
       row->front() = size;
       std::ranges::move(point_cells(*curve.run, point), &row->at(first));
-      if (std::string problem = problem_at(curve, point); !problem.empty())
-        table.bad_rows[static_cast<std::size_t>(row - table.rows.begin())] = std::move(problem);
+      if (const auto problem = curve.problems.of_size.find(point.bytes);
+          problem != curve.problems.of_size.end())
+        table.bad_rows[static_cast<std::size_t>(row - table.rows.begin())] = problem->second;
     }
   }
   return table;

@@ -40,47 +40,6 @@ std::vector<CurveGroup> group_curves(const std::vector<SweepCurve>& curves, IsAp
   return groups;
 }
 
-/// A finding names a run by quoting one of its rows or a log that holds no other run, or by its host.
-void note_problem(SweepCurve& curve, const diagnosis::Finding& finding, bool is_alone_in_file,
-                  bool is_alone_on_host) {
-  const std::string id(name_of(finding.id));
-  const Run& run = *curve.run;
-  // These two are about a host as a whole. Others need not hold for all of its runs.
-  const bool is_of_host =
-      finding.id == diagnosis::FindingId::slow_node || finding.id == diagnosis::FindingId::missing_gpu;
-  bool is_named =
-      (is_of_host || is_alone_on_host) && std::ranges::any_of(run.devices, [&](const Device& device) {
-        return std::ranges::count(finding.hosts, device.host) > 0;
-      });
-  for (const auto& [source, text] : finding.evidence) {
-    if (!run.source || source.file != run.source->file) continue;
-    const bool is_row = source.line && std::ranges::count(run.points, source.line, &Point::line) > 0;
-    is_named = is_named || is_row || is_alone_in_file;
-    // The peak's row is quoted to stand for the run, or as the healthy counterpart of a slow size.
-    if (is_row && source.line != curve.summary.peak.value_or(Point{}).line)
-      curve.problem_lines.try_emplace(*source.line, id);
-  }
-  if (is_named && curve.problem.empty()) curve.problem = id;
-}
-
-void note_problems(std::vector<SweepCurve>& curves, const diagnosis::Findings& findings) {
-  std::map<std::string, int> runs_in_file;
-  std::map<Strings, int> runs_on_hosts;
-  for (const SweepCurve& curve : curves) {
-    ++runs_in_file[curve.run->source.value_or(Source{}).file];
-    ++runs_on_hosts[hosts_of(*curve.run)];
-  }
-  for (SweepCurve& curve : curves) {
-    if (std::ranges::any_of(curve.run->points, [](const Point& point) { return point.wrong > 0U; }))
-      curve.problem = name_of(diagnosis::FindingId::wrong_results);
-    for (const diagnosis::Finding& finding : findings) {
-      if (finding.level == diagnosis::Level::info) break;
-      note_problem(curve, finding, runs_in_file[curve.run->source.value_or(Source{}).file] == 1,
-                   runs_on_hosts[hosts_of(*curve.run)] == 1);
-    }
-  }
-}
-
 }  // namespace
 
 Strings CurveGroup::distinguish(std::string_view except) const {
@@ -93,6 +52,14 @@ std::vector<SweepCurve> curves_of(const Result& result, const diagnosis::Finding
                                   Bytes floor_limit) {
   std::vector<analysis::Factors> factors = analysis::factors_of(result);
   std::vector<SweepCurve> curves;
+  std::vector<RunProblems> problems(result.runs.size());
+  for (const diagnosis::Finding& finding : findings) {
+    if (finding.level == diagnosis::Level::info) break;
+    for (const auto& [index, sizes] : finding.runs) {
+      if (problems.at(index).of_run.empty()) problems[index].of_run = name_of(finding.id);
+      for (const Bytes size : sizes) problems[index].of_size.try_emplace(size, name_of(finding.id));
+    }
+  }
   for (std::size_t i = 0; i < result.runs.size(); ++i) {
     const Run& run = result.runs[i];
     std::vector<Point> points = analysis::curve_of(run);
@@ -102,9 +69,9 @@ std::vector<SweepCurve> curves_of(const Result& result, const diagnosis::Finding
                       .factors = std::move(factors[i]),
                       .points = std::move(points),
                       .summary = analysis::summarize(run, floor_limit),
-                      .budget = analysis::link_budget(result, run)});
+                      .budget = analysis::link_budget(result, run),
+                      .problems = std::move(problems[i])});
   }
-  note_problems(curves, findings);
   return curves;
 }
 
@@ -126,8 +93,8 @@ CurveGroup select_curves(const CurveGroup& group, std::size_t max_count) {
   std::iota(order.begin(), order.end(), 0);
   std::ranges::stable_sort(
       order, {}, [&](std::size_t i) { return group.curves[i]->summary.peak.value_or(Point{}).algbw_gbs; });
-  const auto healthy =
-      std::ranges::stable_partition(order, [&](std::size_t i) { return !group.curves[i]->problem.empty(); });
+  const auto healthy = std::ranges::stable_partition(
+      order, [&](std::size_t i) { return !group.curves[i]->problems.of_run.empty(); });
   const std::size_t bad = std::min(count - healthy.size(), max_count / 2);
   CurveGroup selected{.collective = group.collective, .family = group.family};
   for (std::size_t step = 0; step < max_count; ++step) {

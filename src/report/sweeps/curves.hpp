@@ -9,6 +9,13 @@
 namespace commroof::report {
 
 /// A run as the report shows it.
+/// The id of the most severe warning or error about a run, and about each of its sizes. Empty if there is
+/// none.
+struct RunProblems {
+  std::string of_run{};
+  std::map<Bytes, std::string> of_size{};
+};
+
 struct SweepCurve {
   const Run* run = nullptr;
   std::string collective{};
@@ -16,9 +23,7 @@ struct SweepCurve {
   std::vector<Point> points{};
   analysis::Summary summary{};
   std::optional<hardware::LinkBudget> budget{};
-  std::string problem{};  ///< The id of the gravest warning or error that names the run, if any does.
-  /// The same for each line of the run's log that a finding quotes.
-  std::map<std::int64_t, std::string> problem_lines{};
+  RunProblems problems{};
 };
 
 /// Leaves out runs without points, and pairs. The result must outlive them.

@@ -77,7 +77,7 @@ void add_scaling(Document& document, const std::string& caption, const std::vect
            cell(summary.peak->choice.algorithm), cell(summary.peak->busbw_gbs, format_number),
            format_number(summary.peak->algbw_gbs), cell(summary.peak_link_gbs, format_number),
            cell(analysis::share_of(summary.peak_link_gbs, curve->budget), format_percent)});
-      if (!curve->problem.empty()) table.mark_last_row_bad(curve->problem);
+      if (!curve->problems.of_run.empty()) table.mark_last_row_bad(curve->problems.of_run);
     }
     const SweepCurve& from = *curves[curves.size() - 2];
     if (explains && from.run->collective && from.run->ranks > 1 &&
@@ -124,7 +124,7 @@ void add_speedup_table(Document& document, const std::string& caption, const std
                             cell(curve->summary.floor_us, format_number),
                             cell(curve->summary.peak->choice.algorithm),
                             cell(curve->summary.peak->busbw_gbs, format_number), against[0], against[1]});
-      if (!curve->problem.empty()) table.mark_last_row_bad(curve->problem);
+      if (!curve->problems.of_run.empty()) table.mark_last_row_bad(curve->problems.of_run);
     }
   }
   document.add_filled(std::move(table));

@@ -155,7 +155,7 @@ Table summary_table(const std::vector<CurveGroup>& groups, bool in_full) {
                                                  format_size(fit->worst_bytes)))});
     }
     row.resize(table.columns.size(), kUnknown);
-    if (!curve.problem.empty()) table.mark_last_row_bad(curve.problem);
+    if (!curve.problems.of_run.empty()) table.mark_last_row_bad(curve.problems.of_run);
   });
   table.drop_empty_columns();
   return table;
