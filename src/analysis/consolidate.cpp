@@ -71,10 +71,10 @@ void drop_copies(Result& result) {
     add_unique(copies, split(result.runs[copy].source.value_or(Source{}).file, '/').back());
   }
   if (copies.empty()) return;
-  result.notes.push_back(
-      {NoteId::duplicate_run,
-       fmt::format("These files were left out because they only repeat the figures of other files: {}.",
-                   join_in_prose(copies))});
+  result.notes.emplace_back(
+      NoteId::duplicate_run,
+      fmt::format("These files were left out because they only repeat the figures of other files: {}.",
+                  join_in_prose(copies)));
   std::vector<Run> kept;
   for (std::size_t i = 0; i < result.runs.size(); ++i) {
     if (!is_copy[i]) kept.push_back(std::move(result.runs[i]));

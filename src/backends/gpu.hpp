@@ -34,7 +34,7 @@ struct NcclSetup {
   std::vector<NcclComm> world_comms{};
 };
 
-std::unique_ptr<bench::Backend> open_nccl_backend(const RankLayout& layout, int thread, NcclSetup setup);
+std::unique_ptr<bench::Backend> open_nccl_backend(const RankLayout& layout, int thread, NcclSetup&& setup);
 std::unique_ptr<bench::Backend> open_kernel_backend(const RankLayout& layout, bootstrap::RankGroup& threads,
                                                     int thread, const KernelSettings& settings);
 

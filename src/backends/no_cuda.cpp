@@ -18,7 +18,7 @@ int multiprocessor_count(int /*index*/) { refuse_without_cuda(); }
 int compute_capability(int /*index*/) { refuse_without_cuda(); }
 
 std::unique_ptr<bench::Backend> open_nccl_backend(const RankLayout& /*layout*/, int /*thread*/,
-                                                  NcclSetup /*setup*/) {
+                                                  NcclSetup&& /*setup*/) {
   refuse_without_cuda();
 }
 

@@ -4,6 +4,8 @@
 #include <bit>
 #include <cmath>
 
+#include "util/text.hpp"
+
 namespace commroof::bench {
 namespace {
 

@@ -105,8 +105,9 @@ std::optional<EngineRefusal> engine_refusal(const Model& model, const Deployment
   const hardware::GpuSpec* const gpu = deployment.gpu;
   // TensorRT-LLM has a weight-only kernel for MXFP4 on Hopper, the one generation with NVLink, FP8 and no
   // FP4.
+  const bool has_mxfp4_kernel = model.is_mxfp4 && gpu != nullptr && gpu->nvlinks > 0 && gpu->fp8_tflops > 0;
   if (engine == Engine::trtllm && gpu != nullptr && gpu->lacks_units_for(deployment.weights) &&
-      !(model.is_mxfp4 && gpu->nvlinks > 0 && gpu->fp8_tflops > 0)) {
+      !has_mxfp4_kernel) {
     return EngineRefusal{EngineRefusal::Cause::precision,
                          fmt::format("TensorRT-LLM does not support {} weights on {}",
                                      name_of(deployment.weights), gpu->system)};

@@ -1,5 +1,7 @@
 #include "diagnosis/finding_table.hpp"
 
+#include "util/text.hpp"
+
 namespace commroof::diagnosis {
 namespace {
 
@@ -13,6 +15,7 @@ struct FindingRow {
 constexpr auto kFindingRows = std::to_array<FindingRow>({
 #define FINDING(name, id, rule, flags, level, meaning) {id, flags, level, meaning},
 #define RELATED(name, id, flags, level, meaning) {id, flags, level, meaning},
+#include "diagnosis/findings.def"
 #undef FINDING
 #undef RELATED
 });

@@ -32,7 +32,7 @@ struct Curl {
   decltype(&curl_multi_cleanup) multi_cleanup = nullptr;
 };
 
-Curl load_curl() {
+std::optional<Curl> load_curl() {
   SharedLibrary library("libcurl.so.4");
   if (!library) library = SharedLibrary("libcurl-gnutls.so.4");
   Curl c;
@@ -49,14 +49,16 @@ Curl load_curl() {
       library.find("curl_multi_info_read", c.multi_info_read) &&
       library.find("curl_multi_cleanup", c.multi_cleanup))
     return c;
-  throw MeasurementError(
-      "load needs libcurl.so.4, of version 7.28 or later. Install it (apt install libcurl4).");
+  return std::nullopt;
 }
 
-const Curl& curl() {
-  static const Curl kCurl = load_curl();
+const std::optional<Curl>& loaded_curl() {
+  static const std::optional<Curl> kCurl = load_curl();
   return kCurl;
 }
+
+/// An HttpClient exists only if libcurl was loaded.
+const Curl& curl() { return *loaded_curl(); }
 
 struct CurlCleanup {
   void operator()(CURL* easy) const { curl().easy_cleanup(easy); }
@@ -120,7 +122,11 @@ struct HttpClient::State {
   }
 };
 
-HttpClient::HttpClient(const Strings& headers) : state_(std::make_unique<State>()) {
+HttpClient::HttpClient(const Strings& headers) {
+  if (!loaded_curl())
+    throw MeasurementError(
+        "load needs libcurl.so.4, of version 7.28 or later. Install it (apt install libcurl4).");
+  state_ = std::make_unique<State>();
   allow_many_sockets();
   (void)std::signal(SIGPIPE, SIG_IGN);
   for (const std::string& header : headers)

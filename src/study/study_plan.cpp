@@ -27,7 +27,7 @@ struct UnnamedArm {
 enum NamePart : std::uint8_t { kLibraryPart, kShapePart, kRegistrationPart, kLaunchPart, kVariantPart };
 
 template <class T>
-const std::vector<T>& own_or_default(const std::vector<T>& own, const std::vector<T>& of_study) {
+std::vector<T> own_or_default(const std::vector<T>& own, const std::vector<T>& of_study) {
   return own.empty() ? of_study : own;
 }
 
@@ -129,8 +129,8 @@ class StudyPlanner {
     for (const NamedSize& named : definition_.record.named_sizes)
       sizes_.push_back({named.bytes, named.bytes});
     if (!limit || std::ranges::max(sizes_, {}, &SizeRange::max).max <= *limit) return;
-    plan_.notes.push_back({NoteId::sweep_limited, fmt::format("Sizes above {} were left out, because {}.",
-                                                              format_size(*limit), reason)});
+    plan_.notes.emplace_back(NoteId::sweep_limited, fmt::format("Sizes above {} were left out, because {}.",
+                                                                format_size(*limit), reason));
     std::erase_if(sizes_, [&](const SizeRange& range) { return range.min > *limit; });
     for (SizeRange& range : sizes_) range.max = std::min(range.max, *limit);
     if (!sizes_.empty()) return;

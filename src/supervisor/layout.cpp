@@ -88,7 +88,7 @@ std::vector<ChildCommand> worker_commands(const Layout& layout, const Strings& a
   }
 
   std::vector<int> devices;
-  for (const VisibleGpu& gpu : layout.gpus) devices.push_back(gpu.index);
+  std::ranges::transform(layout.gpus, std::back_inserter(devices), &VisibleGpu::index);
   if (family_of(layout.library) != LibraryFamily::own_kernel)
     add({"--nccl-lib", layout.library.path.value_or("")});
   add({"--devices", comma_list(devices)});

@@ -10,6 +10,7 @@
 
 #include "util/environment.hpp"
 #include "util/error.hpp"
+#include "util/text.hpp"
 
 namespace commroof {
 

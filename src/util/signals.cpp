@@ -7,6 +7,8 @@
 #include <cstring>
 #include <initializer_list>
 
+#include "util/text.hpp"
+
 namespace commroof {
 namespace {
 

@@ -10,7 +10,7 @@ namespace commroof::test {
 namespace {
 
 /// Matches a list of sentences, of which one has all of the facts.
-auto one_naming(auto... facts) { return testing::Contains(AllOf(HasSubstr(facts)...)); }
+auto one_naming(const auto&... facts) { return testing::Contains(AllOf(HasSubstr(facts)...)); }
 
 class DecodeCommand : public InFolder {
  protected:

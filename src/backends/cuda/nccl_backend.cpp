@@ -183,7 +183,7 @@ class NcclBackend final : public cuda::CudaBackend {
 
 }  // namespace
 
-std::unique_ptr<bench::Backend> open_nccl_backend(const RankLayout& layout, int thread, NcclSetup setup) {
+std::unique_ptr<bench::Backend> open_nccl_backend(const RankLayout& layout, int thread, NcclSetup&& setup) {
   return std::make_unique<NcclBackend>(layout, thread, std::move(setup));
 }
 

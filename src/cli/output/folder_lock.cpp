@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "util/error.hpp"
+#include "util/text.hpp"
 
 namespace commroof::cli {
 namespace {

@@ -20,7 +20,8 @@ class JsonByteStream {
   [[nodiscard]] std::size_t Tell() const { return skipped_ + position_; }
   char Take() {
     const char byte = Peek();
-    if (position_ < chunk_.size() && ++position_ == chunk_.size()) advance_input();
+    if (position_ == chunk_.size()) return byte;
+    if (++position_ == chunk_.size()) advance_input();
     return byte;
   }
   // RapidJSON needs these to compile, but calls them only when it parses in place.

@@ -208,7 +208,7 @@ const ModelFamily& model_family_of(std::string type) {
       type.empty() ? "it has no model_type" : fmt::format("its model_type '{}' is unknown", type)));
 }
 
-const Json& weights_in(const Json& quantization) {
+Json weights_in(const Json& quantization) {
   const Json& groups = member(quantization, "config_groups");
   return groups.is_object() && !groups.empty() ? member(groups.front(), "weights") : quantization;
 }

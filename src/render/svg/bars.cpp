@@ -4,6 +4,7 @@
 #include "render/chart.hpp"
 #include "render/svg/axis.hpp"
 #include "render/svg/parts.hpp"
+#include "util/text.hpp"
 #include "util/units.hpp"
 
 namespace commroof::render {

@@ -4,6 +4,7 @@
 
 #include "render/chart.hpp"
 #include "render/svg/parts.hpp"
+#include "util/text.hpp"
 
 namespace commroof::render {
 namespace {

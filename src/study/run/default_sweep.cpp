@@ -223,8 +223,8 @@ DefaultSweepPlan plan_default_sweep(const supervisor::Layout& layout, const Host
   if (layout.can_capture_graphs) {
     plan.launches.push_back(Launch::graph);
   } else if (!on_cpus) {
-    plan.notes.push_back(
-        {NoteId::no_graphs, "CUDA graphs were not measured, because they need NCCL 2.9 or later."});
+    plan.notes.emplace_back(NoteId::no_graphs,
+                            "CUDA graphs were not measured, because they need NCCL 2.9 or later.");
   }
   return plan;
 }

@@ -19,8 +19,8 @@
 
 inline uint3 threadIdx;
 inline uint3 blockIdx;
-inline dim3 blockDim;
-inline dim3 gridDim;
+inline uint3 blockDim{1, 1, 1};
+inline uint3 gridDim{1, 1, 1};
 
 namespace commroof::test {
 
