@@ -177,7 +177,7 @@ void compare_match(const SeriesMatch& match, std::size_t comparisons, SweepCompa
         "The ranks were time-sliced on one GPU, so their times are meaningless.");
   } else if (differ_in(*match.a, *match.b, ConfigField::medium)) {
     comparison.defects_of_b.push_back(fmt::format(
-        "A ran on the medium {} and B on {}, so they did not measure the same links ({}).",
+        "The ranks of A ran on {} and those of B on {}, so they did not measure the same links ({}).",
         match.a->config.at({ConfigField::medium}), match.b->config.at({ConfigField::medium}), name));
   }
 }

@@ -16,8 +16,9 @@ void block_gate(RegressionGate& gate, GateBlocker::Kind kind, const std::string&
   if (kind == GateBlocker::Kind::shown_slower) {
     gate.fail(reason + ".");
   } else {
-    gate.leave_undecided(reason + (kind == GateBlocker::Kind::over_limit ? ". This may be noise." : "."),
-                         runs_needed);
+    gate.leave_undecided(
+        reason + (kind == GateBlocker::Kind::over_limit ? ". More runs are needed to rule out noise." : "."),
+        runs_needed);
   }
 }
 

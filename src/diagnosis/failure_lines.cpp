@@ -15,6 +15,9 @@ struct KnownFailure {
 /// Causes come before the symptoms that follow from them, and special cases before general ones.
 const std::vector<KnownFailure>& known_failures() {
   static const std::vector<KnownFailure> kKnown{
+      {Regex("fallen off the bus"),
+       "A GPU has fallen off the PCIe bus (Xid 79), which makes the other ranks time out. Drain its host, "
+       "and power-cycle it."},
       {Regex(R"(error 12\b|status=12\b|RETRY_EXC_ERR)"),
        "A NIC gave up reaching its peer. On RoCE, check NCCL_IB_GID_INDEX and that all hosts and switches "
        "use one MTU; on InfiniBand, check the cables and the subnet manager."},

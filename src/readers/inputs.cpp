@@ -93,7 +93,9 @@ Result read_inputs(const Strings& paths, const RunDefaults& defaults) {
       std::ranges::move(read_folder(path), std::back_inserter(files));
       continue;
     }
-    const ParsedFile& file = files.emplace_back(read_input(InputFile(path)));
+    InputFile input(path);
+    if (input.peek().empty()) refuse_input({input.name()}, "this file is empty.");
+    const ParsedFile& file = files.emplace_back(read_input(std::move(input)));
     if (!file.is_empty()) continue;
     if (!file.result.notes.empty()) throw InputError(file.result.notes.front().text);
     Strings titles;

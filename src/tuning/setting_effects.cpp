@@ -77,9 +77,9 @@ TriedSetting unlogged_effect(const TuneTarget& target, const Variable& setting, 
     constexpr std::int64_t kUsualBuffer = 4 << 20;
     const bool acts = simple > 0 && parse_integer(setting.value) != kUsualBuffer;
     tried.effect = acts ? SettingEffect::changed : SettingEffect::unchanged;
-    tried.remark = fmt::format("It sets the buffer size of the Simple protocol, which ran at {} of {}.{}",
-                               simple, counted(trace.points.size(), "size"),
-                               simple > 0 && !acts ? " This value is the default." : "");
+    tried.remark = fmt::format(
+        "It sets the buffer size of the Simple protocol, which NCCL used at {} of {}.{}", simple,
+        counted(trace.points.size(), "size"), simple > 0 && !acts ? " This value is the default." : "");
   }
   if (setting.name == "NCCL_GRAPH_MIXING_SUPPORT" && setting.value == "0") {
     tried.effect = has_graphs ? SettingEffect::changed : SettingEffect::unchanged;

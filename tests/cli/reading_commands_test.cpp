@@ -116,7 +116,7 @@ TEST_F(ReadingCommands, AGateFailsIfBLacksAKindOfResult) {
   for (const char* folder : {"times", "served"}) {
     const Outcome outcome = shell(fmt::format("commroof compare both {} --fail-over 5", folder));
     EXPECT_EQ(outcome.code, 1);
-    EXPECT_THAT(outcome.out, HasSubstr("B has no "));
+    EXPECT_THAT(outcome.out, HasSubstr("Gate: failed"));
   }
 }
 
@@ -127,7 +127,7 @@ TEST_F(ReadingCommands, AGateFailsIfSomeOfBCrashedBeforeItsFirstLine) {
     write(fmt::format("a/{}.log", i), log);
     write(fmt::format("b/{}.log", i), i == 0 ? "Segmentation fault (core dumped)\n" : log);
   }
-  EXPECT_THAT(shell("commroof compare a b --fail-over 5").out, HasSubstr("is failed"));
+  EXPECT_THAT(shell("commroof compare a b --fail-over 5").out, HasSubstr("Gate: failed"));
   EXPECT_EQ(shell("commroof compare b a --fail-over 5").code, 0);
 }
 
@@ -140,8 +140,8 @@ TEST_F(ReadingCommands, AGateSeesTwoSizesCollapseAndNamesTheExtentOfARegression)
                          .out);
   };
   EXPECT_THAT(slower("($1 == 64 || $1 == 128)", "3"), HasSubstr("200% longer at 64 B to 128 B"));
-  EXPECT_THAT(slower("$1 == 64", "3"), HasSubstr("is undecided"));
-  EXPECT_THAT(slower("$1 == 64", "1.1"), HasSubstr("is passed"));
+  EXPECT_THAT(slower("$1 == 64", "3"), HasSubstr("Gate: undecided"));
+  EXPECT_THAT(slower("$1 == 64", "1.1"), HasSubstr("Gate: passed"));
   EXPECT_THAT(slower("1", "($1 < 64 ? 1.5 : 1.1)"), HasSubstr("and 10% longer at 8 B to 512 KiB"));
 }
 

@@ -53,8 +53,10 @@ TEST(DecodeCurves, SayHowEachTimeWasFound) {
 }
 
 TEST(DecodeCurves, OfLargeSizesSayNothingOfTheFloorNorTheOtherWayRound) {
-  EXPECT_FALSE(decode::time_at({.ranks = 4, .points = {{8 * kMiB, 80}, {kGiB, 5000}}}, 4, 16 * kKiB));
-  EXPECT_FALSE(decode::time_at({.ranks = 4, .points = {{8, 10}, {kKiB, 10}}}, 4, 16 * kMiB));
+  EXPECT_FALSE(decode::time_at(decode::LatencyCurve{.ranks = 4, .points = {{8 * kMiB, 80}, {kGiB, 5000}}}, 4,
+                               16 * kKiB));
+  EXPECT_FALSE(
+      decode::time_at(decode::LatencyCurve{.ranks = 4, .points = {{8, 10}, {kKiB, 10}}}, 4, 16 * kMiB));
 }
 
 TEST(DecodeCurves, UnderGraphsWinOnlyAmongTheNearest) {

@@ -88,6 +88,9 @@ TEST(FailedLogs, TheSameWordsWithAnotherCauseGetAnotherRemedy) {
   const std::string creating =
       warning_line("Error while creating shared memory segment /dev/shm/nccl-a (size 9)");
   EXPECT_THAT(remedy(creating), HasSubstr("--shm-size"));
+  EXPECT_THAT(remedy("[rank3]:[E] Watchdog caught collective operation timeout: WorkNCCL\n"
+                     "kernel: NVRM: Xid (PCI:0000:1a:00): 79, GPU has fallen off the bus.\n"),
+              HasSubstr("Xid 79"));
   EXPECT_THAT(remedy(warning_line("Call to shm_open failed : Permission denied") + creating),
               HasSubstr("writable"));
   EXPECT_THAT(remedy("ncclInvalidUsage: x\nLast error:\nDuplicate GPU detected : rank 0 and rank 1\n"),

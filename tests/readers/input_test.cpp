@@ -75,6 +75,18 @@ TEST_F(InputFiles, InUtf16KeepACharacterThatLiesAcrossTwoChunks) {
   EXPECT_THAT([] { read_text("\xFF\xFE\x42\xDE"); }, refuses_naming("log: ", "UTF-16"));
 }
 
+TEST_F(InputFiles, InUtf16AreRefusedIfUtf8WasAppended) {
+  std::string wide = "\xFF\xFE";
+  for (const char c : sample("all_reduce.log")) wide += {c, '\0'};
+  // Both bytes of this box-drawing character are printable ASCII.
+  for (int i = 0; i < 40; ++i) wide += "P%";
+  wide += {'\n', '\0'};
+  EXPECT_EQ(read_text(wide).runs.size(), 1U);
+  for (const std::string& more :
+       {sample("all_reduce.log"), std::string("RuntimeError: CUDA error: launch failure\n")})
+    EXPECT_THAT([&] { read_text(wide + more); }, refuses_naming("log: ", "UTF-8"));
+}
+
 TEST_F(InputFiles, StreamTheItemsOfAJsonListWithoutKeepingThem) {
   std::string trace = "{\"traceEvents\": [\n";
   for (int i = 0; i < 10'000; ++i)

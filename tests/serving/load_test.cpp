@@ -41,8 +41,8 @@ TEST_F(LoadCommand, RepeatsEachLevelAfterAWarmUpAndUsesTheServersCounts) {
   EXPECT_EQ(server.completions().size(), 1 + 5 + 30);
   EXPECT_THAT(outcome.out, AllOf(HasSubstr("tiny at"), HasSubstr("TTFT")));
   EXPECT_THAT(read("out/report.html"), HasSubstr("<svg"));
-  EXPECT_THAT(shell("commroof compare out/result.csv out/result.json").out,
-              AllOf(HasSubstr("3, 3"), HasSubstr("0.0%")));
+  EXPECT_THAT(unwrapped(shell("commroof compare out/result.csv out/result.json --json").out),
+              HasSubstr(R"("a_repeats": 3, "b_repeats": 3, "change": 0.0,)"));
 }
 
 TEST_F(LoadCommand, KeepsAsManyRequestsOpenAsItSays) {

@@ -3,6 +3,7 @@
 
 #include <mpi.h>
 #include <sched.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -11,19 +12,27 @@
 
 namespace {
 
+std::string_view fault_asked() {
+  const char* const asked = std::getenv("MPI_FAULT");
+  return asked != nullptr ? asked : "";
+}
+
 bool fault_is(std::string_view kind) {
   int rank = 0;
   PMPI_Comm_rank(MPI_COMM_WORLD, &rank);
-  const char* const asked = std::getenv("MPI_FAULT");
-  return rank == 1 && asked != nullptr && kind == asked;
+  return rank == 1 && kind == fault_asked();
 }
 
 [[gnu::constructor]] void make_open_mpi_yield() { setenv("OMPI_MCA_mpi_yield_when_idle", "1", 1); }
 
 }  // namespace
 
-/// A rank that waits for a slow or hung peer sleeps, since spinning would keep a core from the other tests.
-int sched_yield() noexcept { return usleep(20); }
+/// A rank that waits for a slow peer sleeps, since spinning would keep a core from the other tests. Beside a
+/// hung peer it must spin as a real MPI does, because that is how the watchdog tells the two ranks apart.
+int sched_yield() noexcept {
+  static const bool kMustSpin = fault_asked() == "hang";
+  return kMustSpin ? static_cast<int>(syscall(SYS_sched_yield)) : usleep(20);
+}
 
 int MPI_Allreduce(const void* sendbuf, void* recvbuf, int count, MPI_Datatype datatype, MPI_Op op,
                   MPI_Comm comm) {

@@ -94,16 +94,18 @@ Findings arm_ineffective(const Result& result) {
     // A failure has a finding of its own.
     if (arm.status == Status::failed || (arm.status == Status::measured && arm.remark.empty())) continue;
     arms_by_state[{arm.status, arm.remark}].push_back(
-        has_collectives ? fmt::format("{} ({})", arm.name, name_of(arm.collective)) : arm.name);
+        has_collectives ? fmt::format("'{}' ({})", arm.name, name_of(arm.collective))
+                        : fmt::format("'{}'", arm.name));
   }
   Findings findings;
   for (const auto& [state, names] : arms_by_state) {
     const auto& [status, remark] = state;
-    findings.push_back(
-        {.id = finding_for(status),
-         .level = status == Status::ineffective ? Level::warning : Level::info,
-         .message = fmt::format("{} {}: {}", names.size() == 1 ? "The arm" : "The arms", join(names, "; "),
-                                status == Status::pending ? "not measured yet." : remark)});
+    const std::string_view what = status == Status::measured ? "in doubt" : name_of(status);
+    findings.push_back({.id = finding_for(status),
+                        .level = status == Status::ineffective ? Level::warning : Level::info,
+                        .message = std::string(trim(fmt::format(
+                            "{} {} {} {}. {}", names.size() == 1 ? "The arm" : "The arms",
+                            join_in_prose(names), names.size() == 1 ? "is" : "are", what, remark)))});
     if (status == Status::ineffective)
       findings.back().message += " The times are kept, but no conclusion is drawn from them.";
   }

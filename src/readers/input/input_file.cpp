@@ -10,6 +10,8 @@
 #include <filesystem>
 #include <utility>
 
+#include "util/regex.hpp"
+
 namespace commroof::readers {
 namespace {
 
@@ -75,6 +77,12 @@ void InputFile::read_byte_order_mark() {
 }
 
 void InputFile::transcode_utf16(std::size_t from) {
+  // A line that a shell appended in UTF-8 would turn into Chinese characters, and be lost without a word.
+  static const Regex kLineOfAscii(R"([ -~]{32}\r?\n([^\x00]|$))");
+  if (kLineOfAscii.matches(std::string_view(buffer_).substr(from)))
+    refuse_input(
+        {name_},
+        "this file starts as UTF-16 text and goes on as UTF-8. Save each part in a file of its own.");
   const std::size_t high = encoding_ == Encoding::utf16_big ? 0 : 1;
   const auto byte = [&](std::size_t at) { return static_cast<unsigned char>(buffer_[at]); };
   for (std::size_t at = from; at + 1 < buffer_.size(); at += 2)

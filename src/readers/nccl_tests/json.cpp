@@ -59,8 +59,9 @@ void read_nccl_tests_row(const Json& row, RunDraft& draft, ParsedFile& file) {
     if (!size || !time || !algbw) {
       file.note_unread(
           std::nullopt,
-          fmt::format("the result of size {} was left out, because it lacks a size, a time or an algbw.",
-                      text_at(row, "size")));
+          fmt::format(
+              "the result of size {} {} was left out, because its size, time or algbw is not a number.",
+              text_at(row, "size"), in_prose(placement)));
       continue;
     }
     Point point{.bytes = *size,

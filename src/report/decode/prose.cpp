@@ -280,7 +280,7 @@ Strings decode_limits(const DecodeAnalysis& analysis, const Strings& remarks) {
     for (const auto& ceiling : {row.eager, row.graph}) {
       if (!ceiling) continue;
       const decode::LatencyCurve& curve = *ceiling->timing.curve;
-      text.add("The all-reduce times at TP ", fmt::format("{}", row.tp),
+      text.add("The ceiling's all-reduce times at TP ", fmt::format("{}", row.tp),
                fmt::format(" are those of {}.{}", describe_origin(curve), caveat_on(curve)));
     }
   }

@@ -24,8 +24,8 @@ std::string describe_effect(const comparison::Stability::Effect& effect) {
 std::string describe_load(const comparison::Stability& stability, const Run& run) {
   if (!run.repeats.front().cpu_busy_percent) return "The load on remote hosts was not recorded.";
   if (!stability.of_load)
-    return fmt::format("The effect of other load is unknown, because {} repeat ran beside it.",
-                       stability.loaded_repeats == 0 ? "no" : "every");
+    return fmt::format("The effect of other work on the machine could not be measured, because {}.",
+                       stability.loaded_repeats == 0 ? "none was running" : "it ran during every repeat");
   return fmt::format("Other load {} the time: the {} beside it differed by {}.",
                      stability.of_load->is_real() ? "changes" : "was not shown to change",
                      counted(static_cast<std::uint64_t>(stability.loaded_repeats), "repeat"),
@@ -181,8 +181,9 @@ void add_stability(Document& document, const SweepCurve& curve) {
                             cell(repeat.cpu_busy_percent, format_number), cell(repeat.gpu_processes)});
     if (stability->spikes[i] > 0) repeats.mark_last_row_bad();
   }
-  document.add(Paragraph{fmt::format("{}, {}: {} processes ran over {} s.", curve.collective, arm_of(curve),
-                                     run.repeats.size(), repeats.rows.back()[1])});
+  document.add(
+      Paragraph{fmt::format("{}, {}: {} repeats, each in a process of its own, were spread over {} s.",
+                            curve.collective, arm_of(curve), run.repeats.size(), repeats.rows.back()[1])});
   Strings facts{fmt::format("The time varies by {} between processes (one standard deviation).",
                             format_percent(stability->spread))};
   if (const auto& drift = stability->drift)

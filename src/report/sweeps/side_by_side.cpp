@@ -47,10 +47,12 @@ std::string describe_scaling(const std::string& context, const SweepCurve& from,
     return traits(*curve.run->collective).bus_factor(*curve.run->ranks);
   };
   std::string text = fmt::format(
-      "{}{}{} to {} ranks, busbw changes by {}. Its formula accounts for {}, and algbw for {}", context,
-      context.empty() ? "From " : ": from ", *from.run->ranks, *to.run->ranks,
+      "{}{}{} to {} ranks, algbw changes by {}. busbw changes by {}, because its factor for the rank count "
+      "changes by {}",
+      context, context.empty() ? "From " : ": from ", *from.run->ranks, *to.run->ranks,
+      relative_change_cell(a.algbw_gbs, b.algbw_gbs),
       relative_change_cell(a.busbw_gbs.value_or(0), b.busbw_gbs.value_or(0)),
-      relative_change_cell(factor(from), factor(to)), relative_change_cell(a.algbw_gbs, b.algbw_gbs));
+      relative_change_cell(factor(from), factor(to)));
   if (from.summary.peak_link_gbs && to.summary.peak_link_gbs &&
       (from.run->nodes == 1) == (to.run->nodes == 1)) {
     text += fmt::format(". Link traffic changes by {}",
