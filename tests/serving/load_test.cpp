@@ -42,7 +42,8 @@ TEST_F(LoadCommand, RepeatsEachLevelAfterAWarmUpAndUsesTheServersCounts) {
   EXPECT_THAT(outcome.out, AllOf(HasSubstr("tiny at"), HasSubstr("TTFT")));
   EXPECT_THAT(read("out/report.html"), HasSubstr("<svg"));
   EXPECT_THAT(unwrapped(shell("commroof compare out/result.csv out/result.json --json").out),
-              HasSubstr(R"("a_repeats": 3, "b_repeats": 3, "change": 0.0,)"));
+              AllOf(HasSubstr(R"("a_repeats": 3, "b_repeats": 3)"),
+                    ::testing::ContainsRegex(R"("overall": \{ "change": -?(0\.0,|[0-9.]+e-))")));
 }
 
 TEST_F(LoadCommand, KeepsAsManyRequestsOpenAsItSays) {

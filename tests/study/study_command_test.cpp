@@ -132,7 +132,9 @@ TEST_F(StudyCommand, EveryBuiltInStudyIsAFileThatRunsAndADryRunWritesNothing) {
   EXPECT_FALSE(file_exists(path("out")));
   const Outcome outcome =
       shell("commroof study stability --backend mpi --repeats 3 --pause 0 --max-bytes 4K -o out");
-  EXPECT_THAT(outcome.out, AllOf(HasSubstr("drift"), HasSubstr("spike"), HasSubstr(" load "))) << outcome.err;
+  EXPECT_THAT(lowercase(unwrapped(outcome.out)),
+              AllOf(HasSubstr("drift"), HasSubstr("spike"), HasSubstr("other work on the machine")))
+      << outcome.err;
 }
 
 using StudyReport = InFolder;

@@ -26,7 +26,7 @@ std::string describe_load(const comparison::Stability& stability, const Run& run
   if (!stability.of_load)
     return fmt::format("The effect of other work on the machine could not be measured, because {}.",
                        stability.loaded_repeats == 0 ? "none was running" : "it ran during every repeat");
-  return fmt::format("Other load {} the time: the {} beside it differed by {}.",
+  return fmt::format("Other work on the machine {} the time: the {} beside it differed by {}.",
                      stability.of_load->is_real() ? "changes" : "was not shown to change",
                      counted(static_cast<std::uint64_t>(stability.loaded_repeats), "repeat"),
                      describe_effect(*stability.of_load));
