@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "analysis/budget.hpp"
+#include "analysis/link_budget.hpp"
 #include "analysis/summary.hpp"
 #include "result/datatype.hpp"
 #include "util/regex.hpp"

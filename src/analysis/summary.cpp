@@ -4,7 +4,7 @@
 #include <cmath>
 #include <tuple>
 
-#include "analysis/traffic.hpp"
+#include "analysis/link_traffic.hpp"
 #include "stats/line_fit.hpp"
 #include "stats/quantiles.hpp"
 

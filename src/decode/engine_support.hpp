@@ -3,7 +3,7 @@
 // Whether an engine loads a model, and with which KV cache.
 
 #include "decode/engine.hpp"
-#include "decode/work.hpp"
+#include "decode/work_per_token.hpp"
 
 namespace commroof::decode {
 

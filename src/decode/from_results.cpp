@@ -4,7 +4,7 @@
 #include <cmath>
 #include <set>
 
-#include "analysis/budget.hpp"
+#include "analysis/link_budget.hpp"
 #include "analysis/serving.hpp"
 #include "diagnosis/finding.hpp"
 #include "util/error.hpp"

@@ -4,9 +4,9 @@
 #include <cmath>
 #include <utility>
 
-#include "analysis/budget.hpp"
+#include "analysis/link_budget.hpp"
+#include "analysis/link_traffic.hpp"
 #include "analysis/summary.hpp"
-#include "analysis/traffic.hpp"
 #include "hardware/gpus.hpp"
 #include "stats/quantiles.hpp"
 

@@ -2,7 +2,7 @@
 
 #include "decode/engine.hpp"
 #include "decode/latency_curve.hpp"
-#include "decode/work.hpp"
+#include "decode/work_per_token.hpp"
 
 namespace commroof::decode {
 

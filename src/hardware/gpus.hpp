@@ -1,7 +1,7 @@
 #pragma once
 
 #include "hardware/links.hpp"
-#include "result/model.hpp"
+#include "result/model_shape.hpp"
 #include "util/text.hpp"
 
 namespace commroof::hardware {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "readers/nccl_tests/inference.hpp"
+#include "readers/nccl_tests/infer_run.hpp"
 
 namespace commroof::readers {
 

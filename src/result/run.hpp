@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "result/choice.hpp"
+#include "result/algorithm_choice.hpp"
 #include "result/collective.hpp"
 #include "result/library.hpp"
 #include "result/machine.hpp"

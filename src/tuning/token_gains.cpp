@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "decode/work.hpp"
+#include "decode/work_per_token.hpp"
 
 namespace commroof::tuning {
 

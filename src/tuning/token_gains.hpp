@@ -1,6 +1,6 @@
 #pragma once
 
-#include "result/model.hpp"
+#include "result/model_shape.hpp"
 #include "tuning/tune.hpp"
 
 namespace commroof::tuning {

@@ -1,6 +1,6 @@
-#include "analysis/budget.hpp"
+#include "analysis/link_budget.hpp"
+#include "analysis/link_traffic.hpp"
 #include "analysis/summary.hpp"
-#include "analysis/traffic.hpp"
 #include "diagnosis/finding.hpp"
 #include "support/process.hpp"
 #include "support/samples.hpp"

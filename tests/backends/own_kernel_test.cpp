@@ -4,7 +4,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "analysis/traffic.hpp"
+#include "analysis/link_traffic.hpp"
 #include "backends/factory.hpp"
 #include "commroof/all_reduce/error.hpp"
 #include "diagnosis/finding.hpp"

@@ -1,4 +1,4 @@
-#include "analysis/budget.hpp"
+#include "analysis/link_budget.hpp"
 #include "diagnosis/finding.hpp"
 #include "support/answers.hpp"
 #include "support/process.hpp"

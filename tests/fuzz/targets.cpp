@@ -5,7 +5,7 @@
 #include <functional>
 #include <map>
 
-#include "analysis/consolidate.hpp"
+#include "analysis/consolidate_runs.hpp"
 #include "hardware/links.hpp"
 #include "plugins/tuner/rules.hpp"
 #include "protocol/record_stream.hpp"

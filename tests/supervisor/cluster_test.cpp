@@ -1,6 +1,6 @@
 // These tests run jobs across hosts, which are network namespaces, and check the conclusions about them.
 
-#include "analysis/budget.hpp"
+#include "analysis/link_budget.hpp"
 #include "analysis/pairs.hpp"
 #include "report/report.hpp"
 #include "result/result_json.hpp"

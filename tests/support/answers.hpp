@@ -1,6 +1,6 @@
 #pragma once
 
-#include "analysis/consolidate.hpp"
+#include "analysis/consolidate_runs.hpp"
 #include "diagnosis/finding.hpp"
 #include "support/reading.hpp"
 

@@ -1,6 +1,6 @@
 #include <memory>
 
-#include "analysis/consolidate.hpp"
+#include "analysis/consolidate_runs.hpp"
 #include "cli/options/input_options.hpp"
 #include "diagnosis/verdict.hpp"
 #include "report/export/analysis_json.hpp"

@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <memory>
 
-#include "analysis/consolidate.hpp"
+#include "analysis/consolidate_runs.hpp"
 #include "cli/options/input_options.hpp"
 #include "report/comparison_report.hpp"
 #include "report/export/analysis_json.hpp"

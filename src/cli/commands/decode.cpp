@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <memory>
 
-#include "analysis/consolidate.hpp"
+#include "analysis/consolidate_runs.hpp"
 #include "cli/options/decode_options.hpp"
 #include "cli/options/placement_options.hpp"
 #include "cli/output/conclusion.hpp"

@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "analysis/consolidate.hpp"
+#include "analysis/consolidate_runs.hpp"
 #include "cli/options/input_options.hpp"
 #include "report/export/analysis_json.hpp"
 #include "util/console.hpp"

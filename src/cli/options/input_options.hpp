@@ -1,7 +1,7 @@
 #pragma once
 
 #include "cli/command.hpp"
-#include "readers/nccl_tests/inference.hpp"
+#include "readers/nccl_tests/infer_run.hpp"
 
 namespace commroof::cli {
 

@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "analysis/budget.hpp"
+#include "analysis/link_budget.hpp"
 #include "diagnosis/rules.hpp"
 #include "result/parts.hpp"
 #include "util/text.hpp"

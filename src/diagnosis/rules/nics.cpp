@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <set>
 
-#include "analysis/budget.hpp"
+#include "analysis/link_budget.hpp"
 #include "diagnosis/rules.hpp"
 #include "util/text.hpp"
 

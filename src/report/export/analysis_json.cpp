@@ -1,7 +1,7 @@
 #include "report/export/analysis_json.hpp"
 
-#include "analysis/budget.hpp"
-#include "analysis/traffic.hpp"
+#include "analysis/link_budget.hpp"
+#include "analysis/link_traffic.hpp"
 #include "diagnosis/verdict.hpp"
 #include "result/result_fields.hpp"
 

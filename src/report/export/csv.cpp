@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "analysis/link_traffic.hpp"
 #include "analysis/pairs.hpp"
-#include "analysis/traffic.hpp"
 #include "diagnosis/failure_lines.hpp"
 #include "render/escape.hpp"
 #include "util/text.hpp"

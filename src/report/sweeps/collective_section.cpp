@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "analysis/traffic.hpp"
+#include "analysis/link_traffic.hpp"
 #include "report/sweeps/sections.hpp"
 #include "report/wording.hpp"
 

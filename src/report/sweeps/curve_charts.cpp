@@ -3,7 +3,7 @@
 #include <map>
 #include <numbers>
 
-#include "analysis/traffic.hpp"
+#include "analysis/link_traffic.hpp"
 #include "report/sweeps/curves.hpp"
 #include "report/wording.hpp"
 

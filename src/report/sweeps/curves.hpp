@@ -1,7 +1,7 @@
 #pragma once
 
-#include "analysis/budget.hpp"
-#include "analysis/factors.hpp"
+#include "analysis/link_budget.hpp"
+#include "analysis/run_differences.hpp"
 #include "analysis/summary.hpp"
 #include "diagnosis/finding.hpp"
 #include "report/document.hpp"

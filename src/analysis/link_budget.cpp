@@ -1,4 +1,4 @@
-#include "analysis/budget.hpp"
+#include "analysis/link_budget.hpp"
 
 #include <algorithm>
 #include <set>

@@ -1,4 +1,4 @@
-#include "analysis/consolidate.hpp"
+#include "analysis/consolidate_runs.hpp"
 
 #include <algorithm>
 #include <map>

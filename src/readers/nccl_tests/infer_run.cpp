@@ -1,4 +1,4 @@
-#include "readers/nccl_tests/inference.hpp"
+#include "readers/nccl_tests/infer_run.hpp"
 
 #include <algorithm>
 #include <ranges>

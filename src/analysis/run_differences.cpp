@@ -1,4 +1,4 @@
-#include "analysis/factors.hpp"
+#include "analysis/run_differences.hpp"
 
 #include <algorithm>
 #include <map>

@@ -1,4 +1,4 @@
-#include "decode/work.hpp"
+#include "decode/work_per_token.hpp"
 
 #include <algorithm>
 

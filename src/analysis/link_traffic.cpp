@@ -1,4 +1,4 @@
-#include "analysis/traffic.hpp"
+#include "analysis/link_traffic.hpp"
 
 #include <algorithm>
 

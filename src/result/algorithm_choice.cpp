@@ -1,4 +1,4 @@
-#include "result/choice.hpp"
+#include "result/algorithm_choice.hpp"
 
 #include <algorithm>
 #include <map>
