@@ -7,7 +7,7 @@ target_compile_options(commroof_options INTERFACE
 
 # Parsing the standard library takes longer than compiling most of our files, so it is done once.
 set(COMMROOF_COMMON_HEADERS algorithm array chrono cmath filesystem functional map memory mutex optional set span string
-                            thread variant vector fmt/core.h)
+                            thread variant vector fmt/format.h)
 list(TRANSFORM COMMROOF_COMMON_HEADERS REPLACE ".+" "<\\0>")
 
 # These layers hold the timed loops, or work through large inputs. The other code compiles a third faster at -O1.
