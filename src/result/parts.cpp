@@ -5,18 +5,12 @@
 #include <utility>
 
 namespace commroof {
-
 namespace {
 
 template <class Item>
-void move_part(std::vector<Item>& from, std::vector<Item>& into) {
+void move_all(std::vector<Item>& from, std::vector<Item>& into) {
   std::ranges::move(from, std::back_inserter(into));
   from.clear();
-}
-
-template <class Record>
-void move_part(std::optional<Record>& from, std::optional<Record>& into) {
-  into = std::exchange(from, std::nullopt);
 }
 
 struct PartRow {
@@ -26,27 +20,25 @@ struct PartRow {
   void (*merge)(Result& from, Result& into);
 };
 
-/// A list is a part that can be merged with others. A single record concludes something from its own runs.
+/// A list of measurements, which can be merged with those of other Results.
 template <auto Member>
-constexpr PartRow part_row(ResultPart part) {
-  return {part, !requires(Result result){(result.*Member).empty();
+constexpr PartRow list_part(ResultPart part) {
+  return {part, false, [](const Result& result) { return !(result.*Member).empty(); },
+          [](Result& from, Result& into) { move_all(from.*Member, into.*Member); }};
 }
-,
-    [](const Result& result) {
-      if constexpr (requires { (result.*Member).empty(); })
-        return !(result.*Member).empty();
-      else
-        return (result.*Member).has_value();
-    },
-    [](Result& from, Result& into) { move_part(from.*Member, into.*Member); }
-};  // namespace
-}  // namespace commroof
+
+/// An optional record that concludes something from the Result's own runs.
+template <auto Member>
+constexpr PartRow conclusion_part(ResultPart part) {
+  return {part, true, [](const Result& result) { return (result.*Member).has_value(); },
+          [](Result& from, Result& into) { into.*Member = std::exchange(from.*Member, std::nullopt); }};
+}
 
 constexpr std::array kPartRows{
-    part_row<&Result::tune>(ResultPart::tune),
-    part_row<&Result::study>(ResultPart::study),
-    part_row<&Result::runs>(ResultPart::sweeps),
-    part_row<&Result::serving>(ResultPart::serving),
+    conclusion_part<&Result::tune>(ResultPart::tune),
+    conclusion_part<&Result::study>(ResultPart::study),
+    list_part<&Result::runs>(ResultPart::sweeps),
+    list_part<&Result::serving>(ResultPart::serving),
 };
 
 }  // namespace
@@ -73,10 +65,10 @@ void merge_results(Result& from, Result& into, bool is_only_source) {
   for (const PartRow& row : kPartRows) {
     if (keeps_origin || !row.is_conclusion) row.merge(from, into);
   }
-  move_part(from.notes, into.notes);
-  move_part(from.failures, into.failures);
-  move_part(from.hosts, into.hosts);
-  move_part(from.topologies, into.topologies);
+  move_all(from.notes, into.notes);
+  move_all(from.failures, into.failures);
+  move_all(from.hosts, into.hosts);
+  move_all(from.topologies, into.topologies);
 }
 
 }  // namespace commroof

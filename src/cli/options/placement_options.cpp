@@ -31,8 +31,9 @@ supervisor::Layout lay_out_here(const PlacementOptions& options, const Host& hos
   if (options.per_node || options.rendezvous)
     throw InputError("--per-node and --rendezvous need --launcher or --hosts.");
   if (options.hardware.choose_backend(system::has_nvidia_gpu) == backends::BackendKind::mpi) {
-    const std::string mpirun = mpirun_for(bootstrap::usual_mpi_abi());
-    bootstrap::load_mpi_module(bootstrap::usual_mpi_abi());
+    const bootstrap::MpiAbi abi = bootstrap::usual_mpi_abi();
+    const std::string mpirun = mpirun_for(abi);
+    bootstrap::load_mpi_module(abi);
     return supervisor::lay_out_on_cpus(host, options.ranks, bootstrap::mpi_library(), mpirun);
   }
   Strings arguments = hardware_flags(options.hardware);
