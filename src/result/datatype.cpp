@@ -5,7 +5,9 @@
 namespace commroof {
 
 std::optional<Datatype> find_datatype(std::string_view name) {
-  constexpr std::array<std::pair<std::string_view, Datatype>, 9> kAliases{{
+  constexpr std::array<std::pair<std::string_view, Datatype>, 11> kAliases{{
+      {"byte", Datatype::uint8},
+      {"long", Datatype::int64},
       {"char", Datatype::int8},
       {"int", Datatype::int32},
       {"float16", Datatype::float16},

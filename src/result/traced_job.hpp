@@ -4,13 +4,14 @@
 
 #include <span>
 
+#include "result/datatype.hpp"
 #include "result/run.hpp"
 
 namespace commroof {
 
-enum class Profiler : std::uint8_t { pytorch, nsight, inspector };
-constexpr std::array<std::string_view, 3> names_of(Profiler /*tag*/) {
-  return {"torch.profiler", "Nsight Systems", "NCCL Inspector"};
+enum class Profiler : std::uint8_t { pytorch, nsight, inspector, recorder };
+constexpr std::array<std::string_view, 4> names_of(Profiler /*tag*/) {
+  return {"torch.profiler", "Nsight Systems", "NCCL Inspector", "commroof profile"};
 }
 
 /// Where a GPU's time goes in an average step, or in the whole trace if that has no steps.
@@ -74,6 +75,7 @@ struct TracedTransfer {
   std::optional<Collective> collective{};
   std::optional<Bytes> bytes{};  ///< As nccl-tests counts them. It is the mean if sizes vary.
   bool sizes_vary = false;
+  std::optional<Datatype> datatype{};  ///< That of the first call.
   Launch launch = Launch::eager;
   std::string library{};
   bool is_nccl = true;
@@ -115,6 +117,8 @@ struct TracedJob {
   std::optional<int> world_size{};
   std::optional<std::string> gpu{};
   std::optional<int> visible_gpus{};  ///< To one process.
+  std::optional<bool> shares_gpu{};   ///< Whether some of its ranks run on the same GPU.
+  bool has_times = true;              ///< Without them, it has only the sizes and the number of its calls.
   std::optional<std::string> given_link{};
   std::optional<std::string> given_nics{};
   std::optional<int> given_nodes{};

@@ -49,6 +49,7 @@ void describe_fields(auto& field, Is<TracedTransfer> auto& transfer) {
   field("collective", transfer.collective);
   field("bytes", transfer.bytes);
   field("sizes_vary", transfer.sizes_vary);
+  field("datatype", transfer.datatype);
   field("launch", transfer.launch);
   field("library", transfer.library);
   field("is_nccl", transfer.is_nccl);
@@ -81,6 +82,8 @@ void describe_fields(auto& field, Is<TracedJob> auto& job) {
   field("world_size", job.world_size);
   field("gpu", job.gpu);
   field("visible_gpus", job.visible_gpus);
+  field("shares_gpu", job.shares_gpu);
+  field("has_times", job.has_times);
   field("given_link", job.given_link);
   field("given_nics", job.given_nics);
   field("given_nodes", job.given_nodes);

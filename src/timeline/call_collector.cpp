@@ -36,6 +36,7 @@ std::optional<int> CallCollector::peer_in_job(const CallFacts& facts, std::size_
 /// Fills in only what the call does not have yet.
 void CallCollector::apply(const CallFacts& facts, Call& call) {
   if (!call.collective) call.collective = facts.collective;
+  if (!call.datatype) call.datatype = facts.datatype;
   if (!call.sequence) call.sequence = facts.sequence;
   if (!call.bytes) {
     call.bytes = facts.bytes;

@@ -14,6 +14,7 @@ struct CallFacts {
   std::optional<Collective> collective{};
   std::string group{};
   std::optional<Bytes> bytes{};
+  std::optional<Datatype> datatype{};
   bool bytes_are_per_rank = false;
   std::optional<std::int64_t> sequence{};
   std::optional<bool> is_send{};  ///< It is set for a single send or receive.

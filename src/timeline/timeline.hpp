@@ -58,6 +58,7 @@ struct Call {
   std::optional<Collective> collective{};
   std::optional<std::size_t> group{};
   std::optional<Bytes> bytes{};
+  std::optional<Datatype> datatype{};
   std::optional<std::int64_t> sequence{};
   std::vector<Message> messages{};
   std::int64_t stream = 0;

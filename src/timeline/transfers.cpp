@@ -23,9 +23,11 @@ struct CallTotals {
   std::vector<double> matched_us{};
   std::vector<double> unmatched_us{};
   bool sizes_vary = false;
+  std::optional<Datatype> datatype{};
 
   void add(CallTotals& other) {
     sizes_vary = calls > 0;
+    if (!datatype) datatype = other.datatype;
     ranks.merge(other.ranks);
     calls += other.calls;
     bytes += other.bytes;
@@ -72,6 +74,7 @@ std::map<CallKind, TotalsBySize> add_up_calls(const MatchedJob& job) {
       const Interval transfer{call.time.start + found.wait, call.time.end};
       sum.ranks.insert(rank);
       ++sum.calls;
+      if (!sum.datatype) sum.datatype = call.datatype;
       sum.bytes += static_cast<double>(bytes.value_or(0));
       sum.total_us += in_microseconds(call.time.length());
       sum.exposed_us += in_microseconds(transfer.length() - compute.within(transfer));
@@ -139,6 +142,7 @@ std::vector<TracedTransfer> summarize_transfers(const MatchedJob& job) {
       row.traced_ranks = static_cast<int>(channel.members.size());
       if (bytes) row.bytes = static_cast<Bytes>(std::llround(sum.bytes / static_cast<double>(sum.calls)));
       row.sizes_vary = sum.sizes_vary;
+      row.datatype = sum.datatype;
       row.calls = static_cast<double>(sum.calls) / share;
       row.total_us = sum.total_us / share;
       if (job.timelines.front().has_clock()) row.exposed_transfer_us = sum.exposed_us / share;

@@ -49,6 +49,7 @@ timeline::CallFacts PytorchRecorder::facts_in_arguments(const TraceEvent& event)
                             .bytes = bytes_of_tensor(std::max(parse_real(event[TraceEvent::input_elements]),
                                                               parse_real(event[TraceEvent::output_elements])),
                                                      event[TraceEvent::datatype]),
+                            .datatype = find_datatype(lowercase(event[TraceEvent::datatype])),
                             .sequence = parse_integer(event[TraceEvent::sequence]),
                             .id = parse_integer(event[TraceEvent::external_id])};
   if (name == "send" || name == "recv") {
