@@ -4,7 +4,7 @@ list(TRANSFORM COMMROOF_MPIS PREPEND commroof- OUTPUT_VARIABLE modules)
 # A library outside the system's folders, as in a conda environment, must still be found.
 set_target_properties(commroof ${modules} PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
 install(TARGETS commroof DESTINATION bin)
-install(TARGETS nccl-tuner-commroof ${modules} DESTINATION lib/commroof)
+install(TARGETS nccl-tuner-commroof commroof-recorder ${modules} DESTINATION lib/commroof)
 
 install(DIRECTORY ../include/commroof DESTINATION include)
 install(TARGETS commroof_all_reduce EXPORT commroof)

@@ -9,10 +9,15 @@ endforeach()
 # Only commroof itself loads this one, so it may share the enums of a call.
 commroof_may_include(plugins/mpi protocol)
 
-add_library(nccl-tuner-commroof MODULE tuner/plugin.cpp tuner/rules.cpp)
-target_link_libraries(nccl-tuner-commroof PRIVATE commroof_options)
-# NCCL unloads a tuner with its last communicator, and the rules must stay the same for the next one.
-target_link_options(nccl-tuner-commroof PRIVATE -static-libstdc++ -static-libgcc
-                    LINKER:-z,nodelete,--gc-sections,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/tuner/exports.map)
-add_dependencies(commroof nccl-tuner-commroof)
-commroof_may_include(plugins/tuner)
+# A library that a user's job loads. NCCL would unload it with its last communicator, but its state has to stay.
+function(commroof_job_library name folder)
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  add_library(${name} MODULE ${sources})
+  target_link_libraries(${name} PRIVATE commroof_options ${ARGN})
+  target_link_options(${name} PRIVATE -static-libstdc++ -static-libgcc
+                      LINKER:-z,nodelete,--gc-sections,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/${folder}/exports.map)
+  add_dependencies(commroof ${name})
+  commroof_may_include(plugins/${folder})
+endfunction()
+commroof_job_library(nccl-tuner-commroof tuner)
+commroof_job_library(commroof-recorder recorder Threads::Threads ${CMAKE_DL_LIBS})

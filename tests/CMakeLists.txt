@@ -43,6 +43,8 @@ if(MPI_FOUND)
   stand_in(mpi_faults mpi_faults.cpp MPI::MPI_CXX)
 endif()
 
+add_subdirectory(stand_ins/job)
+
 function(test_program name label)
   add_executable(${name} ${ARGN})
   # Tests that share a GPU would disturb each other's times, and can deadlock.
@@ -53,7 +55,7 @@ function(test_program name label)
   target_link_libraries(${name} PRIVATE test_support)
   target_precompile_headers(${name} REUSE_FROM test_support)
   target_link_options(${name} PRIVATE ${COMMROOF_RUNTIME_LINK_OPTIONS})
-  add_dependencies(${name} commroof stand_ins)
+  add_dependencies(${name} commroof stand_ins job)
   gtest_discover_tests(${name} NO_PRETTY_VALUES PROPERTIES LABELS ${label} ${alone} TIMEOUT 300 ENVIRONMENT RC_PARAMS=seed=1)
 endfunction()
 file(GLOB_RECURSE cpu_tests CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *_test.cpp)

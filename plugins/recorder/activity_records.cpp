@@ -1,0 +1,145 @@
+#include "plugins/recorder/activity_records.hpp"
+
+#include <cxxabi.h>
+
+#include <cstdlib>
+#include <memory>
+#include <vector>
+
+namespace commroof::recorder {
+namespace {
+
+constexpr std::array kKindsOfWork{cupti::kKernel, cupti::kCopy, cupti::kPeerCopy, cupti::kMemset};
+
+/// CUPTI's callbacks carry no pointer of ours.
+ActivityRecords* only_instance = nullptr;
+
+}  // namespace
+
+ActivityRecords::ActivityRecords(const cupti::Api& api, RecordingFile& file)
+    : api_(api),
+      file_(file),
+      launches_{{{cupti::kDriver, api.enable_driver_api}, {cupti::kRuntime, api.enable_runtime_api}}} {
+  constexpr std::uint32_t kMaxFunctions = 2048;
+  only_instance = this;
+  for (LaunchFunctions& functions : launches_) {
+    const int domain = functions.kind == cupti::kDriver ? cupti::kDriverDomain : cupti::kRuntimeDomain;
+    for (std::uint32_t function = 1; function < kMaxFunctions; ++function) {
+      const char* name = nullptr;
+      if (api.get_callback_name(domain, function, &name) != 0 || name == nullptr) continue;
+      const auto has = [&](const char* word) {
+        return std::string_view(name).find(word) != std::string::npos;
+      };
+      if (has("GraphLaunch")) functions.of_graphs.insert(function);
+      if (has("GraphLaunch") || (!has("Graph") && (has("Launch") || has("Memcpy") || has("Memset"))))
+        functions.all.insert(function);
+    }
+  }
+}
+
+/// Recording every call of CUDA would cost a job that launches kernels one by one several times as much.
+void ActivityRecords::switch_launches(bool is_on) const {
+  for (const LaunchFunctions& functions : launches_) {
+    if (functions.enable_one == nullptr) {
+      (is_on ? api_.enable : api_.disable)(functions.kind);
+      continue;
+    }
+    for (const std::uint32_t function : functions.all) functions.enable_one(function, is_on ? 1 : 0);
+  }
+}
+
+bool ActivityRecords::start() {
+  if (api_.register_callbacks(lend_buffer, take_buffer) != 0) return false;
+  switch_launches(true);
+  for (const cupti::Kind kind : kKindsOfWork) {
+    if (api_.enable(kind) == 0 || kind != cupti::kKernel) continue;
+    switch_launches(false);
+    return false;
+  }
+  return true;
+}
+
+void ActivityRecords::stop() {
+  for (const cupti::Kind kind : kKindsOfWork) api_.disable(kind);
+  switch_launches(false);
+}
+
+void ActivityRecords::flush(bool is_forced) const { api_.flush_all(is_forced ? cupti::kForcedFlush : 0); }
+
+void ActivityRecords::lend_buffer(std::uint8_t** buffer, std::size_t* size, std::size_t* max_records) {
+  // CUPTI keeps a buffer until its last kernel has ended, so this is what a killed job can lose.
+  constexpr std::size_t kBufferBytes = 256 << 10;
+  *buffer = static_cast<std::uint8_t*>(std::malloc(kBufferBytes));
+  *size = *buffer == nullptr ? 0 : kBufferBytes;
+  *max_records = 0;
+  if (*buffer != nullptr) ++only_instance->buffers_out_;
+}
+
+void ActivityRecords::take_buffer(void* context, std::uint32_t stream, std::uint8_t* buffer,
+                                  std::size_t /*size*/, std::size_t filled) {
+  ActivityRecords& self = *only_instance;
+  try {
+    self.read_buffer(buffer, filled);
+    if (std::size_t dropped = 0; self.api_.get_dropped_records(context, stream, &dropped) == 0 && dropped > 0)
+      self.file_.note(Gap::lost_records);
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): without memory, no note can be made.
+  }
+  std::free(buffer);
+  if (buffer != nullptr) --self.buffers_out_;
+}
+
+void ActivityRecords::read_buffer(std::uint8_t* buffer, std::size_t filled) {
+  std::vector<const cupti::Record*> records;
+  // No call of CUPTI is made under our lock, since CUPTI may hold its own while it calls us.
+  for (cupti::Record* record = nullptr; filled > 0 && api_.get_next_record(buffer, filled, &record) == 0;)
+    records.push_back(record);
+  std::string lines;
+  const std::scoped_lock lock(mutex_);
+  for (const cupti::Record* const record : records) append_record(*record, lines);
+  file_.add_events(lines);
+}
+
+std::size_t ActivityRecords::number_of_name(const char* name) {
+  constexpr std::size_t kMaxNames = 200'000;
+  if (name == nullptr) name = "";
+  const std::size_t hash = std::hash<std::string_view>{}(name);
+  if (const auto known = names_.find(hash); known != names_.end()) return known->second;
+  const std::size_t number = names_.size();
+  if (number == kMaxNames) return number;
+  const std::unique_ptr<char, void (*)(void*)> readable(
+      std::string_view(name).starts_with("_Z") ? abi::__cxa_demangle(name, nullptr, nullptr, nullptr)
+                                               : nullptr,
+      std::free);
+  file_.add_fact("name", number, readable ? readable.get() : name);
+  return names_[hash] = number;
+}
+
+void ActivityRecords::append_work(std::string& lines, std::string_view kind, const auto& record,
+                                  const auto&... more) {
+  // A forced flush also hands over work that has not ended.
+  if (record.start == 0 || record.end < record.start) return;
+  ++count_;
+  append_line(lines, kind, static_cast<Nanos>(record.start) - file_.origin(), record.end - record.start,
+              record.device, record.stream, record.correlation, more...);
+}
+
+void ActivityRecords::append_record(const cupti::Record& record, std::string& lines) {
+  if (record.kind == cupti::kKernel) {
+    const auto& kernel = reinterpret_cast<const cupti::KernelRecord&>(record);
+    append_work(lines, "k", kernel, number_of_name(kernel.name), kernel.graph_node >> 32U,
+                kernel.graph_node & UINT32_MAX);
+  } else if (record.kind == cupti::kCopy || record.kind == cupti::kMemset) {
+    append_work(lines, "c", reinterpret_cast<const cupti::CopyRecord&>(record));
+  } else if (record.kind == cupti::kPeerCopy) {
+    append_work(lines, "c", reinterpret_cast<const cupti::PeerCopyRecord&>(record));
+  }
+  for (const LaunchFunctions& functions : launches_) {
+    if (record.kind != functions.kind) continue;
+    const auto& call = reinterpret_cast<const cupti::ApiRecord&>(record);
+    if (call.start != 0 && functions.all.contains(call.function))
+      append_line(lines, "l", static_cast<Nanos>(call.start) - file_.origin(), call.thread, call.correlation,
+                  functions.of_graphs.contains(call.function));
+  }
+}
+
+}  // namespace commroof::recorder

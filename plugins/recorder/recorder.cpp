@@ -1,0 +1,251 @@
+#include "plugins/recorder/recorder.hpp"
+
+#include <pthread.h>
+
+#include <chrono>
+#include <csignal>
+#include <cstdlib>
+#include <thread>
+#include <utility>
+
+#include "plugins/recorder/other_profilers.hpp"
+
+namespace commroof::recorder {
+namespace {
+
+std::atomic<Recorder*> running_recorder = nullptr;
+
+Nanos wall_clock() {
+  return std::chrono::system_clock::now().time_since_epoch() / std::chrono::nanoseconds(1);
+}
+
+std::string_view text_of_variable(const char* name) {
+  const char* const value = std::getenv(name);
+  return value == nullptr ? "" : value;
+}
+
+std::int64_t value_of(const NumericSetting& setting) {
+  const std::string_view text = text_of_variable(setting.variable);
+  std::int64_t value = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
+  if (error == std::errc{} && end == text.end() && value >= setting.min && value <= setting.max) return value;
+  if (!text.empty())
+    (void)std::fprintf(stderr, "warning: commroof ignores %s, which is not a whole number from %ld to %ld.\n",
+                       setting.variable, setting.min, setting.max);
+  return setting.fallback;
+}
+
+/// A signal for the job must never reach our thread. That also turns SIGXFSZ into an error of write().
+class BlockedSignals {
+ public:
+  BlockedSignals() {
+    sigset_t all;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before_);
+  }
+  BlockedSignals(const BlockedSignals&) = delete;
+  BlockedSignals& operator=(const BlockedSignals&) = delete;
+  ~BlockedSignals() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
+
+ private:
+  sigset_t before_{};
+};
+
+}  // namespace
+
+Recorder* Recorder::running() { return running_recorder; }
+
+void Recorder::start(LoadedBy loader) {
+  static std::atomic_flag was_started;
+  const std::string_view folder = text_of_variable(kFolderVariable);
+  if (folder.empty() || was_started.test_and_set()) return;
+  auto* const recorder = new Recorder(folder.data(), loader);
+  pthread_atfork(nullptr, nullptr, [] { running_recorder = nullptr; });
+  running_recorder = recorder;
+  try {
+    const BlockedSignals blocked;
+    std::thread(&Recorder::run, recorder).detach();
+  } catch (const std::system_error&) {
+    running_recorder = nullptr;
+    return;
+  }
+  (void)std::atexit([] {
+    if (Recorder* const own = running()) own->finish();
+  });
+}
+
+Recorder::Recorder(const char* folder, LoadedBy loader)
+    : schedule_({value_of(kDelayMs) * kMillisecond, value_of(kWindowMs) * kMillisecond,
+                 value_of(kEveryMs) * kMillisecond, value_of(kMaxKernels)},
+                wall_clock()),
+      file_(folder, static_cast<std::size_t>(value_of(kMaxBytes)), wall_clock()),
+      given_cupti_(text_of_variable(kCuptiVariable)) {
+  const auto names_another = [](const char* variable) {
+    const std::string_view value = text_of_variable(variable);
+    return !value.empty() && !value.ends_with(kLibraryName);
+  };
+  if (names_another(kProfilerVariable)) file_.note(Gap::other_plugin);
+  // CUDA starts before NCCL. If it did not load us, it may have loaded Nsight.
+  if (loader == LoadedBy::nccl) {
+    state_ = CuptiState::unusable;
+    file_.note(names_another(kInjectionVariable) ? Gap::other_profiler : Gap::no_cupti);
+    is_recording_ = schedule_.should_record(wall_clock(), 0);
+  }
+}
+
+Nanos Recorder::event_time() const {
+  std::uint64_t time = 0;
+  auto* const clock = cupti_clock_.load();
+  return (clock != nullptr && clock(&time) == 0 ? static_cast<Nanos>(time) : wall_clock()) - file_.origin();
+}
+
+void Recorder::add_calls(std::string_view lines) {
+  ++calls_;
+  file_.add_events(lines);
+}
+
+std::uint64_t Recorder::last_captured_node(void* stream) {
+  void* const node = driver_.last_captured_kernel(stream);
+  const std::scoped_lock lock(cupti_mutex_);
+  std::uint64_t id = 0;
+  return node != nullptr && open_cupti() && cupti_->api.get_graph_node_id(node, &id) == 0 ? id : 0;
+}
+
+bool Recorder::open_cupti() {
+  if (state_ != CuptiState::unopened) return state_ == CuptiState::usable;
+  cupti_ = load_cupti(given_cupti_, driver_.major_version());
+  state_ = cupti_ ? CuptiState::usable : CuptiState::unusable;
+  if (!cupti_) file_.note(Gap::no_cupti);
+  if (!cupti_ || !still_has_cupti()) return false;
+  activities_.emplace(cupti_->api, file_);
+  // Handlers run in reverse order, and the last flush must come before CUPTI's own end.
+  (void)std::atexit([] {
+    if (Recorder* const own = running()) own->finish();
+  });
+  return true;
+}
+
+/// Once another profiler has subscribed, any call of ours could spoil its trace.
+bool Recorder::still_has_cupti() {
+  if (state_ != CuptiState::usable) return false;
+  watch_for_other_profilers(*cupti_, [] {
+    if (Recorder* const own = running()) own->step_aside();
+  });
+  if (!has_other_subscriber(cupti_->api)) return true;
+  state_ = CuptiState::unusable;
+  cupti_clock_ = nullptr;
+  file_.note(Gap::other_profiler);
+  return false;
+}
+
+void Recorder::step_aside() {
+  const std::scoped_lock lock(cupti_mutex_);
+  if (state_ != CuptiState::usable) return;
+  if (is_recording_) close_window();
+  if (has_recorded_kernels_ && state_ == CuptiState::usable) {
+    activities_->flush(true);
+    if (std::getenv("X_FINALIZE") != nullptr) cupti_->api.finalize();
+  }
+  state_ = CuptiState::unusable;
+  cupti_clock_ = nullptr;
+  file_.note(Gap::other_profiler);
+}
+
+void Recorder::open_window() {
+  if (open_cupti() && still_has_cupti()) {
+    if (activities_->start()) {
+      has_recorded_kernels_ = true;
+      cupti_clock_ = cupti_->api.get_timestamp;
+    } else {
+      state_ = CuptiState::unusable;
+      cupti_clock_ = nullptr;
+      file_.note(Gap::no_cupti);
+    }
+  }
+  // Calls without their kernels are worth recording only if there is nothing better.
+  if (has_recorded_kernels_ && state_ != CuptiState::usable) return;
+  recorded_from_ = recorded_until_ = event_time();
+  is_recording_ = true;
+}
+
+void Recorder::close_window() {
+  const Nanos now = event_time();
+  const bool has_cupti = still_has_cupti();
+  if (has_cupti) activities_->stop();
+  if (has_cupti || !has_recorded_kernels_) recorded_until_ = now;
+  is_recording_ = false;
+}
+
+/// Returns false if the process is ending.
+bool Recorder::sleep_until(Nanos time) {
+  std::unique_lock lock(exit_mutex_);
+  return !exit_changed_.wait_for(lock, std::chrono::nanoseconds(time - wall_clock()),
+                                 [&] { return is_exiting_; });
+}
+
+void Recorder::follow_schedule() {
+  constexpr Nanos kTick = 100 * kMillisecond;
+  constexpr Nanos kIdleTick = 1000 * kMillisecond;
+  // The GPU may be seconds behind its CPU. What has not ended after this long belongs to a hang.
+  constexpr Nanos kMaxDrain = 10'000 * kMillisecond;
+  Nanos closed_at = 0;
+  bool is_writable = true;
+  for (bool goes_on = true;;) {
+    std::unique_lock lock(cupti_mutex_);
+    const Nanos now = wall_clock();
+    const std::int64_t calls = calls_.exchange(0);
+    const bool should_record =
+        schedule_.should_record(now, has_recorded_kernels_ ? activities_->take_count() : calls) && goes_on;
+    if (is_recording_) closed_at = now;
+    if (is_recording_ && !should_record) close_window();
+    if (!is_recording_ && should_record && recorded_from_ == recorded_until_) open_window();
+    if (is_recording_) recorded_until_ = event_time();
+    const bool is_draining =
+        has_recorded_kernels_ && state_ == CuptiState::usable && activities_->has_buffers_out();
+    if (is_draining) activities_->flush(!goes_on || now > closed_at + kMaxDrain);
+    const Nanos until = recorded_until_;
+    const Nanos from = std::exchange(recorded_from_, until);
+    lock.unlock();
+
+    is_writable = is_writable && file_.write(from, until);
+    if (!goes_on) return;
+    const Nanos tick = is_recording_ || is_draining ? kTick : kIdleTick;
+    goes_on = is_writable && sleep_until(std::min(schedule_.next_change(), now + tick));
+  }
+}
+
+void Recorder::run() {
+  try {
+    pthread_setname_np(pthread_self(), "commroof");
+    driver_.ignore_captures();
+    int device = 0;
+    for (const CudaDriver::Gpu& gpu : driver_.gpus()) file_.add_fact("gpu", device++, gpu.uuid, gpu.name);
+    follow_schedule();
+  } catch (const std::exception& error) {
+    (void)std::fprintf(stderr, "warning: commroof stops recording: %s.\n", error.what());
+  }
+  running_recorder = nullptr;
+  const std::scoped_lock lock(exit_mutex_);
+  has_ended_ = true;
+  exit_changed_.notify_all();
+}
+
+/// The wait is bounded, since a file system or a GPU that hangs must not keep the job from ending.
+void Recorder::finish() {
+  constexpr std::chrono::seconds kMaxWait(10);
+  std::unique_lock lock(exit_mutex_);
+  if (std::exchange(is_exiting_, true)) return;
+  exit_changed_.notify_all();
+  exit_changed_.wait_for(lock, kMaxWait, [&] { return has_ended_; });
+}
+
+}  // namespace commroof::recorder
+
+/// CUDA calls this in the library that CUDA_INJECTION64_PATH names, while it initialises.
+extern "C" int InitializeInjection() {
+  try {
+    commroof::recorder::Recorder::start(commroof::recorder::Recorder::LoadedBy::cuda);
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the job goes on without a recorder.
+  }
+  return 1;
+}
