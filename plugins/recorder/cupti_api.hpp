@@ -92,7 +92,6 @@ struct Api {
   int (*flush_all)(std::uint32_t flags);
   int (*get_next_record)(std::uint8_t* buffer, std::size_t filled, Record** record);
   int (*get_dropped_records)(void* context, std::uint32_t stream, std::size_t* dropped);
-  int (*finalize)();
   // The next two are null before CUDA 12.5.
   int (*enable_driver_api)(std::uint32_t function, std::uint8_t is_on);
   int (*enable_runtime_api)(std::uint32_t function, std::uint8_t is_on);

@@ -25,8 +25,7 @@ std::optional<CuptiLibrary> open_cupti(const std::string& path) {
       find("cuptiActivityEnable", api.enable) && find("cuptiActivityDisable", api.disable) &&
       find("cuptiActivityFlushAll", api.flush_all) &&
       find("cuptiActivityGetNextRecord", api.get_next_record) &&
-      find("cuptiActivityGetNumDroppedRecords", api.get_dropped_records) &&
-      find("cuptiFinalize", api.finalize);
+      find("cuptiActivityGetNumDroppedRecords", api.get_dropped_records);
   find("cuptiActivityEnableDriverApi", api.enable_driver_api);
   find("cuptiActivityEnableRuntimeApi", api.enable_runtime_api);
   return is_usable ? std::optional(library) : std::nullopt;

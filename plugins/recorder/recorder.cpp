@@ -142,10 +142,7 @@ void Recorder::step_aside() {
   const std::scoped_lock lock(cupti_mutex_);
   if (state_ != CuptiState::usable) return;
   if (is_recording_) close_window();
-  if (has_recorded_kernels_ && state_ == CuptiState::usable) {
-    activities_->flush(true);
-    if (std::getenv("X_FINALIZE") != nullptr) cupti_->api.finalize();
-  }
+  if (has_recorded_kernels_ && state_ == CuptiState::usable) activities_->flush(true);
   state_ = CuptiState::unusable;
   cupti_clock_ = nullptr;
   file_.note(Gap::other_profiler);
@@ -183,6 +180,12 @@ bool Recorder::sleep_until(Nanos time) {
                                  [&] { return is_exiting_; });
 }
 
+/// The driver knows none while it still initialises.
+void Recorder::name_gpus() {
+  if (named_gpus_ > 0) return;
+  for (const CudaDriver::Gpu& gpu : driver_.gpus()) file_.add_fact("gpu", named_gpus_++, gpu.uuid, gpu.name);
+}
+
 void Recorder::follow_schedule() {
   constexpr Nanos kTick = 100 * kMillisecond;
   constexpr Nanos kIdleTick = 1000 * kMillisecond;
@@ -207,6 +210,7 @@ void Recorder::follow_schedule() {
     const Nanos from = std::exchange(recorded_from_, until);
     lock.unlock();
 
+    name_gpus();
     is_writable = is_writable && file_.write(from, until);
     if (!goes_on) return;
     const Nanos tick = is_recording_ || is_draining ? kTick : kIdleTick;
@@ -218,8 +222,6 @@ void Recorder::run() {
   try {
     pthread_setname_np(pthread_self(), "commroof");
     driver_.ignore_captures();
-    int device = 0;
-    for (const CudaDriver::Gpu& gpu : driver_.gpus()) file_.add_fact("gpu", device++, gpu.uuid, gpu.name);
     follow_schedule();
   } catch (const std::exception& error) {
     (void)std::fprintf(stderr, "warning: commroof stops recording: %s.\n", error.what());

@@ -35,6 +35,7 @@ class Recorder {
   Recorder(const char* folder, LoadedBy loader);
   void run();
   void follow_schedule();
+  void name_gpus();
   bool sleep_until(Nanos time);
   void finish();
   void step_aside();
@@ -48,6 +49,7 @@ class Recorder {
   RecordingFile file_;
   CudaDriver driver_;
   std::string given_cupti_;
+  int named_gpus_ = 0;
 
   std::mutex cupti_mutex_;
   CuptiState state_ = CuptiState::unopened;

@@ -151,8 +151,4 @@ int cuptiActivityGetNumDroppedRecords(void* /*context*/, std::uint32_t /*stream*
   *dropped = std::getenv("STAND_IN_CUPTI_DROPS") == nullptr ? 0 : 1;
   return 0;
 }
-
-int cuptiFinalize() {
-  return locked([] { state.kinds.clear(); });
-}
 }
