@@ -11,7 +11,7 @@ target_include_directories(commroof_stats SYSTEM PRIVATE ${BOOST_MATH_INCLUDE_DI
 commroof_layer(catalogue USES util)
 commroof_embed(catalogue signatures kSignatureTable signatures.toml)
 
-commroof_layer(result USES util catalogue HEADERS_OF plugins/tuner)
+commroof_layer(result USES util catalogue HEADERS_OF plugins/tuner plugins/recorder)
 set_property(TARGET commroof_result APPEND PROPERTY COMPILE_DEFINITIONS COMMROOF_VERSION="${PROJECT_VERSION}")
 
 commroof_layer(protocol USES util result HEADERS_OF plugins/tuner)
@@ -19,7 +19,7 @@ commroof_layer(hardware USES util result)
 commroof_embed(hardware gpus kGpuTable gpus.toml)
 commroof_layer(timeline USES util stats result)
 commroof_embed(timeline comm_kernels kCommKernelTable comm_kernels.toml)
-commroof_layer(readers USES util catalogue result hardware timeline LIBRARIES ${PUGIXML_ARCHIVE})
+commroof_layer(readers USES util catalogue result hardware timeline HEADERS_OF plugins/recorder LIBRARIES ${PUGIXML_ARCHIVE})
 # SQLite is loaded at run time, so only its header is needed here.
 target_include_directories(commroof_readers SYSTEM PRIVATE ${RAPIDJSON_INCLUDE_DIR} ${UTFCPP_INCLUDE_DIR} ${SQLITE_INCLUDE_DIR})
 if(COMMROOF_SANITIZE OR COMMROOF_FUZZ)
@@ -46,7 +46,7 @@ commroof_layer(backends USES util result protocol system bootstrap bench HEADERS
   EXCEPT "/cuda/|no_cuda" MORE_SOURCES ${gpu_sources} LIBRARIES commroof::all_reduce ${gpu_libraries})
 
 commroof_layer(worker USES util catalogue result protocol readers system bootstrap bench backends)
-commroof_layer(supervisor USES util catalogue result protocol readers)
+commroof_layer(supervisor USES util catalogue result protocol readers HEADERS_OF plugins/recorder)
 
 commroof_layer(serving USES util stats result)
 # libcurl is loaded at run time, so only its header is needed here.
@@ -72,7 +72,7 @@ commroof_layer(report USES util stats catalogue result protocol hardware healthy
 commroof_layer(cli
   USES util stats catalogue result protocol hardware readers system bootstrap bench backends worker supervisor serving healthy
        analysis diagnosis comparison decode study tuning render report
-  EXCEPT "main\\.cpp")
+  HEADERS_OF plugins/recorder EXCEPT "main\\.cpp")
 
 add_executable(commroof cli/main.cpp)
 target_link_libraries(commroof PRIVATE commroof_cli CLI11::CLI11)

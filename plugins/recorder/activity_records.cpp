@@ -9,7 +9,7 @@
 namespace commroof::recorder {
 namespace {
 
-constexpr std::array kKindsOfWork{cupti::kKernel, cupti::kCopy, cupti::kPeerCopy, cupti::kMemset};
+constexpr std::array kOtherKinds{cupti::kRuntime, cupti::kDriver, cupti::kCopy, cupti::kPeerCopy, cupti::kMemset};
 
 /// CUPTI's callbacks carry no pointer of ours.
 ActivityRecords* only_instance = nullptr;
@@ -19,49 +19,39 @@ ActivityRecords* only_instance = nullptr;
 ActivityRecords::ActivityRecords(const cupti::Api& api, RecordingFile& file)
     : api_(api),
       file_(file),
-      launches_{{{cupti::kDriver, api.enable_driver_api}, {cupti::kRuntime, api.enable_runtime_api}}} {
+      functions_{{{cupti::kDriver, api.enable_driver_api}, {cupti::kRuntime, api.enable_runtime_api}}} {
   constexpr std::uint32_t kMaxFunctions = 2048;
   only_instance = this;
-  for (LaunchFunctions& functions : launches_) {
+  for (ApiFunctions& functions : functions_) {
     const int domain = functions.kind == cupti::kDriver ? cupti::kDriverDomain : cupti::kRuntimeDomain;
     for (std::uint32_t function = 1; function < kMaxFunctions; ++function) {
       const char* name = nullptr;
       if (api.get_callback_name(domain, function, &name) != 0 || name == nullptr) continue;
-      const auto has = [&](const char* word) {
-        return std::string_view(name).find(word) != std::string::npos;
-      };
-      if (has("GraphLaunch")) functions.of_graphs.insert(function);
+      const auto has = [&](const char* word) { return std::string_view(name).find(word) != std::string::npos; };
+      if (has("GraphLaunch")) functions.graph_launches.insert(function);
       if (has("GraphLaunch") || (!has("Graph") && (has("Launch") || has("Memcpy") || has("Memset"))))
-        functions.all.insert(function);
+        functions.launches.insert(function);
+      if (has("cudaGetDevice_") || has("GetLastError") || has("cuCtxGetCurrent") || has("CtxGetState"))
+        functions.frequent.push_back(function);
     }
-  }
-}
-
-/// Recording every call of CUDA would cost a job that launches kernels one by one several times as much.
-void ActivityRecords::switch_launches(bool is_on) const {
-  for (const LaunchFunctions& functions : launches_) {
-    if (functions.enable_one == nullptr) {
-      (is_on ? api_.enable : api_.disable)(functions.kind);
-      continue;
-    }
-    for (const std::uint32_t function : functions.all) functions.enable_one(function, is_on ? 1 : 0);
   }
 }
 
 bool ActivityRecords::start() {
-  if (api_.register_callbacks(lend_buffer, take_buffer) != 0) return false;
-  switch_launches(true);
-  for (const cupti::Kind kind : kKindsOfWork) {
-    if (api_.enable(kind) == 0 || kind != cupti::kKernel) continue;
-    switch_launches(false);
-    return false;
+  if (api_.register_callbacks(lend_buffer, take_buffer) != 0 || api_.enable(cupti::kKernel) != 0) return false;
+  for (const cupti::Kind kind : kOtherKinds) api_.enable(kind);
+  // Asking only for the launches would cost less, but CUPTI 13.0 then often reports none.
+  for (const ApiFunctions& functions : functions_) {
+    for (const std::uint32_t function : functions.frequent) {
+      if (functions.enable_one != nullptr) functions.enable_one(function, 0);
+    }
   }
   return true;
 }
 
-void ActivityRecords::stop() {
-  for (const cupti::Kind kind : kKindsOfWork) api_.disable(kind);
-  switch_launches(false);
+void ActivityRecords::stop() const {
+  api_.disable(cupti::kKernel);
+  for (const cupti::Kind kind : kOtherKinds) api_.disable(kind);
 }
 
 void ActivityRecords::flush(bool is_forced) const { api_.flush_all(is_forced ? cupti::kForcedFlush : 0); }
@@ -133,12 +123,12 @@ void ActivityRecords::append_record(const cupti::Record& record, std::string& li
   } else if (record.kind == cupti::kPeerCopy) {
     append_work(lines, "c", reinterpret_cast<const cupti::PeerCopyRecord&>(record));
   }
-  for (const LaunchFunctions& functions : launches_) {
+  for (const ApiFunctions& functions : functions_) {
     if (record.kind != functions.kind) continue;
     const auto& call = reinterpret_cast<const cupti::ApiRecord&>(record);
-    if (call.start != 0 && functions.all.contains(call.function))
+    if (call.start != 0 && functions.launches.contains(call.function))
       append_line(lines, "l", static_cast<Nanos>(call.start) - file_.origin(), call.thread, call.correlation,
-                  functions.of_graphs.contains(call.function));
+                  functions.graph_launches.contains(call.function));
   }
 }
 

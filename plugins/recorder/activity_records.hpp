@@ -3,6 +3,7 @@
 #include <atomic>
 #include <set>
 #include <unordered_map>
+#include <vector>
 
 #include "plugins/recorder/cupti_api.hpp"
 #include "plugins/recorder/recording_file.hpp"
@@ -16,7 +17,7 @@ class ActivityRecords {
 
   /// Returns false if CUPTI refuses.
   bool start();
-  void stop();
+  void stop() const;
   /// Takes in the buffers whose kernels have all ended, or with `is_forced` all of them.
   void flush(bool is_forced) const;
 
@@ -25,17 +26,17 @@ class ActivityRecords {
   std::int64_t take_count() { return count_.exchange(0); }
 
  private:
-  struct LaunchFunctions {
+  struct ApiFunctions {
     cupti::Kind kind;
     int (*enable_one)(std::uint32_t, std::uint8_t);
-    std::set<std::uint32_t> all{};
-    std::set<std::uint32_t> of_graphs{};
+    std::set<std::uint32_t> launches{};
+    std::set<std::uint32_t> graph_launches{};
+    std::vector<std::uint32_t> frequent{};  ///< PyTorch calls these several times for each kernel.
   };
 
   static void lend_buffer(std::uint8_t** buffer, std::size_t* size, std::size_t* max_records);
   static void take_buffer(void* context, std::uint32_t stream, std::uint8_t* buffer, std::size_t size,
                           std::size_t filled);
-  void switch_launches(bool is_on) const;
   void read_buffer(std::uint8_t* buffer, std::size_t filled);
   void append_record(const cupti::Record& record, std::string& lines);
   void append_work(std::string& lines, std::string_view kind, const auto& record, const auto&... more);
@@ -43,7 +44,7 @@ class ActivityRecords {
 
   cupti::Api api_;
   RecordingFile& file_;
-  std::array<LaunchFunctions, 2> launches_;
+  std::array<ApiFunctions, 2> functions_;
   std::atomic<int> buffers_out_ = 0;
   std::atomic<std::int64_t> count_ = 0;
   std::mutex mutex_;

@@ -62,9 +62,24 @@ void Communicator::write(const std::string& line) const {
   }
 }
 
+/// This shows the reader which communicators the windows have missed.
+void Communicator::note_unrecorded_call() {
+  constexpr std::chrono::seconds kMinDistance(5);
+  const auto now = std::chrono::steady_clock::now();
+  if (now < last_noted_ + kMinDistance) return;
+  last_noted_ = now;
+  std::string line;
+  append_line(line, "used", number_, wall_clock() - recorder_.file().origin());
+  recorder_.file().add_events(line);
+}
+
 void Communicator::record() {
   is_gathering_ = false;
-  if (call_.number == 0 || (!call_.is_captured && !recorder_.is_recording())) return;
+  if (call_.number == 0) return;
+  if (!call_.is_captured && !recorder_.is_recording()) {
+    note_unrecorded_call();
+    return;
+  }
   const std::uint64_t node = call_.is_captured ? recorder_.last_captured_node(call_.stream) : 0;
   std::string line;
   const auto append = [&](std::string_view kind, const auto&... place) {
@@ -99,11 +114,13 @@ void Communicator::end_group() {
 
 void Communicator::add_peer(bool is_send, int peer) {
   const std::scoped_lock lock(mutex_);
-  if (call_.function != "SendRecv" || call_.thread != this_thread_number() ||
-      (!call_.is_captured && !recorder_.is_recording()))
-    return;
+  // NCCL may report it late, from a callback. Nothing then shows whether it was eager or a replay.
+  if (call_.thread != this_thread_number()) has_lost_count_ = true;
+  if (call_.function != "SendRecv" || call_.thread != this_thread_number()) return;
+  const std::int64_t sequence = call_.is_captured || has_lost_count_ ? -1 : messages_[{is_send, peer}]++;
+  if (!call_.is_captured && !recorder_.is_recording()) return;
   std::string line;
-  append_line(line, "peer", number_, call_.number, is_send, peer);
+  append_line(line, "peer", number_, call_.number, is_send, peer, sequence);
   write(line);
 }
 

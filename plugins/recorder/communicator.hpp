@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+
 #include "plugins/recorder/recorder.hpp"
 
 namespace commroof::recorder {
@@ -45,6 +47,7 @@ class Communicator {
   };
 
   void record();
+  void note_unrecorded_call();
   void write(const std::string& line) const;
 
   Recorder& recorder_;
@@ -54,6 +57,9 @@ class Communicator {
   bool is_gathering_ = false;
   bool launches_on_another_thread_ = false;
   std::int64_t collectives_ = 0;
+  std::map<std::pair<bool, int>, std::int64_t> messages_;
+  bool has_lost_count_ = false;
+  std::chrono::steady_clock::time_point last_noted_;
 };
 
 }  // namespace commroof::recorder

@@ -15,10 +15,6 @@ namespace {
 
 std::atomic<Recorder*> running_recorder = nullptr;
 
-Nanos wall_clock() {
-  return std::chrono::system_clock::now().time_since_epoch() / std::chrono::nanoseconds(1);
-}
-
 std::string_view text_of_variable(const char* name) {
   const char* const value = std::getenv(name);
   return value == nullptr ? "" : value;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <chrono>
 #include <cstdint>
 
 namespace commroof::recorder {
@@ -8,6 +9,10 @@ namespace commroof::recorder {
 /// Nanoseconds, and as a point in time, since 1970.
 using Nanos = std::int64_t;
 inline constexpr Nanos kMillisecond = 1'000'000;
+
+inline Nanos wall_clock() {
+  return std::chrono::system_clock::now().time_since_epoch() / std::chrono::nanoseconds(1);
+}
 
 /// Says when to record. Windows begin at multiples of their period on the wall clock, so all ranks agree
 /// without talking to each other. The period starts short, so that a short job is seen, and doubles as the

@@ -27,7 +27,7 @@ std::vector<int> missing_ranks(const TracedJob& job) {
   std::vector<int> traced;
   for (const TracedRank& rank : job.ranks) {
     if (!rank.rank) return {};
-    if (rank.step || job.profiler == Profiler::inspector) traced.push_back(*rank.rank);
+    if (rank.step || job.profiler == Profiler::inspector || !job.has_times) traced.push_back(*rank.rank);
   }
   sort_unique(traced);
   std::vector<int> all(static_cast<std::size_t>(std::min(job.world_size.value_or(0), kMaxRanks)));

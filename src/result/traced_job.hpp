@@ -4,6 +4,7 @@
 
 #include <span>
 
+#include "plugins/recorder/interface.hpp"
 #include "result/datatype.hpp"
 #include "result/run.hpp"
 
@@ -49,7 +50,8 @@ struct TracedRank {
   std::optional<std::string> host{};
   std::optional<int> device{};
   bool is_cut = false;  ///< Its recording of the GPU ends early.
-  // The next four cover the whole file.
+  std::vector<recorder::Gap> gaps{};
+  // The next four cover the whole file, or the part of a recording that is analysed.
   std::uint64_t comm_kernels = 0;
   double comm_us = 0;
   std::optional<double> exposed_us{};
@@ -125,6 +127,10 @@ struct TracedJob {
   std::vector<double>
       steps_us{};      ///< The steps that all ranks recorded whole. It is empty if none is marked.
   double step_us = 0;  ///< Their mean, or else the length of the trace.
+  // The next three are for `commroof profile`.
+  std::uint64_t windows = 0;
+  std::uint64_t pauses = 0;         ///< Steps that were left out, because all GPUs stood idle in them.
+  std::uint64_t missed_groups = 0;  ///< Communicators that the job kept using, but not in these steps.
   std::optional<double> example_step_us{};
   std::vector<TracedRank> ranks{};
   std::vector<TracedTransfer> transfers{};

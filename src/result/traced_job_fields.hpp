@@ -29,6 +29,7 @@ void describe_fields(auto& field, Is<TracedRank> auto& rank) {
   field("host", rank.host);
   field("device", rank.device);
   field("is_cut", rank.is_cut);
+  field("gaps", rank.gaps);
   field("comm_kernels", rank.comm_kernels);
   field("comm_us", rank.comm_us);
   field("exposed_us", rank.exposed_us);
@@ -89,6 +90,9 @@ void describe_fields(auto& field, Is<TracedJob> auto& job) {
   field("given_nodes", job.given_nodes);
   field("steps_us", job.steps_us);
   field("step_us", job.step_us);
+  field("windows", job.windows);
+  field("pauses", job.pauses);
+  field("missed_groups", job.missed_groups);
   field("example_step_us", job.example_step_us);
   field("ranks", job.ranks);
   field("transfers", job.transfers);

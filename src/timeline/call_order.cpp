@@ -53,6 +53,47 @@ Pairing pairing_at(const Lane& a, const Lane& b, std::ptrdiff_t shift) {
   return {shift, sum / std::max(counted, 1.0), pairs};
 }
 
+/// How much the gap between the ends changes over the whole of two lanes. Calls that are far apart show the
+/// jitter of the job's steps unless they are paired rightly. The sum stops once it is above `limit`.
+double unsteadiness_at(const Lane& a, const Lane& b, std::ptrdiff_t shift, double limit) {
+  constexpr std::ptrdiff_t kSamples = 127;
+  constexpr double kOtherCallUs = 1000;
+  const std::ptrdiff_t first = std::max<std::ptrdiff_t>(0, -shift);
+  const std::ptrdiff_t pairs = std::min(a.size(), b.size() - shift) - first;
+  if (pairs <= kMinPairs || pairs * 2 < std::min(a.size(), b.size())) return HUGE_VAL;
+  const std::ptrdiff_t steps = std::min(pairs - 1, kSamples);
+  double mean = 0;
+  Nanos previous = gap_of_ends(a, b, first, shift);
+  for (std::ptrdiff_t step = 1; step <= steps && mean <= limit; ++step) {
+    const std::ptrdiff_t place = first + ((pairs - 1) * step / steps);
+    const Nanos gap = gap_of_ends(a, b, place, shift);
+    const bool differs = synchronises(a.at(place)) && a.at(place).bytes != b.at(place + shift).bytes;
+    mean += ((differs ? kOtherCallUs : 0) + std::abs(in_microseconds(gap - previous))) /
+            static_cast<double>(steps);
+    previous = gap;
+  }
+  return mean;
+}
+
+/// The recorder's windows begin anywhere in a step, but on clocks that roughly agree.
+std::ptrdiff_t shift_by_wall_clock(const Lane& a, const Lane& b) {
+  constexpr std::ptrdiff_t kMaxShift = 2048;
+  const std::ptrdiff_t middle = a.size() / 2;
+  const auto distance = [&](std::ptrdiff_t place) { return std::abs(gap_of_ends(a, b, middle, place - middle)); };
+  const std::ptrdiff_t nearest = std::ranges::min(std::views::iota(std::ptrdiff_t{0}, b.size()), {}, distance);
+  std::ptrdiff_t best = nearest - middle;
+  double least = unsteadiness_at(a, b, best, HUGE_VAL);
+  for (std::ptrdiff_t change = 1; change <= std::min(kMaxShift, b.size()); ++change) {
+    for (const std::ptrdiff_t shift : {nearest - middle + change, nearest - middle - change}) {
+      // A shift that the clocks make less likely must be clearly better.
+      const double limit = least * 0.75;
+      if (const double other = unsteadiness_at(a, b, shift, limit); other < limit)
+        std::tie(best, least) = std::pair(shift, other);
+    }
+  }
+  return best;
+}
+
 }  // namespace
 
 bool synchronises(const Call& call) {
@@ -74,6 +115,7 @@ std::ptrdiff_t shift_by_steps(const Lane& a, const Lane& b) {
 Pairing best_pairing(const Lane& a, const Lane& b, bool is_thorough) {
   constexpr double kSurelyRight = 0.08;
   constexpr std::ptrdiff_t kMaxShift = 256;
+  if (a.timeline->profiler == Profiler::recorder) return pairing_at(a, b, shift_by_wall_clock(a, b));
   Pairing best = pairing_at(a, b, shift_by_steps(a, b));
   const auto consider = [&](std::ptrdiff_t shift) {
     if (best.scatter <= kSurelyRight) return;

@@ -12,6 +12,7 @@ struct Lane {
   std::size_t rank = 0;  ///< An index into the job's timelines.
   const Timeline* timeline = nullptr;
   std::vector<std::size_t> calls{};
+  std::vector<std::optional<std::int64_t>> sequences{};  ///< One for each call.
 
   [[nodiscard]] std::ptrdiff_t size() const { return std::ssize(calls); }
   [[nodiscard]] const Call& at(std::ptrdiff_t place) const {

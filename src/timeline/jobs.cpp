@@ -7,12 +7,17 @@
 #include <utility>
 
 #include "timeline/steps.hpp"
+#include "timeline/processes.hpp"
 
 namespace commroof::timeline {
 namespace {
 
 std::string folder_of(const Timeline& timeline) {
   return std::filesystem::path(timeline.identity.source.file).parent_path();
+}
+
+bool names_communicators(const Timeline& timeline) {
+  return timeline.profiler == Profiler::inspector || timeline.profiler == Profiler::recorder;
 }
 
 bool share_steps(const Timeline& a, const Timeline& b) {
@@ -29,7 +34,7 @@ struct Batch {
   explicit Batch(Timeline timeline) {
     if (timeline.identity.rank) ranks.insert(*timeline.identity.rank);
     for (const Group& group : timeline.groups) {
-      if (!timeline.has_clock()) communicators.insert(group.name);
+      if (names_communicators(timeline)) communicators.insert(group.name);
     }
     timelines.push_back(std::move(timeline));
   }
@@ -37,12 +42,14 @@ struct Batch {
   [[nodiscard]] bool can_take(const Batch& other) const {
     const Timeline& ours = timelines.front();
     const Timeline& theirs = other.timelines.front();
-    if (ours.profiler != theirs.profiler || ours.world_size != theirs.world_size) return false;
+    if (ours.profiler != theirs.profiler) return false;
     // NCCL's hash of a communicator is new in every run.
-    if (!ours.has_clock()) {
-      return std::ranges::any_of(other.communicators,
-                                 [&](const std::string& id) { return communicators.contains(id); });
-    }
+    if (std::ranges::any_of(other.communicators,
+                            [&](const std::string& id) { return communicators.contains(id); }))
+      return true;
+    if (ours.profiler == Profiler::inspector || ours.world_size != theirs.world_size ||
+        (ours.profiler == Profiler::recorder && !may_be_of_one_run(ours, theirs)))
+      return false;
     if (ranks.empty() != other.ranks.empty() || !share_steps(ours, theirs)) return false;
     if (ranks.empty()) return folder_of(ours) == folder_of(theirs);
     return std::ranges::none_of(other.ranks, [&](int rank) { return ranks.contains(rank); });
@@ -61,23 +68,6 @@ void add_to_first_that_takes(std::vector<Batch>& batches, Batch batch) {
     batches.push_back(std::move(batch));
   } else {
     taker->take(batch);
-  }
-}
-
-/// Inspector knows only communicators. One that all processes share gives them their ranks.
-void take_ranks_from_largest_group(Timelines& timelines) {
-  std::map<std::string, std::size_t> members;
-  Group largest;
-  for (const Timeline& timeline : timelines) {
-    for (const Group& group : timeline.groups) {
-      ++members[group.name];
-      if (group.size > largest.size) largest = group;
-    }
-  }
-  if (members[largest.name] != timelines.size()) return;
-  for (Timeline& timeline : timelines) {
-    timeline.identity.rank = std::ranges::find(timeline.groups, largest.name, &Group::name)->own_rank;
-    timeline.world_size = largest.size;
   }
 }
 
@@ -100,6 +90,7 @@ void name_ranks(Timelines& timelines) {
 }  // namespace
 
 std::vector<Timelines> sort_into_jobs(Timelines timelines) {
+  drop_helper_processes(timelines);
   // A rank's own clock puts its files in order.
   std::map<std::string, std::multimap<Nanos, Timeline>> by_folder;
   for (Timeline& timeline : timelines) {
@@ -122,7 +113,7 @@ std::vector<Timelines> sort_into_jobs(Timelines timelines) {
   std::vector<Timelines> jobs;
   for (Batch& batch : batches) {
     Timelines& job = jobs.emplace_back(std::move(batch.timelines));
-    if (!job.front().has_clock()) take_ranks_from_largest_group(job);
+    if (names_communicators(job.front())) find_ranks_of_processes(job);
     name_ranks(job);
     std::ranges::stable_sort(job, {}, [](const Timeline& timeline) {
       return std::tie(timeline.identity.rank, timeline.identity.source.file, timeline.identity.device,

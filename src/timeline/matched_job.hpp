@@ -8,9 +8,11 @@ namespace commroof::timeline {
 
 /// The timelines of a job, with their calls found on each other.
 struct MatchedJob {
-  explicit MatchedJob(Timelines all) : timelines(std::move(all)) {
+  /// The calls are matched here, unless `known` gives their channels.
+  explicit MatchedJob(Timelines all, std::optional<std::vector<Channel>> known = {})
+      : timelines(std::move(all)) {
     keep_common_steps(timelines);
-    channels = match_calls(timelines);
+    channels = known ? std::move(*known) : match_calls(timelines);
     waits = find_waits(timelines, channels);
     stages = find_stages(timelines, channels);
     for (const Timeline& timeline : timelines) {

@@ -17,9 +17,11 @@ constexpr double kMaxUnnamedScatter = 0.3;
 
 using Lanes = std::vector<Lane>;
 
-void append(Lanes& lanes, std::size_t rank, const Timeline& timeline, std::size_t call) {
+void append(Lanes& lanes, std::size_t rank, const Timeline& timeline, std::size_t call,
+ std::optional<std::int64_t> sequence = {}) {
   if (lanes.empty() || lanes.back().rank != rank) lanes.push_back({rank, &timeline});
   lanes.back().calls.push_back(call);
+  lanes.back().sequences.push_back(sequence);
 }
 
 /// The calls of all ranks, sorted by what they are known to share.
@@ -47,8 +49,9 @@ struct SortedLanes {
         add_messages(rank, timeline, index);
       } else if (call.group) {
         const Group& group = timeline.groups[*call.group];
-        append(named[{group.name, group.members, call.collective == Collective::sendrecv}], rank, timeline,
-               index);
+        const bool is_message = call.collective == Collective::sendrecv;
+        append(named[{group.name, group.members, is_message}], rank, timeline, index,
+               is_message ? std::nullopt : call.sequence);
       } else if (goes_by_stream(call)) {
         const auto place = std::ranges::lower_bound(streams, call.stream) - streams.begin();
         append(unnamed[{nullptr, place}], rank, timeline, index);
@@ -63,7 +66,7 @@ struct SortedLanes {
     for (const Message& message : timeline.calls[index].messages) {
       auto& ends = messages[{timeline.groups[message.group].name, message.is_send ? own : message.peer,
                              message.is_send ? message.peer : own}];
-      append(ends.at(message.is_send ? 0 : 1), rank, timeline, index);
+      append(ends.at(message.is_send ? 0 : 1), rank, timeline, index, message.sequence);
     }
   }
 };
@@ -100,9 +103,10 @@ void add_meetings_by_sequence(const Lanes& lanes, Channel& channel) {
   std::map<std::pair<std::optional<Collective>, std::int64_t>, std::vector<std::vector<std::size_t>>>
       by_number;
   for (std::size_t member = 0; member < lanes.size(); ++member) {
-    for (const std::size_t index : lanes[member].calls) {
-      const Call& call = lanes[member].timeline->calls[index];
-      auto& calls = by_number[{call.collective, call.sequence.value()}];
+    const Lane& lane = lanes[member];
+    for (std::size_t place = 0; place < lane.calls.size(); ++place) {
+      const std::size_t index = lane.calls[place];
+      auto& calls = by_number[{lane.timeline->calls[index].collective, lane.sequences[place].value()}];
       if (calls.size() == member) calls.emplace_back();
       if (calls.size() == member + 1) calls.back().push_back(index);
     }
@@ -127,9 +131,11 @@ bool all_calls(const Lanes& lanes, bool (*holds)(const Call&)) {
 
 Channel match_named(const Lanes& lanes) {
   Channel channel = channel_of(lanes);
-  const bool are_messages = lanes.front().at(0).collective == Collective::sendrecv;
   if (lanes.size() < 2) return channel;
-  if (!are_messages && all_calls(lanes, [](const Call& call) { return call.sequence.has_value(); })) {
+  const auto is_numbered = [](const Lane& lane) {
+    return std::ranges::all_of(lane.sequences, [](const auto& number) { return number.has_value(); });
+  };
+  if (std::ranges::all_of(lanes, is_numbered)) {
     add_meetings_by_sequence(lanes, channel);
     return channel;
   }
@@ -140,7 +146,8 @@ Channel match_named(const Lanes& lanes) {
   for (const Lane& lane : lanes) {
     const std::ptrdiff_t by_steps = shift_by_steps(lanes.front(), lane);
     const bool is_evident =
-        has_loose_ends && (lane.size() - by_steps == lanes.front().size() || !lane.timeline->steps.empty());
+        has_loose_ends && lane.timeline->profiler != Profiler::recorder &&
+        (lane.size() - by_steps == lanes.front().size() || !lane.timeline->steps.empty());
     const Pairing pairing = is_evident ? Pairing{by_steps, 0} : best_pairing(lanes.front(), lane, true);
     if (pairing.scatter > kMaxNamedScatter) return channel;
     shifts.push_back(pairing.shift);

@@ -21,14 +21,6 @@ std::vector<std::size_t> order_of_starts(const std::vector<GpuEvent>& events) {
   return order;
 }
 
-void add_figures_of_file(Timeline& timeline) {
-  const std::vector<Interval> kernels = intervals_of(timeline, Activity::Kind::communication);
-  const Coverage compute(intervals_of(timeline, Activity::Kind::compute));
-  timeline.identity.comm_kernels = kernels.size();
-  timeline.identity.comm_us = in_microseconds(Coverage(kernels).total());
-  timeline.identity.exposed_us = in_microseconds(compute.with(kernels).total() - compute.total());
-}
-
 bool has_kernels(const Timeline& timeline) {
   return std::ranges::any_of(timeline.activities,
                              [](const Activity& activity) { return activity.kind != Activity::Kind::copy; });
@@ -58,6 +50,14 @@ std::vector<int> keep_gpus_of_ranks(Timelines& timelines) {
 }
 
 }  // namespace
+
+void add_figures_of_file(Timeline& timeline) {
+  const std::vector<Interval> kernels = intervals_of(timeline, Activity::Kind::communication);
+  const Coverage compute(intervals_of(timeline, Activity::Kind::compute));
+  timeline.identity.comm_kernels = kernels.size();
+  timeline.identity.comm_us = in_microseconds(Coverage(kernels).total());
+  timeline.identity.exposed_us = in_microseconds(compute.with(kernels).total() - compute.total());
+}
 
 std::uint32_t Recording::index_of_name(const std::string& name) {
   const auto [entry, is_new] = names_.try_emplace(name, static_cast<std::uint32_t>(names_.size()));
@@ -92,7 +92,7 @@ Timeline Recording::timeline_of(GpuEvents& gpu) {
   const std::vector<std::size_t> order = order_of_starts(gpu.events);
   const Nanos middle = gpu.events[order[order.size() / 2]].time.start;
   const auto is_misdated = [&](Interval time) {
-    return time.start < middle - kMaxDistance || time.end > middle + kMaxDistance;
+    return common.recorded.empty() && (time.start < middle - kMaxDistance || time.end > middle + kMaxDistance);
   };
 
   std::erase_if(timeline.calls, [&](const Call& call) { return is_misdated(call.time); });

@@ -20,6 +20,7 @@ struct CallFacts {
   std::optional<bool> is_send{};  ///< It is set for a single send or receive.
   std::optional<int> peer_in_job{};
   std::optional<int> peer_in_group{};
+  std::vector<Message> messages{};   ///< For a whole batch. Their group is that of the call.
   std::optional<std::int64_t> id{};  ///< Kernels with the same id are one call.
 };
 
@@ -57,6 +58,9 @@ struct StepMark {
 
 /// Whether a range of the CPU with this name is a step.
 bool marks_a_step(std::string_view name);
+
+/// Sets the count and the times of communication in the identity.
+void add_figures_of_file(Timeline& timeline);
 
 class Recording {
  public:

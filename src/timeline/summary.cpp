@@ -10,6 +10,7 @@
 #include "timeline/stragglers.hpp"
 #include "timeline/transfers.hpp"
 #include "util/parallel.hpp"
+#include "timeline/windows/joined_windows.hpp"
 
 namespace commroof::timeline {
 namespace {
@@ -116,14 +117,25 @@ void add_example_step(const MatchedJob& job, TracedJob& summary) {
         GpuTime(job, rank).slices({start_of(rank), start_of(rank) + length}, kSlices);
 }
 
+std::optional<bool> do_ranks_share_a_gpu(const Timelines& timelines) {
+  std::set<std::string_view> gpus;
+  for (const Timeline& timeline : timelines) {
+    if (!timeline.gpu_uuid) return std::nullopt;
+    gpus.insert(*timeline.gpu_uuid);
+  }
+  return gpus.size() < timelines.size();
+}
+
 TracedJob summarize(Timelines timelines) {
   const Timeline& first = timelines.front();
   TracedJob summary{.name = name_of_job(timelines),
                     .profiler = first.profiler,
                     .world_size = first.world_size,
                     .gpu = first.gpu,
-                    .visible_gpus = first.visible_gpus};
-  const MatchedJob job(std::move(timelines));
+                    .visible_gpus = first.visible_gpus,
+                    .shares_gpu = do_ranks_share_a_gpu(timelines)};
+  const MatchedJob job = first.profiler == Profiler::recorder ? join_windows(std::move(timelines), summary)
+                                                              : MatchedJob(std::move(timelines));
   const RoundSplits splits = add_ranks(job, summary);
   add_step_times(job, summary);
   count_calls(job, summary);

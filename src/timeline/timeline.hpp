@@ -41,12 +41,14 @@ struct Group {
   std::optional<int> nodes{};
   std::optional<int> own_rank{};  ///< Within the group.
   std::string members{};          ///< As `pack_ranks` writes them. It is empty if they are unknown.
+  std::vector<Nanos> used_at{};   ///< A sample of its calls, also of those between the recorder's windows.
 };
 
 struct Message {
   std::size_t group = 0;
-  int peer = 0;  ///< Its rank in the job.
+  int peer = 0;  ///< Its rank in the job. The recorder's is that in the group, until the job is known.
   bool is_send = false;
+  std::optional<std::int64_t> sequence{};  ///< Among those from the same sender to the same receiver.
 };
 
 struct CommKernel;
@@ -85,9 +87,13 @@ struct Timeline {
   std::vector<Group> groups{};
   std::vector<Step> steps{};
   std::uint64_t lost_records = 0;
+  // The rest is only from commroof's recorder, whose clock is the wall clock.
+  std::vector<Interval> recorded{};
+  std::optional<std::string> gpu_uuid{};
+  bool has_times = true;
 
   /// NCCL Inspector records how long a call took, but only roughly when, and nothing else that the GPU did.
-  [[nodiscard]] bool has_clock() const { return profiler != Profiler::inspector; }
+  [[nodiscard]] bool has_clock() const { return profiler != Profiler::inspector && has_times; }
 };
 
 /// The timelines of one job.

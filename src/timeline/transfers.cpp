@@ -152,7 +152,9 @@ std::vector<TracedTransfer> summarize_transfers(const MatchedJob& job) {
       row.may_include_wait = sum.matched_us.empty() || !channel.is_whole;
     }
   }
-  std::ranges::stable_sort(rows, std::greater{}, &TracedTransfer::total_us);
+  std::ranges::stable_sort(rows, std::greater{}, [](const TracedTransfer& row) {
+    return std::pair(row.total_us, row.calls * static_cast<double>(row.bytes.value_or(0)));
+  });
   return rows;
 }
 

@@ -24,7 +24,6 @@ constexpr std::size_t kRecordBytes = sizeof(KernelRecord);
 struct State {
   std::recursive_mutex mutex;
   std::set<int> kinds;
-  std::set<std::uint32_t> driver_functions;
   bool has_subscriber = false;
   RequestBuffer* request = nullptr;
   CompleteBuffer* complete = nullptr;
@@ -64,7 +63,7 @@ void record_launch(const stand_in::Launch& launch) {
   const std::scoped_lock lock(state.mutex);
   const std::uint32_t function = launch.is_graph ? kGraphLaunch : kLaunchKernel;
   const auto time = static_cast<std::uint64_t>(launch.time);
-  if (state.kinds.contains(kDriver) || state.driver_functions.contains(function))
+  if (state.kinds.contains(kDriver))
     add(ApiRecord{kDriver, function, time, time + 1, 0, static_cast<std::uint32_t>(pthread_self()),
                   launch.correlation});
 }
@@ -129,13 +128,6 @@ int cuptiActivityEnable(int kind) {
 
 int cuptiActivityDisable(int kind) {
   return locked([&] { state.kinds.erase(kind); });
-}
-
-int cuptiActivityEnableDriverApi(std::uint32_t function, std::uint8_t is_on) {
-  return locked([&] {
-    state.driver_functions.insert(function);
-    if (is_on == 0) state.driver_functions.erase(function);
-  });
 }
 
 int cuptiActivityFlushAll(std::uint32_t /*flags*/) { return locked(hand_over); }

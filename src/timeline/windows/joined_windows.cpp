@@ -1,0 +1,103 @@
+#include "timeline/windows/joined_windows.hpp"
+
+#include <map>
+#include <set>
+
+#include "timeline/recording.hpp"
+#include "timeline/windows/splicer.hpp"
+#include "util/parallel.hpp"
+
+namespace commroof::timeline {
+namespace {
+
+using MatchedWindows = std::vector<MatchedWindow>;
+
+/// Keeps the windows that have the same ranks and the same kind of step, and among those kinds the busiest.
+MatchedWindows alike_windows(const Timelines& timelines, const std::vector<SharedWindow>& shared) {
+  std::vector<std::optional<MatchedWindow>> matched(shared.size());
+  for_each_in_parallel(shared.size(), [&](std::size_t index) { matched[index].emplace(timelines, shared[index]); });
+  std::map<std::pair<std::size_t, std::vector<std::size_t>>, MatchedWindows> by_kind;
+  for (std::optional<MatchedWindow>& window : matched)
+    by_kind[{window->kernels_per_step, window->shared.ranks}].push_back(std::move(*window));
+  const auto best = std::ranges::max_element(by_kind, {}, [](const auto& kind) {
+    Nanos compute = 0;
+    for (const MatchedWindow& window : kind.second) compute += window.compute;
+    // The steps of a start-up, such as its broadcasts of weights, hardly compute.
+    return kind.first.first > 0 ? compute * 10 : compute;
+  });
+  return best == by_kind.end() ? MatchedWindows{} : std::move(best->second);
+}
+
+bool has_steps(const MatchedWindows& windows) { return !windows.empty() && !windows.front().steps.empty(); }
+
+MatchedWindows choose_windows(const Timelines& timelines) {
+  constexpr std::size_t kEnoughSteps = 10;
+  MatchedWindows chosen;
+  for (const std::vector<SharedWindow>& shared : find_shared_windows(timelines)) {
+    MatchedWindows windows = alike_windows(timelines, shared);
+    if (chosen.empty() || has_steps(windows)) chosen = std::move(windows);
+    if (has_steps(chosen)) break;
+  }
+  if (chosen.size() < 2) return chosen;
+  // The first window may hold the start-up, so it is used only if the others have too little.
+  std::size_t later_steps = 0;
+  Nanos later_compute = 0;
+  for (const MatchedWindow& window : std::span(chosen).subspan(1)) {
+    later_steps += window.steps.size();
+    later_compute += window.compute;
+  }
+  if (later_steps >= kEnoughSteps || later_compute * 2 >= chosen.front().compute) chosen.erase(chosen.begin());
+  return chosen;
+}
+
+/// One use may be the barrier at the job's end. A second one shows a habit.
+std::uint64_t count_missed_groups(const Timelines& spliced, Nanos since) {
+  std::set<std::string_view> in_use;
+  std::set<std::string_view> seen;
+  for (const Timeline& timeline : spliced) {
+    for (const Call& call : timeline.calls) {
+      if (call.group) seen.insert(timeline.groups[*call.group].name);
+    }
+    for (const Group& group : timeline.groups) {
+      if (std::ranges::count_if(group.used_at, [&](Nanos time) { return time > since; }) >= 2)
+        in_use.insert(group.name);
+    }
+  }
+  return static_cast<std::uint64_t>(
+      std::ranges::count_if(in_use, [&](std::string_view name) { return !seen.contains(name); }));
+}
+
+void add_bytes_of_calls(Timeline& timeline) {
+  timeline.identity.bytes.reset();
+  for (const Call& call : timeline.calls) {
+    if (call.bytes) timeline.identity.bytes = timeline.identity.bytes.value_or(0) + *call.bytes;
+  }
+}
+
+}  // namespace
+
+MatchedJob join_windows(Timelines timelines, TracedJob& summary) {
+  summary.has_times = std::ranges::any_of(timelines, &Timeline::has_times);
+  if (!summary.has_times) return MatchedJob(std::move(timelines));
+  MatchedWindows windows = choose_windows(timelines);
+  for (Timeline& timeline : timelines) {
+    timeline.activities = std::vector<Activity>();
+    timeline.calls = std::vector<Call>();
+    timeline.has_times = true;
+  }
+  Splicer splicer(timelines);
+  for (MatchedWindow& window : windows) {
+    splicer.append(window);
+    window.timelines.clear();
+    summary.pauses += window.pauses;
+  }
+  for (Timeline& timeline : timelines) {
+    add_figures_of_file(timeline);
+    add_bytes_of_calls(timeline);
+  }
+  summary.windows = windows.size();
+  if (has_steps(windows)) summary.missed_groups = count_missed_groups(timelines, windows.front().steps.front().start);
+  return MatchedJob(std::move(timelines), splicer.take_channels());
+}
+
+}  // namespace commroof::timeline

@@ -1,0 +1,73 @@
+#include "timeline/windows/matched_window.hpp"
+
+#include "stats/quantiles.hpp"
+#include "timeline/coverage.hpp"
+#include "timeline/waits.hpp"
+#include "timeline/windows/repetition.hpp"
+
+namespace commroof::timeline {
+namespace {
+
+Interval moved(Interval time, Nanos change) { return {time.start + change, time.end + change}; }
+
+double median_length(const std::vector<Interval>& steps) {
+  std::vector<double> lengths;
+  lengths.reserve(steps.size());
+  for (const Interval step : steps) lengths.push_back(static_cast<double>(step.length()));
+  return stats::median(std::move(lengths));
+}
+
+/// The first step may lack kernels that were queued before the window, and the next few may still warm up.
+void drop_first_steps(std::vector<Interval>& steps) {
+  if (steps.size() < 4) return;
+  const double usual = median_length(steps);
+  const auto steady = std::find_if(steps.begin() + 1, steps.begin() + (std::ssize(steps) / 3), [&](Interval step) {
+    return static_cast<double>(step.length()) < 1.5 * usual;
+  });
+  steps.erase(steps.begin(), steady);
+}
+
+/// As when a server has no requests. If one rank holds the others up, their kernels wait and the step stays.
+std::size_t drop_pauses(MatchedWindow& window) {
+  constexpr double kMinPause = 5;
+  const double usual = median_length(window.steps);
+  const auto is_idle = [&](Interval step, std::size_t rank) {
+    Nanos busy = 0;
+    for (const Activity& activity : beginning_in(window.timelines[rank].activities, moved(step, window.ahead[rank])))
+      busy += activity.time.length();
+    return busy * 2 < step.length();
+  };
+  return std::erase_if(window.steps, [&](Interval step) {
+    return static_cast<double>(step.length()) > kMinPause * usual &&
+           std::ranges::all_of(window.shared.ranks, [&](std::size_t rank) { return is_idle(step, rank); });
+  });
+}
+
+}  // namespace
+
+MatchedWindow::MatchedWindow(const Timelines& all, SharedWindow window)
+    : shared(std::move(window)), timelines(cut_out(all, shared)), channels(match_calls(timelines)) {
+  // The first rank makes the steps of all windows alike, where the one with the most calls would vary.
+  const auto caller = std::ranges::find_if(shared.ranks, [&](std::size_t rank) { return !timelines[rank].calls.empty(); });
+  const std::size_t reference = caller == shared.ranks.end() ? shared.ranks.front() : *caller;
+  const std::vector<Clock> clocks = find_waits(timelines, channels).clocks;
+  for (const Clock& clock : clocks)
+    ahead.push_back(clock.reference == clocks[reference].reference ? clock.ahead - clocks[reference].ahead : 0);
+
+  Repetition repetition = find_repetition(timelines[reference]);
+  steps = std::move(repetition.steps);
+  const auto [least, most] = std::ranges::minmax(ahead);
+  shared.time = {shared.time.start - least, std::max(shared.time.start - least, shared.time.end - most)};
+  std::erase_if(steps, [&](Interval step) { return step.start < shared.time.start || step.end > shared.time.end; });
+  const Coverage kernels(intervals_of(timelines[reference], Activity::Kind::compute));
+  if (steps.empty()) {
+    compute = kernels.total();
+    return;
+  }
+  kernels_per_step = repetition.kernels_per_step;
+  drop_first_steps(steps);
+  pauses = drop_pauses(*this);
+  for (const Interval step : steps) compute += kernels.within(step) + 1;
+}
+
+}  // namespace commroof::timeline
