@@ -11,7 +11,10 @@ namespace commroof::backends {
 /// Throws MeasurementError with the reason if CUDA finds no GPU.
 std::vector<VisibleGpu> list_gpus();
 Device describe_gpu(int index);
+/// Under MPS, these are only the SMs that this process may use.
 int multiprocessor_count(int index);
+/// CUDA must have started. It is false with a driver before CUDA 12.3, which cannot tell.
+bool is_mps_client(int index);
 /// Returns 90 for sm_90.
 int compute_capability(int index);
 /// Makes it the calling thread's GPU, and loads commroof's kernels on it.

@@ -12,14 +12,17 @@ void add_default(std::vector<Variable>& settings, Variable variable) {
 }
 
 /// Each rank's kernel spins until its peers' run too, so all of them must fit on the GPU together.
-void limit_ctas(std::vector<Variable>& settings, int ranks, int multiprocessors) {
+void limit_ctas(std::vector<Variable>& settings, const RankLayout& layout) {
   constexpr int kUsualCtas = 8;
-  const int max_ctas = multiprocessors / ranks;
+  const int processes = layout.under_mps ? layout.world.local_size : 1;
+  const int multiprocessors = multiprocessor_count(layout.gpus.front().index);
+  const auto percentage = parse_real(environment_value("CUDA_MPS_ACTIVE_THREAD_PERCENTAGE").value_or(""));
+  const int max_ctas = multiprocessors_of_process(multiprocessors, processes, percentage) / layout.ranks_each;
   for (const char* name : {"NCCL_MAX_CTAS", "NCCL_MIN_CTAS"}) {
     if (const auto asked = parse_integer(environment_value(name).value_or("")); asked > max_ctas) {
-      throw Unsupported(
-          fmt::format("{}={} would deadlock {} ranks on a GPU with {} SMs. Unset it, or use at most {}.",
-                      name, *asked, ranks, multiprocessors, max_ctas));
+      throw Unsupported(fmt::format(
+          "{}={} would deadlock {} ranks on a GPU that shows {} SMs. Unset it, or use at most {}.", name,
+          *asked, processes * layout.ranks_each, multiprocessors, max_ctas));
     }
   }
   add_default(settings, {"NCCL_MAX_CTAS", fmt::format("{}", std::clamp(max_ctas, 1, kUsualCtas))});
@@ -59,8 +62,8 @@ class NcclFactory final : public BackendFactory {
     return reason;
   }
 
-  /// Threads of one process run at the same time. Processes pose as separate nodes and time-slice the GPU.
-  /// A user's own setting stays if it is safe, and is refused if not.
+  /// Threads of one process run at the same time, and so do processes under MPS. Other processes pose as
+  /// separate nodes and time-slice the GPU. A user's own setting stays if it is safe, and is refused if not.
   [[nodiscard]] std::vector<Variable> settings_for_sharing(const RankLayout& layout) const override {
     const bootstrap::World& world = layout.world;
     std::vector<Variable> settings;
@@ -69,9 +72,9 @@ class NcclFactory final : public BackendFactory {
       add_default(settings, {"NCCL_IB_DISABLE", "1"});
       add_default(settings, {"NCCL_RAS_ENABLE", "0"});
     }
-    if (world.local_size > 1)
+    if (world.local_size > 1 && !layout.under_mps)
       add_default(settings, {"NCCL_HOSTID", fmt::format("{}-{}", host_name(), world.local_rank)});
-    if (layout.ranks_each == 1) return settings;
+    if (layout.ranks_each == 1 && !(layout.under_mps && world.local_size > 1)) return settings;
     if (!library_.ranks_can_share_gpu()) {
       throw Unsupported(
           fmt::format("threads can share a GPU from NCCL 2.30.3 on, and {} is {}. Name a newer one with "
@@ -80,8 +83,8 @@ class NcclFactory final : public BackendFactory {
     }
     settings.push_back({"NCCL_MULTI_RANK_GPU_ENABLE", "1"});
     // Connecting on first use allocates memory, which can wait for a peer's kernel that waits for this rank.
-    add_default(settings, {"NCCL_RUNTIME_CONNECT", "0"});
-    limit_ctas(settings, layout.ranks_each, multiprocessor_count(layout.gpus.front().index));
+    if (layout.ranks_each > 1) add_default(settings, {"NCCL_RUNTIME_CONNECT", "0"});
+    limit_ctas(settings, layout);
     return settings;
   }
 

@@ -15,6 +15,7 @@ std::vector<VisibleGpu> list_gpus() { refuse_without_cuda(); }
 void use_gpu(int /*index*/) { refuse_without_cuda(); }
 Bytes try_gpu(int /*index*/) { refuse_without_cuda(); }
 int multiprocessor_count(int /*index*/) { refuse_without_cuda(); }
+bool is_mps_client(int /*index*/) { refuse_without_cuda(); }
 int compute_capability(int /*index*/) { refuse_without_cuda(); }
 
 std::unique_ptr<bench::Backend> open_nccl_backend(const RankLayout& /*layout*/, int /*thread*/,

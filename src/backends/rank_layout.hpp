@@ -15,6 +15,7 @@ struct RankLayout {
   int ranks_each;  ///< The ranks of each process.
   int gpus_per_thread;
   bool shares_gpu;
+  bool under_mps = false;     ///< Processes on one GPU run side by side. All processes agree on this.
   std::vector<int> groups{};  ///< The group of each process.
   std::vector<VisibleGpu>
       gpus{};  ///< The GPU of each rank of this process. It is empty until they are chosen.
@@ -50,5 +51,12 @@ struct RankLayout {
     return selected;
   }
 };
+
+/// The SMs that each of the processes on a GPU can count on. An MPS client that is limited to a percentage of
+/// the GPU sees only that part, and has all of it unless the parts add up to more than the GPU.
+inline int multiprocessors_of_process(int visible, int processes, std::optional<double> percentage) {
+  const double gpus_asked = processes * (percentage > 0 && percentage < 100 ? *percentage : 100) / 100;
+  return static_cast<int>(visible / std::max(gpus_asked, 1.0));
+}
 
 }  // namespace commroof::backends

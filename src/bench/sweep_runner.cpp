@@ -32,7 +32,7 @@ std::vector<Device> gather_devices(LoopRunner& runner, std::optional<int> group)
 }
 
 /// The medium follows from where the ranks really are, not from what was asked for.
-Medium medium_of(const std::vector<Device>& devices) {
+Medium medium_of(const std::vector<Device>& devices, bool under_mps) {
   if (!devices.front().uuid) return Medium::host_memory;
   std::set<std::string> gpus;
   std::set<std::tuple<std::string, std::string, int>> contexts;
@@ -40,7 +40,7 @@ Medium medium_of(const std::vector<Device>& devices) {
     gpus.insert(device.uuid.value_or(""));
     contexts.emplace(device.uuid.value_or(""), device.host, device.pid.value_or(0));
   }
-  if (contexts.size() > gpus.size()) return Medium::time_sliced_gpu;
+  if (contexts.size() > gpus.size() && !under_mps) return Medium::time_sliced_gpu;
   return devices.size() > gpus.size() ? Medium::shared_gpu : Medium::gpus;
 }
 
@@ -133,7 +133,7 @@ class SweepRunner {
     Run run = plan_.common;
     run.collective = call.collective;
     run.launch = launch;
-    run.medium = medium_of(devices_);
+    run.medium = medium_of(devices_, plan_.under_mps);
     run.datatype = name_of(call.datatype);
     run.reduction = kind.reduces ? name_of(call.reduction) : "none";
     if (kind.is_rooted()) run.root = call.root;

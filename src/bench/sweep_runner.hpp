@@ -50,6 +50,7 @@ struct SweepPlan : SweepOptions {
   std::optional<Attribution> attribution{};  ///< If set, nothing is timed.
   CounterReader read_counters{};             ///< Empty unless link traffic is counted.
   std::optional<int> group{};                ///< The group of this process, if the job is split.
+  bool under_mps = false;                    ///< Processes that share a GPU run side by side.
   Run common{};  ///< What all runs share: the library, labels, settings, and the size of rank 0's group.
 };
 

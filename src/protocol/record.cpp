@@ -23,6 +23,7 @@ static void describe_fields(auto& field, Is<Inventory> auto& inventory) {
   field("processes", inventory.processes);
   field("nodes", inventory.nodes);
   field("gpus_are_shared", inventory.gpus_are_shared);
+  field("under_mps", inventory.under_mps);
 }
 
 static void describe_fields(auto& field, Is<SizeLimit> auto& limit) {

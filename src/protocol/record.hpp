@@ -26,6 +26,7 @@ struct Inventory {
   int processes = 1;                 ///< The number of processes in the probe.
   int nodes = 1;
   bool gpus_are_shared = false;  ///< A host has more processes than GPUs.
+  bool under_mps = false;        ///< Ranks can be processes whose kernels run on one GPU at the same time.
 };
 
 /// A process has started, and is about to join the others.

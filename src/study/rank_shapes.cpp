@@ -42,7 +42,7 @@ std::vector<supervisor::Layout> layouts_of(const RankShape& shape, const supervi
   if (shape.kind == RankShape::Kind::count && layouts.empty() && shape.count % usual == 0)
     add(shape.count / usual, usual);
   if (shape.kind != RankShape::Kind::each) return layouts;
-  const int max = whole.medium == Medium::shared_gpu ? supervisor::kMaxSharingRanks : usual;
+  const int max = whole.medium == Medium::shared_gpu && !whole.cluster ? supervisor::kMaxSharingRanks : usual;
   for (int ranks = 2; ranks < max; ranks += 2) add(1, ranks);
   for (int nodes = 1; nodes < whole.nodes; nodes *= 2) add(nodes, max);
   add(whole.nodes, max);
@@ -53,7 +53,8 @@ supervisor::Layout layout_for_tp(const supervisor::Layout& whole, int tp_size) {
   if (whole.medium == Medium::time_sliced_gpu)
     throw MeasurementError(
         "the ranks would time-slice one GPU, so the timings would mean nothing. Use several GPUs, or NCCL "
-        "2.30.3 or later, whose ranks can run on one GPU at the same time.");
+        "2.30.3 or later, whose ranks can run on one GPU at the same time. Under a launcher they also need "
+        "MPS.");
   if (tp_size == whole.ranks) return whole;
   const std::vector<supervisor::Layout> parts = layouts_of({RankShape::Kind::count, tp_size}, whole);
   if (parts.empty())

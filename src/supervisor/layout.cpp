@@ -26,7 +26,8 @@ void require_memory(const Layout& layout) {
 Layout lay_out_on_gpus(const Inventory& inventory, std::optional<int> ranks) {
   Layout layout{.gpus = inventory.gpus,
                 .library = inventory.library,
-                .can_capture_graphs = inventory.can_capture_graphs};
+                .can_capture_graphs = inventory.can_capture_graphs,
+                .under_mps = inventory.under_mps};
   const int gpus = static_cast<int>(inventory.gpus.size());
   if (gpus > 1) {
     layout.ranks = ranks.value_or(gpus);
@@ -81,6 +82,8 @@ std::vector<ChildCommand> worker_commands(const Layout& layout, const Strings& a
   if (layout.medium == Medium::host_memory) add({"--backend", "mpi"});
   if (family_of(layout.library) == LibraryFamily::own_kernel) add({"--backend", "kernel"});
   if (layout.medium == Medium::shared_gpu || layout.medium == Medium::time_sliced_gpu) add({"--share-gpu"});
+  // In a study with a library that cannot share the GPU, the others must not have the advantage of MPS.
+  if (layout.medium == Medium::time_sliced_gpu && layout.under_mps) add({"--ignore-mps"});
   if (layout.cluster) {
     if (const auto processes = layout.ranks > 0 ? std::optional(layout.ranks) : layout.cluster->processes())
       add({"--processes", fmt::format("{}", *processes)});
@@ -92,8 +95,8 @@ std::vector<ChildCommand> worker_commands(const Layout& layout, const Strings& a
   if (family_of(layout.library) != LibraryFamily::own_kernel)
     add({"--nccl-lib", layout.library.path.value_or("")});
   add({"--devices", comma_list(devices)});
-  if (layout.medium == Medium::shared_gpu) add({"-t", fmt::format("{}", layout.ranks)});
-  const int processes = layout.medium == Medium::shared_gpu ? 1 : layout.ranks;
+  if (layout.ranks_are_threads()) add({"-t", fmt::format("{}", layout.ranks)});
+  const int processes = layout.ranks_are_threads() ? 1 : layout.ranks;
   std::vector<ChildCommand> commands;
   commands.reserve(static_cast<std::size_t>(processes));
   for (int rank = 0; rank < processes; ++rank)

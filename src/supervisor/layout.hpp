@@ -16,10 +16,12 @@ struct Layout {
   std::vector<VisibleGpu> gpus{};  ///< A cluster's workers choose their own, and leave this empty.
   Library library{};
   bool can_capture_graphs = false;
+  bool under_mps = false;            ///< Ranks that share a GPU are then processes, as in real jobs.
   std::optional<Cluster> cluster{};  ///< Without one, the supervisor starts the workers itself.
   Strings worker_flags{};            ///< Every worker and probe of a cluster gets these.
   std::string shared_folder{};       ///< A cluster's workers rendezvous here if they have no MPI.
 
+  [[nodiscard]] bool ranks_are_threads() const { return medium == Medium::shared_gpu && !under_mps; }
   /// Tells whether the algorithms can be learnt only from the library's log, in an untimed pass.
   [[nodiscard]] bool logs_algorithms() const {
     return medium != Medium::host_memory && family_of(library) != LibraryFamily::own_kernel;

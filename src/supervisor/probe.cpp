@@ -76,7 +76,9 @@ std::vector<Host> probe_cluster(Layout& layout, std::optional<int> per_node, Sec
   layout.nodes = inventory.nodes;
   layout.library = inventory.library;
   layout.can_capture_graphs = inventory.can_capture_graphs;
-  layout.medium = inventory.gpus_are_shared ? Medium::time_sliced_gpu : Medium::gpus;
+  layout.under_mps = inventory.under_mps;
+  const Medium if_shared = inventory.under_mps ? Medium::shared_gpu : Medium::time_sliced_gpu;
+  layout.medium = inventory.gpus_are_shared ? if_shared : Medium::gpus;
   if (inventory.gpus.empty()) layout.medium = Medium::host_memory;
   return std::move(output.result.hosts);
 }

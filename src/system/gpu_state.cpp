@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "system/nvml.hpp"
+#include "util/files.hpp"
 #include "util/text.hpp"
 
 namespace commroof::system {
@@ -32,6 +33,11 @@ std::optional<Strings> read_throttling(const Nvml& nvml, Handle gpu) {
   return reasons;
 }
 
+/// It stays on the GPU between its clients and does no work of its own. The kernel cuts the name short.
+bool is_mps_server(unsigned pid) {
+  return read_file(fmt::format("/proc/{}/comm", pid)).value_or("").starts_with("nvidia-cuda-mps");
+}
+
 std::optional<std::vector<GpuProcess>> read_processes(const Nvml& nvml, Handle gpu) {
   std::vector<nvml::Process> listed(1024);
   auto count = static_cast<unsigned>(listed.size());
@@ -41,6 +47,7 @@ std::optional<std::vector<GpuProcess>> read_processes(const Nvml& nvml, Handle g
   listed.resize(count);
   std::vector<GpuProcess> processes;
   for (const nvml::Process& process : listed) {
+    if (is_mps_server(process.pid)) continue;
     processes.push_back({.pid = static_cast<int>(process.pid)});
     if (process.used_memory != nvml::kNotAvailable) processes.back().memory_bytes = process.used_memory;
   }

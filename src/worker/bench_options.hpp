@@ -25,6 +25,7 @@ struct BenchOptions : bench::SweepOptions {
   int gpus = 1;  ///< For each thread.
   bool parallel_init = false;
   bool share_gpu = false;
+  bool ignores_mps = false;
   std::optional<bootstrap::Split> split{};
 
   int skipped_iterations = 0;

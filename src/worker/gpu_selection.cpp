@@ -1,8 +1,10 @@
 #include "worker/gpu_selection.hpp"
 
+#include <map>
 #include <set>
 #include <utility>
 
+#include "backends/gpu.hpp"
 #include "util/error.hpp"
 
 namespace commroof::worker {
@@ -50,6 +52,19 @@ GpuOverlap find_overlap(const std::vector<VisibleGpu>& chosen, bootstrap::World&
     }
   }
   return overlap;
+}
+
+bool agree_on_mps(const std::vector<VisibleGpu>& chosen, bool library_can_share, bootstrap::World& world) {
+  const bool is_client =
+      library_can_share && !chosen.empty() && backends::is_mps_client(chosen.front().index);
+  const Strings uuids = world.processes->all_gather(is_client ? chosen.front().uuid : "");
+  std::map<std::string_view, std::string_view> node_of_gpu;
+  for (std::size_t process = 0; process < uuids.size(); ++process) {
+    const std::string& node = world.nodes[process];
+    if (uuids[process].empty() || node_of_gpu.try_emplace(uuids[process], node).first->second != node)
+      return false;
+  }
+  return true;
 }
 
 }  // namespace commroof::worker

@@ -22,4 +22,8 @@ struct GpuOverlap {
 /// Collective.
 GpuOverlap find_overlap(const std::vector<VisibleGpu>& chosen, bootstrap::World& world);
 
+/// Tells whether every process is an MPS client whose library can share its GPU, and none poses as another
+/// node than the others on that GPU. Collective, so that all take the same way.
+bool agree_on_mps(const std::vector<VisibleGpu>& chosen, bool library_can_share, bootstrap::World& world);
+
 }  // namespace commroof::worker

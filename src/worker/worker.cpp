@@ -70,6 +70,7 @@ class Worker {
       if (options_.json) process_.report_hosts();
       layout_.groups = bootstrap::groups_of(options_.split, layout_.world.nodes);
       process_.run_step("loading the library", [&] { load_library(); });
+      if (options_.share_gpu) prepare_sharing();
       process_.run_step("comparing the ranks' settings", [&] { compare_settings(); });
       complete_plan();
       factory_->prepare(layout_, plan_.common, std::bind_front(&WorkerProcess::run_step, &process_));
@@ -115,10 +116,18 @@ class Worker {
     const std::vector<VisibleGpu> visible = options_.hardware.select(backends::list_gpus());
     if (options_.share_gpu) {
       layout_.gpus.assign(static_cast<std::size_t>(layout_.ranks_each), visible.front());
-      process_.set_environment(factory_->settings_for_sharing(layout_));
     } else {
       layout_.gpus = gpus_by_local_rank(visible, layout_.world, layout_.ranks_each);
     }
+  }
+
+  void prepare_sharing() {
+    const bool can_share = factory_->info().ranks_can_share_gpu && !options_.ignores_mps;
+    process_.slot().begin("looking for MPS", Phase::at_barrier);
+    layout_.under_mps = agree_on_mps(layout_.gpus, can_share, layout_.world);
+    plan_.under_mps = layout_.under_mps;
+    process_.run_step("preparing to share the GPU",
+                      [&] { process_.set_environment(factory_->settings_for_sharing(layout_)); });
   }
 
   void compare_settings() {
@@ -137,7 +146,7 @@ class Worker {
   }
 
   void complete_plan() {
-    // The nodes are gathered again, because processes that share a GPU pose as separate nodes by now.
+    // The nodes are gathered again, because processes that time-slice a GPU pose as separate nodes by now.
     const Strings nodes = layout_.world.processes->all_gather(bootstrap::node_identity());
     std::set<std::string_view> nodes_of_first_group;
     for (std::size_t process = 0; process < nodes.size(); ++process) {

@@ -105,6 +105,38 @@ TEST_F(OnSharedGpu, ASettingThatWouldDeadlockIsRefused) {
   EXPECT_THAT(outcome.err, AllOf(HasSubstr("NCCL_MAX_CTAS=64"), HasSubstr("8 ranks")));
 }
 
+class UnderMps : public OnSharedGpu {
+ protected:
+  void SetUp() override {
+    OnSharedGpu::SetUp();
+    if (!IsSkipped() && !find_on_path("nvidia-cuda-mps-control")) GTEST_SKIP() << "needs MPS";
+  }
+
+  /// The daemon is private to the command, and each of four ranks gets a quarter of the GPU.
+  Outcome under_mps(const std::string& command) {
+    return shell(
+        fmt::format("mkdir mps && export CUDA_MPS_PIPE_DIRECTORY=$PWD/mps CUDA_MPS_LOG_DIRECTORY=$PWD/mps "
+                    "CUDA_VISIBLE_DEVICES={} && nvidia-cuda-mps-control -d || exit 77\n"
+                    "trap 'echo quit | timeout 20 nvidia-cuda-mps-control >&2' EXIT\n"
+                    "CUDA_MPS_ACTIVE_THREAD_PERCENTAGE=25 {} --timeout 15 --nccl-lib {}",
+                    inventory().gpus.at(0).uuid, command, library()));
+  }
+};
+
+TEST_F(UnderMps, RunStartsAProcessForEachRankAndTheyTalkThroughTheGpu) {
+  const Outcome outcome = under_mps("NCCL_MAX_CTAS=8 commroof run --quick --max-bytes 64K -o out");
+  if (outcome.code == 77) GTEST_SKIP() << "the MPS daemon does not start: " << outcome.err;
+  ASSERT_EQ(outcome.code, 0) << outcome.out << outcome.err;
+  const Result result = result_in("out");
+  expect_verified(result, 6);
+  const commroof::Run& run = result.runs.at(3);
+  EXPECT_EQ(run.medium, Medium::shared_gpu);
+  EXPECT_EQ(run.nodes, 1);
+  EXPECT_NE(run.devices.at(0).pid, run.devices.at(3).pid);
+  EXPECT_EQ(find_setting(run, "NCCL_HOSTID"), nullptr);
+  EXPECT_LT(run.points.at(0).time_us, 100);
+}
+
 class VerifiesOnGpu : public OnSharedGpu,
                       public ::testing::WithParamInterface<std::pair<const char*, std::size_t>> {};
 

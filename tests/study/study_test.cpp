@@ -1,3 +1,4 @@
+#include "backends/rank_layout.hpp"
 #include "protocol/record_stream.hpp"
 #include "study/run/default_sweep.hpp"
 #include "study/run/eta_estimator.hpp"
@@ -47,6 +48,26 @@ TEST(Layout, OneGpuIsSharedInTheBestWayTheLibraryAllows) {
   EXPECT_EQ(old.medium, Medium::time_sliced_gpu);
   EXPECT_EQ(worker_commands(old, {}, "").size(), 2U);
   EXPECT_EQ(plan_default_sweep(old, {}, false, std::nullopt).sizes.max, 16 * kMiB);
+}
+
+TEST(Layout, UnderMpsEachRankOfASharedGpuIsAProcess) {
+  Inventory inventory = inventory_of({0});
+  inventory.under_mps = true;
+  Layout layout = lay_out_on_gpus(inventory, std::nullopt);
+  EXPECT_EQ(layout.medium, Medium::shared_gpu);
+  const auto commands = worker_commands(layout, {}, "");
+  ASSERT_EQ(commands.size(), 4U);
+  EXPECT_THAT(join(commands[3].words, " "),
+              AllOf(HasSubstr("--share-gpu"), Not(HasSubstr(" -t ")), Not(HasSubstr("--ignore-mps"))));
+  layout.medium = Medium::time_sliced_gpu;
+  EXPECT_THAT(join(worker_commands(layout, {}, "").at(0).words, " "), HasSubstr("--ignore-mps"));
+}
+
+TEST(Layout, AnMpsClientKeepsItsPartOfTheSmsUnlessThePartsOverlap) {
+  EXPECT_EQ(backends::multiprocessors_of_process(132, 4, std::nullopt), 33);
+  EXPECT_EQ(backends::multiprocessors_of_process(32, 4, 25), 32);
+  EXPECT_EQ(backends::multiprocessors_of_process(32, 8, 25), 16);
+  EXPECT_EQ(backends::multiprocessors_of_process(32, 1, 25), 32);
 }
 
 TEST(Layout, WhatCannotWorkIsRefusedWithTheReason) {

@@ -3,6 +3,7 @@
 #include "commroof/all_reduce/runtime.hpp"
 #include "util/environment.hpp"
 #include "util/error.hpp"
+#include "util/shared_library.hpp"
 #include "util/text.hpp"
 
 namespace commroof::backends {
@@ -101,6 +102,16 @@ Bytes try_gpu(int index) {
 }
 
 int multiprocessor_count(int index) { return properties_of(index).multiProcessorCount; }
+
+bool is_mps_client(int index) {
+  // The driver is asked, because a runtime before CUDA 12.3 does not know cudaDevAttrMpsEnabled.
+  constexpr int kMpsEnabled = 133;
+  const SharedLibrary driver("libcuda.so.1");
+  int (*get_attribute)(int*, int, int) = nullptr;
+  int is_enabled = 0;
+  return driver && driver.find("cuDeviceGetAttribute", get_attribute) &&
+         get_attribute(&is_enabled, kMpsEnabled, index) == 0 && is_enabled != 0;
+}
 
 int compute_capability(int index) {
   const cudaDeviceProp gpu = properties_of(index);

@@ -138,6 +138,7 @@ std::vector<Option> own_options(worker::BenchOptions& o) {
       hidden(value("--trials", "LIST", "Sizes with forced algorithms", o.trials, parse_trials)),
       hidden(value("--longest-operation", "SECONDS", "End the sweep before a slower size", o.max_operation_s,
                    as_real)),
+      hidden(flag("--ignore-mps", "Pose as separate nodes even under MPS", o.ignores_mps)),
       hidden(flag("--count-nodes", "Report the nodes that NCCL counts", o.counts_nodes)),
       hidden(flag("--attribute", "Run each point once and log NCCL's choice", o.attribute))};
 }

@@ -87,6 +87,7 @@ Inventory make_inventory(const ProbeOptions& options, worker::WorkerProcess& pro
                                          {"the number of GPUs", fmt::format("{}", inventory.gpus.size())}});
   });
   inventory.gpus_are_shared = worker::find_overlap(inventory.gpus, world).anywhere;
+  inventory.under_mps = worker::agree_on_mps(inventory.gpus, inventory.ranks_can_share_gpu, world);
   return inventory;
 }
 
