@@ -61,9 +61,9 @@ commroof_layer(comparison USES util stats result analysis diagnosis)
 commroof_layer(decode USES util stats result hardware healthy analysis diagnosis)
 
 # Measuring in several steps.
-commroof_layer(study USES util stats result protocol readers supervisor)
+commroof_layer(study USES util stats result protocol readers supervisor analysis)
 commroof_embed(study studies kBuiltInStudies studies/*.toml)
-commroof_layer(tuning USES util stats result protocol decode supervisor study)
+commroof_layer(tuning USES util stats result protocol analysis decode supervisor study)
 
 # Showing.
 commroof_layer(render USES util)

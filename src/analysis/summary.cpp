@@ -83,7 +83,7 @@ std::optional<Point> last_launch_bound_point(const Run& run) {
 
 Summary summarize(const Run& run, Bytes floor_limit) {
   const std::vector<Point> curve = curve_of(run);
-  if (curve.empty() || run.medium == Medium::time_sliced_gpu) return {};
+  if (curve.empty() || run.medium == Medium::time_sliced_gpu || has_sizes_of_job(run)) return {};
 
   const auto peak = std::ranges::max_element(curve, {}, [](const Point& p) {
     return std::tuple(p.busbw_gbs, p.algbw_gbs, bandwidth_gbs(p.bytes, p.time_us));

@@ -33,7 +33,8 @@ std::vector<Point> curve_of(const Run& run);
 /// The largest size up to which most of the curve times the host starting operations.
 std::optional<Point> last_launch_bound_point(const Run& run);
 
-/// Empty for a time-sliced run, whose timings mean nothing.
+/// Empty for a time-sliced run, whose timings mean nothing, and for a job's sizes, which have no floor or
+/// peak.
 Summary summarize(const Run& run, Bytes floor_limit = kDefaultFloorLimit);
 
 }  // namespace commroof::analysis

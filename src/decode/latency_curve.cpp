@@ -71,7 +71,7 @@ std::pair<bool, int> distance_of(const CollectiveTime& timing, int ranks) {
 
 bool times_the_collective_alone(const Run& run) {
   return run.ranks > 1 && run.medium != Medium::time_sliced_gpu && !label_value(run, kPairLabel) &&
-         !label_value(run, kChainLabel) && !label_value(run, kTimeLabel) &&
+         !label_value(run, kChainLabel) && !label_value(run, kTimeLabel) && !has_sizes_of_job(run) &&
          std::ranges::none_of(run.points, [](const Point& point) { return point.wrong > 0U; });
 }
 

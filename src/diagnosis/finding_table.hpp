@@ -36,6 +36,7 @@ enum FindingFlag : std::uint8_t {
   kKeepsRemedyInBrief = 32,  ///< A summary shows its remedy although it is only info.
   /// It is about how the test was run, so its host does not fail acceptance, nor pass it.
   kBlamesTheTest = 64,
+  kLeadsTheVerdict = 128,  ///< Its headline comes before the verdict on the other findings.
 };
 
 bool has_flag(FindingId id, FindingFlag flag);

@@ -47,7 +47,7 @@ static std::optional<Verdict> verdict_on_traces(const Findings& findings) {
                      (has_unread ? " A part of the input could not be read." : "")};
 }
 
-Verdict verdict_of(const Findings& findings) {
+static Verdict verdict_on_the_rest(const Findings& findings) {
   if (std::optional<Verdict> verdict = verdict_on_traces(findings)) return *verdict;
   const Strings alarms = alarms_in(findings);
   if (alarms.size() == 1 && alarms.front() == name_of(FindingId::not_saturated))
@@ -73,6 +73,30 @@ Verdict verdict_of(const Findings& findings) {
   if (std::ranges::any_of(findings, [](const Finding& found) { return has_flag(found.id, kCrossedNoLink); }))
     return {Verdict::Kind::unknown, "No fault found, but the data crossed no GPU link, so none was judged."};
   return {Verdict::Kind::unknown, "Cannot tell, because too little is known to call it normal."};
+}
+
+Verdict verdict_of(const Findings& findings) {
+  Strings sentences;
+  Findings rest;
+  for (const Finding& finding : findings) {
+    if (has_flag(finding.id, kLeadsTheVerdict)) {
+      sentences.push_back(finding.headline.value());
+    } else {
+      rest.push_back(finding);
+    }
+  }
+  Verdict verdict = verdict_on_the_rest(rest);
+  if (sentences.empty()) return verdict;
+  if (verdict.kind == Verdict::Kind::normal && !has_finding(findings, FindingId::as_fast_as_idle))
+    verdict.kind = Verdict::Kind::unknown;
+  if (has_finding(findings, FindingId::slow_machine)) verdict.kind = Verdict::Kind::problem;
+  // That the transfers are slow need not be said twice.
+  std::erase_if(rest, [&](const Finding& finding) {
+    return finding.id == FindingId::slow_transfer && finding.ranks.empty() &&
+           has_finding(findings, FindingId::slower_in_job);
+  });
+  sentences.push_back(verdict_on_the_rest(rest).text);
+  return {verdict.kind, join(sentences, " ")};
 }
 
 }  // namespace commroof::diagnosis

@@ -13,6 +13,7 @@
 #include "report/serving_section.hpp"
 #include "report/study/study_section.hpp"
 #include "report/sweeps/sections.hpp"
+#include "report/traces/idle_section.hpp"
 #include "report/traces/trace_section.hpp"
 #include "report/tune/tune_section.hpp"
 #include "report/wording.hpp"
@@ -122,6 +123,7 @@ Document start_report(ReportInput input) {
   if (part == kPartReports.end()) throw std::logic_error("A part of the result has no row in kPartReports.");
   Document document{.title = part->title(input.result)};
   if (part->has_verdict) document.add(banner_of(diagnosis::verdict_of(input.findings)));
+  add_idle_section(document, input.result, input.in_full());
   input.has_host_table = add_host_section(document, input.result, input.findings, input.in_full());
   for (const diagnosis::Finding& finding : input.findings) {
     const bool is_about_a_job = part->part == ResultPart::job_evidence;
@@ -145,6 +147,7 @@ void for_each_chart(const std::string& folder, const Document& report, const aut
 
 Document build_diagnosis(const Result& result, const diagnosis::Findings& findings) {
   Document document{.blocks = {banner_of(diagnosis::verdict_of(findings))}};
+  add_idle_section(document, result, false);
   add_host_section(document, result, findings, false);
   for (const diagnosis::Finding& finding : findings) document.add(callout_of(finding));
   add_gains_section(document, result);

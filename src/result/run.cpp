@@ -30,6 +30,8 @@ std::optional<std::string> label_value(const Run& run, std::string_view key) {
   return found == run.labels.end() ? std::nullopt : std::optional(found->value);
 }
 
+bool has_sizes_of_job(const Run& run) { return label_value(run, kSizesLabel) == kSizesOfJob; }
+
 void set_label(Run& run, Label label) {
   std::erase_if(run.labels, [&](const Label& other) { return other.key == label.key; });
   run.labels.push_back(std::move(label));

@@ -171,6 +171,8 @@ inline constexpr std::string_view kTimeLabel = "time";
 inline constexpr std::string_view kBlockingLabel = "blocking";
 /// The label of a run whose sizes are no sweep.
 inline constexpr std::string_view kSizesLabel = "sizes";
+/// Its value if they are the sizes of a traced job.
+inline constexpr std::string_view kSizesOfJob = "job";
 
 /// The program whose output a run was read from.
 enum class Tool : std::uint8_t {
@@ -196,6 +198,8 @@ bool is_from_nccl_tests(const Run& run);
 const Setting* find_setting(const Run& run, std::string_view name);
 bool forces_ring(const Setting& setting);
 std::optional<std::string> label_value(const Run& run, std::string_view key);
+/// Whether `run --from` measured it.
+bool has_sizes_of_job(const Run& run);
 /// Replaces a label of the same key.
 void set_label(Run& run, Label label);
 

@@ -62,6 +62,21 @@ supervisor::Layout layout_for_tp(const supervisor::Layout& whole, int tp_size) {
   return parts.front();
 }
 
+std::optional<supervisor::Layout> layout_for_group(const supervisor::Layout& whole, int ranks,
+                                                   std::optional<int> hosts) {
+  if (hosts > 0) return ranks % *hosts == 0 ? part_of(whole, *hosts, ranks / *hosts) : std::nullopt;
+  if (ranks == whole.ranks) return whole;
+  const std::vector<supervisor::Layout> parts = layouts_of({RankShape::Kind::count, ranks}, whole);
+  return parts.empty() ? std::nullopt : std::optional(parts.front());
+}
+
+std::string describe_misfit(const supervisor::Layout& whole) {
+  return fmt::format("such a group cannot be formed on {} with up to {}{}",
+                     counted(static_cast<std::uint64_t>(whole.nodes), "host"),
+                     counted(static_cast<std::uint64_t>(max_per_node(whole)), "rank"),
+                     whole.nodes > 1 ? " each" : "");
+}
+
 std::string describe_shape(const RankShape& shape) {
   if (shape.kind != RankShape::Kind::grid) return counted(static_cast<std::uint64_t>(shape.count), "rank");
   return fmt::format(

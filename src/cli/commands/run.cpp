@@ -1,10 +1,13 @@
+#include <algorithm>
 #include <memory>
 
 #include "cli/options/bar_options.hpp"
 #include "cli/options/input_options.hpp"
+#include "cli/options/job_options.hpp"
 #include "cli/options/placement_options.hpp"
 #include "cli/output/conclusion.hpp"
 #include "study/run/default_sweep.hpp"
+#include "study/run/job_sweep.hpp"
 #include "study/run/pairs.hpp"
 #include "util/signals.hpp"
 
@@ -15,6 +18,7 @@ struct RunOptions {
   PlacementOptions placement;
   ConclusionOptions conclusion;
   BarOptions bar;
+  JobOptions job;
   std::optional<Bytes> max_bytes;
   std::optional<std::string> link;
   std::optional<std::string> nics;
@@ -28,6 +32,10 @@ void add_given_hardware(const RunOptions& options, Result& result) {
     run.given_link = options.link;
     run.given_nics = options.nics;
   }
+  for (TracedJob& job : result.jobs) {
+    if (options.link) job.given_link = options.link;
+    if (options.nics) job.given_nics = options.nics;
+  }
 }
 
 /// The folder is created after planning, so that a plan that cannot work leaves none behind.
@@ -39,6 +47,17 @@ void measure(const RunOptions& options, const supervisor::Layout& layout, Result
     add_given_hardware(options, so_far);
     folder.checkpoint(std::move(so_far));
   };
+  if (options.job.is_given()) {
+    const study::JobSweepPlan plan = study::plan_job_sweep(analysis::calls_of_job(result.jobs.front()),
+                                                           layout, options.quick, options.max_bytes);
+    const auto ranks_of = [](const study::JobSweepPart& part) { return part.layout.ranks; };
+    options.placement.announce(std::ranges::max_element(plan.parts, {}, ranks_of)->layout,
+                               describe_library(layout.library));
+    folder.create();
+    study::run_job_sweep(context, plan, result);
+    return;
+  }
+  options.placement.announce(layout, describe_library(layout.library));
   if (options.pairs) {
     const study::PairPlan plan = study::plan_pairs(layout, options.max_bytes, options.pair_rounds);
     folder.create();
@@ -53,14 +72,22 @@ void measure(const RunOptions& options, const supervisor::Layout& layout, Result
 ExitCode run(const RunOptions& options, const Strings& command_line) {
   if (const Bytes min_bytes = options.pairs ? kKiB : 64 * kKiB; options.max_bytes.value_or(kGiB) < min_bytes)
     throw InputError(fmt::format("--max-bytes must be at least {}.", format_size(min_bytes)));
+  if (options.job.is_given() && options.pairs)
+    throw InputError("--pairs cannot be used with --from, whose job determines the groups.");
+  if (options.job.is_given() && options.placement.hardware.backend == backends::BackendKind::kernel)
+    throw InputError("--from repeats a job's calls of NCCL, so it cannot be used with --backend kernel.");
   const diagnosis::Bar bar = options.bar.read({});
   options.bar.protect_reference_in(options.conclusion.output);
+  Result result = result_of_command(command_line);
+  if (options.job.is_given()) {
+    Result inputs = options.job.read(options.conclusion.output);
+    result.jobs = std::move(inputs.jobs);
+    result.notes = std::move(inputs.notes);
+  }
   const Stopwatch wall_clock;
   catch_interrupts();
-  Result result = result_of_command(command_line);
   ResultFolder folder(options.conclusion.output, options.conclusion.overwrite);
   const supervisor::Layout layout = options.placement.lay_out(folder.path(), result);
-  options.placement.announce(layout, describe_library(layout.library));
   measure(options, layout, folder, result);
   options.placement.add_final_snapshots(layout, result);
   add_given_hardware(options, result);
@@ -79,6 +106,7 @@ Command run_command() {
       .examples =
           "  commroof run\n"
           "  commroof run --quick --devices 0,1 -o two-gpus\n"
+          "  commroof run --from profile/\n"
           "  commroof run --hosts node[01-04]\n"
           "  commroof run --launcher srun --pairs --strict\n",
       .options =
@@ -90,6 +118,7 @@ Command run_command() {
            value("--link", "LINK", "GPU link, if NVML cannot tell: nvlink4, pcie5x8", o->link, as_link),
            value("--nics", "NxGBIT", "NICs of a node, such as 8x400 (detected)", o->nics, as_nics)},
       .run = [o](const Strings& command_line) { return run(*o, command_line); }};
+  o->job.add_to(command.options, "Measure the calls of this profile or these traces");
   o->bar.add_to(command.options);
   o->conclusion.add_to(command.options);
   o->placement.add_to(command.options);

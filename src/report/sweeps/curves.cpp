@@ -65,7 +65,7 @@ std::vector<SweepCurve> curves_of(const Result& result, const diagnosis::Finding
   for (std::size_t i = 0; i < result.runs.size(); ++i) {
     const Run& run = result.runs[i];
     std::vector<Point> points = analysis::curve_of(run);
-    if (points.empty() || label_value(run, kPairLabel)) continue;
+    if (points.empty() || label_value(run, kPairLabel) || has_sizes_of_job(run)) continue;
     const auto model = analysis::model_of(result, run);
     curves.push_back({.run = &run,
                       .collective = std::string(run.collective ? name_of(*run.collective) : "unknown"),
