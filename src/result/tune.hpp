@@ -114,6 +114,38 @@ struct TokenGain {
   std::optional<double> expected_tok_s{};
 };
 
+/// What a step of the job under `--from` is estimated to save, with its interval. A loss is negative.
+struct StepGain {
+  double saved_us = 0;
+  double low_us = 0;
+  double high_us = 0;
+};
+
+/// One size that was tuned for a job. The figures are for the average rank in one step.
+struct TunedCall {
+  Collective collective = Collective::all_reduce;
+  Bytes bytes = 0;
+  double weight = 0;  ///< The weights add up to 1.
+  double calls = 0;
+  double transfer_us = 0;
+  std::optional<double> exposed_us{};
+};
+
+enum class Weighting : std::uint8_t { exposed_time, transfer_time, calls_and_sizes };
+constexpr std::array<std::string_view, 3> names_of(Weighting /*tag*/) {
+  return {"exposed_time", "transfer_time", "calls_and_sizes"};
+}
+
+struct TunedJob {
+  std::string name{};
+  double step_us = 0;
+  bool has_steps = false;  ///< If not, the whole trace counts as one step.
+  Weighting weighting = Weighting::exposed_time;
+  std::vector<TunedCall> calls{};
+  std::vector<std::string> left_out{};
+  std::optional<std::string> why_no_estimate{};  ///< It completes a sentence after "because".
+};
+
 /// These settings are safe only under a condition that the user has not stated with `--assume`.
 struct ConditionalGain {
   std::vector<std::string> settings{};
@@ -121,6 +153,7 @@ struct ConditionalGain {
   std::string explanation{};
   std::optional<Speedup> speedup{};  ///< It is relative to the safe settings, and unset after a failure.
   std::string remark{};
+  std::optional<StepGain> step_gain{};
 };
 
 struct TuneRecord {
@@ -137,6 +170,8 @@ struct TuneRecord {
   std::vector<TokenGain> tokens{};
   std::vector<std::string> assumed{};
   std::vector<ConditionalGain> conditional{};  ///< No other figure includes them.
+  std::optional<TunedJob> job{};
+  std::optional<StepGain> step_gain{};  ///< It comes from the same times as `speedup`.
 };
 
 }  // namespace commroof

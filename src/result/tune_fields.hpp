@@ -65,12 +65,38 @@ void describe_fields(auto& field, Is<TokenGain> auto& gain) {
   field("expected_tok_s", gain.expected_tok_s);
 }
 
+void describe_fields(auto& field, Is<StepGain> auto& gain) {
+  field("saved_us", gain.saved_us);
+  field("low_us", gain.low_us);
+  field("high_us", gain.high_us);
+}
+
+void describe_fields(auto& field, Is<TunedCall> auto& call) {
+  field("collective", call.collective);
+  field("bytes", call.bytes);
+  field("weight", call.weight);
+  field("calls", call.calls);
+  field("transfer_us", call.transfer_us);
+  field("exposed_us", call.exposed_us);
+}
+
+void describe_fields(auto& field, Is<TunedJob> auto& job) {
+  field("name", job.name);
+  field("step_us", job.step_us);
+  field("has_steps", job.has_steps);
+  field("weighting", job.weighting);
+  field("calls", job.calls);
+  field("left_out", job.left_out);
+  field("why_no_estimate", job.why_no_estimate);
+}
+
 void describe_fields(auto& field, Is<ConditionalGain> auto& gain) {
   field("settings", gain.settings);
   field("conditions", gain.conditions);
   field("explanation", gain.explanation);
   field("speedup", gain.speedup);
   field("remark", gain.remark);
+  field("step_gain", gain.step_gain);
 }
 
 void describe_fields(auto& field, Is<TuneRecord> auto& tune) {
@@ -86,6 +112,8 @@ void describe_fields(auto& field, Is<TuneRecord> auto& tune) {
   field("tokens", tune.tokens);
   field("assumed", tune.assumed);
   field("conditional", tune.conditional);
+  field("job", tune.job);
+  field("step_gain", tune.step_gain);
 }
 
 }  // namespace commroof

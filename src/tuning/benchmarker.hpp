@@ -72,6 +72,7 @@ struct TuneTarget {
   int nodes = 1;
   bool has_nvlink = false;  ///< It must join all the GPUs that are used on a node.
   std::vector<Condition> assumed{};
+  std::vector<TunedCall> mix{};  ///< A job's use of each of the sizes. Without it, all weigh the same.
 };
 
 }  // namespace commroof::tuning

@@ -116,8 +116,8 @@ class ListEvaluation {
       own = {own.setting, SettingEffect::failed, arm.failure->message};
       return;
     }
-    own.speedup = speedup_of(arms_[0].plain, arm.plain, Pairing::separate_processes, std::nullopt,
-                             kTuneAlpha / static_cast<double>(applied_.size()));
+    own.speedup = speedup_of(target_.mix, arms_[0].plain, arm.plain, Pairing::separate_processes,
+                             std::nullopt, kTuneAlpha / static_cast<double>(applied_.size()));
   }
 
   void record_failure(const CandidateFailure& failure, std::string_view part) {
@@ -137,7 +137,9 @@ class ListEvaluation {
   void record_conditional_part(const MeasuredArm& arm) {
     ConditionalGain& gain = tuned_.record.conditional.emplace_back(conditional_gain_of(conditional_));
     if (arm.failure) record_failure(*arm.failure, "whole");
-    if (!arm.failure && !arms_[safe_].failure) gain.speedup = speedup_of(arms_[safe_].plain, arm.plain);
+    if (arm.failure || arms_[safe_].failure) return;
+    gain.speedup = speedup_of(target_.mix, arms_[safe_].plain, arm.plain);
+    gain.step_gain = step_gain_of(target_.mix, arms_[safe_].plain, arm.plain);
   }
 
   Benchmarker& benchmarker_;

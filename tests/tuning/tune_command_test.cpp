@@ -22,6 +22,8 @@ INSTANTIATE_TEST_SUITE_P(
         Refusal{"Alltoall", "commroof tune --collective alltoall", 2, "--collective: alltoall"},
         Refusal{"ModelAndSizes", "commroof tune --model qwen3-8b --sizes 1K", 2, "--sizes"},
         Refusal{"ManySizes", "commroof tune --sizes 1K-1G --collective all_reduce,all_gather", 2, "40 sizes"},
+        Refusal{"JobAndSizes", "commroof tune --from prof --sizes 1K", 2, "cannot be used with --from"},
+        Refusal{"JobAndModel", "commroof tune --from prof --model qwen3-8b", 2, "cannot be used with --from"},
         Refusal{"Mpi", "commroof tune --backend mpi", 2, "--backend"}),
     [](const auto& info) { return std::string(info.param.name); });
 

@@ -2,10 +2,12 @@
 #include <memory>
 
 #include "cli/options/decode_options.hpp"
+#include "cli/options/job_options.hpp"
 #include "cli/options/placement_options.hpp"
 #include "cli/output/conclusion.hpp"
 #include "readers/settings_list.hpp"
 #include "study/rank_shapes.hpp"
+#include "tuning/job_mix.hpp"
 #include "tuning/list_evaluation.hpp"
 #include "tuning/nccl_benchmarker.hpp"
 #include "tuning/token_gains.hpp"
@@ -22,6 +24,7 @@ struct TuneOptions {
   PlacementOptions placement;
   ConclusionOptions conclusion;
   DecodeOptions serving;
+  JobOptions job;
   std::vector<Collective> collectives;
   std::vector<SizeRange> sizes;
   std::optional<Datatype> datatype;
@@ -58,6 +61,10 @@ void check_tune_options(const TuneOptions& options) {
         fmt::format("{} loads the rules of an earlier search, which would be mistaken for NCCL's defaults. "
                     "Use a shell that has not sourced nccl.env.",
                     kPluginVariable));
+  if (options.job.is_given() &&
+      (options.has_model() || !options.sizes.empty() || !options.collectives.empty()))
+    throw InputError(
+        "--sizes, --collective and a model cannot be used with --from, whose job determines the calls.");
   if (options.has_model() && (!options.sizes.empty() || !options.collectives.empty()))
     throw InputError("--sizes and --collective cannot be used with a model, which determines both.");
   if (!options.has_model() &&
@@ -69,7 +76,7 @@ void check_tune_options(const TuneOptions& options) {
   if (options.placement.hardware.backend.value_or(backends::BackendKind::nccl) != backends::BackendKind::nccl)
     throw InputError("tune works only with NCCL, so it accepts no other --backend.");
   for (const Collective collective : options.collectives) {
-    if (std::ranges::find(kTunableCollectives, name_of(collective)) == kTunableCollectives.end())
+    if (!tuning::is_tunable(collective))
       throw InputError(
           fmt::format("--collective: {} cannot be tuned, since NCCL builds it from sends and receives.",
                       name_of(collective)));
@@ -90,26 +97,44 @@ std::vector<tuning::BatchLoad> loads_of(const TuneOptions& options) {
 }
 
 SizeRange sizes_of(const TuneOptions& options, const std::optional<Model>& model) {
-  constexpr std::size_t kMaxSizes = 40;
   std::vector<SizeRange> ranges = options.sizes;
   for (const tuning::BatchLoad& load : loads_of(options)) {
     const Bytes message = decode::message_bytes(model.value(), load.batch);
     ranges.push_back({message, message});
   }
   SizeRange sizes = list_of_sizes(ranges.empty() ? std::vector{parse_size_range("4K-64M")} : ranges);
-  if (sizes.listed.size() * std::max<std::size_t>(options.collectives.size(), 1) > kMaxSizes)
-    throw InputError(fmt::format(
-        "tune takes at most {} sizes over all collectives. Use a larger factor, as in 1K-1G/4.", kMaxSizes));
+  if (sizes.listed.size() * std::max<std::size_t>(options.collectives.size(), 1) > tuning::kMaxTunedSizes)
+    throw InputError(
+        fmt::format("tune takes at most {} sizes over all collectives. Use a larger factor, as in 1K-1G/4.",
+                    tuning::kMaxTunedSizes));
   return sizes;
 }
 
-supervisor::Layout lay_out_for_tuning(const TuneOptions& options, const ResultFolder& folder,
-                                      Result& result) {
+std::optional<tuning::JobMix> mix_of(const TuneOptions& options, const Result& inputs) {
+  if (inputs.jobs.empty()) return std::nullopt;
+  tuning::MixChoice choice{.ranks = options.placement.ranks, .datatype = options.datatype};
+  if (options.graph || options.eager) choice.launch = options.graph ? Launch::graph : Launch::eager;
+  return tuning::mix_of_job(inputs.jobs.front(), choice);
+}
+
+supervisor::Layout layout_for_mix(const supervisor::Layout& whole, const analysis::JobCall& call) {
+  if (auto part = study::layout_for_group(whole, call.ranks, call.nodes)) return std::move(*part);
+  throw InputError(
+      fmt::format("--from: the job's {} cannot be tuned here, because {}. Name more hosts with --hosts, or "
+                  "another of the job's group sizes with --ranks.",
+                  describe_job_call(call), study::describe_misfit(whole)));
+}
+
+supervisor::Layout lay_out_for_tuning(const TuneOptions& options, const std::optional<tuning::JobMix>& mix,
+                                      const ResultFolder& folder, Result& result) {
   PlacementOptions placement = options.placement;
   placement.hardware.backend = backends::BackendKind::nccl;
   const std::vector<int>& tp_sizes = options.serving.tp_sizes;
   if (!tp_sizes.empty() && !placement.uses_launcher()) placement.ranks = tp_sizes.front();
+  // With a job, --ranks has chosen among its groups, which may span several hosts.
+  if (mix && placement.uses_launcher()) placement.ranks.reset();
   supervisor::Layout layout = placement.lay_out(folder.path(), result);
+  if (mix) layout = layout_for_mix(layout, mix->heaviest);
   layout = study::layout_for_tp(layout, tp_sizes.empty() ? layout.ranks : tp_sizes.front());
   if (family_of(layout.library) != LibraryFamily::nccl)
     throw InputError(fmt::format("tune works only with NCCL, not {}.", describe_library(layout.library)));
@@ -165,7 +190,10 @@ ExitCode run_tune(const TuneOptions& options, const Strings& command_line) {
   check_tune_options(options);
   const auto model = options.has_model() ? std::optional(options.serving.read_model()) : std::nullopt;
   const SizeRange sizes = sizes_of(options, model);
-  const Datatype datatype = options.datatype.value_or(model ? Datatype::bfloat16 : Datatype::float32);
+  const Result inputs = options.job.is_given() ? options.job.read(options.conclusion.output) : Result{};
+  const std::optional<tuning::JobMix> mix = mix_of(options, inputs);
+  const Datatype usual_type = model ? Datatype::bfloat16 : Datatype::float32;
+  const Datatype datatype = mix ? mix->datatype : options.datatype.value_or(usual_type);
   const std::vector<Variable> list =
       options.list ? readers::read_settings_list(readers::InputFile(*options.list)) : std::vector<Variable>{};
   tuning::plugin_path();
@@ -173,10 +201,12 @@ ExitCode run_tune(const TuneOptions& options, const Strings& command_line) {
   const Stopwatch wall_clock;
   catch_interrupts();
   Result result = result_of_command(command_line);
+  result.notes = inputs.notes;
   ResultFolder folder(options.conclusion.output, options.conclusion.overwrite,
                       {options.list ? Strings{} : Strings{kEnvironmentFile, kRulesFile}});
-  const supervisor::Layout layout = lay_out_for_tuning(options, folder, result);
+  const supervisor::Layout layout = lay_out_for_tuning(options, mix, folder, result);
   tuning::TuneTarget target = target_of(options, sizes, datatype, layout, result.hosts.front());
+  if (mix) tuning::aim_at_mix(*mix, target);
   target.budget -= wall_clock.elapsed();
   options.placement.announce(layout, describe_library(layout.library));
   folder.create();
@@ -197,6 +227,7 @@ ExitCode run_tune(const TuneOptions& options, const Strings& command_line) {
   result.tune = std::move(tuned.record);
   result.runs = std::move(tuned.runs);
   result.failures = std::move(tuned.failures);
+  if (mix) tuning::record_job(inputs.jobs.front(), *mix, result);
   options.placement.add_final_snapshots(layout, result);
   result.wall_time_s = wall_clock.elapsed().count();
   const ExitCode code = options.conclusion.conclude(result, diagnosis::diagnose(result), folder);
@@ -217,6 +248,7 @@ Command tune_command() {
       .examples =
           "  commroof tune --sizes 16K-4M --graph --budget 5m\n"
           "  commroof tune --model config.json --tp 4 --batch 1,8\n"
+          "  commroof tune --from profile/\n"
           "  commroof tune --try settings-from-a-blog.txt --sizes 14K --graph\n",
       .options = {value("--sizes", "LIST", "Message sizes, such as 14K,1M-1G/4 (4K-64M)", o->sizes,
                         as_size_ranges),
@@ -235,6 +267,7 @@ Command tune_command() {
                         as_names<tuning::Condition>),
                   value("--try", "FILE", "Evaluate these settings instead of searching", o->list, as_text)},
       .run = [o](const Strings& command_line) { return run_tune(*o, command_line); }};
+  o->job.add_to(command.options, "Tune for the calls of this profile or these traces");
   std::vector<Option> serving;
   o->serving.add_to(serving);
   for (Option& option : serving) {

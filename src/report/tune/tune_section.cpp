@@ -29,8 +29,10 @@ std::string describe_speedup(const Speedup& speedup) {
 std::string describe_basis(const Result& result) {
   const Run& run = result.runs.front();
   const Strings& assumed = result.tune->assumed;
-  return fmt::format("with {}.{}{}", run.launch == Launch::graph ? "CUDA graphs" : "eager launches",
-                     run.points.size() > 1 ? " This is the geometric mean over the sizes." : "",
+  std::string_view mean = run.points.size() > 1 ? " This is the geometric mean over the sizes." : "";
+  if (result.tune->job && result.tune->job->calls.size() > 1)
+    mean = " This is the weighted geometric mean over the job's calls.";
+  return fmt::format("with {}.{}{}", run.launch == Launch::graph ? "CUDA graphs" : "eager launches", mean,
                      assumed.empty() ? "" : fmt::format(" It relies on --assume {}.", join(assumed, ",")));
 }
 
@@ -181,11 +183,17 @@ void add_tune_section(Document& document, const Result& result, bool in_full) {
   if (result.runs.empty()) return;
   const bool is_search = record.tried.empty();
   document.add(Paragraph{is_search ? summarize_search(result) : summarize_list(result)});
+  if (record.job) add_step_gain(document, record);
   if (is_search) add_steps(document, record);
   if (!is_search) add_tried(document, record);
-  for (const ConditionalGain& gain : record.conditional)
-    document.add(Paragraph{std::string(trim(describe_conditional(gain, is_search)))});
+  for (const ConditionalGain& gain : record.conditional) {
+    std::string text(trim(describe_conditional(gain, is_search)));
+    if (gain.step_gain && record.job)
+      text += fmt::format(" With it, the job {}.", describe_step_gain(*gain.step_gain, *record.job));
+    document.add(Paragraph{std::move(text)});
+  }
   add_gain_by_size(document, result);
+  if (record.job) add_job_mix(document, record);
   add_tokens(document, result);
   if (in_full) add_search_tables(document, record);
   document.add(Paragraph{fmt::format("Each time is the median of {}, interleaved with the defaults.{}",

@@ -98,7 +98,7 @@ class ConfigSearch {
       return;
     }
     process_time_ = benchmarker_.elapsed() - start;
-    candidate.scores.push_back(mean_log_time(results.points));
+    candidate.scores.push_back(mean_log_time(target_.mix, results.points));
   }
 
   /// The candidates that gained most so far go first, since time may run out.

@@ -89,7 +89,7 @@ class Confirmation {
     TuneStep& own = step(TuneStage::environment);
     for (const ConfigChange& change : proposal_.environment) {
       const MeasuredArm& next = arms_[kept_ + 1];
-      if (next.failure || !speedup_of(kept_arm().plain, next.plain).is_gain()) {
+      if (next.failure || !speedup_of(target_.mix, kept_arm().plain, next.plain).is_gain()) {
         own.remark =
             next.failure
                 ? fmt::format("{} failed in the confirmation: {}", change.name, next.failure->message)
@@ -97,11 +97,12 @@ class Confirmation {
         if (kept_ + 1 < proposal_.environment.size())
           own.remark += " The settings that build on it are left out too.";
         if (kept_ == 0) own.status = StepStatus::unconfirmed;
-        if (kept_ == 0 && !next.failure) own.speedup = speedup_of(arms_.front().plain, next.plain);
+        if (kept_ == 0 && !next.failure)
+          own.speedup = speedup_of(target_.mix, arms_.front().plain, next.plain);
         return;
       }
       own.status = StepStatus::confirmed;
-      own.speedup = speedup_of(arms_.front().plain, next.plain);
+      own.speedup = speedup_of(target_.mix, arms_.front().plain, next.plain);
       own.changes.push_back({change.name, change.condition});
       recommend(change.environment, change.condition);
       ++kept_;
@@ -115,14 +116,16 @@ class Confirmation {
     const auto claims = std::ranges::count_if(arm.overrides, &TunerOverride::is_set);
     const double alpha = kTuneAlpha / static_cast<double>(claims);
     for (std::size_t size = 0; size < overrides_.size(); ++size) {
-      if (speedup_of(arm.plain, arm.with_overrides, Pairing::same_processes, size, alpha).is_gain())
+      if (speedup_of(target_.mix, arm.plain, arm.with_overrides, Pairing::same_processes, size, alpha)
+              .is_gain())
         overrides_[size] = arm.overrides[size];
     }
     record_.rules = rules_of(target_.sizes, overrides_);
     TuneStep& own = step(TuneStage::rules);
     own.status = record_.rules.empty() ? StepStatus::unconfirmed : StepStatus::confirmed;
-    own.speedup = speedup_of(arm.plain, record_.rules.empty() ? arm.with_overrides : with_rules(arm),
-                             Pairing::same_processes);
+    own.speedup =
+        speedup_of(target_.mix, arm.plain, record_.rules.empty() ? arm.with_overrides : with_rules(arm),
+                   Pairing::same_processes);
     if (const auto lost = claims - std::ranges::count_if(overrides_, &TunerOverride::is_set); lost > 0)
       own.remark = fmt::format("The gain that the search found was not confirmed at {}.",
                                counted(static_cast<std::uint64_t>(lost), "size"));
@@ -192,7 +195,7 @@ class Confirmation {
       own.remark = "The confirmation failed: " + (arm.failure ? arm : before).failure->message;
       return;
     }
-    own.speedup = speedup_of(with_rules(before), with_rules(arm));
+    own.speedup = speedup_of(target_.mix, with_rules(before), with_rules(arm));
     if (!own.speedup->is_gain()) return;
     own.status = StepStatus::confirmed;
     for (const ConfigChange& change : proposal_.application)
@@ -216,7 +219,8 @@ class Confirmation {
                                   (arm.failure ? arm : before).failure->message);
         continue;
       }
-      gain.speedup = speedup_of(before.plain, arm.plain);
+      gain.speedup = speedup_of(target_.mix, before.plain, arm.plain);
+      gain.step_gain = step_gain_of(target_.mix, before.plain, arm.plain);
       gain.remark = remark_on_unconfirmed();
     }
   }

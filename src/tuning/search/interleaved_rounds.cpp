@@ -104,10 +104,11 @@ void add_pooled_runs(const TuneTarget& target, const MeasuredArm& arm, const Poi
 
 void record_speedups(const TuneTarget& target, const PointsByProcess& before, const PointsByProcess& after,
                      Pairing pairing, TuneRecord& record) {
-  record.speedup = speedup_of(before, after, pairing);
+  record.speedup = speedup_of(target.mix, before, after, pairing);
+  record.step_gain = step_gain_of(target.mix, before, after, pairing);
   for (std::size_t size = 0; size < target.sizes.size(); ++size)
-    record.by_size.push_back(
-        {target.sizes[size].collective, target.sizes[size].bytes, speedup_of(before, after, pairing, size)});
+    record.by_size.push_back({target.sizes[size].collective, target.sizes[size].bytes,
+                              speedup_of(target.mix, before, after, pairing, size)});
 }
 
 void throw_baseline_failure(const CandidateFailure& failure, const std::vector<Variable>& winners) {

@@ -31,7 +31,7 @@ int run_rounds(Benchmarker& benchmarker, const TuneTarget& target, std::vector<M
 void add_pooled_runs(const TuneTarget& target, const MeasuredArm& arm, const PointsByProcess& processes,
                      std::string_view name, const TrialResults& trace, std::vector<Run>& pooled);
 
-/// Sets the record's speedup, both over all sizes and by size.
+/// Sets the record's speedup, both over all sizes and by size, and what that saves a job's step.
 void record_speedups(const TuneTarget& target, const PointsByProcess& before, const PointsByProcess& after,
                      Pairing pairing, TuneRecord& record);
 
