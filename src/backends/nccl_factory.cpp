@@ -74,7 +74,7 @@ class NcclFactory final : public BackendFactory {
     }
     if (world.local_size > 1 && !layout.under_mps)
       add_default(settings, {"NCCL_HOSTID", fmt::format("{}-{}", host_name(), world.local_rank)});
-    if (layout.ranks_each == 1 && !(layout.under_mps && world.local_size > 1)) return settings;
+    if (layout.ranks_each == 1 && (!layout.under_mps || world.local_size == 1)) return settings;
     if (!library_.ranks_can_share_gpu()) {
       throw Unsupported(
           fmt::format("threads can share a GPU from NCCL 2.30.3 on, and {} is {}. Name a newer one with "

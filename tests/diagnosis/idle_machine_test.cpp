@@ -82,6 +82,11 @@ TEST(IdleMachine, TheJobIsNotJudgedWhereTheDataDoNotSupportIt) {
             "not-comparable");
 }
 
+TEST(IdleMachine, AMachineOnWhichTheJobIsHealthyIsNotCalledSlow) {
+  EXPECT_EQ(conclusion_on(job_and_idle_machine(1, 3)), "as-fast-as-idle");
+  EXPECT_EQ(verdict_kind_of(job_and_idle_machine(1, 3)), VerdictKind::unknown);
+}
+
 TEST(IdleMachine, ABusyMachineIsNotCalledSlow) {
   Result result = job_and_idle_machine(3, 3);
   result.hosts.emplace_back().before.cpu_busy_percent = 90;

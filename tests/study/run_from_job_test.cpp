@@ -4,6 +4,7 @@
 
 #include "result/result_json.hpp"
 #include "study/run/job_sweep.hpp"
+#include "support/process.hpp"
 #include "support/traces.hpp"
 
 namespace commroof::test {

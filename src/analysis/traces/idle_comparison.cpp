@@ -69,6 +69,11 @@ void hold_idle_to_healthy(const Result& result, IdleCall& idle) {
   idle.healthy = expected;
   const bool is_latency_bound = healthy_time(model->setup, 0).time_us > expected.time_us / 2;
   const double fault_factor = std::max(expected.fault_factor(), is_latency_bound ? 2 : kSameTimeFactor);
+  if (!idle.job_doubt && idle.job_us <= expected.high_us && idle.idle_us > expected.high_us) {
+    idle.machine_doubt = {"the calls reach a healthy speed in the job, but not in this measurement",
+                          "Measure on the job's hosts, with its NCCL version and settings."};
+    return;
+  }
   idle.is_slow_when_idle = idle.idle_us > fault_factor * expected.time_us;
   if (idle.is_slow_when_idle) return;
   const std::string sweep = "Measure a whole sweep with commroof run.";
