@@ -22,9 +22,9 @@ const Option* Command::find_option(std::string_view word) const {
 }
 
 std::vector<Command> all_commands() {
-  return {run_command(),   bench_command(),  study_command(),  tune_command(),    expect_command(),
-          check_command(), report_command(), import_command(), compare_command(), decode_command(),
-          load_command(),  probe_command(),  manual_command(), complete_command()};
+  return {run_command(),    bench_command(), study_command(),  tune_command(),   profile_command(),
+          expect_command(), check_command(), report_command(), import_command(), compare_command(),
+          decode_command(), load_command(),  probe_command(),  manual_command(), complete_command()};
 }
 
 std::vector<Command> public_commands() {
@@ -44,6 +44,11 @@ Option flag(std::string names, std::string help, bool& target) {
           .help = std::move(help),
           .kind = Option::Kind::flag,
           .set = [&target](const std::string& /*text*/) { target = true; }};
+}
+
+Option words_after_dashes(std::string value_name, std::string help, Strings& target) {
+  return {"words", std::move(value_name), std::move(help), Option::Kind::after_dashes,
+          [&target](const std::string& word) { target.push_back(word); }};
 }
 
 Option needing(Strings flags, Option option) {
@@ -76,6 +81,17 @@ std::string as_text(const std::string& text) {
 Bytes as_size(const std::string& text) {
   if (const auto size = parse_size(text)) return *size;
   throw InputError(fmt::format("'{}' is not a size such as 512, 64K, 16M or 8G.", text));
+}
+
+Seconds as_time(const std::string& text) {
+  constexpr auto kUnits = std::to_array<std::pair<std::string_view, double>>(
+      {{"ms", 0.001}, {"s", 1}, {"m", 60}, {"h", 3600}, {"", 1}});
+  for (const auto& [unit, seconds] : kUnits) {
+    const auto number =
+        text.ends_with(unit) ? parse_real(text.substr(0, text.size() - unit.size())) : std::nullopt;
+    if (number) return Seconds(*number * seconds);
+  }
+  throw InputError(fmt::format("'{}' is not a time, such as 90s or 5m.", text));
 }
 
 double as_real(const std::string& text) {

@@ -6,6 +6,7 @@
 #include <limits>
 
 #include "result/sweep.hpp"
+#include "util/clock.hpp"
 #include "util/enum_names.hpp"
 #include "util/error.hpp"
 #include "util/text.hpp"
@@ -14,7 +15,7 @@
 namespace commroof::cli {
 
 struct Option {
-  enum class Kind : std::uint8_t { flag, value, repeated };
+  enum class Kind : std::uint8_t { flag, value, repeated, after_dashes };
 
   std::string names{};       ///< "-o,--output"; without dashes, a positional argument.
   std::string value_name{};  ///< As in the help.
@@ -53,6 +54,7 @@ Command run_command();
 Command bench_command();
 Command study_command();
 Command tune_command();
+Command profile_command();
 Command compare_command();
 Command import_command();
 Command report_command();
@@ -65,6 +67,8 @@ Command manual_command();
 Command complete_command();
 
 Option flag(std::string names, std::string help, bool& target);
+/// Everything after "--", which is not parsed.
+Option words_after_dashes(std::string value_name, std::string help, Strings& target);
 Option hidden(Option option);
 Option needing(Strings flags, Option option);
 Option offering(std::function<Strings()> choices, Option option);
@@ -101,6 +105,8 @@ Option repeated(std::string names, std::string value_name, std::string help, std
 
 std::string as_text(const std::string& text);
 Bytes as_size(const std::string& text);
+/// In seconds, or with the unit ms, s, m or h.
+Seconds as_time(const std::string& text);
 /// Not negative.
 double as_real(const std::string& text);
 /// "5" or "5%" as 0.05.

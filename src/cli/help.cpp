@@ -25,6 +25,7 @@ constexpr std::string_view kFirstSteps =
     "  commroof decode --model llama-3.1-70b --system h100_sxm\n";
 
 std::string term_of(const Option& option) {
+  if (option.kind == Option::Kind::after_dashes) return fmt::format("-- {}...", option.value_name);
   if (option.is_positional()) return option.value_name + (option.kind == Option::Kind::repeated ? "..." : "");
   const auto spellings = split(option.names, ',');
   return std::string(trim(join({spellings.begin(), spellings.end()}, ", ") + " " + option.value_name));
@@ -32,8 +33,12 @@ std::string term_of(const Option& option) {
 
 std::string usage_of(const Command& command) {
   std::string usage = "commroof " + command.name;
-  for (const Option& option : command.options) usage += option.is_positional() ? " " + term_of(option) : "";
-  return usage + " [OPTIONS]";
+  std::string last;
+  for (const Option& option : command.options) {
+    if (option.is_positional())
+      (option.kind == Option::Kind::after_dashes ? last : usage) += " " + term_of(option);
+  }
+  return usage + " [OPTIONS]" + last;
 }
 
 std::vector<HelpSection> sections_of(const Command& command) {

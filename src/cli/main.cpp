@@ -37,6 +37,12 @@ void add_option(CLI::App& parser, const Option& option) {
   if (repeats && positional) added->expected(1, -1)->allow_extra_args();
 }
 
+void take_words_after_dashes(const Option& option, Strings& words) {
+  const auto dashes = std::ranges::find(words, "--");
+  if (dashes != words.end()) std::for_each(dashes + 1, words.end(), option.set);
+  words.erase(dashes, words.end());
+}
+
 /// Through a link named like one of nccl-tests' programs, commroof is that program.
 Strings command_line_of(int argc, char** argv) {
   Strings words{"commroof"};
@@ -55,7 +61,11 @@ std::string explain_usage_error(const Command& command, const CLI::App& parser,
   const auto flag = std::ranges::find_if(
       extras, [](const std::string& word) { return word.starts_with('-') && word != "--"; });
   std::string cause = fmt::format("{}.", error.what());
-  if (flag != extras.end()) {
+  const bool takes_a_command =
+      std::ranges::count(command.options, Option::Kind::after_dashes, &Option::kind) > 0;
+  if (takes_a_command && !extras.empty() && flag != extras.begin()) {
+    cause = fmt::format("put two dashes before the job, as in: -- {}.", extras.front());
+  } else if (flag != extras.end()) {
     const std::string_view name = split(*flag, '=').front();
     cause = fmt::format("{} has no option {}.{}", command.name, name, suggestion_for(name, command.flags()));
   } else if (!extras.empty()) {
@@ -75,9 +85,16 @@ void refuse_options_without_effect(const Command& command, const CLI::App& parse
 
 ExitCode parse_and_run(const Command& command, const Strings& command_line) {
   CLI::App parser;
-  for (const Option& option : command.options) add_option(parser, option);
+  Strings words(command_line.begin() + 2, command_line.end());
+  for (const Option& option : command.options) {
+    if (option.kind == Option::Kind::after_dashes) {
+      take_words_after_dashes(option, words);
+    } else {
+      add_option(parser, option);
+    }
+  }
   try {
-    parser.parse(Strings(command_line.rbegin(), command_line.rend() - 2));
+    parser.parse(Strings(words.rbegin(), words.rend()));
   } catch (const CLI::Success&) {
     print_result(render_help(command, render::style_of(STDOUT_FILENO).width));
     return ExitCode::fine;

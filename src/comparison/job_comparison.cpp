@@ -35,6 +35,7 @@ std::vector<CallComparison> compare_calls(const TracedJob& a, const TracedJob& b
           transfer.calls * transfer.traced_ranks / static_cast<double>(job->ranks.size());
       times[row->second].push_back(transfer.transfer_us);
     }
+    if (!job->has_times) continue;
     for (const auto& [row, of_groups] : times)
       (job == &a ? calls[row].a_transfer_us : calls[row].b_transfer_us) = stats::median(of_groups);
   }

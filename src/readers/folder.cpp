@@ -6,6 +6,7 @@
 #include <set>
 #include <variant>
 
+#include "plugins/recorder/interface.hpp"
 #include "readers/formats.hpp"
 #include "util/files.hpp"
 #include "util/parallel.hpp"
@@ -16,10 +17,19 @@ namespace {
 
 namespace fs = std::filesystem;
 
+bool is_report_of_profile(const fs::path& path, const std::set<fs::path>& profiles) {
+  const fs::path folder = path.parent_path();
+  if (path.extension() == ".svg")
+    return folder.filename() == "charts" && profiles.contains(folder.parent_path());
+  const fs::path name = path.filename();
+  return profiles.contains(folder) && (name == "report.md" || name == "report.html");
+}
+
 /// The order is stable. Links to folders are not followed, because they could loop.
 Strings files_in(const std::string& root) {
   if (is_result_folder(root)) return {fs::path(root) / "result.json"};
   Strings paths;
+  std::set<fs::path> profiles;
   std::error_code error;
   for (fs::recursive_directory_iterator entry(root, error), end; !error && entry != end;
        entry.increment(error)) {
@@ -28,7 +38,10 @@ Strings files_in(const std::string& root) {
     if (hidden || is_result_folder(entry->path())) entry.disable_recursion_pending();
     if (!hidden && is_result_folder(entry->path())) paths.push_back(entry->path() / "result.json");
     if (!hidden && entry->is_regular_file(ignored)) paths.push_back(entry->path());
+    if (!hidden && entry->path().extension() == recorder::kFileEnding)
+      profiles.insert(entry->path().parent_path());
   }
+  std::erase_if(paths, [&](const std::string& path) { return is_report_of_profile(path, profiles); });
   if (error) refuse_input({root}, "{}.", error.message());
   std::ranges::sort(paths, {}, [](const std::string& path) {
     return std::pair(fs::path(path).parent_path().string(), path);
@@ -133,6 +146,17 @@ const char* why_folder_is_useless(const std::vector<ParsedFile>& files) {
 
 bool is_result_folder(const std::string& folder) {
   return file_exists(folder + "/result.json") && is_folder(folder + "/logs");
+}
+
+Strings recordings_in(const std::string& folder) {
+  Strings paths;
+  std::error_code ignored;
+  for (const fs::path& path : fs::directory_iterator(folder, ignored)) {
+    if (path.extension() == recorder::kFileEnding && !path.filename().string().starts_with('.'))
+      paths.push_back(path);
+  }
+  std::ranges::sort(paths);
+  return paths;
 }
 
 std::vector<ParsedFile> read_folder(const std::string& folder) {

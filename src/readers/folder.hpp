@@ -11,4 +11,7 @@ bool is_result_folder(const std::string& folder);
 /// nothing. Throws InputError if no file holds anything.
 std::vector<ParsedFile> read_folder(const std::string& folder);
 
+/// The recorder's files, without those in subfolders.
+Strings recordings_in(const std::string& folder);
+
 }  // namespace commroof::readers

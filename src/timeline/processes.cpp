@@ -98,6 +98,7 @@ void find_ranks_of_processes(Timelines& job) {
   for (Timeline& timeline : job) {
     for (Group& group : timeline.groups) {
       if (group.size == std::ssize(groups[group.name])) group.members = members[group.name];
+      if (!group.description && group.size == timeline.world_size) group.description = "all ranks";
     }
     name_peers(groups, timeline);
   }

@@ -56,14 +56,22 @@ std::optional<std::string> find_on_path(const std::string& program) {
   return std::nullopt;
 }
 
-bool is_mpichs_launcher(const std::string& program) {
+static std::string version_of_launcher(const std::string& program) {
   // The program may be a site's wrapper, which must not wait for input or block forever.
   const std::string command =
       shell_command({"timeout", "-sKILL", "5", program, "--version"}) + " </dev/null 2>&1";
   // NOLINTNEXTLINE(bugprone-command-processor): shell_command has quoted every word.
   const std::unique_ptr<FILE, int (*)(FILE*)> answer(popen(command.c_str(), "re"), pclose);
-  const std::string version = answer ? read_rest(fileno(answer.get())).value_or("") : "";
+  return answer ? read_rest(fileno(answer.get())).value_or("") : "";
+}
+
+bool is_mpichs_launcher(const std::string& program) {
+  const std::string version = version_of_launcher(program);
   return contains(version, "HYDRA") || contains(version, "Intel(R) MPI");
+}
+
+bool is_open_mpis_launcher(const std::string& program) {
+  return contains(version_of_launcher(program), "open-mpi.org");
 }
 
 std::string host_name() {

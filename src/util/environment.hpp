@@ -24,6 +24,7 @@ void set_environment_value(const Variable& variable);
 std::optional<std::string> find_on_path(const std::string& program);
 /// Asks an mpirun for its version, to tell the launcher of MPICH and its relatives from that of Open MPI.
 bool is_mpichs_launcher(const std::string& program);
+bool is_open_mpis_launcher(const std::string& program);
 std::string host_name();
 /// The form is ISO 8601.
 std::string utc_now();

@@ -69,11 +69,16 @@ void apply_measurement(const Result& result, const TracedJob& job, const TracedT
     if (run.collective != transfer.collective || run.ranks != transfer.ranks ||
         (health.nodes && run.nodes && run.nodes != health.nodes) || run.medium == Medium::time_sliced_gpu ||
         run.medium == Medium::host_memory || (health.nodes && run.medium == Medium::shared_gpu) ||
+        (job.shares_gpu && *job.shares_gpu != (run.medium == Medium::shared_gpu)) ||
         (gpu != nullptr && gpu_name(result, run) && gpu_spec(result, run) != gpu))
       continue;
     const std::vector<Point> curve = curve_of(run);
     const auto time_us = time_on_curve(curve, *transfer.bytes);
     if (!(time_us > 0) || (health.measurement != nullptr && *time_us >= health.expected->time_us)) continue;
+    // Being as slow as a faulty machine is not healthy.
+    if (health.measurement == nullptr && health.expected &&
+        *time_us > health.expected->time_us * health.expected->fault_factor())
+      continue;
     health.basis = TransferHealth::Basis::measurement;
     health.measurement = &run;
     health.expected = {*transfer.bytes, *time_us, *time_us / kSpreadOfMeasurements,
@@ -114,6 +119,10 @@ TransferHealth judge_alone(const Result& result, const TracedJob& job, const Ran
   TransferHealth health{.nodes = placement.nodes_of(transfer)};
   if (!transfer.collective || !transfer.bytes) {
     health.doubt = {"the traces do not have their sizes"};
+    return health;
+  }
+  if (!job.has_times) {
+    health.doubt = {"their times were not recorded"};
     return health;
   }
   if (!(transfer.ranks > 1)) {

@@ -37,7 +37,7 @@ void print_variables(const ProfileOptions& options) {
     list.push_back({{"name", variable.name}, {"value", variable.value}});
     exports += fmt::format("export {}={}\n", variable.name, shell_command({variable.value}));
   }
-  print_result(options.inputs.json ? json_text(list) : exports);
+  print_result(options.inputs.json ? dump_json(list) : exports);
 }
 
 /// The job's own variables are no business of ours, however odd they are.
@@ -54,8 +54,10 @@ void prepare_folder(const std::string& folder, bool overwrite, bool is_first) {
   make_writable_folder(folder);
   for (const char* const name : {"/report.md", "/report.html"}) {
     if (!overwrite && report::holds_foreign_content(folder + name))
-      throw InputError(fmt::format("{}{} exists, and commroof did not write it. Choose another folder, or pass "
-                                   "--overwrite.", folder, name));
+      throw InputError(
+          fmt::format("{}{} exists, and commroof did not write it. Choose another folder, or pass "
+                      "--overwrite.",
+                      folder, name));
   }
   if (readers::is_result_folder(folder))
     throw InputError(fmt::format("{} holds another measurement. Choose another folder.", folder));
@@ -63,7 +65,8 @@ void prepare_folder(const std::string& folder, bool overwrite, bool is_first) {
   for (const std::string& path : readers::recordings_in(folder)) {
     std::error_code error;
     if (!overwrite && (is_first || std::filesystem::last_write_time(path, error) < long_ago) && !error)
-      throw InputError(fmt::format("{} already holds a profile. Choose another folder, or pass --overwrite.", folder));
+      throw InputError(
+          fmt::format("{} already holds a profile. Choose another folder, or pass --overwrite.", folder));
     if (overwrite && is_first) std::filesystem::remove(path);
   }
 }
@@ -71,7 +74,8 @@ void prepare_folder(const std::string& folder, bool overwrite, bool is_first) {
 /// Open MPI passes only the variables that it is told of to other hosts.
 Strings with_exports(Strings job, const std::vector<Variable>& variables) {
   const std::string program = std::filesystem::path(job.front()).filename();
-  const bool is_mpirun = program.starts_with("mpirun") || program.starts_with("mpiexec") || program == "orterun";
+  const bool is_mpirun =
+      program.starts_with("mpirun") || program.starts_with("mpiexec") || program == "orterun";
   const auto is_list = [](const std::string& word) { return contains(word, "mca_base_env_list"); };
   // It refuses -x beside a list of variables.
   if (!is_mpirun || environment_value("OMPI_MCA_mca_base_env_list") || std::ranges::any_of(job, is_list) ||
@@ -85,7 +89,8 @@ void summarize_profile(InputOptions inputs, const std::string& folder) {
   inputs.paths = readers::recordings_in(folder);
   if (inputs.paths.empty()) {
     print_diagnostic(fmt::format(
-        "warning: nothing was recorded in {}. Either the job ran no CUDA kernel while a window was open, or its "
+        "warning: nothing was recorded in {}. Either the job ran no CUDA kernel while a window was open, or "
+        "its "
         "processes did not get the recorder's variables or cannot see this folder. For containers and other "
         "hosts, see: commroof profile --print-env -o DIR\n",
         printable(folder)));
@@ -94,7 +99,8 @@ void summarize_profile(InputOptions inputs, const std::string& folder) {
   const Result result = inputs.read();
   const diagnosis::Findings findings = diagnosis::diagnose(result);
   // The job owns the standard output.
-  print_diagnostic("\n" + render::render_terminal(report::build_summary(result, findings), render::style_of(STDERR_FILENO)));
+  print_diagnostic("\n" + render::render_terminal(report::build_summary(result, findings),
+                                                  render::style_of(STDERR_FILENO)));
   if (inputs.json) print_result(report::render_analysis_json(result, findings));
   report::write_document(folder, "report", report::build_report(result, findings));
   print_diagnostic(fmt::format("\nReport: {}/report.html\n", printable(folder)));
@@ -141,7 +147,8 @@ Command profile_command() {
           "  srun commroof profile -o prof --nics 8x400 -- python train.py\n"
           "  commroof profile -o /shared/prof --print-env\n",
       .options = {words_after_dashes("COMMAND", "The job, with its own arguments", o->job),
-                  value("-o,--output", "DIR", "Where to write (default: commroof-DATE-TIME)", o->output, as_text),
+                  value("-o,--output", "DIR", "Where to write (default: commroof-DATE-TIME)", o->output,
+                        as_text),
                   flag("--overwrite", "Delete an earlier profile in that folder", o->overwrite),
                   flag("--print-env", "Only print the variables that make a job record", o->prints_variables),
                   flag("--json", "Print JSON, after the job's own output", o->inputs.json),

@@ -40,12 +40,7 @@ struct TuneOptions {
 };
 
 Seconds as_budget(const std::string& text) {
-  constexpr std::array<std::pair<char, double>, 3> kUnits{{{'s', 1}, {'m', 60}, {'h', 3600}}};
-  const auto* const unit =
-      std::ranges::find(kUnits, text.empty() ? ' ' : text.back(), &std::pair<char, double>::first);
-  const auto number = parse_real(unit == kUnits.end() ? text : text.substr(0, text.size() - 1));
-  if (!number) throw InputError(fmt::format("'{}' is not a time, such as 90s or 5m.", text));
-  const Seconds budget(*number * (unit == kUnits.end() ? 1 : unit->second));
+  const Seconds budget = as_time(text);
   if (budget < Seconds(30) || budget > Seconds(86'400))
     throw InputError("the budget must be from 30s to 24h.");
   return budget;

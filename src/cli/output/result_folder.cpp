@@ -50,6 +50,21 @@ bool is_result_of_a_study(const std::string& path) {
 
 }  // namespace
 
+/// Of several processes that want the same name, mkdir succeeds for one.
+std::string make_dated_folder() {
+  std::string stamp = utc_now();
+  std::erase_if(stamp, [](char c) { return c == '-' || c == ':' || c == 'Z'; });
+  std::ranges::replace(stamp, 'T', '-');
+  std::string path = "commroof-" + stamp;
+  for (int suffix = 2; mkdir(path.c_str(), 0777) != 0; ++suffix) {
+    if (errno != EEXIST)
+      throw OutputError(
+          fmt::format("cannot write to the folder {}: {}. Choose another.", path, errno_text(errno)));
+    path = fmt::format("commroof-{}-{}", stamp, suffix);
+  }
+  return path;
+}
+
 ResultFolder::NewFolders::~NewFolders() {
   for (const std::string& path : paths) rmdir(path.c_str());
 }
@@ -59,7 +74,8 @@ ResultFolder::ResultFolder(const std::optional<std::string>& path, bool may_over
   if (path) {
     make_named_folder();
   } else {
-    make_fresh_folder();
+    path_ = make_dated_folder();
+    new_folders_.paths = {path_};
   }
   lock_.emplace(path_);
   if (!may_overwrite_) refuse_to_replace_files();
@@ -71,21 +87,6 @@ void ResultFolder::make_named_folder() {
     missing.push_back(part);
   make_writable_folder(path_);
   new_folders_.paths = std::move(missing);
-}
-
-/// Of several processes that want the same name, mkdir succeeds for one.
-void ResultFolder::make_fresh_folder() {
-  std::string stamp = utc_now();
-  std::erase_if(stamp, [](char c) { return c == '-' || c == ':' || c == 'Z'; });
-  std::ranges::replace(stamp, 'T', '-');
-  path_ = "commroof-" + stamp;
-  for (int suffix = 2; mkdir(path_.c_str(), 0777) != 0; ++suffix) {
-    if (errno != EEXIST)
-      throw OutputError(
-          fmt::format("cannot write to the folder {}: {}. Choose another.", path_, errno_text(errno)));
-    path_ = fmt::format("commroof-{}-{}", stamp, suffix);
-  }
-  new_folders_.paths = {path_};
 }
 
 void ResultFolder::refuse_to_replace_files() const {

@@ -6,6 +6,9 @@
 
 namespace commroof::cli {
 
+/// Creates commroof-DATE-TIME in the current folder, and returns its name. Throws OutputError.
+std::string make_dated_folder();
+
 /// What a command does in its folder, beyond the result and its report.
 struct FolderUse {
   Strings further_files{};
@@ -43,7 +46,6 @@ class ResultFolder {
   };
 
   void make_named_folder();
-  void make_fresh_folder();
   void refuse_to_replace_files() const;
 
   std::string path_;

@@ -17,7 +17,11 @@ Finding gap_in_traces(std::string message, std::string remedy) {
 
 std::optional<Finding> lacks_ranks(const TracedJob& job) {
   const std::vector<int> missing = missing_ranks(job);
-  const char* const remedy = "Record every rank, and pass the folder of their traces.";
+  const char* const remedy = job.profiler == Profiler::recorder
+                                 ? "Gather the files of all hosts in one folder. Every process needs the "
+                                   "recorder's variables, and the "
+                                   "clocks of the hosts must agree."
+                                 : "Record every rank, and pass the folder of their traces.";
   if (job.calls == 0 && job.world_size > 1 && mean_split(job)) {
     return gap_in_traces(
         fmt::format("The job has {} ranks, but none of these kernels is known as communication.",
@@ -89,14 +93,18 @@ std::optional<Finding> lacks_records(const TracedJob& job) {
 
 std::optional<Finding> lacks_matches(const TracedJob& job) {
   if (job.ranks.size() < 2 || job.unmatched_calls * 10 <= job.calls) return std::nullopt;
+  const char* remedy =
+      "Check that the traces are from one run, and that all ranks recorded the same steps. Sends and "
+      "receives are matched only if PyTorch recorded their peers.";
+  if (job.profiler == Profiler::inspector)
+    remedy = "Inspector loses fewer records with a shorter NCCL_INSPECTOR_DUMP_THREAD_INTERVAL_MICROSECONDS.";
+  if (job.profiler == Profiler::recorder)
+    remedy = "Check that the files of all ranks are there, and that the clocks of the hosts agree.";
   return gap_in_traces(
       fmt::format("commroof could not find {} on the other ranks of their groups, so their time is not split "
                   "into transfer and waiting.",
                   share_of_calls(job.unmatched_calls, job)),
-      job.profiler == Profiler::inspector
-          ? "Inspector loses fewer records with a shorter NCCL_INSPECTOR_DUMP_THREAD_INTERVAL_MICROSECONDS."
-          : "Check that the traces are from one run, and that all ranks recorded the same steps. Sends and "
-            "receives are matched only if PyTorch recorded their peers.");
+      remedy);
 }
 
 std::optional<Finding> lacks_sizes(const TracedJob& job) {
@@ -107,9 +115,12 @@ std::optional<Finding> lacks_sizes(const TracedJob& job) {
   if (job.profiler == Profiler::nsight)
     remedy = "Record with NVTX, and export with nsys export --type sqlite --include-blobs true.";
   if (unsized != job.transfers.end() && unsized->launch == Launch::graph)
+    remedy = "Kernels in CUDA graphs carry no sizes. To see those, record the job with commroof profile.";
+  if (job.profiler == Profiler::recorder)
     remedy =
-        "Kernels in CUDA graphs carry no sizes. To see those, record once without graphs and with "
-        "record_shapes=True.";
+        "Only NCCL tells the recorder its sizes: from 2.27 on, and in CUDA graphs from 2.28 on. An engine's "
+        "own "
+        "all-reduce does not.";
   return Finding{
       .id = FindingId::unknown_sizes,
       .message = fmt::format("The traces do not have the size of {}, so there is no busbw for those.",
@@ -119,6 +130,16 @@ std::optional<Finding> lacks_sizes(const TracedJob& job) {
 
 std::optional<Finding> lacks_steps(const TracedJob& job) {
   if (!job.steps_us.empty() || !mean_split(job)) return std::nullopt;
+  if (job.profiler == Profiler::recorder) {
+    if (job.calls == 0) return std::nullopt;
+    return Finding{.id = FindingId::incomplete_traces,
+                   .message =
+                       "No step repeats within a window, so the figures cover whole windows, and may "
+                       "include the job's start-up.",
+                   .remedy =
+                       "Give commroof profile a --window of four steps or more, and a --delay that skips "
+                       "the start-up."};
+  }
   return Finding{
       .id = FindingId::no_steps,
       .message = "The traces have no whole step in common, so the figures cover all that they recorded.",
@@ -136,7 +157,8 @@ bool may_lack_ranks(const TracedJob& job) {
 }
 
 Findings find_gaps_in_traces(const TracedJob& job) {
-  Findings findings;
+  Findings findings = find_gaps_of_recorder(job);
+  if (!job.has_times) return findings;
   for (const auto find : {lacks_ranks, lacks_kernels_of_communication, ends_early, lacks_records,
                           lacks_matches, lacks_sizes, lacks_steps}) {
     if (std::optional<Finding> finding = find(job)) findings.push_back(std::move(*finding));

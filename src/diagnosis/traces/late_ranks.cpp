@@ -57,11 +57,11 @@ DelayWords words_for(const TracedJob& job, const Straggler& late) {
             "collecting garbage, or sharing its cores.",
             "py-spy top --pid PID"};
   }
-  return {
-      nullptr, nullptr, "the traces do not show why",
-      job.profiler == Profiler::inspector
-          ? "Record a few steps of every rank with torch.profiler."
-          : "Open its trace beside that of another rank, and see what its GPU waits for while it is idle."};
+  return {nullptr, nullptr, "the traces do not show why",
+          job.profiler == Profiler::inspector
+              ? "Record a few steps of every rank with torch.profiler."
+              : "Open a trace of it from torch.profiler beside that of another rank, and see what its GPU "
+                "waits for while it is idle."};
 }
 
 std::string evidence_of_delay(const TracedJob& job, const Straggler& late) {

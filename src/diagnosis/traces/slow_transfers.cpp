@@ -35,9 +35,8 @@ std::string remedy_for_slow_transfer(const TracedTransfer& transfer, const Trans
     return "The idle machine is faster, so compare the NCCL settings of the job with those of the "
            "measurement, and look for other traffic on the same links.";
   }
-  return "Measure the idle machine with commroof run, and pass its result beside the traces. If that is slow "
-         "too, it names the cause. If not, look at the job's NCCL settings and at other traffic on the same "
-         "links.";
+  return "Measure the same calls on the idle machine, with commroof run --from and this folder. That shows "
+         "whether the machine or the job makes them slow.";
 }
 
 }  // namespace

@@ -91,6 +91,23 @@ Finding describe_calls_alone(const TracedJob& job) {
                           : "Cannot tell, because too few operations were recorded on all ranks."};
 }
 
+Finding describe_recording_without_kernels(const TracedJob& job) {
+  if (job.transfers.empty()) {
+    return {.id = FindingId::cannot_tell,
+            .message = "The recorder saw no kernel and no collective while all ranks were recording.",
+            .remedy = "Let the job run for longer, or give commroof profile a shorter --delay.",
+            .headline = "Cannot tell, because nothing was recorded."};
+  }
+  const TracedTransfer& first = job.transfers.front();
+  return {
+      .id = FindingId::cannot_tell,
+      .message = fmt::format("The recorder saw {} of NCCL, but not their kernels, so it has no times. Most "
+                             "bytes are in {:.0f} × {} on each rank. A call in a CUDA graph counts once.",
+                             counted(job.calls, "call"), first.calls, describe_call(first)),
+      .remedy = "commroof run --from and commroof tune --from can still measure these calls.",
+      .headline = "Cannot tell what communication costs, because only the sizes of the calls were recorded."};
+}
+
 /// Speaks of the transfers that take the most time among those that cannot be judged, if they matter.
 std::optional<Finding> unjudged_transfers(const TracedJob& job, const TransferHealths& healths) {
   double unjudged_us = 0;
@@ -114,6 +131,7 @@ std::optional<Finding> unjudged_transfers(const TracedJob& job, const TransferHe
 
 Findings describe_step(const TracedJob& job, const TransferHealths& healths) {
   const std::optional<TimeSplit> split = mean_split(job);
+  if (job.profiler == Profiler::recorder && !split) return {describe_recording_without_kernels(job)};
   if (job.profiler != Profiler::inspector && (!split || !(job.step_us > 0))) {
     return {{.id = FindingId::cannot_tell,
              .message = "The traces hold no kernel of a GPU, so they do not show what communication costs.",

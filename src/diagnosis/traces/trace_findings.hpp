@@ -22,6 +22,7 @@ std::optional<Finding> find_uneven_stages(const TracedJob& job);
 bool may_lack_ranks(const TracedJob& job);
 /// Says what the traces lack.
 Findings find_gaps_in_traces(const TracedJob& job);
+Findings find_gaps_of_recorder(const TracedJob& job);
 
 /// What to do, as a sentence.
 std::string_view advice_for(analysis::Gain::Change change);

@@ -26,6 +26,7 @@ std::string describe_traced_job(const TracedJob& job) {
   if (job.gpu) text += " on " + *job.gpu;
   if (!job.steps_us.empty())
     text += fmt::format(", {} of {}", counted(job.steps_us.size(), "step"), format_time(job.step_us));
+  if (job.windows > 1) text += fmt::format(" in {} windows", job.windows);
   return fmt::format("{}, from {}", text, name_of(job.profiler));
 }
 

@@ -53,20 +53,23 @@ Strings row_of_transfers(const TracedTransfer& transfer, const TransferHealth& h
   const auto range = [](const healthy::HealthyTime& time) {
     return fmt::format("{} to {}", format_number(time.low_us), format_number(time.high_us));
   };
-  return {groups_in_cell(transfer, groups),
-          cell(transfer.ranks),
-          transfer.collective ? std::string(name_of(*transfer.collective)) : kUnknown,
-          cell(transfer.bytes,
-               [&](Bytes bytes) { return (transfer.sizes_vary ? "~" : "") + format_size(bytes); }),
-          fmt::format("{:.4g}", transfer.calls),
-          format_number(transfer.total_us / 1000),
-          bound("≤", format_number(transfer.transfer_us)),
-          transfer.is_erratic() ? format_number(transfer.mean_transfer_us) : kUnknown,
-          cell(health.busbw_gbs, [&](double gbs) { return bound("≥", format_number(gbs)); }),
-          cell(health.expected, range),
-          health.state == TransferHealth::State::unknown ? kUnknown : std::string(name_of(health.state)),
-          cell(health.limit(), [](TransferHealth::Limit limit) { return name_of(limit); }),
-          transfer.is_nccl ? kUnknown : transfer.library};
+  return {
+      groups_in_cell(transfer, groups),
+      cell(transfer.ranks),
+      transfer.collective ? std::string(name_of(*transfer.collective)) : kUnknown,
+      cell(transfer.bytes,
+           [&](Bytes bytes) { return (transfer.sizes_vary ? "~" : "") + format_size(bytes); }),
+      transfer.calls < 1000 ? fmt::format("{:.4g}", transfer.calls) : fmt::format("{:.0f}", transfer.calls),
+      format_number(transfer.total_us / 1000),
+      bound("≤", format_number(transfer.transfer_us)),
+      transfer.is_erratic() ? format_number(transfer.mean_transfer_us) : kUnknown,
+      cell(
+          health.busbw_gbs, [&](double gbs) { return bound("≥", format_number(gbs)); }),
+      cell(health.expected, range),
+      health.state == TransferHealth::State::unknown ? kUnknown : std::string(name_of(health.state)),
+      cell(
+          health.limit(), [](TransferHealth::Limit limit) { return name_of(limit); }),
+      transfer.is_nccl ? kUnknown : transfer.library};
 }
 
 std::string explain_transfer_table(const TracedJob& job, const std::vector<TransferHealth>& healths) {
@@ -135,6 +138,17 @@ Chart chart_of_transfers(const TracedJob& job, const std::vector<TransferHealth>
   return chart;
 }
 
+void add_calls_without_times(Document& document, const TracedJob& job, std::span<const AlikeTransfers> rows) {
+  Table table{
+      .caption = "The collectives that move the most bytes, with the calls of one rank in all windows",
+      .columns = {{"group", "", kLeft}, {"ranks"}, {"collective", "", kLeft}, {"size"}, {"calls"}}};
+  for (const AlikeTransfers& row : rows) {
+    table.rows.push_back(row_of_transfers(job.transfers[row.median()], {}, row.indices.size()));
+    table.rows.back().resize(table.columns.size());
+  }
+  document.add(std::move(table));
+}
+
 }  // namespace
 
 void add_transfers(Document& document, const TracedJob& job, const std::vector<TransferHealth>& healths,
@@ -143,6 +157,10 @@ void add_transfers(Document& document, const TracedJob& job, const std::vector<T
   const std::vector<AlikeTransfers> rows = group_alike_transfers(job, healths);
   if (rows.empty()) return;
   const std::size_t shown = std::min<std::size_t>(rows.size(), in_full ? 60 : 12);
+  if (!job.has_times) {
+    add_calls_without_times(document, job, std::span(rows).first(shown));
+    return;
+  }
   Table table{.caption = "The collectives that take the most time",
               .columns = {{"group", "", kLeft},
                           {"ranks"},

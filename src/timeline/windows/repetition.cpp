@@ -9,8 +9,8 @@
 namespace commroof::timeline {
 namespace {
 
-/// A kernel, a call of one size, or the launch of a graph. A place counts the kernels of communication that were
-/// launched before it.
+/// A kernel, a call of one size, or the launch of a graph. A place counts the kernels of communication that
+/// were launched before it.
 struct Landmark {
   std::vector<std::size_t> places{};
   Nanos time = 0;
@@ -79,10 +79,12 @@ std::optional<Cycle> cycle_of(const Landmark& landmark, const LaunchOrder& order
   }
   std::erase_if(rounds_by_length, [](const auto& entry) { return entry.second.first < 2; });
   if (rounds_by_length.empty()) return std::nullopt;
-  const auto usual = std::ranges::max(rounds_by_length, {}, [](const auto& entry) { return entry.second.second; });
+  const auto usual =
+      *std::ranges::max_element(rounds_by_length, {}, [](const auto& entry) { return entry.second.second; });
   const std::size_t length = usual.first;
   const auto first = std::ranges::adjacent_find(places, [&](auto a, auto b) { return b - a == length; });
-  const auto last = std::adjacent_find(places.rbegin(), places.rend(), [&](auto b, auto a) { return b - a == length; });
+  const auto last =
+      std::adjacent_find(places.rbegin(), places.rend(), [&](auto b, auto a) { return b - a == length; });
   Cycle cycle{length, {first, last.base()}, usual.second.second, landmark.time};
   // A kernel that comes at several places of a step also has some distances that repeat.
   const bool is_regular = usual.second.first * 3 > (cycle.places.size() - 1) * 2 &&
@@ -96,7 +98,8 @@ std::optional<Cycle> cycle_of_steps(const LaunchOrder& order) {
   std::vector<Cycle> cycles;
   Nanos most = 0;
   for (const Landmark& landmark : order.landmarks) {
-    if (auto cycle = cycle_of(landmark, order)) most = std::max(most, cycles.emplace_back(std::move(*cycle)).compute);
+    if (auto cycle = cycle_of(landmark, order))
+      most = std::max(most, cycles.emplace_back(std::move(*cycle)).compute);
   }
   std::erase_if(cycles, [&](const Cycle& cycle) { return cycle.compute * 2 < most; });
   if (most * 5 < order.compute_before.back() || cycles.empty()) return std::nullopt;
@@ -107,8 +110,8 @@ std::optional<Cycle> cycle_of_steps(const LaunchOrder& order) {
   });
 }
 
-/// Puts the edges of the steps into their longest stretch without communication, so that all ranks agree on the
-/// step of each call.
+/// Puts the edges of the steps into their longest stretch without communication, so that all ranks agree on
+/// the step of each call.
 std::vector<Nanos> edges_of_steps(const Timeline& timeline, const Cycle& cycle) {
   constexpr Nanos kMargin = 100 * kMicrosecond;
   std::vector<Interval> gaps;
@@ -144,7 +147,8 @@ Repetition find_repetition(const Timeline& timeline) {
   if (!cycle) return {};
   Repetition found{cycle->length};
   const std::vector<Nanos> edges = edges_of_steps(timeline, *cycle);
-  for (std::size_t edge = 1; edge < edges.size(); ++edge) found.steps.push_back({edges[edge - 1], edges[edge]});
+  for (std::size_t edge = 1; edge < edges.size(); ++edge)
+    found.steps.push_back({edges[edge - 1], edges[edge]});
   return found.steps.empty() ? Repetition{} : found;
 }
 

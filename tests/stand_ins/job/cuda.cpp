@@ -8,8 +8,6 @@
 
 #include "stand_ins/job/gpu.hpp"
 
-extern "C" {
-
 stand_in::Gpu& stand_in_gpu() {
   static stand_in::Gpu gpu;
   return gpu;
@@ -19,6 +17,8 @@ std::int64_t& stand_in_clock_of_thread() {
   thread_local std::int64_t time = 0;
   return time;
 }
+
+extern "C" {
 
 int cuInit(unsigned /*flags*/) {
   const char* const path = std::getenv("CUDA_INJECTION64_PATH");

@@ -29,9 +29,7 @@ struct Gpu {
 
 }  // namespace stand_in
 
-extern "C" {
 stand_in::Gpu& stand_in_gpu();
 /// The job's own thread runs on a made-up clock, so that its results do not depend on the machine's load.
 std::int64_t& stand_in_clock_of_thread();
-int cuInit(unsigned flags);
-}
+extern "C" int cuInit(unsigned flags);
