@@ -4,54 +4,78 @@
 
 #include <cstdlib>
 #include <memory>
-#include <vector>
+#include <utility>
 
 namespace commroof::recorder {
 namespace {
 
-constexpr std::array kOtherKinds{cupti::kRuntime, cupti::kDriver, cupti::kCopy, cupti::kPeerCopy, cupti::kMemset};
+constexpr std::array kKindsOfCopy{cupti::kCopy, cupti::kPeerCopy, cupti::kMemset};
 
 /// CUPTI's callbacks carry no pointer of ours.
 ActivityRecords* only_instance = nullptr;
 
 }  // namespace
 
-ActivityRecords::ActivityRecords(const cupti::Api& api, RecordingFile& file)
-    : api_(api),
-      file_(file),
-      functions_{{{cupti::kDriver, api.enable_driver_api}, {cupti::kRuntime, api.enable_runtime_api}}} {
+std::uint32_t number_of_thread() {
+  static std::atomic<std::uint32_t> threads = 0;
+  thread_local const std::uint32_t number = ++threads;
+  return number;
+}
+
+ActivityRecords::ActivityRecords(const cupti::Api& api, RecordingFile& file) : api_(api), file_(file) {
   constexpr std::uint32_t kMaxFunctions = 2048;
   only_instance = this;
-  for (ApiFunctions& functions : functions_) {
-    const int domain = functions.kind == cupti::kDriver ? cupti::kDriverDomain : cupti::kRuntimeDomain;
-    for (std::uint32_t function = 1; function < kMaxFunctions; ++function) {
-      const char* name = nullptr;
-      if (api.get_callback_name(domain, function, &name) != 0 || name == nullptr) continue;
-      const auto has = [&](const char* word) { return std::string_view(name).find(word) != std::string::npos; };
-      if (has("GraphLaunch")) functions.graph_launches.insert(function);
-      if (has("GraphLaunch") || (!has("Graph") && (has("Launch") || has("Memcpy") || has("Memset"))))
-        functions.launches.insert(function);
-      if (has("cudaGetDevice_") || has("GetLastError") || has("cuCtxGetCurrent") || has("CtxGetState"))
-        functions.frequent.push_back(function);
-    }
+  for (std::uint32_t function = 1; function < kMaxFunctions; ++function) {
+    const char* found = nullptr;
+    if (api.get_callback_name(cupti::kDriverDomain, function, &found) != 0 || found == nullptr) continue;
+    const std::string_view name = found;
+    if (name.starts_with("cuLaunchKernel") || name.starts_with("cuLaunchCoop") ||
+        name.starts_with("cuGraphLaunch"))
+      launch_functions_.push_back(function);
   }
 }
 
+int ActivityRecords::subscribe() {
+  void* subscriber = subscriber_;
+  const int status = is_subscribed() ? 0 : api_.subscribe(&subscriber, note_launch, this);
+  if (status == 0) subscriber_ = subscriber;
+  return status;
+}
+
+void ActivityRecords::unsubscribe() {
+  if (is_subscribed()) api_.unsubscribe(std::exchange(subscriber_, nullptr));
+}
+
+/// Launches come from callbacks. CUPTI's own records of them would hook every function of CUDA for good, and
+/// unhooking one while a thread is inside it makes CUPTI 13.0 repeat a correlation forever.
 bool ActivityRecords::start() {
-  if (api_.register_callbacks(lend_buffer, take_buffer) != 0 || api_.enable(cupti::kKernel) != 0) return false;
-  for (const cupti::Kind kind : kOtherKinds) api_.enable(kind);
-  // Asking only for the launches would cost less, but CUPTI 13.0 then often reports none.
-  for (const ApiFunctions& functions : functions_) {
-    for (const std::uint32_t function : functions.frequent) {
-      if (functions.enable_one != nullptr) functions.enable_one(function, 0);
-    }
-  }
+  if (api_.register_callbacks(lend_buffer, take_buffer) != 0) return false;
+  is_on_ = true;
+  for (const std::uint32_t function : launch_functions_)
+    api_.enable_callback(1, subscriber_, cupti::kDriverDomain, function);
+  if (api_.enable(cupti::kKernel) != 0) return false;
+  for (const cupti::Kind kind : kKindsOfCopy) api_.enable(kind);
   return true;
 }
 
-void ActivityRecords::stop() const {
+void ActivityRecords::stop() {
   api_.disable(cupti::kKernel);
-  for (const cupti::Kind kind : kOtherKinds) api_.disable(kind);
+  for (const cupti::Kind kind : kKindsOfCopy) api_.disable(kind);
+  is_on_ = false;
+}
+
+void ActivityRecords::note_launch(void* user, int /*domain*/, std::uint32_t /*function*/, const void* data) {
+  auto& self = *static_cast<ActivityRecords*>(user);
+  const auto& call = *static_cast<const cupti::DriverCall*>(data);
+  std::uint64_t time = 0;
+  if (call.site != cupti::kEntry || !self.is_on_ || self.api_.get_timestamp(&time) != 0) return;
+  try {
+    std::string line;
+    append_line(line, "l", static_cast<Nanos>(time) - self.file_.origin(), number_of_thread(),
+                call.correlation);
+    self.file_.add_events(line);
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): without memory, no note can be made.
+  }
 }
 
 void ActivityRecords::flush(bool is_forced) const { api_.flush_all(is_forced ? cupti::kForcedFlush : 0); }
@@ -122,13 +146,6 @@ void ActivityRecords::append_record(const cupti::Record& record, std::string& li
     append_work(lines, "c", reinterpret_cast<const cupti::CopyRecord&>(record));
   } else if (record.kind == cupti::kPeerCopy) {
     append_work(lines, "c", reinterpret_cast<const cupti::PeerCopyRecord&>(record));
-  }
-  for (const ApiFunctions& functions : functions_) {
-    if (record.kind != functions.kind) continue;
-    const auto& call = reinterpret_cast<const cupti::ApiRecord&>(record);
-    if (call.start != 0 && functions.launches.contains(call.function))
-      append_line(lines, "l", static_cast<Nanos>(call.start) - file_.origin(), call.thread, call.correlation,
-                  functions.graph_launches.contains(call.function));
   }
 }
 

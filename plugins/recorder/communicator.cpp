@@ -1,14 +1,9 @@
 #include "plugins/recorder/communicator.hpp"
 
-#include <pthread.h>
-
 namespace commroof::recorder {
 namespace {
 
 std::atomic<int> communicator_count = 0;
-
-/// As CUPTI numbers it.
-std::uint32_t this_thread_number() { return static_cast<std::uint32_t>(pthread_self()); }
 
 std::uint64_t bits_of(std::string_view datatype) {
   // NCCL has no name for uint8, and calls it "Unknown".
@@ -41,7 +36,7 @@ void Communicator::add(const Operation& operation) {
              .stream = operation.stream,
              .is_captured = operation.is_captured,
              .start = recorder_.is_recording() ? recorder_.event_time() - lead : 0,
-             .thread = this_thread_number()};
+             .thread = number_of_thread()};
     is_gathering_ = true;
   }
   if (function == "Send") ++call_.sends;
@@ -96,8 +91,8 @@ void Communicator::record() {
 
 void Communicator::begin_launch() {
   const std::scoped_lock lock(mutex_);
-  if (call_.thread != this_thread_number()) launches_on_another_thread_ = true;
-  call_.thread = this_thread_number();
+  if (call_.thread != number_of_thread()) launches_on_another_thread_ = true;
+  call_.thread = number_of_thread();
   if (recorder_.is_recording()) call_.start = recorder_.event_time();
 }
 
@@ -115,8 +110,8 @@ void Communicator::end_group() {
 void Communicator::add_peer(bool is_send, int peer) {
   const std::scoped_lock lock(mutex_);
   // NCCL may report it late, from a callback. Nothing then shows whether it was eager or a replay.
-  if (call_.thread != this_thread_number()) has_lost_count_ = true;
-  if (call_.function != "SendRecv" || call_.thread != this_thread_number()) return;
+  if (call_.thread != number_of_thread()) has_lost_count_ = true;
+  if (call_.function != "SendRecv" || call_.thread != number_of_thread()) return;
   const std::int64_t sequence = call_.is_captured || has_lost_count_ ? -1 : messages_[{is_send, peer}]++;
   if (!call_.is_captured && !recorder_.is_recording()) return;
   std::string line;

@@ -13,8 +13,9 @@ inline constexpr std::uint32_t kFirstUnknownVersion = 140'000;
 inline constexpr int kHasSubscriber = 39;
 inline constexpr std::uint32_t kForcedFlush = 1;
 
-enum Kind : std::uint8_t { kCopy = 1, kMemset = 2, kDriver = 4, kRuntime = 5, kKernel = 10, kPeerCopy = 22 };
-enum Domain : std::uint8_t { kDriverDomain = 1, kRuntimeDomain = 2 };
+enum Kind : std::uint8_t { kCopy = 1, kMemset = 2, kKernel = 10, kPeerCopy = 22 };
+inline constexpr int kDriverDomain = 1;
+inline constexpr std::uint32_t kEntry = 0;
 
 struct Record {
   std::uint32_t kind;
@@ -63,13 +64,12 @@ struct PeerCopyRecord {
   std::uint32_t correlation;
 };
 
-struct ApiRecord {
-  std::uint32_t kind;
-  std::uint32_t function;
-  std::uint64_t start;
-  std::uint64_t end;
-  std::uint32_t process;
-  std::uint32_t thread;
+/// What a callback learns about a call of the driver.
+struct DriverCall {
+  std::uint32_t site;
+  std::array<const void*, 5> details;
+  std::uint32_t context;
+  std::uint64_t* user_data;
   std::uint32_t correlation;
 };
 
@@ -83,6 +83,7 @@ struct Api {
   int (*get_version)(std::uint32_t* version);
   int (*subscribe)(void** subscriber, Callback* callback, void* user);
   int (*unsubscribe)(void* subscriber);
+  int (*enable_callback)(std::uint32_t is_on, void* subscriber, int domain, std::uint32_t function);
   int (*get_callback_name)(int domain, std::uint32_t function, const char** name);
   int (*get_timestamp)(std::uint64_t* time);
   int (*get_graph_node_id)(void* node, std::uint64_t* id);
@@ -92,9 +93,6 @@ struct Api {
   int (*flush_all)(std::uint32_t flags);
   int (*get_next_record)(std::uint8_t* buffer, std::size_t filled, Record** record);
   int (*get_dropped_records)(void* context, std::uint32_t stream, std::size_t* dropped);
-  // The next two are null before CUDA 12.5.
-  int (*enable_driver_api)(std::uint32_t function, std::uint8_t is_on);
-  int (*enable_runtime_api)(std::uint32_t function, std::uint8_t is_on);
 };
 
 }  // namespace commroof::recorder::cupti

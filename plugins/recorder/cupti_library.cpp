@@ -19,6 +19,7 @@ std::optional<CuptiLibrary> open_cupti(const std::string& path) {
       find("cuptiGetVersion", api.get_version) && api.get_version(&version) == 0 &&
       version >= cupti::kOldestVersion && version < cupti::kFirstUnknownVersion &&
       find("cuptiSubscribe", api.subscribe) && find("cuptiUnsubscribe", api.unsubscribe) &&
+      find("cuptiEnableCallback", api.enable_callback) &&
       find("cuptiGetCallbackName", api.get_callback_name) && find("cuptiGetTimestamp", api.get_timestamp) &&
       find("cuptiGetGraphNodeId", api.get_graph_node_id) &&
       find("cuptiActivityRegisterCallbacks", api.register_callbacks) &&
@@ -26,8 +27,6 @@ std::optional<CuptiLibrary> open_cupti(const std::string& path) {
       find("cuptiActivityFlushAll", api.flush_all) &&
       find("cuptiActivityGetNextRecord", api.get_next_record) &&
       find("cuptiActivityGetNumDroppedRecords", api.get_dropped_records);
-  find("cuptiActivityEnableDriverApi", api.enable_driver_api);
-  find("cuptiActivityEnableRuntimeApi", api.enable_runtime_api);
   return is_usable ? std::optional(library) : std::nullopt;
 }
 

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <atomic>
 #include <span>
+#include <utility>
 
 #include "plugins/recorder/loaded_libraries.hpp"
 
@@ -104,6 +105,10 @@ class Imports {
 }  // namespace
 
 void watch_for_other_profilers(const CuptiLibrary& cupti, void (*step_aside)()) {
+  static unsigned long long libraries_seen = 0;
+  unsigned long long libraries_added = 0;
+  for_each_library([&](const dl_phdr_info& library) { libraries_added = library.dlpi_adds; });
+  if (std::exchange(libraries_seen, libraries_added) == libraries_added) return;
   on_first_call = step_aside;
   for (std::size_t index = 0; index < kFirstCalls.size(); ++index) {
     FirstCall* real = nullptr;
@@ -121,14 +126,6 @@ void watch_for_other_profilers(const CuptiLibrary& cupti, void (*step_aside)()) 
   for_each_library([&](const dl_phdr_info& library) {
     if (std::ranges::find(users, library.dlpi_name) != users.end()) Imports(library).redirect_first_calls();
   });
-}
-
-bool has_other_subscriber(const cupti::Api& api) {
-  // Keeping the subscription would make torch.profiler give up the GPU.
-  void* subscriber = nullptr;
-  const int status = api.subscribe(&subscriber, [](void*, int, std::uint32_t, const void*) {}, nullptr);
-  if (status == 0) api.unsubscribe(subscriber);
-  return status == cupti::kHasSubscriber;
 }
 
 }  // namespace commroof::recorder

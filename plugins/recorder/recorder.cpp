@@ -65,9 +65,7 @@ void Recorder::start(LoadedBy loader) {
     running_recorder = nullptr;
     return;
   }
-  (void)std::atexit([] {
-    if (Recorder* const own = running()) own->finish();
-  });
+  (void)std::atexit(finish);
 }
 
 Recorder::Recorder(const char* folder, LoadedBy loader)
@@ -110,49 +108,48 @@ std::uint64_t Recorder::last_captured_node(void* stream) {
 bool Recorder::open_cupti() {
   if (state_ != CuptiState::unopened) return state_ == CuptiState::usable;
   cupti_ = load_cupti(given_cupti_, driver_.major_version());
-  state_ = cupti_ ? CuptiState::usable : CuptiState::unusable;
-  if (!cupti_) file_.note(Gap::no_cupti);
-  if (!cupti_ || !still_has_cupti()) return false;
+  if (!cupti_) return give_up_cupti(Gap::no_cupti);
+  state_ = CuptiState::usable;
   activities_.emplace(cupti_->api, file_);
+  // CUPTI can name the nodes of a graph only once it has attached.
+  if (!claim_cupti()) return false;
   // Handlers run in reverse order, and the last flush must come before CUPTI's own end.
-  (void)std::atexit([] {
-    if (Recorder* const own = running()) own->finish();
-  });
+  (void)std::atexit(finish);
   return true;
 }
 
-/// Once another profiler has subscribed, any call of ours could spoil its trace.
-bool Recorder::still_has_cupti() {
-  if (state_ != CuptiState::usable) return false;
-  watch_for_other_profilers(*cupti_, [] {
-    if (Recorder* const own = running()) own->step_aside();
-  });
-  if (!has_other_subscriber(cupti_->api)) return true;
+bool Recorder::claim_cupti() {
+  watch_for_other_profilers(*cupti_, step_aside);
+  const int status = activities_->subscribe();
+  return status == 0 || give_up_cupti(status == cupti::kHasSubscriber ? Gap::other_profiler : Gap::no_cupti);
+}
+
+bool Recorder::give_up_cupti(Gap reason) {
+  if (activities_) activities_->unsubscribe();
   state_ = CuptiState::unusable;
   cupti_clock_ = nullptr;
-  file_.note(Gap::other_profiler);
+  file_.note(reason);
   return false;
 }
 
+/// It is for good, because the other profiler changes CUPTI's clock and never says when it is done.
 void Recorder::step_aside() {
-  const std::scoped_lock lock(cupti_mutex_);
-  if (state_ != CuptiState::usable) return;
-  if (is_recording_) close_window();
-  if (has_recorded_kernels_ && state_ == CuptiState::usable) activities_->flush(true);
-  state_ = CuptiState::unusable;
-  cupti_clock_ = nullptr;
-  file_.note(Gap::other_profiler);
+  Recorder* const self = running();
+  if (self == nullptr) return;
+  const std::scoped_lock lock(self->cupti_mutex_);
+  if (self->state_ != CuptiState::usable) return;
+  if (self->is_recording_) self->close_window();
+  if (self->activities_->has_buffers_out()) self->activities_->flush(true);
+  self->give_up_cupti(Gap::other_profiler);
 }
 
 void Recorder::open_window() {
-  if (open_cupti() && still_has_cupti()) {
+  if (open_cupti() && claim_cupti()) {
     if (activities_->start()) {
       has_recorded_kernels_ = true;
       cupti_clock_ = cupti_->api.get_timestamp;
     } else {
-      state_ = CuptiState::unusable;
-      cupti_clock_ = nullptr;
-      file_.note(Gap::no_cupti);
+      give_up_cupti(Gap::no_cupti);
     }
   }
   // Calls without their kernels are worth recording only if there is nothing better.
@@ -162,11 +159,18 @@ void Recorder::open_window() {
 }
 
 void Recorder::close_window() {
-  const Nanos now = event_time();
-  const bool has_cupti = still_has_cupti();
-  if (has_cupti) activities_->stop();
-  if (has_cupti || !has_recorded_kernels_) recorded_until_ = now;
+  recorded_until_ = event_time();
+  if (state_ == CuptiState::usable) activities_->stop();
   is_recording_ = false;
+}
+
+/// Between windows CUPTI is free for others. Returns whether it is still claimed.
+bool Recorder::collect_from_cupti(bool is_forced) {
+  if (state_ != CuptiState::usable || !activities_->is_subscribed()) return false;
+  watch_for_other_profilers(*cupti_, step_aside);
+  if (activities_->has_buffers_out()) activities_->flush(is_forced);
+  if (!is_recording_ && !activities_->has_buffers_out()) activities_->unsubscribe();
+  return activities_->is_subscribed();
 }
 
 /// Returns false if the process is ending.
@@ -199,9 +203,7 @@ void Recorder::follow_schedule() {
     if (is_recording_ && !should_record) close_window();
     if (!is_recording_ && should_record && recorded_from_ == recorded_until_) open_window();
     if (is_recording_) recorded_until_ = event_time();
-    const bool is_draining =
-        has_recorded_kernels_ && state_ == CuptiState::usable && activities_->has_buffers_out();
-    if (is_draining) activities_->flush(!goes_on || now > closed_at + kMaxDrain);
+    const bool has_cupti = collect_from_cupti(!goes_on || now > closed_at + kMaxDrain);
     const Nanos until = recorded_until_;
     const Nanos from = std::exchange(recorded_from_, until);
     lock.unlock();
@@ -209,7 +211,7 @@ void Recorder::follow_schedule() {
     name_gpus();
     is_writable = is_writable && file_.write(from, until);
     if (!goes_on) return;
-    const Nanos tick = is_recording_ || is_draining ? kTick : kIdleTick;
+    const Nanos tick = is_recording_ || has_cupti ? kTick : kIdleTick;
     goes_on = is_writable && sleep_until(std::min(schedule_.next_change(), now + tick));
   }
 }
@@ -231,10 +233,12 @@ void Recorder::run() {
 /// The wait is bounded, since a file system or a GPU that hangs must not keep the job from ending.
 void Recorder::finish() {
   constexpr std::chrono::seconds kMaxWait(10);
-  std::unique_lock lock(exit_mutex_);
-  if (std::exchange(is_exiting_, true)) return;
-  exit_changed_.notify_all();
-  exit_changed_.wait_for(lock, kMaxWait, [&] { return has_ended_; });
+  Recorder* const self = running();
+  if (self == nullptr) return;
+  std::unique_lock lock(self->exit_mutex_);
+  if (std::exchange(self->is_exiting_, true)) return;
+  self->exit_changed_.notify_all();
+  self->exit_changed_.wait_for(lock, kMaxWait, [&] { return self->has_ended_; });
 }
 
 }  // namespace commroof::recorder

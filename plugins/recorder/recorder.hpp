@@ -37,11 +37,13 @@ class Recorder {
   void follow_schedule();
   void name_gpus();
   bool sleep_until(Nanos time);
-  void finish();
-  void step_aside();
+  static void finish();
+  static void step_aside();
   // These need `cupti_mutex_`.
   bool open_cupti();
-  bool still_has_cupti();
+  bool claim_cupti();
+  bool give_up_cupti(Gap reason);
+  bool collect_from_cupti(bool is_forced);
   void open_window();
   void close_window();
 

@@ -61,7 +61,9 @@ class LineWords {
 
 class RecordingReader {
  public:
-  explicit RecordingReader(ParsedFile& file) : file_(file) { recording_.common.profiler = Profiler::recorder; }
+  explicit RecordingReader(ParsedFile& file) : file_(file) {
+    recording_.common.profiler = Profiler::recorder;
+  }
 
   /// Returns false if the line is not one of the recorder's.
   bool read_line(const InputLine& line) {
@@ -83,7 +85,8 @@ class RecordingReader {
     });
     file_.require_room(static_cast<std::size_t>(line.number), kMaxEventsPerFile, "lines", line.number);
     LineWords words(line.text);
-    const auto* const kind = std::ranges::find(kKinds, words.word(), &std::pair<std::string_view, Read>::first);
+    const auto* const kind =
+        std::ranges::find(kKinds, words.word(), &std::pair<std::string_view, Read>::first);
     if (kind == kKinds.end()) return false;
     (this->*kind->second)(words);
     return words.is_whole();
@@ -104,8 +107,9 @@ class RecordingReader {
         std::ranges::count(recording_.common.identity.gaps, recorder::Gap::other_plugin) == 0)
       add_gap(recorder::Gap::no_plugin);
     if (has_two_ranks_on_a_gpu()) {
-      refuse_input({file_.name}, "this process runs several ranks on one GPU, so their kernels cannot be told "
-                                 "apart. Give each rank a process or a GPU of its own.");
+      refuse_input({file_.name},
+                   "this process runs several ranks on one GPU, so their kernels cannot be told "
+                   "apart. Give each rank a process or a GPU of its own.");
     }
     calls_.attach_to_kernels(recording_);
     finish_recording(recording_, file_);
@@ -135,7 +139,8 @@ class RecordingReader {
     const std::int64_t ranks = words.number(INT64_MIN, INT64_MAX);
     const std::string host = words.text();
     if (!words.is_whole()) return;
-    if (pid_) refuse_input({file_.name}, "this file holds several recordings. Keep each process's file apart.");
+    if (pid_)
+      refuse_input({file_.name}, "this file holds several recordings. Keep each process's file apart.");
     std::tie(origin_, pid_) = std::pair(origin, pid);
     recording_.common.identity.host = host;
     if (rank < 0 || rank >= ranks || ranks > kMaxRanks) return;
@@ -202,7 +207,8 @@ class RecordingReader {
     const GraphNode node = is_copy ? GraphNode{} : GraphNode{words.number(), words.number()};
     if (!words.is_whole()) return;
     if (name == names_.end() && !is_copy) add_gap(recorder::Gap::lost_records);
-    event.name = name != names_.end() ? name->second : recording_.index_of_name(is_copy ? "a copy" : "a kernel");
+    event.name =
+        name != names_.end() ? name->second : recording_.index_of_name(is_copy ? "a copy" : "a kernel");
     event.in_graph = node.graph != 0;
     recording_.gpus[device].events.push_back(event);
     calls_.nodes_of_events[device].push_back(node);
@@ -214,7 +220,6 @@ class RecordingReader {
     timeline::LaunchCall launch{.start = time_in(words)};
     launch.thread = words.number();
     const std::int64_t correlation = words.number();
-    launch.is_graph = words.number(0, 1) == 1;
     if (words.is_whole()) recording_.launches.try_emplace(correlation, launch);
   }
 
@@ -307,7 +312,8 @@ class RecordingReader {
     }
     for (timeline::Group& group : timeline.groups) {
       const auto own = own_ranks.find(group.name);
-      if (file_.timelines.size() > 1) group.own_rank = own == own_ranks.end() ? std::nullopt : std::optional(own->second);
+      if (file_.timelines.size() > 1)
+        group.own_rank = own == own_ranks.end() ? std::nullopt : std::optional(own->second);
     }
   }
 

@@ -10,8 +10,6 @@ namespace {
 
 Strings row_of_idle_call(const analysis::IdleCall& idle) {
   const analysis::JobCall& call = idle.call;
-  const auto ratio =
-      idle.job_us && !idle.job_doubt ? std::optional(*idle.job_us / idle.idle_us) : std::nullopt;
   return {std::string(name_of(call.collective)),
           format_size(call.bytes),
           call.nodes > 1 ? fmt::format("{} on {}", call.ranks, *call.nodes) : fmt::format("{}", call.ranks),
@@ -19,7 +17,7 @@ Strings row_of_idle_call(const analysis::IdleCall& idle) {
           cell(idle.job_us, format_number),
           idle.run->medium == Medium::time_sliced_gpu ? kUnknown : format_number(idle.idle_us),
           cell(idle.healthy, [](const healthy::HealthyTime& time) { return format_number(time.time_us); }),
-          cell(ratio, [](double factor) { return fmt::format("{:.2f}", factor); })};
+          idle.job_us && !idle.job_doubt ? fmt::format("{:.2f}", *idle.job_us / idle.idle_us) : kUnknown};
 }
 
 }  // namespace

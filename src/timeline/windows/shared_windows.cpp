@@ -12,7 +12,8 @@ std::vector<Interval> times_with_kernels(const Timeline& timeline) {
   for (const Interval recorded : timeline.recorded) {
     const std::span activities = beginning_in(timeline.activities, recorded);
     if (activities.empty()) continue;
-    const Nanos end = std::ranges::max(activities, {}, [](const Activity& one) { return one.time.end; }).time.end;
+    const Nanos end =
+        std::ranges::max(activities, {}, [](const Activity& one) { return one.time.end; }).time.end;
     times.push_back({activities.front().time.start, std::min(recorded.end, end)});
   }
   return times;
@@ -66,8 +67,11 @@ Timelines cut_out(const Timelines& timelines, const SharedWindow& window) {
                                                  .world_size = whole.world_size,
                                                  .groups = whole.groups});
     if (!std::ranges::binary_search(window.ranks, rank)) continue;
-    std::ranges::copy(beginning_in(whole.activities, window.time), std::back_inserter(part.activities));
-    std::ranges::copy(beginning_in(whole.calls, window.time), std::back_inserter(part.calls));
+    // CUPTI makes up the end of a kernel that still runs when its window closes.
+    const auto has_ended = [&](const auto& event) { return event.time.end <= window.time.end; };
+    std::ranges::copy_if(beginning_in(whole.activities, window.time), std::back_inserter(part.activities),
+                         has_ended);
+    std::ranges::copy_if(beginning_in(whole.calls, window.time), std::back_inserter(part.calls), has_ended);
   }
   return parts;
 }

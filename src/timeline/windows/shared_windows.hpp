@@ -15,7 +15,7 @@ struct SharedWindow {
 /// Each entry has the windows of at least so many ranks, and the entry with the most ranks comes first.
 std::vector<std::vector<SharedWindow>> find_shared_windows(const Timelines& timelines);
 
-/// What began in the window. The other ranks get no events, and none gets the names of its kernels.
+/// What ran within the window. The other ranks get no events, and none gets the names of its kernels.
 Timelines cut_out(const Timelines& timelines, const SharedWindow& window);
 
 /// The activities or calls that begin during this time. They must be in the order of their starts.

@@ -1,8 +1,6 @@
 // Stands in for libcupti.so.13. Like the real one, it has one subscriber and one pair of buffer callbacks,
 // and hands a buffer to whoever registered last.
 
-#include <pthread.h>
-
 #include <chrono>
 #include <cstdlib>
 #include <cstring>
@@ -25,6 +23,9 @@ struct State {
   std::recursive_mutex mutex;
   std::set<int> kinds;
   bool has_subscriber = false;
+  Callback* callback = nullptr;
+  void* user = nullptr;
+  std::set<std::uint32_t> functions;
   RequestBuffer* request = nullptr;
   CompleteBuffer* complete = nullptr;
   std::uint8_t* buffer = nullptr;
@@ -62,10 +63,8 @@ void record_kernel(const stand_in::Kernel& kernel) {
 void record_launch(const stand_in::Launch& launch) {
   const std::scoped_lock lock(state.mutex);
   const std::uint32_t function = launch.is_graph ? kGraphLaunch : kLaunchKernel;
-  const auto time = static_cast<std::uint64_t>(launch.time);
-  if (state.kinds.contains(kDriver))
-    add(ApiRecord{kDriver, function, time, time + 1, 0, static_cast<std::uint32_t>(pthread_self()),
-                  launch.correlation});
+  const DriverCall call{kEntry, {}, 0, nullptr, launch.correlation};
+  if (state.functions.contains(function)) state.callback(state.user, kDriverDomain, function, &call);
 }
 
 [[gnu::constructor]] void attach() {
@@ -89,14 +88,25 @@ int cuptiGetVersion(std::uint32_t* version) {
   return 0;
 }
 
-int cuptiSubscribe(void** subscriber, Callback* /*callback*/, void* /*user*/) {
+int cuptiSubscribe(void** subscriber, Callback* callback, void* user) {
   const std::scoped_lock lock(state.mutex);
+  if (std::exchange(state.has_subscriber, true)) return kHasSubscriber;
   *subscriber = &state;
-  return std::exchange(state.has_subscriber, true) ? kHasSubscriber : 0;
+  state.callback = callback;
+  state.user = user;
+  return 0;
 }
 
 int cuptiUnsubscribe(void* /*subscriber*/) {
-  return locked([] { state.has_subscriber = false; });
+  return locked([] {
+    state.has_subscriber = false;
+    state.functions.clear();
+  });
+}
+
+int cuptiEnableCallback(std::uint32_t /*is_on*/, void* /*subscriber*/, int /*domain*/,
+                        std::uint32_t function) {
+  return locked([&] { state.functions.insert(function); });
 }
 
 int cuptiGetCallbackName(int domain, std::uint32_t function, const char** name) {

@@ -15,7 +15,6 @@ struct Kernel {
 };
 
 struct Launch {
-  std::int64_t time;
   std::uint32_t correlation;
   bool is_graph;
 };

@@ -106,8 +106,8 @@ class Rank {
 
   void launch(bool is_graph) {
     ++correlation_;
-    if (const auto tell = stand_in_gpu().on_launch)
-      tell({stand_in_clock_of_thread() += kUs, correlation_, is_graph});
+    stand_in_clock_of_thread() += kUs;
+    if (const auto tell = stand_in_gpu().on_launch) tell({correlation_, is_graph});
     stand_in_clock_of_thread() += kUs;
   }
 
