@@ -10,7 +10,7 @@ target_link_libraries(lint_flags PRIVATE test_support CLI11::CLI11 $<TARGET_NAME
 target_compile_definitions(lint_flags PRIVATE COMMROOF_VERSION="" STAND_IN_CALLS=2)
 # These are the folders that some target includes privately, and the one that nvcc adds by itself.
 list(TRANSFORM CUDAToolkit_INCLUDE_DIRS APPEND /cccl OUTPUT_VARIABLE cccl_folders)
-foreach(folder ${PROJECT_BINARY_DIR}/src/generated ${CMINPACK_INCLUDE_DIR} ${NCCL_INCLUDE_DIR} ${NVML_INCLUDE_DIR}
+foreach(folder ${PROJECT_BINARY_DIR}/src/generated ${CMINPACK_INCLUDE_DIR} ${NCCL_INCLUDE_DIR} ${NVML_INCLUDE_DIR} ${CUPTI_INCLUDE_DIR}
                ${UTFCPP_INCLUDE_DIR} ${cccl_folders})
   if(folder)
     target_include_directories(lint_flags SYSTEM PRIVATE ${folder})
@@ -33,4 +33,5 @@ lint_needs(commroof_kernels [[\.cu$|/cuda/|^tests/kernel/]])
 lint_needs(commroof-calibrate ^calibration/)
 lint_needs(nccl_abi ^tests/abi/nccl)
 lint_needs(nvml_abi ^tests/abi/nvml)
+lint_needs(cupti_abi ^tests/abi/cupti)
 file(WRITE ${PROJECT_BINARY_DIR}/lint/lacking-headers "${lacking_headers}")

@@ -3,7 +3,7 @@ find_library(RAPIDCHECK_LIBRARY rapidcheck REQUIRED)
 include(GoogleTest)
 
 add_library(test_support STATIC support/fake_server.cpp support/process.cpp support/samples.cpp support/simulated_job.cpp
-                                support/simulated_nccl.cpp support/simulated_traces.cpp)
+                                support/simulated_nccl.cpp support/simulated_recordings.cpp support/simulated_traces.cpp)
 target_include_directories(test_support PUBLIC .)
 # Optimising GoogleTest's macros triples their build time.
 target_compile_options(test_support PUBLIC -O0)
@@ -96,7 +96,7 @@ add_test(NAME Layers.IncludeOnlyWhatTheyMayUse
          COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/check-layers ${PROJECT_SOURCE_DIR} ${layers})
 
 # Where a real header is installed, the build checks our own declarations against it.
-foreach(library nccl nvml)
+foreach(library cupti nccl nvml)
   string(TOUPPER ${library}_INCLUDE_DIR folder)
   find_path(${folder} ${library}.h HINTS ${CUDAToolkit_INCLUDE_DIRS})
   if(${folder} AND COMMROOF_HAS_CUDA)

@@ -7,13 +7,11 @@
 namespace commroof::recorder {
 namespace {
 
-std::optional<CuptiLibrary> open_cupti(const std::string& path) {
-  CuptiLibrary library{dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL), {}};
-  if (library.handle == nullptr) return std::nullopt;
-  cupti::Api& api = library.api;
-  const auto find = [&](const char* name, auto*& function) {
-    return find_function(library.handle, name, function);
-  };
+std::optional<cupti::Api> open_cupti(const std::string& path) {
+  void* const library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
+  if (library == nullptr) return std::nullopt;
+  cupti::Api api{};
+  const auto find = [&](const char* name, auto*& function) { return find_function(library, name, function); };
   std::uint32_t version = 0;
   const bool is_usable =
       find("cuptiGetVersion", api.get_version) && api.get_version(&version) == 0 &&
@@ -27,7 +25,7 @@ std::optional<CuptiLibrary> open_cupti(const std::string& path) {
       find("cuptiActivityFlushAll", api.flush_all) &&
       find("cuptiActivityGetNextRecord", api.get_next_record) &&
       find("cuptiActivityGetNumDroppedRecords", api.get_dropped_records);
-  return is_usable ? std::optional(library) : std::nullopt;
+  return is_usable ? std::optional(api) : std::nullopt;
 }
 
 std::vector<std::string> folders_with_cupti() {
@@ -46,7 +44,7 @@ std::vector<std::string> folders_with_cupti() {
 
 }  // namespace
 
-std::optional<CuptiLibrary> load_cupti(const std::string& given_path, int driver_major_version) {
+std::optional<cupti::Api> load_cupti(const std::string& given_path, int driver_major_version) {
   if (const std::vector<std::string> own = loaded_libraries("libcupti"); !own.empty())
     return open_cupti(own.front());
   if (!given_path.empty()) return open_cupti(given_path);

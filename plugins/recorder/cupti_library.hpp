@@ -7,13 +7,8 @@
 
 namespace commroof::recorder {
 
-struct CuptiLibrary {
-  void* handle;
-  cupti::Api api;
-};
-
 /// Takes the job's own CUPTI if it has one, since a process can use only one. Next come `given_path`, the
 /// folders of the job's other CUDA libraries, and the system's.
-std::optional<CuptiLibrary> load_cupti(const std::string& given_path, int driver_major_version);
+std::optional<cupti::Api> load_cupti(const std::string& given_path, int driver_major_version);
 
 }  // namespace commroof::recorder

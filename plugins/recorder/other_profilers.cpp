@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <span>
 #include <utility>
@@ -104,21 +105,24 @@ class Imports {
 
 }  // namespace
 
-void watch_for_other_profilers(const CuptiLibrary& cupti, void (*step_aside)()) {
+void watch_for_other_profilers(void (*step_aside)()) {
   static unsigned long long libraries_seen = 0;
   unsigned long long libraries_added = 0;
   for_each_library([&](const dl_phdr_info& library) { libraries_added = library.dlpi_adds; });
   if (std::exchange(libraries_seen, libraries_added) == libraries_added) return;
+  const std::vector<std::string> paths = loaded_libraries("libcupti");
+  void* const cupti = paths.empty() ? nullptr : dlopen(paths.front().c_str(), RTLD_LAZY | RTLD_NOLOAD);
+  if (cupti == nullptr) return;
   on_first_call = step_aside;
   for (std::size_t index = 0; index < kFirstCalls.size(); ++index) {
     FirstCall* real = nullptr;
-    find_function(cupti.handle, kFirstCalls.at(index).data(), real);
+    find_function(cupti, kFirstCalls.at(index).data(), real);
     real_functions.at(index) = real;
   }
   // dlopen waits for a library that another thread is still binding, and keeps it from being unloaded.
   std::vector<std::string> users;
   for_each_library([&](const dl_phdr_info& library) {
-    if (Imports(library).needs(cupti.handle)) users.emplace_back(library.dlpi_name);
+    if (Imports(library).needs(cupti)) users.emplace_back(library.dlpi_name);
   });
   std::erase_if(users, [](const std::string& path) {
     return !path.empty() && dlopen(path.c_str(), RTLD_LAZY | RTLD_NOLOAD) == nullptr;

@@ -58,6 +58,8 @@ void Recorder::start(LoadedBy loader) {
   auto* const recorder = new Recorder(folder.data(), loader);
   pthread_atfork(nullptr, nullptr, [] { running_recorder = nullptr; });
   running_recorder = recorder;
+  // The job may be starting CUDA only in order to profile.
+  if (loader == LoadedBy::cuda) watch_for_other_profilers(step_aside);
   try {
     const BlockedSignals blocked;
     std::thread(&Recorder::run, recorder).detach();
@@ -102,7 +104,7 @@ std::uint64_t Recorder::last_captured_node(void* stream) {
   void* const node = driver_.last_captured_kernel(stream);
   const std::scoped_lock lock(cupti_mutex_);
   std::uint64_t id = 0;
-  return node != nullptr && open_cupti() && cupti_->api.get_graph_node_id(node, &id) == 0 ? id : 0;
+  return node != nullptr && open_cupti() && cupti_->get_graph_node_id(node, &id) == 0 ? id : 0;
 }
 
 bool Recorder::open_cupti() {
@@ -110,7 +112,7 @@ bool Recorder::open_cupti() {
   cupti_ = load_cupti(given_cupti_, driver_.major_version());
   if (!cupti_) return give_up_cupti(Gap::no_cupti);
   state_ = CuptiState::usable;
-  activities_.emplace(cupti_->api, file_);
+  activities_.emplace(*cupti_, file_);
   // CUPTI can name the nodes of a graph only once it has attached.
   if (!claim_cupti()) return false;
   // Handlers run in reverse order, and the last flush must come before CUPTI's own end.
@@ -119,7 +121,7 @@ bool Recorder::open_cupti() {
 }
 
 bool Recorder::claim_cupti() {
-  watch_for_other_profilers(*cupti_, step_aside);
+  watch_for_other_profilers(step_aside);
   const int status = activities_->subscribe();
   return status == 0 || give_up_cupti(status == cupti::kHasSubscriber ? Gap::other_profiler : Gap::no_cupti);
 }
@@ -137,9 +139,9 @@ void Recorder::step_aside() {
   Recorder* const self = running();
   if (self == nullptr) return;
   const std::scoped_lock lock(self->cupti_mutex_);
-  if (self->state_ != CuptiState::usable) return;
+  if (self->state_ == CuptiState::unusable) return;
   if (self->is_recording_) self->close_window();
-  if (self->activities_->has_buffers_out()) self->activities_->flush(true);
+  if (self->activities_ && self->activities_->has_buffers_out()) self->activities_->flush(true);
   self->give_up_cupti(Gap::other_profiler);
 }
 
@@ -147,7 +149,7 @@ void Recorder::open_window() {
   if (open_cupti() && claim_cupti()) {
     if (activities_->start()) {
       has_recorded_kernels_ = true;
-      cupti_clock_ = cupti_->api.get_timestamp;
+      cupti_clock_ = cupti_->get_timestamp;
     } else {
       give_up_cupti(Gap::no_cupti);
     }
@@ -167,7 +169,6 @@ void Recorder::close_window() {
 /// Between windows CUPTI is free for others. Returns whether it is still claimed.
 bool Recorder::collect_from_cupti(bool is_forced) {
   if (state_ != CuptiState::usable || !activities_->is_subscribed()) return false;
-  watch_for_other_profilers(*cupti_, step_aside);
   if (activities_->has_buffers_out()) activities_->flush(is_forced);
   if (!is_recording_ && !activities_->has_buffers_out()) activities_->unsubscribe();
   return activities_->is_subscribed();
@@ -195,6 +196,7 @@ void Recorder::follow_schedule() {
   bool is_writable = true;
   for (bool goes_on = true;;) {
     std::unique_lock lock(cupti_mutex_);
+    if (state_ != CuptiState::unusable) watch_for_other_profilers(step_aside);
     const Nanos now = wall_clock();
     const std::int64_t calls = calls_.exchange(0);
     const bool should_record =
@@ -219,6 +221,8 @@ void Recorder::follow_schedule() {
 void Recorder::run() {
   try {
     pthread_setname_np(pthread_self(), "commroof");
+    // If another profiler's first call is what starts CUDA, that call has to come before ours.
+    sleep_until(wall_clock() + (50 * kMillisecond));
     driver_.ignore_captures();
     follow_schedule();
   } catch (const std::exception& error) {

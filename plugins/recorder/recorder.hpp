@@ -55,7 +55,7 @@ class Recorder {
 
   std::mutex cupti_mutex_;
   CuptiState state_ = CuptiState::unopened;
-  std::optional<CuptiLibrary> cupti_;
+  std::optional<cupti::Api> cupti_;
   std::optional<ActivityRecords> activities_;
   bool has_recorded_kernels_ = false;
   Nanos recorded_from_ = 0;

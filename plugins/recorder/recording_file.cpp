@@ -48,6 +48,17 @@ bool write_whole(int descriptor, std::string_view text) {
   return true;
 }
 
+bool copy_part(int source, std::size_t from, std::size_t until, int target) {
+  std::string part(1 << 20, '\0');
+  while (from < until) {
+    const ssize_t count =
+        pread(source, part.data(), std::min(part.size(), until - from), static_cast<off_t>(from));
+    if (count <= 0 || !write_whole(target, {part.data(), static_cast<std::size_t>(count)})) return false;
+    from += static_cast<std::size_t>(count);
+  }
+  return true;
+}
+
 }  // namespace
 
 void append_word(std::string& text, std::string_view word) {
@@ -132,15 +143,12 @@ bool RecordingFile::drop_old_events() {
     text = facts_ + captures_;
   }
   const std::size_t head = text.size();
-  text.resize(head + size_ - first);
   const std::filesystem::path path = path_;
   const std::string hidden = path.parent_path() / ("." + path.filename().string());
-  if (pread(descriptor_, text.data() + head, size_ - first, static_cast<off_t>(first)) !=
-      static_cast<ssize_t>(size_ - first))
-    return false;
   const int replacement = open(hidden.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
   if (replacement < 0) return false;
-  if (!write_whole(replacement, text) || std::rename(hidden.c_str(), path_.c_str()) != 0) {
+  if (!write_whole(replacement, text) || !copy_part(descriptor_, first, size_, replacement) ||
+      std::rename(hidden.c_str(), path_.c_str()) != 0) {
     const int error = errno;
     close(replacement);
     unlink(hidden.c_str());
@@ -149,7 +157,7 @@ bool RecordingFile::drop_old_events() {
   }
   close(std::exchange(descriptor_, replacement));
   for (std::size_t& start : batch_starts_) start = start - first + head;
-  size_ = text.size();
+  size_ = size_ - first + head;
   return true;
 }
 
@@ -157,7 +165,7 @@ bool RecordingFile::give_up(int error) {
   (void)dprintf(STDERR_FILENO, "warning: commroof stops recording, because it cannot write %s: %s.\n",
                 path_.c_str(), std::strerror(error));
   if (descriptor_ < 0) return false;
-  // Taking the last batch back makes room for the note.
+  // Taking back what was written of the last batch may make room for the note.
   std::string line;
   append_line(line, "gap", names_of(Gap{}).at(static_cast<std::size_t>(Gap::cut_short)));
   const auto whole = static_cast<off_t>(size_);

@@ -26,12 +26,11 @@ class Schedule {
     std::int64_t kernels;
   };
 
-  Schedule(Limits limits, Nanos now) : limits_(limits), next_start_(now) {
+  Schedule(Limits limits, Nanos now) : limits_(limits), next_start_(now + limits.delay) {
     constexpr Nanos kMaxFirstPeriod = 8000 * kMillisecond;
     while (period() > kMaxFirstPeriod) ++halvings_;
     // Every period must divide the longer ones exactly.
     limits_.every = period() << halvings_;
-    if (limits.delay > 0) next_start_ = start_after(now + limits.delay);
   }
 
   /// `kernels` were recorded since the last call.

@@ -49,7 +49,8 @@ void name_peers(const RanksOfGroups& groups, Timeline& timeline) {
       return peer != ranks.end();
     });
     if (!are_known) call.messages.clear();
-    std::erase_if(call.messages, [&](const Message& message) { return message.peer == timeline.identity.rank; });
+    std::erase_if(call.messages,
+                  [&](const Message& message) { return message.peer == timeline.identity.rank; });
   }
 }
 
@@ -77,7 +78,8 @@ bool may_be_of_one_run(const Timeline& a, const Timeline& b) {
   };
   if (knows_its_job(a) || knows_its_job(b) || communicates(a) != communicates(b)) return false;
   return a.recorded.empty() || b.recorded.empty() ||
-         (a.recorded.front().start < b.recorded.back().end && b.recorded.front().start < a.recorded.back().end);
+         (a.recorded.front().start < b.recorded.back().end &&
+          b.recorded.front().start < a.recorded.back().end);
 }
 
 void find_ranks_of_processes(Timelines& job) {
@@ -98,7 +100,7 @@ void find_ranks_of_processes(Timelines& job) {
   for (Timeline& timeline : job) {
     for (Group& group : timeline.groups) {
       if (group.size == std::ssize(groups[group.name])) group.members = members[group.name];
-      if (!group.description && group.size == timeline.world_size) group.description = "all ranks";
+      if (!group.description && group.size == timeline.world_size) group.description = "world";
     }
     name_peers(groups, timeline);
   }

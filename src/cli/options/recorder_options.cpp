@@ -24,7 +24,8 @@ std::int64_t as_file_size(const std::string& text) {
   const auto min = static_cast<Bytes>(recorder::kMaxBytes.min);
   const auto max = static_cast<Bytes>(recorder::kMaxBytes.max);
   if (const Bytes size = as_size(text); size >= min && size <= max) return static_cast<std::int64_t>(size);
-  throw InputError(fmt::format("'{}' is not a size from {} to {}.", text, format_size(min), format_size(max)));
+  throw InputError(
+      fmt::format("'{}' is not a size from {} to {}.", text, format_size(min), format_size(max)));
 }
 
 std::string as_existing_file(const std::string& text) {
@@ -44,7 +45,8 @@ std::optional<std::string> users_profiler_plugin() {
   static const Regex kSetting(R"((?m)^NCCL_PROFILER_PLUGIN=(\S+))");
   if (environment_value(recorder::kProfilerVariable)) return other_library_in(recorder::kProfilerVariable);
   const std::string own_file = environment_value("HOME").value_or("") + "/.nccl.conf";
-  for (const std::string& file : Strings{environment_value("NCCL_CONF_FILE").value_or(own_file), "/etc/nccl.conf"}) {
+  for (const std::string& file :
+       Strings{environment_value("NCCL_CONF_FILE").value_or(own_file), "/etc/nccl.conf"}) {
     const std::string text = read_file(file).value_or("");
     if (const auto setting = kSetting.search(text); setting && lowercase(setting->at(1)) != "none")
       return std::string(setting->at(1));
@@ -59,7 +61,8 @@ std::optional<std::string> users_profiler_plugin() {
 }  // namespace
 
 void RecorderOptions::add_to(std::vector<Option>& options) {
-  const auto as_kernels = as_integer(static_cast<int>(recorder::kMaxKernels.min), static_cast<int>(recorder::kMaxKernels.max));
+  const auto as_kernels =
+      as_integer(static_cast<int>(recorder::kMaxKernels.min), static_cast<int>(recorder::kMaxKernels.max));
   add_section(
       options, "Recording",
       {value("--delay", "TIME", "Record nothing for this long after CUDA starts, such as 5m", delay_ms,
@@ -70,9 +73,11 @@ void RecorderOptions::add_to(std::vector<Option>& options) {
              as_milliseconds(recorder::kEveryMs)),
        value("--max-kernels", "N", "End a window after this many kernels (100000, or no limit with --window)",
              max_kernels, as_kernels),
-       value("--max-size", "SIZE", "Drop a process's oldest events beyond this size (32M)", max_bytes,
+       value("--max-size", "SIZE",
+             "Drop a process's oldest events beyond this size (32M, or 512M with --window)", max_bytes,
              as_file_size),
-       value("--cupti", "FILE", "The libcupti.so for a job that has none of its own", cupti, as_existing_file)});
+       value("--cupti", "FILE", "The libcupti.so for a job that has none of its own", cupti,
+             as_existing_file)});
 }
 
 std::vector<Variable> RecorderOptions::variables(const std::string& folder) const {
@@ -83,18 +88,22 @@ std::vector<Variable> RecorderOptions::variables(const std::string& folder) cons
   const std::optional<std::string> plugin = users_profiler_plugin();
   if (injected || plugin) {
     const char* const lost = injected ? "no kernels" : "no sizes";
-    print_diagnostic(fmt::format("note: the job already has a profiler, {}. It stays, so commroof records {}.\n",
-                                 printable(injected ? *injected : *plugin), injected && plugin ? "nothing" : lost));
+    print_diagnostic(
+        fmt::format("note: the job already has a profiler, {}. It stays, so commroof records {}.\n",
+                    printable(injected ? *injected : *plugin), injected && plugin ? "nothing" : lost));
   }
-  std::vector<Variable> all{{recorder::kFolderVariable, std::filesystem::absolute(folder).lexically_normal()}};
+  std::vector<Variable> all{
+      {recorder::kFolderVariable, std::filesystem::absolute(folder).lexically_normal()}};
   if (!injected) all.push_back({recorder::kInjectionVariable, library});
   if (!plugin) all.push_back({recorder::kProfilerVariable, library});
+  // Whoever names a length wants all of it.
+  const auto bytes = window_ms && !max_bytes ? std::optional<std::int64_t>(512 * kMiB) : max_bytes;
   const auto kernels = window_ms && !max_kernels ? std::optional(recorder::kMaxKernels.max) : max_kernels;
   for (const auto& [setting, number] : {std::pair{recorder::kDelayMs, delay_ms},
                                         {recorder::kWindowMs, window_ms},
                                         {recorder::kEveryMs, every_ms},
                                         {recorder::kMaxKernels, kernels},
-                                        {recorder::kMaxBytes, max_bytes}}) {
+                                        {recorder::kMaxBytes, bytes}}) {
     if (number) all.push_back({setting.variable, std::to_string(*number)});
   }
   if (cupti) all.push_back({recorder::kCuptiVariable, *cupti});

@@ -35,6 +35,7 @@ Finding machine_slows_calls(const Result& result, const IdleComparison& comparis
 }
 
 Finding job_slows_calls(const TracedJob& job, const IdleComparison& comparison) {
+  constexpr double kMinShareOfStep = 0.03;
   Finding finding{
       .id = FindingId::slower_in_job,
       .message = fmt::format(
@@ -43,10 +44,15 @@ Finding job_slows_calls(const TracedJob& job, const IdleComparison& comparison) 
           period_of(job), with_share_of_step(comparison.job_excess_us, job)),
       .remedy =
           "Compute beside a collective takes SMs and memory bandwidth from it, which is the price of "
-          "overlap. "
-          "If little compute overlaps, compare the job's NCCL version and settings with this measurement's.",
+          "overlap. If little compute overlaps, compare the job's NCCL version and settings with this "
+          "measurement's.",
       .headline = comparison.machine_is_slow ? "The job makes its transfers slower still."
                                              : "The job makes its transfers slow."};
+  if (comparison.job_excess_us < kMinShareOfStep * job.step_us) {
+    finding.headline = "The transfers are slower in the job than on the idle machine, but that costs little.";
+    finding.remedy.reset();
+    return finding;
+  }
   if (comparison.unmeasured_hosts.empty()) return finding;
   finding.headline = "The transfers are slower in the job than on this idle machine.";
   finding.message +=

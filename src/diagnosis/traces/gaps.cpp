@@ -118,7 +118,8 @@ std::optional<Finding> lacks_sizes(const TracedJob& job) {
     remedy = "Kernels in CUDA graphs carry no sizes. To see those, record the job with commroof profile.";
   if (job.profiler == Profiler::recorder)
     remedy =
-        "Only NCCL tells the recorder its sizes: from 2.27 on, and in CUDA graphs from 2.28 on. An engine's "
+        "Only NCCL tells the recorder its sizes: from 2.27.5 on, and in CUDA graphs from 2.28 on. An "
+        "engine's "
         "own "
         "all-reduce does not.";
   return Finding{

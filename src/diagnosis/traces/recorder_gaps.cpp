@@ -11,7 +11,8 @@ using recorder::Gap;
 
 Finding finding_for_gap(Gap gap, const TracedJob& job, const std::string& who) {
   const auto note = [](std::string message, std::optional<std::string> remedy = {}) {
-    return Finding{.id = FindingId::recorder_note, .message = std::move(message), .remedy = std::move(remedy)};
+    return Finding{
+        .id = FindingId::recorder_note, .message = std::move(message), .remedy = std::move(remedy)};
   };
   switch (gap) {
     case Gap::no_cupti:
@@ -22,20 +23,25 @@ Finding finding_for_gap(Gap gap, const TracedJob& job, const std::string& who) {
                               job.has_times ? " from then on" : ""),
                   job.has_times ? std::nullopt : std::optional("Run the job once without that profiler."));
     case Gap::other_plugin:
-      return note(fmt::format("NCCL has another profiler plugin in {}, and loads only one. So the recorder got "
-                              "no sizes or communicators.", who),
-                  "Run the job once without NCCL_PROFILER_PLUGIN.");
+      return note(
+          fmt::format("NCCL has another profiler plugin in {}, and loads only one. So the recorder got "
+                      "no sizes or communicators.",
+                      who),
+          "Run the job once without NCCL_PROFILER_PLUGIN.");
     case Gap::no_plugin:
-      return note(fmt::format("NCCL did not load the recorder in {}, so it got no sizes or communicators.", who),
-                  "It needs NCCL 2.27 or later, and no other profiler plugin.");
+      return note(
+          fmt::format("NCCL did not load the recorder in {}, so it got no sizes or communicators.", who),
+          "It needs NCCL 2.27.5 or later, and no other profiler plugin.");
     case Gap::cut_short:
-      return note(fmt::format("The recording of {} stops early, because the process was killed or the disk was "
-                              "full. What it had written by then is used.", who));
-    case Gap::lost_records:
-      break;
+      return note(
+          fmt::format("The recording of {} stops early, because the process was killed or the disk was "
+                      "full. What it had written by then is used.",
+                      who));
+    case Gap::lost_records: break;
   }
   return {.id = FindingId::incomplete_traces,
-          .message = fmt::format("The recorder lost events of {}, so counts may be too low and idle times too high.", who),
+          .message = fmt::format(
+              "The recorder lost events of {}, so counts may be too low and idle times too high.", who),
           .remedy = "Record to a faster disk, or with a lower --max-kernels."};
 }
 
@@ -52,17 +58,19 @@ Findings find_gaps_of_recorder(const TracedJob& job) {
     findings.push_back(finding_for_gap(gap, job, are_all ? "all ranks" : describe_traced_ranks(job, ranks)));
   }
   if (job.missed_groups > 0) {
-    findings.push_back(
-        {.id = FindingId::incomplete_traces,
-         .message = fmt::format("The job also uses {} with no call in these steps. Its real step may be longer "
-                                "than a window, as with gradient accumulation, and then cost more communication.",
-                                counted(job.missed_groups, "communicator")),
-         .remedy = "Give commroof profile a --window of four whole steps or more."});
+    findings.push_back({.id = FindingId::incomplete_traces,
+                        .message = fmt::format(
+                            "The job also uses {} with no call in these steps. Its real step may be longer "
+                            "than a window, as with gradient accumulation, and then cost more communication.",
+                            counted(job.missed_groups, "communicator")),
+                        .remedy = "Give commroof profile a --window of four whole steps or more."});
   }
   if (job.pauses > 0) {
-    findings.push_back({.id = FindingId::recorder_note,
-                        .message = fmt::format("The figures leave out {} in which all GPUs stood idle for many "
-                                               "times a usual step.", counted(job.pauses, "pause"))});
+    findings.push_back(
+        {.id = FindingId::recorder_note,
+         .message = fmt::format("The figures leave out {} in which all GPUs stood idle for many "
+                                "times a usual step.",
+                                counted(job.pauses, "pause"))});
   }
   return findings;
 }

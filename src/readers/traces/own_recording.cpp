@@ -259,7 +259,10 @@ class RecordingReader {
   void read_captured_call(LineWords& words) {
     const GraphNode node{words.number(), words.number()};
     const RecordedCall call = call_in(words);
-    if (words.is_whole()) calls_.captured.emplace(node, call);
+    if (!words.is_whole()) return;
+    calls_.captured.emplace(node, call);
+    // A file that has dropped old events may have a capture twice, each time with its peers.
+    calls_.peers.erase({call.communicator, call.number});
   }
 
   void read_peer(LineWords& words) {

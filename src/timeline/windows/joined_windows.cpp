@@ -12,19 +12,29 @@ namespace {
 
 using MatchedWindows = std::vector<MatchedWindow>;
 
+Nanos weight_of(const MatchedWindows& windows) {
+  Nanos weight = 0;
+  for (const MatchedWindow& window : windows)
+    weight += window.compute * (window.shared.is_first ? 1 : 8) * (window.steps.empty() ? 1 : 3);
+  return weight;
+}
+
+Nanos length_of(const std::vector<SharedWindow>& windows) {
+  Nanos length = 0;
+  for (const SharedWindow& window : windows) length += window.time.length();
+  return length;
+}
+
 /// Keeps the windows that have the same ranks and the same kind of step, and among those kinds the busiest.
 MatchedWindows alike_windows(const Timelines& timelines, const std::vector<SharedWindow>& shared) {
   std::vector<std::optional<MatchedWindow>> matched(shared.size());
-  for_each_in_parallel(shared.size(), [&](std::size_t index) { matched[index].emplace(timelines, shared[index]); });
+  for_each_in_parallel(shared.size(),
+                       [&](std::size_t index) { matched[index].emplace(timelines, shared[index]); });
   std::map<std::pair<std::size_t, std::vector<std::size_t>>, MatchedWindows> by_kind;
   for (std::optional<MatchedWindow>& window : matched)
     by_kind[{window->kernels_per_step, window->shared.ranks}].push_back(std::move(*window));
-  const auto best = std::ranges::max_element(by_kind, {}, [](const auto& kind) {
-    Nanos compute = 0;
-    for (const MatchedWindow& window : kind.second) compute += window.compute;
-    // The steps of a start-up, such as its broadcasts of weights, hardly compute.
-    return kind.first.first > 0 ? compute * 10 : compute;
-  });
+  const auto best =
+      std::ranges::max_element(by_kind, {}, [](const auto& kind) { return weight_of(kind.second); });
   return best == by_kind.end() ? MatchedWindows{} : std::move(best->second);
 }
 
@@ -33,12 +43,18 @@ bool has_steps(const MatchedWindows& windows) { return !windows.empty() && !wind
 MatchedWindows choose_windows(const Timelines& timelines) {
   constexpr std::size_t kEnoughSteps = 10;
   MatchedWindows chosen;
+  Nanos length = 0;
   for (const std::vector<SharedWindow>& shared : find_shared_windows(timelines)) {
+    if (length_of(shared) < 2 * length) continue;
+    length = length_of(shared);
     MatchedWindows windows = alike_windows(timelines, shared);
-    if (chosen.empty() || has_steps(windows)) chosen = std::move(windows);
-    if (has_steps(chosen)) break;
+    // Fewer ranks are better only if the time that more of them share shows another phase of the job.
+    if (chosen.empty() ||
+        (has_steps(windows) && windows.front().kernels_per_step != chosen.front().kernels_per_step &&
+         weight_of(windows) > weight_of(chosen)))
+      chosen = std::move(windows);
   }
-  if (chosen.size() < 2) return chosen;
+  if (chosen.size() < 2 || !chosen.front().shared.is_first) return chosen;
   // The first window may hold the start-up, so it is used only if the others have too little.
   std::size_t later_steps = 0;
   Nanos later_compute = 0;
@@ -46,7 +62,8 @@ MatchedWindows choose_windows(const Timelines& timelines) {
     later_steps += window.steps.size();
     later_compute += window.compute;
   }
-  if (later_steps >= kEnoughSteps || later_compute * 2 >= chosen.front().compute) chosen.erase(chosen.begin());
+  if (later_steps >= kEnoughSteps || later_compute * 2 >= chosen.front().compute)
+    chosen.erase(chosen.begin());
   return chosen;
 }
 
@@ -96,7 +113,8 @@ MatchedJob join_windows(Timelines timelines, TracedJob& summary) {
     add_bytes_of_calls(timeline);
   }
   summary.windows = windows.size();
-  if (has_steps(windows)) summary.missed_groups = count_missed_groups(timelines, windows.front().steps.front().start);
+  if (has_steps(windows))
+    summary.missed_groups = count_missed_groups(timelines, windows.front().steps.front().start);
   return MatchedJob(std::move(timelines), splicer.take_channels());
 }
 

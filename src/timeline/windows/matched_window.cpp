@@ -17,13 +17,22 @@ double median_length(const std::vector<Interval>& steps) {
   return stats::median(std::move(lengths));
 }
 
+/// In a window that is shorter than two steps, layers repeat too. But much other work then lies around them.
+bool is_part_of_a_longer_step(const std::vector<Interval>& steps, const Coverage& compute,
+                              const SharedWindow& window) {
+  const Nanos within = compute.within({steps.front().start, steps.back().end});
+  const Nanos around =
+      compute.within({window.is_first ? steps.front().start : window.time.start, window.time.end}) - within;
+  return around > (within / 4) + (3 * within / std::ssize(steps));
+}
+
 /// The first step may lack kernels that were queued before the window, and the next few may still warm up.
 void drop_first_steps(std::vector<Interval>& steps) {
   if (steps.size() < 4) return;
   const double usual = median_length(steps);
-  const auto steady = std::find_if(steps.begin() + 1, steps.begin() + (std::ssize(steps) / 3), [&](Interval step) {
-    return static_cast<double>(step.length()) < 1.5 * usual;
-  });
+  const auto steady =
+      std::find_if(steps.begin() + 1, steps.begin() + (std::ssize(steps) / 3),
+                   [&](Interval step) { return static_cast<double>(step.length()) < 1.5 * usual; });
   steps.erase(steps.begin(), steady);
 }
 
@@ -33,7 +42,8 @@ std::size_t drop_pauses(MatchedWindow& window) {
   const double usual = median_length(window.steps);
   const auto is_idle = [&](Interval step, std::size_t rank) {
     Nanos busy = 0;
-    for (const Activity& activity : beginning_in(window.timelines[rank].activities, moved(step, window.ahead[rank])))
+    for (const Activity& activity :
+         beginning_in(window.timelines[rank].activities, moved(step, window.ahead[rank])))
       busy += activity.time.length();
     return busy * 2 < step.length();
   };
@@ -48,19 +58,23 @@ std::size_t drop_pauses(MatchedWindow& window) {
 MatchedWindow::MatchedWindow(const Timelines& all, SharedWindow window)
     : shared(std::move(window)), timelines(cut_out(all, shared)), channels(match_calls(timelines)) {
   // The first rank makes the steps of all windows alike, where the one with the most calls would vary.
-  const auto caller = std::ranges::find_if(shared.ranks, [&](std::size_t rank) { return !timelines[rank].calls.empty(); });
+  const auto caller =
+      std::ranges::find_if(shared.ranks, [&](std::size_t rank) { return !timelines[rank].calls.empty(); });
   const std::size_t reference = caller == shared.ranks.end() ? shared.ranks.front() : *caller;
   const std::vector<Clock> clocks = find_waits(timelines, channels).clocks;
   for (const Clock& clock : clocks)
-    ahead.push_back(clock.reference == clocks[reference].reference ? clock.ahead - clocks[reference].ahead : 0);
+    ahead.push_back(clock.reference == clocks[reference].reference ? clock.ahead - clocks[reference].ahead
+                                                                   : 0);
 
   Repetition repetition = find_repetition(timelines[reference]);
   steps = std::move(repetition.steps);
   const auto [least, most] = std::ranges::minmax(ahead);
   shared.time = {shared.time.start - least, std::max(shared.time.start - least, shared.time.end - most)};
-  std::erase_if(steps, [&](Interval step) { return step.start < shared.time.start || step.end > shared.time.end; });
+  std::erase_if(steps,
+                [&](Interval step) { return step.start < shared.time.start || step.end > shared.time.end; });
   const Coverage kernels(intervals_of(timelines[reference], Activity::Kind::compute));
-  if (steps.empty()) {
+  if (steps.empty() || is_part_of_a_longer_step(steps, kernels, shared)) {
+    steps.clear();
     compute = kernels.total();
     return;
   }

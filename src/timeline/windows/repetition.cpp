@@ -9,7 +9,7 @@
 namespace commroof::timeline {
 namespace {
 
-/// A kernel, a call of one size, or the launch of a graph. A place counts the kernels of communication that
+/// A kernel, or a call of one size. A place counts the kernels of communication that
 /// were launched before it.
 struct Landmark {
   std::vector<std::size_t> places{};
@@ -36,14 +36,14 @@ LaunchOrder in_launch_order(const Timeline& timeline) {
     return kernel->launched == kNever ? kernel->time.start : kernel->launched;
   });
   std::map<std::tuple<std::uint32_t, std::optional<std::size_t>, std::optional<Bytes>>, Landmark> by_kind;
-  Landmark graphs;
   LaunchOrder order;
   Nanos compute = 0;
   Nanos last_launch = kNever;
+  std::size_t place = 0;
   for (const Activity* const kernel : kernels) {
-    const std::size_t place = order.compute_before.size() - 1;
-    if (kernel->in_graph && kernel->launched != last_launch) graphs.add(place, 0);
-    if (kernel->in_graph) graphs.time += kernel->time.length();
+    // The kernels of a graph all have the place of its launch, so no step is shorter than that.
+    if (kernel->launched == kNever || kernel->launched != last_launch)
+      place = order.compute_before.size() - 1;
     last_launch = kernel->launched;
     if (kernel->kind == Activity::Kind::compute) {
       by_kind[{kernel->name, {}, {}}].add(place, kernel->time.length());
@@ -57,7 +57,6 @@ LaunchOrder in_launch_order(const Timeline& timeline) {
     // In a job that only communicates, each call counts a little.
     order.compute_before.push_back(++compute);
   }
-  order.landmarks.push_back(std::move(graphs));
   for (auto& [kind, landmark] : by_kind) order.landmarks.push_back(std::move(landmark));
   return order;
 }

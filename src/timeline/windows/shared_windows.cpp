@@ -54,6 +54,7 @@ std::vector<std::vector<SharedWindow>> find_shared_windows(const Timelines& time
       count += change;
     }
     std::erase_if(windows, [](const SharedWindow& window) { return window.ranks.empty(); });
+    if (!windows.empty()) windows.front().is_first = true;
   }
   return all;
 }

@@ -10,6 +10,7 @@ namespace commroof::timeline {
 struct SharedWindow {
   Interval time{};
   std::vector<std::size_t> ranks{};
+  bool is_first = false;  ///< It may hold the start-up.
 };
 
 /// Each entry has the windows of at least so many ranks, and the entry with the most ranks comes first.

@@ -1,6 +1,6 @@
 // A made-up job of several processes, which drives the recorder through the stand-ins. Its arguments are
 // NAME=NUMBER, and `option` shows their names. Each step takes 10 ms and has three layers, whose collectives
-// move 2, 4 and 6 MiB in 300 µs each.
+// move 2, 4 and 6 MiB in 48 µs each.
 
 #include <sys/resource.h>
 #include <sys/wait.h>
@@ -79,7 +79,7 @@ class Rank {
     for (std::size_t layer = 0; layer < kLayers; ++layer) {
       const auto jitter = static_cast<std::int64_t>(random() % 20'000);
       const std::int64_t arrival = own + compute(rank_ == option("slow")) + jitter;
-      const std::int64_t end = last + compute(option("slow") >= 0) + jitter + (300 * kUs);
+      const std::int64_t end = last + compute(option("slow") >= 0) + jitter + (48 * kUs);
       run("_ZN5model4gemmEv", own, arrival, 2 * layer);
       const auto communicate = [&] { run("ncclDevKernel_Generic", arrival, end, (2 * layer) + 1); };
       is_graph_ ? communicate() : nccl_.run_group(operations_of(layer), false, communicate);
