@@ -106,12 +106,17 @@ TEST(RecordedWindows, WithoutAStepThatRepeatsTheJobIsNotCalledNormal) {
 TEST(RecordedWindows, TheLayersOfAStepThatIsLongerThanItsWindowAreNotTakenForSteps) {
   for (const bool in_graph : {false, true}) {
     // Each step has 21 ms of layers, and then 12 ms of other work.
-    const SimulatedRecordings job{.layers = 100,
-                                  .steps = 9,
-                                  .in_graph = in_graph,
-                                  .windows = {{0, 5e3}, {6e4, 101e3}, {19e4, 235e3}},
-                                  .rare_kernel = {1, 12e3}};
+    SimulatedRecordings job{.layers = 100,
+                            .steps = 2,
+                            .in_graph = in_graph,
+                            .windows = {{0, 5e3}, {3e4, 1e5}},
+                            .rare_kernel = {1, 12e3}};
     EXPECT_THAT(findings_on_recordings(job.files()), HasSubstr("No step repeats")) << in_graph;
+    // Where that work lies between layers, it still counts, and is not taken for a pause.
+    job.steps = 3;
+    job.windows.back().second = 75e3;
+    const TimeSplit split = mean_split(only_job_in(job.files())).value();
+    EXPECT_LT(split.exposed_us() / split.total_us(), 0.05) << in_graph;
   }
 }
 

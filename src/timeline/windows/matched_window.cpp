@@ -40,16 +40,20 @@ void drop_first_steps(std::vector<Interval>& steps) {
 std::size_t drop_pauses(MatchedWindow& window) {
   constexpr double kMinPause = 5;
   const double usual = median_length(window.steps);
-  const auto is_idle = [&](Interval step, std::size_t rank) {
-    Nanos busy = 0;
-    for (const Activity& activity :
-         beginning_in(window.timelines[rank].activities, moved(step, window.ahead[rank])))
-      busy += activity.time.length();
-    return busy * 2 < step.length();
-  };
+  std::vector<Interval> pauses = window.steps;
+  std::erase_if(pauses,
+                [&](Interval step) { return static_cast<double>(step.length()) <= kMinPause * usual; });
+  for (const std::size_t rank : window.shared.ranks) {
+    if (pauses.empty()) break;
+    std::vector<Interval> activities;
+    for (const Activity& activity : window.timelines[rank].activities) activities.push_back(activity.time);
+    const Coverage busy(std::move(activities));
+    std::erase_if(pauses, [&](Interval step) {
+      return busy.within(moved(step, window.ahead[rank])) * 2 >= step.length();
+    });
+  }
   return std::erase_if(window.steps, [&](Interval step) {
-    return static_cast<double>(step.length()) > kMinPause * usual &&
-           std::ranges::all_of(window.shared.ranks, [&](std::size_t rank) { return is_idle(step, rank); });
+    return std::ranges::binary_search(pauses, step.start, {}, &Interval::start);
   });
 }
 
