@@ -22,6 +22,7 @@ struct HelpSection {
 constexpr std::string_view kFirstSteps =
     "  commroof run\n"
     "  commroof check all_reduce.log\n"
+    "  commroof profile -o prof -- torchrun --nproc-per-node 8 train.py\n"
     "  commroof decode --model llama-3.1-70b --system h100_sxm\n";
 
 std::string term_of(const Option& option) {

@@ -7,6 +7,7 @@
 #include "support/process.hpp"
 #include "support/reading.hpp"
 #include "support/simulated_job.hpp"
+#include "support/simulated_recordings.hpp"
 #include "support/simulated_traces.hpp"
 #include "util/regex.hpp"
 
@@ -38,7 +39,7 @@ Strings commands_on(const fs::path& page) {
 }
 
 bool measures_gpus(const std::string& line) {
-  static const Regex kMeasuring(R"(commroof"? (?:run|bench|tune|study [^-])|--replay)");
+  static const Regex kMeasuring(R"(commroof"? (?:run|bench|tune|study [^-]|profile .*-- )|--replay)");
   return kMeasuring.matches(line.substr(0, line.find('#')));
 }
 
@@ -51,6 +52,7 @@ void take_options_of(const std::string& line) {
   if (command == commands.end()) throw InputError("no such command");
   const auto words = split_words(call[2]);
   for (std::size_t i = 0; i < words.size(); ++i) {
+    if (words[i] == "--") break;
     if (!words[i].starts_with('-')) continue;
     const cli::Option* const option = command->find_option(words[i]);
     if (option == nullptr || option->hidden) throw InputError(fmt::format("no option {}", words[i]));
@@ -83,6 +85,8 @@ class Manual : public InFolder {
       for (std::size_t rank = 0; rank < traces.size(); ++rank)
         write(fmt::format("{}/rank{}.json", folder, rank), traces[rank]);
     }
+    for (const std::string& file : SimulatedRecordings{}.files())
+      write(fmt::format("prof/{}.commroof", std::hash<std::string>{}(file)), file);
     write("config.json", sample("model-config.json"));
     for (const char* name : {"latency", "my-study", "upgrade"})
       write(fmt::format("{}/result.json", name), read_file(in_source("tests/stored/1/study.json")).value());
