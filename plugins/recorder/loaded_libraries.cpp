@@ -13,7 +13,7 @@ void for_each_library(const std::function<void(const dl_phdr_info&)>& visit) {
   [[maybe_unused]] static const int kRegistered =
       pthread_atfork([] { no_fork.lock(); }, [] { no_fork.unlock(); }, [] { no_fork.unlock(); });
   const std::scoped_lock lock(no_fork);
-  auto* visitor = &visit;
+  const auto* visitor = &visit;
   dl_iterate_phdr(
       [](dl_phdr_info* library, std::size_t /*size*/, void* data) {
         (**static_cast<decltype(visitor)*>(data))(*library);

@@ -26,8 +26,8 @@ int try_to_become(ChildCommand& command) {
   return error == ENOENT ? 127 : 126;
 }
 
-/// The terminal signals the whole process group, so the job has that signal already. Only a hangup may go to us
-/// alone.
+/// The terminal signals the whole process group, so the job has that signal already. Only a hangup may go to
+/// us alone.
 bool has_reached_the_job(const siginfo_t& signal, pid_t job) {
   return signal.si_code == SI_KERNEL ? signal.si_signo != SIGHUP : signal.si_pid == job;
 }
@@ -49,7 +49,8 @@ int run_in_foreground(const ChildCommand& command) {
   sigset_t signals;
   sigset_t before;
   sigemptyset(&signals);
-  for (const int number : {SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM, SIGABRT, SIGXCPU})
+  for (const int number :
+       {SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM, SIGABRT, SIGXCPU})
     sigaddset(&signals, number);
   // If SIGCHLD were ignored, the job's status would be thrown away.
   const auto on_child = std::signal(SIGCHLD, SIG_DFL);

@@ -45,8 +45,7 @@ void CallCollector::apply(const CallFacts& facts, Call& call) {
   const auto group = groups_.find(facts.group);
   if (group == groups_.end()) return;
   if (!call.group) call.group = group->second;
-  for (const Message& message : facts.messages)
-    call.messages.emplace_back(message).group = group->second;
+  for (const Message& message : facts.messages) call.messages.emplace_back(message).group = group->second;
   if (!facts.is_send || call.collective != Collective::sendrecv) return;
   if (const auto peer = peer_in_job(facts, group->second))
     call.messages.push_back({group->second, *peer, *facts.is_send});

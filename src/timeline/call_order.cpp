@@ -79,8 +79,11 @@ double unsteadiness_at(const Lane& a, const Lane& b, std::ptrdiff_t shift, doubl
 std::ptrdiff_t shift_by_wall_clock(const Lane& a, const Lane& b) {
   constexpr std::ptrdiff_t kMaxShift = 2048;
   const std::ptrdiff_t middle = a.size() / 2;
-  const auto distance = [&](std::ptrdiff_t place) { return std::abs(gap_of_ends(a, b, middle, place - middle)); };
-  const std::ptrdiff_t nearest = std::ranges::min(std::views::iota(std::ptrdiff_t{0}, b.size()), {}, distance);
+  const auto distance = [&](std::ptrdiff_t place) {
+    return std::abs(gap_of_ends(a, b, middle, place - middle));
+  };
+  const std::ptrdiff_t nearest =
+      std::ranges::min(std::views::iota(std::ptrdiff_t{0}, b.size()), {}, distance);
   std::ptrdiff_t best = nearest - middle;
   double least = unsteadiness_at(a, b, best, HUGE_VAL);
   for (std::ptrdiff_t change = 1; change <= std::min(kMaxShift, b.size()); ++change) {

@@ -6,8 +6,8 @@
 #include <set>
 #include <utility>
 
-#include "timeline/steps.hpp"
 #include "timeline/processes.hpp"
+#include "timeline/steps.hpp"
 
 namespace commroof::timeline {
 namespace {

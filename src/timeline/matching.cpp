@@ -18,7 +18,7 @@ constexpr double kMaxUnnamedScatter = 0.3;
 using Lanes = std::vector<Lane>;
 
 void append(Lanes& lanes, std::size_t rank, const Timeline& timeline, std::size_t call,
- std::optional<std::int64_t> sequence = {}) {
+            std::optional<std::int64_t> sequence = {}) {
   if (lanes.empty() || lanes.back().rank != rank) lanes.push_back({rank, &timeline});
   lanes.back().calls.push_back(call);
   lanes.back().sequences.push_back(sequence);
@@ -145,9 +145,8 @@ Channel match_named(const Lanes& lanes) {
   std::vector<std::ptrdiff_t> shifts;
   for (const Lane& lane : lanes) {
     const std::ptrdiff_t by_steps = shift_by_steps(lanes.front(), lane);
-    const bool is_evident =
-        has_loose_ends && lane.timeline->profiler != Profiler::recorder &&
-        (lane.size() - by_steps == lanes.front().size() || !lane.timeline->steps.empty());
+    const bool is_evident = has_loose_ends && lane.timeline->profiler != Profiler::recorder &&
+                            (lane.size() - by_steps == lanes.front().size() || !lane.timeline->steps.empty());
     const Pairing pairing = is_evident ? Pairing{by_steps, 0} : best_pairing(lanes.front(), lane, true);
     if (pairing.scatter > kMaxNamedScatter) return channel;
     shifts.push_back(pairing.shift);

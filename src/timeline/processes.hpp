@@ -12,8 +12,8 @@ void drop_helper_processes(Timelines& timelines);
 /// For two of the recorder's timelines that share no communicator.
 bool may_be_of_one_run(const Timeline& a, const Timeline& b);
 
-/// Keeps the launcher's ranks if they tell the processes apart, and otherwise takes those of a communicator that
-/// all share. Then it names the members of groups, and the peers of messages, by those ranks.
+/// Keeps the launcher's ranks if they tell the processes apart, and otherwise takes those of a communicator
+/// that all share. Then it names the members of groups, and the peers of messages, by those ranks.
 void find_ranks_of_processes(Timelines& job);
 
 }  // namespace commroof::timeline

@@ -92,7 +92,8 @@ Timeline Recording::timeline_of(GpuEvents& gpu) {
   const std::vector<std::size_t> order = order_of_starts(gpu.events);
   const Nanos middle = gpu.events[order[order.size() / 2]].time.start;
   const auto is_misdated = [&](Interval time) {
-    return common.recorded.empty() && (time.start < middle - kMaxDistance || time.end > middle + kMaxDistance);
+    return common.recorded.empty() &&
+           (time.start < middle - kMaxDistance || time.end > middle + kMaxDistance);
   };
 
   std::erase_if(timeline.calls, [&](const Call& call) { return is_misdated(call.time); });

@@ -9,8 +9,8 @@
 #include "timeline/jobs.hpp"
 #include "timeline/stragglers.hpp"
 #include "timeline/transfers.hpp"
-#include "util/parallel.hpp"
 #include "timeline/windows/joined_windows.hpp"
+#include "util/parallel.hpp"
 
 namespace commroof::timeline {
 namespace {

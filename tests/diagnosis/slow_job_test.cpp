@@ -83,13 +83,15 @@ TEST_F(SlowJob, IsNotNormalIfTheTracesDoNotShowThatTheyAreOfAllRanks) {
   EXPECT_EQ(answer("t"), "unknown: step-time incomplete-traces");
 }
 
-TEST(SlowJobAnalysis, TakesNoMeasurementOnASharedGpuForThatOfALink) {
+TEST(SlowJobAnalysis, TakesNoMeasurementOnASharedGpuOrASlowMachineForThatOfAHealthyLink) {
   Result result = read_traces(SimulatedTraces{.tp = 8, .dp = 1, .transfer_us = 900}.traces());
-  result.runs = read_text(CurveLog{.busbw_gbs = 30}.text()).runs;
-  EXPECT_NE(analysis::judge_transfers(result, result.jobs.at(0)).at(0).measurement, nullptr);
+  const auto health = [&] { return analysis::judge_transfers(result, result.jobs.at(0)).at(0); };
+  result.runs = read_text(CurveLog{}.text()).runs;
+  EXPECT_NE(health().measurement, nullptr);
   result.runs.at(0).medium = Medium::shared_gpu;
-  EXPECT_EQ(analysis::judge_transfers(result, result.jobs.at(0)).at(0).state,
-            analysis::TransferHealth::State::slow);
+  EXPECT_EQ(health().measurement, nullptr);
+  result.runs = read_text(CurveLog{.busbw_gbs = 30}.text()).runs;
+  EXPECT_EQ(health().state, analysis::TransferHealth::State::slow);
 }
 
 TEST_F(SlowJob, FindsALinkThatIsSlowOnlyAtTimes) {

@@ -193,7 +193,7 @@ TEST(RecordedOnAGpu, APytorchJobWithEveryKindOfCallGetsItsGroupsSizesAndStages) 
   const TracedJob job = readers::read_inputs({in_source("tests/samples/profile")}, {}).jobs.at(0);
   Strings calls;
   for (const TracedTransfer& transfer : job.transfers) {
-    if (transfer.collective != Collective::sendrecv) EXPECT_EQ(transfer.calls, 1);
+    EXPECT_TRUE(transfer.calls == 1 || transfer.collective == Collective::sendrecv) << transfer.calls;
     calls.push_back(fmt::format("{} among {}", describe_call(transfer), transfer.members.value_or("?")));
   }
   EXPECT_THAT(calls,

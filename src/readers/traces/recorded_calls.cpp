@@ -60,7 +60,8 @@ std::unordered_map<std::int64_t, const RecordedCall*> calls_by_launch(const Reco
   return calls;
 }
 
-/// Instantiating a graph copies it. The copy keeps the numbers of its nodes, but is numbered as the next graph.
+/// Instantiating a graph copies it. The copy keeps the numbers of its nodes, but is numbered as the next
+/// graph.
 class CapturedGraphs {
  public:
   explicit CapturedGraphs(const std::multimap<GraphNode, RecordedCall>& captured) {
@@ -91,7 +92,8 @@ class CapturedGraphs {
     const auto facts = [](const RecordedCall* call) {
       return std::tie(call->communicator, call->collective, call->bytes, call->received);
     };
-    return std::ranges::all_of(nodes, [&](std::int64_t node) { return facts(a.at(node)) == facts(b.at(node)); });
+    return std::ranges::all_of(nodes,
+                               [&](std::int64_t node) { return facts(a.at(node)) == facts(b.at(node)); });
   }
 
   std::map<std::int64_t, CallsByNode> graphs_;
@@ -150,7 +152,8 @@ void RecordedCalls::add_without_times(timeline::Timeline& timeline) const {
     timeline.identity.bytes = timeline.identity.bytes.value_or(0) + facts.bytes.value_or(0);
   };
   for (const Eager& one : eager) add(one.call, one.time.end, false);
-  for (const auto& [place, call] : captured) add(call, timeline.calls.empty() ? 0 : timeline.calls.back().time.end, true);
+  for (const auto& [place, call] : captured)
+    add(call, timeline.calls.empty() ? 0 : timeline.calls.back().time.end, true);
   std::ranges::stable_sort(timeline.calls, {}, [](const timeline::Call& call) { return call.time.start; });
 }
 

@@ -82,8 +82,8 @@ std::optional<Cycle> cycle_of(const Landmark& landmark, const LaunchOrder& order
       *std::ranges::max_element(rounds_by_length, {}, [](const auto& entry) { return entry.second.second; });
   const std::size_t length = usual.first;
   const auto first = std::ranges::adjacent_find(places, [&](auto a, auto b) { return b - a == length; });
-  const auto last =
-      std::adjacent_find(places.rbegin(), places.rend(), [&](auto b, auto a) { return b - a == length; });
+  const auto last = std::ranges::adjacent_find(places.rbegin(), places.rend(),
+                                               [&](auto b, auto a) { return b - a == length; });
   Cycle cycle{length, {first, last.base()}, usual.second.second, landmark.time};
   // A kernel that comes at several places of a step also has some distances that repeat.
   const bool is_regular = usual.second.first * 3 > (cycle.places.size() - 1) * 2 &&

@@ -27,7 +27,9 @@ void Splicer::append_events(const MatchedWindow& window, Interval time, bool is_
 }
 
 void Splicer::append_channel(const Channel& channel, const NewPlaces& places) {
-  const auto place_of = [&](std::size_t member, std::size_t call) { return places[channel.members[member]][call]; };
+  const auto place_of = [&](std::size_t member, std::size_t call) {
+    return places[channel.members[member]][call];
+  };
   std::vector<std::vector<std::size_t>> calls(channel.members.size());
   for (std::size_t member = 0; member < calls.size(); ++member) {
     for (const std::size_t call : channel.calls[member]) {
@@ -35,11 +37,14 @@ void Splicer::append_channel(const Channel& channel, const NewPlaces& places) {
     }
   }
   if (std::ranges::all_of(calls, &std::vector<std::size_t>::empty)) return;
-  const auto caller = static_cast<std::size_t>(std::ranges::find_if_not(calls, &std::vector<std::size_t>::empty) - calls.begin());
+  const auto caller = static_cast<std::size_t>(
+      std::ranges::find_if_not(calls, &std::vector<std::size_t>::empty) - calls.begin());
   const CommKernel* const kernel =
-      channel.group.name.empty() ? timelines_[channel.members[caller]].calls[calls[caller].front()].kernel : nullptr;
+      channel.group.name.empty() ? timelines_[channel.members[caller]].calls[calls[caller].front()].kernel
+                                 : nullptr;
   const auto [entry, is_new] = channels_.try_emplace(
-      {channel.group.name, channel.members, channel.is_point_to_point, channel.has_unknown_peers, kernel}, channel);
+      {channel.group.name, channel.members, channel.is_point_to_point, channel.has_unknown_peers, kernel},
+      channel);
   Channel& joined = entry->second;
   if (is_new) {
     joined.calls.assign(calls.size(), {});
@@ -61,7 +66,8 @@ void Splicer::append(const MatchedWindow& window) {
   for (const Timeline& timeline : window.timelines) places.emplace_back(timeline.calls.size());
   const std::vector<Interval> parts = window.steps.empty() ? std::vector{window.shared.time} : window.steps;
   for (std::size_t part = 0; part < parts.size(); ++part)
-    append_events(window, parts[part], part + 1 == parts.size() || parts[part + 1].start != parts[part].end, places);
+    append_events(window, parts[part], part + 1 == parts.size() || parts[part + 1].start != parts[part].end,
+                  places);
   for (const Channel& channel : window.channels) append_channel(channel, places);
 }
 

@@ -24,7 +24,8 @@ class Splicer {
 
   Timelines& timelines_;
   Nanos end_ = 0;
-  std::map<std::tuple<std::string, std::vector<std::size_t>, bool, bool, const CommKernel*>, Channel> channels_;
+  std::map<std::tuple<std::string, std::vector<std::size_t>, bool, bool, const CommKernel*>, Channel>
+      channels_;
 };
 
 }  // namespace commroof::timeline

@@ -32,24 +32,29 @@ struct State {
   std::size_t size = 0;
   std::size_t filled = 0;
 };
-State& state = *new State;
+
+/// It is never destroyed, because the recorder flushes while the process exits.
+State& state() {
+  static auto* const kState = new State;
+  return *kState;
+}
 
 void hand_over() {
-  if (state.buffer != nullptr)
-    state.complete(nullptr, 0, std::exchange(state.buffer, nullptr), state.size,
-                   std::exchange(state.filled, 0));
+  if (state().buffer != nullptr)
+    state().complete(nullptr, 0, std::exchange(state().buffer, nullptr), state().size,
+                     std::exchange(state().filled, 0));
 }
 
 void add(const auto& record) {
-  if (state.filled + kRecordBytes > state.size) hand_over();
-  if (std::size_t max_records = 0; state.buffer == nullptr)
-    state.request(&state.buffer, &state.size, &max_records);
-  std::memcpy(state.buffer + state.filled, &record, sizeof(record));
-  state.filled += kRecordBytes;
+  if (state().filled + kRecordBytes > state().size) hand_over();
+  if (std::size_t max_records = 0; state().buffer == nullptr)
+    state().request(&state().buffer, &state().size, &max_records);
+  std::memcpy(state().buffer + state().filled, &record, sizeof(record));
+  state().filled += kRecordBytes;
 }
 
 void record_kernel(const stand_in::Kernel& kernel) {
-  const std::scoped_lock lock(state.mutex);
+  const std::scoped_lock lock(state().mutex);
   KernelRecord record{};
   record.kind = kKernel;
   record.start = static_cast<std::uint64_t>(kernel.start);
@@ -57,14 +62,14 @@ void record_kernel(const stand_in::Kernel& kernel) {
   record.correlation = kernel.correlation;
   record.name = kernel.name;
   record.graph_node = kernel.graph_node;
-  if (state.kinds.contains(kKernel)) add(record);
+  if (state().kinds.contains(kKernel)) add(record);
 }
 
 void record_launch(const stand_in::Launch& launch) {
-  const std::scoped_lock lock(state.mutex);
+  const std::scoped_lock lock(state().mutex);
   const std::uint32_t function = launch.is_graph ? kGraphLaunch : kLaunchKernel;
   const DriverCall call{kEntry, {}, 0, nullptr, launch.correlation};
-  if (state.functions.contains(function)) state.callback(state.user, kDriverDomain, function, &call);
+  if (state().functions.contains(function)) state().callback(state().user, kDriverDomain, function, &call);
 }
 
 [[gnu::constructor]] void attach() {
@@ -73,7 +78,7 @@ void record_launch(const stand_in::Launch& launch) {
 }
 
 int locked(const auto& function) {
-  const std::scoped_lock lock(state.mutex);
+  const std::scoped_lock lock(state().mutex);
   function();
   return 0;
 }
@@ -89,24 +94,24 @@ int cuptiGetVersion(std::uint32_t* version) {
 }
 
 int cuptiSubscribe(void** subscriber, Callback* callback, void* user) {
-  const std::scoped_lock lock(state.mutex);
-  if (std::exchange(state.has_subscriber, true)) return kHasSubscriber;
-  *subscriber = &state;
-  state.callback = callback;
-  state.user = user;
+  const std::scoped_lock lock(state().mutex);
+  if (std::exchange(state().has_subscriber, true)) return kHasSubscriber;
+  *subscriber = &state();
+  state().callback = callback;
+  state().user = user;
   return 0;
 }
 
 int cuptiUnsubscribe(void* /*subscriber*/) {
   return locked([] {
-    state.has_subscriber = false;
-    state.functions.clear();
+    state().has_subscriber = false;
+    state().functions.clear();
   });
 }
 
 int cuptiEnableCallback(std::uint32_t /*is_on*/, void* /*subscriber*/, int /*domain*/,
                         std::uint32_t function) {
-  return locked([&] { state.functions.insert(function); });
+  return locked([&] { state().functions.insert(function); });
 }
 
 int cuptiGetCallbackName(int domain, std::uint32_t function, const char** name) {
@@ -127,17 +132,17 @@ int cuptiGetGraphNodeId(void* node, std::uint64_t* id) {
 
 int cuptiActivityRegisterCallbacks(RequestBuffer* request, CompleteBuffer* complete) {
   return locked([&] {
-    state.request = request;
-    state.complete = complete;
+    state().request = request;
+    state().complete = complete;
   });
 }
 
 int cuptiActivityEnable(int kind) {
-  return locked([&] { state.kinds.insert(kind); });
+  return locked([&] { state().kinds.insert(kind); });
 }
 
 int cuptiActivityDisable(int kind) {
-  return locked([&] { state.kinds.erase(kind); });
+  return locked([&] { state().kinds.erase(kind); });
 }
 
 int cuptiActivityFlushAll(std::uint32_t /*flags*/) { return locked(hand_over); }
