@@ -211,6 +211,7 @@ void Recorder::follow_schedule() {
     lock.unlock();
 
     name_gpus();
+    if (!goes_on) file_.add_fact("exit");
     is_writable = is_writable && file_.write(from, until);
     if (!goes_on) return;
     const Nanos tick = is_recording_ || has_cupti ? kTick : kIdleTick;

@@ -186,8 +186,9 @@ bool RecordingFile::write(Nanos from, Nanos until) {
   std::string batch;
   {
     const std::scoped_lock lock(mutex_);
-    // A process that never uses its GPU leaves no file, and an idle one writes nothing.
-    if (!has_work_ || (unwritten_facts_.empty() && unwritten_events_.empty())) return true;
+    // A process that never uses its GPU leaves no file, and an idle one writes little.
+    const bool is_overdue = unwritten_until_ - unwritten_from_ > (until > from ? 5000 * kMillisecond : 0);
+    if (!has_work_ || (unwritten_facts_.empty() && unwritten_events_.empty() && !is_overdue)) return true;
     batch = std::exchange(unwritten_facts_, {});
     if (unwritten_until_ > unwritten_from_) append_line(batch, "recorded", unwritten_from_, unwritten_until_);
     batch += std::exchange(unwritten_events_, {});

@@ -59,6 +59,12 @@ JobComparison compare_jobs(const TracedJob& a, const TracedJob& b) {
     comparison.remarks.emplace_back(
         "The jobs differ in their GPUs or in the number of ranks, so a step may not do the same work.");
   for (const auto& [side, job] : {std::pair{"A", &a}, {"B", &b}}) {
+    if (share_of_pauses(*job) > kLongPauses) {
+      comparison.verdict = Direction::unknown_noise;
+      comparison.remarks.push_back(fmt::format(
+          "The GPUs of {} also stand idle in pauses for {} of the time, which its steps leave out.", side,
+          format_percent(share_of_pauses(*job))));
+    }
     if (std::ranges::any_of(job->transfers, &TracedTransfer::may_include_wait))
       comparison.remarks.push_back(fmt::format(
           "Some calls of {} were not seen on all ranks, so their transfer times may include waiting.", side));

@@ -44,7 +44,10 @@ static std::optional<Verdict> verdict_on_traces(const Findings& findings) {
                  (jobs.size() == 1 ? jobs.front()
                                    : fmt::format("No fault found in the traces of {} jobs{}.", jobs.size(),
                                                  is_whole ? "" : ", but not all can be judged")) +
-                     (has_unread ? " A part of the input could not be read." : "")};
+                     (has_unread ? " A part of the input could not be read." : "") +
+                     (jobs.size() == 1 && has_finding(findings, FindingId::incomplete_traces)
+                          ? " The traces are incomplete."
+                          : "")};
 }
 
 static Verdict verdict_on_the_rest(const Findings& findings) {

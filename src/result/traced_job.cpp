@@ -35,6 +35,11 @@ std::vector<int> missing_ranks(const TracedJob& job) {
   return ranks_without(all, traced);
 }
 
+double share_of_pauses(const TracedJob& job) {
+  const double steps_us = job.step_us * static_cast<double>(job.steps_us.size());
+  return job.pauses_us > 0 ? job.pauses_us / (job.pauses_us + steps_us) : 0;
+}
+
 std::string_view period_of(const TracedJob& job) { return job.steps_us.empty() ? "the trace" : "a step"; }
 
 std::string describe_call(const TracedTransfer& transfer) {

@@ -127,10 +127,12 @@ struct TracedJob {
   std::vector<double>
       steps_us{};      ///< The steps that all ranks recorded whole. It is empty if none is marked.
   double step_us = 0;  ///< Their mean, or else the length of the trace.
-  // The next three are for `commroof profile`.
+  // The next five are for `commroof profile`.
   std::uint64_t windows = 0;
-  std::uint64_t pauses = 0;         ///< Steps that were left out, because all GPUs stood idle in them.
+  double pauses_us = 0;             ///< In steps that were left out, because all GPUs stood idle in them.
+  double left_out_share = 0;        ///< Of a rank's calls after the start-up, in windows that were not used.
   std::uint64_t missed_groups = 0;  ///< Communicators that the job kept using, but not in these steps.
+  double silence_us = 0;            ///< Recorded since the last kernel, unless a process has exited.
   std::optional<double> example_step_us{};
   std::vector<TracedRank> ranks{};
   std::vector<TracedTransfer> transfers{};
@@ -146,6 +148,10 @@ std::optional<TimeSplit> mean_split(const TracedJob& job);
 std::optional<TimeSplit> mean_split(std::span<const TracedRank> ranks);
 /// The ranks of the job that have no usable trace, as far as ranks are known.
 std::vector<int> missing_ranks(const TracedJob& job);
+/// Of the time of the steps and the pauses together.
+double share_of_pauses(const TracedJob& job);
+/// Beyond this share, pauses change what a job gets done.
+inline constexpr double kLongPauses = 0.1;
 /// "a step", or "the trace" if it marks no steps.
 std::string_view period_of(const TracedJob& job);
 /// "all_reduce of 25.0 MiB".

@@ -91,7 +91,9 @@ void describe_fields(auto& field, Is<TracedJob> auto& job) {
   field("steps_us", job.steps_us);
   field("step_us", job.step_us);
   field("windows", job.windows);
-  field("pauses", job.pauses);
+  field("pauses_us", job.pauses_us);
+  field("left_out_share", job.left_out_share);
+  field("silence_us", job.silence_us);
   field("missed_groups", job.missed_groups);
   field("example_step_us", job.example_step_us);
   field("ranks", job.ranks);

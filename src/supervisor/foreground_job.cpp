@@ -43,8 +43,6 @@ int wait_and_pass_on(const sigset_t& signals, pid_t job) {
 
 }  // namespace
 
-void become_job(ChildCommand command) { _exit(try_to_become(command)); }
-
 int run_in_foreground(const ChildCommand& command) {
   sigset_t signals;
   sigset_t before;
@@ -79,6 +77,8 @@ int run_in_foreground(const ChildCommand& command) {
   for (const timespec now{}; sigtimedwait(&signals, nullptr, &now) > 0;) {
   }
   sigprocmask(SIG_SETMASK, &before, nullptr);
+  // Nor may a reader that has gone replace its status.
+  (void)std::signal(SIGPIPE, SIG_IGN);
   return status;
 }
 

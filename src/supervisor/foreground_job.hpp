@@ -6,11 +6,9 @@
 
 namespace commroof::supervisor {
 
-/// Replaces this process. If the command cannot be started, it exits with 126 or 127, as a shell does.
-[[noreturn]] void become_job(ChildCommand command);
-
 /// The job keeps the terminal, the open files and the process group, and gets the signals that are sent to
-/// this process. Returns its status from waitpid(), or exits like `become_job`.
+/// this process. Returns its status from waitpid(), and exits with 126 or 127, as a shell does, if it cannot
+/// be started.
 int run_in_foreground(const ChildCommand& command);
 
 /// Exits with the same code, or dies of the same signal.

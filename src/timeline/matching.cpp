@@ -211,7 +211,9 @@ bool sends_to_unknown_peers(const Timelines& timelines, const Channel& channel) 
   const bool is_among_all = channel.members.size() > 2 && channel.members.size() == timelines.size();
   const auto sends = std::ranges::count_if(channel.calls.front(), [&](std::size_t index) {
     const Call& call = timelines[channel.members.front()].calls[index];
-    return call.collective == Collective::sendrecv && !call.in_graph && (call.has_range || !is_among_all);
+    const bool may_be_alltoall =
+        is_among_all && !call.has_range && timelines.front().profiler != Profiler::recorder;
+    return call.collective == Collective::sendrecv && !call.in_graph && !may_be_alltoall;
   });
   return !channel.is_point_to_point && sends * 2 > std::ssize(channel.calls.front());
 }

@@ -91,6 +91,7 @@ struct Timeline {
   std::vector<Interval> recorded{};
   std::optional<std::string> gpu_uuid{};
   bool has_times = true;
+  bool has_exited = false;
 
   /// NCCL Inspector records how long a call took, but only roughly when, and nothing else that the GPU did.
   [[nodiscard]] bool has_clock() const { return profiler != Profiler::inspector && has_times; }

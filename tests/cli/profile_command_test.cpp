@@ -56,6 +56,8 @@ TEST_F(ProfileCommand, ItRefusesBeforeTheJobStartsAndDeletesOnlyItsOwnFiles) {
     EXPECT_THAT(outcome.err, HasSubstr(message));
   }
   EXPECT_FALSE(file_exists(path("ran")));
+  shell("commroof profile -o old --overwrite -- no-such-program");
+  EXPECT_TRUE(file_exists(path("old/host-1.commroof")));
   EXPECT_EQ(shell("commroof profile -o old --overwrite -- true; ls old").out, "notes.txt\n");
 }
 
@@ -73,6 +75,16 @@ TEST_F(ProfileCommand, UnderALauncherOnlyTheFirstTaskSumsUp) {
       "wc -l ?.err");
   EXPECT_THAT(outcome.out, AllOf(HasSubstr("0 libcommroof-recorder.so\n1 libcommroof-recorder.so\n2 libc"),
                                  HasSubstr("1 0.err"), HasSubstr("0 1.err"), HasSubstr("0 2.err")));
+}
+
+TEST_F(ProfileCommand, ACopyThatStartsLateJoinsTheRunningOnesAndDeletesNothing) {
+  const Outcome outcome = shell(
+      "commroof profile -o prof -- sh -c 'touch prof/a.commroof; until [ -e go ]; do sleep 0.02; done' & "
+      "until [ -e prof/a.commroof ]; do sleep 0.02; done; commroof profile -o prof -- echo joined; "
+      "commroof profile -o prof --overwrite -- ls prof; touch go; wait; commroof profile -o prof -- echo "
+      "again");
+  EXPECT_EQ(outcome.out, "joined\na.commroof\n");
+  EXPECT_THAT(outcome.err, HasSubstr("already holds a profile"));
 }
 
 class ProfileAcrossHosts : public WithHosts {};

@@ -80,7 +80,7 @@ TEST_F(Recorded, RanksOnOneGpuGetNoVerdictOnALink) {
 TEST_F(Recorded, AnOldNcclLeavesTheKernelsAndANote) {
   const Outcome outcome = profile("nccl=3 late=1");
   EXPECT_EQ(outcome.code, 0);
-  EXPECT_THAT(unwrapped(outcome.err), HasSubstr("NCCL did not load the recorder"));
+  EXPECT_THAT(unwrapped(outcome.err), HasSubstr("NCCL did not load it"));
   EXPECT_EQ(stragglers_in(result()), "1 host");
 }
 
@@ -143,6 +143,17 @@ TEST_F(Recorded, AFullDiskEndsInAWarningAndKeepsWhatWasWritten) {
   EXPECT_THAT(result().notes, IsEmpty());
 }
 
+TEST_F(Recorded, AClosedPipeDoesNotCostTheExitCodeAndTheJobsOwnReportStays) {
+  EXPECT_EQ(shell(fmt::format("(commroof profile -o prof -- sh -c '\"$@\" >/dev/null; exit 5' sh {}; echo $? "
+                              ">code) 2>&1 | true; cat code",
+                              job("steps=9")))
+                .out,
+            "5\n");
+  shell(fmt::format("commroof profile -o own -- sh -c '\"$@\"; echo mine >own/report.md' sh {}",
+                    job("steps=9")));
+  EXPECT_EQ(read("own/report.md"), "mine\n");
+}
+
 TEST_F(Recorded, AFolderThatTheJobCannotReachOnlyWarns) {
   write("file", "");
   const Outcome outcome =
@@ -203,6 +214,11 @@ TEST(RecordedOnAGpu, APytorchJobWithEveryKindOfCallGetsItsGroupsSizesAndStages) 
   EXPECT_EQ(job.unmatched_calls, 0U);
   EXPECT_EQ(job.shares_gpu, true);
   EXPECT_NEAR(job.step_us, 2200, 150);
+}
+
+TEST_F(Recorded, TheTableCountsTheSendsOfARankOverAllItsPeers) {
+  EXPECT_THAT(shell("commroof report " + shell_command({in_source("tests/samples/profile")})).out,
+              testing::ContainsRegex("sendrecv +512 KiB +2 "));
 }
 
 }  // namespace

@@ -15,7 +15,7 @@ struct SimulatedRecordings {
   bool in_graph = true;
   unsigned seed = 1;
   /// On each rank's own clock. The job's first step begins at 0 on a clock that is right.
-  std::vector<std::pair<double, double>> windows{{-1e6, 1e9}};
+  std::vector<std::pair<double, double>> windows{{-1e6, 5e6}};
   std::function<double(int rank)> clock_error_us = [](int) { return 0; };
   std::function<double(int rank, int step)> late_us = [](int, int) { return 0; };
   /// Every so many steps, all ranks run one more kernel of this length.

@@ -80,11 +80,41 @@ TEST(RecordedWindows, AnOptimizerMakesItsMicroBatchesOneStepButLoggingDoesNot) {
 TEST(RecordedWindows, APauseOfAllRanksIsLeftOutButAStallOfOneIsNot) {
   const SimulatedRecordings paused{.late_us = [](int /*rank*/, int step) { return step == 30 ? 1e6 : 0; }};
   EXPECT_LT(only_job_in(paused.files()).step_us, 1900);
-  EXPECT_THAT(findings_on_recordings(paused.files()), HasSubstr("leave out 1 pause"));
+  EXPECT_THAT(findings_on_recordings(paused.files()),
+              AllOf(testing::StartsWith("unknown"), HasSubstr("For 91% of the time, all GPUs stand idle")));
 
   const SimulatedRecordings stalled{
       .late_us = [](int rank, int step) { return rank == 1 && step == 30 ? 1e6 : 0; }};
   EXPECT_GT(only_job_in(stalled.files()).step_us, 1e4);
+}
+
+TEST(RecordedWindows, ARankThatMakesThePausesLongerIsAStraggler) {
+  const SimulatedRecordings job{
+      .late_us = [](int rank, int step) { return step % 10 == 9 ? 5e4 + (rank == 2 ? 3e4 : 0) : 0; }};
+  EXPECT_EQ(stragglers_in(read_recordings(job.files())), "2 host");
+}
+
+TEST(RecordedWindows, WindowsThatOneRankLacksKeepTheJobFromBeingCalledNormal) {
+  SimulatedRecordings job{.steps = 110, .windows = {{0, 4e4}, {5e4, 9e4}, {1e5, 14e4}, {15e4, 19e4}}};
+  Strings files = job.files();
+  job.windows.resize(2);
+  files[2] = job.files()[2];
+  EXPECT_THAT(findings_on_recordings(files),
+              AllOf(testing::StartsWith("unknown"), HasSubstr("when not all ranks recorded")));
+}
+
+TEST(RecordedWindows, AJobWhoseKernelsHaveStoppedIsNotNormalUnlessItHasExited) {
+  const Strings files = SimulatedRecordings{.windows = {{0, 15e6}}}.files();
+  EXPECT_THAT(findings_on_recordings(files),
+              AllOf(testing::StartsWith("unknown"), HasSubstr("The job may hang")));
+  EXPECT_THAT(findings_on_recordings(with_replaced(files, "name 0", "exit\nname 0")),
+              testing::StartsWith("normal"));
+}
+
+TEST(RecordedWindows, TheBroadcastsOfAStartUpAreNoSteps) {
+  Strings files = SimulatedRecordings{.in_graph = false}.files();
+  for (std::string& file : files) file = replaced(file, " AllReduce ", " Broadcast ");
+  EXPECT_THAT(findings_on_recordings(files), HasSubstr("No step repeats"));
 }
 
 TEST(RecordedWindows, ACommunicatorThatTheWindowsMissKeepsTheJobFromBeingCalledNormal) {

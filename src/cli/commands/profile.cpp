@@ -8,6 +8,7 @@
 #include "cli/options/input_options.hpp"
 #include "cli/options/recorder_options.hpp"
 #include "cli/output/result_folder.hpp"
+#include "cli/output/shared_folder.hpp"
 #include "readers/folder.hpp"
 #include "report/export/analysis_json.hpp"
 #include "report/export/own_files.hpp"
@@ -49,26 +50,34 @@ bootstrap::Launcher launcher_around_us() {
   }
 }
 
-/// Many copies of commroof may start in one folder at once, so none locks it, and only the first changes it.
-void prepare_folder(const std::string& folder, bool overwrite, bool is_first) {
-  make_writable_folder(folder);
+void refuse_foreign_report(const std::string& folder) {
   for (const char* const name : {"/report.md", "/report.html"}) {
-    if (!overwrite && report::holds_foreign_content(folder + name))
+    if (report::holds_foreign_content(folder + name))
       throw InputError(
-          fmt::format("{}{} exists, and commroof did not write it. Choose another folder, or pass "
-                      "--overwrite.",
+          fmt::format("{}{} exists, and commroof did not write it. Move it away, or choose another folder.",
                       folder, name));
   }
+}
+
+/// Without locks, a recent file may be that of another host of this job.
+void make_room(const ProfileOptions& options, const std::string& folder, bool is_alone) {
+  refuse_foreign_report(folder);
   if (readers::is_result_folder(folder))
     throw InputError(fmt::format("{} holds another measurement. Choose another folder.", folder));
   const auto long_ago = std::filesystem::file_time_type::clock::now() - std::chrono::minutes(1);
-  for (const std::string& path : readers::recordings_in(folder)) {
-    std::error_code error;
-    if (!overwrite && (is_first || std::filesystem::last_write_time(path, error) < long_ago) && !error)
-      throw InputError(
-          fmt::format("{} already holds a profile. Choose another folder, or pass --overwrite.", folder));
-    if (overwrite && is_first) std::filesystem::remove(path);
-  }
+  Strings earlier = readers::recordings_in(folder);
+  std::error_code ignored;
+  std::erase_if(earlier, [&](const std::string& path) {
+    return !is_alone && std::filesystem::last_write_time(path, ignored) > long_ago;
+  });
+  if (earlier.empty()) return;
+  if (!options.overwrite)
+    throw InputError(
+        fmt::format("{} already holds a profile. Choose another folder, or pass --overwrite.", folder));
+  // A mistyped command must not cost the earlier profile.
+  if (!find_on_path(options.job.front()) && !file_exists(options.job.front())) return;
+  earlier.insert(earlier.end(), {folder + "/report.md", folder + "/report.html"});
+  for (const std::string& path : earlier) std::filesystem::remove(path, ignored);
 }
 
 /// Open MPI passes only the variables that it is told of to other hosts.
@@ -102,6 +111,7 @@ void summarize_profile(InputOptions inputs, const std::string& folder) {
   print_diagnostic("\n" + render::render_terminal(report::build_summary(result, findings),
                                                   render::style_of(STDERR_FILENO)));
   if (inputs.json) print_result(report::render_analysis_json(result, findings));
+  refuse_foreign_report(folder);
   report::write_document(folder, "report", report::build_report(result, findings));
   print_diagnostic(fmt::format("\nReport: {}/report.html\n", printable(folder)));
 }
@@ -118,11 +128,12 @@ ExitCode profile_job(const ProfileOptions& options) {
     throw InputError(fmt::format("under {}, name one folder for all ranks with -o.", launcher.name));
   const std::string folder = options.output ? *options.output : make_dated_folder();
   const std::vector<Variable> variables = options.recorder.variables(folder);
-  prepare_folder(folder, options.overwrite, launcher.rank == 0);
-  const supervisor::ChildCommand command{with_exports(options.job, variables), variables};
-  if (launcher.rank > 0) supervisor::become_job(command);
+  make_writable_folder(folder);
+  std::optional<SharedFolder> shared;
+  if (options.output) shared.emplace(folder, [&](bool is_alone) { make_room(options, folder, is_alone); });
 
-  const int status = supervisor::run_in_foreground(command);
+  const int status = supervisor::run_in_foreground({with_exports(options.job, variables), variables});
+  if (launcher.rank > 0) supervisor::end_like(status);
   // The other ranks end at about the same time, and write their last lines then.
   if (launcher.size > 1) std::this_thread::sleep_for(std::chrono::seconds(1));
   try {

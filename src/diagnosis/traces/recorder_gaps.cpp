@@ -30,19 +30,50 @@ Finding finding_for_gap(Gap gap, const TracedJob& job, const std::string& who) {
           "Run the job once without NCCL_PROFILER_PLUGIN.");
     case Gap::no_plugin:
       return note(
-          fmt::format("NCCL did not load the recorder in {}, so it got no sizes or communicators.", who),
+          fmt::format("The recorder got no sizes or communicators from {}, because NCCL did not load it.",
+                      who),
           "It needs NCCL 2.27.5 or later, and no other profiler plugin.");
     case Gap::cut_short:
-      return note(
-          fmt::format("The recording of {} stops early, because the process was killed or the disk was "
-                      "full. What it had written by then is used.",
-                      who));
+      return {.id = FindingId::incomplete_traces,
+              .message = fmt::format("The recording of {} stops early, because the process was killed or the "
+                                     "disk was full. What it had written by then is used.",
+                                     who)};
     case Gap::lost_records: break;
   }
   return {.id = FindingId::incomplete_traces,
           .message = fmt::format(
               "The recorder lost events of {}, so counts may be too low and idle times too high.", who),
           .remedy = "Record to a faster disk, or with a lower --max-kernels."};
+}
+
+void add_what_is_left_out(const TracedJob& job, Findings& findings) {
+  constexpr double kManyCalls = 0.2;
+  constexpr double kLongSilenceUs = 10e6;
+  if (job.left_out_share > 0.01) {
+    findings.push_back(
+        {.id = job.left_out_share > kManyCalls ? FindingId::incomplete_traces : FindingId::recorder_note,
+         .message = fmt::format("The figures leave out up to {} of a rank's recorded calls. Those are from "
+                                "another phase of the job, or from a time when not all ranks recorded.",
+                                format_percent(job.left_out_share)),
+         .remedy = "To look at another phase, choose its time with --delay, --window and --every."});
+  }
+  if (const double share = share_of_pauses(job); share > 0) {
+    findings.push_back({.id = share > kLongPauses ? FindingId::incomplete_traces : FindingId::recorder_note,
+                        .message = fmt::format("For {} of the time, all GPUs stand idle in pauses that last "
+                                               "many steps. The figures leave those out.",
+                                               format_percent(share)),
+                        .remedy = "That is usual for a server without requests. In training, look at the "
+                                  "loading of data and at checkpoints."});
+  }
+  if (job.silence_us > std::max(kLongSilenceUs, job.steps_us.empty() ? 0 : 3 * job.step_us)) {
+    findings.push_back({
+        .id = FindingId::incomplete_traces,
+        .message = fmt::format(
+            "No kernel has ended in the last {} of the recording. The job may hang, or have nothing to do.",
+            format_time(job.silence_us)),
+        .remedy = "If it hangs, give its log and its flight recorder dumps to commroof check.",
+    });
+  }
 }
 
 }  // namespace
@@ -65,13 +96,7 @@ Findings find_gaps_of_recorder(const TracedJob& job) {
                             counted(job.missed_groups, "communicator")),
                         .remedy = "Give commroof profile a --window of four whole steps or more."});
   }
-  if (job.pauses > 0) {
-    findings.push_back(
-        {.id = FindingId::recorder_note,
-         .message = fmt::format("The figures leave out {} in which all GPUs stood idle for many "
-                                "times a usual step.",
-                                counted(job.pauses, "pause"))});
-  }
+  add_what_is_left_out(job, findings);
   return findings;
 }
 

@@ -81,6 +81,7 @@ class RecordingReader {
         {"comm", &RecordingReader::read_communicator},
         {"gpu", &RecordingReader::read_gpu},
         {"gap", &RecordingReader::read_gap},
+        {"exit", &RecordingReader::read_exit},
         {"process", &RecordingReader::read_process},
     });
     file_.require_room(static_cast<std::size_t>(line.number), kMaxEventsPerFile, "lines", line.number);
@@ -147,6 +148,8 @@ class RecordingReader {
     recording_.common.identity.rank = static_cast<int>(rank);
     recording_.common.world_size = static_cast<int>(ranks);
   }
+
+  void read_exit(LineWords& /*words*/) { recording_.common.has_exited = true; }
 
   void read_gpu(LineWords& words) {
     const int device = device_in(words);

@@ -6,6 +6,7 @@
 #include "report/healthy_band.hpp"
 #include "report/traces/trace_section.hpp"
 #include "report/wording.hpp"
+#include "util/rank_list.hpp"
 
 namespace commroof::report {
 namespace {
@@ -36,6 +37,26 @@ std::vector<AlikeTransfers> group_alike_transfers(const TracedJob& job,
   for (AlikeTransfers& alike : all)
     std::ranges::sort(alike.indices, {}, [&](std::size_t index) { return job.transfers[index].transfer_us; });
   return all;
+}
+
+/// A rank is in one group of a kind, but may send and receive in several pairs.
+TracedTransfer transfer_of_row(const TracedJob& job, const AlikeTransfers& row) {
+  TracedTransfer shown = job.transfers[row.median()];
+  if (shown.collective != Collective::sendrecv || !shown.members || shown.traced_ranks != shown.ranks)
+    return shown;
+  std::vector<int> ranks;
+  shown.calls = shown.total_us = 0;
+  for (const std::size_t index : row.indices) {
+    const TracedTransfer& pair = job.transfers[index];
+    std::ranges::copy(unpack_ranks(pair.members.value_or("")), std::back_inserter(ranks));
+    shown.calls += pair.calls * pair.traced_ranks;
+    shown.total_us += pair.total_us * pair.traced_ranks;
+  }
+  sort_unique(ranks);
+  const auto count = static_cast<double>(std::max<std::size_t>(ranks.size(), 1));
+  shown.calls /= count;
+  shown.total_us /= count;
+  return shown;
 }
 
 std::string groups_in_cell(const TracedTransfer& transfer, std::size_t groups) {
@@ -178,7 +199,7 @@ void add_transfers(Document& document, const TracedJob& job, const std::vector<T
   if (shown < rows.size()) table.caption += fmt::format(" ({} of {}; --json has all)", shown, rows.size());
   for (const AlikeTransfers& row : std::span(rows).first(shown)) {
     table.rows.push_back(
-        row_of_transfers(job.transfers[row.median()], healths[row.median()], row.indices.size()));
+        row_of_transfers(transfer_of_row(job, row), healths[row.median()], row.indices.size()));
     if (healths[row.median()].state == TransferHealth::State::slow) table.mark_last_row_bad();
   }
   document.add_filled(std::move(table));

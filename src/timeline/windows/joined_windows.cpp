@@ -1,9 +1,9 @@
 #include "timeline/windows/joined_windows.hpp"
 
 #include <map>
-#include <set>
 
 #include "timeline/recording.hpp"
+#include "timeline/windows/left_out.hpp"
 #include "timeline/windows/splicer.hpp"
 #include "util/parallel.hpp"
 
@@ -41,7 +41,6 @@ MatchedWindows alike_windows(const Timelines& timelines, const std::vector<Share
 bool has_steps(const MatchedWindows& windows) { return !windows.empty() && !windows.front().steps.empty(); }
 
 MatchedWindows choose_windows(const Timelines& timelines) {
-  constexpr std::size_t kEnoughSteps = 10;
   MatchedWindows chosen;
   Nanos length = 0;
   for (const std::vector<SharedWindow>& shared : find_shared_windows(timelines)) {
@@ -56,32 +55,10 @@ MatchedWindows choose_windows(const Timelines& timelines) {
   }
   if (chosen.size() < 2 || !chosen.front().shared.is_first) return chosen;
   // The first window may hold the start-up, so it is used only if the others have too little.
-  std::size_t later_steps = 0;
   Nanos later_compute = 0;
-  for (const MatchedWindow& window : std::span(chosen).subspan(1)) {
-    later_steps += window.steps.size();
-    later_compute += window.compute;
-  }
-  if (later_steps >= kEnoughSteps || later_compute * 2 >= chosen.front().compute)
-    chosen.erase(chosen.begin());
+  for (const MatchedWindow& window : std::span(chosen).subspan(1)) later_compute += window.compute;
+  if (later_compute * 2 >= chosen.front().compute) chosen.erase(chosen.begin());
   return chosen;
-}
-
-/// One use may be the barrier at the job's end. A second one shows a habit.
-std::uint64_t count_missed_groups(const Timelines& spliced, Nanos since) {
-  std::set<std::string_view> in_use;
-  std::set<std::string_view> seen;
-  for (const Timeline& timeline : spliced) {
-    for (const Call& call : timeline.calls) {
-      if (call.group) seen.insert(timeline.groups[*call.group].name);
-    }
-    for (const Group& group : timeline.groups) {
-      if (std::ranges::count_if(group.used_at, [&](Nanos time) { return time > since; }) >= 2)
-        in_use.insert(group.name);
-    }
-  }
-  return static_cast<std::uint64_t>(
-      std::ranges::count_if(in_use, [&](std::string_view name) { return !seen.contains(name); }));
 }
 
 void add_bytes_of_calls(Timeline& timeline) {
@@ -97,6 +74,7 @@ MatchedJob join_windows(Timelines timelines, TracedJob& summary) {
   summary.has_times = std::ranges::any_of(timelines, &Timeline::has_times);
   if (!summary.has_times) return MatchedJob(std::move(timelines));
   MatchedWindows windows = choose_windows(timelines);
+  describe_what_is_left_out(timelines, windows, summary);
   for (Timeline& timeline : timelines) {
     timeline.activities = std::vector<Activity>();
     timeline.calls = std::vector<Call>();
@@ -106,15 +84,12 @@ MatchedJob join_windows(Timelines timelines, TracedJob& summary) {
   for (MatchedWindow& window : windows) {
     splicer.append(window);
     window.timelines.clear();
-    summary.pauses += window.pauses;
   }
   for (Timeline& timeline : timelines) {
     add_figures_of_file(timeline);
     add_bytes_of_calls(timeline);
   }
   summary.windows = windows.size();
-  if (has_steps(windows))
-    summary.missed_groups = count_missed_groups(timelines, windows.front().steps.front().start);
   return MatchedJob(std::move(timelines), splicer.take_channels());
 }
 

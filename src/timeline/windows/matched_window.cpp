@@ -37,24 +37,28 @@ void drop_first_steps(std::vector<Interval>& steps) {
 }
 
 /// As when a server has no requests. If one rank holds the others up, their kernels wait and the step stays.
-std::size_t drop_pauses(MatchedWindow& window) {
-  constexpr double kMinPause = 5;
-  const double usual = median_length(window.steps);
+Nanos drop_pauses(MatchedWindow& window) {
+  const auto limit = static_cast<Nanos>(5 * median_length(window.steps));
   std::vector<Interval> pauses = window.steps;
-  std::erase_if(pauses,
-                [&](Interval step) { return static_cast<double>(step.length()) <= kMinPause * usual; });
+  std::erase_if(pauses, [&](Interval step) { return step.length() <= limit; });
   for (const std::size_t rank : window.shared.ranks) {
     if (pauses.empty()) break;
     std::vector<Interval> activities;
     for (const Activity& activity : window.timelines[rank].activities) activities.push_back(activity.time);
     const Coverage busy(std::move(activities));
-    std::erase_if(pauses, [&](Interval step) {
-      return busy.within(moved(step, window.ahead[rank])) * 2 >= step.length();
-    });
+    std::erase_if(pauses,
+                  [&](Interval step) { return busy.within(moved(step, window.ahead[rank])) * 2 >= limit; });
   }
-  return std::erase_if(window.steps, [&](Interval step) {
+  std::erase_if(window.steps, [&](Interval step) {
     return std::ranges::binary_search(pauses, step.start, {}, &Interval::start);
   });
+  return Coverage(std::move(pauses)).total();
+}
+
+/// That is how a start-up hands out the weights.
+bool only_broadcasts(const Timeline& timeline, const std::vector<Interval>& steps) {
+  return std::ranges::all_of(beginning_in(timeline.calls, {steps.front().start, steps.back().end}),
+                             [](const Call& call) { return call.collective == Collective::broadcast; });
 }
 
 }  // namespace
@@ -77,7 +81,8 @@ MatchedWindow::MatchedWindow(const Timelines& all, SharedWindow window)
   std::erase_if(steps,
                 [&](Interval step) { return step.start < shared.time.start || step.end > shared.time.end; });
   const Coverage kernels(intervals_of(timelines[reference], Activity::Kind::compute));
-  if (steps.empty() || is_part_of_a_longer_step(steps, kernels, shared)) {
+  if (steps.empty() || only_broadcasts(timelines[reference], steps) ||
+      is_part_of_a_longer_step(steps, kernels, shared)) {
     steps.clear();
     compute = kernels.total();
     return;

@@ -15,8 +15,8 @@ struct MatchedWindow {
   std::vector<Nanos> ahead;  ///< Each rank's clock, of the one on which the steps are given.
   std::size_t kernels_per_step = 0;
   std::vector<Interval> steps;  ///< It is empty if nothing repeats.
-  std::size_t pauses = 0;
-  Nanos compute = 0;  ///< That of one rank, in the steps if there are any.
+  Nanos pauses = 0;             ///< The length of the steps that were left out as idle.
+  Nanos compute = 0;            ///< That of one rank, in the steps if there are any.
 };
 
 }  // namespace commroof::timeline
