@@ -35,8 +35,11 @@ struct SortedLanes {
 
   void add(std::size_t rank, const Timeline& timeline) {
     // PyTorch gave each group a stream of its own before its traces named groups.
-    const auto goes_by_stream = [](const Call& call) {
-      return !call.group && !call.in_graph && call.kernel != nullptr && call.kernel->is_nccl;
+    const auto goes_by_stream = [&](const Call& call) {
+      const bool is_recorded_send =
+          timeline.profiler == Profiler::recorder && call.collective == Collective::sendrecv;
+      return !call.group && !call.in_graph && call.kernel != nullptr && call.kernel->is_nccl &&
+             !is_recorded_send;
     };
     std::set<std::int64_t> distinct;
     for (const Call& call : timeline.calls) {

@@ -175,6 +175,20 @@ TEST(RecordedWindows, WorkersThatInheritOneRankTakeThoseOfTheirCommunicator) {
   EXPECT_EQ(stragglers_in(read_recordings(files)), "3 host");
 }
 
+TEST(RecordedWindows, WithoutNcclsPluginTheWaitInASendIsNotCalledATransfer) {
+  Strings files = SimulatedRecordings{.in_graph = false}.files();
+  for (std::string& file : files) {
+    Strings lines;
+    for (const std::string_view line : split(file, '\n')) {
+      if (!line.starts_with("comm ") && !line.starts_with("call ")) lines.emplace_back(line);
+    }
+    file = replaced(join(lines, "\n"), "name 2 sample", "name 2 ncclDevKernel_SendRecv");
+  }
+  const TimeSplit split = mean_split(only_job_in(files)).value();
+  EXPECT_NEAR(split.unsplit_us, 40, 0.1);
+  EXPECT_NEAR(split.transfer_us, 80, 0.1);
+}
+
 TEST(RecordedGraphs, AGraphGetsNoSizesIfAnotherCaptureFitsAsWell) {
   const Strings files = SimulatedRecordings{.layers = 1}.files();
   const auto bytes_with = [&](const std::string& captures) {
