@@ -111,6 +111,12 @@ TEST(RecordedWindows, AJobWhoseKernelsHaveStoppedIsNotNormalUnlessItHasExited) {
               testing::StartsWith("normal"));
 }
 
+TEST(RecordedWindows, WindowsThatEndBeforeTheFirstCollectiveSaySo) {
+  const SimulatedRecordings job{.in_graph = false, .windows = {{0, 200}}};
+  EXPECT_THAT(findings_on_recordings(job.files()),
+              AllOf(testing::StartsWith("unknown"), HasSubstr("only its start-up")));
+}
+
 TEST(RecordedWindows, TheBroadcastsOfAStartUpAreNoSteps) {
   Strings files = SimulatedRecordings{.in_graph = false}.files();
   for (std::string& file : files) file = replaced(file, " AllReduce ", " Broadcast ");

@@ -136,8 +136,9 @@ TEST(Stragglers, WithSlowCopiesOrMoreTokensAreNotCalledSlowGpus) {
 TEST(Stragglers, ThatAreTheMajorityLeaveTheEarlyRanksNamed) {
   const Result result =
       read_traces(SimulatedTraces{.kernel_factor = {{1, 1.25}, {2, 1.25}, {3, 1.25}}}.traces());
-  EXPECT_THAT(diagnosis::diagnose(result), testing::Contains(testing::Field(&diagnosis::Finding::message,
-                                                                            HasSubstr("later than rank 0"))));
+  EXPECT_THAT(
+      diagnosis::diagnose(result),
+      testing::Contains(testing::Field(&diagnosis::Finding::message, HasSubstr("keep rank 0 waiting"))));
 }
 
 TEST(Stragglers, AreNotThePartnersOfARankWhoseTraceIsMissing) {

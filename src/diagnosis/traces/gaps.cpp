@@ -22,6 +22,12 @@ std::optional<Finding> lacks_ranks(const TracedJob& job) {
                                    "recorder's variables, and the "
                                    "clocks of the hosts must agree."
                                  : "Record every rank, and pass the folder of their traces.";
+  if (job.calls == 0 && job.world_size > 1 && mean_split(job) && job.profiler == Profiler::recorder) {
+    return gap_in_traces(fmt::format("The job has {} ranks, but the windows hold no communication. They may "
+                                     "have seen only its start-up.",
+                                     *job.world_size),
+                         "Let the job run for longer, or give commroof profile a longer --window.");
+  }
   if (job.calls == 0 && job.world_size > 1 && mean_split(job)) {
     return gap_in_traces(
         fmt::format("The job has {} ranks, but none of these kernels is known as communication.",

@@ -28,7 +28,7 @@ std::optional<Finding> early_ranks(const TracedJob& job) {
   }
   if (early.empty()) return std::nullopt;
   return Finding{.id = FindingId::cannot_tell,
-                 .message = fmt::format("Most ranks are later than {}, where the wait takes up to {} of {}.",
+                 .message = fmt::format("Most ranks are late, and keep {} waiting for up to {} of {}.",
                                         describe_traced_ranks(job, early),
                                         with_share_of_step(longest_us, job), period_of(job)),
                  .remedy =
