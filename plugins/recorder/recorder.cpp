@@ -166,6 +166,18 @@ void Recorder::close_window() {
   is_recording_ = false;
 }
 
+void Recorder::set_recording(bool should_record) {
+  if (is_recording_ && !should_record) close_window();
+  // The last window must be in the file before the next one begins.
+  if (!is_recording_ && should_record && recorded_from_ == recorded_until_) open_window();
+  if (is_recording_) recorded_until_ = event_time();
+}
+
+std::int64_t Recorder::take_count_of_events() {
+  const std::int64_t calls = calls_.exchange(0);
+  return has_recorded_kernels_ ? activities_->take_count() : calls;
+}
+
 /// Between windows CUPTI is free for others. Returns whether it is still claimed.
 bool Recorder::collect_from_cupti(bool is_forced) {
   if (state_ != CuptiState::usable || !activities_->is_subscribed()) return false;
@@ -198,13 +210,8 @@ void Recorder::follow_schedule() {
     std::unique_lock lock(cupti_mutex_);
     if (state_ != CuptiState::unusable) watch_for_other_profilers(step_aside);
     const Nanos now = wall_clock();
-    const std::int64_t calls = calls_.exchange(0);
-    const bool should_record =
-        schedule_.should_record(now, has_recorded_kernels_ ? activities_->take_count() : calls) && goes_on;
     if (is_recording_) closed_at = now;
-    if (is_recording_ && !should_record) close_window();
-    if (!is_recording_ && should_record && recorded_from_ == recorded_until_) open_window();
-    if (is_recording_) recorded_until_ = event_time();
+    set_recording(schedule_.should_record(now, take_count_of_events()) && goes_on);
     const bool has_cupti = collect_from_cupti(!goes_on || now > closed_at + kMaxDrain);
     const Nanos until = recorded_until_;
     const Nanos from = std::exchange(recorded_from_, until);

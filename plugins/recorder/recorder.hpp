@@ -46,6 +46,8 @@ class Recorder {
   bool collect_from_cupti(bool is_forced);
   void open_window();
   void close_window();
+  void set_recording(bool should_record);
+  std::int64_t take_count_of_events();
 
   Schedule schedule_;
   RecordingFile file_;

@@ -122,6 +122,7 @@ void WorkerProcess::run_step(const std::string& activity, const std::function<vo
     if (options_.records) hooks_.sink(failure);
     hooks_.before_exit(failure);
     print_failure(failure, options_.records);
+    has_reported_ = true;
   }
   // A launcher ends all processes when one fails, so the message must be printed before any exits.
   world_.processes->barrier();
@@ -179,7 +180,8 @@ void WorkerProcess::on_tick() {
   const std::scoped_lock lock(mutex_);
   if (was_interrupted()) {
     const Failure failure{Failure::Kind::interrupted, "it was interrupted, or its launcher ended the job."};
-    if (is_leader_) end(with_location(failure, latest_), ExitCode::cannot_measure);
+    // After a reported failure, this is only the launcher ending the ranks that have not left yet.
+    if (is_leader_ && !has_reported_) end(with_location(failure, latest_), ExitCode::cannot_measure);
     std::this_thread::sleep_for(Seconds(0.5));  // This gives the leader time to save its points.
     exit_quietly(ExitCode::cannot_measure);
   }

@@ -64,6 +64,7 @@ class WorkerProcess {
   bootstrap::Launcher launcher_ = bootstrap::detect_launcher();
   std::optional<CrashMonitor> crash_monitor_;
   std::atomic<bool> is_leader_;
+  std::atomic<bool> has_reported_ = false;
   Strings own_variables_;
   bootstrap::World world_;
   std::mutex mutex_;

@@ -43,7 +43,7 @@ TEST_F(AcrossHosts, BenchRefusesASettingThatTheLauncherDidNotCarryOver) {
   EXPECT_EQ(refused.code, 2);
   EXPECT_THAT(refused.err,
               HasSubstr("error: NCCL_ALGO is 'Tree' for process 0 on n1, but unset for process 1 on n2"));
-  EXPECT_EQ(refused.err.find("error: "), refused.err.rfind("error: "));
+  EXPECT_EQ(refused.err.find("error: "), refused.err.rfind("error: ")) << refused.err;
 
   const Outcome outcome = on_hosts(2, "NCCL_DEBUG=WARN " + bench + " --env NCCL_ALGO=Tree --json");
   ASSERT_EQ(outcome.code, 0) << outcome.err;

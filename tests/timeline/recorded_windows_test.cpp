@@ -112,7 +112,7 @@ TEST(RecordedWindows, AJobWhoseKernelsHaveStoppedIsNotNormalUnlessItHasExited) {
 }
 
 TEST(RecordedWindows, WindowsThatEndBeforeTheFirstCollectiveSaySo) {
-  const SimulatedRecordings job{.in_graph = false, .windows = {{0, 200}}};
+  const SimulatedRecordings job{.layers = 0, .in_graph = false};
   EXPECT_THAT(findings_on_recordings(job.files()),
               AllOf(testing::StartsWith("unknown"), HasSubstr("only its start-up")));
 }
