@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <charconv>
 #include <set>
+#include <utility>
 
 #include "plugins/recorder/interface.hpp"
 #include "readers/formats.hpp"
