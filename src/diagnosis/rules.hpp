@@ -52,6 +52,7 @@ struct Diagnosis {
   bool has_job_finding = false;                                    ///< A job crashed or hung, or may have.
   /// Those that such findings quote.
   std::set<std::pair<std::string, std::optional<std::int64_t>>> explained_lines{};
+  bool has_slow_machine = false;  ///< A job's calls are slow on the idle machine too.
 };
 
 // The kinds of rule that findings.def names.

@@ -14,7 +14,7 @@ namespace commroof::supervisor {
 namespace {
 
 /// The supervisor has one thread, so the child may allocate before it calls exec.
-[[noreturn]] void exec_in_child(ChildCommand command, const std::array<Descriptor, 2>& outputs,
+[[noreturn]] void exec_in_child(const ChildCommand& command, const std::array<Descriptor, 2>& outputs,
                                 pid_t parent) {
   // A process group of its own keeps the terminal's Ctrl-C away, so that the supervisor can end it cleanly.
   setpgid(0, 0);
@@ -23,11 +23,7 @@ namespace {
   if (const int nothing = open("/dev/null", O_RDONLY | O_CLOEXEC); nothing >= 0) dup2(nothing, STDIN_FILENO);
   dup2(outputs[0].get(), STDOUT_FILENO);
   dup2(outputs[1].get(), STDERR_FILENO);
-  for (const Variable& variable : command.environment) set_environment_value(variable);
-  std::vector<char*> arguments;
-  for (std::string& word : command.words) arguments.push_back(word.data());
-  arguments.push_back(nullptr);
-  execv(arguments[0], arguments.data());
+  execute(command);
   (void)write_all(
       STDERR_FILENO,
       failure_line({.message = fmt::format("cannot start {}: {}.", command.words[0], errno_text(errno))}));
@@ -35,6 +31,14 @@ namespace {
 }
 
 }  // namespace
+
+void execute(ChildCommand command) {
+  for (const Variable& variable : command.environment) set_environment_value(variable);
+  std::vector<char*> arguments;
+  for (std::string& word : command.words) arguments.push_back(word.data());
+  arguments.push_back(nullptr);
+  execvp(arguments[0], arguments.data());
+}
 
 ChildProcess::ChildProcess(const ChildCommand& command) {
   const auto fail = [] {

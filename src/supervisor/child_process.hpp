@@ -13,9 +13,12 @@
 namespace commroof::supervisor {
 
 struct ChildCommand {
-  Strings words{};                      ///< The first is the program's path.
+  Strings words{};                      ///< The first is the program's path, or its name on the PATH.
   std::vector<Variable> environment{};  ///< These are added to the supervisor's own.
 };
+
+/// Replaces this process. It returns only if that fails, with errno set.
+void execute(ChildCommand command);
 
 /// The child runs in a process group of its own, which the destructor kills.
 class ChildProcess {

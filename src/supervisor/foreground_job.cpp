@@ -15,12 +15,8 @@ namespace commroof::supervisor {
 namespace {
 
 /// Returns the exit code for a command that could not be started.
-int try_to_become(ChildCommand& command) {
-  for (const Variable& variable : command.environment) set_environment_value(variable);
-  std::vector<char*> arguments;
-  for (std::string& word : command.words) arguments.push_back(word.data());
-  arguments.push_back(nullptr);
-  execvp(arguments[0], arguments.data());
+int try_to_become(const ChildCommand& command) {
+  execute(command);
   const int error = errno;
   print_error(fmt::format("cannot start {}: {}.", command.words[0], errno_text(error)));
   return error == ENOENT ? 127 : 126;
@@ -63,8 +59,7 @@ int run_in_foreground(const ChildCommand& command) {
     if (getppid() != parent) _exit(1);
     (void)std::signal(SIGCHLD, on_child);
     sigprocmask(SIG_SETMASK, &before, nullptr);
-    ChildCommand own = command;
-    const int code = try_to_become(own);
+    const int code = try_to_become(command);
     (void)write_all(ends[1], "failed");
     _exit(code);
   }

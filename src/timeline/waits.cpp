@@ -33,37 +33,6 @@ std::optional<Nanos> usual_gap(const Timelines& timelines, const Channel& channe
   return gaps[gaps.size() / 2];
 }
 
-std::vector<Clock> align_clocks(const Timelines& timelines, const std::vector<Channel>& channels) {
-  std::vector<Clock> clocks;
-  std::vector<std::vector<std::size_t>> followers;
-  for (std::size_t rank = 0; rank < timelines.size(); ++rank) {
-    clocks.push_back({rank});
-    followers.push_back({rank});
-  }
-  const auto join = [&](std::size_t a, std::size_t b, Nanos gap) {
-    if (followers[clocks[a].reference].size() < followers[clocks[b].reference].size()) {
-      std::swap(a, b);
-      gap = -gap;
-    }
-    const Nanos change = clocks[a].ahead + gap - clocks[b].ahead;
-    for (const std::size_t rank : std::exchange(followers[clocks[b].reference], {})) {
-      clocks[rank] = {clocks[a].reference, clocks[rank].ahead + change};
-      followers[clocks[a].reference].push_back(rank);
-    }
-  };
-  // The ends of other calls agree less well, so they only join what is still apart.
-  for (const bool only_synchronising : {true, false}) {
-    for (const Channel& channel : channels) {
-      for (std::size_t member = 1; member < channel.members.size(); ++member) {
-        if (clocks[channel.members[0]].reference == clocks[channel.members[member]].reference) continue;
-        if (const auto gap = usual_gap(timelines, channel, member, only_synchronising))
-          join(channel.members[0], channel.members[member], *gap);
-      }
-    }
-  }
-  return clocks;
-}
-
 /// Where all ranks end together, the shortest kernel is that of the last rank, and needs no clock.
 bool shortest_is_last(const Meeting& meeting) {
   const Call& first = meeting.call(0);
@@ -101,6 +70,37 @@ std::vector<std::pair<Nanos, std::size_t>> waits_in(const Meeting& meeting,
 }
 
 }  // namespace
+
+std::vector<Clock> align_clocks(const Timelines& timelines, const std::vector<Channel>& channels) {
+  std::vector<Clock> clocks;
+  std::vector<std::vector<std::size_t>> followers;
+  for (std::size_t rank = 0; rank < timelines.size(); ++rank) {
+    clocks.push_back({rank});
+    followers.push_back({rank});
+  }
+  const auto join = [&](std::size_t a, std::size_t b, Nanos gap) {
+    if (followers[clocks[a].reference].size() < followers[clocks[b].reference].size()) {
+      std::swap(a, b);
+      gap = -gap;
+    }
+    const Nanos change = clocks[a].ahead + gap - clocks[b].ahead;
+    for (const std::size_t rank : std::exchange(followers[clocks[b].reference], {})) {
+      clocks[rank] = {clocks[a].reference, clocks[rank].ahead + change};
+      followers[clocks[a].reference].push_back(rank);
+    }
+  };
+  // The ends of other calls agree less well, so they only join what is still apart.
+  for (const bool only_synchronising : {true, false}) {
+    for (const Channel& channel : channels) {
+      for (std::size_t member = 1; member < channel.members.size(); ++member) {
+        if (clocks[channel.members[0]].reference == clocks[channel.members[member]].reference) continue;
+        if (const auto gap = usual_gap(timelines, channel, member, only_synchronising))
+          join(channel.members[0], channel.members[member], *gap);
+      }
+    }
+  }
+  return clocks;
+}
 
 Waits find_waits(const Timelines& timelines, const std::vector<Channel>& channels) {
   Waits waits{align_clocks(timelines, channels), {}};

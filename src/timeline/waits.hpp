@@ -26,6 +26,7 @@ struct Waits {
   std::vector<std::vector<CallWait>> calls;
 };
 
+std::vector<Clock> align_clocks(const Timelines& timelines, const std::vector<Channel>& channels);
 Waits find_waits(const Timelines& timelines, const std::vector<Channel>& channels);
 
 }  // namespace commroof::timeline

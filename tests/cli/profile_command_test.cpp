@@ -67,6 +67,13 @@ TEST_F(ProfileCommand, TheVariablesComeAsKubernetesListsThem) {
   EXPECT_EQ(list.back(), (Json{{"name", "COMMROOF_PROFILE_DELAY_MS"}, {"value", "120000"}}));
 }
 
+TEST_F(ProfileCommand, APluginInNcclsConfigurationFileKeepsItsPlace) {
+  write("nccl.conf", "NCCL_PROFILER_PLUGIN=libinspector.so\n");
+  const Outcome outcome = shell("NCCL_CONF_FILE=nccl.conf commroof profile -o prof --print-env");
+  EXPECT_THAT(outcome.out, AllOf(HasSubstr("CUDA_INJECTION64_PATH"), Not(HasSubstr("NCCL_PROFILER_PLUGIN"))));
+  EXPECT_THAT(outcome.err, HasSubstr("already has a profiler, libinspector.so"));
+}
+
 TEST_F(ProfileCommand, UnderALauncherOnlyTheFirstTaskSumsUp) {
   const Outcome outcome = shell(
       "for task in 0 1 2; do SLURM_PROCID=$task SLURM_STEP_NUM_TASKS=3 SLURM_NTASKS=3 SLURM_STEP_ID=0 "

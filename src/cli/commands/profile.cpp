@@ -97,12 +97,12 @@ Strings with_exports(Strings job, const std::vector<Variable>& variables) {
 void summarize_profile(InputOptions inputs, const std::string& folder) {
   inputs.paths = readers::recordings_in(folder);
   if (inputs.paths.empty()) {
-    print_diagnostic(fmt::format(
-        "warning: nothing was recorded in {}. Either the job ran no CUDA kernel while a window was open, or "
-        "its "
-        "processes did not get the recorder's variables or cannot see this folder. For containers and other "
-        "hosts, see: commroof profile --print-env -o DIR\n",
-        printable(folder)));
+    print_diagnostic(
+        fmt::format("warning: nothing was recorded in {}. Either the job ran no CUDA kernel while a window "
+                    "was open, or its processes did not get the recorder's variables or cannot see this "
+                    "folder. For containers and other "
+                    "hosts, see: commroof profile --print-env -o DIR\n",
+                    printable(folder)));
     return;
   }
   const Result result = inputs.read();

@@ -4,9 +4,9 @@
 #include <filesystem>
 
 #include "plugins/recorder/interface.hpp"
+#include "system/settings.hpp"
 #include "util/console.hpp"
 #include "util/files.hpp"
-#include "util/regex.hpp"
 
 namespace commroof::cli {
 namespace {
@@ -33,8 +33,7 @@ std::string as_existing_file(const std::string& text) {
   return std::filesystem::absolute(text);
 }
 
-std::optional<std::string> other_library_in(const char* variable) {
-  const std::string value = environment_value(variable).value_or("");
+std::optional<std::string> if_other_library(const std::string& value) {
   return value.empty() || lowercase(value) == "none" || value.ends_with(recorder::kLibraryName)
              ? std::nullopt
              : std::optional(value);
@@ -42,15 +41,12 @@ std::optional<std::string> other_library_in(const char* variable) {
 
 /// NCCL also takes a plugin from its configuration files, and by its default name.
 std::optional<std::string> users_profiler_plugin() {
-  static const Regex kSetting(R"((?m)^NCCL_PROFILER_PLUGIN=(\S+))");
-  if (environment_value(recorder::kProfilerVariable)) return other_library_in(recorder::kProfilerVariable);
-  const std::string own_file = environment_value("HOME").value_or("") + "/.nccl.conf";
-  for (const std::string& file :
-       Strings{environment_value("NCCL_CONF_FILE").value_or(own_file), "/etc/nccl.conf"}) {
-    const std::string text = read_file(file).value_or("");
-    if (const auto setting = kSetting.search(text); setting && lowercase(setting->at(1)) != "none")
-      return std::string(setting->at(1));
-  }
+  if (const auto value = environment_value(recorder::kProfilerVariable)) return if_other_library(*value);
+  std::vector<Setting> settings;
+  system::add_nccl_file_settings(settings);
+  if (const auto setting = std::ranges::find(settings, recorder::kProfilerVariable, &Setting::name);
+      setting != settings.end())
+    return if_other_library(setting->value);
   const std::string folders = environment_value("LD_LIBRARY_PATH").value_or("");
   for (const std::string_view folder : split(folders, ':')) {
     if (std::string path = fmt::format("{}/libnccl-profiler.so", folder); file_exists(path)) return path;
@@ -84,7 +80,8 @@ std::vector<Variable> RecorderOptions::variables(const std::string& folder) cons
   const std::string library = companion_path(recorder::kLibraryName);
   if (!file_exists(library))
     throw MeasurementError(fmt::format("the recorder {} is missing. Build it, or copy it there.", library));
-  const std::optional<std::string> injected = other_library_in(recorder::kInjectionVariable);
+  const std::optional<std::string> injected =
+      if_other_library(environment_value(recorder::kInjectionVariable).value_or(""));
   const std::optional<std::string> plugin = users_profiler_plugin();
   if (injected || plugin) {
     const char* const lost = injected ? "no kernels" : "no sizes";

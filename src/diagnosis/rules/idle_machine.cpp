@@ -89,10 +89,12 @@ void discount_busy_machine(IdleComparison& comparison) {
 
 }  // namespace
 
-Findings slow_machine(const Result& result) {
+Findings slow_machine(Diagnosis& diagnosis) {
+  const Result& result = diagnosis.result;
   std::optional<IdleComparison> comparison = analysis::compare_with_idle(result);
   if (!comparison) return {};
   if (!busy_machine(result).empty()) discount_busy_machine(*comparison);
+  diagnosis.has_slow_machine = comparison->machine_is_slow;
   Findings findings;
   if (comparison->machine_is_slow) findings.push_back(machine_slows_calls(result, *comparison));
   findings.push_back(compare_job_with_idle(result.jobs.front(), *comparison));

@@ -28,9 +28,7 @@ Findings straggler(Diagnosis& diagnosis) {
 
 Findings slow_transfer(Diagnosis& diagnosis) {
   // slow-machine says the same, with the cause.
-  const Findings machine = slow_machine(diagnosis.result);
-  return has_finding(machine, FindingId::slow_machine) ? Findings{}
-                                                       : apply_to_jobs(diagnosis, find_slow_transfers);
+  return diagnosis.has_slow_machine ? Findings{} : apply_to_jobs(diagnosis, find_slow_transfers);
 }
 
 Findings step_time(Diagnosis& diagnosis) { return apply_to_jobs(diagnosis, describe_step); }

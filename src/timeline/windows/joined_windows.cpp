@@ -12,6 +12,7 @@ namespace {
 
 using MatchedWindows = std::vector<MatchedWindow>;
 
+/// A start-up can compute much, so the first window and those without steps count for less.
 Nanos weight_of(const MatchedWindows& windows) {
   Nanos weight = 0;
   for (const MatchedWindow& window : windows)

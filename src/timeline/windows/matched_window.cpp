@@ -69,7 +69,7 @@ MatchedWindow::MatchedWindow(const Timelines& all, SharedWindow window)
   const auto caller =
       std::ranges::find_if(shared.ranks, [&](std::size_t rank) { return !timelines[rank].calls.empty(); });
   const std::size_t reference = caller == shared.ranks.end() ? shared.ranks.front() : *caller;
-  const std::vector<Clock> clocks = find_waits(timelines, channels).clocks;
+  const std::vector<Clock> clocks = align_clocks(timelines, channels);
   for (const Clock& clock : clocks)
     ahead.push_back(clock.reference == clocks[reference].reference ? clock.ahead - clocks[reference].ahead
                                                                    : 0);

@@ -1,51 +1,14 @@
-// Real NCCL on a real GPU, through the real binary. COMMROOF_TEST_NCCL names the library to test.
+// `run` and `bench` with real NCCL on a real GPU, through the real binary.
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "protocol/record.hpp"
+#include "gpu/on_gpu.hpp"
 #include "result/result_json.hpp"
-#include "support/process.hpp"
-#include "system/host_state.hpp"
 #include "util/environment.hpp"
-#include "util/json.hpp"
 
 namespace commroof::test {
 namespace {
-
-class OnGpu : public InFolder {
- protected:
-  void SetUp() override {
-    if (!system::has_nvidia_gpu()) GTEST_SKIP() << "no NVIDIA GPU";
-    static const Outcome probe = [&] {
-      const auto named = environment_value("COMMROOF_TEST_NCCL");
-      return shell("commroof probe" + (named ? " --nccl-lib " + shell_command({real_path(*named)}) : ""));
-    }();
-    ASSERT_EQ(probe.code, 0) << probe.err;
-    inventory_ = std::get<Inventory>(records_in(probe.out).at(0));
-  }
-
-  [[nodiscard]] const Inventory& inventory() const { return inventory_; }
-  [[nodiscard]] std::string library() const { return shell_command({inventory_.library.path.value()}); }
-  Outcome commroof(const std::string& arguments, const std::string& variables = "") {
-    return shell(fmt::format("{} commroof {} --timeout 15 --nccl-lib {}", variables, arguments, library()));
-  }
-  Outcome through_stand_in(const std::string& arguments, const std::string& fault = "none") {
-    return shell(fmt::format("STAND_IN_FAULT={} STAND_IN_REAL_NCCL={} commroof {} --nccl-lib {}", fault,
-                             library(), arguments, built("stand_ins/libnccl_stand_in.so")));
-  }
-
- private:
-  Inventory inventory_;
-};
-
-class OnSharedGpu : public OnGpu {
- protected:
-  void SetUp() override {
-    OnGpu::SetUp();
-    if (!IsSkipped() && !inventory().ranks_can_share_gpu) GTEST_SKIP() << "needs NCCL 2.30.3 or later";
-  }
-};
 
 TEST_F(OnGpu, RunVerifiesAndAttributesEveryPointEagerAndUnderGraphs) {
   const Outcome outcome =
@@ -214,32 +177,6 @@ TEST_F(OnSharedGpu, RunAndBenchExplainTheirOwnFailures) {
   EXPECT_THAT(run.out + run.err, HasSubstr("[net-plugin-missing]"));
 }
 
-TEST_F(OnSharedGpu, AStudyFindsLlSlowerAndNvlsUnsupported) {
-  write("s.toml",
-        "sizes = '256M'\nrepeats = 3\nranks = 2\n[[arm]]\nname = 'Simple'\nenv = {NCCL_PROTO = 'Simple'}\n"
-        "[[arm]]\nname = 'LL'\nenv = {NCCL_PROTO = 'LL'}\n[[arm]]\nname = 'NVLS'\nenv = {NCCL_ALGO = "
-        "'NVLS'}\n");
-  const Outcome outcome = commroof("study s.toml --devices 0 -o out");
-  EXPECT_EQ(outcome.code, 0) << outcome.err;
-  EXPECT_THAT(outcome.out, AllOf(HasSubstr("arm-unsupported"), Not(HasSubstr("arm-ineffective"))));
-  EXPECT_EQ(result_in("out").study.value().arms.at(2).status, ArmState::Status::unsupported);
-  const Outcome compared = shell("commroof compare out --arm-a Simple --arm-b LL --json");
-  EXPECT_EQ(nlohmann::json::parse(compared.out).at("verdict"), "slower");
-}
-
-TEST_F(OnSharedGpu, AStudyForcesLl128OnlyWhereNcclWouldUseIt) {
-  write("s.toml",
-        "sizes = '1M'\nrepeats = 1\nranks = 2\n[[arm]]\nname = 'LL128'\nenv = {NCCL_PROTO = 'LL128'}\n");
-  ASSERT_EQ(commroof("study s.toml --devices 0 -o threads").code, 0);
-  EXPECT_EQ(result_in("threads").study.value().arms.at(0).status, ArmState::Status::measured);
-  if (!find_on_path("mpirun")) return;
-  // These processes talk through sockets.
-  const Outcome outcome = commroof("study s.toml --devices 0 --launcher mpirun -o sockets");
-  const ArmState arm = result_in("sockets").study.value().arms.at(0);
-  EXPECT_EQ(arm.status, ArmState::Status::unsupported);
-  EXPECT_THAT(arm.remark, AllOf(HasSubstr("NCCL"), HasSubstr("LL128"))) << outcome.out << outcome.err;
-}
-
 TEST_F(OnSharedGpu, AQueueThatOutlastsTheTimeoutIsNoHang) {
   for (const char* flags : {"-n 500", "-n 500 -G 1", "-n 10 -G 50"}) {
     const Outcome outcome =
@@ -273,20 +210,6 @@ TEST_F(OnGpu, GroupsThatMeetInAFolderShareABarrierAndCountTheirOwnNodes) {
   EXPECT_THAT(nodes, ElementsAre(2, 2, 2, 2));
 }
 
-TEST_F(OnSharedGpu, AReplayVerifiesATokensChainEagerAndAsOneGraph) {
-  const Outcome outcome =
-      commroof("decode --model llama-3.1-70b --tp 2 --batch 1,3 --replay --devices 0 -o out");
-  ASSERT_EQ(outcome.code, 0) << outcome.err;
-  EXPECT_THAT(lowercase(outcome.out), HasSubstr("replay"));
-  const Result result = result_in("out");
-  expect_verified(result, 4);
-  EXPECT_EQ(result.runs.at(3).medium, Medium::shared_gpu);
-  EXPECT_EQ(result.runs.at(3).launch, Launch::graph);
-  EXPECT_EQ(result.runs.at(3).points.at(1).bytes, 48 * kKiB);
-  EXPECT_EQ(result.runs.at(3).points.at(1).operations_per_sample, 160);
-}
-
-/// Two processes with an NCCL_HOSTID each, which NCCL takes for two nodes.
 class TwoNodesOnGpu : public OnGpu,
                       public ::testing::WithParamInterface<std::pair<const char*, const char*>> {
  protected:
@@ -325,119 +248,6 @@ INSTANTIATE_TEST_SUITE_P(
     ::testing::Values(std::pair{"mpirun", "-np 2"},
                       std::pair{"torchrun",
                                 "--standalone --local-addr 127.0.0.1 --nproc-per-node 2 --no-python"}));
-
-TEST_F(OnSharedGpu, TuneFindsAGainUnderGraphsThatItsFilesCarryIntoAnotherProcess) {
-  const Outcome outcome =
-      commroof("tune --model llama-3.1-70b --tp 4 --batch 1,16 --devices 0 --only rules --budget 30s -o out");
-  ASSERT_EQ(outcome.code, 0) << outcome.out << outcome.err;
-  const TuneRecord record = result_in("out").tune.value();
-  ASSERT_EQ(record.rules_took_effect, true) << outcome.out;
-  EXPECT_THAT(outcome.out, HasSubstr("tokens/s"));
-  const TuneRule& rule = record.rules.front();
-  const Outcome applied = commroof(
-      fmt::format("bench all_reduce -t 4 --share-gpu --attribute --json --sizes {}", rule.to_bytes / 16 * 16),
-      ". out/nccl.env;");
-  const Choice choice = result_from_json(applied.out).runs.at(0).points.at(0).choice;
-  EXPECT_EQ(lowercase(describe_choice(choice)),
-            fmt::format("{} {}", name_of(rule.algorithm), name_of(rule.protocol)));
-}
-
-TEST_F(OnGpu, ThePluginChangesTheLoggedAlgorithmOfOneSizeAlone) {
-  write("rules", "commroof-rules 1\nall_reduce 2 2 4096 4096 tree simple 1\n");
-  const Outcome outcome = shell(
-      fmt::format("mkdir meet; export NCCL_TUNER_PLUGIN={} NCCL_TUNER_CONFIG_FILE=rules COMMROOF_SIZE=2; for "
-                  "rank in 1 0; do COMMROOF_RANK=$rank commroof bench all_reduce --share-gpu --sizes 2K,4K "
-                  "--attribute --json -T 20 --rendezvous meet --nccl-lib {} & done; wait $!",
-                  built("libnccl-tuner-commroof.so"), library()));
-  const std::vector<Point> points = result_from_json(outcome.out).runs.at(0).points;
-  EXPECT_EQ(points.front().choice.protocol, "LL");
-  EXPECT_EQ(describe_choice(points.back().choice), "TREE SIMPLE");
-}
-
-class OwnKernel : public InFolder {
- protected:
-  void SetUp() override {
-    if (!system::has_nvidia_gpu()) GTEST_SKIP() << "no NVIDIA GPU";
-  }
-};
-
-TEST_F(OwnKernel, BenchVerifiesEveryAlgorithmWithThreadsOrOneThreadForAll) {
-  for (const char* flags : {"-t 3", "-g 2 -t 2 -G 2", "-t 8 -u 1"}) {
-    const Outcome outcome =
-        shell(fmt::format("commroof bench all_reduce --backend kernel --share-gpu -T 10 -d "
-                          "float,half,bfloat16 --sizes 6,14K,100000,5M --kernel-crossovers 32K,1M --json {}",
-                          flags));
-    ASSERT_EQ(outcome.code, 0) << flags << outcome.err;
-    const Result result = result_from_json(outcome.out);
-    ASSERT_EQ(result.runs.size(), 3U);
-    Strings choices;
-    for (const Point& point : result.runs[2].points) {
-      EXPECT_EQ(point.wrong, 0U);
-      add_unique(choices, describe_choice(point.choice));
-    }
-    EXPECT_EQ(join(choices, ", "), contains(flags, "-u") ? "ONE_SHOT LL, TWO_SHOT LL"
-                                                         : "ONE_SHOT LL, TWO_SHOT LL, TWO_SHOT DIRECT");
-  }
-}
-
-TEST_F(OwnKernel, GroupsOfProcessesWithThreadsSetUpInStep) {
-  const Outcome outcome = shell(
-      "mkdir meet; for rank in 2 1 0; do COMMROOF_RANK=$rank COMMROOF_SIZE=3 commroof bench all_reduce "
-      "--backend kernel --share-gpu -T 20 -t 2 --split 'MOD 2' --sizes 1K,2M -n 2 --rendezvous meet & done; "
-      "wait $!");
-  EXPECT_EQ(outcome.code, 0) << outcome.err;
-  EXPECT_THAT(outcome.out, HasSubstr("Out of bounds values : 0 OK"));
-}
-
-TEST_F(OwnKernel, ALargeMessageOutsideOfRegisteredBuffersTakesSeveralLaunches) {
-  const Outcome outcome =
-      shell("commroof bench all_reduce --backend kernel --share-gpu -T 20 -t 2 -u 1 --sizes 1100M -n 1 -w 0");
-  EXPECT_EQ(outcome.code, 0) << outcome.out << outcome.err;
-  EXPECT_THAT(outcome.out, HasSubstr("Out of bounds values : 0 OK"));
-}
-
-TEST_F(OwnKernel, RunNeedsNoNcclAndNamesTheAlgorithms) {
-  const Outcome outcome = shell("commroof run --backend kernel --quick --max-bytes 32M --timeout 15 -o out");
-  ASSERT_EQ(outcome.code, 0) << outcome.out << outcome.err;
-  const Result result = result_in("out");
-  ASSERT_EQ(result.runs.size(), 2U);
-  EXPECT_EQ(family_of(result.runs[1].library), LibraryFamily::own_kernel);
-  EXPECT_EQ(result.runs[1].points.front().choice.algorithm, "ONE_SHOT");
-  EXPECT_EQ(result.runs[1].points.back().choice.protocol, "DIRECT");
-}
-
-TEST_F(OwnKernel, RandomCallsWithRandomDelaysAreRightAcrossTheWrap) {
-  for (const char* arguments : {"threads 2 20000", "threads 5 20000", "processes 2 100", "one-grid 3 100"}) {
-    const Outcome outcome = shell(fmt::format("timeout 60 {} {}", built("commroof-stress"), arguments));
-    EXPECT_EQ(outcome.code, 0) << arguments << outcome.out << outcome.err;
-    EXPECT_THAT(outcome.out, HasSubstr(" calls verified, 0 wrong elements"));
-  }
-}
-
-TEST_F(OnGpu, ProfileGetsTheSizesOfEagerAndCapturedCollectives) {
-  for (const Launch launch : {Launch::eager, Launch::graph}) {
-    const Outcome outcome = shell(fmt::format(
-        "rm -rf meet prof; mkdir meet; commroof profile -o prof --json -- sh -c 'for rank in 1 0; do "
-        "COMMROOF_RANK=$rank COMMROOF_SIZE=2 \"$@\" >&2 & done; wait' sh commroof bench all_gather "
-        "--share-gpu "
-        "--sizes 1M -n 20 -G {} -T 15 --rendezvous meet --nccl-lib {}",
-        launch == Launch::graph ? 8 : 0, library()));
-    ASSERT_EQ(outcome.code, 0) << outcome.err;
-    if (contains(unwrapped(outcome.err), "could not use CUPTI")) GTEST_SKIP() << "no CUPTI";
-    const Json transfers = Json::parse(outcome.out).at("jobs").at(0).at("transfers");
-    const auto is_ours = [&](const Json& call) {
-      return call["collective"] == "all_gather" && call["bytes"] == kMiB &&
-             call["launch"] == name_of(launch) && call["traced_ranks"] == 2 && call["transfer_us"] > 0;
-    };
-    EXPECT_TRUE(std::ranges::any_of(transfers, is_ours)) << transfers.dump() << outcome.err;
-  }
-}
-
-TEST_F(OwnKernel, TheExampleSums) {
-  const Outcome outcome = shell("CUDA_VISIBLE_DEVICES=0 timeout 60 " + built("all_reduce_example"));
-  EXPECT_EQ(outcome.code, 0) << outcome.err;
-  EXPECT_THAT(outcome.out, HasSubstr("rank 1 on GPU 0: the sum of 1 to 2 is 3\n"));
-}
 
 }  // namespace
 }  // namespace commroof::test
