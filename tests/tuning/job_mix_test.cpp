@@ -64,7 +64,7 @@ TEST(TuneForJob, TheExposedSizesDecideAndTheGainIsThatOfTheirExposedCalls) {
   EXPECT_TRUE(gain.low_us > 0 && gain.low_us < gain.saved_us && gain.saved_us < gain.high_us);
   EXPECT_NEAR(result.tune->speedup->factor, 1.97, 0.15);
   EXPECT_THAT(summary_for_job(result),
-              AllOf(HasSubstr("The job would save about"), HasSubstr("commroof compare prof after")));
+              AllOf(HasSubstr("The job could save up to about"), HasSubstr("commroof compare prof after")));
 
   TracedJob reversed = job_to_tune();
   reversed.transfers = {graph_calls(10'000'000, 10, 100, 1), graph_calls(1'000'000, 100, 20, 0.01)};

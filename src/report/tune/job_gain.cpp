@@ -7,8 +7,6 @@
 namespace commroof::report {
 namespace {
 
-std::string signed_time(double time_us) { return (time_us < 0 ? "-" : "") + format_time(std::abs(time_us)); }
-
 std::string as_part_of_step(double time_us, const TunedJob& job) {
   return fmt::format("{}{} of {}", format_time(time_us),
                      job.step_us > 0 ? fmt::format(" ({})", format_percent(time_us / job.step_us)) : "",
@@ -38,14 +36,10 @@ std::string describe_gain_limit(const TunedJob& job) {
 }  // namespace
 
 std::string describe_step_gain(const StepGain& gain, const TunedJob& job) {
-  const std::string interval =
-      fmt::format("{} interval of the saving: {} to {}", format_percent(1 - kTuneAlpha),
-                  signed_time(gain.low_us), signed_time(gain.high_us));
-  if (gain.low_us > 0)
-    return fmt::format("would save about {} ({})", as_part_of_step(gain.saved_us, job), interval);
-  if (gain.high_us < 0)
-    return fmt::format("would lose about {} ({})", as_part_of_step(-gain.saved_us, job), interval);
-  return fmt::format("was not shown to gain ({})", interval);
+  // The interval is the benchmark's. A real job has gained less than its lower end, so it is not shown.
+  if (gain.low_us > 0) return fmt::format("could save up to about {}", as_part_of_step(gain.saved_us, job));
+  if (gain.high_us < 0) return fmt::format("could lose about {}", as_part_of_step(-gain.saved_us, job));
+  return "was not shown to gain";
 }
 
 void add_step_gain(Document& document, const TuneRecord& record) {

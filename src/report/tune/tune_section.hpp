@@ -15,7 +15,7 @@ void add_gain_by_size(Document& document, const Result& result);
 void add_step_gain(Document& document, const TuneRecord& record);
 /// Adds the job's calls with their weights, what was left out, and how to check the gain.
 void add_job_mix(Document& document, const TuneRecord& record);
-/// Follows "The job", as in "would save about 1.20 ms (3%) of a step", and ends with the interval.
+/// Follows "The job", as in "could save up to about 1.20 ms (3%) of a step".
 std::string describe_step_gain(const StepGain& gain, const TunedJob& job);
 
 inline std::string format_speedup(double factor) { return fmt::format("{:.2f}", factor); }
