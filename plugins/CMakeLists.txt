@@ -21,3 +21,14 @@ function(commroof_job_library name folder)
 endfunction()
 commroof_job_library(nccl-tuner-commroof tuner)
 commroof_job_library(commroof-recorder recorder Threads::Threads ${CMAKE_DL_LIBS})
+
+commroof_may_include(plugins/kernels commroof)
+if(COMMROOF_HAS_CUDA)
+  add_library(commroof_kernels STATIC kernels/compiled.cu)
+  target_link_libraries(commroof_kernels PUBLIC commroof_options commroof::all_reduce CUDA::cudart_static)
+  set_target_properties(commroof_kernels PROPERTIES CUDA_ARCHITECTURES "${COMMROOF_KERNEL_ARCHITECTURES}"
+                                                    POSITION_INDEPENDENT_CODE ON)
+  commroof_job_library(commroof-kernels kernels commroof_kernels)
+  # The Python package loads it from its own folder.
+  set_target_properties(commroof-kernels PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/python/commroof/torch)
+endif()

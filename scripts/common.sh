@@ -3,6 +3,7 @@
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 build=$root/build
+python_tools=$build/python-tools
 package_folder=$root/build-package
 oldest_glibc=2.28
 

@@ -35,14 +35,15 @@ commroof_layer(bench USES util stats result protocol bootstrap)
 
 if(COMMROOF_HAS_CUDA)
   file(GLOB gpu_sources CONFIGURE_DEPENDS backends/cuda/*.cpp backends/cuda/pattern_kernels.cu)
-  add_library(commroof_kernels STATIC backends/cuda/all_reduce_kernels.cu)
-  target_link_libraries(commroof_kernels PUBLIC commroof_options commroof::all_reduce CUDA::cudart_static)
-  set_target_properties(commroof_kernels PROPERTIES CUDA_ARCHITECTURES "${COMMROOF_KERNEL_ARCHITECTURES}")
-  set(gpu_libraries commroof_kernels)
+  # Unlike the patterns, these need sm_80.
+  add_library(commroof_norm_kernels STATIC backends/cuda/norm_kernels.cu)
+  target_link_libraries(commroof_norm_kernels PUBLIC commroof_kernels)
+  set_target_properties(commroof_norm_kernels PROPERTIES CUDA_ARCHITECTURES "${COMMROOF_KERNEL_ARCHITECTURES}")
+  set(gpu_libraries commroof_norm_kernels)
 else()
   set(gpu_sources backends/no_cuda.cpp)
 endif()
-commroof_layer(backends USES util result protocol system bootstrap bench HEADERS_OF commroof plugins/mpi
+commroof_layer(backends USES util result protocol system bootstrap bench HEADERS_OF commroof plugins/kernels plugins/mpi
   EXCEPT "/cuda/|no_cuda" MORE_SOURCES ${gpu_sources} LIBRARIES commroof::all_reduce ${gpu_libraries})
 
 commroof_layer(worker USES util catalogue result protocol readers system bootstrap bench backends)

@@ -74,9 +74,9 @@ file(GLOB gpu_tests CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} gpu/*
 test_program(commroof-gpu-tests gpu ${gpu_tests})
 
 if(COMMROOF_HAS_CUDA)
-  target_sources(commroof-tests PRIVATE kernel/emulated/protocol_test.cpp)
+  target_sources(commroof-tests PRIVATE kernel/emulated/protocol_test.cpp kernel/emulated/rmsnorm_test.cpp)
   target_sources(commroof-gpu-tests PRIVATE kernel/stress/api_test.cpp)
-  set_source_files_properties(kernel/emulated/protocol_test.cpp PROPERTIES
+  set_source_files_properties(kernel/emulated/protocol_test.cpp kernel/emulated/rmsnorm_test.cpp PROPERTIES
     SKIP_UNITY_BUILD_INCLUSION ON SKIP_PRECOMPILE_HEADERS ON COMPILE_OPTIONS "-Wno-unknown-pragmas")
   add_executable(commroof-stress kernel/stress/test_data.cu kernel/stress/main.cpp kernel/stress/one_grid.cu)
   target_compile_options(commroof-stress PRIVATE ${COMMROOF_COLD_OPTIONS})

@@ -72,7 +72,9 @@ std::optional<double> traffic_multiple(Collective collective, const Choice& choi
   const auto payload = nodes == 1 ? within_node(collective, algorithm, ranks)
                                   : between_nodes(collective, algorithm, ranks, nodes);
   const auto protocol = protocol_of(choice);
-  return payload && protocol ? std::optional(*payload * protocol_overhead(*protocol)) : std::nullopt;
+  return payload && protocol
+             ? std::optional(*payload * choice.wire_factor.value_or(protocol_overhead(*protocol)))
+             : std::nullopt;
 }
 
 std::optional<double> link_gbs(const Run& run, const Point& point) {

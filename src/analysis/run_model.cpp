@@ -52,6 +52,9 @@ std::optional<MissingFact> why_no_model(const Run& run) {
   if (family_of(run.library) == LibraryFamily::own_kernel)
     return MissingFact{"there is no healthy figure for commroof's kernel",
                        "Measure NCCL to judge the hardware."};
+  if (label_value(run, kEpilogueLabel))
+    return MissingFact{"there is no healthy figure for an all-reduce with an RMSNorm",
+                       "Measure without --rmsnorm to judge the hardware."};
   if (run.medium != Medium::gpus || family_of(run.library) == LibraryFamily::mscclpp ||
       tool_of(run) == Tool::tp_latency) {
     return MissingFact{fmt::format("the healthy figures are for NCCL's bandwidth tests, not for {}",

@@ -1,6 +1,6 @@
 #include "backends/factory.hpp"
 
-#include "commroof/all_reduce/error.hpp"
+#include "commroof/communicator/error.hpp"
 
 namespace commroof::backends {
 

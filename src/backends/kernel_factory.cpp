@@ -1,4 +1,5 @@
 #include "backends/gpu.hpp"
+#include "util/text.hpp"
 
 namespace commroof::backends {
 namespace {
@@ -40,7 +41,8 @@ class KernelFactory final : public BackendFactory {
     KernelSettings settings = settings_;
     // Processes that time-slice a GPU do not measure crossovers, and all groups of a split must do the same.
     if (layout.shares_gpu && layout.groups.size() > 1)
-      settings.crossovers = settings.crossovers.value_or(kernel::Crossovers{});
+      settings.crossovers = settings.crossovers.value_or(
+          kernel::detail::default_crossovers(layout.ranks_in(layout.own_group())));
     return open_kernel_backend(layout, threads, thread, settings);
   }
 
@@ -64,18 +66,21 @@ std::optional<kernel::Element> kernel_element(Datatype datatype) {
 }
 
 Choice choice_of(const kernel::Plan& plan) {
+  const bool is_direct = plan.algorithm == kernel::Algorithm::direct;
   return {plan.algorithm == kernel::Algorithm::one_shot ? "ONE_SHOT" : "TWO_SHOT",
-          plan.algorithm == kernel::Algorithm::direct ? "DIRECT" : "LL", static_cast<int>(plan.blocks)};
+          is_direct ? "DIRECT" : "LL", static_cast<int>(plan.blocks),
+          is_direct ? 1 : double{kernel::detail::kPacketBytes} / kernel::detail::kPayloadBytes};
 }
 
-Note describe_crossovers(const kernel::Crossovers& crossovers) {
-  const std::string two_shot =
-      crossovers.two_shot_from < crossovers.direct_from
-          ? fmt::format("two-shot from {} and to ", format_size(crossovers.two_shot_from))
-          : "";
+Note describe_crossovers(const kernel::Crossovers& crossovers, bool is_fused) {
+  Strings switches;
+  if (crossovers.two_shot_from < (is_fused ? SIZE_MAX : crossovers.direct_from))
+    switches.push_back("to two-shot from " + format_size(crossovers.two_shot_from));
+  if (!is_fused) switches.push_back("to direct from " + format_size(crossovers.direct_from));
   return {NoteId::kernel_crossovers,
-          fmt::format("The kernel starts with one-shot, and switches to {}direct from {}.", two_shot,
-                      format_size(crossovers.direct_from))};
+          switches.empty()
+              ? "The kernel uses one-shot at every size."
+              : fmt::format("The kernel starts with one-shot, and switches {}.", join(switches, " and "))};
 }
 
 }  // namespace commroof::backends

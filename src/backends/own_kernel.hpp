@@ -2,7 +2,7 @@
 
 // What the kernel backend shares with code that is built without CUDA.
 
-#include "commroof/all_reduce/plan.hpp"
+#include "commroof/communicator/plan.hpp"
 #include "result/datatype.hpp"
 #include "result/result.hpp"
 #include "util/clock.hpp"
@@ -18,6 +18,6 @@ struct KernelSettings {
 std::optional<kernel::Element> kernel_element(Datatype datatype);
 /// Names the plan as NCCL's log would, with blocks in place of channels.
 Choice choice_of(const kernel::Plan& plan);
-Note describe_crossovers(const kernel::Crossovers& crossovers);
+Note describe_crossovers(const kernel::Crossovers& crossovers, bool is_fused);
 
 }  // namespace commroof::backends

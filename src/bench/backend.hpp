@@ -4,6 +4,7 @@
 #include <span>
 #include <vector>
 
+#include "bench/epilogue.hpp"
 #include "bench/test_data.hpp"
 #include "util/clock.hpp"
 #include "util/error.hpp"
@@ -30,9 +31,10 @@ class Backend {
   /// If this is false, `enqueue` returns only when the operation is done.
   [[nodiscard]] virtual bool is_asynchronous() const = 0;
   /// Reports what the library measured or decided while it started.
-  [[nodiscard]] virtual std::optional<Note> setup_note() const { return std::nullopt; }
+  [[nodiscard]] virtual std::optional<Note> setup_note(const Call& /*call*/) const { return std::nullopt; }
   /// Returns the algorithm and protocol of an operation, if the library tells them without a log.
-  [[nodiscard]] virtual std::optional<Choice> choice_for(const Operation& /*operation*/) const {
+  [[nodiscard]] virtual std::optional<Choice> choice_for(const Call& /*call*/,
+                                                         const Operation& /*operation*/) const {
     return std::nullopt;
   }
 
@@ -40,11 +42,17 @@ class Backend {
   virtual Bytes max_capacity(int sharers) = 0;
   /// Collective.
   virtual void allocate(Bytes capacity) = 0;
+  /// Adds the buffers of an RMSNorm. Only backends on GPUs are asked for one.
+  virtual void allocate_epilogue(Bytes /*capacity*/, Bytes /*row*/) { refuse_epilogue(); }
   /// Collective. It is called only after success.
   virtual void close() {}
 
   virtual void fill(int local_id, const Segment& segment) = 0;
   virtual Mismatches compare(int local_id, const Segment& segment) = 0;
+  /// Compares an operation's output with the RMSNorm of its new residual, to within one rounding.
+  virtual Mismatches compare_normalised(const Call& /*call*/, const Operation& /*operation*/) {
+    refuse_epilogue();
+  }
   /// Returns the region in which the library leaves the result.
   [[nodiscard]] virtual Region result_of(const Call& /*call*/, const Operation& operation) const {
     return operation.output;
@@ -78,6 +86,7 @@ class Backend {
   void report_progress() const { on_progress_(); }
 
  private:
+  [[noreturn]] static void refuse_epilogue() { throw InputError("this backend cannot run an RMSNorm."); }
   static void refuse_graphs() { throw InputError("this backend cannot capture graphs."); }
 
   std::function<void()> on_progress_ = [] {};

@@ -5,7 +5,8 @@
 
 namespace commroof::bench {
 
-enum class Buffer : std::uint8_t { send, receive };
+/// The last three exist only for an RMSNorm.
+enum class Buffer : std::uint8_t { send, receive, residual, new_residual, weight };
 
 struct Region {
   Buffer buffer;

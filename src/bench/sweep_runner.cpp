@@ -66,6 +66,11 @@ class SweepRunner {
     runner_.slot().begin("allocating buffers");
     fit_to_memory();
     runner_.allocate({sizes_.max, static_cast<std::uint64_t>(plan_.skipped_elements)});
+    if (plan_.hidden_size > 0) {
+      runner_.backend().allocate_epilogue(
+          sizes_.max, static_cast<Bytes>(plan_.hidden_size) * size_of(plan_.calls.front().datatype));
+      runner_.barrier();
+    }
     for (const Launch launch : plan_.launches) {
       for (const Call& call : plan_.calls) {
         prepare(call);
@@ -93,8 +98,9 @@ class SweepRunner {
     const auto sharers = std::ranges::count_if(devices_, [&](const Device& other) {
       return mine.uuid ? other.uuid == mine.uuid : other.host == host;
     });
-    const Bytes room =
-        std::ranges::min(runner_.gather_one(runner_.backend().max_capacity(static_cast<int>(sharers))));
+    // An RMSNorm has two more buffers.
+    const int shares = static_cast<int>(sharers) * (plan_.hidden_size > 0 ? 2 : 1);
+    const Bytes room = std::ranges::min(runner_.gather_one(runner_.backend().max_capacity(shares)));
     if (sizes_.max <= room) return;
     if (sizes_.min > room) {
       throw Unsupported(fmt::format("the memory holds messages of up to {}, but the smallest size is {}.",
@@ -110,7 +116,14 @@ class SweepRunner {
     // Zeros can run faster than real data, and another type's bits slower.
     const Bytes element = size_of(call.datatype);
     for (int local_id = 0; local_id < runner_.local_ranks().count; ++local_id) {
-      for (const Buffer buffer : {Buffer::send, Buffer::receive}) {
+      std::vector buffers{Buffer::send, Buffer::receive};
+      if (call.hidden_size > 0) {
+        buffers.push_back(Buffer::residual);
+        runner_.backend().fill(
+            local_id,
+            weight_of(call, {Buffer::weight, 0, static_cast<Bytes>(call.hidden_size) * element}, salt_));
+      }
+      for (const Buffer buffer : buffers) {
         const Region all{buffer, static_cast<Bytes>(plan_.skipped_elements) * element,
                          sizes_.max / element * element};
         runner_.backend().fill(local_id, {all, pattern_for(call, ranks(), salt_)});
@@ -120,7 +133,7 @@ class SweepRunner {
     if (!has_fixed_counts()) return;
     const SizeRange doubling{
         .min = std::max<Bytes>(sizes_.min, 1), .max = std::max<Bytes>(sizes_.max, 1), .factor = 2};
-    for (const Bytes bytes : useful_sizes(doubling, call.collective, ranks(), element)) {
+    for (const Bytes bytes : in_whole_rows(call, useful_sizes(doubling, call.collective, ranks(), element))) {
       const Workload workload{call, bytes, Placement::out_of_place, Launch::eager};
       runner_.slot().begin("warming up " + describe_workload(workload));
       warm_up(runner_, workload, plan_.counts.warmups);
@@ -138,6 +151,7 @@ class SweepRunner {
     run.reduction = kind.reduces ? name_of(call.reduction) : "none";
     if (kind.is_rooted()) run.root = call.root;
     if (plan_.cycles != 1) set_label(run, {std::string(kCycleLabel), fmt::format("{}", cycle)});
+    if (call.hidden_size > 0) set_label(run, rmsnorm_label(call.hidden_size));
     if (is_chain) set_label(run, {std::string(kChainLabel), fmt::format("{}", plan_.chain)});
     emit(run);
     for (const Device& device : devices_) emit(device);
@@ -181,7 +195,8 @@ class SweepRunner {
     runner_.slot().begin("measuring " + describe_workload(workload));
     Point point{.bytes = workload.bytes, .placement = workload.placement};
     const Verification checked = time(workload, point);
-    point.choice = runner_.backend().choice_for(runner_.operation(workload, 0)).value_or(point.choice);
+    point.choice =
+        runner_.backend().choice_for(workload.call, runner_.operation(workload, 0)).value_or(point.choice);
     point.wrong = checked.wrong;
     point.first_wrong = checked.first_wrong;
     derive_bandwidths(point, workload.call.collective, ranks());
@@ -222,8 +237,9 @@ class SweepRunner {
     if (is_chain && range.min > range.max) return;
     begin_run(call, launch, cycle, is_chain);
     // nccl-tests' method keeps its rows of size 0, for those who parse the table.
-    std::vector<Bytes> sizes = (has_fixed_counts() ? message_sizes : useful_sizes)(
-        range, call.collective, ranks(), size_of(call.datatype));
+    std::vector<Bytes> sizes =
+        in_whole_rows(call, (has_fixed_counts() ? message_sizes : useful_sizes)(
+                                range, call.collective, ranks(), size_of(call.datatype)));
     std::vector<Trial> trials = plan_.trials;
     for (const Bytes bytes : plan_.trials.empty() ? sizes : std::vector<Bytes>{})
       trials.push_back({call.collective, bytes});

@@ -26,6 +26,7 @@ struct SweepOptions {
   int skipped_elements = 0;
   int cycles = 1;  ///< How often each call's sweep runs, or 0 for no end.
   int checks = 1;
+  int hidden_size = 0;  ///< As in Call.
 
   FixedCounts counts{.graph_launches = 0};
   bool adaptive = false;  ///< Sample until `rule` is met, instead of using `counts`.

@@ -82,11 +82,12 @@ NumberFormat format_of(Datatype type) {
 }
 
 Pattern pattern_for(const Call& call, int ranks, std::uint32_t salt) {
+  const int terms = ranks + (call.hidden_size > 0 ? 1 : 0);
   Pattern pattern{.format = format_of(call.datatype),
                   .is_reduced = traits(call.collective).reduces,
                   .reduction = call.reduction,
                   .salt = salt,
-                  .ranks = static_cast<std::uint32_t>(ranks)};
+                  .ranks = static_cast<std::uint32_t>(terms)};
   const std::uint32_t quarter_bits = pattern.format.digits - 2;
   if (call.reduction == Reduction::prod) {
     pattern.base_mask = mask_of(quarter_bits);
@@ -124,6 +125,18 @@ std::optional<Segment> output_of(const Call& call, const Operation& operation, i
   if (kind.send == Extent::all_shares)
     segment.pattern.first_index = static_cast<std::uint64_t>(operation.rank) * segment.elements_per_share();
   return segment;
+}
+
+Segment residual_of(const Call& call, const Region& region, int ranks, std::uint32_t salt) {
+  Segment segment{region, pattern_for(call, ranks, salt)};
+  segment.pattern.rank = static_cast<std::uint32_t>(ranks);
+  return segment;
+}
+
+Segment weight_of(const Call& call, const Region& region, std::uint32_t salt) {
+  // The terms of a long sum are small, so a chain of calls stays within the range of half.
+  constexpr int kTerms = 15;
+  return {region, pattern_for(call, kTerms, ~salt)};
 }
 
 ElementTexts describe_element(const Segment& expected, std::uint64_t index, std::uint64_t found_bits) {

@@ -27,8 +27,13 @@ NumberFormat format_of(Datatype type);
 Pattern pattern_for(const Call& call, int ranks, std::uint32_t salt);
 
 Segment input_of(const Call& call, const Operation& operation, int ranks, std::uint32_t salt);
-/// Returns what the output must hold afterwards, or nothing if this rank receives no result.
+/// Returns what the output must hold afterwards, or nothing if this rank receives no result. With an RMSNorm,
+/// that is what the new residual must hold.
 std::optional<Segment> output_of(const Call& call, const Operation& operation, int ranks, std::uint32_t salt);
+
+/// With an RMSNorm, the residual acts as the input of one more rank, so that the new residual is exact.
+Segment residual_of(const Call& call, const Region& region, int ranks, std::uint32_t salt);
+Segment weight_of(const Call& call, const Region& region, std::uint32_t salt);
 
 struct ElementTexts {
   std::string found;

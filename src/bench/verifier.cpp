@@ -17,15 +17,32 @@ std::optional<Segment> expected_result(LoopRunner& runner, const Workload& workl
                                        std::uint32_t salt) {
   const Operation operation = runner.operation(workload, local_id);
   std::optional<Segment> expected = output_of(workload.call, operation, runner.local_ranks().comm_size, salt);
-  if (expected) expected->region = runner.backend().result_of(workload.call, operation);
+  if (!expected) return std::nullopt;
+  expected->region = workload.call.hidden_size > 0 ? epilogue_of(workload.call, operation).new_residual
+                                                   : runner.backend().result_of(workload.call, operation);
   return expected;
+}
+
+void fill_epilogue(LoopRunner& runner, const Workload& workload, int local_id, std::uint32_t salt) {
+  const Epilogue epilogue = epilogue_of(workload.call, runner.operation(workload, local_id));
+  Segment poison = expected_result(runner, workload, local_id, salt).value();
+  poison.pattern.is_poison = true;
+  for (const Region& region : {epilogue.new_residual, runner.operation(workload, local_id).output}) {
+    poison.region = region;
+    runner.backend().fill(local_id, poison);
+  }
+  runner.backend().fill(local_id,
+                        residual_of(workload.call, epilogue.residual, runner.local_ranks().comm_size, salt));
+  runner.backend().fill(local_id, weight_of(workload.call, epilogue.weight, salt));
 }
 
 /// Poisons the output and then fills the input, which in place overwrites some or all of the poison.
 void fill_buffers(LoopRunner& runner, const Workload& workload, int local_id, std::uint32_t salt) {
   const Operation operation = runner.operation(workload, local_id);
   const bool is_covered = operation.is_in_place() && operation.output.bytes <= operation.input.bytes;
-  if (auto poison = expected_result(runner, workload, local_id, salt); poison && !is_covered) {
+  if (workload.call.hidden_size > 0) {
+    fill_epilogue(runner, workload, local_id, salt);
+  } else if (auto poison = expected_result(runner, workload, local_id, salt); poison && !is_covered) {
     poison->pattern.is_poison = true;
     runner.backend().fill(local_id, *poison);
   }
@@ -34,10 +51,14 @@ void fill_buffers(LoopRunner& runner, const Workload& workload, int local_id, st
 
 RankMismatches check_output(LoopRunner& runner, const Workload& workload, int local_id, std::uint32_t salt) {
   const auto expected = expected_result(runner, workload, local_id, salt);
-  const Mismatches wrong = expected ? runner.backend().compare(local_id, *expected) : Mismatches{};
+  Mismatches wrong = expected ? runner.backend().compare(local_id, *expected) : Mismatches{};
+  const bool checks_norm = workload.call.hidden_size > 0 && wrong.count == 0;
+  if (checks_norm)
+    wrong = runner.backend().compare_normalised(workload.call, runner.operation(workload, local_id));
   RankMismatches checked{wrong.count, wrong.first};
   if (wrong.count > 0) {
-    const ElementTexts texts = describe_element(*expected, wrong.first, wrong.found_bits);
+    ElementTexts texts = describe_element(*expected, wrong.first, wrong.found_bits);
+    if (checks_norm) texts.expected = "the RMSNorm of the new residual";
     texts.found.copy(checked.found.data(), checked.found.size() - 1);
     texts.expected.copy(checked.expected.data(), checked.expected.size() - 1);
   }

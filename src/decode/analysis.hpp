@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "decode/fusion.hpp"
 #include "decode/prediction.hpp"
 
 namespace commroof::decode {
@@ -46,13 +47,21 @@ constexpr std::array<std::string_view, 3> names_of(CostBaseline /*tag*/) {
 }
 
 struct WhatIf {
-  enum class Kind : std::uint8_t { eager, fastest_known, own_kernel, half_latency, twice_bandwidth, no_comm };
+  enum class Kind : std::uint8_t {
+    eager,
+    fastest_known,
+    own_kernel,
+    fused_kernel,
+    half_latency,
+    twice_bandwidth,
+    no_comm
+  };
   Kind kind;
   double gain;  ///< 0.1 means 10% more tokens/s.
   const LatencyCurve* curve = nullptr;
 };
-constexpr std::array<std::string_view, 6> names_of(WhatIf::Kind /*tag*/) {
-  return {"eager", "fastest_known", "own_kernel", "half_latency", "twice_bandwidth", "free"};
+constexpr std::array<std::string_view, 7> names_of(WhatIf::Kind /*tag*/) {
+  return {"eager", "fastest_known", "own_kernel", "fused_kernel", "half_latency", "twice_bandwidth", "free"};
 }
 
 /// The cost of the collectives that the engine runs.
@@ -96,6 +105,7 @@ struct DecodeRow : Forecast {
   std::optional<Ceiling> eager{};
   std::optional<Ceiling> graph{};
   std::optional<Ceiling> own_kernel{};  ///< It needs the same ranks, medium and launch as `ceiling`.
+  std::optional<Fusion> fusion{};
   std::optional<CommCost> cost{};
   // Only a model with experts has these two.
   std::optional<StepTraffic> tensor_parallel{};

@@ -41,13 +41,15 @@ void add_other_all_reduces(CommCost& cost, DecodeAnalysis& analysis) {
     return what.count * (used.time_us - other.time_us) / 1e3;
   };
   // Only a curve of the same GPUs and rank count is firm enough for a recommendation.
+  const auto is_comparable = [&](const LatencyCurve& curve) {
+    const bool has_other_gpus =
+        !curve.gpu.empty() && curve.gpu != used.curve->gpu && !setup.has_gpu(curve.gpu);
+    return curve.ranks == what.ranks && curve.crosses_links() && curve.nodes == used.curve->nodes &&
+           !has_other_gpus;
+  };
   const auto fastest_among = [&](const LatencyCurves& candidates, std::optional<CollectiveTime> fastest) {
     for (const LatencyCurve& curve : candidates) {
-      const bool has_other_gpus =
-          !curve.gpu.empty() && curve.gpu != used.curve->gpu && !setup.has_gpu(curve.gpu);
-      if (curve.ranks != what.ranks || !curve.crosses_links() || curve.nodes != used.curve->nodes ||
-          has_other_gpus)
-        continue;
+      if (!is_comparable(curve)) continue;
       const auto timing = time_at(curve, what.ranks, used.bytes);
       if (timing && (!fastest || timing->time_us < fastest->time_us)) fastest = timing;
     }
@@ -62,6 +64,13 @@ void add_other_all_reduces(CommCost& cost, DecodeAnalysis& analysis) {
     add_what_if(cost, WhatIf::Kind::fastest_known, saved_ms(*fastest), fastest->curve);
   if (const auto own = fastest_among(setup.own_kernel, std::nullopt))
     add_what_if(cost, WhatIf::Kind::own_kernel, saved_ms(*own), own->curve);
+  if (const auto fusion = fusion_at(setup.with_norm, what.ranks, used.bytes);
+      fusion && is_comparable(*fusion->fused.curve)) {
+    const double all_saved_ms = saved_ms(fusion->fused) + (what.count * fusion->norm_us / 1e3);
+    // A ceiling counts no norm kernels, so the gain needs a whole step to be set against.
+    if (cost.share && all_saved_ms < cost.baseline_ms)
+      add_what_if(cost, WhatIf::Kind::fused_kernel, all_saved_ms, fusion->fused.curve);
+  }
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <utility>
 
 #include "analysis/link_budget.hpp"
@@ -69,7 +70,7 @@ std::pair<bool, int> distance_of(const CollectiveTime& timing, int ranks) {
   return {!timing.curve->crosses_links(), std::abs(timing.curve->ranks - ranks)};
 }
 
-bool times_the_collective_alone(const Run& run) {
+bool is_usable_sweep(const Run& run) {
   return run.ranks > 1 && run.medium != Medium::time_sliced_gpu && !label_value(run, kPairLabel) &&
          !label_value(run, kChainLabel) && !label_value(run, kTimeLabel) && !has_sizes_of_job(run) &&
          std::ranges::none_of(run.points, [](const Point& point) { return point.wrong > 0U; });
@@ -99,6 +100,19 @@ LatencyCurve curve_of_run(const Result& result, const Run& run) {
          analysis::traffic_multiple(*run.collective, point.choice, curve.ranks, curve.nodes)});
   }
   return curve;
+}
+
+/// Whether the runs differ in nothing but the epilogue, as far as they tell.
+bool is_same_all_reduce(const Run& plain, const Run& other) {
+  const auto configuration = [](const Run& run) {
+    std::map<std::string, std::string> settings;
+    for (const Setting& setting : run.settings) settings[setting.name] = setting.value;
+    return std::tuple(run.collective, run.ranks, run.nodes, run.launch, run.medium, run.datatype,
+                      describe_library(run.library), label_value(run, kRegistrationLabel), hosts_of(run),
+                      settings);
+  };
+  return !label_value(plain, kEpilogueLabel) && is_usable_sweep(plain) &&
+         configuration(plain) == configuration(other);
 }
 
 }  // namespace
@@ -141,9 +155,25 @@ std::optional<CollectiveTime> time_at(const LatencyCurves& curves, int ranks, By
 LatencyCurves curves_in(const Result& result, Collective collective) {
   LatencyCurves curves;
   for (const Run& run : result.runs) {
-    if (run.collective != collective || !times_the_collective_alone(run)) continue;
+    if (run.collective != collective || !is_usable_sweep(run) || label_value(run, kEpilogueLabel)) continue;
     if (LatencyCurve curve = curve_of_run(result, run); !curve.points.empty())
       curves.push_back(std::move(curve));
+  }
+  return curves;
+}
+
+std::vector<NormCurve> norm_curves_in(const Result& result) {
+  std::vector<NormCurve> curves;
+  for (const Run& run : result.runs) {
+    if (run.collective != Collective::all_reduce || !label_value(run, kEpilogueLabel) ||
+        !is_usable_sweep(run))
+      continue;
+    NormCurve curve{curve_of_run(result, run)};
+    const auto plain =
+        std::ranges::find_if(result.runs, [&](const Run& one) { return is_same_all_reduce(one, run); });
+    if (plain != result.runs.end()) curve.without_norm = curve_of_run(result, *plain);
+    if (curve.without_norm && curve.without_norm->points.empty()) curve.without_norm.reset();
+    if (!curve.with_norm.points.empty()) curves.push_back(std::move(curve));
   }
   return curves;
 }

@@ -39,6 +39,12 @@ struct LatencyCurve {
 
 using LatencyCurves = std::vector<LatencyCurve>;
 
+/// An all-reduce that was timed together with the residual add and the RMSNorm after it.
+struct NormCurve {
+  LatencyCurve with_norm;
+  std::optional<LatencyCurve> without_norm{};  ///< The same all-reduce, if it was timed alone too.
+};
+
 /// The time of one operation, read off a curve.
 struct CollectiveTime {
   const LatencyCurve* curve;
@@ -57,7 +63,9 @@ std::optional<CollectiveTime> time_at(const LatencyCurves& curves, int ranks, By
 /// Among the nearest curves this prefers one under CUDA graphs, since engines decode that way.
 std::optional<CollectiveTime> time_at(const LatencyCurves& curves, int ranks, Bytes bytes);
 
-/// Leaves out the runs that time something else: pairs, chains, wrong results, and ranks that took turns.
+/// Leaves out the runs that time something else: pairs, chains, epilogues, wrong results, and ranks that took
+/// turns.
 LatencyCurves curves_in(const Result& result, Collective collective);
+std::vector<NormCurve> norm_curves_in(const Result& result);
 
 }  // namespace commroof::decode

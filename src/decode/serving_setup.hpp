@@ -25,7 +25,8 @@ struct ServingSetup {
   LatencyCurves all_reduces{};
   LatencyCurves other_collectives{};
   LatencyCurves own_kernel{};  ///< These time commroof's all-reduce, where it was measured beside another.
-  Strings check_findings{};    ///< These are the ids of the faults that `check` finds in the inputs.
+  std::vector<NormCurve> with_norm{};
+  Strings check_findings{};  ///< These are the ids of the faults that `check` finds in the inputs.
 
   [[nodiscard]] bool can_predict() const { return gpu && model.architecture; }
   /// It points into the setup.

@@ -11,6 +11,14 @@ struct Call {
   Datatype datatype = Datatype::float32;
   Reduction reduction = Reduction::sum;
   int root = 0;
+  /// If above 0, a residual add and an RMSNorm follow the all-reduce, over rows of this many elements.
+  int hidden_size = 0;
 };
+
+/// A hidden size is a multiple of this.
+inline constexpr int kHiddenMultiple = 8;
+
+/// Throws InputError.
+int parse_hidden_size(const std::string& text);
 
 }  // namespace commroof

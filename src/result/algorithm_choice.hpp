@@ -12,6 +12,8 @@ struct Choice {
   std::optional<std::string> algorithm{};
   std::optional<std::string> protocol{};
   std::optional<int> channels{};
+  /// The bytes sent for each byte of data, where the library states that and the protocol's name does not.
+  std::optional<double> wire_factor{};
   bool operator==(const Choice&) const = default;
 };
 

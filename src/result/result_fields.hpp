@@ -17,6 +17,7 @@ void describe_fields(auto& field, Is<Choice> auto& choice) {
   field("algorithm", choice.algorithm);
   field("protocol", choice.protocol);
   field("channels", choice.channels);
+  field("wire_factor", choice.wire_factor);
 }
 
 void describe_fields(auto& field, Is<Mismatch> auto& mismatch) {

@@ -32,6 +32,10 @@ std::optional<std::string> label_value(const Run& run, std::string_view key) {
 
 bool has_sizes_of_job(const Run& run) { return label_value(run, kSizesLabel) == kSizesOfJob; }
 
+Label rmsnorm_label(int hidden_size) {
+  return {std::string(kEpilogueLabel), fmt::format("rmsnorm:{}", hidden_size)};
+}
+
 void set_label(Run& run, Label label) {
   std::erase_if(run.labels, [&](const Label& other) { return other.key == label.key; });
   run.labels.push_back(std::move(label));

@@ -163,6 +163,8 @@ inline constexpr std::string_view kPairLabel = "pair";
 inline constexpr std::string_view kChainLabel = "chain";
 /// The label of a run with registered buffers. Its value is that of nccl-tests' -R.
 inline constexpr std::string_view kRegistrationLabel = "reg";
+/// The label of a run that also times the work after each all-reduce. See `rmsnorm_label`.
+inline constexpr std::string_view kEpilogueLabel = "epilogue";
 /// The label that numbers the sweeps of nccl-tests' -N.
 inline constexpr std::string_view kCycleLabel = "cycle";
 /// The label of a run that times something other than the operation.
@@ -200,6 +202,8 @@ bool forces_ring(const Setting& setting);
 std::optional<std::string> label_value(const Run& run, std::string_view key);
 /// Whether `run --from` measured it.
 bool has_sizes_of_job(const Run& run);
+/// Marks a run with a residual add and an RMSNorm after each all-reduce, as in epilogue=rmsnorm:4096.
+Label rmsnorm_label(int hidden_size);
 /// Replaces a label of the same key.
 void set_label(Run& run, Label label);
 

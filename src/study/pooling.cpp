@@ -141,6 +141,7 @@ void add_arm(const Arm& arm, const ArmSteps& steps, Result& result) {
   run.labels = {{std::string(kArmLabel), arm.name}, {std::string(kVariantLabel), arm.variant}};
   if (arm.registration != Registration::none)
     set_label(run, {std::string(kRegistrationLabel), fmt::format("{}", static_cast<int>(arm.registration))});
+  if (arm.hidden_size > 0) set_label(run, rmsnorm_label(arm.hidden_size));
   state.status = ArmState::Status::measured;
   if (steps.trace) {
     add_trace(steps.trace->runs.front(), run);

@@ -6,6 +6,7 @@
 #include <data/studies.hpp>
 #include <set>
 
+#include "protocol/call.hpp"
 #include "util/error.hpp"
 
 namespace commroof::study {
@@ -138,6 +139,7 @@ void read_variants(const toml::node& node, const TomlTableReader& top, const std
       if (text != "nccl" && text != "kernel") throw InputError(not_one_of(text, {"nccl", "kernel"}));
       return text == "kernel";
     });
+    reader.one("rmsnorm", variant.hidden_size, parse_hidden_size);
     variant.axes = read_axes(reader, file);
     reader.reject_unknown_keys();
     if (variant.uses_own_kernel && (variant.kernel || !variant.axes.libraries.empty()))

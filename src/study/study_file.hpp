@@ -32,6 +32,7 @@ struct Variant {
   Axes axes{};
   std::optional<int> kernel{};  ///< This is mscclpp-test's -k.
   bool uses_own_kernel = false;
+  int hidden_size = 0;  ///< This is bench's --rmsnorm.
 };
 
 struct StudyDefinition {

@@ -167,7 +167,8 @@ class StudyPlanner {
                       .sizes = sizes_,
                       .datatype = definition_.datatype,
                       .tails = definition_.tails,
-                      .kernel = variant.kernel}};
+                      .kernel = variant.kernel,
+                      .hidden_size = variant.hidden_size}};
     std::ranges::copy(own.environment, std::back_inserter(first.arm.environment));
     first.parts[kVariantPart] = variant.name;
     std::vector<UnnamedArm> arms{first};
@@ -202,6 +203,10 @@ class StudyPlanner {
   /// Finds the arm's program and checks that it is supported. Returns false to drop the arm silently.
   bool complete(Arm& arm) {
     arm.placement = traits(arm.collective).works_in_place ? definition_.placement : Placement::out_of_place;
+    if (arm.hidden_size > 0 && (arm.collective != Collective::all_reduce ||
+                                (arm.datatype != Datatype::float16 && arm.datatype != Datatype::bfloat16)))
+      throw InputError(
+          "an arm with rmsnorm needs the collective all_reduce, and the datatype bfloat16 or half.");
     if (family_of(arm.layout.library) == LibraryFamily::own_kernel) {
       arm.unsupported = why_not_own_kernel(arm);
       return true;
@@ -212,6 +217,8 @@ class StudyPlanner {
         (arm.setting("NCCL_PROTO") || arm.setting("NCCL_ALGO")))
       return false;
     if (arm.layout.medium == Medium::host_memory) fit_to_mpi(arm);
+    if (arm.hidden_size > 0 && (arm.program || arm.layout.medium == Medium::host_memory))
+      arm.unsupported = arm.program ? "other programs cannot add an RMSNorm." : "an RMSNorm needs a GPU.";
     if (arm.collective == Collective::alltoallv) arm.unsupported = "commroof cannot measure alltoallv.";
     if (arm.program && !arm.kernel && !arm.layout.cluster &&
         family_of(arm.layout.library) == LibraryFamily::mscclpp)

@@ -21,6 +21,7 @@ struct Arm {
   Placement placement = Placement::out_of_place;
   bool tails = false;
   std::optional<int> kernel{};
+  int hidden_size = 0;                       ///< This is bench's --rmsnorm.
   std::optional<std::string> program{};      ///< If set, this program runs in place of `bench`.
   std::optional<std::string> unsupported{};  ///< It gives the reason, if that is known before a run.
   /// The arm that differs only in using the study's first library. Only arms of the first [[arm]] have one.

@@ -28,6 +28,7 @@ supervisor::BenchRequest request_for(const Arm& arm, int round) {
                                    .registration = arm.registration,
                                    .environment = arm.environment,
                                    .is_trace = round == kTraceRound};
+  if (arm.hidden_size > 0) request.more_flags = {"--rmsnorm", fmt::format("{}", arm.hidden_size)};
   if (request.is_trace) return request;
   // A tighter interval within one process would gain little, since processes differ by more.
   const bool is_slow = arm.layout.medium == Medium::time_sliced_gpu;

@@ -14,7 +14,22 @@ bool uses_graphs(const BenchOptions& options) {
   return std::ranges::find(options.launches, Launch::graph) != options.launches.end();
 }
 
+void refuse_what_rmsnorm_lacks(const BenchOptions& options) {
+  if (options.collectives != std::vector{Collective::all_reduce} ||
+      options.reductions != std::vector{Reduction::sum})
+    throw InputError("--rmsnorm needs all_reduce with the operator sum.");
+  if (!std::ranges::all_of(options.datatypes, [](Datatype type) {
+        return type == Datatype::float16 || type == Datatype::bfloat16;
+      }))
+    throw InputError("--rmsnorm needs -d bfloat16 or -d half.");
+  if (options.skipped_elements > 0)
+    throw InputError("--rmsnorm needs aligned buffers, so it cannot be used with -u.");
+  if (const Bytes smallest = kHiddenMultiple * size_of(Datatype::float16); options.sizes.max < smallest)
+    throw InputError(fmt::format("--rmsnorm needs a size of at least {}.", format_size(smallest)));
+}
+
 void refuse_contradictions(const BenchOptions& options) {
+  if (options.hidden_size > 0) refuse_what_rmsnorm_lacks(options);
   requested_sizes(options.sizes);
   if (std::ranges::find(options.collectives, Collective::alltoallv) != options.collectives.end())
     throw InputError("alltoallv is not supported: commroof reads its logs, but does not measure it.");
@@ -52,7 +67,8 @@ std::vector<Call> every_call(const BenchOptions& options, Collective collective,
   std::vector<Call> calls;
   for (const Datatype datatype : options.datatypes) {
     for (const Reduction reduction : kind.reduces ? options.reductions : std::vector{Reduction::sum}) {
-      for (const int root : roots) calls.push_back({collective, datatype, reduction, root});
+      for (const int root : roots)
+        calls.push_back({collective, datatype, reduction, root, options.hidden_size});
     }
   }
   return calls;
@@ -126,6 +142,7 @@ std::string describe_request(const BenchOptions& options) {
   const SizeRange& sizes = options.sizes;
   const bench::FixedCounts& counts = options.counts;
   std::string further = sizes.listed.empty() ? "" : " --sizes " + comma_list(sizes.listed);
+  if (options.hidden_size > 0) further += fmt::format(" --rmsnorm {}", options.hidden_size);
   for (const auto& [is_given, flag] : {std::pair{options.adaptive, " --adaptive"},
                                        {options.tails, " --tails"},
                                        {options.per_rank, " --per-rank"},

@@ -18,13 +18,13 @@ namespace commroof::worker {
 namespace {
 
 backends::BackendKind backend_of(const BenchOptions& options) {
-  const bool asks_for_gpus = options.share_gpu || options.ranks_each() > 1 ||
+  const bool asks_for_gpus = options.share_gpu || options.ranks_each() > 1 || options.hidden_size > 0 ||
                              options.registration != Registration::none ||
                              options.launches != std::vector{Launch::eager};
   const auto backend =
       options.hardware.choose_backend([&] { return options.share_gpu || system::has_nvidia_gpu(); });
   if (!asks_for_gpus || has_flag(backend, backends::kUsesGpus)) return backend;
-  throw InputError(fmt::format("graphs, -t, -g, -R and --share-gpu need GPUs, but {}.",
+  throw InputError(fmt::format("graphs, -t, -g, -R, --rmsnorm and --share-gpu need GPUs, but {}.",
                                options.hardware.backend
                                    ? fmt::format("--backend {} uses none", name_of(backend))
                                    : "no NVIDIA GPU was found"));
@@ -177,7 +177,8 @@ class Worker {
       slot.begin("connecting the ranks", Phase::at_barrier);
       backend = factory_->open(layout_, threads, thread);
       // A supervisor gets the choice with each point, and the notes of its workers would differ.
-      if (const auto note = backend->setup_note(); note && threads.rank() == 0 && !options_.process.records)
+      if (const auto note = backend->setup_note(plan_.calls.front());
+          note && threads.rank() == 0 && !options_.process.records)
         sink_(*note);
       bench::LoopRunner runner(*backend, layout_.local_ranks(thread, options_.gpus), threads, slot);
       if (options_.counts_nodes) report_nodes(runner);

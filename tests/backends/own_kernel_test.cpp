@@ -6,7 +6,7 @@
 
 #include "analysis/link_traffic.hpp"
 #include "backends/factory.hpp"
-#include "commroof/all_reduce/error.hpp"
+#include "commroof/communicator/error.hpp"
 #include "diagnosis/finding.hpp"
 #include "report/report.hpp"
 #include "result/result_json.hpp"
@@ -24,12 +24,12 @@ RC_GTEST_PROP(KernelPlan, StaysWithinTheMailboxAndStartsNoBlockWithoutWork, ()) 
   const int ranks = *rc::gen::inRange(2, 9);
   const int max_blocks = *rc::gen::inRange(1, 65);
   const std::size_t bytes = 2 + ((std::size_t{1} << *rc::gen::inRange(0, 36)) * *rc::gen::inRange(0U, 8U));
-  const kernel::Plan plan = kernel::detail::plan_for(algorithm, bytes, ranks, max_blocks);
+  const kernel::Plan plan = kernel::detail::plan_for(algorithm, {1, bytes}, ranks, max_blocks);
   RC_ASSERT(plan.blocks >= 1U);
   RC_ASSERT(plan.blocks <= static_cast<unsigned>(max_blocks));
   RC_ASSERT(plan.threads == plan.threads / 32 * 32);
-  RC_ASSERT(plan.threads <= kernel::detail::max_threads(algorithm, ranks));
-  const std::size_t each = algorithm == kernel::Algorithm::one_shot ? 8 : 8 * static_cast<std::size_t>(ranks);
+  RC_ASSERT(plan.threads <= kernel::detail::max_threads(kernel::detail::scheme_of(plan), ranks));
+  const std::size_t each = 8 * std::size_t{plan.parts};
   RC_ASSERT(each * (plan.blocks - 1) * plan.threads < bytes);
 }
 
@@ -44,13 +44,15 @@ TEST(KernelCrossovers, LieBetweenTheSizesAndIgnoreAStrayReading) {
   EXPECT_EQ(kernel::detail::crossovers_of({{4 * kKiB, 1, 2, 3}}).direct_from, 6 * kKiB);
 }
 
-TEST(KernelTraffic, PacketsDoubleTheBytesAndOneShotSendsThemToEveryPeer) {
+TEST(KernelTraffic, PacketsAddAQuarterAndOneShotSendsThemToEveryPeer) {
   const auto multiple = [](kernel::Algorithm algorithm) {
     return analysis::traffic_multiple(Collective::all_reduce, backends::choice_of({algorithm, 1, 32}), 4, 1);
   };
-  EXPECT_EQ(multiple(kernel::Algorithm::one_shot), 6);
-  EXPECT_EQ(multiple(kernel::Algorithm::two_shot), 3);
+  EXPECT_EQ(multiple(kernel::Algorithm::one_shot), 3.75);
+  EXPECT_EQ(multiple(kernel::Algorithm::two_shot), 1.875);
   EXPECT_EQ(multiple(kernel::Algorithm::direct), 1.5);
+  // A stored result without a wire factor is of packets that were half flags.
+  EXPECT_EQ(analysis::traffic_multiple(Collective::all_reduce, {"ONE_SHOT", "LL"}, 4, 1), 6);
 }
 
 TEST(KernelStudy, TheLatencyStudysArmRunsTheKernelWithoutNccl) {
@@ -68,7 +70,8 @@ TEST(KernelStudy, TheLatencyStudysArmRunsTheKernelWithoutNccl) {
 
 /// Five repeats of the sizes from 1 KiB up.
 void add_backend_arm(Result& result, const char* name, const Library& library,
-                     const std::vector<double>& times_us, double noise = 0.002) {
+                     const std::vector<double>& times_us, int hidden_size = 0) {
+  constexpr double kNoise = 0.002;
   study::ArmSteps steps;
   for (int repeat = -2; repeat <= 2; ++repeat) {
     Run run{.collective = Collective::all_reduce,
@@ -79,10 +82,10 @@ void add_backend_arm(Result& result, const char* name, const Library& library,
             .complete = true,
             .repeats = {{}}};
     for (const double time : times_us)
-      run.points.push_back({.bytes = kKiB << run.points.size(), .time_us = time * (1 + (noise * repeat))});
+      run.points.push_back({.bytes = kKiB << run.points.size(), .time_us = time * (1 + (kNoise * repeat))});
     steps.repeats.push_back({.runs = {run}});
   }
-  study::add_arm({.name = name}, steps, result);
+  study::add_arm({.name = name, .hidden_size = hidden_size}, steps, result);
 }
 
 TEST(KernelStudy, ItWinsOnlyWhereItBeatsEveryOtherArm) {
@@ -96,15 +99,31 @@ TEST(KernelStudy, ItWinsOnlyWhereItBeatsEveryOtherArm) {
                 "faster from 8 KiB to 16 KiB."));
 }
 
+TEST(KernelStudy, ArmsWithAnRmsNormAreComparedOnlyWithEachOther) {
+  Result result{.study = StudyRecord{.kind = StudyKind::latency}};
+  add_backend_arm(result, "graph", {"NCCL"}, {3, 3});
+  add_backend_arm(result, "then norm", {"NCCL"}, {6, 6}, 4096);
+  add_backend_arm(result, "fused", own_kernel_library(), {4, 4}, 4096);
+  EXPECT_THAT(
+      unwrapped(render::render_terminal(report::build_summary(result, diagnosis::diagnose(result)), {})),
+      AllOf(HasSubstr("The kernel is faster from 1 KiB to 2 KiB."), HasSubstr("all_reduce with RMSNorm")));
+}
+
 class KernelInDecode : public InFolder {
  protected:
-  /// NCCL takes 20 µs and the kernel 5, at sizes where bytes cost nothing.
+  /// NCCL takes 20 µs and the kernel 5, at sizes where bytes cost nothing. With an RMSNorm they take 23
+  /// and 6.
   nlohmann::json first_row(Medium of_kernel) {
     Result result = ideal_result();
     commroof::Run own = ideal_run(result.hosts[0], 4, 5, 1e9);
     own.library = own_kernel_library();
     own.medium = of_kernel;
-    result.runs = {own, ideal_run(result.hosts[0], 4, 20, 1e9)};
+    commroof::Run fused = ideal_run(result.hosts[0], 4, 6, 1e9);
+    fused.library = own.library;
+    fused.medium = of_kernel;
+    commroof::Run separate = ideal_run(result.hosts[0], 4, 23, 1e9);
+    fused.labels = separate.labels = {rmsnorm_label(8192)};
+    result.runs = {separate, fused, own, ideal_run(result.hosts[0], 4, 20, 1e9)};
     write("run.json", result_to_json(result));
     const Outcome outcome = shell(
         "commroof decode --layers 50 --hidden 8192 --tp 4 --batch 1 --from run.json --engine-uses-nccl "
@@ -123,10 +142,41 @@ TEST_F(KernelInDecode, ItIsAWhatIfAndNotTheCeiling) {
   EXPECT_NEAR((*what_if)["gain"].get<double>(), (10 / 8.5) - 1, 1e-3);
 }
 
+TEST_F(KernelInDecode, FusingAlsoSavesTheNormKernels) {
+  const auto row = first_row(Medium::gpus);
+  EXPECT_NEAR(row["fusion"]["norm_us"].get<double>(), 3, 1e-3);
+  const auto what_if =
+      std::ranges::find_if(row["what_ifs"], [](const auto& one) { return one["kind"] == "fused_kernel"; });
+  ASSERT_NE(what_if, row["what_ifs"].end());
+  // 100 calls take 6 µs instead of 23, in a step of 10 ms.
+  EXPECT_NEAR((*what_if)["gain"].get<double>(), (10 / 8.3) - 1, 1e-3);
+}
+
 TEST_F(KernelInDecode, TimesFromOneSharedGpuAreNotSetAgainstALink) {
   const auto row = first_row(Medium::shared_gpu);
   EXPECT_EQ(row["own_kernel"], nullptr);
-  EXPECT_THAT(row["what_ifs"].dump(), Not(HasSubstr("own_kernel")));
+  EXPECT_THAT(row["what_ifs"].dump(), Not(HasSubstr("_kernel")));
+  EXPECT_EQ(row["fusion"]["separate_us"], nullptr);
+}
+
+class RmsNormTable : public InFolder {};
+
+TEST_F(RmsNormTable, IsNeitherJudgedNorComparedAsAPlainAllReduce) {
+  const std::string plain = read_file(in_source("tests/samples/all_reduce.log")).value();
+  std::string with_norm = plain;
+  with_norm.insert(with_norm.find("# Using devices"), "# Epilogue: rmsnorm:4096 (each time includes more)\n");
+  write("plain.log", plain);
+  write("norm.log", with_norm);
+  EXPECT_EQ(
+      label_value(result_from_json(shell("commroof import norm.log --json").out).runs.at(0), kEpilogueLabel),
+      "rmsnorm:4096");
+  EXPECT_THAT(shell("commroof check norm.log").out, HasSubstr("--rmsnorm"));
+  EXPECT_NE(shell("commroof compare plain.log norm.log --fail-over 5").code, 0);
+}
+
+TEST(RmsNormSizes, AreWholeRowsOrOneShorterRow) {
+  const Call call{.datatype = Datatype::bfloat16, .hidden_size = 4096};
+  EXPECT_THAT(bench::in_whole_rows(call, {8, 1000, 8192, 10000, 20000}), ElementsAre(992, 8192, 16384));
 }
 
 TEST(BackendErrors, KeepTheKindOfAKernelError) {
@@ -148,6 +198,12 @@ INSTANTIATE_TEST_SUITE_P(
         Refusal{"AllGather", "commroof bench all_gather --backend kernel -t 2", 3, "all_reduce"},
         Refusal{"Integers", "commroof bench all_reduce --backend kernel -t 2 -d int32", 3, "bfloat16"},
         Refusal{"BlocksForNccl", "commroof bench all_reduce --kernel-blocks 4", 2, "--backend kernel"},
+        Refusal{"RmsNormOfFloat", "commroof bench all_reduce --rmsnorm 4096", 2, "-d bfloat16"},
+        Refusal{"RmsNormOfAllGather", "commroof bench all_gather -d half --rmsnorm 4096", 2,
+                "needs all_reduce"},
+        Refusal{"OddHiddenSize", "commroof bench all_reduce -d half --rmsnorm 4100", 2, "multiple of 8"},
+        Refusal{"RmsNormOnCpus", "commroof bench all_reduce -d half --rmsnorm 4096 --backend mpi", 2,
+                "need GPUs"},
         Refusal{"OneCrossover", "commroof bench all_reduce --backend kernel --kernel-crossovers 4K", 2,
                 "'4K'"}),
     [](const auto& info) { return std::string(info.param.name); });

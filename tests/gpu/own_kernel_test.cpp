@@ -31,6 +31,21 @@ TEST_F(OwnKernel, BenchVerifiesEveryAlgorithmWithThreadsOrOneThreadForAll) {
   }
 }
 
+TEST_F(OwnKernel, BenchVerifiesTheFusedKernelAndItsTableSaysSo) {
+  for (const char* flags : {"-t 2", "-t 3 -G 2", "-g 2 -t 4"}) {
+    const Outcome outcome =
+        shell(fmt::format("commroof bench all_reduce --backend kernel --share-gpu -T 10 -d half,bfloat16 "
+                          "--rmsnorm 2880 --sizes 1K,14K,1M,20M "
+                          "-n 3 {} >table.log && commroof import table.log --json",
+                          flags));
+    ASSERT_EQ(outcome.code, 0) << flags << outcome.err << read("table.log");
+    const commroof::Run run = result_from_json(outcome.out).runs.at(1);
+    EXPECT_EQ(label_value(run, kEpilogueLabel), "rmsnorm:2880");
+    EXPECT_EQ(run.points.at(2).bytes, 2U * 2 * 2880);
+    for (const Point& point : run.points) EXPECT_EQ(point.wrong, 0U);
+  }
+}
+
 TEST_F(OwnKernel, GroupsOfProcessesWithThreadsSetUpInStep) {
   const Outcome outcome = shell(
       "mkdir meet; for rank in 2 1 0; do COMMROOF_RANK=$rank COMMROOF_SIZE=3 commroof bench all_reduce "
@@ -61,7 +76,7 @@ TEST_F(OwnKernel, RandomCallsWithRandomDelaysAreRightAcrossTheWrap) {
   for (const char* arguments : {"threads 2 20000", "threads 5 20000", "processes 2 100", "one-grid 3 100"}) {
     const Outcome outcome = shell(fmt::format("timeout 60 {} {}", built("commroof-stress"), arguments));
     EXPECT_EQ(outcome.code, 0) << arguments << outcome.out << outcome.err;
-    EXPECT_THAT(outcome.out, HasSubstr(" calls verified, 0 wrong elements"));
+    EXPECT_THAT(outcome.out, HasSubstr(" of them fused, 0 wrong elements"));
   }
 }
 

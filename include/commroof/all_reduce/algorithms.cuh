@@ -1,37 +1,27 @@
 // The three all-reduce algorithms, as device functions for a one-dimensional grid.
 #pragma once
 
-#include "commroof/all_reduce/mailbox.cuh"
+#include "commroof/all_reduce/messages.hpp"
+#include "commroof/communicator/barriers.cuh"
+#include "commroof/communicator/tiles.cuh"
 
 // NOLINTBEGIN(modernize-avoid-c-arrays): see layout.hpp.
 namespace commroof::kernel::detail {
 
-using Payload = Words<kPayloadBytes / 4>;
 using Vector = Words<kVectorBytes / 4>;
-inline constexpr std::uint32_t kWarpPayload = kWarp * kPayloadBytes;
 
-__device__ __forceinline__ std::uint32_t min(std::uint32_t one, std::uint32_t other) {
-  return one < other ? one : other;
-}
-
-/// Brings the kernel's arguments into the cache while the previous kernel still runs. The result is always
-/// true, but the caller must test it, or the compiler would drop the load.
-__device__ __forceinline__ bool prefetch_peer_pointers(const void* peer_pointer) {
-  return peer_pointer != nullptr;
-}
-
-/// A thread's parts are kWarpPayload bytes apart, so that a warp's loads coalesce.
+/// A thread's parts are kSegmentBytes bytes apart, so that a warp's loads coalesce.
 template <int MaxParts>
 __device__ __forceinline__ void load_parts(const Message& message, std::uint32_t first, std::uint32_t tile,
                                            Payload (&parts)[MaxParts]) {
   const char* const input = message.input + first;
   const std::uint32_t aligned_end = min(first + tile, message.aligned_bytes);
 #pragma unroll
-  for (std::uint32_t part = 0, at = 0; part < MaxParts; ++part, at += kWarpPayload)
+  for (std::uint32_t part = 0, at = 0; part < MaxParts; ++part, at += kSegmentBytes)
     parts[part] = first + at < aligned_end ? *reinterpret_cast<const Payload*>(input + at) : Payload{};
   if (message.aligned_bytes == message.bytes) return;
 #pragma unroll
-  for (std::uint32_t part = 0, at = 0; part < MaxParts; ++part, at += kWarpPayload) {
+  for (std::uint32_t part = 0, at = 0; part < MaxParts; ++part, at += kSegmentBytes) {
     if (first + at >= aligned_end && first + at < min(first + tile, message.bytes))
       parts[part] = load_piecewise(input + at, message.bytes - first - at);
   }
@@ -43,61 +33,43 @@ __device__ __forceinline__ void store_parts(const Message& message, std::uint32_
   char* const output = message.output + first;
   const std::uint32_t aligned_end = min(first + tile, message.aligned_bytes);
 #pragma unroll
-  for (std::uint32_t part = 0, at = 0; part < MaxParts; ++part, at += kWarpPayload) {
+  for (std::uint32_t part = 0, at = 0; part < MaxParts; ++part, at += kSegmentBytes) {
     if (first + at < aligned_end) *reinterpret_cast<Payload*>(output + at) = parts[part];
   }
   if (message.aligned_bytes == message.bytes) return;
 #pragma unroll
-  for (std::uint32_t part = 0, at = 0; part < MaxParts; ++part, at += kWarpPayload) {
+  for (std::uint32_t part = 0, at = 0; part < MaxParts; ++part, at += kSegmentBytes) {
     if (first + at >= aligned_end && first + at < min(first + tile, message.bytes))
       store_piecewise(output + at, message.bytes - first - at, parts[part]);
   }
 }
 
-template <int MaxRanks>
-__device__ __forceinline__ void broadcast(Payload payload, Payload (&by_rank)[MaxRanks]) {
-#pragma unroll
-  for (Payload& entry : by_rank) entry = payload;
-}
-
-/// In one-shot, each rank sends everything to every peer and adds it all up. In two-shot, it first receives
-/// one part from every peer, and then sends each the sum of that part. Threads do not wait for each other.
-template <class T, int MaxRanks, int Shots>
+/// One-shot and two-shot. Each warp sums one tile after the other, and threads do not wait for each other.
+template <class T, int MaxRanks, Scheme How>
 __device__ __forceinline__ void sum_by_packets(const DeviceComm& comm, const Message& message) {
+  using Summer = TileSummer<T, MaxRanks, How>;
   const unsigned thread = (blockIdx.x * blockDim.x) + threadIdx.x;
-  const std::uint32_t tile = kWarpPayload * static_cast<std::uint32_t>(Shots == 1 ? 1 : comm.ranks);
+  const std::uint32_t tile = kSegmentBytes * Summer::parts(comm);
   const std::uint32_t within_tile = thread % kWarp * kPayloadBytes;
   std::uint32_t start = tile * (thread / kWarp);
-  LlChannel channel(comm, thread);
-  const bool is_idle = start >= message.bytes;
-  const bool is_prefetched = prefetch_peer_pointers(comm.mailboxes[1]);
-  if (is_idle || !is_prefetched) return;
+  Summer summer(comm, thread, message.signature);
+  if (start >= message.bytes) return;
   ptx::grid_dependency_wait();
   // If this came sooner, a whole chain of calls would fill the GPU with waiting blocks.
   ptx::launch_dependents();
-  Payload parts[Shots == 1 ? 1 : MaxRanks];
-  // The loads of the next three lines are in flight at the same time.
+  Payload parts[Summer::kMaxParts];
+  // The loads of the next two lines are in flight at the same time.
   load_parts(message, start + within_tile, tile, parts);
-  channel.open();
-  if (has_failed(comm)) return;
+  summer.open();
   // Every thread of a warp runs every round, even without data, so that the warp's packets stay contiguous.
   while (true) {
-    if constexpr (Shots == 1) {
-      Payload by_rank[MaxRanks];
-      broadcast(parts[0], by_rank);
-      if (!channel.exchange(by_rank)) return;
-      parts[0] = sum_of<T>(by_rank, comm.ranks);
-    } else {
-      if (!channel.exchange(parts)) return;
-      broadcast(sum_of<T>(parts, comm.ranks), parts);
-      if (!channel.exchange(parts)) return;
-    }
+    summer.sum(parts);
     store_parts(message, start + within_tile, tile, parts);
     start += tile * (gridDim.x * blockDim.x / kWarp);
     if (start >= message.bytes) break;
     load_parts(message, start + within_tile, tile, parts);
   }
-  channel.close();
+  summer.close();
 }
 
 inline constexpr std::size_t kWarpVectors = std::size_t{kWarp} * kVectorBytes;
@@ -145,6 +117,18 @@ __device__ __forceinline__ void sum_rest(const DirectMessage& message, int ranks
   }
 }
 
+/// A block that has given up cannot know what the others wrote, so it fills this rank's whole output.
+__device__ __forceinline__ void fill_with_nan(char* output, std::size_t bytes) {
+  for (std::size_t at = threadIdx.x * sizeof(Payload); at < bytes; at += blockDim.x * sizeof(Payload))
+    store_piecewise(output + at, bytes - at, {{kNotANumber, kNotANumber}});
+}
+
+/// Brings the kernel's arguments into the cache while the previous kernel still runs. The result is always
+/// true, but the caller must test it, or the compiler would drop the load.
+__device__ __forceinline__ bool prefetch_peer_pointers(const void* peer_pointer) {
+  return peer_pointer != nullptr;
+}
+
 /// Two shots without packets: between two barriers, each rank reads its part from every rank's input, and
 /// writes the sum to every rank's output. It is safe in place, since one thread does both for an address.
 template <class T, int MaxRanks>
@@ -163,7 +147,7 @@ __device__ __forceinline__ void sum_directly(const DeviceComm& comm, const Direc
       !prefetch_peer_pointers(message.output[1]))
     return;
   ptx::grid_dependency_wait();
-  if (!barriers.enter()) return;
+  if (!barriers.enter()) return fill_with_nan(message.output[comm.rank], message.bytes);
   // The peers' blocks are running by now, so the next call's blocks cannot keep them off a shared GPU.
   ptx::launch_dependents();
   const std::size_t tiled = message.bytes / kTile * kTile;
@@ -176,7 +160,7 @@ __device__ __forceinline__ void sum_directly(const DeviceComm& comm, const Direc
   } else {
     sum_rest<T, MaxRanks>(message, comm.ranks, at);
   }
-  barriers.leave();
+  if (!barriers.leave()) fill_with_nan(message.output[comm.rank], message.bytes);
 }
 
 }  // namespace commroof::kernel::detail

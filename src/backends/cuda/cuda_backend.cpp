@@ -9,6 +9,8 @@
 
 namespace commroof::backends::cuda {
 
+constexpr std::array kMessageBuffers{bench::Buffer::send, bench::Buffer::receive};
+
 CudaBackend::CudaBackend(const RankLayout& layout, int thread) {
   for (const int index : layout.gpu_indices(thread, layout.gpus_per_thread)) {
     use_gpu(index);
@@ -29,7 +31,7 @@ Bytes CudaBackend::max_capacity(int sharers) {
     free = std::min(free, free_memory());
   }
   return (free - std::min(kKeptForLaterConnections, free / 2)) / static_cast<Bytes>(sharers) /
-         state_of(0).buffers.size();
+         kMessageBuffers.size();
 }
 
 CudaBackend::MessageBuffer CudaBackend::allocate_buffer(Bytes bytes) {
@@ -41,8 +43,28 @@ CudaBackend::MessageBuffer CudaBackend::allocate_buffer(Bytes bytes) {
 void CudaBackend::allocate(Bytes capacity) {
   for (DeviceState& state : devices_) {
     set_device(state);
-    for (MessageBuffer& buffer : state.buffers) buffer = allocate_buffer(capacity);
+    for (const bench::Buffer buffer : kMessageBuffers)
+      state.buffers.at(static_cast<std::size_t>(buffer)) = allocate_buffer(capacity);
   }
+}
+
+void CudaBackend::allocate_epilogue(Bytes capacity, Bytes row) {
+  for (DeviceState& state : devices_) {
+    set_device(state);
+    load_norm_kernels();
+    for (const bench::Buffer buffer :
+         {bench::Buffer::residual, bench::Buffer::new_residual, bench::Buffer::weight})
+      state.buffers.at(static_cast<std::size_t>(buffer)) =
+          allocate_buffer(buffer == bench::Buffer::weight ? row : capacity);
+  }
+}
+
+kernel::RmsNormOperands<void> CudaBackend::norm_operands(const Call& call,
+                                                         const bench::Operation& operation) const {
+  const bench::Epilogue epilogue = bench::epilogue_of(call, operation);
+  const auto at = [&](const bench::Region& region) { return address(operation.local_id, region); };
+  return {at(operation.input),       at(epilogue.residual), at(epilogue.weight),  at(operation.output),
+          at(epilogue.new_residual), epilogue.tokens,       epilogue.hidden_size, bench::kNormEpsilon};
 }
 
 std::byte* CudaBackend::address(int local_id, const bench::Region& region) const {
@@ -63,18 +85,33 @@ void CudaBackend::fill(int local_id, const bench::Segment& segment) {
 }
 
 bench::Mismatches CudaBackend::compare(int local_id, const bench::Segment& segment) {
+  std::byte* const data = address(local_id, segment.region);
+  return count_mismatches(local_id, data, segment.pattern.format.bytes, [&](MismatchCounters* counters) {
+    check(launch_compare({data, segment.elements_per_share(), segment.shares}, segment.pattern, counters,
+                         stream(local_id)),
+          "checking a result");
+  });
+}
+
+bench::Mismatches CudaBackend::compare_normalised(const Call& call, const bench::Operation& operation) {
+  const int local_id = operation.local_id;
+  return count_mismatches(local_id, address(local_id, operation.output), size_of(call.datatype),
+                          [&](MismatchCounters* counters) {
+                            launch_norm_check(bench::format_of(call.datatype), norm_operands(call, operation),
+                                              counters, stream(local_id));
+                          });
+}
+
+bench::Mismatches CudaBackend::count_mismatches(int local_id, const std::byte* data, Bytes element,
+                                                const std::function<void(MismatchCounters*)>& launch) {
   Scratch& host = *state_of(local_id).on_host;
   MismatchCounters* const counters = &state_of(local_id).on_device->counters;
-  std::byte* const data = address(local_id, segment.region);
   host.counters = {};
   copy(local_id, counters, &host.counters, sizeof(MismatchCounters));
-  check(launch_compare({data, segment.elements_per_share(), segment.shares}, segment.pattern, counters,
-                       stream(local_id)),
-        "checking a result");
+  launch(counters);
   copy(local_id, &host.counters, counters, sizeof(MismatchCounters));
   wait();
   if (host.counters.wrong == 0) return {};
-  const Bytes element = segment.pattern.format.bytes;
   host.element = 0;
   copy(local_id, &host.element, data + (host.counters.first * element), element);
   wait();

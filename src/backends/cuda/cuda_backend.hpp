@@ -2,9 +2,10 @@
 
 #include <array>
 
+#include "backends/cuda/norm_kernels.hpp"
 #include "backends/cuda/pattern_kernels.hpp"
 #include "backends/gpu.hpp"
-#include "commroof/all_reduce/runtime.hpp"
+#include "commroof/communicator/runtime.hpp"
 
 namespace commroof::backends::cuda {
 
@@ -22,8 +23,10 @@ class CudaBackend : public bench::Backend {
   [[nodiscard]] bool is_asynchronous() const override { return true; }
   Bytes max_capacity(int sharers) override;
   void allocate(Bytes capacity) override;
+  void allocate_epilogue(Bytes capacity, Bytes row) override;
   void fill(int local_id, const bench::Segment& segment) override;
   bench::Mismatches compare(int local_id, const bench::Segment& segment) override;
+  bench::Mismatches compare_normalised(const Call& call, const bench::Operation& operation) override;
   void record_event() override;
   void signal_progress() override;
   void wait() override;
@@ -43,6 +46,8 @@ class CudaBackend : public bench::Backend {
   void set_device(int local_id) const { set_device(state_of(local_id)); }
   [[nodiscard]] std::byte* address(int local_id, const bench::Region& region) const;
   [[nodiscard]] cudaStream_t stream(int local_id) const { return state_of(local_id).stream.get(); }
+  [[nodiscard]] kernel::RmsNormOperands<void> norm_operands(const Call& call,
+                                                            const bench::Operation& operation) const;
   void copy(int local_id, void* to, const void* from, Bytes bytes) const;
 
  private:
@@ -58,7 +63,7 @@ class CudaBackend : public bench::Backend {
     kernel::detail::Stream stream = kernel::detail::make_stream();
     kernel::detail::DeviceMemory<Scratch> on_device = kernel::detail::allocate<Scratch>(sizeof(Scratch));
     kernel::detail::PinnedMemory<Scratch> on_host = kernel::detail::allocate_pinned<Scratch>();
-    std::array<MessageBuffer, 2> buffers{};
+    std::array<MessageBuffer, 5> buffers{};  ///< One for each bench::Buffer.
     kernel::detail::GraphExec graph{};
     std::vector<kernel::detail::Event> events{};
   };
@@ -67,6 +72,9 @@ class CudaBackend : public bench::Backend {
     return devices_.at(static_cast<std::size_t>(local_id));
   }
   void set_device(const DeviceState& state) const;
+  /// `launch` enqueues a kernel that adds to the counters. They index the elements at `data`.
+  bench::Mismatches count_mismatches(int local_id, const std::byte* data, Bytes element,
+                                     const std::function<void(MismatchCounters*)>& launch);
   std::vector<Seconds> elapsed_between_stamps();
 
   std::vector<DeviceState> devices_;

@@ -1,6 +1,6 @@
 #include "backends/cuda/pattern_kernels.hpp"
 #include "backends/gpu.hpp"
-#include "commroof/all_reduce/runtime.hpp"
+#include "commroof/communicator/runtime.hpp"
 #include "util/environment.hpp"
 #include "util/error.hpp"
 #include "util/shared_library.hpp"

@@ -1,7 +1,6 @@
-#include "backends/cuda/all_reduce_kernels.hpp"
 #include "backends/cuda/cuda_backend.hpp"
 #include "bootstrap/threads.hpp"
-#include "commroof/all_reduce/host_api.hpp"
+#include "plugins/kernels/operations.hpp"
 
 namespace commroof::backends {
 namespace {
@@ -13,7 +12,7 @@ class KernelBackend final : public cuda::CudaBackend {
       : CudaBackend(layout, thread),
         threads_(threads),
         states_(static_cast<std::size_t>(layout.gpus_per_thread)) {
-    kernel::Options options{.crossovers = settings.crossovers};
+    kernel::CommunicatorOptions options;
     options.max_blocks = settings.blocks.value_or(options.max_blocks);
     options.deadline = settings.deadline.value_or(options.deadline);
     const bench::LocalRanks local = layout.local_ranks(thread, layout.gpus_per_thread);
@@ -22,34 +21,45 @@ class KernelBackend final : public cuda::CudaBackend {
         return layout.select_own_group(state.world->all_gather(mine));
       };
       const kernel::Ranks ranks{local.first_rank + local_id, local.comm_size, all_gather};
-      state.all_reduce.emplace(cuda::all_reduce_kernels(), ranks, options);
+      state.operations.emplace(ranks, options, settings.crossovers);
     });
   }
 
-  [[nodiscard]] std::optional<Note> setup_note() const override {
-    return describe_crossovers(all_reduce_of(0).crossovers());
+  [[nodiscard]] std::optional<Note> setup_note(const Call& call) const override {
+    const bool is_fused = call.hidden_size > 0;
+    return describe_crossovers(
+        is_fused ? operations_of(0).fused.crossovers() : operations_of(0).plain.crossovers(), is_fused);
   }
 
-  [[nodiscard]] std::optional<Choice> choice_for(const bench::Operation& operation) const override {
-    return choice_of(all_reduce_of(operation.local_id)
-                         .plan(address(operation.local_id, operation.input),
-                               address(operation.local_id, operation.output), operation.share));
+  [[nodiscard]] std::optional<Choice> choice_for(const Call& call,
+                                                 const bench::Operation& own) const override {
+    const kernel::compiled::Operations& operations = operations_of(own.local_id);
+    if (call.hidden_size == 0)
+      return choice_of(operations.plain.plan(address(own.local_id, own.input),
+                                             address(own.local_id, own.output), own.share));
+    const bench::Epilogue epilogue = bench::epilogue_of(call, own);
+    return choice_of(operations.fused.plan(epilogue.tokens, epilogue.hidden_size));
   }
 
   void allocate(Bytes capacity) override {
     CudaBackend::allocate(capacity);
     on_every_rank([&](int local_id, RankState& state) {
       for (const bench::Buffer buffer : {bench::Buffer::send, bench::Buffer::receive})
-        state.all_reduce->register_buffer(address(local_id, {buffer, 0, capacity}), capacity);
+        state.operations->communicator.register_buffer(address(local_id, {buffer, 0, capacity}), capacity);
     });
   }
 
   void enqueue(const Call& call, std::span<const bench::Operation> operations) override {
     for (const bench::Operation& own : operations) {
       set_device(own.local_id);
-      all_reduce_of(own.local_id)
-          .sum(kernel_element(call.datatype).value(), address(own.local_id, own.input),
-               address(own.local_id, own.output), own.share / size_of(call.datatype), stream(own.local_id));
+      const kernel::Element element = kernel_element(call.datatype).value();
+      if (call.hidden_size > 0) {
+        operations_of(own.local_id).fused.run(element, norm_operands(call, own), stream(own.local_id));
+        continue;
+      }
+      operations_of(own.local_id)
+          .plain.sum(element, address(own.local_id, own.input), address(own.local_id, own.output),
+                     own.share / size_of(call.datatype), stream(own.local_id));
     }
   }
 
@@ -60,13 +70,13 @@ class KernelBackend final : public cuda::CudaBackend {
   }
 
   void close() override {
-    on_every_rank([](int /*local_id*/, RankState& state) { state.all_reduce->close(); });
+    on_every_rank([](int /*local_id*/, RankState& state) { state.operations->communicator.close(); });
   }
 
  private:
   struct RankState {
     bootstrap::RankGroup* world = nullptr;  ///< It is valid only during `on_every_rank`.
-    std::optional<kernel::detail::AllReduceBase> all_reduce;
+    std::optional<kernel::compiled::Operations> operations;
   };
 
   /// The all-reduce's collective calls wait for all ranks, so each local rank needs a thread for them.
@@ -88,12 +98,12 @@ class KernelBackend final : public cuda::CudaBackend {
     }
   }
 
-  [[nodiscard]] const kernel::detail::AllReduceBase& all_reduce_of(int local_id) const {
-    return states_.at(static_cast<std::size_t>(local_id)).all_reduce.value();
+  [[nodiscard]] const kernel::compiled::Operations& operations_of(int local_id) const {
+    return states_.at(static_cast<std::size_t>(local_id)).operations.value();
   }
 
   void check_health() override {
-    for (const RankState& state : states_) state.all_reduce->check();
+    for (const RankState& state : states_) state.operations->communicator.check();
   }
 
   bootstrap::RankGroup& threads_;

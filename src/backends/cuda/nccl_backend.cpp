@@ -57,6 +57,12 @@ class NcclBackend final : public cuda::CudaBackend {
         }
       }
     });
+    if (call.hidden_size == 0) return;
+    for (const Operation& operation : operations) {
+      set_device(operation.local_id);
+      cuda::launch_add_and_norm(kernel_element(call.datatype).value(), norm_operands(call, operation),
+                                stream(operation.local_id));
+    }
   }
 
   void device_barrier(std::span<const Operation> tiny) override {

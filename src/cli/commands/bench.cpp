@@ -127,6 +127,8 @@ std::vector<Option> own_options(worker::BenchOptions& o) {
       flag("--exact-sizes", "Do not round a rank's share to 16 bytes", o.sizes.exact),
       value("--split", "RULE", "Like NCCL_TESTS_SPLIT; NODE groups by node", o.split, bootstrap::parse_split),
       flag("--share-gpu", "Put all ranks of this host on one GPU", o.share_gpu),
+      value("--rmsnorm", "HIDDEN", "Add a residual and RMSNorm, at this hidden size", o.hidden_size,
+            parse_hidden_size),
       value("--kernel-blocks", "N", "Maximum thread blocks of --backend kernel (32)", o.kernel.blocks,
             as_integer(1, kernel::kMaxBlocks)),
       value("--kernel-crossovers", "A,B", "Two-shot from size A, direct from B (measured)",

@@ -16,8 +16,9 @@
 namespace commroof::cli {
 namespace {
 
-constexpr std::array<std::string_view, 8> kOwnLabels{kArmLabel,   kVariantLabel, kPairLabel, kScopeLabel,
-                                                     kChainLabel, kCycleLabel,   kTimeLabel, kSizesLabel};
+constexpr std::array<std::string_view, 9> kOwnLabels{kArmLabel,   kVariantLabel, kPairLabel,
+                                                     kScopeLabel, kChainLabel,   kCycleLabel,
+                                                     kTimeLabel,  kSizesLabel,   kEpilogueLabel};
 
 InputOptions::FileLabel as_file_label(const std::string& text) {
   const std::size_t colon = text.substr(0, text.find('=')).rfind(':');

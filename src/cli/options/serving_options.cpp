@@ -53,6 +53,7 @@ void add_measured_times(decode::ServingSetup& setup, const Result& known) {
   for (const Collective other :
        {Collective::all_gather, Collective::reduce_scatter, Collective::alltoall, Collective::sendrecv})
     std::ranges::move(decode::curves_in(known, other), std::back_inserter(setup.other_collectives));
+  setup.with_norm = decode::norm_curves_in(known);
   // No engine runs our kernel, so beside any other all-reduce it is a what-if.
   if (std::ranges::all_of(setup.all_reduces, &decode::LatencyCurve::is_own_kernel)) return;
   std::ranges::copy_if(setup.all_reduces, std::back_inserter(setup.own_kernel),

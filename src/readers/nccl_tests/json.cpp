@@ -26,8 +26,11 @@ void describe_nccl_tests(const Json& json, RunDraft& draft) {
 
   const Json& config = member(json, "config");
   if (parse_count(text_at(config, "graph")) > 0) run.launch = Launch::graph;
-  run.medium = parse_name<Medium>(text_at(config, "medium"));  // Only commroof's files have it.
-  if (!json.contains("results")) return;                       // The device list may be incomplete.
+  // Only commroof's files have these two.
+  run.medium = parse_name<Medium>(text_at(config, "medium"));
+  if (const std::string epilogue(text_at(config, "epilogue")); epilogue.starts_with("rmsnorm:"))
+    set_label(run, {std::string(kEpilogueLabel), epilogue});
+  if (!json.contains("results")) return;  // The device list may be incomplete.
   // nccl-tests lists only the first GPU of each process.
   const std::int64_t per_process = std::int64_t{parse_ranks(text_at(config, "nthreads")).value_or(1)} *
                                    parse_ranks(text_at(config, "ngpus")).value_or(1);

@@ -13,7 +13,7 @@ namespace commroof::readers {
 namespace {
 
 constexpr const char* kHeaderOrFooterLine =
-    R"(CCL version|ccl-tests|test starting|maxBytes|[dD]evice\s+\d|algbw|Out of bounds|Avg bus|###|taking turns|Blocking Enabled)";
+    R"(CCL version|ccl-tests|test starting|maxBytes|[dD]evice\s+\d|algbw|Out of bounds|Avg bus|###|taking turns|Blocking Enabled|# Epilogue)";
 
 /// mpirun tags lines with "[1,3]<stdout>:", and srun with "3:".
 bool is_rank_tag(const std::string& stream) {
@@ -192,10 +192,13 @@ bool TestLogReader::read_banner(const InputLine& line, std::string_view text) {
 
 bool TestLogReader::read_banner_note(std::string_view text) {
   static const Regex kReduced(R"(Reducing maxBytes to (\d+) )");
+  static const Regex kEpilogue(R"(# Epilogue: (rmsnorm:\d+) )");
   if (const auto reduced = kReduced.search(text)) {
     tables_.back().limit_size(parse_bytes((*reduced)[1]).value_or(0));
   } else if (contains(text, kTakingTurns)) {
     tables_.back().common().run.medium = Medium::time_sliced_gpu;
+  } else if (const auto epilogue = kEpilogue.search(text)) {
+    set_label(tables_.back().common().run, {std::string(kEpilogueLabel), std::string((*epilogue)[1])});
   } else if (contains(text, "Blocking Enabled")) {
     set_label(tables_.back().common().run, {std::string(kBlockingLabel), "1"});
   } else if (contains(text, "rccl-tests: Version")) {

@@ -93,6 +93,24 @@ void add_ceiling_tables(Document& document, const DecodeAnalysis& analysis) {
   });
 }
 
+void add_fusion_table(Document& document, const DecodeAnalysis& analysis) {
+  Table table{
+      .caption = "Each all-reduce with its residual add and RMSNorm, as two kernels and as commroof's one",
+      .columns = {{"two kernels", "µs"},
+                  {"fused", "µs"},
+                  {"saved per token", "ms"},
+                  {"basis", "", kLeft},
+                  {"", "", kLeft}}};
+  add_row_table(document, analysis, std::move(table), [](const DecodeRow& row) {
+    if (!row.fusion) return Strings{};
+    const auto& [fused, separate, norm_us] = *row.fusion;
+    return Strings{separate ? format_number(separate->time_us) : kUnknown, format_number(fused.time_us),
+                   cell(row.fusion->saved_ms(row.collectives), format_number),
+                   std::string(name_of(std::max(fused.basis, separate.value_or(fused).basis))),
+                   fused.curve->crosses_links() ? "" : "no link was crossed"};
+  });
+}
+
 void add_replay_table(Document& document, const DecodeAnalysis& analysis) {
   Table table{.caption = "The replay: the time of one token's chain of dependent all-reduces",
               .columns = {{"TP"}, {"batch"}, {"launch", "", kLeft}}};
@@ -168,7 +186,8 @@ void add_cost_table(Document& document, const DecodeAnalysis& analysis) {
   table.add_column_group(
       of_ceiling ? "change in the ceiling with" : "change in tokens/s with",
       {long_title("eager", "launch"), long_title("fastest", "known"), long_title("own", "kernel"),
-       long_title("half", "latency"), long_title("double", "GB/s"), long_title("no", "comm.")});
+       long_title("fused", "kernel"), long_title("half", "latency"), long_title("double", "GB/s"),
+       long_title("no", "comm.")});
   Strings fastest;
   add_row_table(document, analysis, std::move(table), [&](const DecodeRow& row) {
     if (!row.cost) return Strings{};
@@ -235,6 +254,7 @@ Document build_decode_report(const DecodeAnalysis& analysis, const Strings& rema
   add_steps(document, analysis);
   add_cost_table(document, analysis);
   add_ceiling_tables(document, analysis);
+  add_fusion_table(document, analysis);
   add_replay_table(document, analysis);
   add_bullets(document, "Limits", decode_limits(analysis, remarks));
   add_bullets(document, "Sources and assumptions", decode_sources(analysis));

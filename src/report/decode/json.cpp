@@ -25,6 +25,16 @@ static void describe_fields(auto& field, const WhatIf& what_if) {
   field("origin", what_if.curve != nullptr ? std::optional(what_if.curve->origin) : std::nullopt);
 }
 
+static void describe_fields(auto& field, const Fusion& fusion) {
+  field("fused_us", fusion.fused.time_us);
+  field("separate_us", part_of(fusion.separate, &CollectiveTime::time_us));
+  field("norm_us", fusion.norm_us);
+  field("basis", fusion.fused.basis);
+  field("launch", fusion.fused.curve->launch);
+  field("medium", fusion.fused.curve->medium);
+  field("origin", fusion.fused.curve->origin);
+}
+
 static void describe_fields(auto& field, const StepTraffic& traffic) {
   field("collectives", traffic.collectives);
   field("sent_bytes", static_cast<Bytes>(traffic.sent_bytes));
@@ -52,6 +62,7 @@ static void describe_fields(auto& field, const DecodeRow& row) {
   field("eager", row.eager);
   field("graph", row.graph);
   field("own_kernel", row.own_kernel);
+  field("fusion", row.fusion);
   field("replays", row.replays);
   field("needs_expert_parallelism", row.needs_ep());
   field("observed_tpot_ms", row.serving.observed_tpot_ms);

@@ -39,6 +39,7 @@ Json test_configuration(const BenchTable& table) {
       {"per_iter_skip", settings.skipped_iterations},
       {"parallel_init", bool_as_text(settings.parallel_init)},
       {"medium", to_json_value(table.run.medium)},
+      {"epilogue", to_json_value(label_value(table.run, kEpilogueLabel))},
       {"devices", devices}};
 }
 

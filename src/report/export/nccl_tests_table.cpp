@@ -174,6 +174,8 @@ std::string table_header(const BenchTable& table) {
       settings.threads, settings.gpus, sizes.min, sizes.max, multiplies ? sizes.factor : sizes.step,
       multiplies ? "factor" : "bytes", settings.warmups, settings.iterations, settings.grouped,
       settings.checks, settings.graph_launches, settings.skipped_elements);
+  if (const auto epilogue = label_value(table.run, kEpilogueLabel))
+    out += fmt::format("# Epilogue: {} (each time includes a residual add and an RMSNorm)\n", *epilogue);
   out += fmt::format("{}# {}\n#\n# Using devices\n", remarks_on_flags(settings),
                      printable(describe_setup(table.run)));
   for (const Device& device : table.run.devices) {

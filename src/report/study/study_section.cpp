@@ -89,10 +89,10 @@ std::string describe_faster_backends(const std::map<Bytes, FastestOther>& others
   return join(sentences, " ");
 }
 
-void add_kernel_table(Document& document, const SweepCurve& own,
+void add_kernel_table(Document& document, const ArmGroup& group, const SweepCurve& own,
                       const std::map<Bytes, FastestOther>& others) {
   if (others.empty()) return;
-  Table table{.caption = own.collective + ": commroof's kernel and the fastest other arm",
+  Table table{.caption = group.collective + ": commroof's kernel and the fastest other arm",
               .columns = {{"size"}}};
   table.add_column_group(arm_of(own), {{"time", "µs"}, {"blocks"}});
   table.add_column_group("fastest other arm", {{"arm", "", kLeft}, {"time", "µs"}, {"blocks"}});
@@ -123,7 +123,7 @@ void add_tables_of_group(Document& document, const ArmGroup& group, const StudyR
   if (record.kind == StudyKind::scaling) add_scaling_table(document, group);
   if (record.kind == StudyKind::latency) add_latency_tables(document, group, record);
   if (record.kind == StudyKind::symmetric) add_symmetric_table(document, group);
-  for (const SweepCurve* own : kernels) add_kernel_table(document, *own, fastest_others(*own, others));
+  for (const SweepCurve* own : kernels) add_kernel_table(document, group, *own, fastest_others(*own, others));
   if (record.kind != StudyKind::stability) return;
   for (const SweepCurve* curve : group.curves) add_stability(document, *curve);
 }

@@ -1,7 +1,7 @@
 #pragma once
 
 // Runs the all-reduce's device code on the CPU. Each GPU thread is a fibre, and a seeded scheduler switches
-// between them at every access to shared memory, even between the two halves of a packet. So it shows faults
+// between them at every access to shared memory, even between a packet's word and its tag. So it shows faults
 // of the protocol and of indexing, though not those of memory ordering.
 
 #include <cuda_runtime_api.h>
@@ -9,6 +9,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <cstdint>
 #include <deque>
 #include <functional>
@@ -63,6 +64,16 @@ class EmulatedGpus {
     return block.dissent != round;
   }
 
+  /// Waits for the other lane, and takes its value.
+  float shuffle_xor(float value, unsigned mask) {
+    Fibre& own = *fibre_;
+    const Fibre& other = *own.stream->fibres[own.number ^ mask];
+    const unsigned round = own.shuffles++;
+    own.shuffled[round % own.shuffled.size()] = value;
+    while (other.shuffles <= round) pause();
+    return other.shuffled[round % other.shuffled.size()];
+  }
+
   static inline EmulatedGpus* current = nullptr;
 
  private:
@@ -73,11 +84,16 @@ class EmulatedGpus {
     unsigned dissent = ~0U;  ///< The last round with a vote against.
   };
 
+  struct EmulatedStream;
+
   struct Fibre {
     ucontext_t context;
     const EmulatedLaunch* launch;
     EmulatedBlock* block;
+    const EmulatedStream* stream;
     unsigned number;
+    unsigned shuffles;
+    std::array<float, 16> shuffled;  ///< No lane gets that far ahead of another.
     bool is_done;
     std::array<char, kStackBytes> stack;
   };
@@ -112,7 +128,9 @@ class EmulatedGpus {
       Fibre& fibre = *stream.running.emplace_back(stream.fibres[number].get());
       fibre.launch = &launch;
       fibre.block = &stream.blocks[number / launch.threads];
+      fibre.stream = &stream;
       fibre.number = number;
+      fibre.shuffles = 0;
       fibre.is_done = false;
       prepare(fibre);
     }
@@ -141,7 +159,7 @@ class EmulatedGpus {
 
 }  // namespace commroof::test
 
-#define COMMROOF_ALL_REDUCE_PTX_CUH
+#define COMMROOF_COMMUNICATOR_PTX_CUH
 
 namespace commroof::kernel::detail::ptx {
 
@@ -157,16 +175,26 @@ void store_relaxed(T* to, T value) {
   *to = value;
 }
 
-inline void load_relaxed_if(bool wanted, const ulonglong2* from, ulonglong2& value) {
-  if (wanted) value = {load_relaxed(&from->x), load_relaxed(&from->y)};
+template <class T, class Value>
+void load_relaxed_if(bool wanted, const T* from, Value& value) {
+  if (wanted) value = load_relaxed(from);
 }
 
-inline void store_relaxed_if(bool wanted, ulonglong2* to, ulonglong2 value) {
-  if (!wanted) return;
-  store_relaxed(&to->x, value.x);
-  store_relaxed(&to->y, value.y);
+template <class T, class Value>
+void store_relaxed_if(bool wanted, T* to, Value value) {
+  if (wanted) store_relaxed(to, static_cast<T>(value));
 }
 
+template <class T>
+T* computed_now(T* address) {
+  return address;
+}
+
+inline float shuffle_xor(float value, unsigned mask) {
+  return test::EmulatedGpus::current->shuffle_xor(value, mask);
+}
+inline float reciprocal_root(float value) { return 1 / std::sqrt(value); }
+inline void sleep(std::uint32_t /*nanoseconds*/) {}
 inline std::uint64_t load_acquire(const std::uint64_t* from) { return load_relaxed(from); }
 inline void store_release(std::uint64_t* to, std::uint64_t value) { store_relaxed(to, value); }
 inline std::uint64_t join(std::uint32_t low, std::uint32_t high) { return (std::uint64_t{high} << 32) | low; }

@@ -5,9 +5,8 @@
 #include <numeric>
 #include <thread>
 
-#include "backends/cuda/all_reduce_kernels.hpp"
-#include "commroof/all_reduce/host_api.hpp"
 #include "kernel/stress/shared_all_gather.hpp"
+#include "plugins/kernels/operations.hpp"
 #include "system/host_state.hpp"
 
 namespace commroof::test {
@@ -15,8 +14,8 @@ namespace {
 
 using kernel::Algorithm;
 using kernel::Element;
+using kernel::compiled::Operations;
 using kernel::detail::allocate;
-using kernel::detail::AllReduceBase;
 using kernel::detail::check;
 using testing::AllOf;
 using testing::Each;
@@ -32,18 +31,20 @@ class AllReduceOnGpu : public testing::Test {
     kernel::Ranks ranks;
     kernel::detail::Stream stream = kernel::detail::make_stream();
     kernel::detail::DeviceMemory<> memory = allocate(kBytes);
-    std::optional<AllReduceBase> all_reduce{};
+    std::optional<Operations> operations{};
 
     [[nodiscard]] char* data() const { return static_cast<char*>(memory.get()); }
 
-    AllReduceBase& connect(const kernel::Options& options = {.crossovers = kernel::Crossovers{}}) {
-      return all_reduce.emplace(backends::cuda::all_reduce_kernels(), ranks, options);
+    kernel::detail::CommunicatorBase& connect(
+        const kernel::CommunicatorOptions& options = {},
+        const std::optional<kernel::Crossovers>& crossovers = kernel::Crossovers{}) {
+      return operations.emplace(ranks, options, crossovers).communicator;
     }
 
     void sum_and_wait(char* buffer, std::size_t bytes) const {
-      all_reduce->sum(Element::float32, buffer, buffer, bytes / sizeof(float), stream.get());
+      operations->plain.sum(Element::float32, buffer, buffer, bytes / sizeof(float), stream.get());
       check(cudaStreamSynchronize(stream.get()), "summing");
-      all_reduce->check();
+      operations->communicator.check();
     }
   };
 
@@ -77,12 +78,12 @@ class AllReduceOnGpu : public testing::Test {
 
 TEST_F(AllReduceOnGpu, AMissingPeerEndsInAnErrorAndLeavesTheGpuUsable) {
   for (const std::size_t bytes : {std::size_t{64}, kBytes / 8, kBytes}) {
-    EXPECT_THAT(on_two_ranks([&](Rank& own) {
-                  own.connect({.deadline = std::chrono::milliseconds(50), .crossovers = kernel::Crossovers{}})
-                      .register_buffer(own.data(), kBytes);
-                  if (own.ranks.rank == 0) own.sum_and_wait(own.data(), bytes);
-                }),
-                ElementsAre(AllOf(StartsWith("rank 0"), HasSubstr("rank 1"), HasSubstr("0.05 s")), ""));
+    EXPECT_THAT(
+        on_two_ranks([&](Rank& own) {
+          own.connect({.deadline = std::chrono::milliseconds(50)}).register_buffer(own.data(), kBytes);
+          if (own.ranks.rank == 0) own.sum_and_wait(own.data(), bytes);
+        }),
+        ElementsAre(AllOf(StartsWith("rank 0"), HasSubstr("rank 1"), HasSubstr("0.05 s")), ""));
   }
 }
 
@@ -137,7 +138,8 @@ TEST_F(AllReduceOnGpu, BuffersThatCannotWorkAreRefused) {
               }),
               Each(AllOf(StartsWith("rank 1"), HasSubstr("cudaMalloc"))));
   EXPECT_THAT(on_two_ranks([](Rank& own) {
-                own.connect().sum(Element::float32, own.data(), own.data() + 4, 2, own.stream.get());
+                own.connect();
+                own.operations->plain.sum(Element::float32, own.data(), own.data() + 4, 2, own.stream.get());
               }),
               Each(HasSubstr("overlap")));
 }
@@ -145,12 +147,14 @@ TEST_F(AllReduceOnGpu, BuffersThatCannotWorkAreRefused) {
 TEST_F(AllReduceOnGpu, MeasuredCrossoversAreTheSameOnAllRanksAndOnlyRegisteredBuffersGoDirectly) {
   std::array<kernel::Crossovers, 2> found;
   EXPECT_THAT(on_two_ranks([&](Rank& own) {
-                found.at(static_cast<std::size_t>(own.ranks.rank)) = own.connect({}).crossovers();
-                AllReduceBase& given = own.connect({.crossovers = kernel::Crossovers{64, 128}});
-                given.register_buffer(own.data(), kBytes / 2);
+                own.connect({}, std::nullopt);
+                found.at(static_cast<std::size_t>(own.ranks.rank)) = own.operations->plain.crossovers();
+                auto& communicator = own.connect({}, kernel::Crossovers{64, 128});
+                const auto& given = own.operations->plain;
+                communicator.register_buffer(own.data(), kBytes / 2);
                 EXPECT_EQ(given.plan(own.data(), own.data(), kBytes / 2).algorithm, Algorithm::direct);
                 EXPECT_EQ(given.plan(own.data(), own.data() + 16, kBytes / 2).algorithm, Algorithm::two_shot);
-                given.deregister_buffer(own.data());
+                communicator.deregister_buffer(own.data());
                 EXPECT_EQ(given.plan(own.data(), own.data(), kBytes / 2).algorithm, Algorithm::two_shot);
               }),
               Each(""));

@@ -1,7 +1,8 @@
 #pragma once
 
-#include "commroof/all_reduce/layout.hpp"
-#include "commroof/all_reduce/runtime.hpp"
+#include "commroof/all_reduce/messages.hpp"
+#include "commroof/all_reduce_rmsnorm/message.hpp"
+#include "commroof/communicator/runtime.hpp"
 
 // NOLINTBEGIN(modernize-avoid-c-arrays): device code reads these.
 namespace commroof::test {
@@ -15,6 +16,18 @@ struct Sum {
   std::uint32_t salt;
   bool follows;          ///< Its input is the output of the call before.
   std::uint32_t guards;  ///< Elements on each side of the output that must stay as they are.
+  // Only a fused call has the rest.
+  std::uint32_t hidden = 0;
+  char* residual = nullptr;
+  char* new_residual = nullptr;
+  char* weight = nullptr;
+
+  [[nodiscard]] kernel::RmsNormOperands<void> norm_operands() const {
+    return {input,  residual,     weight,
+            output, new_residual, count / hidden,
+            hidden, kEpsilon,     static_cast<float>(salt % 2)};
+  }
+  static constexpr float kEpsilon = 1e-5F;
 };
 
 /// Calls that are queued back to back.
@@ -26,8 +39,10 @@ struct Burst {
 
 struct StressCounts {
   unsigned long long sums;
+  unsigned long long fused;  ///< Among the sums.
   unsigned long long wrong;
-  std::uint32_t replays;  ///< Changes the data and the delays from one replay of a graph to the next.
+  unsigned long long checksum;  ///< Of the normalised outputs, whose last bit the checks leave open.
+  std::uint32_t replays;        ///< Changes the data and the delays from one replay of a graph to the next.
 };
 
 /// Checks one burst's results, prepares the next one's buffers, and then spins for a random time.
@@ -40,11 +55,12 @@ void load_test_kernels();
 struct AllRanks {
   kernel::detail::DeviceComm comms[kernel::kMostRanks];
   kernel::detail::Message messages[kernel::kMostRanks];
+  kernel::detail::NormMessage norm_messages[kernel::kMostRanks];
   kernel::detail::DirectMessage shared;
 };
 
 /// Every rank's part in one launch, for tools that run one kernel at a time.
-void sum_in_one_grid(const kernel::Plan& plan, kernel::Element element, const AllRanks& all);
+void sum_in_one_grid(const kernel::Plan& plan, const Sum& sum, const AllRanks& all);
 
 }  // namespace commroof::test
 // NOLINTEND(modernize-avoid-c-arrays)

@@ -1,5 +1,5 @@
-// Verified all-reduces of random types, sizes and alignments, with random delays, started near the flags'
-// wrap.
+// Verified all-reduces, plain and fused, of random types, sizes and alignments, with random delays, started
+// near the flags' wrap.
 
 #include <sys/prctl.h>
 #include <sys/wait.h>
@@ -8,15 +8,15 @@
 #include <cstdio>
 #include <future>
 
-#include "backends/cuda/all_reduce_kernels.hpp"
-#include "commroof/all_reduce/host_api.hpp"
 #include "kernel/stress/kernels.hpp"
 #include "kernel/stress/shared_all_gather.hpp"
+#include "plugins/kernels/operations.hpp"
 
 namespace commroof::test {
 namespace {
 
 using kernel::Element;
+using kernel::compiled::Operations;
 using kernel::detail::allocate;
 using kernel::detail::bytes_of;
 using kernel::detail::check;
@@ -51,14 +51,30 @@ class RandomCalls {
             false,   0};
   }
 
-  std::size_t misalignment(Element element) { return one_in(3) ? below(8) * bytes_of(element) : 0; }
+  /// Half of the hidden sizes are those of real models.
+  Sum fused_sum() {
+    constexpr std::array kRealSizes{576U,  896U,  2048U, 2880U,  3584U, 4096U,
+                                    5120U, 7168U, 8192U, 16384U, 20480U};
+    Sum fused = sum();
+    fused.element = one_in(2) ? Element::float16 : Element::bfloat16;
+    fused.hidden = one_in(2) ? kRealSizes.at(below(kRealSizes.size())) : 4 * (1 + below(4096U >> below(10)));
+    const std::uint32_t most_tokens =
+        std::min(static_cast<std::uint32_t>(kMaxStressBytes / 2) / fused.hidden, 512U);
+    fused.count = fused.hidden * (1 + below(std::max(most_tokens >> below(7), 1U)));
+    return fused;
+  }
+
+  std::size_t misalignment(const Sum& sum) {
+    return one_in(3) ? below(8) * (sum.hidden > 0 ? 8 : bytes_of(sum.element)) : 0;
+  }
 
  private:
   std::mt19937 random_;
 };
 
 bool report(const StressCounts& counts, int rank, std::uint64_t calls) {
-  std::printf("rank %d: %llu calls verified, %llu wrong elements\n", rank, counts.sums, counts.wrong);
+  std::printf("rank %d: %llu calls verified, %llu of them fused, %llu wrong elements\n", rank, counts.sums,
+              counts.fused, counts.wrong);
   return std::fflush(stdout) == 0 && counts.wrong == 0 && counts.sums >= calls;
 }
 
@@ -79,6 +95,10 @@ class StressedRank {
     for (std::uint64_t done = 0; done < request_.calls;) done += run_one_instance(max_calls_per_instance);
     StressCounts found{};
     check(cudaMemcpy(&found, counts(), sizeof(found), cudaMemcpyDefault), "reading the counts");
+    const auto checksums = all_gather_.as_rank(rank_).all_gather(
+        {reinterpret_cast<const char*>(&found.checksum), sizeof(found.checksum)});
+    if (std::ranges::count(checksums, checksums.front()) != request_.ranks)
+      throw std::runtime_error("the ranks' normalised outputs differ.");
     return report(found, rank_, request_.calls);
   }
 
@@ -94,19 +114,19 @@ class StressedRank {
     return static_cast<char*>(memory_.get()) + (kMargin * static_cast<std::size_t>(rank_ + 1));
   }
 
-  /// One AllReduce with settings of its own: a script of calls, first eager and then replayed as a graph.
+  /// One communicator with settings of its own: a script of calls, first eager and then replayed as a graph.
   std::uint64_t run_one_instance(std::uint64_t calls) {
     constexpr std::array kBlocks{1, 2, 5, 8, 16, 16, 23, 32, 32, 32, 64, 64};
-    kernel::Options options{.max_blocks = kBlocks.at(common_.below(kBlocks.size())),
-                            .deadline = std::chrono::seconds(5)};
+    const kernel::CommunicatorOptions options{kBlocks.at(common_.below(kBlocks.size())),
+                                              std::chrono::seconds(5)};
     const std::uint32_t first_flag = common_.flag_near_wrap();
-    if (!common_.one_in(8)) options.crossovers = {common_.size(), common_.size()};
+    std::optional<kernel::Crossovers> crossovers;
+    if (!common_.one_in(8)) crossovers = {common_.size(), common_.size()};
 
-    kernel::detail::AllReduceBase all_reduce(backends::cuda::all_reduce_kernels(), all_gather_.as_rank(rank_),
-                                             options, first_flag);
+    Operations operations(all_gather_.as_rank(rank_), options, crossovers, first_flag);
     // Several windows in one allocation, as with a framework's allocator.
     for (std::size_t buffer = 0; buffer < kBuffers; buffer += 3)
-      all_reduce.register_buffer(registered() + (buffer * kBufferStride), 3 * kBufferStride);
+      operations.communicator.register_buffer(registered() + (buffer * kBufferStride), 3 * kBufferStride);
 
     std::vector<Burst> script;
     std::uint64_t length = 0;
@@ -114,9 +134,9 @@ class StressedRank {
       script.push_back(random_burst(script.size() % 2));
       length += static_cast<std::uint64_t>(script.back().size);
     }
-    const auto graph = capture(all_reduce, script);
+    const auto graph = capture(operations, script);
     all_gather_.barrier();
-    enqueue(all_reduce, script);
+    enqueue(operations, script);
     std::uint64_t done = length;
     for (; done < calls; done += length) {
       // A rank that blocks on a full launch queue can starve those that share its GPU.
@@ -124,8 +144,8 @@ class StressedRank {
       check(cudaGraphLaunch(graph.get(), stream_.get()), "replaying the calls");
     }
     check(cudaStreamSynchronize(stream_.get()), "running the calls");
-    all_reduce.check();
-    all_reduce.close();
+    operations.communicator.check();
+    operations.communicator.close();
     return done;
   }
 
@@ -138,29 +158,40 @@ class StressedRank {
         registered() + ((is_registered ? 0 : kBuffers) + (half * kBuffers / 2)) * kBufferStride + kMargin;
     for (int i = 0; i < burst.size; ++i, buffer += 2 * kBufferStride) {
       Sum& sum = burst.sums[i];
-      if (i > 0 && !burst.sums[i - 1].follows && common_.one_in(3)) {
+      if (i > 0 && !burst.sums[i - 1].follows && burst.sums[i - 1].hidden == 0 && common_.one_in(3)) {
         sum = burst.sums[i - 1];
         sum.input = sum.output;
         sum.follows = true;
       } else {
-        sum = common_.sum();
-        sum.input = buffer + placing.misalignment(sum.element);
+        sum = common_.one_in(3) ? common_.sum() : common_.fused_sum();
+        sum.input = buffer + placing.misalignment(sum);
       }
-      sum.output = !sum.follows && placing.one_in(2)
-                       ? sum.input
-                       : buffer + kBufferStride + placing.misalignment(sum.element);
+      sum.output =
+          !sum.follows && placing.one_in(2) ? sum.input : buffer + kBufferStride + placing.misalignment(sum);
       sum.guards = 16;
+      if (sum.hidden == 0) continue;
+      char* const more =
+          registered() +
+          ((2 * kBuffers + 3 * (half * Burst::kMaxSums + static_cast<std::size_t>(i))) * kBufferStride) +
+          kMargin;
+      sum.residual = more + own_.misalignment(sum);
+      sum.new_residual = own_.one_in(2) ? sum.residual : more + kBufferStride + own_.misalignment(sum);
+      sum.weight = more + (2 * kBufferStride) + own_.misalignment(sum);
     }
     return burst;
   }
 
-  void enqueue(const kernel::detail::AllReduceBase& all_reduce, const std::vector<Burst>& script) const {
+  void enqueue(const Operations& operations, const std::vector<Burst>& script) const {
     Burst previous{};
     for (const Burst& burst : script) {
       check_and_prepare(previous, burst, rank_, request_.ranks, counts(), stream_.get());
       for (int i = 0; i < burst.size; ++i) {
         const Sum& sum = burst.sums[i];
-        all_reduce.sum(sum.element, sum.input, sum.output, sum.count, stream_.get());
+        if (sum.hidden > 0) {
+          operations.fused.run(sum.element, sum.norm_operands(), stream_.get());
+        } else {
+          operations.plain.sum(sum.element, sum.input, sum.output, sum.count, stream_.get());
+        }
       }
       previous = burst;
     }
@@ -168,9 +199,9 @@ class StressedRank {
     count_replay(counts(), stream_.get());
   }
 
-  [[nodiscard]] kernel::detail::GraphExec capture(const kernel::detail::AllReduceBase& all_reduce,
+  [[nodiscard]] kernel::detail::GraphExec capture(const Operations& operations,
                                                   const std::vector<Burst>& script) const {
-    return kernel::detail::capture(stream_.get(), [&] { enqueue(all_reduce, script); });
+    return kernel::detail::capture(stream_.get(), [&] { enqueue(operations, script); });
   }
 
   const StressRequest& request_;
@@ -180,7 +211,8 @@ class StressedRank {
   RandomCalls own_;
   kernel::detail::Stream stream_ = kernel::detail::make_stream();
   DeviceMemory<> counts_ = allocate(sizeof(StressCounts));
-  DeviceMemory<> memory_ = allocate(((2 * kBuffers) + 1) * kBufferStride);
+  /// The registered buffers, as many others, and three more for each fused call.
+  DeviceMemory<> memory_ = allocate(((4 * kBuffers) + 1) * kBufferStride);
 };
 
 bool run_rank(const StressRequest& request, const SharedAllGather& all_gather, int rank) try {
@@ -218,25 +250,33 @@ bool run_as_processes(const StressRequest& request) {
 /// Each buffer is an allocation that ends where it does, so that memcheck sees any access past it.
 void sum_once_in_one_grid(RandomCalls& random, AllRanks& all, StressCounts* all_counts) {
   const int ranks = all.comms[0].ranks;
-  const Sum sum = random.sum();
+  const Sum sum = random.one_in(2) ? random.sum() : random.fused_sum();
   const std::size_t bytes = sum.count * bytes_of(sum.element);
-  const auto algorithm = static_cast<kernel::Algorithm>(random.below(3));
+  const std::size_t row = sum.hidden > 0 ? sum.hidden * bytes_of(sum.element) : bytes;
+  const auto algorithm = static_cast<kernel::Algorithm>(random.below(sum.hidden > 0 ? 2 : 3));
+  const kernel::Plan plan = kernel::detail::plan_for(algorithm, {bytes / row, row}, ranks, 4);
   std::vector<DeviceMemory<>> buffers;
-  const auto buffer = [&] {
-    const std::size_t skipped = algorithm == kernel::Algorithm::direct ? 0 : random.misalignment(sum.element);
-    return static_cast<char*>(buffers.emplace_back(allocate(skipped + bytes)).get()) + skipped;
+  const auto buffer = [&](std::size_t size) {
+    const std::size_t skipped = algorithm == kernel::Algorithm::direct ? 0 : random.misalignment(sum);
+    return static_cast<char*>(buffers.emplace_back(allocate(skipped + size)).get()) + skipped;
   };
   std::vector<Burst> bursts;
   all.shared.bytes = bytes;
   all.shared.signature = sum.salt;
   for (int rank = 0; rank < ranks; ++rank) {
     Sum& own = bursts.emplace_back(Burst{{sum}, 1}).sums[0];
-    all.shared.input[rank] = own.input = buffer();
-    all.shared.output[rank] = own.output = random.one_in(2) ? own.input : buffer();
-    all.messages[rank] = kernel::detail::make_message(own.input, own.output, bytes);
+    all.shared.input[rank] = own.input = buffer(bytes);
+    all.shared.output[rank] = own.output = random.one_in(2) ? own.input : buffer(bytes);
+    all.messages[rank] = kernel::detail::make_message(sum.element, own.input, own.output, bytes);
+    if (sum.hidden > 0) {
+      own.residual = buffer(bytes);
+      own.new_residual = random.one_in(2) ? own.residual : buffer(bytes);
+      own.weight = buffer(row);
+      all.norm_messages[rank] = kernel::detail::make_norm_message(sum.element, own.norm_operands(), plan);
+    }
     check_and_prepare({}, bursts.back(), rank, ranks, all_counts + rank, nullptr);
   }
-  sum_in_one_grid(kernel::detail::plan_for(algorithm, bytes, ranks, 4), sum.element, all);
+  sum_in_one_grid(plan, sum, all);
   for (int rank = 0; rank < ranks; ++rank)
     check_and_prepare(bursts[static_cast<std::size_t>(rank)], {}, rank, ranks, all_counts + rank, nullptr);
   check(cudaDeviceSynchronize(), "running all ranks");
@@ -250,8 +290,8 @@ bool run_in_one_grid(const StressRequest& request) {
   std::array<void*, kernel::kMostRanks> mailboxes{};
   for (std::size_t rank = 0; rank < ranks; ++rank) {
     mailboxes[rank] = memory.emplace_back(allocate(sizeof(kernel::detail::Mailbox))).get();
-    kernel::detail::launch(backends::cuda::all_reduce_kernels().reset,
-                           {kernel::kMaxBlocks, kernel::detail::kMaxThreads}, nullptr, mailboxes[rank], flag);
+    kernel::detail::launch(kernel::compiled::setup().reset, {kernel::kMaxBlocks, kernel::detail::kMaxThreads},
+                           nullptr, mailboxes[rank], flag);
   }
   auto* const failure =
       static_cast<std::uint32_t*>(memory.emplace_back(allocate(sizeof(std::uint32_t))).get());

@@ -1,46 +1,37 @@
 #include "commroof/all_reduce/algorithms.cuh"
+#include "commroof/all_reduce_rmsnorm/algorithm.cuh"
+#include "commroof/communicator/dispatch.hpp"
 #include "kernel/stress/kernels.hpp"
 
 namespace commroof::test {
 namespace {
 
-using kernel::Algorithm;
-using kernel::Element;
+namespace detail = kernel::detail;
 
 /// The grid's second dimension is the rank.
-template <class T, int MaxRanks, Algorithm How>
-__global__ void __launch_bounds__(kernel::detail::max_threads(How, MaxRanks))
-    all_ranks(const __grid_constant__ AllRanks all) {
-  if constexpr (How == Algorithm::direct) {
-    kernel::detail::sum_directly<T, MaxRanks>(all.comms[blockIdx.y], all.shared);
+template <class Variant, bool IsFused>
+__global__ void __launch_bounds__(Variant::kThreads) all_ranks(const __grid_constant__ AllRanks all) {
+  using T = typename Variant::Type;
+  const detail::DeviceComm& comm = all.comms[blockIdx.y];
+  if constexpr (IsFused) {
+    detail::sum_and_normalise<T, Variant::kMaxRanks, Variant::kScheme>(comm, all.norm_messages[blockIdx.y]);
+  } else if constexpr (Variant::kScheme == detail::Scheme::direct) {
+    detail::sum_directly<T, Variant::kMaxRanks>(comm, all.shared);
   } else {
-    constexpr int kShots = How == Algorithm::one_shot ? 1 : 2;
-    kernel::detail::sum_by_packets<T, MaxRanks, kShots>(all.comms[blockIdx.y], all.messages[blockIdx.y]);
+    detail::sum_by_packets<T, Variant::kMaxRanks, Variant::kScheme>(comm, all.messages[blockIdx.y]);
   }
-}
-
-using OneGridKernel = void (*)(AllRanks);
-
-template <class T, int MaxRanks>
-OneGridKernel kernel_for(Algorithm algorithm) {
-  if (algorithm == Algorithm::one_shot) return all_ranks<T, MaxRanks, Algorithm::one_shot>;
-  if (algorithm == Algorithm::two_shot) return all_ranks<T, MaxRanks, Algorithm::two_shot>;
-  return all_ranks<T, MaxRanks, Algorithm::direct>;
-}
-
-template <class T>
-OneGridKernel kernel_for(Algorithm algorithm, int ranks) {
-  if (ranks <= 2) return kernel_for<T, 2>(algorithm);
-  return ranks <= 4 ? kernel_for<T, 4>(algorithm) : kernel_for<T, kernel::kMostRanks>(algorithm);
 }
 
 }  // namespace
 
-void sum_in_one_grid(const kernel::Plan& plan, Element element, const AllRanks& all) {
+void sum_in_one_grid(const kernel::Plan& plan, const Sum& sum, const AllRanks& all) {
   const int ranks = all.comms[0].ranks;
-  OneGridKernel chosen = kernel_for<float>(plan.algorithm, ranks);
-  if (element == Element::float16) chosen = kernel_for<__half>(plan.algorithm, ranks);
-  if (element == Element::bfloat16) chosen = kernel_for<__nv_bfloat16>(plan.algorithm, ranks);
+  const auto chosen = detail::with_variant(sum.element, detail::scheme_of(plan), ranks, [&](auto variant) {
+    using V = decltype(variant);
+    constexpr bool kCanFuse =
+        detail::can_normalise(detail::ElementTraits<typename V::Type>::kElement, V::kScheme);
+    return sum.hidden > 0 ? &all_ranks<V, kCanFuse> : &all_ranks<V, false>;
+  });
   AllRanks argument = all;
   void* address = &argument;
   kernel::detail::check(

@@ -3,7 +3,7 @@
 #include <pthread.h>
 #include <sys/mman.h>
 
-#include "commroof/all_reduce/peers.hpp"
+#include "commroof/communicator/peers.hpp"
 
 namespace commroof::test {
 

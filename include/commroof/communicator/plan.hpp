@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
@@ -16,7 +17,7 @@ enum class Element : std::uint8_t { float32, float16, bfloat16 };
 
 /// All three algorithms give bitwise identical results.
 enum class Algorithm : std::uint8_t {
-  one_shot,  ///< Each rank sends everything to every peer, in packets that are half flags.
+  one_shot,  ///< Each rank sends everything to every peer, in packets that need no fence.
   two_shot,  ///< A reduce-scatter and an all-gather, in such packets.
   direct,    ///< The same two shots on the peers' registered buffers, between two barriers.
 };
@@ -30,7 +31,8 @@ struct Crossovers {
 struct Plan {
   Algorithm algorithm;
   unsigned blocks;
-  unsigned threads;  ///< Per block.
+  unsigned threads;    ///< Per block.
+  unsigned parts = 1;  ///< How many packets of data a thread sums at once.
 };
 
 namespace detail {
@@ -38,15 +40,31 @@ namespace detail {
 inline constexpr unsigned kWarp = 32;
 inline constexpr unsigned kMaxThreads = 512;
 inline constexpr unsigned kPayloadBytes = 8;  ///< The data in a packet.
+inline constexpr unsigned kPacketBytes = 10;
 inline constexpr unsigned kVectorBytes = 16;
+/// The data of one packet from each thread of a warp. A tile is the segments that a warp sums at once.
+inline constexpr unsigned kSegmentBytes = kWarp * kPayloadBytes;
+inline constexpr unsigned kPairParts = 4;
+
+/// The algorithms as they are compiled. Two ranks have registers to spare, so their one-shot also comes in a
+/// form that sums kPairParts packets at once.
+enum class Scheme : std::uint8_t { one_shot, one_shot_pair, two_shot, direct };
+inline constexpr std::array kSchemes{Scheme::one_shot, Scheme::one_shot_pair, Scheme::two_shot,
+                                     Scheme::direct};
+
+constexpr Scheme scheme_of(const Plan& plan) {
+  if (plan.algorithm == Algorithm::one_shot)
+    return plan.parts == 1 ? Scheme::one_shot : Scheme::one_shot_pair;
+  return plan.algorithm == Algorithm::two_shot ? Scheme::two_shot : Scheme::direct;
+}
 
 constexpr std::size_t bytes_of(Element element) { return element == Element::float32 ? 4 : 2; }
 
 constexpr std::size_t ceil_div(std::size_t number, std::size_t by) { return (number + by - 1) / by; }
 
-/// Two shots among more than four ranks need twice the registers of the other packet kernels.
-constexpr unsigned max_threads(Algorithm algorithm, int ranks) {
-  return algorithm == Algorithm::two_shot && ranks > 4 ? kMaxThreads / 2 : kMaxThreads;
+/// Packets for more than four ranks need twice the registers.
+constexpr unsigned max_threads(Scheme scheme, int ranks) {
+  return scheme != Scheme::direct && ranks > 4 ? kMaxThreads / 2 : kMaxThreads;
 }
 
 constexpr Algorithm choose(const Crossovers& crossovers, std::size_t bytes, bool is_registered) {
@@ -54,17 +72,37 @@ constexpr Algorithm choose(const Crossovers& crossovers, std::size_t bytes, bool
   return bytes >= crossovers.two_shot_from ? Algorithm::two_shot : Algorithm::one_shot;
 }
 
+/// A message whose tiles must not cross from one row into the next. A plain sum is one row.
+struct Rows {
+  std::size_t count;
+  std::size_t bytes_each;
+};
+
 /// Gives each piece of work a thread, as far as the blocks allow. Packets are fastest in many small blocks.
-constexpr Plan plan_for(Algorithm algorithm, std::size_t bytes, int ranks, int max_blocks) {
+constexpr Plan plan_for(Algorithm algorithm, Rows rows, int ranks, int max_blocks) {
+  constexpr std::size_t kMinWarps = 4;
   const auto blocks = static_cast<std::size_t>(max_blocks);
-  const std::size_t bytes_per_thread = (algorithm == Algorithm::direct ? kVectorBytes : kPayloadBytes) *
-                                       static_cast<std::size_t>(algorithm == Algorithm::one_shot ? 1 : ranks);
-  const std::size_t warps = std::max<std::size_t>(ceil_div(bytes, bytes_per_thread * kWarp), 1);
-  const std::size_t max_warps = max_threads(algorithm, ranks) / kWarp;
-  const std::size_t min_warps = algorithm == Algorithm::direct ? max_warps : 4;
+  const std::size_t segment = algorithm == Algorithm::direct ? kWarp * kVectorBytes : kSegmentBytes;
+  const auto tiles_of = [&](unsigned parts) {
+    return std::max<std::size_t>(rows.count * ceil_div(rows.bytes_each, parts * segment), 1);
+  };
+  Plan plan{algorithm, 0, 0, algorithm == Algorithm::one_shot ? 1 : static_cast<unsigned>(ranks)};
+  if (algorithm == Algorithm::one_shot && ranks == 2 && tiles_of(1) > blocks * 2 * kMinWarps)
+    plan.parts = kPairParts;
+  const std::size_t warps = tiles_of(plan.parts);
+  const std::size_t max_warps = max_threads(scheme_of(plan), ranks) / kWarp;
+  const std::size_t min_warps = algorithm == Algorithm::direct ? max_warps : kMinWarps;
   const std::size_t warps_each = std::clamp(ceil_div(warps, blocks), min_warps, max_warps);
-  return {algorithm, static_cast<unsigned>(std::min(ceil_div(warps, warps_each), blocks)),
-          static_cast<unsigned>(warps_each * kWarp)};
+  plan.blocks = static_cast<unsigned>(std::min(ceil_div(warps, warps_each), blocks));
+  plan.threads = static_cast<unsigned>(warps_each * kWarp);
+  return plan;
+}
+
+/// What ranks use that cannot measure. Between two ranks, two shots send as much as one.
+constexpr Crossovers default_crossovers(int ranks) {
+  Crossovers crossovers;
+  if (ranks == 2) crossovers.two_shot_from = SIZE_MAX;
+  return crossovers;
 }
 
 /// The algorithms' times for one message size, in any one unit.

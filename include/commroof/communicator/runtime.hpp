@@ -7,7 +7,7 @@
 #include <memory>
 #include <string_view>
 
-#include "commroof/all_reduce/error.hpp"
+#include "commroof/communicator/error.hpp"
 
 namespace commroof::kernel::detail {
 
@@ -97,6 +97,30 @@ GraphExec capture(cudaStream_t stream, const Enqueue& enqueue) {
   check(cudaGraphUpload(replayable.get(), stream), "uploading a graph");
   check(cudaStreamSynchronize(stream), "uploading a graph");
   return replayable;
+}
+
+inline cudaFuncAttributes load_kernel(const void* kernel) {
+  cudaFuncAttributes attributes{};
+  const cudaError_t status = cudaFuncGetAttributes(&attributes, kernel);
+  if (status == cudaErrorNoKernelImageForDevice || status == cudaErrorInvalidDeviceFunction) {
+    (void)cudaGetLastError();
+    throw Error("the kernels were not compiled for this GPU. They need sm_80 or later.",
+                Error::Code::unsupported);
+  }
+  check(status, "loading the kernels");
+  return attributes;
+}
+
+/// The PTX version counts, not the GPU: code compiled for an older GPU has no griddepcontrol.wait.
+inline bool can_use_pdl(const cudaFuncAttributes& kernel) {
+  constexpr int kMinPtxForPdl = 90;
+  constexpr int kMinCudaForPdlInGraphs = 12030;
+  int driver = 0;
+  int runtime = 0;
+  check(cudaDriverGetVersion(&driver), "asking for the driver's version");
+  check(cudaRuntimeGetVersion(&runtime), "asking for the runtime's version");
+  return kernel.ptxVersion >= kMinPtxForPdl && driver >= kMinCudaForPdlInGraphs &&
+         runtime >= kMinCudaForPdlInGraphs;
 }
 
 struct Grid {

@@ -10,8 +10,8 @@
 #include <optional>
 #include <random>
 
-#include "commroof/all_reduce/plan.hpp"
-#include "commroof/all_reduce/runtime.hpp"
+#include "commroof/communicator/plan.hpp"
+#include "commroof/communicator/runtime.hpp"
 
 // NOLINTBEGIN(modernize-use-ranges): this is C++17.
 namespace commroof::kernel {

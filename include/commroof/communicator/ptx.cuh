@@ -1,8 +1,8 @@
-// The instructions that the all-reduce is built from. Accesses are scoped to the whole system, since a peer
+// The instructions that the kernels are built from. Accesses are scoped to the whole system, since a peer
 // is another GPU.
 // The include guard has a name so that tests can replace these functions with CPU versions.
-#ifndef COMMROOF_ALL_REDUCE_PTX_CUH
-#define COMMROOF_ALL_REDUCE_PTX_CUH
+#ifndef COMMROOF_COMMUNICATOR_PTX_CUH
+#define COMMROOF_COMMUNICATOR_PTX_CUH
 
 #include <cuda_runtime.h>
 #include <device_launch_parameters.h>
@@ -26,19 +26,40 @@ __device__ __forceinline__ void store_relaxed(std::uint32_t* to, std::uint32_t v
   asm volatile("st.relaxed.sys.global.b32 [%0], %1;" ::"l"(to), "r"(value) : "memory");
 }
 
-/// These make two 64-bit accesses, each atomic by itself. A predicate costs less than the branch of an `if`.
-__device__ __forceinline__ void load_relaxed_if(bool wanted, const ulonglong2* from, ulonglong2& value) {
-  asm volatile("{ .reg .pred p; setp.ne.b32 p, %3, 0; @p ld.relaxed.sys.global.v2.b64 {%0, %1}, [%2]; }"
-               : "+l"(value.x), "+l"(value.y)
+/// A predicate costs less than the branch of an `if`.
+__device__ __forceinline__ void load_relaxed_if(bool wanted, const std::uint64_t* from,
+                                                std::uint64_t& value) {
+  asm volatile("{ .reg .pred p; setp.ne.b32 p, %2, 0; @p ld.relaxed.sys.global.b64 %0, [%1]; }"
+               : "+l"(value)
                : "l"(from), "r"(static_cast<int>(wanted))
                : "memory");
 }
 
-__device__ __forceinline__ void store_relaxed_if(bool wanted, ulonglong2* to, ulonglong2 value) {
-  asm volatile(
-      "{ .reg .pred p; setp.ne.b32 p, %3, 0; @p st.relaxed.sys.global.v2.b64 [%0], {%1, %2}; }" ::"l"(to),
-      "l"(value.x), "l"(value.y), "r"(static_cast<int>(wanted))
-      : "memory");
+__device__ __forceinline__ void load_relaxed_if(bool wanted, const std::uint16_t* from,
+                                                std::uint32_t& value) {
+  asm volatile("{ .reg .pred p; setp.ne.b32 p, %2, 0; @p ld.relaxed.sys.global.u16 %0, [%1]; }"
+               : "+r"(value)
+               : "l"(from), "r"(static_cast<int>(wanted))
+               : "memory");
+}
+
+__device__ __forceinline__ void store_relaxed_if(bool wanted, std::uint64_t* to, std::uint64_t value) {
+  asm volatile("{ .reg .pred p; setp.ne.b32 p, %2, 0; @p st.relaxed.sys.global.b64 [%0], %1; }" ::"l"(to),
+               "l"(value), "r"(static_cast<int>(wanted))
+               : "memory");
+}
+
+__device__ __forceinline__ void store_relaxed_if(bool wanted, std::uint16_t* to, std::uint32_t value) {
+  asm volatile("{ .reg .pred p; setp.ne.b32 p, %2, 0; @p st.relaxed.sys.global.u16 [%0], %1; }" ::"l"(to),
+               "r"(value), "r"(static_cast<int>(wanted))
+               : "memory");
+}
+
+/// Keeps the compiler from putting the arithmetic off until the address is used.
+template <class T>
+__device__ __forceinline__ T* computed_now(T* address) {
+  asm volatile("" : "+l"(address));
+  return address;
 }
 
 __device__ __forceinline__ std::uint64_t join(std::uint32_t low, std::uint32_t high) {
@@ -63,6 +84,10 @@ __device__ __forceinline__ void store_release(std::uint64_t* to, std::uint64_t v
   asm volatile("st.release.sys.global.b64 [%0], %1;" ::"l"(to), "l"(value) : "memory");
 }
 
+__device__ __forceinline__ void sleep(std::uint32_t nanoseconds) {
+  asm volatile("nanosleep.u32 %0;" ::"r"(nanoseconds));
+}
+
 __device__ __forceinline__ std::int64_t nanoseconds() {
   std::int64_t now;
   asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now));
@@ -77,6 +102,20 @@ __device__ __forceinline__ bool syncthreads_and(bool vote) {
                : "r"(static_cast<int>(vote))
                : "memory");
   return all != 0;
+}
+
+/// Returns the value of the lane whose number differs in the bits of `mask`. All lanes must call it.
+__device__ __forceinline__ float shuffle_xor(float value, unsigned mask) {
+  float other;
+  asm volatile("shfl.sync.bfly.b32 %0, %1, %2, 31, 0xffffffff;" : "=f"(other) : "f"(value), "r"(mask));
+  return other;
+}
+
+/// The relative error is below 2^-22.
+__device__ __forceinline__ float reciprocal_root(float value) {
+  float root;
+  asm("rsqrt.approx.f32 %0, %1;" : "=f"(root) : "f"(value));
+  return root;
 }
 
 /// With programmatic dependent launch (sm_90), a kernel may start before the previous one has ended. This

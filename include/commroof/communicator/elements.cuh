@@ -6,7 +6,7 @@
 
 #include <cstring>
 
-#include "commroof/all_reduce/plan.hpp"
+#include "commroof/communicator/plan.hpp"
 
 // NOLINTBEGIN(modernize-avoid-c-arrays): see layout.hpp.
 namespace commroof::kernel::detail {
@@ -33,6 +33,9 @@ struct ElementTraits<float> {
   static constexpr Element kElement = Element::float32;
   static __device__ float2 widen(std::uint32_t word) { return {bits_as<float>(word), 0}; }
   static __device__ std::uint32_t narrow(float2 sum) { return bits_as<std::uint32_t>(sum.x); }
+  static __device__ std::uint32_t add(std::uint32_t one, std::uint32_t other) {
+    return bits_as<std::uint32_t>(bits_as<float>(one) + bits_as<float>(other));
+  }
 };
 
 template <>
@@ -41,6 +44,9 @@ struct ElementTraits<__half> {
   static __device__ float2 widen(std::uint32_t word) { return __half22float2(bits_as<__half2>(word)); }
   static __device__ std::uint32_t narrow(float2 sum) {
     return bits_as<std::uint32_t>(__float22half2_rn(sum));
+  }
+  static __device__ std::uint32_t add(std::uint32_t one, std::uint32_t other) {
+    return bits_as<std::uint32_t>(__hadd2(bits_as<__half2>(one), bits_as<__half2>(other)));
   }
 };
 
@@ -52,6 +58,9 @@ struct ElementTraits<__nv_bfloat16> {
   }
   static __device__ std::uint32_t narrow(float2 sum) {
     return bits_as<std::uint32_t>(__float22bfloat162_rn(sum));
+  }
+  static __device__ std::uint32_t add(std::uint32_t one, std::uint32_t other) {
+    return bits_as<std::uint32_t>(__hadd2(bits_as<__nv_bfloat162>(one), bits_as<__nv_bfloat162>(other)));
   }
 };
 
@@ -71,6 +80,14 @@ __device__ __forceinline__ Words<Count> sum_of(const Words<Count> (&by_rank)[Max
     result.at[i] = ElementTraits<T>::narrow(sum);
   }
   return result;
+}
+
+/// Gives the same bits as `sum_of`: a float is wide enough that rounding to it first changes nothing.
+template <class T, int Count>
+__device__ __forceinline__ Words<Count> add(Words<Count> one, Words<Count> other) {
+#pragma unroll
+  for (int i = 0; i < Count; ++i) one.at[i] = ElementTraits<T>::add(one.at[i], other.at[i]);
+  return one;
 }
 
 /// These move up to 8 bytes, two at a time, for the end of a buffer and for unaligned addresses.

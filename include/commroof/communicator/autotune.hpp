@@ -3,13 +3,15 @@
 
 #include <limits>
 
-#include "commroof/all_reduce/peers.hpp"
+#include "commroof/communicator/peers.hpp"
 
 // NOLINTBEGIN(modernize-use-ranges): this is C++17.
 namespace commroof::kernel::detail {
 
 inline constexpr std::size_t kMinAutotuneBytes = std::size_t{4} << 10;
 inline constexpr std::size_t kMaxAutotuneBytes = std::size_t{4} << 20;
+/// The fused operation needs the most: a message, a residual and a weight.
+inline constexpr std::size_t kAutotuneBufferBytes = (2 * kMaxAutotuneBytes) + kMinAutotuneBytes;
 
 /// Collective. Returns the best time of a graph of calls on the slowest rank, which is equal on all ranks.
 /// Building or destroying a graph may wait for the whole GPU, so no rank runs one meanwhile.
@@ -42,12 +44,13 @@ inline double time_calls(const Peers& peers, cudaStream_t stream, const std::fun
   return *std::max_element(times.begin(), times.end());
 }
 
-/// Collective. `call` queues one all-reduce on the stream.
-inline Crossovers autotune(const Peers& peers, cudaStream_t stream,
+/// Collective. `call` queues one operation on the stream. `largest` is the last algorithm that it can run.
+inline Crossovers autotune(const Peers& peers, cudaStream_t stream, Algorithm largest,
                            const std::function<void(Algorithm, std::size_t bytes)>& call) {
   std::vector<AlgorithmTimes> by_size;
   for (std::size_t bytes = kMinAutotuneBytes; bytes <= kMaxAutotuneBytes; bytes *= 2) {
     const auto time = [&](Algorithm algorithm) {
+      if (algorithm > largest) return std::numeric_limits<double>::infinity();
       return time_calls(peers, stream, [&] { call(algorithm, bytes); });
     };
     by_size.push_back({bytes, time(Algorithm::one_shot), time(Algorithm::two_shot), time(Algorithm::direct)});
