@@ -44,7 +44,7 @@ std::string config_value(const Run& run, ConfigField field) {
     return number ? counted(static_cast<std::uint64_t>(*number), noun) : "";
   };
   switch (field) {
-    case ConfigField::collective: return std::string(run.collective ? name_of(*run.collective) : "");
+    case ConfigField::collective: return run.collective ? describe_work(run) : "";
     case ConfigField::ranks: return count(run.ranks, "rank");
     case ConfigField::nodes: return count(run.nodes, "node");
     case ConfigField::launch: return std::string(name_of(run.launch));

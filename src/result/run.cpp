@@ -36,6 +36,11 @@ Label rmsnorm_label(int hidden_size) {
   return {std::string(kEpilogueLabel), fmt::format("rmsnorm:{}", hidden_size)};
 }
 
+std::string describe_work(const Run& run) {
+  return fmt::format("{}{}", name_of(run.collective.value()),
+                     label_value(run, kEpilogueLabel) ? " with RMSNorm" : "");
+}
+
 void set_label(Run& run, Label label) {
   std::erase_if(run.labels, [&](const Label& other) { return other.key == label.key; });
   run.labels.push_back(std::move(label));

@@ -24,6 +24,13 @@ struct RowTile {
       parts[part] = column + at < end ? *reinterpret_cast<const Payload*>(from_row + column + at) : Payload{};
   }
 
+  /// Each lane takes one cache line of the tile.
+  __device__ __forceinline__ void prefetch(const char* from_row) const {
+    constexpr std::uint32_t kLineBytes = 128;
+    const std::uint32_t at = (first_segment * kSegmentBytes) + (threadIdx.x % kWarp * kLineBytes);
+    if (at < end) ptx::prefetch_to_l2(from_row + at);
+  }
+
   __device__ __forceinline__ void store(char* to_row, const Payload (&parts)[MaxParts]) const {
 #pragma unroll
     for (std::uint32_t part = 0, at = 0; part < MaxParts; ++part, at += kSegmentBytes) {
@@ -104,8 +111,12 @@ __device__ __forceinline__ void sum_and_normalise(const DeviceComm& comm, const 
   Summer summer(comm, thread, message.signature);
   SquareBoard board(comm, thread);
   if (tile.row >= message.rows) return;
+  // In a model, each layer's weights push all of this out of the cache. Here the misses overlap.
+  summer.prefetch();
+  board.prefetch((tile.row * message.segments_per_row) + tile.first_segment);
+  tile.prefetch(message.weight);
+  tile.prefetch(message.residual + tile.row_start);
   ptx::grid_dependency_wait();
-  ptx::launch_dependents();
   Payload parts[Summer::kMaxParts];
   Payload residuals[Summer::kMaxParts];
   // The loads of the next four lines are in flight at the same time.
@@ -124,6 +135,8 @@ __device__ __forceinline__ void sum_and_normalise(const DeviceComm& comm, const 
     tile.load(message.input + tile.row_start, parts);
     tile.load(message.residual + tile.row_start, residuals);
   }
+  // If this came sooner, the next kernel's blocks would hold their SMs while this one waits for a slow peer.
+  ptx::launch_dependents();
   // The last tile is still in registers. The thread reads the others back from where it has stored them.
   while (true) {
     normalise<T>(board, message, tile, parts);

@@ -36,6 +36,11 @@ class SquareBoard {
   __device__ __forceinline__ SquareBoard(const DeviceComm& comm, unsigned thread)
       : comm_(comm), squares_(comm.own->squares), thread_(thread) {}
 
+  __device__ __forceinline__ void prefetch(std::uint32_t segment) const {
+    ptx::prefetch_to_l2(&squares_.launches[thread_ / kWarp]);
+    ptx::prefetch_to_l2(&squares_.of_segment[segment]);
+  }
+
   /// Call it only after the previous kernel has ended.
   __device__ __forceinline__ void open() { launch_ = squares_.launches[thread_ / kWarp]; }
 

@@ -133,7 +133,7 @@ class CommunicatorBase {
       const std::function<void(Algorithm, char* buffer, std::size_t bytes, cudaStream_t)>& call) {
     Crossovers crossovers = given.value_or(default_crossovers(peers_.size()));
     require_equal({given ? 1U : 0U, crossovers.two_shot_from, crossovers.direct_from});
-    if (given || peers_.are_time_sliced()) return crossovers;
+    if (given || processes_share_a_gpu_) return crossovers;
     DeviceMemory<> buffer;
     peers_.run_step([&] {
       buffer = allocate(kAutotuneBufferBytes);
@@ -158,7 +158,7 @@ class CommunicatorBase {
   }
 
   [[nodiscard]] Plan plan_for(Algorithm algorithm, Rows rows) const {
-    return detail::plan_for(algorithm, rows, peers_.size(), max_blocks_);
+    return detail::plan_for(algorithm, rows, peers_.size(), max_blocks_, processes_share_a_gpu_);
   }
 
   template <class Argument>
@@ -253,6 +253,7 @@ class CommunicatorBase {
   std::chrono::duration<double> deadline_;
   int max_blocks_;
   bool has_room_for_pdl_;
+  bool processes_share_a_gpu_ = peers_.do_processes_share_a_gpu();
   bool uses_pdl_ = true;
   Stream stream_;  ///< Only the collective functions use it.
   PinnedMemory<std::uint32_t> failure_;

@@ -75,6 +75,11 @@ class PacketChannel {
     counter_ = &here.rounds[Route::kCounter][lane];
   }
 
+  __device__ __forceinline__ void prefetch() const {
+    ptx::prefetch_to_l2(counter_);
+    ptx::prefetch_to_l2(&comm_.own->failure);
+  }
+
   /// Call it only after the previous kernel has ended.
   __device__ __forceinline__ void open() {
     round_ = *counter_;
@@ -92,8 +97,6 @@ class PacketChannel {
 #pragma unroll
     for (int i = 0; i < kPackets; ++i) packets[i] = pack(payloads[i]);
     send(packets);
-    // Polls that come too soon only compete with the stores, which take longer than this to arrive.
-    ptx::sleep(kNanosecondsBeforePolling);
     for ([[maybe_unused]] SpinTimeout timeout; !poll(packets);) {
       if (!timeout.has_expired(comm_, [&] { return awaited(packets); })) continue;
       sent_ = 0;
@@ -104,7 +107,6 @@ class PacketChannel {
   }
 
  private:
-  static constexpr std::uint32_t kNanosecondsBeforePolling = 200;
   static constexpr std::size_t kPlaceStride = std::size_t{kMostRanks} * kWarp;
 
   struct Packet {

@@ -139,8 +139,8 @@ class Peers {
     return 2 * (own().multiprocessors - ((sharers - 1) * blocks)) >= sharers * blocks;
   }
 
-  /// Whether processes share a GPU, which then runs each of them for milliseconds at a time.
-  [[nodiscard]] bool are_time_sliced() const {
+  /// Without MPS, the GPU then runs each of them for milliseconds at a time.
+  [[nodiscard]] bool do_processes_share_a_gpu() const {
     return std::any_of(infos_.begin(), infos_.end(), [&](const PeerInfo& one) {
       return std::any_of(infos_.begin(), infos_.end(), [&](const PeerInfo& other) {
         return one.gpu == other.gpu && one.process != other.process;

@@ -79,7 +79,10 @@ struct Rows {
 };
 
 /// Gives each piece of work a thread, as far as the blocks allow. Packets are fastest in many small blocks.
-constexpr Plan plan_for(Algorithm algorithm, Rows rows, int ranks, int max_blocks) {
+/// But where processes share a GPU, a block that waits keeps its SM from their other kernels, so
+/// `fills_blocks` is set.
+constexpr Plan plan_for(Algorithm algorithm, Rows rows, int ranks, int max_blocks,
+                        bool fills_blocks = false) {
   constexpr std::size_t kMinWarps = 4;
   const auto blocks = static_cast<std::size_t>(max_blocks);
   const std::size_t segment = algorithm == Algorithm::direct ? kWarp * kVectorBytes : kSegmentBytes;
@@ -91,7 +94,7 @@ constexpr Plan plan_for(Algorithm algorithm, Rows rows, int ranks, int max_block
     plan.parts = kPairParts;
   const std::size_t warps = tiles_of(plan.parts);
   const std::size_t max_warps = max_threads(scheme_of(plan), ranks) / kWarp;
-  const std::size_t min_warps = algorithm == Algorithm::direct ? max_warps : kMinWarps;
+  const std::size_t min_warps = algorithm == Algorithm::direct || fills_blocks ? max_warps : kMinWarps;
   const std::size_t warps_each = std::clamp(ceil_div(warps, blocks), min_warps, max_warps);
   plan.blocks = static_cast<unsigned>(std::min(ceil_div(warps, warps_each), blocks));
   plan.threads = static_cast<unsigned>(warps_each * kWarp);

@@ -84,8 +84,9 @@ __device__ __forceinline__ void store_release(std::uint64_t* to, std::uint64_t v
   asm volatile("st.release.sys.global.b64 [%0], %1;" ::"l"(to), "l"(value) : "memory");
 }
 
-__device__ __forceinline__ void sleep(std::uint32_t nanoseconds) {
-  asm volatile("nanosleep.u32 %0;" ::"r"(nanoseconds));
+/// A hint, which is safe even while the previous kernel still writes there.
+__device__ __forceinline__ void prefetch_to_l2(const void* address) {
+  asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
 }
 
 __device__ __forceinline__ std::int64_t nanoseconds() {

@@ -33,6 +33,7 @@ class TileSummer {
   __device__ __forceinline__ TileSummer(const DeviceComm& comm, unsigned thread, std::uint32_t signature)
       : comm_(comm), channel_(comm, thread, signature) {}
 
+  __device__ __forceinline__ void prefetch() const { channel_.prefetch(); }
   /// Call it only after the previous kernel has ended.
   __device__ __forceinline__ void open() { channel_.open(); }
   __device__ __forceinline__ void close() { channel_.close(); }

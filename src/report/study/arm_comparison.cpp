@@ -24,11 +24,8 @@ std::vector<ArmGroup> effective_arms(const StudyRecord& record, const std::vecto
       return own.run->collective == arm.collective && arm_of(own) == arm.name;
     });
     if (curve == curves.end() || arm.status == ArmState::Status::ineffective) continue;
-    // Arms that do more work than the others cannot be compared with them.
-    const std::string work =
-        curve->collective + (label_value(*curve->run, kEpilogueLabel) ? " with RMSNorm" : "");
-    auto group = std::ranges::find(groups, work, &ArmGroup::collective);
-    if (group == groups.end()) group = groups.insert(group, {work, {}});
+    auto group = std::ranges::find(groups, curve->collective, &ArmGroup::collective);
+    if (group == groups.end()) group = groups.insert(group, {curve->collective, {}});
     group->curves.push_back(&*curve);
   }
   return groups;

@@ -68,7 +68,7 @@ std::vector<SweepCurve> curves_of(const Result& result, const diagnosis::Finding
     if (points.empty() || label_value(run, kPairLabel) || has_sizes_of_job(run)) continue;
     const auto model = analysis::model_of(result, run);
     curves.push_back({.run = &run,
-                      .collective = std::string(run.collective ? name_of(*run.collective) : "unknown"),
+                      .collective = run.collective ? describe_work(run) : "unknown",
                       .factors = std::move(factors[i]),
                       .points = std::move(points),
                       .summary = analysis::summarize(run, floor_limit),

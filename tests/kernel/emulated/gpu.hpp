@@ -194,13 +194,13 @@ inline float shuffle_xor(float value, unsigned mask) {
   return test::EmulatedGpus::current->shuffle_xor(value, mask);
 }
 inline float reciprocal_root(float value) { return 1 / std::sqrt(value); }
-inline void sleep(std::uint32_t /*nanoseconds*/) {}
 inline std::uint64_t load_acquire(const std::uint64_t* from) { return load_relaxed(from); }
 inline void store_release(std::uint64_t* to, std::uint64_t value) { store_relaxed(to, value); }
 inline std::uint64_t join(std::uint32_t low, std::uint32_t high) { return (std::uint64_t{high} << 32) | low; }
 inline std::uint32_t high_half(std::uint64_t both) { return static_cast<std::uint32_t>(both >> 32); }
 inline std::int64_t nanoseconds() { return test::EmulatedGpus::current->now_ns(); }
 inline bool syncthreads_and(bool vote) { return test::EmulatedGpus::current->barrier(vote); }
+inline void prefetch_to_l2(const void* /*address*/) {}
 inline void grid_dependency_wait() {}
 inline void launch_dependents() {}
 
