@@ -25,7 +25,7 @@ RC_GTEST_PROP(KernelPlan, StaysWithinTheMailboxAndStartsNoBlockWithoutWork, ()) 
   const int max_blocks = *rc::gen::inRange(1, 65);
   const std::size_t bytes = 2 + ((std::size_t{1} << *rc::gen::inRange(0, 36)) * *rc::gen::inRange(0U, 8U));
   const kernel::Plan plan =
-      kernel::detail::plan_for(algorithm, {1, bytes}, ranks, max_blocks, *rc::gen::arbitrary<bool>());
+      kernel::detail::plan_for(algorithm, {1, bytes}, {ranks, max_blocks, *rc::gen::arbitrary<bool>()});
   RC_ASSERT(plan.blocks >= 1U);
   RC_ASSERT(plan.blocks <= static_cast<unsigned>(max_blocks));
   RC_ASSERT(plan.threads == plan.threads / 32 * 32);

@@ -18,8 +18,8 @@ class AllReduceBase {
     crossovers_ = communicator.settle_crossovers(
         crossovers, Algorithm::direct,
         [&](Algorithm algorithm, char* buffer, std::size_t bytes, cudaStream_t stream) {
-          enqueue(communicator.plan_for(algorithm, {1, bytes}), Element::bfloat16, {buffer, buffer, bytes},
-                  stream);
+          enqueue(plan_for(algorithm, {1, bytes}, communicator.limits()), Element::bfloat16,
+                  {buffer, buffer, bytes}, stream);
         });
   }
 
@@ -41,7 +41,7 @@ class AllReduceBase {
   /// Returns the algorithm and the grid that `sum` would use for these buffers.
   [[nodiscard]] Plan plan(const void* input, const void* output, std::size_t bytes) const {
     const bool is_registered = communicator_.find(input, bytes) && communicator_.find(output, bytes);
-    return communicator_.plan_for(choose(crossovers_, bytes, is_registered), {1, bytes});
+    return plan_for(choose(crossovers_, bytes, is_registered), {1, bytes}, communicator_.limits());
   }
 
   [[nodiscard]] const Crossovers& crossovers() const { return crossovers_; }

@@ -58,16 +58,15 @@ __device__ __forceinline__ float sum_of_squares(Payload payload) {
 }
 
 /// Lane i posts the sum of the tile's segment i.
-template <class T, int MaxParts>
-__device__ __forceinline__ void post_squares(const SquareBoard& board, const NormMessage& message,
-                                             const RowTile<MaxParts>& tile,
+template <class T, int MaxParts, class Board>
+__device__ __forceinline__ void post_squares(const Board& board, const RowTile<MaxParts>& tile,
                                              const Payload (&parts)[MaxParts]) {
   float squares[MaxParts];
 #pragma unroll
   for (int part = 0; part < MaxParts; ++part) squares[part] = sum_of_squares<T>(parts[part]);
   const float own = sum_over_warp(squares);
   const std::uint32_t segment = tile.first_segment + (threadIdx.x % kWarp);
-  if (segment * kSegmentBytes < tile.end) board.post((tile.row * message.segments_per_row) + segment, own);
+  if (segment * kSegmentBytes < tile.end) board.post(tile.row, segment, own);
 }
 
 template <class T>
@@ -83,13 +82,13 @@ __device__ __forceinline__ Payload scaled(Payload values, float factor, Payload 
   return values;
 }
 
-/// The weights arrive while the warp waits for the row's squares.
-template <class T, int MaxParts>
-__device__ __forceinline__ void normalise(const SquareBoard& board, const NormMessage& message,
+template <class T, int MaxParts, class Board>
+__device__ __forceinline__ void normalise(const Board& board, const NormMessage& message,
                                           const RowTile<MaxParts>& tile, Payload (&values)[MaxParts]) {
+  // The weights arrive while the warp waits for the row's squares.
   Payload weights[MaxParts];
   tile.load(message.weight, weights);
-  const float squares = board.sum_of_row(tile.row * message.segments_per_row, message.segments_per_row);
+  const float squares = board.sum_of_row(tile.row);
   const float factor = ptx::reciprocal_root(fmaf(squares, message.reciprocal_hidden, message.epsilon));
 #pragma unroll
   for (int part = 0; part < MaxParts; ++part)
@@ -97,7 +96,7 @@ __device__ __forceinline__ void normalise(const SquareBoard& board, const NormMe
   tile.store(message.output + tile.row_start, values);
 }
 
-/// A row is spread over many SMs, since one SM alone moves packets too slowly. Each warp first sums all of
+/// Unless each row has a block, a row is spread over many SMs. Each warp first sums all of
 /// its tiles, and then normalises them, so it never waits for a warp that is waiting for it.
 template <class T, int MaxRanks, Scheme How>
 __device__ __forceinline__ void sum_and_normalise(const DeviceComm& comm, const NormMessage& message) {
@@ -109,11 +108,11 @@ __device__ __forceinline__ void sum_and_normalise(const DeviceComm& comm, const 
   std::uint32_t number = thread / kWarp;
   Tile tile(message, number, Summer::parts(comm));
   Summer summer(comm, thread, message.signature);
-  SquareBoard board(comm, thread);
+  SquaresInMailbox board(comm, thread, message.segments_per_row);
   if (tile.row >= message.rows) return;
   // In a model, each layer's weights push all of this out of the cache. Here the misses overlap.
   summer.prefetch();
-  board.prefetch((tile.row * message.segments_per_row) + tile.first_segment);
+  board.prefetch(tile.row, tile.first_segment);
   tile.prefetch(message.weight);
   tile.prefetch(message.residual + tile.row_start);
   ptx::grid_dependency_wait();
@@ -128,8 +127,9 @@ __device__ __forceinline__ void sum_and_normalise(const DeviceComm& comm, const 
     summer.sum(parts);
 #pragma unroll
     for (int part = 0; part < Summer::kMaxParts; ++part) parts[part] = add<T>(parts[part], residuals[part]);
-    post_squares<T>(board, message, tile, parts);
     tile.store(message.new_residual + tile.row_start, parts);
+    if (message.is_block_per_row) break;
+    post_squares<T>(board, tile, parts);
     if (number + warps >= tiles) break;
     tile = Tile(message, number += warps, Summer::parts(comm));
     tile.load(message.input + tile.row_start, parts);
@@ -137,6 +137,12 @@ __device__ __forceinline__ void sum_and_normalise(const DeviceComm& comm, const 
   }
   // If this came sooner, the next kernel's blocks would hold their SMs while this one waits for a slow peer.
   ptx::launch_dependents();
+  summer.close();
+  if (message.is_block_per_row) {
+    const SquaresInBlock in_block(message.segments_per_row);
+    post_squares<T>(in_block, tile, parts);
+    return normalise<T>(in_block, message, tile, parts);
+  }
   // The last tile is still in registers. The thread reads the others back from where it has stored them.
   while (true) {
     normalise<T>(board, message, tile, parts);
@@ -144,8 +150,7 @@ __device__ __forceinline__ void sum_and_normalise(const DeviceComm& comm, const 
     tile = Tile(message, number -= warps, Summer::parts(comm));
     tile.load(message.new_residual + tile.row_start, parts);
   }
-  summer.close();
-  board.close(warps, message.rows * message.segments_per_row);
+  board.close(warps, message.rows);
 }
 
 }  // namespace commroof::kernel::detail

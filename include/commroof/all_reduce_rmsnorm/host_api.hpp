@@ -50,10 +50,11 @@ class AllReduceRmsNormBase {
         crossovers, Algorithm::two_shot,
         [&](Algorithm algorithm, char* buffer, std::size_t bytes, cudaStream_t stream) {
           char* const residual = buffer + kMaxAutotuneBytes;
-          const std::size_t hidden = kMinAutotuneBytes / kNormElementBytes;
-          const std::size_t tokens = bytes / kMinAutotuneBytes;
-          enqueue(communicator.plan_for(algorithm, {tokens, kMinAutotuneBytes}), Element::bfloat16,
-                  {buffer, residual, residual + kMaxAutotuneBytes, buffer, residual, tokens, hidden}, stream);
+          const std::size_t row = std::min(bytes, kAutotuneRowBytes);
+          enqueue(plan_for_norm(algorithm, {bytes / row, row}, communicator.limits()), Element::bfloat16,
+                  {buffer, residual, residual + kMaxAutotuneBytes, buffer, residual, bytes / row,
+                   row / kNormElementBytes},
+                  stream);
         });
   }
 
@@ -70,7 +71,8 @@ class AllReduceRmsNormBase {
   /// Returns the algorithm and the grid that `run` would use.
   [[nodiscard]] Plan plan(std::size_t tokens, std::size_t hidden) const {
     const Rows rows{tokens, hidden * kNormElementBytes};
-    return communicator_.plan_for(choose(crossovers_, rows.count * rows.bytes_each, false), rows);
+    return plan_for_norm(choose(crossovers_, rows.count * rows.bytes_each, false), rows,
+                         communicator_.limits());
   }
 
   [[nodiscard]] const Crossovers& crossovers() const { return crossovers_; }

@@ -7,9 +7,10 @@
 
 namespace commroof::kernel::detail {
 
-/// Two blocks fit on an SM, so the next call's block can wait there without keeping a peer's block off it.
+/// Two blocks of `Threads` fit on an SM, so the next call's block can wait there without keeping a peer's
+/// block off it. `plan_for_norm` says when they are joined into one.
 template <class T, int MaxRanks, Scheme How, unsigned Threads>
-__global__ void __launch_bounds__(Threads, 2)
+__global__ void __launch_bounds__(2 * Threads, 1)
     rmsnorm_kernel(const __grid_constant__ NormMessage message, const __grid_constant__ DeviceComm comm) {
   sum_and_normalise<T, MaxRanks, How>(comm, message);
 }

@@ -29,6 +29,22 @@ constexpr bool can_normalise(Element element, Scheme scheme) {
   return element != Element::float32 && scheme != Scheme::direct;
 }
 
+/// Gives each row a block of its own where that is possible, since its warps can then add up its squares in
+/// shared memory. To spare SMs, such a block may be as large as the two that otherwise fit on one.
+constexpr Plan plan_for_norm(Algorithm algorithm, Rows rows, GridLimits limits) {
+  const Plan spread = plan_for(algorithm, rows, limits);
+  Plan plan = spread;
+  if (algorithm == Algorithm::one_shot && limits.ranks == 2) plan.parts = kPairParts;
+  const std::size_t threads = kWarp * ceil_div(rows.bytes_each, std::size_t{plan.parts} * kSegmentBytes);
+  const std::size_t usual_blocks = ceil_div(threads, max_threads(scheme_of(plan), limits.ranks));
+  if (rows.count == 0 || usual_blocks > (limits.spares_sms ? 2 : 1) ||
+      rows.count * usual_blocks > static_cast<std::size_t>(limits.max_blocks))
+    return spread;
+  plan.blocks = static_cast<unsigned>(rows.count);
+  plan.threads = static_cast<unsigned>(threads);
+  return plan;
+}
+
 struct NormMessage {
   const char* input;
   const char* residual;
@@ -43,6 +59,7 @@ struct NormMessage {
   float epsilon;
   float weight_offset;
   std::uint32_t signature;  ///< A hash of the type and shape, which all ranks must agree on.
+  bool is_block_per_row;
 };
 
 /// Describes the launch that starts at `first_row`, with as many rows as it can take.
@@ -63,7 +80,8 @@ inline NormMessage make_norm_message(Element element, const RmsNormOperands<void
           1.0F / static_cast<float>(operands.hidden),
           operands.epsilon,
           operands.weight_offset,
-          signature_of({static_cast<std::size_t>(element), operands.tokens, operands.hidden})};
+          signature_of({static_cast<std::size_t>(element), operands.tokens, operands.hidden}),
+          plan.blocks == operands.tokens && plan.threads == kWarp * ceil_div(segments, plan.parts)};
 }
 
 }  // namespace detail

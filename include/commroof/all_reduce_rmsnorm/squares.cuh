@@ -1,4 +1,6 @@
-// How the warps that share a row add up its squares, although they run in different blocks.
+// How the warps that share a row add up its squares. Both ways add the segments' sums in an order that
+// depends only on the row's length. So a token's result does not depend on the algorithm, the grid or the
+// other tokens.
 #pragma once
 
 #include "commroof/communicator/elements.cuh"
@@ -27,51 +29,81 @@ __device__ __forceinline__ float sum_over_warp(float (&values)[Count]) {
   return values[0];
 }
 
-/// A warp posts each of its segments' sums in its own GPU's mailbox, in one word with the number of the
-/// launch. Any warp then polls the words of a row, and adds them in an order that depends only on the row's
-/// length. So a token's result does not depend on the algorithm, the grid or the other tokens. As with
-/// packets, data and flag are one atomic word, and no fence is needed.
-class SquareBoard {
- public:
-  __device__ __forceinline__ SquareBoard(const DeviceComm& comm, unsigned thread)
-      : comm_(comm), squares_(comm.own->squares), thread_(thread) {}
+/// A lane adds this many segments' sums to each other, before it adds them to its total.
+inline constexpr unsigned kSegmentsAtOnce = 4;
 
-  __device__ __forceinline__ void prefetch(std::uint32_t segment) const {
+/// For a block that has one row to itself.
+class SquaresInBlock {
+ public:
+  __device__ __forceinline__ explicit SquaresInBlock(std::uint32_t segments) : segments_(segments) {}
+
+  __device__ __forceinline__ void post(std::uint32_t /*row*/, std::uint32_t segment, float sum) const {
+    sums_[segment] = sum;
+  }
+
+  /// All threads of the block call it.
+  __device__ __forceinline__ float sum_of_row(std::uint32_t /*row*/) const {
+    ptx::syncthreads_and(true);
+    float sum[1] = {};
+#pragma unroll
+    for (unsigned i = 0, at = threadIdx.x % kWarp; i < kSegmentsAtOnce; ++i, at += kWarp)
+      sum[0] += at < segments_ ? sums_[at] : 0;
+    return sum_over_warp(sum);
+  }
+
+ private:
+  /// A row in one block has no more segments than this.
+  static constexpr unsigned kMaxSegments = 2 * kMaxThreads / kWarp * kPairParts;
+  static_assert(kMaxSegments <= kSegmentsAtOnce * kWarp);
+
+  std::uint32_t segments_;
+  float* sums_ = ptx::shared_floats<kMaxSegments>();
+};
+
+/// For rows that are spread over blocks. A warp posts each of its segments' sums in its own GPU's mailbox, in
+/// one word with the number of the launch, and any warp then polls the words of a row. As with packets, no
+/// fence is needed.
+class SquaresInMailbox {
+ public:
+  __device__ __forceinline__ SquaresInMailbox(const DeviceComm& comm, unsigned thread,
+                                              std::uint32_t segments_per_row)
+      : comm_(comm), squares_(comm.own->squares), thread_(thread), segments_(segments_per_row) {}
+
+  __device__ __forceinline__ void prefetch(std::uint32_t row, std::uint32_t segment) const {
     ptx::prefetch_to_l2(&squares_.launches[thread_ / kWarp]);
-    ptx::prefetch_to_l2(&squares_.of_segment[segment]);
+    ptx::prefetch_to_l2(&squares_.of_segment[(row * segments_) + segment]);
   }
 
   /// Call it only after the previous kernel has ended.
   __device__ __forceinline__ void open() { launch_ = squares_.launches[thread_ / kWarp]; }
 
-  __device__ __forceinline__ void post(std::uint32_t segment, float sum) const {
-    ptx::store_relaxed_if(true, &squares_.of_segment[segment],
+  __device__ __forceinline__ void post(std::uint32_t row, std::uint32_t segment, float sum) const {
+    ptx::store_relaxed_if(true, &squares_.of_segment[(row * segments_) + segment],
                           ptx::join(bits_as<std::uint32_t>(sum), launch_));
   }
 
   /// All lanes call it. It returns NaN if the rank gives up.
-  __device__ __forceinline__ float sum_of_row(std::uint32_t first_segment, std::uint32_t segments) const {
+  __device__ __forceinline__ float sum_of_row(std::uint32_t row) const {
     float sum[1] = {};
-    for (std::uint32_t at = thread_ % kWarp; at < segments; at += kWordsAtOnce * kWarp)
-      sum[0] += await(&squares_.of_segment[first_segment + at], segments - at);
+    for (std::uint32_t at = thread_ % kWarp; at < segments_; at += kSegmentsAtOnce * kWarp)
+      sum[0] += await(&squares_.of_segment[(row * segments_) + at], segments_ - at);
     return sum_over_warp(sum);
   }
 
   /// Counts the launch. Each of the `warps` that have work calls it once, after it has posted.
-  __device__ __forceinline__ void close(std::uint32_t warps, std::uint32_t segments) const {
+  __device__ __forceinline__ void close(std::uint32_t warps, std::uint32_t rows) const {
     if (thread_ % kWarp == 0) squares_.launches[thread_ / kWarp] = launch_ + 1;
     for (std::uint32_t idle = warps + thread_; idle < kMaxWarps; idle += warps * kWarp)
       squares_.launches[idle] = launch_ + 1;
     // Unused words are renewed in turn, so that none is old enough to look new when the count wraps around.
-    if (thread_ == 0 && launch_ % kMaxNormSegments >= segments) post(launch_ % kMaxNormSegments, 0);
+    if (thread_ == 0 && launch_ % kMaxNormSegments >= rows * segments_)
+      post(0, launch_ % kMaxNormSegments, 0);
   }
 
  private:
-  static constexpr unsigned kWordsAtOnce = 4;
-
   /// Adds this lane's next few words, of those among the `left` that remain in the row.
   __device__ __forceinline__ float await(const std::uint64_t* from, std::uint32_t left) const {
-    std::uint64_t words[kWordsAtOnce];
+    std::uint64_t words[kSegmentsAtOnce];
 #pragma unroll
     for (std::uint64_t& word : words) word = ptx::join(0, launch_);
     for (SpinTimeout timeout; !poll(from, left, words);) {
@@ -85,9 +117,9 @@ class SquareBoard {
   }
 
   __device__ __forceinline__ bool poll(const std::uint64_t* from, std::uint32_t left,
-                                       std::uint64_t (&words)[kWordsAtOnce]) const {
+                                       std::uint64_t (&words)[kSegmentsAtOnce]) const {
 #pragma unroll
-    for (unsigned i = 0, at = 0; i < kWordsAtOnce; ++i, at += kWarp)
+    for (unsigned i = 0, at = 0; i < kSegmentsAtOnce; ++i, at += kWarp)
       ptx::load_relaxed_if(at < left, from + at, words[i]);
     std::uint32_t stale = 0;
 #pragma unroll
@@ -98,6 +130,7 @@ class SquareBoard {
   const DeviceComm& comm_;
   Mailbox::Squares& squares_;
   unsigned thread_;
+  std::uint32_t segments_;  ///< In each row.
   std::uint32_t launch_ = 0;
 };
 

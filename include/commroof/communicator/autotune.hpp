@@ -10,8 +10,9 @@ namespace commroof::kernel::detail {
 
 inline constexpr std::size_t kMinAutotuneBytes = std::size_t{4} << 10;
 inline constexpr std::size_t kMaxAutotuneBytes = std::size_t{4} << 20;
+inline constexpr std::size_t kAutotuneRowBytes = std::size_t{8} << 10;
 /// The fused operation needs the most: a message, a residual and a weight.
-inline constexpr std::size_t kAutotuneBufferBytes = (2 * kMaxAutotuneBytes) + kMinAutotuneBytes;
+inline constexpr std::size_t kAutotuneBufferBytes = (2 * kMaxAutotuneBytes) + kAutotuneRowBytes;
 
 /// Collective. Returns the best time of a graph of calls on the slowest rank, which is equal on all ranks.
 /// Building or destroying a graph may wait for the whole GPU, so no rank runs one meanwhile.

@@ -157,9 +157,7 @@ class CommunicatorBase {
     if (comm_.own == nullptr) throw Error("the communicator has been closed.");
   }
 
-  [[nodiscard]] Plan plan_for(Algorithm algorithm, Rows rows) const {
-    return detail::plan_for(algorithm, rows, peers_.size(), max_blocks_, processes_share_a_gpu_);
-  }
+  [[nodiscard]] GridLimits limits() const { return {peers_.size(), max_blocks_, processes_share_a_gpu_}; }
 
   template <class Argument>
   void enqueue(KernelFinder find_kernel, Element element, const Plan& plan, const Argument& argument,

@@ -78,13 +78,18 @@ struct Rows {
   std::size_t bytes_each;
 };
 
+struct GridLimits {
+  int ranks;
+  int max_blocks;
+  /// Where processes share a GPU, a block that waits keeps its SM from their other kernels.
+  bool spares_sms = false;
+};
+
 /// Gives each piece of work a thread, as far as the blocks allow. Packets are fastest in many small blocks.
-/// But where processes share a GPU, a block that waits keeps its SM from their other kernels, so
-/// `fills_blocks` is set.
-constexpr Plan plan_for(Algorithm algorithm, Rows rows, int ranks, int max_blocks,
-                        bool fills_blocks = false) {
+constexpr Plan plan_for(Algorithm algorithm, Rows rows, GridLimits limits) {
+  const int ranks = limits.ranks;
   constexpr std::size_t kMinWarps = 4;
-  const auto blocks = static_cast<std::size_t>(max_blocks);
+  const auto blocks = static_cast<std::size_t>(limits.max_blocks);
   const std::size_t segment = algorithm == Algorithm::direct ? kWarp * kVectorBytes : kSegmentBytes;
   const auto tiles_of = [&](unsigned parts) {
     return std::max<std::size_t>(rows.count * ceil_div(rows.bytes_each, parts * segment), 1);
@@ -94,7 +99,7 @@ constexpr Plan plan_for(Algorithm algorithm, Rows rows, int ranks, int max_block
     plan.parts = kPairParts;
   const std::size_t warps = tiles_of(plan.parts);
   const std::size_t max_warps = max_threads(scheme_of(plan), ranks) / kWarp;
-  const std::size_t min_warps = algorithm == Algorithm::direct || fills_blocks ? max_warps : kMinWarps;
+  const std::size_t min_warps = algorithm == Algorithm::direct || limits.spares_sms ? max_warps : kMinWarps;
   const std::size_t warps_each = std::clamp(ceil_div(warps, blocks), min_warps, max_warps);
   plan.blocks = static_cast<unsigned>(std::min(ceil_div(warps, warps_each), blocks));
   plan.threads = static_cast<unsigned>(warps_each * kWarp);

@@ -112,6 +112,13 @@ __device__ __forceinline__ float shuffle_xor(float value, unsigned mask) {
   return other;
 }
 
+/// The block's array in shared memory.
+template <unsigned Count>
+__device__ __forceinline__ float* shared_floats() {
+  __shared__ float floats[Count];  // NOLINT(modernize-avoid-c-arrays): see layout.hpp.
+  return floats;
+}
+
 /// The relative error is below 2^-22.
 __device__ __forceinline__ float reciprocal_root(float value) {
   float root;

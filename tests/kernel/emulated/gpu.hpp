@@ -64,6 +64,11 @@ class EmulatedGpus {
     return block.dissent != round;
   }
 
+  float* shared_floats(unsigned count) {
+    fibre_->block->shared.resize(count, NAN);
+    return fibre_->block->shared.data();
+  }
+
   /// Waits for the other lane, and takes its value.
   float shuffle_xor(float value, unsigned mask) {
     Fibre& own = *fibre_;
@@ -81,6 +86,7 @@ class EmulatedGpus {
 
   struct EmulatedBlock {
     unsigned arrivals = 0;
+    std::vector<float> shared;
     unsigned dissent = ~0U;  ///< The last round with a vote against.
   };
 
@@ -193,6 +199,11 @@ T* computed_now(T* address) {
 inline float shuffle_xor(float value, unsigned mask) {
   return test::EmulatedGpus::current->shuffle_xor(value, mask);
 }
+template <unsigned Count>
+float* shared_floats() {
+  return test::EmulatedGpus::current->shared_floats(Count);
+}
+
 inline float reciprocal_root(float value) { return 1 / std::sqrt(value); }
 inline std::uint64_t load_acquire(const std::uint64_t* from) { return load_relaxed(from); }
 inline void store_release(std::uint64_t* to, std::uint64_t value) { store_relaxed(to, value); }

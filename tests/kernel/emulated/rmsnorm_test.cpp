@@ -4,6 +4,7 @@
 // After it, since that takes the place of the PTX.
 #include <gmock/gmock.h>
 
+#include <numeric>
 #include <span>
 
 #include "commroof/all_reduce_rmsnorm/algorithm.cuh"
@@ -50,6 +51,7 @@ struct FusedCall {
     return widened(element, reinterpret_cast<const char*>(&bits));
   }
 
+  /// With 0 blocks, each row gets one.
   [[nodiscard]] EmulatedLaunch launch(const detail::DeviceComm& comm, Scheme scheme, unsigned blocks = 2) {
     RankBuffers& own = of[static_cast<std::size_t>(comm.rank)];
     const kernel::RmsNormOperands<void> operands{own.input.data(),
@@ -61,18 +63,19 @@ struct FusedCall {
                                                  hidden,
                                                  kEpsilon,
                                                  weight_offset};
-    return {blocks, 64, [this, &comm, scheme, operands] {
+    kernel::Plan plan{{}, blocks, 64, scheme == Scheme::one_shot_pair ? detail::kPairParts : 1};
+    if (scheme == Scheme::two_shot) plan.parts = static_cast<unsigned>(comm.ranks);
+    if (blocks == 0) {
+      plan.blocks = static_cast<unsigned>(tokens);
+      plan.threads = 32 * static_cast<unsigned>(
+                              detail::ceil_div(2 * hidden, std::size_t{plan.parts} * detail::kSegmentBytes));
+    }
+    return {plan.blocks, plan.threads,
+            [this, &comm, scheme, message = detail::make_norm_message(element, operands, plan)] {
               detail::with_variant(element, scheme, comm.ranks, [&]<class V>(V /*variant*/) {
                 using T = V::Type;
-                if constexpr (detail::can_normalise(detail::ElementTraits<T>::kElement, V::kScheme)) {
-                  const kernel::Plan plan{
-                      .algorithm = {},
-                      .blocks = 0,
-                      .threads = 0,
-                      .parts = detail::TileSummer<T, V::kMaxRanks, V::kScheme>::parts(comm)};
-                  detail::sum_and_normalise<T, V::kMaxRanks, V::kScheme>(
-                      comm, detail::make_norm_message(element, operands, plan));
-                }
+                if constexpr (detail::can_normalise(detail::ElementTraits<T>::kElement, V::kScheme))
+                  detail::sum_and_normalise<T, V::kMaxRanks, V::kScheme>(comm, message);
               });
             }};
   }
@@ -139,7 +142,7 @@ TEST(EmulatedRmsNorm, AnyShapesAmongPlainCallsAndAcrossTheWrapAreRight) {
     std::deque<FusedCall> calls;
     std::deque<EmulatedCall> plain_calls;
     for (int i = 0; i < 5; ++i) {
-      const auto blocks = static_cast<unsigned>(1 + (random() % 2));
+      const auto blocks = static_cast<unsigned>(random() % 3);
       const std::size_t hidden = 4 * (1 + (random() % (256U >> (random() % 3 * 2))));
       const Element element = random() % 2 == 0 ? Element::float16 : Element::bfloat16;
       FusedCall& call = calls.emplace_back(ranks, element, 1 + (random() % 3), hidden, random);
@@ -178,6 +181,47 @@ TEST(EmulatedRmsNorm, TheSumOfSquaresDoesNotDependOnTheSchemeOrTheGrid) {
   EXPECT_THAT(outputs, testing::Each(outputs.front()));
 }
 
+TEST(EmulatedRmsNorm, BothWaysOfAddingARowsSquaresGiveTheSameBits) {
+  std::mt19937 random(1);
+  for (const unsigned segments : {1U, 23U, 40U, 128U}) {
+    EmulatedRanks world(2, 0, kSecond);
+    std::vector<float> squares(segments);
+    for (float& square : squares) square = std::exponential_distribution<float>()(random);
+    world.launches[0] = {{1, 32, [&] {
+                            const detail::SquaresInBlock in_block(segments);
+                            detail::SquaresInMailbox in_mailbox(world.comms[0], threadIdx.x, segments);
+                            in_mailbox.open();
+                            for (unsigned at = threadIdx.x; at < segments; at += 32) {
+                              in_block.post(0, at, squares[at]);
+                              in_mailbox.post(0, at, squares[at]);
+                            }
+                            const float sum = in_block.sum_of_row(0);
+                            EXPECT_EQ(sum, in_mailbox.sum_of_row(0));
+                            EXPECT_NEAR(sum, std::accumulate(squares.begin(), squares.end(), 0.0), 1e-4);
+                          }}};
+    world.run();
+  }
+}
+
+TEST(RmsNormPlan, NeverAsksForMoreThanTheMailboxAndTheLimitsHold) {
+  std::mt19937 random(1);
+  for (int i = 0; i < 20000; ++i) {
+    const detail::GridLimits limits{2 + static_cast<int>(random() % 7), 1 + static_cast<int>(random() % 64),
+                                    random() % 2 == 0};
+    const std::size_t tokens = 1 + (random() % (128U >> (random() % 7)));
+    const std::size_t hidden = 4 * (1 + (random() % (16384U >> (random() % 10))));
+    const kernel::Plan plan =
+        detail::plan_for_norm(static_cast<Algorithm>(random() % 2), {tokens, 2 * hidden}, limits);
+    const std::size_t usual_blocks =
+        detail::ceil_div(plan.threads, detail::max_threads(detail::scheme_of(plan), limits.ranks));
+    ASSERT_LE(usual_blocks, limits.spares_sms ? 2U : 1U);
+    ASSERT_LE(plan.blocks * usual_blocks, limits.max_blocks);
+    const auto message =
+        detail::make_norm_message(Element::float16, {.tokens = tokens, .hidden = hidden}, plan);
+    ASSERT_TRUE(!message.is_block_per_row || (message.segments_per_row <= 128 && message.rows == tokens));
+  }
+}
+
 TEST(EmulatedRmsNorm, EachLaunchRenewsAWordThatItDoesNotUse) {
   std::mt19937 random(1);
   EmulatedRanks world(2, 99, 1000 * kSecond);
@@ -196,7 +240,8 @@ TEST(EmulatedRmsNorm, AMissingPeerIsNamedAndBothOutputsAreNanFromThenOn) {
     EmulatedRanks world(2, 0, kDeadline);
     std::array calls{FusedCall(2, Element::bfloat16, 3, 264, random),
                      FusedCall(2, Element::float16, 1, 64, random)};
-    for (FusedCall& call : calls) world.launches[0].push_back(call.launch(world.comms[0], scheme, 1));
+    for (FusedCall& call : calls)
+      world.launches[0].push_back(call.launch(world.comms[0], scheme, call.tokens > 1 ? 1 : 0));
     world.run();
     EXPECT_EQ(world.failures[0], failure_of(detail::kPeerIsMissing, 1));
     EXPECT_LT(world.gpus.now_ns(), 2 * kDeadline);

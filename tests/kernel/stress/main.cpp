@@ -254,7 +254,8 @@ void sum_once_in_one_grid(RandomCalls& random, AllRanks& all, StressCounts* all_
   const std::size_t bytes = sum.count * bytes_of(sum.element);
   const std::size_t row = sum.hidden > 0 ? sum.hidden * bytes_of(sum.element) : bytes;
   const auto algorithm = static_cast<kernel::Algorithm>(random.below(sum.hidden > 0 ? 2 : 3));
-  const kernel::Plan plan = kernel::detail::plan_for(algorithm, {bytes / row, row}, ranks, 4);
+  const kernel::Plan plan = (sum.hidden > 0 ? kernel::detail::plan_for_norm : kernel::detail::plan_for)(
+      algorithm, {bytes / row, row}, {ranks, 4});
   std::vector<DeviceMemory<>> buffers;
   const auto buffer = [&](std::size_t size) {
     const std::size_t skipped = algorithm == kernel::Algorithm::direct ? 0 : random.misalignment(sum);
