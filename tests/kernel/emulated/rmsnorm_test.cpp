@@ -181,6 +181,19 @@ TEST(EmulatedRmsNorm, TheSumOfSquaresDoesNotDependOnTheSchemeOrTheGrid) {
   EXPECT_THAT(outputs, testing::Each(outputs.front()));
 }
 
+TEST(EmulatedRmsNorm, ARowFitsInTheLargestBlock) {
+  for (const auto& [ranks, scheme, hidden] :
+       {std::tuple{4, Scheme::one_shot, 4096U}, {2, Scheme::one_shot_pair, 16384U}}) {
+    std::mt19937 random(1);
+    EmulatedRanks world(ranks, 0, 1000 * kSecond);
+    FusedCall call(ranks, Element::bfloat16, 1, hidden, random);
+    enqueue_on_all(world, call, scheme, 0);
+    ASSERT_EQ(world.launches[0].front().threads, 2 * detail::kMaxThreads);
+    world.run();
+    EXPECT_TRUE(call.is_right());
+  }
+}
+
 TEST(EmulatedRmsNorm, BothWaysOfAddingARowsSquaresGiveTheSameBits) {
   std::mt19937 random(1);
   for (const unsigned segments : {1U, 23U, 40U, 128U}) {
