@@ -29,7 +29,7 @@ def with_commroof(comm: commroof.torch.Communicator) -> AddAndNorm:
     def add_and_norm(
         part: torch.Tensor, residual: torch.Tensor, weight: torch.Tensor
     ) -> tuple[torch.Tensor, torch.Tensor]:
-        if not comm.supports_rmsnorm(part):
+        if not comm.supports_rmsnorm(part, residual, weight):
             return with_nccl(part, residual, weight)
         return comm.all_reduce_rmsnorm(part, residual, weight, EPS)
 

@@ -45,11 +45,18 @@ extern "C" {
 
 const char* commroof_last_error() { return last_error.data(); }
 
+/// Collective. Whatever keeps these GPUs from being set up is `unsupported`, so that the caller can fall
+/// back.
 int commroof_create(Operations** created, int rank, int ranks, AllGather all_gather, int max_blocks,
                     double deadline_s) {
   return guarded([&] {
-    *created = new Operations(ranks_of(rank, ranks, all_gather),
-                              {max_blocks, std::chrono::duration<double>(deadline_s)});
+    try {
+      *created = new Operations(ranks_of(rank, ranks, all_gather),
+                                {max_blocks, std::chrono::duration<double>(deadline_s)});
+    } catch (const Error& error) {
+      if (error.code() != Error::Code::cuda_error && error.code() != Error::Code::data_loss) throw;
+      throw Error(error.what(), Error::Code::unsupported);
+    }
   });
 }
 

@@ -22,7 +22,7 @@ std::string describe_operation(const Run& run) {
       parts.push_back(label.value);
     } else if (label.key == kPairLabel) {
       parts.push_back(join_in_prose(analysis::members_of(run)));
-    } else if (label.key != kVariantLabel && label.key != kCycleLabel) {
+    } else if (label.key != kVariantLabel && label.key != kCycleLabel && label.key != kEpilogueLabel) {
       parts.push_back(label.key + "=" + label.value);
     }
   }

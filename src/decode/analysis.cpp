@@ -27,7 +27,7 @@ void add_ceilings(CommPrices& prices, DecodeRow& row) {
   row.ceiling = ceiling_of(time_at(curves, tp, row.message_bytes), row.collectives);
   row.eager = ceiling_of(time_at(curves, tp, row.message_bytes, Launch::eager), row.collectives);
   row.graph = ceiling_of(time_at(curves, tp, row.message_bytes, Launch::graph), row.collectives);
-  row.fusion = fusion_at(prices.setup().with_norm, tp, row.message_bytes);
+  row.fusion = fusion_at(prices.setup().with_norm, tp, row.message_bytes, prices.setup().model.hidden_size);
   const auto timing = time_at(prices.setup().own_kernel, tp, row.message_bytes);
   if (!timing || !row.ceiling) return;
   const LatencyCurve& own = *timing->curve;

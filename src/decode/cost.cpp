@@ -64,13 +64,14 @@ void add_other_all_reduces(CommCost& cost, DecodeAnalysis& analysis) {
     add_what_if(cost, WhatIf::Kind::fastest_known, saved_ms(*fastest), fastest->curve);
   if (const auto own = fastest_among(setup.own_kernel, std::nullopt))
     add_what_if(cost, WhatIf::Kind::own_kernel, saved_ms(*own), own->curve);
-  if (const auto fusion = fusion_at(setup.with_norm, what.ranks, used.bytes);
-      fusion && is_comparable(*fusion->fused.curve)) {
-    const double all_saved_ms = saved_ms(fusion->fused) + (what.count * fusion->norm_us / 1e3);
-    // A ceiling counts no norm kernels, so the gain needs a whole step to be set against.
-    if (cost.share && all_saved_ms < cost.baseline_ms)
-      add_what_if(cost, WhatIf::Kind::fused_kernel, all_saved_ms, fusion->fused.curve);
-  }
+  const auto fusion = fusion_at(setup.with_norm, what.ranks, used.bytes, setup.model.hidden_size);
+  // A ceiling counts no norm kernels, so the gain needs a whole step to be set against.
+  if (!fusion || !fusion->norm_us || !cost.share) return;
+  const LatencyCurve& fused = *fusion->fused.curve;
+  const double all_saved_ms = saved_ms(fusion->fused) + (what.count * *fusion->norm_us / 1e3);
+  if (is_comparable(fused) && fused.launch == used.curve->launch.value_or(Launch::graph) &&
+      all_saved_ms < cost.baseline_ms)
+    add_what_if(cost, WhatIf::Kind::fused_kernel, all_saved_ms, &fused);
 }
 
 }  // namespace

@@ -4,30 +4,43 @@
 
 namespace commroof::decode {
 
-std::optional<Fusion> fusion_at(const std::vector<NormCurve>& curves, int ranks, Bytes bytes) {
+std::optional<Fusion> fusion_at(const std::vector<NormCurve>& curves, int ranks, Bytes bytes,
+                                int hidden_size) {
+  constexpr Bytes kElementBytes = 2;
   const auto time_of = [&](const LatencyCurve& curve) {
     return curve.ranks == ranks ? time_at(curve, ranks, bytes) : std::nullopt;
   };
-  const auto order_of = [](const CollectiveTime& time) {
-    return std::tuple(!time.curve->crosses_links(), time.curve->launch != Launch::graph, time.time_us);
+  // A message smaller than a row was measured as one shorter row.
+  const auto has_models_rows = [&](const NormCurve& curve) {
+    return std::min(static_cast<Bytes>(curve.hidden_size), bytes / kElementBytes) ==
+           static_cast<Bytes>(hidden_size);
   };
-  std::optional<CollectiveTime> fused;
+  const auto order_of = [&](const NormCurve& one) {
+    const LatencyCurve& curve = one.with_norm;
+    return std::tuple(!curve.crosses_links(), curve.launch != Launch::graph, !has_models_rows(one),
+                      time_of(curve)->time_us);
+  };
+  const NormCurve* own = nullptr;
   for (const NormCurve& curve : curves) {
-    const auto time = curve.with_norm.is_own_kernel ? time_of(curve.with_norm) : std::nullopt;
-    if (time && (!fused || order_of(*time) < order_of(*fused))) fused = time;
+    if (curve.with_norm.is_own_kernel && time_of(curve.with_norm) &&
+        (own == nullptr || order_of(curve) < order_of(*own)))
+      own = &curve;
   }
-  if (!fused) return std::nullopt;
-  const auto setting_of = [](const LatencyCurve& curve) {
-    return std::tie(curve.medium, curve.launch, curve.gpu, curve.nodes);
+  if (own == nullptr) return std::nullopt;
+
+  const auto setting_of = [](const NormCurve& one) {
+    const LatencyCurve& curve = one.with_norm;
+    return std::tie(curve.medium, curve.launch, curve.gpu, curve.nodes, one.hidden_size);
   };
-  Fusion fusion{*fused};
-  for (const auto& [other, without_norm] : curves) {
-    const auto time = !other.is_own_kernel && setting_of(other) == setting_of(*fused->curve) ? time_of(other)
-                                                                                             : std::nullopt;
+  Fusion fusion{time_of(own->with_norm).value(), own->hidden_size};
+  if (!has_models_rows(*own)) fusion.fused.basis = std::max(fusion.fused.basis, TimeBasis::extrapolated);
+  for (const NormCurve& other : curves) {
+    if (other.with_norm.is_own_kernel || setting_of(other) != setting_of(*own)) continue;
+    const auto time = time_of(other.with_norm);
     if (!time || (fusion.separate && fusion.separate->time_us <= time->time_us)) continue;
-    const auto alone = without_norm ? time_of(*without_norm) : std::nullopt;
+    const auto alone = other.without_norm ? time_of(*other.without_norm) : std::nullopt;
     fusion.separate = time;
-    fusion.norm_us = alone ? std::max(time->time_us - alone->time_us, 0.0) : 0;
+    fusion.norm_us = alone ? std::optional(std::max(time->time_us - alone->time_us, 0.0)) : std::nullopt;
   }
   return fusion;
 }

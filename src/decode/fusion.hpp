@@ -8,10 +8,11 @@ namespace commroof::decode {
 
 struct Fusion {
   CollectiveTime fused;
-  /// The fastest other all-reduce followed by a norm kernel, with the same ranks, medium and launch.
+  int hidden_size;  ///< At which it was measured. If the model's rows differ, the times are extrapolated.
+  /// The fastest other all-reduce followed by a norm kernel, with the same ranks, medium, launch and rows.
   std::optional<CollectiveTime> separate{};
-  /// What that norm kernel added to its all-reduce. It is 0 if the all-reduce was not timed alone too.
-  double norm_us = 0;
+  /// What that norm kernel added to its all-reduce, if that was timed alone too.
+  std::optional<double> norm_us{};
 
   /// What that many fused calls save over the separate kernels.
   [[nodiscard]] std::optional<double> saved_ms(int calls) const {
@@ -19,7 +20,9 @@ struct Fusion {
   }
 };
 
-/// Uses only curves of exactly this many ranks, and prefers those across a link and under CUDA graphs.
-std::optional<Fusion> fusion_at(const std::vector<NormCurve>& curves, int ranks, Bytes bytes);
+/// Uses only curves of exactly this many ranks, and prefers those across a link, under CUDA graphs and of the
+/// model's hidden size.
+std::optional<Fusion> fusion_at(const std::vector<NormCurve>& curves, int ranks, Bytes bytes,
+                                int hidden_size);
 
 }  // namespace commroof::decode

@@ -165,10 +165,8 @@ LatencyCurves curves_in(const Result& result, Collective collective) {
 std::vector<NormCurve> norm_curves_in(const Result& result) {
   std::vector<NormCurve> curves;
   for (const Run& run : result.runs) {
-    if (run.collective != Collective::all_reduce || !label_value(run, kEpilogueLabel) ||
-        !is_usable_sweep(run))
-      continue;
-    NormCurve curve{curve_of_run(result, run)};
+    if (run.collective != Collective::all_reduce || !rmsnorm_size_of(run) || !is_usable_sweep(run)) continue;
+    NormCurve curve{curve_of_run(result, run), *rmsnorm_size_of(run)};
     const auto plain =
         std::ranges::find_if(result.runs, [&](const Run& one) { return is_same_all_reduce(one, run); });
     if (plain != result.runs.end()) curve.without_norm = curve_of_run(result, *plain);

@@ -42,6 +42,7 @@ using LatencyCurves = std::vector<LatencyCurve>;
 /// An all-reduce that was timed together with the residual add and the RMSNorm after it.
 struct NormCurve {
   LatencyCurve with_norm;
+  int hidden_size;
   std::optional<LatencyCurve> without_norm{};  ///< The same all-reduce, if it was timed alone too.
 };
 

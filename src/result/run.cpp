@@ -36,9 +36,16 @@ Label rmsnorm_label(int hidden_size) {
   return {std::string(kEpilogueLabel), fmt::format("rmsnorm:{}", hidden_size)};
 }
 
+std::optional<int> rmsnorm_size_of(const Run& run) {
+  const auto epilogue = label_value(run, kEpilogueLabel);
+  return epilogue ? parse_count(split(*epilogue, ':').back()) : std::nullopt;
+}
+
 std::string describe_work(const Run& run) {
-  return fmt::format("{}{}", name_of(run.collective.value()),
-                     label_value(run, kEpilogueLabel) ? " with RMSNorm" : "");
+  const std::string_view collective = name_of(run.collective.value());
+  const auto hidden_size = rmsnorm_size_of(run);
+  return hidden_size ? fmt::format("{} with RMSNorm (hidden {})", collective, *hidden_size)
+                     : std::string(collective);
 }
 
 void set_label(Run& run, Label label) {

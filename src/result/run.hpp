@@ -204,7 +204,9 @@ std::optional<std::string> label_value(const Run& run, std::string_view key);
 bool has_sizes_of_job(const Run& run);
 /// Marks a run with a residual add and an RMSNorm after each all-reduce, as in epilogue=rmsnorm:4096.
 Label rmsnorm_label(int hidden_size);
-/// The run's collective, which must be known, and its epilogue: "all_reduce with RMSNorm".
+/// The hidden size in that label.
+std::optional<int> rmsnorm_size_of(const Run& run);
+/// The run's collective, which must be known, and its epilogue: "all_reduce with RMSNorm (hidden 4096)".
 std::string describe_work(const Run& run);
 /// Replaces a label of the same key.
 void set_label(Run& run, Label label);

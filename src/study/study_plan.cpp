@@ -57,6 +57,20 @@ std::optional<std::string> why_not_own_kernel(const Arm& arm) {
   return std::nullopt;
 }
 
+void require_normalisable(const Arm& arm) {
+  if (arm.collective != Collective::all_reduce ||
+      (arm.datatype != Datatype::float16 && arm.datatype != Datatype::bfloat16))
+    throw InputError(
+        "an arm with rmsnorm needs the collective all_reduce, and the datatype bfloat16 or half.");
+}
+
+std::optional<std::string> why_no_rmsnorm(const Arm& arm) {
+  if (arm.hidden_size == 0) return std::nullopt;
+  if (arm.program) return "other programs cannot add an RMSNorm.";
+  if (arm.layout.medium == Medium::host_memory) return "an RMSNorm needs a GPU.";
+  return std::nullopt;
+}
+
 class StudyPlanner {
  public:
   StudyPlanner(const StudyDefinition& definition, const Testbed& testbed)
@@ -203,10 +217,7 @@ class StudyPlanner {
   /// Finds the arm's program and checks that it is supported. Returns false to drop the arm silently.
   bool complete(Arm& arm) {
     arm.placement = traits(arm.collective).works_in_place ? definition_.placement : Placement::out_of_place;
-    if (arm.hidden_size > 0 && (arm.collective != Collective::all_reduce ||
-                                (arm.datatype != Datatype::float16 && arm.datatype != Datatype::bfloat16)))
-      throw InputError(
-          "an arm with rmsnorm needs the collective all_reduce, and the datatype bfloat16 or half.");
+    if (arm.hidden_size > 0) require_normalisable(arm);
     if (family_of(arm.layout.library) == LibraryFamily::own_kernel) {
       arm.unsupported = why_not_own_kernel(arm);
       return true;
@@ -217,8 +228,7 @@ class StudyPlanner {
         (arm.setting("NCCL_PROTO") || arm.setting("NCCL_ALGO")))
       return false;
     if (arm.layout.medium == Medium::host_memory) fit_to_mpi(arm);
-    if (arm.hidden_size > 0 && (arm.program || arm.layout.medium == Medium::host_memory))
-      arm.unsupported = arm.program ? "other programs cannot add an RMSNorm." : "an RMSNorm needs a GPU.";
+    if (const auto reason = why_no_rmsnorm(arm)) arm.unsupported = reason;
     if (arm.collective == Collective::alltoallv) arm.unsupported = "commroof cannot measure alltoallv.";
     if (arm.program && !arm.kernel && !arm.layout.cluster &&
         family_of(arm.layout.library) == LibraryFamily::mscclpp)

@@ -114,7 +114,7 @@ class KernelInDecode : public InFolder {
  protected:
   /// NCCL takes 20 µs and the kernel 5, at sizes where bytes cost nothing. With an RMSNorm they take 23
   /// and 6.
-  nlohmann::json first_row(Medium of_kernel) {
+  nlohmann::json first_row(Medium of_kernel, int fused_hidden_size = 8192) {
     Result result = ideal_result();
     commroof::Run own = ideal_run(result.hosts[0], 4, 5, 1e9);
     own.library = own_kernel_library();
@@ -123,7 +123,8 @@ class KernelInDecode : public InFolder {
     fused.library = own.library;
     fused.medium = of_kernel;
     commroof::Run separate = ideal_run(result.hosts[0], 4, 23, 1e9);
-    fused.labels = separate.labels = {rmsnorm_label(8192)};
+    fused.labels = {rmsnorm_label(fused_hidden_size)};
+    separate.labels = {rmsnorm_label(8192)};
     result.runs = {separate, fused, own, ideal_run(result.hosts[0], 4, 20, 1e9)};
     write("run.json", result_to_json(result));
     const Outcome outcome = shell(
@@ -153,11 +154,26 @@ TEST_F(KernelInDecode, FusingAlsoSavesTheNormKernels) {
   EXPECT_NEAR((*what_if)["gain"].get<double>(), (10 / 8.3) - 1, 1e-3);
 }
 
+TEST_F(KernelInDecode, RowsOfAnotherLengthAreNotCalledMeasuredAndGiveNoGain) {
+  const auto row = first_row(Medium::gpus, 1024);
+  EXPECT_EQ(row["fusion"]["basis"], "extrapolated");
+  EXPECT_EQ(row["fusion"]["separate_us"], nullptr);
+  EXPECT_EQ(row["fusion"]["norm_us"], nullptr);
+  EXPECT_THAT(row["what_ifs"].dump(), Not(HasSubstr("fused_kernel")));
+}
+
 TEST_F(KernelInDecode, TimesFromOneSharedGpuAreNotSetAgainstALink) {
   const auto row = first_row(Medium::shared_gpu);
   EXPECT_EQ(row["own_kernel"], nullptr);
   EXPECT_THAT(row["what_ifs"].dump(), Not(HasSubstr("_kernel")));
   EXPECT_EQ(row["fusion"]["separate_us"], nullptr);
+}
+
+TEST(KernelResults, WrongOnesAreNotBlamedOnNccl) {
+  Result result = ideal_result();
+  result.runs.at(0).library = own_kernel_library();
+  result.runs[0].points.at(0).wrong = 1;
+  EXPECT_THAT(diagnosis::diagnose(result).at(0).remedy.value(), HasSubstr("commroof's kernels"));
 }
 
 class RmsNormTable : public InFolder {};
@@ -173,6 +189,9 @@ TEST_F(RmsNormTable, IsNeitherJudgedNorComparedAsAPlainAllReduce) {
       "rmsnorm:4096");
   EXPECT_THAT(shell("commroof check norm.log").out, HasSubstr("--rmsnorm"));
   EXPECT_NE(shell("commroof compare plain.log norm.log --fail-over 5").code, 0);
+  EXPECT_EQ(shell("commroof compare norm.log norm.log --fail-over 5").code, 0);
+  EXPECT_NE(
+      shell("sed s/rmsnorm:4096/rmsnorm:1024/ norm.log | commroof compare - norm.log --fail-over 5").code, 0);
 }
 
 TEST(RmsNormSizes, AreWholeRowsOrOneShorterRow) {

@@ -121,6 +121,7 @@ def it_compiles_into_one_graph(comm):
                 summed, outputs = compiled(part, residual, weight)
                 assert torch.equal(summed, total)
                 assert_normalised(outputs, total, residual, weight)
+    assert torch._dynamo.utils.counters["inductor"]["cudagraph_skips"] == 0
 
 
 def a_refused_call_leaves_it_usable(comm):

@@ -6,6 +6,7 @@ import subprocess
 import pytest
 import torch
 import torch.distributed as dist
+from torch.fx.experimental.proxy_tensor import make_fx
 
 import commroof.torch
 from commroof.torch import _bootstrap, _library, _operands, _operators
@@ -29,7 +30,7 @@ class RecordingLauncher:
         self.calls = []
 
     def all_reduce(self, x):
-        self.calls.append("all_reduce")
+        self.calls.append(("all_reduce", x.flatten()[0].item()))
         return (2 * x).contiguous()
 
     def all_reduce_rmsnorm(self, x, residual, weight, eps, weight_offset):
@@ -41,6 +42,7 @@ class RecordingLauncher:
 def comm():
     comm = object.__new__(commroof.torch.Communicator)
     comm.device, comm.max_bytes, comm._launcher = CPU, 96, RecordingLauncher()
+    comm._order = _operators.make_order_token(CPU)
     comm._number = _operators.register(comm._launcher)
     return comm
 
@@ -77,6 +79,9 @@ def test_supports_declines_what_a_call_would_refuse_and_what_is_large(comm):
     assert comm.supports(WEIGHT.float())
     assert not comm.supports_rmsnorm(WEIGHT.float())
     assert not comm.supports_rmsnorm(WEIGHT[:6])
+    assert comm.supports_rmsnorm(X, X, WEIGHT)
+    assert not comm.supports_rmsnorm(X, X.float(), WEIGHT)
+    assert not comm.supports_rmsnorm(X, X, WEIGHT[:4])
     for x in (X.float(), WEIGHT.double(), WEIGHT.int(), X.to("meta"), X.to_sparse(), None):
         assert not comm.supports(x)
         assert not comm.supports_rmsnorm(x)
@@ -102,7 +107,25 @@ def test_it_compiles_into_one_graph_that_keeps_unused_calls(comm):
     with torch.inference_mode():
         _, residual = torch.compile(layer, fullgraph=True)(X + 1, WEIGHT)
     assert torch.equal(residual, X + 3)
-    assert comm._launcher.calls == ["all_reduce", ("all_reduce_rmsnorm", 0.5, 1.0)]
+    assert comm._launcher.calls == [("all_reduce", 1), ("all_reduce_rmsnorm", 0.5, 1.0)]
+
+
+def test_the_compiler_keeps_the_order_whichever_result_is_used_first(comm):
+    def layer(a, b):
+        first, second = comm.all_reduce(a), comm.all_reduce(b)
+        return second.sum(), first + second
+
+    with torch.no_grad():
+        torch.compile(layer, fullgraph=True)(X + 1, X + 2)
+    assert comm._launcher.calls == [("all_reduce", 1), ("all_reduce", 2)]
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("trace", [torch.jit.trace, lambda function, x: make_fx(function)(x)])
+def test_other_tracers_record_the_call(comm, trace):
+    traced = trace(lambda x: comm.all_reduce(x), X + 1)
+    assert torch.equal(traced(X + 3), X + 6)
+    assert comm._launcher.calls[-1] == ("all_reduce", 3)
 
 
 def test_backward_fails_instead_of_losing_the_gradient(comm):
@@ -123,10 +146,10 @@ def test_without_a_gpu_an_engine_is_told_to_fall_back():
         commroof.torch.Communicator()
 
 
-def create(ranks):
+def create(ranks, rank=7):
     all_gather = _bootstrap.GroupAllGather(None, CPU)
     handle = ctypes.c_void_p()
-    all_gather.raise_for(_library.load().commroof_create(ctypes.byref(handle), 7, ranks, all_gather.callback, 32, 1))
+    all_gather.raise_for(_library.load().commroof_create(ctypes.byref(handle), rank, ranks, all_gather.callback, 32, 1))
 
 
 @pytest.mark.usefixtures("group")
@@ -136,6 +159,9 @@ def test_the_errors_of_the_library_and_of_the_group_reach_the_caller(monkeypatch
     # This message makes the round trip through the group.
     with pytest.raises(commroof.torch.Error, match="rank 7: the rank must be from 0"):
         create(ranks=2)
+    if not torch.cuda.is_available():
+        with pytest.raises(commroof.torch.UnsupportedError, match="CUDA failed"):
+            create(ranks=2, rank=0)
 
     def interrupt(*_, **__):
         raise KeyboardInterrupt

@@ -147,7 +147,10 @@ __device__ __forceinline__ void sum_directly(const DeviceComm& comm, const Direc
       !prefetch_peer_pointers(message.output[1]))
     return;
   ptx::grid_dependency_wait();
-  if (!barriers.enter()) return fill_with_nan(message.output[comm.rank], message.bytes);
+  if (!barriers.enter()) {
+    fill_with_nan(message.output[comm.rank], message.bytes);
+    return;
+  }
   // The peers' blocks are running by now, so the next call's blocks cannot keep them off a shared GPU.
   ptx::launch_dependents();
   const std::size_t tiled = message.bytes / kTile * kTile;

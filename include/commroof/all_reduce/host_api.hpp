@@ -27,7 +27,8 @@ class AllReduceBase {
   /// identical or not overlap. If they are registered, they must lie at the same offsets on all ranks. One
   /// rank's operations must not run at the same time: use one stream, or order the streams.
   void sum(Element element, const void* input, void* output, std::size_t count, cudaStream_t stream) const {
-    if (count == 0) return communicator_.check();
+    communicator_.check();
+    if (count == 0) return;
     communicator_.require_usable();
     const Operands operands{static_cast<const char*>(input), static_cast<char*>(output),
                             count * bytes_of(element)};
@@ -69,8 +70,10 @@ class AllReduceBase {
   }
 
   void enqueue(const Plan& plan, Element element, const Operands& operands, cudaStream_t stream) const {
-    if (plan.algorithm == Algorithm::direct)
-      return communicator_.enqueue(find_kernel_, element, plan, direct_message(element, operands), stream);
+    if (plan.algorithm == Algorithm::direct) {
+      communicator_.enqueue(find_kernel_, element, plan, direct_message(element, operands), stream);
+      return;
+    }
     for (std::size_t done = 0; done < operands.bytes; done += kMaxLaunchBytes) {
       const Message message =
           make_message(element, operands.input + done, operands.output + done, operands.bytes - done);

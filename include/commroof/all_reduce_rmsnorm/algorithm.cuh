@@ -141,7 +141,8 @@ __device__ __forceinline__ void sum_and_normalise(const DeviceComm& comm, const 
   if (message.is_block_per_row) {
     const SquaresInBlock in_block(message.segments_per_row);
     post_squares<T>(in_block, tile, parts);
-    return normalise<T>(in_block, message, tile, parts);
+    normalise<T>(in_block, message, tile, parts);
+    return;
   }
   // The last tile is still in registers. The thread reads the others back from where it has stored them.
   while (true) {

@@ -106,24 +106,26 @@ __device__ __forceinline__ bool syncthreads_and(bool vote) {
 }
 
 /// Returns the value of the lane whose number differs in the bits of `mask`. All lanes must call it.
-__device__ __forceinline__ float shuffle_xor(float value, unsigned mask) {
-  float other;
-  asm volatile("shfl.sync.bfly.b32 %0, %1, %2, 31, 0xffffffff;" : "=f"(other) : "f"(value), "r"(mask));
-  return other;
+__device__ __forceinline__ float shuffle_xor(float value, [[maybe_unused]] unsigned mask) {
+#ifdef __CUDA_ARCH__
+  asm volatile("shfl.sync.bfly.b32 %0, %0, %1, 31, 0xffffffff;" : "+f"(value) : "r"(mask));
+#endif
+  return value;
 }
 
 /// The block's array in shared memory.
 template <unsigned Count>
 __device__ __forceinline__ float* shared_floats() {
-  __shared__ float floats[Count];  // NOLINT(modernize-avoid-c-arrays): see layout.hpp.
+  static __shared__ float floats[Count];  // NOLINT(modernize-avoid-c-arrays): see layout.hpp.
   return floats;
 }
 
 /// The relative error is below 2^-22.
 __device__ __forceinline__ float reciprocal_root(float value) {
-  float root;
-  asm("rsqrt.approx.f32 %0, %1;" : "=f"(root) : "f"(value));
-  return root;
+#ifdef __CUDA_ARCH__
+  asm("rsqrt.approx.f32 %0, %0;" : "+f"(value));
+#endif
+  return value;
 }
 
 /// With programmatic dependent launch (sm_90), a kernel may start before the previous one has ended. This

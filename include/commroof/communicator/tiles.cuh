@@ -23,8 +23,8 @@ __device__ __forceinline__ void fill(Payload (&payloads)[Count], Payload value) 
 template <class T, int MaxRanks, Scheme How>
 class TileSummer {
  public:
-  static constexpr int kMaxParts =
-      How == Scheme::two_shot ? MaxRanks : (How == Scheme::one_shot ? 1 : kPairParts);
+  using Route = std::conditional_t<How == Scheme::one_shot_pair, ToOtherRank, ToEveryRank<MaxRanks>>;
+  static constexpr int kMaxParts = How == Scheme::one_shot ? 1 : Route::kPackets;
 
   __device__ __forceinline__ static unsigned parts(const DeviceComm& comm) {
     return static_cast<unsigned>(How == Scheme::two_shot ? comm.ranks : kMaxParts);
@@ -63,8 +63,7 @@ class TileSummer {
 
  private:
   const DeviceComm& comm_;
-  PacketChannel<std::conditional_t<How == Scheme::one_shot_pair, ToOtherRank, ToEveryRank<MaxRanks>>>
-      channel_;
+  PacketChannel<Route> channel_;
 };
 
 }  // namespace commroof::kernel::detail

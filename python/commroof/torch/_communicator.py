@@ -21,7 +21,8 @@ class Communicator:
         max_blocks: The most thread blocks that a kernel uses, from 1 to 64.
 
     Raises:
-        UnsupportedError: The ranks are too few, too many or on several machines, or their GPUs lack peer access.
+        UnsupportedError: The ranks are too few, too many or on several machines, their GPUs cannot reach each
+            other's memory, or the driver is too old.
     """
 
     def __init__(
@@ -41,20 +42,28 @@ class Communicator:
         self.max_bytes = max_bytes
         timeout_s = timeout.total_seconds() if isinstance(timeout, datetime.timedelta) else float(timeout)
         self._launcher = Launcher(group, self.device, max_blocks, timeout_s)
+        self._order = _operators.make_order_token(self.device)
         self._number = _operators.register(self._launcher)
 
     def supports(self, x: torch.Tensor) -> bool:
         """Tells whether to use `all_reduce` for the tensor. It reads only the type, shape and device."""
         return _operands.can_sum(x, self.device) and x.numel() * x.element_size() <= self.max_bytes
 
-    def supports_rmsnorm(self, x: torch.Tensor) -> bool:
-        """Tells whether to use `all_reduce_rmsnorm`, given a residual and a weight that suit the tensor."""
-        return _operands.can_normalise(x, self.device) and self.supports(x)
+    def supports_rmsnorm(
+        self, x: torch.Tensor, residual: torch.Tensor | None = None, weight: torch.Tensor | None = None
+    ) -> bool:
+        """Tells whether to use `all_reduce_rmsnorm`. A residual or weight that is left out is taken to suit `x`."""
+        return (
+            _operands.can_normalise(x, self.device)
+            and self.supports(x)
+            and (residual is None or _operands.suits(residual, x, x.shape))
+            and (weight is None or _operands.suits(weight, x, x.shape[-1:]))
+        )
 
     def all_reduce(self, x: torch.Tensor) -> torch.Tensor:
         """Returns the sum of all ranks' `x` as a new tensor. It adds in float32, in the order of the ranks."""
         if _operators.are_needed_for(x):
-            output: torch.Tensor = _operators.all_reduce(x, self._number)
+            output: torch.Tensor = _operators.all_reduce(x, self._order, self._number)
             return output
         return self._launcher.all_reduce(x)
 
@@ -69,7 +78,9 @@ class Communicator:
         The mean is over the last dimension. Gemma and Qwen3.5 need a `weight_offset` of 1.
         """
         if _operators.are_needed_for(x, residual, weight):
-            output, new_residual = _operators.all_reduce_rmsnorm(x, residual, weight, eps, weight_offset, self._number)
+            output, new_residual = _operators.all_reduce_rmsnorm(
+                x, residual, weight, eps, weight_offset, self._order, self._number
+            )
             return output, new_residual
         return self._launcher.all_reduce_rmsnorm(x, residual, weight, eps, weight_offset)
 
@@ -78,7 +89,10 @@ class Communicator:
         self._launcher.check()
 
     def close(self) -> None:
-        """Waits for the GPU and all ranks, and frees the memory. Graphs with its calls must not be replayed."""
+        """Waits for the GPU and all ranks, and frees the memory. Graphs with its calls must not be replayed.
+
+        A rank whose kernel gave up raises instead, and the others then wait for it as in any collective.
+        """
         self._launcher.close()
 
     def __enter__(self) -> "Communicator":

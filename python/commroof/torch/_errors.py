@@ -3,7 +3,7 @@ class Error(RuntimeError):
 
 
 class UnsupportedError(Error):
-    """These GPUs or ranks cannot run the kernels. Nothing is broken, so use NCCL instead."""
+    """These GPUs or ranks cannot run the kernels. Use NCCL instead."""
 
 
 class DeadlineError(Error):

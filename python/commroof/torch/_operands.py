@@ -24,6 +24,10 @@ def can_normalise(x: torch.Tensor, device: torch.device) -> bool:
     return can_sum(x, device) and x.dtype in _NORM_TYPES and x.dim() > 0 and _is_usable_hidden_size(x.shape[-1])
 
 
+def suits(other: torch.Tensor, x: torch.Tensor, shape: torch.Size) -> bool:
+    return can_sum(other, x.device) and other.dtype == x.dtype and other.shape == shape
+
+
 def _is_usable_hidden_size(hidden: int) -> bool:
     return 0 < hidden <= _MAX_HIDDEN and hidden % _HIDDEN_MULTIPLE == 0
 

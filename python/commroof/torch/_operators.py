@@ -26,14 +26,32 @@ def _launcher(number: int) -> Launcher:
     return _launchers[number]
 
 
-@torch.library.custom_op("commroof::all_reduce", mutates_args=())
-def all_reduce(x: torch.Tensor, communicator: int) -> torch.Tensor:
+def make_order_token(device: torch.device) -> torch.Tensor:
+    """The operators claim to write to this tensor, so the compiler can neither drop nor reorder a call.
+
+    Ranks whose graphs differ would otherwise add up each other's unrelated tensors.
+    """
+    with torch.inference_mode(False):
+        token = torch.zeros(1, dtype=torch.int32, device=device)
+    # The compiler makes CUDA graphs only if every input that is written to stays in its place.
+    torch._dynamo.mark_static_address(token)
+    return token
+
+
+@torch.library.custom_op("commroof::all_reduce", mutates_args=["order"])
+def all_reduce(x: torch.Tensor, order: torch.Tensor, communicator: int) -> torch.Tensor:
     return _launcher(communicator).all_reduce(x)
 
 
-@torch.library.custom_op("commroof::all_reduce_rmsnorm", mutates_args=())
+@torch.library.custom_op("commroof::all_reduce_rmsnorm", mutates_args=["order"])
 def all_reduce_rmsnorm(
-    x: torch.Tensor, residual: torch.Tensor, weight: torch.Tensor, eps: float, weight_offset: float, communicator: int
+    x: torch.Tensor,
+    residual: torch.Tensor,
+    weight: torch.Tensor,
+    eps: float,
+    weight_offset: float,
+    order: torch.Tensor,
+    communicator: int,
 ) -> tuple[torch.Tensor, torch.Tensor]:
     return _launcher(communicator).all_reduce_rmsnorm(x, residual, weight, eps, weight_offset)
 
@@ -41,17 +59,13 @@ def all_reduce_rmsnorm(
 all_reduce.register_fake(lambda x, *_: _operands.empty_like(x))
 all_reduce_rmsnorm.register_fake(lambda x, *_: (_operands.empty_like(x), _operands.empty_like(x)))
 
-# The peers wait for a call even if this rank ignores its result, so the compiler must not drop it.
-torch.fx.node.has_side_effect(torch.ops.commroof.all_reduce.default)
-torch.fx.node.has_side_effect(torch.ops.commroof.all_reduce_rmsnorm.default)
-
 
 def are_needed_for(*tensors: torch.Tensor) -> bool:
     """Eager inference skips the operators, since the dispatcher would take longer than the kernel.
 
-    Where autograd is recording, they make `backward` fail, instead of losing the gradient unnoticed.
+    A tracer sees nothing but operators. Where autograd is recording, they make `backward` fail, instead of losing the gradient unnoticed.
     """
-    if torch.compiler.is_compiling():
+    if torch.compiler.is_compiling() or torch.jit.is_tracing() or torch.overrides.has_torch_function(tensors):
         return True
     if not all(isinstance(tensor, torch.Tensor) for tensor in tensors):
         return False

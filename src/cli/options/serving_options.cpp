@@ -182,8 +182,8 @@ decode::ServingSetup ServingOptions::setup(Model resolved, const Result& known) 
       main_part(known) != ResultPart::serving) {
     throw InputError(
         "--from: there is no usable all-reduce run. It needs correct results from 2 or more ranks that did "
-        "not take turns on one GPU. If a log does not name its collective or ranks, pass --collective and "
-        "--ranks.");
+        "not take turns on one GPU, measured without --rmsnorm. If a log does not name its collective or "
+        "ranks, pass --collective and --ranks.");
   }
   if (!precision && !setup.model.precision && setup.model.architecture) {
     setup.model.architecture.reset();

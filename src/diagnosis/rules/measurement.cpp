@@ -43,6 +43,11 @@ std::optional<Finding> wrong_results(const Subject& subject) {
                       "Do not trust these timings. Unset any forced NCCL_PROTO (LL128 above all), try a "
                       "newer NCCL, and check the hardware for errors.",
                   .confirm = "all_reduce_perf -b 8 -e 1G -f 2 -c 10"};
+  if (family_of(run.library) == LibraryFamily::own_kernel) {
+    finding.remedy =
+        "Do not use commroof's kernels on this machine. If NCCL's results are wrong too, check the hardware "
+        "for errors.";
+  }
   if (first != run.points.end()) {
     const std::string what = first->wrong ? counted(*first->wrong, "wrong element")
                                           : fmt::format("an error of {:g}", first->max_error.value_or(0));

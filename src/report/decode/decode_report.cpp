@@ -94,21 +94,25 @@ void add_ceiling_tables(Document& document, const DecodeAnalysis& analysis) {
 }
 
 void add_fusion_table(Document& document, const DecodeAnalysis& analysis) {
-  Table table{
-      .caption = "Each all-reduce with its residual add and RMSNorm, as two kernels and as commroof's one",
-      .columns = {{"two kernels", "µs"},
-                  {"fused", "µs"},
-                  {"saved per token", "ms"},
-                  {"basis", "", kLeft},
-                  {"", "", kLeft}}};
-  add_row_table(document, analysis, std::move(table), [](const DecodeRow& row) {
+  Table table{.caption = "One all-reduce with its residual add and RMSNorm",
+              .columns = {{"launch", "", kLeft}}};
+  table.add_column_group("as two kernels", {{"library", "", kLeft}, {"time", "µs"}});
+  table.add_column_group("fused by commroof", {{"time", "µs"}, {"saved per token", "ms"}});
+  table.columns.push_back({"basis", "", kLeft});
+  bool crosses_links = true;
+  add_row_table(document, analysis, std::move(table), [&](const DecodeRow& row) {
     if (!row.fusion) return Strings{};
-    const auto& [fused, separate, norm_us] = *row.fusion;
-    return Strings{separate ? format_number(separate->time_us) : kUnknown, format_number(fused.time_us),
+    const decode::CollectiveTime& fused = row.fusion->fused;
+    const auto& separate = row.fusion->separate;
+    crosses_links = crosses_links && fused.curve->crosses_links();
+    return Strings{cell(fused.curve->launch, name_of<Launch>),
+                   separate ? separate->curve->library : kUnknown,
+                   separate ? format_number(separate->time_us) : kUnknown,
+                   format_number(fused.time_us),
                    cell(row.fusion->saved_ms(row.collectives), format_number),
-                   std::string(name_of(std::max(fused.basis, separate.value_or(fused).basis))),
-                   fused.curve->crosses_links() ? "" : "no link was crossed"};
+                   std::string(name_of(std::max(fused.basis, separate.value_or(fused).basis)))};
   });
+  if (!crosses_links) document.add(Paragraph{"The ranks of these fused times crossed no link."});
 }
 
 void add_replay_table(Document& document, const DecodeAnalysis& analysis) {

@@ -27,6 +27,7 @@ static void describe_fields(auto& field, const WhatIf& what_if) {
 
 static void describe_fields(auto& field, const Fusion& fusion) {
   field("fused_us", fusion.fused.time_us);
+  field("hidden_size", fusion.hidden_size);
   field("separate_us", part_of(fusion.separate, &CollectiveTime::time_us));
   field("norm_us", fusion.norm_us);
   field("basis", fusion.fused.basis);

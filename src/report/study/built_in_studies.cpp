@@ -106,7 +106,7 @@ void add_latency_tables(Document& document, const ArmGroup& group, const StudyRe
   tails.add_column_group(
       "single operations of " + format_size(kTypical),
       {{"p50", "µs"}, {"p99", "µs"}, {"max", "µs"}, {"timer cost", "µs"}, {"enqueue", "µs"}});
-  Table models{.caption = "Time of one operation among many back to back, in µs",
+  Table models{.caption = group.collective + ": the time of one operation among many back to back, in µs",
                .columns = {{"", "", kLeft}, {"size"}}};
   for (const NamedSize& named : record.named_sizes)
     models.rows.push_back({named.name, format_size(named.bytes)});
