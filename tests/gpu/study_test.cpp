@@ -44,6 +44,19 @@ TEST_F(OnSharedGpu, AReplayVerifiesATokensChainEagerAndAsOneGraph) {
   EXPECT_EQ(result.runs.at(3).points.at(1).operations_per_sample, 160);
 }
 
-/// Two processes with an NCCL_HOSTID each, which NCCL takes for two nodes.
+TEST_F(OnSharedGpu, AStudyVerifiesBothWaysToAnRmsNormAndDecodeComparesThem) {
+  write("s.toml",
+        "sizes = '8K-64K'\ndatatype = 'bfloat16'\nrepeats = 1\nranks = 2\nlaunch = 'graph'\n"
+        "[[arm]]\nname = 'separate'\nrmsnorm = 4096\n[[arm]]\nname = 'plain'\n"
+        "[[arm]]\nname = 'fused'\nbackend = 'kernel'\nrmsnorm = 4096\n");
+  const Outcome outcome = commroof("study s.toml --devices 0 -o out");
+  ASSERT_EQ(outcome.code, 0) << outcome.err;
+  expect_verified(result_in("out"), 3);
+  const Outcome decoded = shell("commroof decode --model llama-3.1-8b --tp 2 --batch 1 --from out --json");
+  const auto fusion = nlohmann::json::parse(decoded.out).at("rows").at(0).at("fusion");
+  EXPECT_EQ(fusion.at("basis"), "measured");
+  EXPECT_TRUE(fusion.at("norm_us").is_number()) << fusion;
+}
+
 }  // namespace
 }  // namespace commroof::test
