@@ -17,9 +17,10 @@ function(commroof_job_library name folder)
   target_link_options(${name} PRIVATE -static-libstdc++ -static-libgcc
                       LINKER:-z,nodelete,--gc-sections,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/${folder}/exports.map)
   add_dependencies(commroof ${name})
-  commroof_may_include(plugins/${folder})
 endfunction()
+commroof_may_include(plugins/tuner)
 commroof_job_library(nccl-tuner-commroof tuner)
+commroof_may_include(plugins/recorder)
 commroof_job_library(commroof-recorder recorder Threads::Threads ${CMAKE_DL_LIBS})
 
 commroof_may_include(plugins/kernels commroof)

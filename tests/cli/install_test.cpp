@@ -20,6 +20,7 @@ TEST_F(Installed, ItRunsFromAnyFolderAndFindsItsModules) {
   ASSERT_EQ(outcome.code, 0) << outcome.err;
   expect_verified(result_in("out"), 3);
   EXPECT_THAT(read("moved here/share/man/man1/commroof.1"), HasSubstr("\\-\\-fail\\-over PERCENT"));
+  EXPECT_EQ(shell("cd 'moved here/lib/commroof/python/commroof/torch' && test -f __init__.py").code, 0);
   EXPECT_THAT(shell("./link profile -o prof --print-env").out,
               HasSubstr("moved here/lib/commroof/libcommroof-recorder.so"));
   EXPECT_THAT(shell("rm 'moved here'/lib/commroof/libnccl-tuner-commroof.so && ./link tune").err,

@@ -63,9 +63,12 @@ all_reduce_rmsnorm.register_fake(lambda x, *_: (_operands.empty_like(x), _operan
 def are_needed_for(*tensors: torch.Tensor) -> bool:
     """Eager inference skips the operators, since the dispatcher would take longer than the kernel.
 
-    A tracer sees nothing but operators. Where autograd is recording, they make `backward` fail, instead of losing the gradient unnoticed.
+    A tracer sees nothing but operators. Where autograd is recording, they make `backward` fail, instead of losing
+    the gradient unnoticed.
     """
-    if torch.compiler.is_compiling() or torch.jit.is_tracing() or torch.overrides.has_torch_function(tensors):
+    if torch.compiler.is_compiling() or torch.overrides.has_torch_function(tensors):
+        return True
+    if torch.jit.is_tracing():  # type: ignore[attr-defined, no-untyped-call]
         return True
     if not all(isinstance(tensor, torch.Tensor) for tensor in tensors):
         return False
