@@ -151,6 +151,19 @@ TEST_F(Acceptance, AReferenceIsMatchedAtTheSizesThatBothHave) {
   EXPECT_EQ(outcome_of("logs --reference golden.log"), "1 below-bar");
 }
 
+TEST_F(Acceptance, ARunWithAnRmsNormDoesNotStandForThePlainAllReduce) {
+  std::string with_norm = CurveLog{.latency_us = 26}.text();
+  with_norm.insert(with_norm.find("#  Rank"), "# Epilogue: rmsnorm:4096 (each time includes more)\n");
+  write("norm.log", with_norm);
+  write("slow.log", CurveLog{.latency_us = 26}.text());
+  write("fast.log", CurveLog{.latency_us = 15}.text());
+  EXPECT_THAT(checked("slow.log --reference norm.log").dump(),
+              AllOf(HasSubstr("bar-unchecked"), Not(HasSubstr("meets-bar"))));
+  EXPECT_THAT(checked("fast.log norm.log --max-latency-us 20").dump(),
+              AllOf(HasSubstr("meets-bar"), Not(HasSubstr("below-bar"))));
+  EXPECT_THAT(checked("norm.log --max-latency-us 20").dump(), HasSubstr("below-bar"));
+}
+
 TEST_F(Acceptance, AReferenceHoldsOnlyForItsOwnKindOfGpu) {
   write("golden/a100.log", CurveLog{.host = "old", .gpu = "NVIDIA A100-SXM4-80GB", .busbw_gbs = 230}.text());
   add({.busbw_gbs = 360});

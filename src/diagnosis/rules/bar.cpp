@@ -46,11 +46,15 @@ Quote quote_check(const Subject& subject, const BarCheck& check) {
   return {source, fmt::format("{} {}{}", subject.collective_name(), figure, subject.on_its_host())};
 }
 
+/// A limit for a collective is not meant for a run that also times an RMSNorm.
+bool times_only(const Run& run, Collective collective) {
+  return run.collective == collective && !rmsnorm_size_of(run);
+}
+
 /// Runs that can stand in for each other.
 std::string shape_for_reference(const Run& run) {
-  return fmt::format("{} on {} ranks in {} nodes, {}",
-                     run.collective ? name_of(*run.collective) : "a collective", run.ranks.value_or(0),
-                     run.nodes.value_or(0), name_of(run.launch));
+  return fmt::format("{} on {} ranks in {} nodes, {}", run.collective ? describe_work(run) : "a collective",
+                     run.ranks.value_or(0), run.nodes.value_or(0), name_of(run.launch));
 }
 
 /// One name for each kind of GPU, however the input spells it. It is empty if the input names none.
@@ -123,7 +127,7 @@ class BarJudge {
   explicit BarJudge(Diagnosis& diagnosis) : diagnosis_(diagnosis), reference_(diagnosis.bar.reference) {
     for (const Subject& subject : diagnosis.subjects) {
       if (!subject.summary.peak) continue;
-      has_all_reduce_ = has_all_reduce_ || subject.run.collective == Collective::all_reduce;
+      has_all_reduce_ = has_all_reduce_ || times_only(subject.run, Collective::all_reduce);
       spans_nodes_ = spans_nodes_ || (label_value(subject.run, kScopeLabel) && subject.run.nodes > 1);
       Sweeps& sweeps = sweeps_[siblings_of(subject.run)];
       sweeps.largest = std::max(sweeps.largest, analysis::curve_of(subject.run).back().bytes);
@@ -157,7 +161,7 @@ class BarJudge {
 
   static std::string siblings_of(const Run& run) {
     return fmt::format("{} {} {} {}", run.source.value_or(Source{}).file,
-                       join(analysis::members_of(run), " "), run.collective ? name_of(*run.collective) : "",
+                       join(analysis::members_of(run), " "), run.collective ? describe_work(run) : "",
                        run.ranks.value_or(0));
   }
 
@@ -166,8 +170,8 @@ class BarJudge {
     if (spans_nodes_ && label_value(run, kScopeLabel) && run.nodes == 1) return nullptr;
     const Bar::Limit* found = nullptr;
     for (const Bar::Limit& limit : limits) {
-      const bool applies = limit.collective ? limit.collective == run.collective
-                                            : !has_all_reduce_ || run.collective == Collective::all_reduce;
+      const bool applies = limit.collective ? times_only(run, *limit.collective)
+                                            : !has_all_reduce_ || times_only(run, Collective::all_reduce);
       if (applies) used_.insert(&limit);
       if (applies && (found == nullptr || limit.collective || !found->collective)) found = &limit;
     }
