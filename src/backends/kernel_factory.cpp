@@ -72,11 +72,12 @@ Choice choice_of(const kernel::Plan& plan) {
           is_direct ? 1 : double{kernel::detail::kPacketBytes} / kernel::detail::kPayloadBytes};
 }
 
-Note describe_crossovers(const kernel::Crossovers& crossovers, bool is_fused) {
+Note describe_crossovers(const kernel::Crossovers& crossovers) {
   Strings switches;
-  if (crossovers.two_shot_from < (is_fused ? SIZE_MAX : crossovers.direct_from))
+  if (crossovers.two_shot_from < crossovers.direct_from)
     switches.push_back("to two-shot from " + format_size(crossovers.two_shot_from));
-  if (!is_fused) switches.push_back("to direct from " + format_size(crossovers.direct_from));
+  if (crossovers.direct_from != kernel::detail::kNever)
+    switches.push_back("to direct from " + format_size(crossovers.direct_from));
   return {NoteId::kernel_crossovers,
           switches.empty()
               ? "The kernel uses one-shot at every size."

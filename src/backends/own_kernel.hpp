@@ -18,6 +18,6 @@ struct KernelSettings {
 std::optional<kernel::Element> kernel_element(Datatype datatype);
 /// Names the plan as NCCL's log would, with blocks in place of channels.
 Choice choice_of(const kernel::Plan& plan);
-Note describe_crossovers(const kernel::Crossovers& crossovers, bool is_fused);
+Note describe_crossovers(const kernel::Crossovers& crossovers);
 
 }  // namespace commroof::backends

@@ -24,10 +24,11 @@ std::optional<Segment> expected_result(LoopRunner& runner, const Workload& workl
 }
 
 void fill_epilogue(LoopRunner& runner, const Workload& workload, int local_id, std::uint32_t salt) {
-  const Epilogue epilogue = epilogue_of(workload.call, runner.operation(workload, local_id));
+  const Operation operation = runner.operation(workload, local_id);
+  const Epilogue epilogue = epilogue_of(workload.call, operation);
   Segment poison = expected_result(runner, workload, local_id, salt).value();
   poison.pattern.is_poison = true;
-  for (const Region& region : {epilogue.new_residual, runner.operation(workload, local_id).output}) {
+  for (const Region& region : {epilogue.new_residual, operation.output}) {
     poison.region = region;
     runner.backend().fill(local_id, poison);
   }

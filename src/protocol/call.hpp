@@ -18,6 +18,10 @@ struct Call {
 /// A hidden size is a multiple of this.
 inline constexpr int kHiddenMultiple = 8;
 
+constexpr bool has_rmsnorm_kernels(Datatype type) {
+  return type == Datatype::float16 || type == Datatype::bfloat16;
+}
+
 /// Throws InputError.
 int parse_hidden_size(const std::string& text);
 

@@ -4,6 +4,7 @@
 #include <map>
 #include <set>
 
+#include "protocol/call.hpp"
 #include "study/external_programs.hpp"
 #include "study/rank_shapes.hpp"
 #include "util/error.hpp"
@@ -58,8 +59,7 @@ std::optional<std::string> why_not_own_kernel(const Arm& arm) {
 }
 
 void require_normalisable(const Arm& arm) {
-  if (arm.collective != Collective::all_reduce ||
-      (arm.datatype != Datatype::float16 && arm.datatype != Datatype::bfloat16))
+  if (arm.collective != Collective::all_reduce || !has_rmsnorm_kernels(arm.datatype))
     throw InputError(
         "an arm with rmsnorm needs the collective all_reduce, and the datatype bfloat16 or half.");
 }

@@ -18,9 +18,7 @@ void refuse_what_rmsnorm_lacks(const BenchOptions& options) {
   if (options.collectives != std::vector{Collective::all_reduce} ||
       options.reductions != std::vector{Reduction::sum})
     throw InputError("--rmsnorm needs all_reduce with the operator sum.");
-  if (!std::ranges::all_of(options.datatypes, [](Datatype type) {
-        return type == Datatype::float16 || type == Datatype::bfloat16;
-      }))
+  if (!std::ranges::all_of(options.datatypes, has_rmsnorm_kernels))
     throw InputError("--rmsnorm needs -d bfloat16 or -d half.");
   if (options.skipped_elements > 0)
     throw InputError("--rmsnorm needs aligned buffers, so it cannot be used with -u.");

@@ -45,6 +45,15 @@ TEST(KernelCrossovers, LieBetweenTheSizesAndIgnoreAStrayReading) {
   EXPECT_EQ(kernel::detail::crossovers_of({{4 * kKiB, 1, 2, 3}}).direct_from, 6 * kKiB);
 }
 
+TEST(KernelCrossovers, TheNoteNamesOnlyAlgorithmsThatAreUsed) {
+  using kernel::detail::kNever;
+  EXPECT_THAT(backends::describe_crossovers({kKiB, kMiB}).text,
+              HasSubstr("to two-shot from 1 KiB and to direct from 1 MiB."));
+  EXPECT_THAT(backends::describe_crossovers({kKiB, kNever}).text,
+              HasSubstr("switches to two-shot from 1 KiB."));
+  EXPECT_THAT(backends::describe_crossovers({kNever, kNever}).text, HasSubstr("one-shot at every size"));
+}
+
 TEST(KernelTraffic, PacketsAddAQuarterAndOneShotSendsThemToEveryPeer) {
   const auto multiple = [](kernel::Algorithm algorithm) {
     return analysis::traffic_multiple(Collective::all_reduce, backends::choice_of({algorithm, 1, 32}), 4, 1);

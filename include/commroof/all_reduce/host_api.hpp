@@ -14,21 +14,22 @@ class AllReduceBase {
   AllReduceBase(KernelFinder find_kernel, CommunicatorBase& communicator,
                 const std::optional<Crossovers>& crossovers)
       : find_kernel_(find_kernel), communicator_(communicator) {
-    communicator.load(find_kernel);
-    crossovers_ = communicator.settle_crossovers(
-        crossovers, Algorithm::direct,
-        [&](Algorithm algorithm, char* buffer, std::size_t bytes, cudaStream_t stream) {
-          enqueue(plan_for(algorithm, {1, bytes}, communicator.limits()), Element::bfloat16,
-                  {buffer, buffer, bytes}, stream);
-        });
+    crossovers_ =
+        communicator.prepare(find_kernel, crossovers, Algorithm::direct,
+                             [&](Algorithm algorithm, char* buffer, std::size_t bytes, cudaStream_t stream) {
+                               enqueue(plan_for(algorithm, {1, bytes}, communicator.limits()),
+                                       Element::bfloat16, {buffer, buffer, bytes}, stream);
+                             });
   }
 
   /// Enqueues output = the sum of all ranks' input, added in float and in rank order. The buffers must be
   /// identical or not overlap. If they are registered, they must lie at the same offsets on all ranks. One
   /// rank's operations must not run at the same time: use one stream, or order the streams.
   void sum(Element element, const void* input, void* output, std::size_t count, cudaStream_t stream) const {
-    communicator_.check();
-    if (count == 0) return;
+    if (count == 0) {
+      communicator_.check();
+      return;
+    }
     communicator_.require_usable();
     const Operands operands{static_cast<const char*>(input), static_cast<char*>(output),
                             count * bytes_of(element)};

@@ -45,9 +45,8 @@ class AllReduceRmsNormBase {
   AllReduceRmsNormBase(KernelFinder find_kernel, CommunicatorBase& communicator,
                        const std::optional<Crossovers>& crossovers)
       : find_kernel_(find_kernel), communicator_(communicator) {
-    communicator.load(find_kernel);
-    crossovers_ = communicator.settle_crossovers(
-        crossovers, Algorithm::two_shot,
+    crossovers_ = communicator.prepare(
+        find_kernel, crossovers, Algorithm::two_shot,
         [&](Algorithm algorithm, char* buffer, std::size_t bytes, cudaStream_t stream) {
           char* const residual = buffer + kMaxAutotuneBytes;
           const std::size_t row = std::min(bytes, kAutotuneRowBytes);

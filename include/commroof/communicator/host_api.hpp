@@ -56,7 +56,7 @@ class CommunicatorBase {
     for (Window& window : windows_) window.abandon();
   }
 
-  /// Collective. Lets large messages within the buffer use the direct algorithm, which halves the traffic.
+  /// Collective. Lets large messages within the buffer use the direct algorithm, which is faster for them.
   /// The buffer must come from cudaMalloc, be aligned to 16 bytes, and have the same size on all ranks.
   void register_buffer(void* buffer, std::size_t bytes) {
     peers_.run_step([&] {
@@ -110,45 +110,20 @@ class CommunicatorBase {
 
   // The operations use the rest.
 
+  using AutotuneCall = std::function<void(Algorithm, char* buffer, std::size_t bytes, cudaStream_t)>;
+
   [[nodiscard]] const Peers& peers() const { return peers_; }
 
-  /// Collective. Loads an operation's kernels, which CUDA would otherwise do on their first use. It may then
-  /// wait for a peer's kernel that is waiting for this rank.
-  void load(KernelFinder find_kernel) {
-    peers_.run_step([&] {
-      require_usable();
-      for (const Element element : {Element::float32, Element::float16, Element::bfloat16}) {
-        for (const Scheme scheme : kSchemes) {
-          const void* const kernel = find_kernel(element, scheme, peers_.size());
-          if (kernel != nullptr && !can_use_pdl(load_kernel(kernel))) uses_pdl_ = false;
-        }
-      }
-    });
-  }
-
-  /// Collective. Returns the crossovers that were given, or else measures them. `call` must enqueue one
-  /// operation whose operands lie within the `buffer` that it is given, which is registered.
-  Crossovers settle_crossovers(
-      const std::optional<Crossovers>& given, Algorithm largest,
-      const std::function<void(Algorithm, char* buffer, std::size_t bytes, cudaStream_t)>& call) {
+  /// Collective. Loads an operation's kernels, and returns the crossovers that were given or else measures
+  /// them. `largest` is the operation's last algorithm. `call` must enqueue one operation whose operands lie
+  /// within the `buffer` that it is given, which is registered.
+  Crossovers prepare(KernelFinder find_kernel, const std::optional<Crossovers>& given, Algorithm largest,
+                     const AutotuneCall& call) {
+    load(find_kernel);
     Crossovers crossovers = given.value_or(default_crossovers(peers_.size()));
     require_equal({given ? 1U : 0U, crossovers.two_shot_from, crossovers.direct_from});
-    if (given || processes_share_a_gpu_) return crossovers;
-    DeviceMemory<> buffer;
-    peers_.run_step([&] {
-      buffer = allocate(kAutotuneBufferBytes);
-      detail::check(cudaMemsetAsync(buffer.get(), 1, kAutotuneBufferBytes, stream_.get()),
-                    "filling a buffer");
-    });
-    register_buffer(buffer.get(), kAutotuneBufferBytes);
-    crossovers = autotune(peers_, stream_.get(), largest, [&](Algorithm algorithm, std::size_t bytes) {
-      call(algorithm, static_cast<char*>(buffer.get()), bytes, stream_.get());
-    });
-    deregister_buffer(buffer.get());
-    peers_.run_step([&] {
-      buffer.reset();
-      check();
-    });
+    if (!given && !processes_share_a_gpu_) crossovers = measure_crossovers(largest, call);
+    if (largest < Algorithm::direct) crossovers.direct_from = kNever;
     return crossovers;
   }
 
@@ -190,6 +165,20 @@ class CommunicatorBase {
  private:
   [[nodiscard]] char* own_address(const Window& window) const {
     return window.addresses[static_cast<std::size_t>(peers_.rank())];
+  }
+
+  /// CUDA would otherwise load a kernel on its first use. It may then wait for a peer's kernel that is
+  /// waiting for this rank.
+  void load(KernelFinder find_kernel) {
+    peers_.run_step([&] {
+      require_usable();
+      for (const Element element : {Element::float32, Element::float16, Element::bfloat16}) {
+        for (const Scheme scheme : kSchemes) {
+          const void* const kernel = find_kernel(element, scheme, peers_.size());
+          if (kernel != nullptr && !can_use_pdl(load_kernel(kernel))) uses_pdl_ = false;
+        }
+      }
+    });
   }
 
   void require_equal(const std::array<std::size_t, 3>& mine) const {
@@ -245,6 +234,26 @@ class CommunicatorBase {
     };
     require(peer_test.received, "writes from rank ");
     require(peer_test.fetched, "reads from rank ");
+  }
+
+  Crossovers measure_crossovers(Algorithm largest, const AutotuneCall& call) {
+    DeviceMemory<> buffer;
+    peers_.run_step([&] {
+      buffer = allocate(kAutotuneBufferBytes);
+      detail::check(cudaMemsetAsync(buffer.get(), 1, kAutotuneBufferBytes, stream_.get()),
+                    "filling a buffer");
+    });
+    register_buffer(buffer.get(), kAutotuneBufferBytes);
+    const Crossovers crossovers =
+        autotune(peers_, stream_.get(), largest, [&](Algorithm algorithm, std::size_t bytes) {
+          call(algorithm, static_cast<char*>(buffer.get()), bytes, stream_.get());
+        });
+    deregister_buffer(buffer.get());
+    peers_.run_step([&] {
+      buffer.reset();
+      check();
+    });
+    return crossovers;
   }
 
   Peers peers_;

@@ -106,10 +106,13 @@ constexpr Plan plan_for(Algorithm algorithm, Rows rows, GridLimits limits) {
   return plan;
 }
 
+/// The crossover of an algorithm that is not used at any size.
+inline constexpr std::size_t kNever = SIZE_MAX;
+
 /// What ranks use that cannot measure. Between two ranks, two shots send as much as one.
 constexpr Crossovers default_crossovers(int ranks) {
   Crossovers crossovers;
-  if (ranks == 2) crossovers.two_shot_from = SIZE_MAX;
+  if (ranks == 2) crossovers.two_shot_from = kNever;
   return crossovers;
 }
 

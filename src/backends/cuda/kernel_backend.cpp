@@ -26,9 +26,8 @@ class KernelBackend final : public cuda::CudaBackend {
   }
 
   [[nodiscard]] std::optional<Note> setup_note(const Call& call) const override {
-    const bool is_fused = call.hidden_size > 0;
-    return describe_crossovers(
-        is_fused ? operations_of(0).fused.crossovers() : operations_of(0).plain.crossovers(), is_fused);
+    return describe_crossovers(call.hidden_size > 0 ? operations_of(0).fused.crossovers()
+                                                    : operations_of(0).plain.crossovers());
   }
 
   [[nodiscard]] std::optional<Choice> choice_for(const Call& call,
