@@ -38,8 +38,11 @@ if(COMMROOF_HAS_CUDA)
   # Unlike the patterns, these need sm_80.
   add_library(commroof_norm_kernels STATIC backends/cuda/norm_kernels.cu)
   target_link_libraries(commroof_norm_kernels PUBLIC commroof_kernels)
-  set_target_properties(commroof_norm_kernels PROPERTIES CUDA_ARCHITECTURES "${COMMROOF_KERNEL_ARCHITECTURES}")
-  set(gpu_libraries commroof_norm_kernels)
+  add_library(commroof_stress STATIC backends/cuda/stress/stress.cpp backends/cuda/stress/test_data.cu)
+  target_link_libraries(commroof_stress PUBLIC commroof_kernels Threads::Threads)
+  target_compile_options(commroof_stress PRIVATE $<$<COMPILE_LANGUAGE:CXX>:${COMMROOF_COLD_OPTIONS}>)
+  set(gpu_libraries commroof_norm_kernels commroof_stress)
+  set_target_properties(${gpu_libraries} PROPERTIES CUDA_ARCHITECTURES "${COMMROOF_KERNEL_ARCHITECTURES}")
 else()
   set(gpu_sources backends/no_cuda.cpp)
 endif()
@@ -70,6 +73,7 @@ set_property(SOURCE serving/http.cpp PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
 commroof_layer(study USES util stats result protocol readers supervisor analysis)
 commroof_embed(study studies kBuiltInStudies studies/*.toml)
 commroof_layer(tuning USES util stats result protocol analysis decode supervisor study)
+commroof_layer(selftest USES util result protocol readers supervisor study HEADERS_OF plugins/tuner plugins/recorder)
 
 # Showing.
 commroof_layer(render USES util)
@@ -77,8 +81,8 @@ commroof_layer(report USES util stats catalogue result protocol hardware healthy
 
 commroof_layer(cli
   USES util stats catalogue result protocol hardware readers system bootstrap bench backends worker supervisor serving healthy
-       analysis diagnosis comparison decode plan study tuning render report
-  HEADERS_OF plugins/recorder EXCEPT "main\\.cpp")
+       analysis diagnosis comparison decode plan study tuning selftest render report
+  HEADERS_OF commroof plugins/recorder EXCEPT "main\\.cpp")
 
 add_executable(commroof cli/main.cpp)
 target_link_libraries(commroof PRIVATE commroof_cli CLI11::CLI11)

@@ -78,10 +78,10 @@ if(COMMROOF_HAS_CUDA)
   target_sources(commroof-gpu-tests PRIVATE kernel/stress/api_test.cpp)
   set_source_files_properties(kernel/emulated/protocol_test.cpp kernel/emulated/rmsnorm_test.cpp PROPERTIES
     SKIP_UNITY_BUILD_INCLUSION ON SKIP_PRECOMPILE_HEADERS ON COMPILE_OPTIONS "-Wno-unknown-pragmas")
-  add_executable(commroof-stress kernel/stress/test_data.cu kernel/stress/main.cpp kernel/stress/one_grid.cu)
+  add_executable(commroof-stress kernel/stress/main.cpp kernel/stress/one_grid.cu)
   target_compile_options(commroof-stress PRIVATE $<$<COMPILE_LANGUAGE:CXX>:${COMMROOF_COLD_OPTIONS}>)
   target_include_directories(commroof-stress PRIVATE .)
-  target_link_libraries(commroof-stress PRIVATE commroof_kernels Threads::Threads)
+  target_link_libraries(commroof-stress PRIVATE commroof_stress)
   add_subdirectory(../examples/all_reduce example)
   target_link_libraries(all_reduce_example PRIVATE commroof_options)
   set_target_properties(commroof-stress all_reduce_example PROPERTIES

@@ -2,6 +2,8 @@
 
 #include <glob.h>
 
+#include <algorithm>
+
 #include "util/enum_names.hpp"
 #include "util/environment.hpp"
 #include "util/error.hpp"
@@ -52,7 +54,22 @@ SharedLibrary load_from(const std::string& location) {
   return library;
 }
 
+bool is_chosen_by_environment() {
+  const std::string folders = environment_value("LD_LIBRARY_PATH").value_or("");
+  const auto has_nccl = [](std::string_view folder) {
+    return file_exists(fmt::format("{}/{}", folder, kSoname));
+  };
+  return contains(environment_value("LD_PRELOAD").value_or(""), "libnccl.so") ||
+         std::ranges::any_of(split(folders, ':'), has_nccl);
+}
+
 SharedLibrary load_first_found() {
+  if (const auto prefix = pip_prefix(); prefix && !is_chosen_by_environment()) {
+    // PyTorch prefers its own environment's NCCL to the system's, so that is the one to measure.
+    for (const std::string& path : libraries_under(*prefix)) {
+      if (SharedLibrary library(path); library) return library;
+    }
+  }
   if (SharedLibrary library(kSoname); library) return library;
   std::string unusable;
   for (const std::string& prefix : installation_prefixes()) {

@@ -1,3 +1,4 @@
+#include "backends/cuda/stress/stress.hpp"
 #include "backends/gpu.hpp"
 
 namespace commroof::backends {
@@ -35,3 +36,10 @@ std::unique_ptr<bench::Backend> open_kernel_backend(const RankLayout& /*layout*/
 #include "backends/backends.def"
 
 }  // namespace commroof::backends
+
+namespace commroof::stress {
+
+bool run_as_threads(const StressRequest& /*request*/) { backends::refuse_without_cuda(); }
+bool run_as_processes(const StressRequest& /*request*/) { backends::refuse_without_cuda(); }
+
+}  // namespace commroof::stress

@@ -22,10 +22,10 @@ const Option* Command::find_option(std::string_view word) const {
 }
 
 std::vector<Command> all_commands() {
-  return {run_command(),     bench_command(),   study_command(),  tune_command(),
-          profile_command(), expect_command(),  check_command(),  report_command(),
-          import_command(),  compare_command(), decode_command(), plan_command(),
-          load_command(),    probe_command(),   manual_command(), complete_command()};
+  return {run_command(),    bench_command(),  study_command(),   tune_command(),     profile_command(),
+          expect_command(), check_command(),  report_command(),  import_command(),   compare_command(),
+          decode_command(), plan_command(),   load_command(),    selftest_command(), stress_command(),
+          probe_command(),  manual_command(), complete_command()};
 }
 
 std::vector<Command> public_commands() {

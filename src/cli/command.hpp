@@ -63,6 +63,8 @@ Command expect_command();
 Command decode_command();
 Command plan_command();
 Command load_command();
+Command selftest_command();
+Command stress_command();
 Command probe_command();
 Command manual_command();
 Command complete_command();

@@ -2,6 +2,7 @@
 
 #include "util/enum_names.hpp"
 #include "util/error.hpp"
+#include "util/files.hpp"
 #include "util/text.hpp"
 
 namespace commroof {
@@ -10,6 +11,10 @@ std::string describe_override(const TunerOverride& forced) {
   if (forced.kind != TunerOverride::Kind::forced)
     return forced.kind == TunerOverride::Kind::nccl_decides ? "nccl" : "rules";
   return fmt::format("{}:{}:{}", name_of(forced.algorithm), name_of(forced.protocol), int{forced.channels});
+}
+
+std::string tuner_plugin_path() {
+  return required_companion("the tuner plugin", "libnccl-tuner-commroof.so");
 }
 
 std::string encode_trials(const std::vector<Trial>& trials) {

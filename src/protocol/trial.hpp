@@ -20,6 +20,9 @@ struct Trial {
 /// Returns "ring:ll:4", "nccl" or "rules".
 std::string describe_override(const TunerOverride& forced);
 
+/// Throws MeasurementError if the plugin is missing.
+std::string tuner_plugin_path();
+
 /// Writes the value of `bench --trials`, such as "all_reduce:16384:ring:ll:4,all_reduce:16384:nccl".
 std::string encode_trials(const std::vector<Trial>& trials);
 std::vector<Trial> parse_trials(const std::string& text);

@@ -10,6 +10,7 @@
 #include "report/job_section.hpp"
 #include "report/link_section.hpp"
 #include "report/machine_section.hpp"
+#include "report/self_test_section.hpp"
 #include "report/serving_section.hpp"
 #include "report/study/study_section.hpp"
 #include "report/sweeps/sections.hpp"
@@ -102,6 +103,11 @@ constexpr std::array kPartReports{
     PartReport{ResultPart::traced_jobs, true, describe_traced_jobs, add_traces},
     PartReport{ResultPart::serving, true, describe_servers, add_measurements},
     PartReport{ResultPart::link_tests, true, describe_link_tests, add_measurements},
+    PartReport{ResultPart::self_tests, true, describe_self_tests,
+               [](Document& document, const ReportInput& input) {
+                 add_self_test_section(document, input.result);
+                 if (input.length != ReportLength::summary) add_measurements(document, input);
+               }},
     PartReport{ResultPart::study, false,
                [](const Result& result) {
                  return fmt::format("Study {}: {}", result.study->name, describe_runs(result));
@@ -151,6 +157,7 @@ Document build_diagnosis(const Result& result, const diagnosis::Findings& findin
   add_idle_section(document, result, false);
   add_host_section(document, result, findings, false);
   for (const diagnosis::Finding& finding : findings) document.add(callout_of(finding));
+  add_self_test_section(document, result);
   add_gains_section(document, result);
   return document;
 }

@@ -50,6 +50,7 @@ void merge_job_evidence(Result& from, Result& into) {
 }
 
 constexpr std::array kPartRows{
+    list_part<&Result::self_tests>(ResultPart::self_tests),
     conclusion_part<&Result::tune>(ResultPart::tune),
     conclusion_part<&Result::study>(ResultPart::study),
     list_part<&Result::jobs>(ResultPart::traced_jobs),

@@ -5,7 +5,16 @@
 namespace commroof {
 
 /// The kinds of content that a Result can hold. Where it holds several, the first is what it is about.
-enum class ResultPart : std::uint8_t { tune, study, traced_jobs, job_evidence, sweeps, serving, link_tests };
+enum class ResultPart : std::uint8_t {
+  self_tests,
+  tune,
+  study,
+  traced_jobs,
+  job_evidence,
+  sweeps,
+  serving,
+  link_tests
+};
 
 /// Nothing if the Result holds at most notes, failures and descriptions of machines.
 std::optional<ResultPart> main_part(const Result& result);

@@ -9,6 +9,7 @@
 #include "result/machine.hpp"
 #include "result/note.hpp"
 #include "result/run.hpp"
+#include "result/self_test.hpp"
 #include "result/serving.hpp"
 #include "result/study.hpp"
 #include "result/traced_job.hpp"
@@ -38,6 +39,7 @@ struct Result {
   std::vector<RankProgress> call_logs{};  ///< From the lines that NCCL_DEBUG_SUBSYS=COLL prints.
   std::vector<RasReport> ras_reports{};
   std::vector<TracedJob> jobs{};
+  std::vector<SelfTest> self_tests{};
 };
 
 /// Unless the result has it already.

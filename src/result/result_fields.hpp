@@ -166,6 +166,13 @@ void describe_fields(auto& field, Is<Failure> auto& failure) {
   field("output", failure.output);
 }
 
+void describe_fields(auto& field, Is<SelfTest> auto& test) {
+  field("name", test.name);
+  field("status", test.status);
+  field("seconds", test.seconds);
+  field("remark", test.remark);
+}
+
 void describe_fields(auto& field, Is<Result> auto& result) {
   field("created_by", result.created_by);
   field("command", result.command);
@@ -185,6 +192,7 @@ void describe_fields(auto& field, Is<Result> auto& result) {
   field("call_logs", result.call_logs);
   field("ras_reports", result.ras_reports);
   field("jobs", result.jobs);
+  field("self_tests", result.self_tests);
 }
 
 /// With the `format` key in front, and the failures' messages as `failures`.

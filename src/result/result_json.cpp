@@ -58,6 +58,24 @@ Result result_from_json_value(const Json& json) {
   return result;
 }
 
+template <class T>
+static void visit_texts(std::string_view key, T& value, const auto& visit) {
+  if constexpr (kIsOptional<T>) {
+    if (value) visit_texts(key, *value, visit);
+  } else if constexpr (kIsVector<T>) {
+    for (auto& item : value) visit_texts(key, item, visit);
+  } else if constexpr (Is<T, std::string>) {
+    visit(key, value);
+  } else if constexpr (std::is_class_v<T>) {
+    auto visit_field = [&](const char* name, auto& field) { visit_texts(name, field, visit); };
+    describe_fields(visit_field, value);
+  }
+}
+
+void for_each_text(Result& result, const std::function<void(std::string_view, std::string&)>& visit) {
+  visit_texts("", result, visit);
+}
+
 std::string result_to_json(const Result& result) { return dump_json(result_to_json_value(result)); }
 
 Result result_from_json(std::string_view text) {

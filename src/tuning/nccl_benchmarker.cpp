@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "util/files.hpp"
 #include "util/signals.hpp"
 
 namespace commroof::tuning {
@@ -22,7 +21,7 @@ supervisor::BenchRequest trial_request(const ProcessConfig& config, const std::v
     if (trial.collective != request.collectives.back()) request.collectives.push_back(trial.collective);
   }
   if (std::ranges::any_of(trials, &TunerOverride::is_set, &Trial::tuner_override))
-    request.environment.push_back({kPluginVariable, plugin_path()});
+    request.environment.push_back({kPluginVariable, tuner_plugin_path()});
   if (request.is_trace) return request;
   // A tighter interval within one process would gain little, since processes differ by more.
   request.adaptive = {.interval_percent = mode == MeasureMode::coarse ? 100.0 : 2.0, .point_time_s = 0.03};
@@ -46,13 +45,6 @@ void move_points(Result& result, TrialResults& results) {
 }
 
 }  // namespace
-
-std::string plugin_path() {
-  const std::string path = companion_path("libnccl-tuner-commroof.so");
-  if (!file_exists(path))
-    throw MeasurementError(fmt::format("the tuner plugin {} is missing. Build it, or copy it there.", path));
-  return path;
-}
 
 TrialResults NcclBenchmarker::measure(const ProcessConfig& config, const std::vector<Trial>& trials,
                                       MeasureMode mode, const std::string& name) {

@@ -5,9 +5,6 @@
 
 namespace commroof::tuning {
 
-/// Throws MeasurementError if the tuner plugin is not installed.
-std::string plugin_path();
-
 /// Measures with `bench` workers, as a study does.
 class NcclBenchmarker final : public Benchmarker {
  public:

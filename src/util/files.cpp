@@ -117,10 +117,27 @@ std::string executable_path() { return real_path("/proc/self/exe"); }
 
 std::string executable_folder() { return fs::path(executable_path()).parent_path().string(); }
 
+/// A wheel cannot use lib/, which `pip install --target` drops.
+constexpr const char* kFolderInWheel = "libexec/commroof";
+
+std::optional<std::string> pip_prefix() {
+  const fs::path prefix = fs::path(executable_folder()).parent_path();
+  return is_folder(prefix / kFolderInWheel) ? std::optional(prefix.string()) : std::nullopt;
+}
+
 std::string companion_path(std::string_view name) {
   const fs::path folder = executable_folder();
+  if (file_exists(folder / name)) return folder / name;
+  if (const auto prefix = pip_prefix()) return fs::path(*prefix) / kFolderInWheel / name;
   const fs::path installed = folder.parent_path() / "lib/commroof";
-  return (file_exists(folder / name) || !is_folder(installed) ? folder : installed) / name;
+  return (is_folder(installed) ? installed : folder) / name;
+}
+
+std::string required_companion(std::string_view what, std::string_view name) {
+  std::string path = companion_path(name);
+  if (!file_exists(path))
+    throw MeasurementError(fmt::format("{} {} is missing. Build it, or copy it there.", what, path));
+  return path;
 }
 
 }  // namespace commroof

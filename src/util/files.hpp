@@ -67,7 +67,12 @@ bool is_folder(const std::string& path);
 std::string real_path(const std::string& path);
 std::string executable_path();
 std::string executable_folder();
-/// commroof's modules and plugins lie beside the binary in a build, and in lib/commroof once installed.
+/// The environment or the target folder that pip has installed this binary into, if it has.
+std::optional<std::string> pip_prefix();
+/// commroof's modules and plugins lie beside the binary in a build, and in a folder of their own once
+/// installed.
 std::string companion_path(std::string_view name);
+/// Throws MeasurementError if the file is missing. `what` names it, as in "the recorder".
+std::string required_companion(std::string_view what, std::string_view name);
 
 }  // namespace commroof

@@ -14,11 +14,11 @@ using kernel::detail::check;
 /// Formats it as NVML and nvidia-smi do.
 std::string format_uuid(const cudaUUID_t& uuid) {
   std::string text = "GPU";
-  int status = 0;
+  int at = 0;
   for (const char byte : uuid.bytes) {
-    const bool starts_group = status == 0 || (status >= 4 && status <= 10 && status % 2 == 0);
+    const bool starts_group = at == 0 || (at >= 4 && at <= 10 && at % 2 == 0);
     text += fmt::format("{}{:02x}", starts_group ? "-" : "", static_cast<unsigned char>(byte));
-    ++status;
+    ++at;
   }
   return text;
 }

@@ -166,7 +166,7 @@ tuning::TuneResult search_into(const std::string& folder, const supervisor::Layo
   const TemporaryFolder trial(layout.shared_folder);
   tuning::TuneResult tuned = tuning::tune(benchmarker, target, [&](const std::string& text) {
     write_file_atomically(trial.path() + "/rules", text);
-    return std::vector<Variable>{{kPluginVariable, tuning::plugin_path()},
+    return std::vector<Variable>{{kPluginVariable, tuner_plugin_path()},
                                  {kRulesVariable, trial.path() + "/rules"}};
   });
   const std::string rules_path = fmt::format("{}/{}", real_path(folder), kRulesFile);
@@ -191,7 +191,7 @@ ExitCode run_tune(const TuneOptions& options, const Strings& command_line) {
   const Datatype datatype = mix ? mix->datatype : options.datatype.value_or(usual_type);
   const std::vector<Variable> list =
       options.list ? readers::read_settings_list(readers::InputFile(*options.list)) : std::vector<Variable>{};
-  tuning::plugin_path();
+  tuner_plugin_path();
 
   const Stopwatch wall_clock;
   catch_interrupts();

@@ -77,9 +77,7 @@ void RecorderOptions::add_to(std::vector<Option>& options) {
 }
 
 std::vector<Variable> RecorderOptions::variables(const std::string& folder) const {
-  const std::string library = companion_path(recorder::kLibraryName);
-  if (!file_exists(library))
-    throw MeasurementError(fmt::format("the recorder {} is missing. Build it, or copy it there.", library));
+  const std::string library = required_companion("the recorder", recorder::kLibraryName);
   const std::optional<std::string> injected =
       if_other_library(environment_value(recorder::kInjectionVariable).value_or(""));
   const std::optional<std::string> plugin = users_profiler_plugin();

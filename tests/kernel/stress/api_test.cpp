@@ -5,7 +5,7 @@
 #include <numeric>
 #include <thread>
 
-#include "kernel/stress/shared_all_gather.hpp"
+#include "backends/cuda/stress/shared_all_gather.hpp"
 #include "plugins/kernels/operations.hpp"
 #include "system/host_state.hpp"
 
@@ -59,7 +59,7 @@ class AllReduceOnGpu : public testing::Test {
 
   /// Gives each rank's error, or an empty text.
   static std::vector<std::string> on_two_ranks(const std::function<void(Rank&)>& body) {
-    const SharedAllGather all_gather(2);
+    const stress::SharedAllGather all_gather(2);
     std::array ranks{Rank{all_gather.as_rank(0)}, Rank{all_gather.as_rank(1)}};
     std::vector<std::string> errors(2);
     const auto run = [&](std::size_t rank) {

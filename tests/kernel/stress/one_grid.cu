@@ -1,9 +1,9 @@
 #include "commroof/all_reduce/algorithms.cuh"
 #include "commroof/all_reduce_rmsnorm/algorithm.cuh"
 #include "commroof/communicator/dispatch.hpp"
-#include "kernel/stress/kernels.hpp"
+#include "kernel/stress/one_grid.hpp"
 
-namespace commroof::test {
+namespace commroof::stress {
 namespace {
 
 namespace detail = kernel::detail;
@@ -40,4 +40,4 @@ void sum_in_one_grid(const kernel::Plan& plan, const Sum& sum, const AllRanks& a
       "launching all ranks");
 }
 
-}  // namespace commroof::test
+}  // namespace commroof::stress

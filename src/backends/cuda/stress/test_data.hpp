@@ -1,11 +1,10 @@
 #pragma once
 
-#include "commroof/all_reduce/messages.hpp"
 #include "commroof/all_reduce_rmsnorm/message.hpp"
 #include "commroof/communicator/runtime.hpp"
 
 // NOLINTBEGIN(modernize-avoid-c-arrays): device code reads these.
-namespace commroof::test {
+namespace commroof::stress {
 
 /// One call's buffers on one rank.
 struct Sum {
@@ -52,15 +51,8 @@ void count_replay(StressCounts* counts, cudaStream_t stream);
 /// Before any rank spins, as CUDA may wait for the GPU when it loads a kernel.
 void load_test_kernels();
 
-struct AllRanks {
-  kernel::detail::DeviceComm comms[kernel::kMostRanks];
-  kernel::detail::Message messages[kernel::kMostRanks];
-  kernel::detail::NormMessage norm_messages[kernel::kMostRanks];
-  kernel::detail::DirectMessage shared;
-};
+/// Prints a rank's line, and returns whether it has verified that many calls with no wrong element.
+bool report(const StressCounts& counts, int rank, std::uint64_t calls);
 
-/// Every rank's part in one launch, for tools that run one kernel at a time.
-void sum_in_one_grid(const kernel::Plan& plan, const Sum& sum, const AllRanks& all);
-
-}  // namespace commroof::test
+}  // namespace commroof::stress
 // NOLINTEND(modernize-avoid-c-arrays)

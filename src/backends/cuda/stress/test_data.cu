@@ -3,10 +3,10 @@
 #include <cuda_bf16.h>
 #include <cuda_fp16.h>
 
+#include "backends/cuda/stress/test_data.hpp"
 #include "commroof/communicator/ptx.cuh"
-#include "kernel/stress/kernels.hpp"
 
-namespace commroof::test {
+namespace commroof::stress {
 namespace {
 
 using kernel::Element;
@@ -225,4 +225,4 @@ void load_test_kernels() {
     kernel::detail::check(cudaFuncGetAttributes(&ignored, helper), "loading a helper");
 }
 
-}  // namespace commroof::test
+}  // namespace commroof::stress

@@ -5,7 +5,7 @@
 
 #include "commroof/communicator/peers.hpp"
 
-namespace commroof::test {
+namespace commroof::stress {
 
 /// An all-gather for the threads of a process, or for the processes that it forks.
 class SharedAllGather {
@@ -47,4 +47,4 @@ class SharedAllGather {
   SharedState* shared_;
 };
 
-}  // namespace commroof::test
+}  // namespace commroof::stress
