@@ -52,7 +52,8 @@ class OsuReader final : public LineReader {
     draft_->run.collective = collective;
     draft_->run.library.name = (*title)[1];
     draft_->sizes_are_per_rank = is_shared_out(*collective) && collective != Collective::reduce_scatter;
-    if (draft_->sizes_are_per_rank) set_label(draft_->run, {"size", "per rank"});
+    if (draft_->sizes_are_per_rank)
+      set_label(draft_->run, {std::string(kSizeLabel), std::string(kSizePerRank)});
     // A non-blocking test also times a computation; its third figure is the communication alone.
     time_column_ = (*title)[2].starts_with("Non") ? 3 : 1;
     if (!(*title)[2].empty()) set_label(draft_->run, {"call", lowercase(trim((*title)[2]))});

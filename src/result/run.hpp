@@ -176,6 +176,10 @@ inline constexpr std::string_view kSizesLabel = "sizes";
 /// Its value if they are the sizes of a traced job.
 inline constexpr std::string_view kSizesOfJob = "job";
 
+/// The label of a run whose sizes are the share of one rank, as those of OSU's all-gather are.
+inline constexpr std::string_view kSizeLabel = "size";
+inline constexpr std::string_view kSizePerRank = "per rank";
+
 /// The program whose output a run was read from.
 enum class Tool : std::uint8_t {
   nccl_tests,

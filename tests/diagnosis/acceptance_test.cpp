@@ -151,6 +151,24 @@ TEST_F(Acceptance, AReferenceIsMatchedAtTheSizesThatBothHave) {
   EXPECT_EQ(outcome_of("logs --reference golden.log"), "1 below-bar");
 }
 
+TEST_F(Acceptance, AHypercubeMeetsItselfAsAReference) {
+  write("hypercube.csv",
+        "collective,ranks,nodes,bytes,time_us,algbw_gbs,busbw_gbs\n"
+        "hypercube,4,1,1073741824,10000,80.53,80.53\n");
+  EXPECT_EQ(outcome_of("hypercube.csv --reference hypercube.csv"), "0 meets-bar");
+}
+
+TEST_F(Acceptance, AReferenceHoldsForSizesThatAreTheShareOfOneRank) {
+  const std::string header =
+      "$ mpirun -np 8 ./osu_allgather -d cuda\n"
+      "# OSU NCCL-CUDA Allgather Latency Test v7.3\n"
+      "# Size       Avg Latency(us)\n";
+  write("fast.log", header + "1048576  100.00\n");
+  write("slow.log", header + "1048576  120.00\n");
+  EXPECT_EQ(outcome_of("fast.log --reference fast.log"), "0 meets-bar");
+  EXPECT_EQ(outcome_of("slow.log --reference fast.log"), "1 below-bar");
+}
+
 TEST_F(Acceptance, ARunWithAnRmsNormDoesNotStandForThePlainAllReduce) {
   std::string with_norm = CurveLog{.latency_us = 26}.text();
   with_norm.insert(with_norm.find("#  Rank"), "# Epilogue: rmsnorm:4096 (each time includes more)\n");

@@ -91,6 +91,15 @@ class ReferenceTimes {
   std::map<std::string, std::map<std::string, TimesBySize>> times_;
 };
 
+/// The busbw that one of the run's sizes would have at this time. Its collective and ranks must be known.
+double busbw_at_time(const Run& run, Bytes bytes, double time_us) {
+  const int ranks = run.ranks.value();
+  const auto shares = static_cast<Bytes>(label_value(run, kSizeLabel) == kSizePerRank ? ranks : 1);
+  Point point{.bytes = bytes * shares, .time_us = time_us};
+  derive_bandwidths(point, run.collective.value(), ranks);
+  return point.busbw_gbs.value();
+}
+
 /// Compares the largest size that both have, and the small sizes that both have. Without any it gives
 /// nothing.
 std::vector<BarCheck> checks_against(const TimesBySize& times, const Run& run, double tolerance) {
@@ -105,8 +114,7 @@ std::vector<BarCheck> checks_against(const TimesBySize& times, const Run& run, d
       own_small.push_back(point.time_us);
       their_small.push_back(their_us);
     } else if (point.busbw_gbs && run.collective && run.ranks) {
-      const double their_gbs =
-          bandwidth_gbs(point.bytes, their_us) * traits(*run.collective).bus_factor(*run.ranks);
+      const double their_gbs = busbw_at_time(run, point.bytes, their_us);
       bandwidth = {false, point.busbw_gbs, their_gbs * (1 - tolerance),
                    fmt::format("{:g}% under the reference", 100 * tolerance), point.bytes};
     }
