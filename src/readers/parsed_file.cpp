@@ -49,9 +49,12 @@ void ParsedFile::note_unread(std::optional<std::int64_t> line, std::string_view 
     last_ = {std::string(problem), result.notes.size() - 1, result.notes.back().text.size()};
     return;
   }
-  if (unread_notes_ == kMaxUnreadNotes + 1) result.notes.emplace_back(NoteId::unread_input, "");
-  result.notes.back().text = fmt::format("{}: commroof also left out {} of this file.", name,
-                                         counted(unread_notes_ - kMaxUnreadNotes, "more part"));
+  if (unread_notes_ == kMaxUnreadNotes + 1) {
+    overflow_note_ = result.notes.size();
+    result.notes.emplace_back(NoteId::unread_input, "");
+  }
+  result.notes.at(overflow_note_).text = fmt::format("{}: commroof also left out {} of this file.", name,
+                                                     counted(unread_notes_ - kMaxUnreadNotes, "more part"));
 }
 
 bool ParsedFile::has_job_evidence() const {

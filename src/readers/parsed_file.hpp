@@ -85,6 +85,7 @@ class ParsedFile {
   std::size_t points_ = 0;
   std::size_t serving_points_ = 0;
   std::size_t unread_notes_ = 0;
+  std::size_t overflow_note_ = 0;  ///< The index of the note that counts those beyond the limit.
   /// Further lines with the same problem extend the last note.
   struct {
     std::string problem;

@@ -1,4 +1,5 @@
 #include "readers/nccl_log/selection.hpp"
+#include "readers/parsed_file.hpp"
 #include "report/export/csv.hpp"
 #include "result/result_json.hpp"
 #include "support/process.hpp"
@@ -33,6 +34,15 @@ TEST(Selections, ACutLineIsNotMistakenForAnotherProtocol) {
   EXPECT_EQ(
       parse_selection("AllReduce: 64 Bytes -> Algo RING proto LL128 channel{Lo..Hi}={0..2")->choice.channels,
       std::nullopt);
+}
+
+TEST(UnreadParts, TheirCountDoesNotOverwriteAnotherNote) {
+  readers::ParsedFile file("ports.log");
+  for (int line = 1; line <= 21; ++line) file.note_unread(line, fmt::format("problem {}", line));
+  file.result.notes.emplace_back(NoteId::no_measurement, "this test has no result.");
+  file.note_unread(22, "another problem");
+  EXPECT_EQ(file.result.notes.at(20).text, "ports.log: commroof also left out 2 more parts of this file.");
+  EXPECT_EQ(file.result.notes.at(21).text, "this test has no result.");
 }
 
 TEST(NcclTests, ACurrentTableIsReadAsPrinted) {
