@@ -97,8 +97,7 @@ void shorten_families(std::vector<Factors>& factors) {
 
 std::string describe_factor(const Label& factor) {
   if (factor.key == "ranks" || factor.key == "nodes") {
-    return counted(static_cast<std::uint64_t>(parse_count(factor.value).value_or(0)),
-                   factor.key.substr(0, 4));
+    return counted(parse_count(factor.value).value_or(0), factor.key.substr(0, 4));
   }
   for (const std::string_view plain :
        {"launch", "gpu", "version", "datatype", "reduction", "file", "scope", "arm"}) {

@@ -133,9 +133,7 @@ std::string describe_load(const ServingPoint& point) {
   Strings parts;
   if (point.concurrency) parts.push_back(fmt::format("concurrency {}", *point.concurrency));
   if (point.request_rate) parts.push_back(fmt::format("{:g} requests/s", *point.request_rate));
-  return parts.empty()
-             ? "a burst of " + counted(static_cast<std::uint64_t>(std::get<2>(load_key(point))), "request")
-             : join(parts, ", ");
+  return parts.empty() ? "a burst of " + counted(std::get<2>(load_key(point)), "request") : join(parts, ", ");
 }
 
 }  // namespace commroof::analysis

@@ -46,7 +46,7 @@ LinkBudget nvlink_budget(int links, double signalling_gbs_per_link) {
     if (std::abs(known.signalling - signalling_gbs_per_link) < 0.01) rates = known;
   }
   return {.kind = LinkBudget::Kind::nvlink,
-          .links = counted(static_cast<std::uint64_t>(links), "NVLink") + " per GPU",
+          .links = counted(links, "NVLink") + " per GPU",
           .line_gbs = links * rates.line,
           .signalling_gbs = links * rates.signalling,
           .attainable_gbs = links * rates.attainable,
@@ -56,7 +56,7 @@ LinkBudget nvlink_budget(int links, double signalling_gbs_per_link) {
 
 LinkBudget xgmi_budget(int links, double gbs_per_link) {
   return {.kind = LinkBudget::Kind::xgmi,
-          .links = counted(static_cast<std::uint64_t>(links), "xGMI link") + " per GPU",
+          .links = counted(links, "xGMI link") + " per GPU",
           .line_gbs = links * gbs_per_link,
           .attainable_gbs = links * gbs_per_link * kUsualPayloadShare,
           .count = links};

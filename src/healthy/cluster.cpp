@@ -24,13 +24,12 @@ int count_hosts(const ClusterDescription& described) {
   }
   if (described.ranks / hosts > gpu.max_host_gpus) {
     throw InputError(fmt::format("a node has at most {}, so {} ranks need at least {} nodes.",
-                                 counted(static_cast<std::uint64_t>(gpu.max_host_gpus), gpu.name + " GPU"),
-                                 described.ranks, rounded_up_quotient(described.ranks, gpu.max_host_gpus)));
+                                 counted(gpu.max_host_gpus, gpu.name + " GPU"), described.ranks,
+                                 rounded_up_quotient(described.ranks, gpu.max_host_gpus)));
   }
   if (described.gpus_per_thread > described.ranks / hosts) {
     throw InputError(fmt::format("a thread cannot launch on {} GPUs, because each node runs only {}.",
-                                 described.gpus_per_thread,
-                                 counted(static_cast<std::uint64_t>(described.ranks / hosts), "rank")));
+                                 described.gpus_per_thread, counted(described.ranks / hosts, "rank")));
   }
   return hosts;
 }

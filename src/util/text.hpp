@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <concepts>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -32,6 +33,9 @@ std::string join_in_prose(const Strings& parts);
 std::string name_some(Strings names, std::size_t max_names = 12);
 /// "1 rank", "4 ranks".
 std::string counted(std::uint64_t count, std::string_view noun);
+std::string counted(std::signed_integral auto count, std::string_view noun) {
+  return counted(static_cast<std::uint64_t>(count), noun);
+}
 /// "rank 3", "ranks 3 and 5", "ranks 0-7, 12". The numbers must ascend. A long list is cut short.
 std::string describe_numbers(std::string_view noun, const std::vector<int>& numbers);
 /// Appends the item unless the list has it.

@@ -27,8 +27,7 @@ std::vector<Quote> quote_disagreements(const RasReport& report) {
     Strings parts;
     for (const RasCount& count : disagreement.counts) {
       if (parts.size() <= kMaxQuotes)
-        parts.push_back(fmt::format("{} on {}", count.launched,
-                                    counted(static_cast<std::uint64_t>(count.ranks), "rank")));
+        parts.push_back(fmt::format("{} on {}", count.launched, counted(count.ranks, "rank")));
     }
     std::string what =
         fmt::format("the number of {} calls is {}", disagreement.operation, join_in_prose(parts));

@@ -149,7 +149,7 @@ Findings nvlink_inactive(const Result& result) {
       if (const int lost = analysis::lost_nvlinks(*gpu);
           lost > 0 && gpus.size() > 1 && evidence.size() < kMaxQuotes)
         evidence.push_back({.text = fmt::format("GPU {} on {} has {} down", gpu->index, host.name,
-                                                counted(static_cast<std::uint64_t>(lost), "NVLink"))});
+                                                counted(lost, "NVLink"))});
     }
   }
   return if_any_evidence({.id = FindingId::nvlink_inactive,

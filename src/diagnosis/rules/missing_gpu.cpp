@@ -33,14 +33,14 @@ std::optional<Finding> fewer_gpus_than_peers(const std::map<std::string, GpusOfH
   std::map<int, std::size_t> hosts_with;
   for (const auto& [name, gpus] : hosts) ++hosts_with[gpus.count];
   const auto [usual, peers] = *hosts_with.rbegin();
-  Finding finding{.id = FindingId::missing_gpu,
-                  .level = Level::warning,
-                  .expected = fmt::format("{}, as on {}", counted(static_cast<std::uint64_t>(usual), "GPU"),
-                                          counted(peers, "other host")),
-                  .remedy =
-                      "Check that the host sees all of its GPUs and that the job was given them. A GPU that "
-                      "has fallen off the bus leaves an Xid line in dmesg.",
-                  .confirm = "nvidia-smi -L; sudo dmesg | grep Xid"};
+  Finding finding{
+      .id = FindingId::missing_gpu,
+      .level = Level::warning,
+      .expected = fmt::format("{}, as on {}", counted(usual, "GPU"), counted(peers, "other host")),
+      .remedy =
+          "Check that the host sees all of its GPUs and that the job was given them. A GPU that "
+          "has fallen off the bus leaves an Xid line in dmesg.",
+      .confirm = "nvidia-smi -L; sudo dmesg | grep Xid"};
   for (const auto& [name, gpus] : hosts) {
     // People try 2, 4 and 8 GPUs on whichever host is free, so such a count stands out only from a majority.
     const bool is_power_of_two = std::has_single_bit(static_cast<unsigned>(gpus.count));
@@ -48,9 +48,8 @@ std::optional<Finding> fewer_gpus_than_peers(const std::map<std::string, GpusOfH
     finding.hosts.push_back(name);
     for (Subject* subject : gpus.runs) subject->add_to(finding);
     if (finding.evidence.size() < kMaxHostsQuoted) {
-      finding.evidence.push_back(
-          {gpus.runs.front()->run.source.value_or(Source{}),
-           fmt::format("{} ran with {}", name, counted(static_cast<std::uint64_t>(gpus.count), "GPU"))});
+      finding.evidence.push_back({gpus.runs.front()->run.source.value_or(Source{}),
+                                  fmt::format("{} ran with {}", name, counted(gpus.count, "GPU"))});
     }
   }
   if (finding.hosts.empty()) return std::nullopt;

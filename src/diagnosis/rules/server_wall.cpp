@@ -56,10 +56,9 @@ int slots_of(const Rung& top, const analysis::Queue& queue) {
 
 std::string describe_wait(const Rung& top, const analysis::Queue& queue) {
   const int slots = slots_of(top, queue);
-  std::string text =
-      fmt::format("With {}, only about {} ran at once, and about {:.0f} more waited for their first token.",
-                  top.name(), counted(static_cast<std::uint64_t>(slots), "request"),
-                  std::max(top.is_closed_loop() ? top.load - slots : queue.waiting, 1.0));
+  std::string text = fmt::format(
+      "With {}, only about {} ran at once, and about {:.0f} more waited for their first token.", top.name(),
+      counted(slots, "request"), std::max(top.is_closed_loop() ? top.load - slots : queue.waiting, 1.0));
   if (const auto ttft_ms = top.point.ttft.mean_ms; ttft_ms && queue.lone_ttft_ms)
     text +=
         fmt::format(" That raised the mean TTFT from {} to {}.", in_ms(*queue.lone_ttft_ms), in_ms(*ttft_ms));
@@ -69,7 +68,7 @@ std::string describe_wait(const Rung& top, const analysis::Queue& queue) {
 void describe_slots(Finding& finding, const Rung& top, const Wall& wall) {
   const analysis::Queue& queue = wall.queue.value();
   *finding.headline += fmt::format(", because the server runs only about {} at once.",
-                                   counted(static_cast<std::uint64_t>(slots_of(top, queue)), "request"));
+                                   counted(slots_of(top, queue), "request"));
   finding.message = describe_wait(top, queue) + " A faster interconnect would not end that wait.";
   finding.remedy = kMoreSlots;
   if (const auto usage = top.point.kv_cache_usage) {
@@ -122,9 +121,8 @@ void describe_prefill(Finding& finding, const Rung& top, const Wall& wall) {
                                    in_ms(top.point.itl.p50_ms.value()), in_ms(top.point.itl.mean_ms.value()));
   }
   if (wall.queue)
-    finding.message +=
-        fmt::format(" About {} ran at once, and the others waited.",
-                    counted(static_cast<std::uint64_t>(slots_of(top, *wall.queue)), "request"));
+    finding.message += fmt::format(" About {} ran at once, and the others waited.",
+                                   counted(slots_of(top, *wall.queue), "request"));
   if (wall.paused_share > 0.1 && !top.level.run->prefill_ms && !top.point.preemptions)
     finding.message += " Preemptions cause such pauses too, so look for them in the server's log.";
   finding.remedy =

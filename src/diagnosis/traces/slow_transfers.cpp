@@ -13,8 +13,7 @@ std::string yardstick_of(const TransferHealth& health) {
   if (health.basis == TransferHealth::Basis::measurement)
     return fmt::format("{} has {}",
                        describe_source(health.measurement->source.value_or(Source{"the measurement"})), time);
-  return fmt::format("healthy hardware takes about {} on {}", time,
-                     counted(static_cast<std::uint64_t>(health.nodes.value()), "host"));
+  return fmt::format("healthy hardware takes about {} on {}", time, counted(health.nodes.value(), "host"));
 }
 
 std::string describe_time_of(const TracedTransfer& transfer, const TransferHealth& health) {
@@ -66,8 +65,7 @@ Findings find_slow_transfers(const TracedJob& job, const TransferHealths& health
     finding.evidence.push_back(
         {{job.name},
          fmt::format("{} among {} takes {}, and {}", describe_call(transfer),
-                     members.empty() ? counted(static_cast<std::uint64_t>(transfer.ranks.value_or(0)), "rank")
-                                     : members,
+                     members.empty() ? counted(transfer.ranks.value_or(0), "rank") : members,
                      describe_time_of(transfer, health), yardstick_of(health))});
     if (!finding.remedy) finding.remedy = remedy_for_slow_transfer(transfer, health);
   }
