@@ -4,6 +4,7 @@
 #include <tuple>
 
 #include "analysis/pairs.hpp"
+#include "util/rank_list.hpp"
 #include "util/text.hpp"
 
 namespace commroof::diagnosis::rules {
@@ -44,9 +45,7 @@ Findings apply_to_runs(RunRule* rule, Diagnosis& diagnosis) {
     if (differing[i] > 0)
       findings[i].message +=
           fmt::format(" This finding also applies to {}.", counted(differing[i], "other run"));
-    std::ranges::sort(findings[i].hosts);
-    const auto repeats = std::ranges::unique(findings[i].hosts);
-    findings[i].hosts.erase(repeats.begin(), repeats.end());
+    sort_unique(findings[i].hosts);
   }
   return findings;
 }

@@ -76,7 +76,7 @@ class CsvReader final : public CsvTable {
             .tool = std::string(name_of(Tool::csv))};
     if (text("root") != "-1") run.root = count("root");
     for (const char* key : {"worldsize", "numgpus", "ngpus", "gpus", "ranks"}) {
-      if (text(key)) run.ranks = parse_ranks(fmt::format("{}", count(key).value_or(0)));
+      if (text(key)) run.ranks = as_rank_count(count(key).value_or(0));
     }
     if (run.nodes == 0) run.nodes.reset();
     // A table with busbw and no word on its medium is one of nccl-tests'.

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "catalogue/signature.hpp"
+#include "util/rank_list.hpp"
 #include "util/regex.hpp"
 #include "util/secrets.hpp"
 
@@ -93,9 +94,12 @@ void add_setting(Run& run, Setting setting) {
     run.settings.push_back(std::move(setting));
 }
 
+std::optional<int> as_rank_count(std::int64_t count) {
+  return count > 0 && count <= kMaxRanks ? std::optional(static_cast<int>(count)) : std::nullopt;
+}
+
 std::optional<int> parse_ranks(std::string_view text) {
-  const auto count = parse_count(text);
-  return count > 0 && count <= 1'000'000 ? count : std::nullopt;
+  return as_rank_count(parse_integer(text).value_or(0));
 }
 
 std::optional<double> parse_figure(std::string_view text) {

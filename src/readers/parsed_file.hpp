@@ -99,7 +99,8 @@ class ParsedFile {
 Quote quote_of(Source source, std::string_view text);
 /// Drops secrets, and keeps the first setting of a name.
 void add_setting(Run& run, Setting setting);
-/// Accepts 1 to a million.
+/// These accept 1 to kMaxRanks.
+std::optional<int> as_rank_count(std::int64_t count);
 std::optional<int> parse_ranks(std::string_view text);
 /// Accepts 0 to 10^15, so that no later arithmetic overflows.
 std::optional<double> parse_figure(std::string_view text);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "util/error.hpp"
+#include "util/rank_list.hpp"
 #include "util/text.hpp"
 
 namespace commroof {
@@ -22,8 +23,7 @@ SizeRange list_of_sizes(const std::vector<SizeRange>& ranges) {
   SizeRange all;
   for (const SizeRange& range : ranges)
     std::ranges::copy(requested_sizes(range), std::back_inserter(all.listed));
-  std::ranges::sort(all.listed);
-  all.listed.erase(std::ranges::unique(all.listed).begin(), all.listed.end());
+  sort_unique(all.listed);
   all.min = all.listed.front();
   all.max = all.listed.back();
   return all;

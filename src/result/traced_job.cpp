@@ -1,7 +1,6 @@
 #include "result/traced_job.hpp"
 
 #include <algorithm>
-#include <numeric>
 
 #include "util/rank_list.hpp"
 
@@ -30,9 +29,7 @@ std::vector<int> missing_ranks(const TracedJob& job) {
     if (rank.step || job.profiler == Profiler::inspector || !job.has_times) traced.push_back(*rank.rank);
   }
   sort_unique(traced);
-  std::vector<int> all(static_cast<std::size_t>(std::min(job.world_size.value_or(0), kMaxRanks)));
-  std::iota(all.begin(), all.end(), 0);
-  return ranks_without(all, traced);
+  return ranks_without(ranks_below(job.world_size.value_or(0)), traced);
 }
 
 double share_of_pauses(const TracedJob& job) {

@@ -72,14 +72,14 @@ void count_calls(const MatchedJob& job, TracedJob& summary) {
 
 /// The worst stragglers with their neighbours, and then ranks from all over the job.
 std::set<std::size_t> ranks_to_draw(const TracedJob& summary) {
-  constexpr std::size_t kMaxRanks = 16;
+  constexpr std::size_t kMaxDrawn = 16;
   constexpr std::size_t kMaxStragglers = 3;
   std::set<std::size_t> chosen;
   const std::size_t count = summary.ranks.size();
   for (const Straggler& late :
        std::span(summary.stragglers).first(std::min(summary.stragglers.size(), kMaxStragglers)))
     chosen.insert({late.index, late.index ^ 1U});
-  const std::size_t spread = count <= kMaxRanks ? count : kMaxRanks - chosen.size();
+  const std::size_t spread = count <= kMaxDrawn ? count : kMaxDrawn - chosen.size();
   for (std::size_t i = 0; i < spread; ++i) chosen.insert(i * count / spread);
   std::erase_if(chosen, [&](std::size_t rank) { return rank >= count || !summary.ranks[rank].step; });
   return chosen;

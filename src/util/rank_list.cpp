@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <iterator>
+#include <numeric>
 
 #include "util/text.hpp"
 
@@ -14,12 +15,24 @@ static void sort_unique_values(std::vector<Value>& values) {
 }
 
 void sort_unique(std::vector<int>& values) { sort_unique_values(values); }
+void sort_unique(std::vector<std::uint64_t>& values) { sort_unique_values(values); }
 void sort_unique(std::vector<std::string>& values) { sort_unique_values(values); }
+
+std::vector<int> ranks_below(int count) {
+  std::vector<int> ranks(static_cast<std::size_t>(std::clamp(count, 0, kMaxRanks)));
+  std::iota(ranks.begin(), ranks.end(), 0);
+  return ranks;
+}
 
 std::vector<int> ranks_without(const std::vector<int>& ranks, const std::vector<int>& removed) {
   std::vector<int> rest;
   std::ranges::set_difference(ranks, removed, std::back_inserter(rest));
   return rest;
+}
+
+std::optional<int> parse_rank_number(std::string_view text) {
+  const auto rank = parse_count(text);
+  return rank < kMaxRanks ? rank : std::nullopt;
 }
 
 std::vector<int> ranks_in(std::string_view text) {

@@ -114,7 +114,7 @@ JobState::JobState(const HangEvidence& evidence, const std::vector<int>& left_ou
     for (const GroupMember& member : group.seen) group.members.push_back(member.rank);
     sort_unique(group.members);
   }
-  for (GroupState* group : of_all_ranks) group->members = unpack_ranks(fmt::format("0-{}", size - 1));
+  for (GroupState* group : of_all_ranks) group->members = ranks_below(size);
 }
 
 bool needs_all_ranks(const RecordedCall& call) {

@@ -8,6 +8,7 @@
 #include <set>
 
 #include "diagnosis/failure_lines.hpp"
+#include "util/rank_list.hpp"
 #include "util/regex.hpp"
 
 namespace commroof::diagnosis {
@@ -288,8 +289,7 @@ std::vector<FailedJob> find_failed_jobs(const Result& result) {
   std::vector<FailedJob> jobs;
   jobs.reserve(open.size());
   for (OpenJob& each : open) {
-    std::ranges::sort(each.job.runs);
-    each.job.runs.erase(std::ranges::unique(each.job.runs).begin(), each.job.runs.end());
+    sort_unique(each.job.runs);
     jobs.push_back(std::move(each.job));
   }
   add_progress(result, jobs);

@@ -159,8 +159,7 @@ class JobExplainer {
     std::vector<int> ranks = ranks_without(failed, victims);
     // A rank that was killed outright prints nothing at all.
     if (ranks.empty() && !victims.empty() && std::ranges::none_of(job_.logs, &JobLog::deduplicated))
-      ranks = ranks_without(unpack_ranks(fmt::format("0-{}", std::max(victims.back(), stated_size() - 1))),
-                            victims);
+      ranks = ranks_without(ranks_below(std::max(victims.back(), stated_size())), victims);
     return 2 * ranks.size() <= victims.size() || stated_size() == 2 ? ranks : std::vector<int>();
   }
 

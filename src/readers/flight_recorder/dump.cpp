@@ -19,8 +19,7 @@ constexpr std::size_t kMaxGroupNameLength = 100;
 std::optional<int> rank_in_name(const std::string& file) {
   static const Regex kLastNumber(R"((\d+)[^\d/]*$)");
   const auto number = kLastNumber.search(file);
-  const auto rank = number ? parse_count((*number)[1]) : std::nullopt;
-  return rank < kMaxRanks ? rank : std::nullopt;
+  return number ? parse_rank_number((*number)[1]) : std::nullopt;
 }
 
 class DumpReader {

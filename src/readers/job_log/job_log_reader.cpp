@@ -60,7 +60,7 @@ void JobLogReader::read_torchrun_summary(std::string_view text) {
   // torchrun --standalone calls every host localhost.
   if (!(*field)[1].empty())
     summary_entry_ = {.host = (*field)[1].starts_with("localhost") ? "" : std::string((*field)[1])};
-  if (const auto rank = parse_count((*field)[2]); rank && *rank < kMaxRanks) summary_entry_.rank = rank;
+  if (const auto rank = parse_rank_number((*field)[2])) summary_entry_.rank = rank;
   if ((*field)[3].empty()) return;
   summary_entry_.pid = parse_count((*field)[3]);
   processes_.add_process(summary_entry_, kMaxRanks);

@@ -19,8 +19,7 @@ std::string_view first_group(const Regex& pattern, std::string_view text) {
 }
 
 std::optional<int> rank_in(const Regex& pattern, std::string_view text) {
-  const auto rank = parse_count(first_group(pattern, text));
-  return rank < kMaxRanks ? rank : std::nullopt;
+  return parse_rank_number(first_group(pattern, text));
 }
 
 std::optional<double> time_in(std::string_view text) {

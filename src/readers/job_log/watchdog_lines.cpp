@@ -33,8 +33,8 @@ std::optional<WatchdogLines::GroupTag> WatchdogLines::group_tag_in(std::string_v
       R"(\[(?:PG (?:ID )?(\d+)(?: PG GUID (\w+))? ?(?:\(([\w .:-]*)\))? ?)?Rank (\d+)\])");
   constexpr std::size_t kMaxNameLength = 64;
   const auto tag = kTag.search(text);
-  const auto rank = tag ? parse_count((*tag)[4]) : std::nullopt;
-  if (!rank || *rank >= kMaxRanks) return std::nullopt;
+  const auto rank = tag ? parse_rank_number((*tag)[4]) : std::nullopt;
+  if (!rank) return std::nullopt;
   return GroupTag{parse_count((*tag)[1]), std::string((*tag)[2].substr(0, kMaxNameLength)),
                   std::string((*tag)[3].substr(0, kMaxNameLength)), *rank};
 }
@@ -80,7 +80,7 @@ void WatchdogLines::read_timeout(const InputLine& line, const GroupTag& group, P
     const Bytes in = call.elements.value_or(0);
     const Bytes out = parse_bytes((*work)[4]).value_or(0);
     if (std::min(in, out) > 0 && in != out && std::max(in, out) % std::min(in, out) == 0)
-      wait.group_size = parse_ranks(fmt::format("{}", std::max(in, out) / std::min(in, out)));
+      wait.group_size = as_rank_count(static_cast<std::int64_t>(std::max(in, out) / std::min(in, out)));
     awaits_frames_ = &process;
   }
 }
@@ -117,11 +117,9 @@ void WatchdogLines::read_fingerprints(const InputLine& line, const Printer& prin
   constexpr std::size_t kMaxShapeLength = 64;
   std::string_view rest = line.text;
   for (auto print = kFingerprint.search(rest); print; print = kFingerprint.search(rest)) {
-    const auto rank = parse_count((*print)[1]);
+    const auto rank = parse_rank_number((*print)[1]);
     // The line starts with the printer's own call, and counts ranks within the group.
-    if (!rank || *rank >= kMaxRanks ||
-        (rest.size() == line.text.size() && printer.rank.value_or(*rank) != rank))
-      return;
+    if (!rank || (rest.size() == line.text.size() && printer.rank.value_or(*rank) != rank)) return;
     rest = text_after(rest, print->front());
     RecordedCall call{.sequence = parse_sequence((*print)[2]).value_or(0),
                       .operation = operation_name((*print)[3]),

@@ -38,8 +38,8 @@ void CommandHints::apply_to(RunDraft& draft, std::int64_t line) {
   label_registration(draft.run, words);
   if (const auto nodes = kNodes.search(command_)) {
     draft.run.nodes = parse_ranks((*nodes)[1]);
-    draft.listed_ranks = parse_ranks(
-        fmt::format("{}", std::int64_t{draft.run.nodes.value_or(0)} * parse_ranks((*nodes)[2]).value_or(0)));
+    draft.listed_ranks =
+        as_rank_count(std::int64_t{draft.run.nodes.value_or(0)} * parse_ranks((*nodes)[2]).value_or(0));
   }
   if (const auto processes = kProcesses.search(command_)) draft.listed_ranks = parse_ranks((*processes)[1]);
 }

@@ -7,6 +7,7 @@
 
 #include "hardware/gpus.hpp"
 #include "result/datatype.hpp"
+#include "util/rank_list.hpp"
 
 namespace commroof::readers {
 namespace {
@@ -62,7 +63,6 @@ std::pair<int, int> rank_range(Collective collective, const BusbwRatio& ratio, i
 
 std::vector<Candidate> candidates_for(const RunDraft& draft, std::optional<Collective> named,
                                       std::optional<int> ranks) {
-  constexpr int kMaxRanks = 1'000'000;
   const BusbwRatio ratio = ratio_of(draft.run.points);
   const std::optional<Bytes> shares = draft.columns.shares;
   std::vector<Candidate> candidates;

@@ -20,7 +20,7 @@ void describe_rccl_run(const Json& row, Run& run) {
   constexpr int kGpusOfAHost = 8;
   const std::int64_t processes = parse_ranks(text_at(row, "ranks")).value_or(row.contains("gpus") ? 1 : 0);
   const int gpus_each = parse_ranks(text_at(row, row.contains("gpus") ? "gpus" : "gpusPerRank")).value_or(1);
-  run.ranks = parse_ranks(fmt::format("{}", processes * gpus_each));
+  run.ranks = as_rank_count(processes * gpus_each);
   if (const auto nodes = parse_ranks(text_at(row, "nodes")); nodes > 1) {
     run.nodes = nodes;
   } else if (processes == 1 || (run.ranks && run.ranks <= kGpusOfAHost)) {

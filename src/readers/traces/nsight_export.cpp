@@ -129,7 +129,7 @@ class NsightReader {
       timeline::Group& group = process.group_named(call.facts.group = fmt::format("{:#x}", *id));
       const auto size = payload_field<std::int32_t>(blob, "No. of ranks");
       if (size && (name == "ncclCommCount" || name.starts_with("ncclCommInit")))
-        group.size = parse_ranks(std::to_string(*size));
+        group.size = as_rank_count(*size);
     }
     call.facts.collective = timeline::collective_in_name(name);
     if (!call.facts.collective) return;

@@ -1,7 +1,5 @@
 // The traces of torch.profiler: one JSON object, of which only the list of events is large.
 
-#include <numeric>
-
 #include "readers/formats.hpp"
 #include "readers/input/json_parser.hpp"
 #include "readers/traces/pytorch_recorder.hpp"
@@ -29,10 +27,8 @@ void add_process_group(const Json& config, timeline::Recording& recording) {
     if (rank.is_number_unsigned() && rank < kMaxRanks) ranks.push_back(rank.get<int>());
   }
   // Some versions list no ranks for a group of all.
-  if (ranks.empty() && group.size && group.size == recording.common.world_size) {
-    ranks.resize(static_cast<std::size_t>(*group.size));
-    std::iota(ranks.begin(), ranks.end(), 0);
-  }
+  if (ranks.empty() && group.size && group.size == recording.common.world_size)
+    ranks = ranks_below(*group.size);
   if (!ranks.empty()) group.members = pack_ranks(ranks);
 }
 
@@ -40,8 +36,7 @@ void add_header(const Json& header, const ParsedFile& file, timeline::Recording&
   timeline::Timeline& common = recording.common;
   const Json& distributed = member(header, "distributedInfo");
   common.world_size = parse_ranks(text_at(distributed, "world_size"));
-  if (const auto rank = parse_count(text_at(distributed, "rank")); rank < kMaxRanks)
-    common.identity.rank = rank;
+  common.identity.rank = parse_rank_number(text_at(distributed, "rank"));
   if (const auto host = name_at(header, "host_name")) common.identity.host = printable(*host);
   file.require_room(list_at(distributed, "pg_config").size(), kMaxGroupsPerFile, "process groups",
                     std::nullopt);
