@@ -122,12 +122,12 @@ Expectation over_gpu_links(const Result& result, const Run& run, const healthy::
 
 /// Names the NICs that would give this peak, so that the user may recognise theirs.
 std::string matching_nics(const Run& run) {
-  const auto peak = traits(run.collective.value()).point_to_point ? std::nullopt : summarize(run).peak;
+  if (traits(run.collective.value()).point_to_point) return "";
+  const double peak = peak_busbw(run);
   Strings matches;
   for (const int gigabits : {100, 200, 400}) {
     for (const int count : {1, 2, 4, 8}) {
-      const double share =
-          peak ? peak->busbw_gbs.value_or(0) / hardware::network_budget(count, gigabits).attainable_gbs : 0;
+      const double share = peak / hardware::network_budget(count, gigabits).attainable_gbs;
       if (share > 0.9 && share < 1.06 && count <= ranks_per_node(run).value_or(8))
         matches.push_back(fmt::format("{}x{}", count, gigabits));
     }

@@ -10,8 +10,10 @@ double usual_rate(const std::vector<double>& rates) {
   return rates.size() <= 3 ? std::ranges::max(rates) : stats::quantile(rates, 0.75);
 }
 
+bool is_gpu_pair(const Run& run) { return label_value(run, kPairLabel) == "gpus"; }
+
 Strings members_of(const Run& run) {
-  if (label_value(run, kPairLabel) != "gpus") {
+  if (!is_gpu_pair(run)) {
     Strings hosts = hosts_of(run);
     for (std::string& host : hosts) host = distinct_name_of(host, run);
     return hosts;

@@ -12,6 +12,9 @@ inline constexpr double kSlowShare = 0.85;
 /// Of three pairs it spoils two, and the best is taken.
 double usual_rate(const std::vector<double>& rates);
 
+/// Whether `run --pairs` measured it between two GPUs, and not between two hosts.
+bool is_gpu_pair(const Run& run);
+
 /// The GPUs of a pair of GPUs, and otherwise the run's hosts.
 Strings members_of(const Run& run);
 

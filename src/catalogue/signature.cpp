@@ -129,4 +129,8 @@ const Signature* find_signature(std::string_view name) {
   return row == kByName.end() ? nullptr : row->second;
 }
 
+const Signature* first_signature(const Strings& names) {
+  return names.empty() ? nullptr : find_signature(names.front());
+}
+
 }  // namespace commroof::catalogue

@@ -71,6 +71,8 @@ std::vector<Signature> parse_signatures(std::string_view toml_text);
 /// All rows in their order, so that comparing their addresses compares their precedence.
 const std::vector<Signature>& signatures();
 const Signature* find_signature(std::string_view name);
+/// The row of the first name. It is null if there are no names, or if that one is unknown.
+const Signature* first_signature(const Strings& names);
 
 /// The manual's page on the causes of failures, as Markdown.
 std::string render_causes_page();

@@ -60,8 +60,7 @@ void ParsedFile::note_unread(std::optional<std::int64_t> line, std::string_view 
 
 bool ParsedFile::has_job_evidence() const {
   const auto is_more_than_context = [](const LogMessage& message) {
-    const catalogue::Signature* const row =
-        message.signatures.empty() ? nullptr : catalogue::find_signature(message.signatures.front());
+    const catalogue::Signature* const row = catalogue::first_signature(message.signatures);
     return row != nullptr && row->role != catalogue::Role::context;
   };
   return has_progress(result) || std::ranges::any_of(result.job_logs, [&](const JobLog& log) {

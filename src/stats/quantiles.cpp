@@ -31,6 +31,12 @@ double quantile(std::vector<double> values, double probability) {
 
 double median(std::vector<double> values) { return quantile(std::move(values), 0.5); }
 
+double lower_median(std::vector<double> values) {
+  const auto middle = values.begin() + ((std::ssize(values) - 1) / 2);
+  std::ranges::nth_element(values, middle);
+  return *middle;
+}
+
 std::optional<Interval> median_interval(std::vector<double> values) {
   const std::size_t order = lower_order(values.size());
   if (order == 0) return std::nullopt;

@@ -9,6 +9,8 @@ namespace commroof::stats {
 /// Interpolates between order statistics. The values must not be empty.
 double quantile(std::vector<double> values, double probability);
 double median(std::vector<double> values);
+/// Of two middle values this is the lower, so it stays put even if half of the values are too high.
+double lower_median(std::vector<double> values);
 
 /// Over the items that have the figure.
 template <class Item, class Figure>

@@ -35,6 +35,11 @@ const CommKernel* find_comm_kernel(std::string_view name) {
   return rows.empty() ? nullptr : &comm_kernels().at(static_cast<std::size_t>(rows.front()));
 }
 
+bool is_nccl_kernel(std::string_view name) {
+  const CommKernel* const kernel = find_comm_kernel(name);
+  return kernel != nullptr && kernel->is_nccl;
+}
+
 std::optional<Collective> collective_in_name(std::string_view name) {
   // A word stands before the shorter ones that it contains.
   constexpr auto kWords = std::to_array<std::pair<std::string_view, Collective>>({

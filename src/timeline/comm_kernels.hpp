@@ -16,6 +16,7 @@ struct CommKernel {
 const std::vector<CommKernel>& comm_kernels();
 /// Gives null for a kernel that only computes.
 const CommKernel* find_comm_kernel(std::string_view name);
+bool is_nccl_kernel(std::string_view name);
 
 /// In any of PyTorch's spellings, such as _allgather_base or nccl:all_to_all.
 std::optional<Collective> collective_in_name(std::string_view name);

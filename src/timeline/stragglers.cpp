@@ -5,6 +5,7 @@
 #include <set>
 
 #include "stats/difference.hpp"
+#include "stats/quantiles.hpp"
 #include "timeline/kernel_times.hpp"
 
 namespace commroof::timeline {
@@ -14,13 +15,6 @@ constexpr std::size_t kRoundsWithoutSteps = 8;
 /// Shares of a round. Healthy GPUs of one kind differ by about as much.
 constexpr double kMinDelay = 0.03;
 constexpr double kMinCost = 0.02;
-
-/// The lower of two middle values, so that half of the ranks can be slow.
-double lower_median(std::vector<double> values) {
-  const auto middle = values.begin() + ((std::ssize(values) - 1) / 2);
-  std::ranges::nth_element(values, middle);
-  return *middle;
-}
 
 /// Compares the ranks of one stage.
 class PeerComparison {
@@ -37,10 +31,10 @@ class PeerComparison {
       std::vector<double> times;
       times.reserve(ranks_.size());
       for (const std::size_t rank : ranks_) times.push_back(splits[rank][round].own_us());
-      usual_us.push_back(lower_median(std::move(times)));
+      usual_us.push_back(stats::lower_median(std::move(times)));
       lengths.push_back(splits[typical_][round].total_us());
     }
-    round_us_ = job.timelines.front().has_clock() ? stats::mean(lengths) : lower_median(lengths);
+    round_us_ = job.timelines.front().has_clock() ? stats::mean(lengths) : stats::lower_median(lengths);
     for (const std::size_t rank : ranks_) {
       Peer& peer = peers_[rank];
       peer.kernels = KernelTimes(job, rank).against(typical_kernels);

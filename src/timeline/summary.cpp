@@ -89,12 +89,9 @@ std::set<std::size_t> ranks_to_draw(const TracedJob& summary) {
 void add_example_step(const MatchedJob& job, TracedJob& summary) {
   constexpr Nanos kSlices = 360;
   const std::set<std::size_t> ranks = ranks_to_draw(summary);
-  std::vector<double> sorted = summary.steps_us;
-  std::ranges::sort(sorted);
+  const std::vector<double>& lengths = summary.steps_us;
   const auto step = static_cast<std::size_t>(
-      sorted.empty()
-          ? 0
-          : std::ranges::find(summary.steps_us, sorted[(sorted.size() - 1) / 2]) - summary.steps_us.begin());
+      lengths.empty() ? 0 : std::ranges::find(lengths, stats::lower_median(lengths)) - lengths.begin());
   std::map<std::size_t, Nanos> start_by_clock;
   const auto own_time = [&](std::size_t rank) {
     return job.steps == 0 ? job.windows[rank] : job.timelines[rank].steps[step].time;

@@ -92,8 +92,7 @@ std::string stem_of(const std::string& file) {
 
 /// A rank can go on reporting the end of a job for many minutes, but it fails only once.
 bool starts_a_failure(const Incident& incident, const LogMessage& message) {
-  const catalogue::Signature* const first =
-      message.signatures.empty() ? nullptr : catalogue::find_signature(message.signatures.front());
+  const catalogue::Signature* const first = catalogue::first_signature(message.signatures);
   if (first == nullptr) return true;
   return first->kind != catalogue::Involvement::teardown &&
          (first->kind != catalogue::Involvement::wait || !incident.timeouts.empty());
@@ -108,9 +107,7 @@ bool is_of_the_kernel(const Incident& incident) {
 
 bool starts_with_own_exception(const Incident& incident) {
   const catalogue::Signature* const row =
-      incident.messages.empty() || incident.messages.front().signatures.empty()
-          ? nullptr
-          : catalogue::find_signature(incident.messages.front().signatures.front());
+      incident.messages.empty() ? nullptr : catalogue::first_signature(incident.messages.front().signatures);
   return row != nullptr && row->id == "application-error";
 }
 

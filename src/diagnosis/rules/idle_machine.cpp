@@ -35,7 +35,6 @@ Finding machine_slows_calls(const Result& result, const IdleComparison& comparis
 }
 
 Finding job_slows_calls(const TracedJob& job, const IdleComparison& comparison) {
-  constexpr double kMinShareOfStep = 0.03;
   Finding finding{
       .id = FindingId::slower_in_job,
       .message = fmt::format(

@@ -3,6 +3,7 @@
 #include <map>
 #include <utility>
 
+#include "analysis/pairs.hpp"
 #include "diagnosis/rules.hpp"
 #include "util/text.hpp"
 
@@ -17,8 +18,7 @@ struct GpusOfHost {
 /// Only a whole list of devices tells how many GPUs each host had.
 std::map<std::string, int> gpus_by_host(const Run& run) {
   std::map<std::string, int> counts;
-  if (run.medium != Medium::gpus || run.devices.empty() || label_value(run, kPairLabel) == "gpus")
-    return counts;
+  if (run.medium != Medium::gpus || run.devices.empty() || analysis::is_gpu_pair(run)) return counts;
   if (std::cmp_equal(run.devices.size(), run.ranks.value_or(0))) {
     for (const Device& device : run.devices) ++counts[device.host];
   } else if (run.nodes == 1 && run.ranks && hosts_of(run).size() == 1) {

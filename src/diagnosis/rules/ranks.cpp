@@ -1,18 +1,18 @@
 #include <algorithm>
 
 #include "diagnosis/rules.hpp"
+#include "stats/quantiles.hpp"
 #include "util/text.hpp"
 
 namespace commroof::diagnosis::rules {
 namespace {
 
-/// Of two middle values this is the lower, so that a straggler among two ranks is not compared with itself.
+/// This takes the lower median, so that a straggler among two ranks is not compared with itself.
 template <class Figure>
-double lower_median(const std::vector<RankTime>& times, Figure figure) {
+double usual_time(const std::vector<RankTime>& times, Figure figure) {
   std::vector<double> values;
   std::ranges::transform(times, std::back_inserter(values), figure);
-  std::ranges::sort(values);
-  return values[(values.size() - 1) / 2];
+  return stats::lower_median(std::move(values));
 }
 
 std::string name_stragglers(const Run& run, std::vector<int> ranks) {
@@ -31,7 +31,7 @@ std::optional<Finding> finishes_late(const Run& run) {
   // In these collectives the ranks do different amounts of work.
   if (!run.collective || traits(*run.collective).is_rooted() || run.collective == Collective::hypercube)
     return std::nullopt;
-  const double usual = lower_median(run.rank_times, &RankTime::time_us);
+  const double usual = usual_time(run.rank_times, &RankTime::time_us);
   std::vector<int> late;
   for (const RankTime& time : run.rank_times) {
     if (time.fastest_us > (1.15 * usual) + 20) late.push_back(time.rank);
@@ -50,7 +50,7 @@ std::optional<Finding> finishes_late(const Run& run) {
 
 std::optional<Finding> starts_late(const Run& run) {
   const auto enqueue = [](const RankTime& time) { return time.enqueue_us.value_or(0); };
-  const double usual = lower_median(run.rank_times, enqueue);
+  const double usual = usual_time(run.rank_times, enqueue);
   std::vector<int> late;
   for (const RankTime& time : run.rank_times) {
     if (enqueue(time) > (3 * usual) + 20) late.push_back(time.rank);

@@ -99,7 +99,7 @@ std::string describe_slow_members(const Strings& suspects, const std::vector<dou
 }
 
 void add_advice(Finding& finding, const Run& run, double usual, PeerMeasure measure) {
-  const bool of_gpus = label_value(run, kPairLabel) == "gpus";
+  const bool of_gpus = analysis::is_gpu_pair(run);
   finding.expected =
       measure == PeerMeasure::latency
           ? fmt::format("about {}, as in the faster quarter of these runs", format_time(1 / usual))
@@ -136,8 +136,7 @@ double slowest_healthy_latency_rate(const std::vector<double>& rates, double usu
 /// Among runs of one configuration, this finds the hosts that are in slow runs and in no fast one.
 Findings find_slow_hosts(const std::vector<TimedHosts>& runs, PeerMeasure measure) {
   const Run& example = runs.front().subject->run;
-  const auto pair_kind = label_value(example, kPairLabel);
-  const bool of_gpus = pair_kind == "gpus";
+  const bool of_gpus = analysis::is_gpu_pair(example);
   std::vector<double> rates;
   std::ranges::transform(runs, std::back_inserter(rates), &TimedHosts::rate);
   const double usual = analysis::usual_rate(rates);
@@ -177,7 +176,7 @@ Findings find_slow_hosts(const std::vector<TimedHosts>& runs, PeerMeasure measur
   }
 
   Findings findings;
-  if (pair_kind && !slow.empty() && measure == PeerMeasure::bandwidth)
+  if (label_value(example, kPairLabel) && !slow.empty() && measure == PeerMeasure::bandwidth)
     findings.push_back(lone_slow_pairs(slow, usual, of_gpus));
   if (suspects.empty()) return findings;
   finding.message = describe_slow_members(suspects, shares, measure, of_gpus);

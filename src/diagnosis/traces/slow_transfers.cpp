@@ -41,7 +41,6 @@ std::string remedy_for_slow_transfer(const TracedTransfer& transfer, const Trans
 }  // namespace
 
 Findings find_slow_transfers(const TracedJob& job, const TransferHealths& healths) {
-  constexpr double kMinShareOfStep = 0.03;
   constexpr std::size_t kMaxEvidence = 4;
   const auto is_costly = [&](TransferHealth::State state) {
     return cost_of_slow_transfers(job, healths, state) > kMinShareOfStep * job.step_us;

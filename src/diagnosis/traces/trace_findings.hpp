@@ -9,6 +9,9 @@ namespace commroof::diagnosis {
 
 using TransferHealths = std::vector<analysis::TransferHealth>;
 
+/// Slow transfers matter if they cost more than this share of a step.
+inline constexpr double kMinShareOfStep = 0.03;
+
 /// Gives one finding for each cause of delay.
 Findings find_late_ranks(const TracedJob& job);
 Findings find_slow_transfers(const TracedJob& job, const TransferHealths& healths);

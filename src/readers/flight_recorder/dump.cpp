@@ -5,6 +5,7 @@
 
 #include "readers/flight_recorder/dump_entries.hpp"
 #include "readers/formats.hpp"
+#include "readers/job_log/call_names.hpp"
 #include "util/rank_list.hpp"
 #include "util/regex.hpp"
 #include "util/secrets.hpp"
@@ -108,7 +109,7 @@ class DumpReader {
     for (std::size_t i = 0; i + 1 < std::min(pairs.size(), 2 * kMaxGroupsPerDump); i += 2) {
       const auto counter = [&](std::string_view key) {
         return std::clamp<std::int64_t>(data_.integer(data_.field(pairs[i + 1], key)).value_or(0), 0,
-                                        std::int64_t{1} << 53U);
+                                        kMaxSequence);
       };
       if (const auto id = data_.integer(pairs[i]))
         status_by_id_[*id] = {counter("last_enqueued_collective"), counter("last_completed_collective")};

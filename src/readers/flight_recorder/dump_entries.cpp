@@ -25,7 +25,6 @@ std::span<const PlainData::Value> first_items(const PlainData& data, PlainData::
 }  // namespace
 
 void DumpEntries::add(PlainData::Value entry, std::int64_t order) {
-  constexpr std::int64_t kMaxSequence = std::int64_t{1} << 53U;
   const auto number = [&](std::string_view key) {
     return std::clamp<std::int64_t>(data_.integer(data_.field(entry, key)).value_or(0), 0, kMaxSequence);
   };

@@ -1,9 +1,13 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
 
 namespace commroof::readers {
+
+/// A limit on the sequence numbers of calls, so that no arithmetic on them overflows.
+inline constexpr std::int64_t kMaxSequence = std::int64_t{1} << 53U;
 
 /// Gives one name to all spellings of an operation, such as nccl:_all_gather_base, _ALLGATHER_BASE and
 /// AllGather.

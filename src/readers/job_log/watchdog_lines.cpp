@@ -12,7 +12,6 @@ namespace {
 /// PyTorch prints -1 before the first call.
 std::optional<std::int64_t> parse_sequence(std::string_view text) {
   const auto number = parse_integer(text);
-  constexpr std::int64_t kMaxSequence = std::int64_t{1} << 53U;
   return number && *number < kMaxSequence ? std::optional(std::max<std::int64_t>(*number, 0)) : std::nullopt;
 }
 

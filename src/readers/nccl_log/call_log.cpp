@@ -4,6 +4,7 @@
 
 #include "readers/job_log/call_names.hpp"
 #include "readers/parsed_file.hpp"
+#include "result/datatype.hpp"
 #include "util/regex.hpp"
 
 namespace commroof::readers {
@@ -15,10 +16,8 @@ constexpr std::size_t kMaxLoggedMembers = 1'000'000;
 
 /// `arguments` is, for example, "count 8 datatype 7 op 0 root 0".
 RecordedCall kind_of_call(std::string_view name, std::string_view arguments) {
-  constexpr std::array<std::string_view, 12> kTypes{"int8",   "uint8",    "int32",  "uint32",
-                                                    "int64",  "uint64",   "half",   "float",
-                                                    "double", "bfloat16", "f8e4m3", "f8e5m2"};
-  constexpr std::array<std::string_view, 5> kReductions{"sum", "prod", "max", "min", "avg"};
+  constexpr auto kTypes = names_of(Datatype{});
+  constexpr auto kReductions = names_of(Reduction{});
   RecordedCall call{.operation = operation_name(name)};
   const auto words = split_words(arguments);
   if (words.size() != 8) return call;
@@ -26,7 +25,7 @@ RecordedCall kind_of_call(std::string_view name, std::string_view arguments) {
   const auto reduction = static_cast<std::size_t>(parse_count(words[5]).value_or(kReductions.size()));
   Strings parts{std::string(type < kTypes.size() ? kTypes.at(type) : "another type")};
   // The number of a custom reduction differs between ranks.
-  if (contains(call.operation, "reduce") && reduction < kReductions.size())
+  if (contains(call.operation, "reduce") && reduction <= static_cast<std::size_t>(Reduction::avg))
     parts.emplace_back(kReductions.at(reduction));
   if (!call.operation.starts_with("all_") && call.operation != "reduce_scatter")
     parts.push_back(fmt::format("root {}", parse_count(words[7]).value_or(0)));

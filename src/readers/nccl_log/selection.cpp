@@ -9,14 +9,12 @@ namespace {
 
 using Words = std::span<const std::string_view>;
 
-constexpr std::array<std::string_view, 7> kAlgorithms{
-    "TREE", "RING", "COLLNET_DIRECT", "COLLNET_CHAIN", "NVLS", "NVLS_TREE", "PAT"};
-constexpr std::array<std::string_view, 3> kProtocols{"LL", "LL128", "SIMPLE"};
 constexpr std::int64_t kMaxLoggedChannels = 1024;
 
+/// Older versions of NCCL log a number in place of the name.
 std::string name_or_id(std::string_view word, Words names) {
   const auto id = static_cast<std::size_t>(parse_integer(word).value_or(-1));
-  return std::string(id < names.size() ? names[id] : word);
+  return id < names.size() ? uppercase(names[id]) : std::string(word);
 }
 
 std::optional<int> as_channel_count(std::optional<std::int64_t> count) {
@@ -37,8 +35,8 @@ std::optional<int> parse_channel_range(std::string_view word) {
 /// A word counts only if another follows it, since a log can be cut anywhere.
 std::optional<Choice> parse_choice(Words words) {
   if (words.size() >= 5 && words[0] == "Algo" && words[2] == "proto") {
-    return Choice{name_or_id(words[1], kAlgorithms), name_or_id(words[3], kProtocols),
-                  parse_channel_range(words[4])};
+    return Choice{name_or_id(words[1], names_of(TunerAlgorithm{})),
+                  name_or_id(words[3], names_of(Protocol{})), parse_channel_range(words[4])};
   }
   if (words.size() >= 5 && words[0] == "Kernel" && words[2] == "nchannels") {
     return Choice{.algorithm = std::string(words[1]), .channels = as_channel_count(parse_integer(words[3]))};

@@ -123,7 +123,6 @@ class NsightReader {
   /// Within a group of calls, NCCL launches the kernel only after their ranges have ended.
   void add_range_of_nccl(std::string_view name, timeline::HostCall call, std::string_view blob,
                          timeline::Recording& process) const {
-    constexpr Bytes kMaxMessageBytes = 1024 * kGiB;
     if (const auto id = payload_field<std::uint64_t>(blob, "NCCL communicator ID")) {
       file_.require_room(process.common.groups.size(), kMaxGroupsPerFile, "process groups", std::nullopt);
       timeline::Group& group = process.group_named(call.facts.group = fmt::format("{:#x}", *id));

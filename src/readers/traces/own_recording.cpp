@@ -101,11 +101,8 @@ class RecordingReader {
 
   void finish() {
     const bool has_kernels = !recording_.gpus.empty();
-    const auto is_of_nccl = [](const std::string& name) {
-      const timeline::CommKernel* const kernel = timeline::find_comm_kernel(name);
-      return kernel != nullptr && kernel->is_nccl;
-    };
-    if (calls_.communicators.empty() && std::ranges::any_of(recording_.common.names, is_of_nccl) &&
+    if (calls_.communicators.empty() &&
+        std::ranges::any_of(recording_.common.names, timeline::is_nccl_kernel) &&
         std::ranges::count(recording_.common.identity.gaps, recorder::Gap::other_plugin) == 0)
       add_gap(recorder::Gap::no_plugin);
     if (has_two_ranks_on_a_gpu()) {
@@ -228,7 +225,6 @@ class RecordingReader {
   }
 
   RecordedCall call_in(LineWords& words) const {
-    constexpr Bytes kMaxMessageBytes = 1024 * kGiB;
     const auto datatype_in = [&] {
       const std::string name = lowercase(words.word());
       return find_datatype(name.starts_with("nccl") ? name.substr(4) : name);

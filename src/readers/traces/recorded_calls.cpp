@@ -103,10 +103,7 @@ class CapturedGraphs {
 
 void RecordedCalls::attach_to_kernels(timeline::Recording& recording) const {
   std::vector<bool> is_nccl;
-  for (const std::string& name : recording.common.names) {
-    const timeline::CommKernel* const kernel = timeline::find_comm_kernel(name);
-    is_nccl.push_back(kernel != nullptr && kernel->is_nccl);
-  }
+  std::ranges::transform(recording.common.names, std::back_inserter(is_nccl), timeline::is_nccl_kernel);
   const auto by_launch = calls_by_launch(*this, recording);
   const CapturedGraphs graphs(captured);
   for (auto& [device, gpu] : recording.gpus) {

@@ -10,6 +10,7 @@ namespace commroof::readers {
 inline constexpr std::size_t kMaxEventsPerFile = 50'000'000;
 inline constexpr std::size_t kMaxGpusPerFile = 256;
 inline constexpr std::size_t kMaxGroupsPerFile = 100'000;
+inline constexpr Bytes kMaxMessageBytes = 1024 * kGiB;
 
 /// What the name of a range that PyTorch puts around a call says, as in "nccl:send 0->1".
 timeline::CallFacts facts_in_range_name(std::string_view name);
