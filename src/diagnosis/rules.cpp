@@ -83,7 +83,7 @@ Quote Subject::peak_row() const {
   const Point& peak = summary.peak.value();
   std::string what = collective_name();
   if (label_value(run, kPairLabel)) what += " between " + join_in_prose(analysis::members_of(run));
-  return {{run.source ? run.source->file : "", peak.line},
+  return {source_of(peak),
           fmt::format("{}{} peaks at {} of {} at {}{}", what,
                       run.launch == Launch::graph ? " with CUDA graphs" : "",
                       peak.busbw_gbs ? "a busbw" : "an algbw",

@@ -22,6 +22,9 @@ struct Subject {
   bool has_latency_bar = false;
 
   [[nodiscard]] std::size_t index() const { return static_cast<std::size_t>(&run - result.runs.data()); }
+  [[nodiscard]] Source source() const { return run.source.value_or(Source{}); }
+  [[nodiscard]] Source source_of(const Point& point) const { return {source().file, point.line}; }
+
   /// Records that the finding is about this run.
   void add_to(Finding& finding);
   /// Whether it is a whole sweep over real links, in a configuration that is meant to be fast.

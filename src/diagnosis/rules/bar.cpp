@@ -34,7 +34,7 @@ std::string describe_requirement(const BarCheck& check) {
 }
 
 Quote quote_check(const Subject& subject, const BarCheck& check) {
-  const Source source = subject.run.source.value_or(Source{});
+  const Source source = subject.source();
   if (!check.measured) {
     return {source, fmt::format("{}{} has no {}", subject.collective_name(), subject.on_its_host(),
                                 check.is_latency ? "size of 64 KiB or less" : "busbw")};
@@ -195,7 +195,7 @@ class BarJudge {
       checks = checks_against(*times, run, diagnosis_.bar.tolerance);
     if (checks.empty()) {
       add(unchecked_, subject,
-          {run.source.value_or(Source{}),
+          {subject.source(),
            fmt::format("the reference has no {}{} with any of these sizes{}", shape_for_reference(run),
                        gpu.empty() ? "" : fmt::format(", on {} GPUs", gpu), subject.on_its_host())});
     }

@@ -104,7 +104,7 @@ std::optional<Finding> high_latency(const Subject& subject) {
                  .level = Level::warning,
                  .message = fmt::format("Small messages take {:.1f} times as long as on healthy hardware.",
                                         floor_us / healthy->typical_us),
-                 .evidence = {{{subject.peak_row().source.file, analysis::curve_of(subject.run).front().line},
+                 .evidence = {{subject.source_of(analysis::curve_of(subject.run).front()),
                                fmt::format("{} of up to {} takes {}{}", subject.collective_name(),
                                            format_size(analysis::kDefaultFloorLimit), format_time(floor_us),
                                            subject.on_its_host())}},

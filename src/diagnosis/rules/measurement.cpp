@@ -60,7 +60,7 @@ std::optional<Finding> wrong_results(const Subject& subject) {
       if (is_wrong(point)) sizes.push_back(point.bytes);
     }
     finding.evidence.push_back(
-        {{run.source ? run.source->file : "", first->line},
+        {subject.source_of(*first),
          fmt::format("{} (this run has {})", where, counted(sizes.size(), "wrong result"))});
   }
   if (footer != nullptr) finding.evidence.push_back(footer->quote);
@@ -83,9 +83,8 @@ std::optional<Finding> single_rank(const Subject& subject) {
                     ? "Run make clean, build with MPI=1 on every node, and launch with that same MPI."
                     : "Use several GPUs with -g, or start one process per GPU from a build with MPI=1.",
       .confirm = "ldd all_reduce_perf | grep libmpi"};
-  finding.evidence.push_back(copies != nullptr
-                                 ? copies->quote
-                                 : Quote{subject.run.source.value_or(Source{}), "this run has one rank"});
+  finding.evidence.push_back(copies != nullptr ? copies->quote
+                                               : Quote{subject.source(), "this run has one rank"});
   return finding;
 }
 
@@ -161,7 +160,7 @@ std::optional<Finding> symmetric_unproven(const Subject& subject) {
                                  ? " With several ranks in one process, this version never uses them for "
                                    "small messages, so the latency of small messages says nothing about them."
                                  : ""),
-      .evidence = {{run.source.value_or(Source{}), "reg=2"}},
+      .evidence = {{subject.source(), "reg=2"}},
       .confirm =
           "NCCL_DEBUG=INFO NCCL_DEBUG_SUBSYS=TUNING all_reduce_perf -R 2 -b 1K -e 16M -f 4 | grep Symmetric"};
 }

@@ -48,8 +48,8 @@ std::optional<Finding> fewer_gpus_than_peers(const std::map<std::string, GpusOfH
     finding.hosts.push_back(name);
     for (Subject* subject : gpus.runs) subject->add_to(finding);
     if (finding.evidence.size() < kMaxHostsQuoted) {
-      finding.evidence.push_back({gpus.runs.front()->run.source.value_or(Source{}),
-                                  fmt::format("{} ran with {}", name, counted(gpus.count, "GPU"))});
+      finding.evidence.push_back(
+          {gpus.runs.front()->source(), fmt::format("{} ran with {}", name, counted(gpus.count, "GPU"))});
     }
   }
   if (finding.hosts.empty()) return std::nullopt;

@@ -88,7 +88,7 @@ std::optional<Finding> launch_bound_by_one_thread(const Subject& subject) {
       .message = fmt::format("One thread launches on {} GPUs in turn, so the times of small messages "
                              "probably show the CPU's launch overhead, not the GPUs or links.",
                              *run.gpus_per_thread),
-      .evidence = {{run.source.value_or(Source{}),
+      .evidence = {{subject.source(),
                     fmt::format("small messages take {}", format_time(*subject.summary.floor_us))}},
       .expected = std::move(expected),
       .remedy =

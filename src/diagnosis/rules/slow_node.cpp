@@ -67,12 +67,12 @@ Finding lone_slow_pairs(const TimedRuns& slow, double usual, bool of_gpus) {
 
 Quote quote_slow_run(const TimedHosts& run, const std::string& suspect, double usual, PeerMeasure measure) {
   const Subject& subject = *run.subject;
-  const Source source = subject.run.source.value_or(Source{});
   if (measure == PeerMeasure::latency) {
-    return {source, fmt::format("with {}, small messages of {} take {}, {:.1f} times the usual", suspect,
-                                subject.collective_name(), format_time(1 / run.rate), usual / run.rate)};
+    return {subject.source(),
+            fmt::format("with {}, small messages of {} take {}, {:.1f} times the usual", suspect,
+                        subject.collective_name(), format_time(1 / run.rate), usual / run.rate)};
   }
-  return {{source.file, subject.summary.peak.value().line},
+  return {subject.source_of(subject.summary.peak.value()),
           fmt::format("with {}, {} reaches {} of the usual bandwidth", suspect, subject.collective_name(),
                       format_percent(run.rate / usual))};
 }

@@ -39,7 +39,7 @@ AffectedRun affected_sizes(const Subject& subject, const SlowSizes& range) {
 
 Quote quote_slowest(const Subject& subject, const SlowSizes& range, std::string_view reference) {
   const SlowSize slowest = std::ranges::max(range, {}, &SlowSize::factor);
-  return {{subject.peak_row().source.file, slowest.point->line},
+  return {subject.source_of(*slowest.point),
           fmt::format("{} of {} takes {}, {:.1f} times as long as {}", subject.collective_name(),
                       format_size(slowest.point->bytes), format_time(slowest.point->time_us), slowest.factor,
                       reference)};
