@@ -13,7 +13,8 @@ std::vector<Quote> warnings_of(const Run& run, WarningSeverity severity) {
   return quotes;
 }
 
-bool has_finished(const Run& run) {
+/// Whether the run is known to have reached its end, so that nothing in its log can have been fatal.
+static bool has_finished(const Run& run) {
   const bool has_footer = find_clue(run.clues, Clue::Kind::passed_checks) != nullptr ||
                           find_clue(run.clues, Clue::Kind::failed_checks) != nullptr;
   return run.complete && !run.points.empty() && (has_footer || !run.tool);

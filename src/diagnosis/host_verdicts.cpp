@@ -15,7 +15,7 @@ using HostOutcome = HostVerdict::Outcome;
 
 Strings named_hosts_of(const Run& run) {
   Strings hosts = hosts_of(run);
-  std::erase_if(hosts, [](const std::string& host) { return host.empty() || host == kLocalHost; });
+  std::erase(hosts, kLocalHost);
   return hosts;
 }
 

@@ -12,7 +12,7 @@ static Strings alarms_in(const Findings& findings) {
   for (const Finding& finding : findings) {
     // Without a remedy, it only lists the consequences of the findings before it.
     const bool is_consequence = finding.id == FindingId::run_aborted && !finding.remedy;
-    if (finding.level != Level::info && !is_consequence) add_unique(alarms, std::string(id_of(finding)));
+    if (finding.level != Level::info && !is_consequence) add_unique(alarms, id_of(finding));
   }
   if (!alarms.empty() && !findings.front().ranks.empty())
     alarms.front() += fmt::format(" ({})", describe_numbers("rank", findings.front().ranks));
@@ -27,7 +27,7 @@ static std::optional<Verdict> verdict_on_traces(const Findings& findings) {
   for (const Finding& finding : findings) {
     if (finding.level != Level::info && !finding.headline) return std::nullopt;
     if (finding.headline) (finding.level == Level::info ? jobs : faults).push_back(*finding.headline);
-    if (finding.level != Level::info) add_unique(ids, std::string(id_of(finding)));
+    if (finding.level != Level::info) add_unique(ids, id_of(finding));
   }
   if (jobs.empty()) return std::nullopt;
   if (!faults.empty()) {
@@ -61,7 +61,7 @@ static std::optional<Verdict> verdict_on_servers(const Findings& findings) {
   if (const Strings alarms = alarms_in(others); !alarms.empty())
     sentences.push_back(fmt::format("Not normal: {}.", join(alarms, ", ")));
   Strings ids;
-  for (const Finding& wall : walls) add_unique(ids, std::string(id_of(wall)));
+  for (const Finding& wall : walls) add_unique(ids, id_of(wall));
   sentences.push_back(walls.size() == 1 ? walls.front().headline.value()
                                         : fmt::format("Several results show a wall: {}.", join(ids, ", ")));
   for (const Finding& finding : others) {

@@ -1,7 +1,5 @@
 #include "healthy/cluster.hpp"
 
-#include <algorithm>
-
 #include "healthy/model.hpp"
 #include "util/error.hpp"
 

@@ -9,12 +9,6 @@ namespace commroof::stats {
 struct StoppingRule {
   double precision = 0.01;  ///< The interval's whole width over the median.
   double budget_s = 0.5;
-  /// Short operations drift between processes by far more than the interval, so more would be false
-  /// precision.
-  double max_operations = 1500;
-  /// Slow operations get this many samples to tighten, however long they take: 12 is the fewest whose
-  /// interval leaves out two outliers on each side.
-  std::size_t min_samples = 12;
 
   /// Samples are in seconds per operation. The answer depends on them alone, so ranks decide alike.
   [[nodiscard]] bool is_met(const std::vector<double>& samples, int operations_per_sample) const;

@@ -1,6 +1,7 @@
 #include "timeline/recording.hpp"
 
 #include <algorithm>
+#include <numeric>
 
 #include "timeline/call_collector.hpp"
 #include "timeline/comm_kernels.hpp"
@@ -16,7 +17,7 @@ constexpr Nanos kMaxDistance = Nanos{24} * 3600 * 1'000'000 * kMicrosecond;
 
 std::vector<std::size_t> order_of_starts(const std::vector<GpuEvent>& events) {
   std::vector<std::size_t> order(events.size());
-  for (std::size_t i = 0; i < order.size(); ++i) order[i] = i;
+  std::iota(order.begin(), order.end(), std::size_t{0});
   std::ranges::stable_sort(order, {}, [&](std::size_t index) { return events[index].time.start; });
   return order;
 }

@@ -122,7 +122,8 @@ bool needs_all_ranks(const RecordedCall& call) {
          call.operation == "barrier";
 }
 
-bool is_same_call(const RecordedCall& a, const RecordedCall& b) {
+/// The arguments count only if both calls have them.
+static bool is_same_call(const RecordedCall& a, const RecordedCall& b) {
   const auto agree = [](const auto& one, const auto& other) { return !one || !other || one == other; };
   return a.operation.empty() || b.operation.empty() ||
          (a.operation == b.operation && agree(a.elements, b.elements) && agree(a.arguments, b.arguments));

@@ -39,8 +39,6 @@ struct JobState {
 
 /// Whether no rank can finish it before all have entered it. The root of a broadcast can.
 bool needs_all_ranks(const RecordedCall& call);
-/// The arguments count only if both calls have them.
-bool is_same_call(const RecordedCall& a, const RecordedCall& b);
 /// Adds a rank to those at the same call of the same group, or else to the end of the list.
 void add_to_calls(std::vector<RanksAtCall>& calls, const RanksAtCall& one);
 

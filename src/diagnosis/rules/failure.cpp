@@ -92,8 +92,7 @@ void add_to_runs(Finding& finding, const FailedJob& job, Diagnosis& diagnosis) {
     subject.add_to(finding);
     subject.has_cause = true;
     const Run& run = subject.run;
-    if (finding.hosts.empty() && hosts_of(run).size() == 1 && !hosts_of(run).front().empty())
-      finding.hosts = hosts_of(run);
+    if (finding.hosts.empty() && hosts_of(run).size() == 1) finding.hosts = hosts_of(run);
     if (!finding.confirm && finding.remedy && is_from_nccl_tests(run) && run.medium != Medium::host_memory)
       finding.confirm = kDebugRun;
   }

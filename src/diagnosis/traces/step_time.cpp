@@ -1,4 +1,3 @@
-#include <algorithm>
 
 #include "diagnosis/traces/trace_findings.hpp"
 

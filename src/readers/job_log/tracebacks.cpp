@@ -1,5 +1,6 @@
 #include "readers/job_log/tracebacks.hpp"
 
+#include "readers/job_log/call_names.hpp"
 #include "readers/job_log/line_origin.hpp"
 #include "util/regex.hpp"
 

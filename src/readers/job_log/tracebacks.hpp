@@ -4,7 +4,6 @@
 
 #include "catalogue/signature.hpp"
 #include "readers/input/input_file.hpp"
-#include "readers/job_log/call_names.hpp"
 
 namespace commroof::readers {
 

@@ -114,8 +114,8 @@ class PerftestReader final : public LineReader {
   bool read_title(PerftestStream& stream, const std::string& tag, const InputLine& line) {
     static const Regex kTitle(R"((RDMA_\w+|Send|Atomic \w+)( \w+){0,3} (BW|Latency) Test)");
     const auto title = kTitle.search(line.text);
-    // A server and a client in one terminal both print the title before either prints a row.
     if (!title) return false;
+    // A server and a client in one terminal both print the title before either prints a row.
     const bool is_repeated =
         stream.test && !stream.columns && stream.test->name == (*title)[0] && stream.connection.empty();
     if (!is_repeated) open(stream, tag, (*title)[0], line.number);

@@ -1,6 +1,7 @@
 // Finds where the ranks of a communicator part ways in their logged calls.
 
 #include <algorithm>
+#include <map>
 #include <set>
 #include <span>
 #include <utility>

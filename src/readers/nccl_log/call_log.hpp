@@ -1,7 +1,6 @@
 #pragma once
 
 #include <deque>
-#include <map>
 #include <unordered_map>
 
 #include "readers/input/input_file.hpp"

@@ -227,7 +227,6 @@ class SizeTableReader final : public LineReader {
     draft.run.collective = find_collective(identity[0]);
     draft.run.ranks = parse_ranks(identity[1]);
     draft.run.nodes = parse_ranks(identity[2]);
-    draft.run.complete = true;
     if (!series.empty()) set_label(draft.run, {"column", series});
     return *(run_of(series) = &draft);
   }
