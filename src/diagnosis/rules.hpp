@@ -53,7 +53,7 @@ struct Diagnosis {
   std::vector<Subject> subjects;                                   ///< One for each run.
   std::vector<std::vector<analysis::TransferHealth>> transfers{};  ///< One list for each traced job.
   bool has_job_finding = false;                                    ///< A job crashed or hung, or may have.
-  /// Those that such findings quote.
+  /// The file and the number of each line that the findings on a crash or a hang quote.
   std::set<std::pair<std::string, std::optional<std::int64_t>>> explained_lines{};
   bool has_slow_machine = false;  ///< A job's calls are slow on the idle machine too.
 };

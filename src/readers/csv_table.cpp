@@ -28,7 +28,7 @@ static Strings split_csv(std::string_view line, char separator) {
 
 bool CsvTable::read_line(const InputLine& line) {
   if (read_header(line)) return true;
-  // Our own tables of either kind start with this column.
+  // commroof's own tables of either kind start with this column.
   if (line.text.starts_with("run,") || line.text.starts_with("```")) {
     flush_rows();
     columns_.clear();

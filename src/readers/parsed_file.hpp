@@ -75,7 +75,7 @@ class ParsedFile {
   CallLog calls;
   timeline::Timelines timelines;
   CommandHints commands;
-  /// Those on which a parallel shell's command failed, with the line.
+  /// The hosts on which a parallel shell's command failed, each with the line that says so.
   std::map<std::string, std::int64_t> failed_hosts;
   std::int64_t last_line = 0;              ///< The last one that is not blank.
   bool is_job_output = false;              ///< It is empty, but reads like the log of a job.

@@ -1,4 +1,4 @@
-// The reference study's eager and graph times of torch.distributed.all_reduce, which works in place.
+// tp_latency.json has the eager and graph times of torch.distributed.all_reduce, which works in place.
 
 #include "readers/formats.hpp"
 #include "readers/input/json_parser.hpp"

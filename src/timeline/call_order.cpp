@@ -55,7 +55,7 @@ Pairing pairing_at(const Lane& a, const Lane& b, std::ptrdiff_t shift) {
 
 /// How much the gap between the ends changes over the whole of two lanes. Calls that are far apart show the
 /// jitter of the job's steps unless they are paired rightly. The sum stops once it is above `limit`.
-double unsteadiness_at(const Lane& a, const Lane& b, std::ptrdiff_t shift, double limit) {
+double jitter_at(const Lane& a, const Lane& b, std::ptrdiff_t shift, double limit) {
   constexpr std::ptrdiff_t kSamples = 127;
   constexpr double kOtherCallUs = 1000;
   const std::ptrdiff_t first = std::max<std::ptrdiff_t>(0, -shift);
@@ -85,12 +85,12 @@ std::ptrdiff_t shift_by_wall_clock(const Lane& a, const Lane& b) {
   const std::ptrdiff_t nearest =
       std::ranges::min(std::views::iota(std::ptrdiff_t{0}, b.size()), {}, distance);
   std::ptrdiff_t best = nearest - middle;
-  double least = unsteadiness_at(a, b, best, HUGE_VAL);
+  double least = jitter_at(a, b, best, HUGE_VAL);
   for (std::ptrdiff_t change = 1; change <= std::min(kMaxShift, b.size()); ++change) {
     for (const std::ptrdiff_t shift : {nearest - middle + change, nearest - middle - change}) {
       // A shift that the clocks make less likely must be clearly better.
       const double limit = least * 0.75;
-      if (const double other = unsteadiness_at(a, b, shift, limit); other < limit)
+      if (const double other = jitter_at(a, b, shift, limit); other < limit)
         std::tie(best, least) = std::pair(shift, other);
     }
   }

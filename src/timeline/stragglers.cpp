@@ -148,10 +148,10 @@ class PeerComparison {
     const double compute_us = peer.spared_us + more(rank, &TimeSplit::all_compute_us);
     straggler.more_idle_us = std::max(idle_us, 0.0) / periods;
     straggler.more_compute_us = std::max(compute_us, 0.0) / periods;
-    const double telling_us = std::min(cost_us / 3, kMinDelay * round_us_ * static_cast<double>(rounds_));
-    if (compute_us >= telling_us) straggler.cause = DelayCause::gpu;
+    const double significant_us = std::min(cost_us / 3, kMinDelay * round_us_ * static_cast<double>(rounds_));
+    if (compute_us >= significant_us) straggler.cause = DelayCause::gpu;
     // A late rank runs its kernels in other company, which can slow them. No slow GPU makes its CPU late.
-    if (idle_us >= std::max(telling_us, compute_us / 2)) straggler.cause = DelayCause::host;
+    if (idle_us >= std::max(significant_us, compute_us / 2)) straggler.cause = DelayCause::host;
     straggler.more_copy_us = std::min(peer.kernels.more_copy_us / periods, straggler.more_compute_us);
     straggler.kernel_slowdown = peer.kernels.slowdown;
     straggler.extra_kernels_us = peer.kernels.extra_us / periods;

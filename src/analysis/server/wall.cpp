@@ -6,8 +6,7 @@
 namespace commroof::analysis {
 namespace {
 
-/// Prefill is the wall where it takes this share of the time, and even beside a queue where it takes the
-/// other.
+/// Prefill is the limit if it takes kLargeShare of the time. Beside a queue it may need kDominantShare.
 constexpr double kLargeShare = 0.4;
 constexpr double kDominantShare = 0.7;
 constexpr double kFullCache = 0.9;

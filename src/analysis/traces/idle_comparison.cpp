@@ -45,7 +45,7 @@ std::optional<MissingFact> why_job_time_misleads(const IdleCall& idle, bool is_s
   return std::nullopt;
 }
 
-void hold_job_to_idle(const Result& result, const TracedJob& job, IdleCall& idle) {
+void judge_job_time(const Result& result, const TracedJob& job, IdleCall& idle) {
   if (job.has_times) idle.job_us = idle.call.transfer_us / idle.call.calls;
   const bool is_slower = idle.job_us > (kSameTimeFactor * idle.idle_us) + kSameTimeSlackUs;
   idle.job_doubt = why_unlike_job(result, *idle.run, job, idle.call);
@@ -59,7 +59,7 @@ MissingFact why_no_healthy_time(const Run& run) {
       MissingFact{"the rate of its links is unknown", "Give it with --link, or across hosts with --nics."});
 }
 
-void hold_idle_to_healthy(const Result& result, IdleCall& idle) {
+void judge_idle_time(const Result& result, IdleCall& idle) {
   const std::optional<RunModel> model = model_of(result, *idle.run);
   if (!model || !model->knows_rates) {
     idle.machine_doubt = why_no_healthy_time(*idle.run);
@@ -139,8 +139,8 @@ std::optional<IdleComparison> compare_with_idle(const Result& result) {
   for (const JobCall& call : all.calls) {
     std::optional<IdleCall> idle = find_idle_time(result, call);
     if (!idle) continue;
-    hold_job_to_idle(result, job, *idle);
-    hold_idle_to_healthy(result, *idle);
+    judge_job_time(result, job, *idle);
+    judge_idle_time(result, *idle);
     comparison.calls.push_back(std::move(*idle));
   }
   conclude_on_machine(comparison);

@@ -1,6 +1,6 @@
 #pragma once
 
-// Holds a job's calls to the same calls on the idle machine, and those to healthy hardware.
+// Compares a job's calls with the same calls on the idle machine, and those with healthy hardware.
 
 #include "analysis/traces/job_calls.hpp"
 
@@ -13,7 +13,7 @@ struct IdleCall {
   double idle_us = 0;
   std::optional<double> job_us{};
   std::optional<healthy::HealthyTime> healthy{};
-  std::optional<MissingFact> job_doubt{};      ///< Why the job's time cannot be held to the idle one.
+  std::optional<MissingFact> job_doubt{};      ///< Why the job's time cannot be compared with the idle one.
   std::optional<MissingFact> machine_doubt{};  ///< Why the idle time is neither healthy nor slow.
   bool is_slower_in_job = false;
   bool is_slow_when_idle = false;

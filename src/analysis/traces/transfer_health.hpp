@@ -1,6 +1,6 @@
 #pragma once
 
-// Holds the transfers of a traced job to a measurement, to the job's other groups, or to the healthy curve.
+// Compares the transfers of a traced job with a measurement, the job's other groups, or the healthy curve.
 
 #include "analysis/run_model.hpp"
 

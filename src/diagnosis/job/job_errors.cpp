@@ -150,9 +150,9 @@ class ErrorCollector {
   }
 
   void merge(JobError error) {
-    const bool is_told_by_words = error.row == nullptr || error.row->place != catalogue::Place::anywhere;
+    const bool is_identified_by_text = error.row == nullptr || error.row->place != catalogue::Place::anywhere;
     const auto [place, is_new] = index_.try_emplace(
-        {error.row, is_told_by_words ? without_numbers(error.message.first.text) : ""}, errors_.size());
+        {error.row, is_identified_by_text ? without_numbers(error.message.first.text) : ""}, errors_.size());
     if (is_new) {
       errors_.push_back(std::move(error));
       return;

@@ -260,7 +260,7 @@ class JobExplainer {
           " The log goes on long after this, so the job may have recovered or been started again.";
   }
 
-  [[nodiscard]] const Run* cut_of_a_run() const {
+  [[nodiscard]] const Run* run_cut_short() const {
     for (const std::size_t index : job_.runs) {
       if (find_clue(result_.runs[index].clues, Clue::Kind::cut_short) != nullptr) return &result_.runs[index];
     }
@@ -282,7 +282,7 @@ class JobExplainer {
 
   /// The other errors go into the finding run-aborted, which is made for them if the cause is known.
   void add_consequences() {
-    const Run* const cut = cut_of_a_run();
+    const Run* const cut = run_cut_short();
     const auto general = std::ranges::find_if(
         findings_, [](const Finding& finding) { return id_of(finding) == name_of(FindingId::run_aborted); });
     const bool is_explained =

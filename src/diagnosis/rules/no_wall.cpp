@@ -17,7 +17,7 @@ std::optional<std::string> first_failing_above(const Rung& top) {
   return lowest && top.level.run->is_of_one_setup() ? std::optional(lowest->second) : std::nullopt;
 }
 
-/// Says what may be a wall that the levels cannot confirm. Returns false if there is no such sign.
+/// Describes a sign of a limit that the levels cannot confirm. Returns false if there is no such sign.
 bool describe_doubt(Finding& finding, const Ladder& ladder) {
   const Rung& top = ladder.back();
   const ServingPoint& point = top.point;

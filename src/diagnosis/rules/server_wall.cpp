@@ -96,8 +96,7 @@ void describe_full_cache(Finding& finding, const Rung& top, const Wall& wall) {
     *finding.headline += ", probably because the KV cache is full.";
     finding.message = fmt::format(
         "With {}, replies stood still for {} of their time, and prefill is too short to explain that. "
-        "Preempted requests "
-        "pause like this. The server's /metrics would confirm it, but gave nothing.",
+        "Preempted requests pause like this. The server's /metrics would confirm it, but gave nothing.",
         top.name(), format_percent(wall.paused_share));
     return;
   }

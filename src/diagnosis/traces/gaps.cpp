@@ -19,8 +19,7 @@ std::optional<Finding> lacks_ranks(const TracedJob& job) {
   const std::vector<int> missing = missing_ranks(job);
   const char* const remedy = job.profiler == Profiler::recorder
                                  ? "Gather the files of all hosts in one folder. Every process needs the "
-                                   "recorder's variables, and the "
-                                   "clocks of the hosts must agree."
+                                   "recorder's variables, and the clocks of the hosts must agree."
                                  : "Record every rank, and pass the folder of their traces.";
   if (job.calls == 0 && job.world_size > 1 && mean_split(job) && job.profiler == Profiler::recorder) {
     return gap_in_traces(fmt::format("The job has {} ranks, but the windows hold no communication. They may "
@@ -125,9 +124,7 @@ std::optional<Finding> lacks_sizes(const TracedJob& job) {
   if (job.profiler == Profiler::recorder)
     remedy =
         "Only NCCL tells the recorder its sizes: from 2.27.5 on, and in CUDA graphs from 2.28 on. An "
-        "engine's "
-        "own "
-        "all-reduce does not.";
+        "engine's own all-reduce does not.";
   return Finding{
       .id = FindingId::unknown_sizes,
       .message = fmt::format("The traces do not have the size of {}, so there is no busbw for those.",

@@ -6,7 +6,7 @@ namespace {
 
 using analysis::TransferHealth;
 
-std::string yardstick_of(const TransferHealth& health) {
+std::string describe_expected_time(const TransferHealth& health) {
   const std::string time = format_time(health.expected.value().time_us);
   if (health.basis == TransferHealth::Basis::other_groups)
     return fmt::format("the job's other groups take {}", time);
@@ -65,7 +65,7 @@ Findings find_slow_transfers(const TracedJob& job, const TransferHealths& health
         {{job.name},
          fmt::format("{} among {} takes {}, and {}", describe_call(transfer),
                      members.empty() ? counted(transfer.ranks.value_or(0), "rank") : members,
-                     describe_time_of(transfer, health), yardstick_of(health))});
+                     describe_time_of(transfer, health), describe_expected_time(health))});
     if (!finding.remedy) finding.remedy = remedy_for_slow_transfer(transfer, health);
   }
   sort_unique(finding.ranks);

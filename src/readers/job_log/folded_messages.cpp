@@ -10,7 +10,7 @@ namespace commroof::readers {
 namespace {
 
 /// Exceptions and unknown lines are told apart by their words, and all others by their rows.
-bool is_told_by_its_words(const KnownLine& line) {
+bool is_identified_by_text(const KnownLine& line) {
   return line.rows.empty() || line.rows.front()->place != catalogue::Place::anywhere;
 }
 
@@ -19,7 +19,7 @@ std::string folding_key(const KnownLine& line, bool has_room) {
   std::string key;
   for (const catalogue::Signature* row : line.rows) key += row->name + " ";
   if (!has_room) return key.substr(0, key.find(' '));
-  if (!is_told_by_its_words(line)) return key;
+  if (!is_identified_by_text(line)) return key;
   const std::string_view words =
       line.rows.empty() ? line.text : catalogue::capture(*line.rows.front(), line.text).words;
   return key + without_numbers(words.substr(0, kMaxKeyLength));

@@ -45,7 +45,7 @@ class JobLogReader {
   KnownLine attribute(const InputLine& line, catalogue::Matches rows);
   /// Moves the rows of context out of the list.
   void read_context(const InputLine& line, catalogue::Matches& rows);
-  /// The lines between those that are counted so are the program's ordinary output.
+  /// Marks a line as no ordinary output of the program, and counts the lines since the last such one.
   void count_as_unusual(std::int64_t line);
   void add_failure(const KnownLine& line);
   [[nodiscard]] bool starts_another_incident(const KnownLine& line, std::optional<double> start_s) const;

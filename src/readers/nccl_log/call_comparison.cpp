@@ -1,4 +1,4 @@
-// Finds where the ranks of a communicator part ways in their logged calls.
+// Finds where the ranks of a communicator diverge in their logged calls.
 
 #include <algorithm>
 #include <map>
@@ -85,7 +85,7 @@ std::optional<std::int64_t> first_call_of_one_rank(const Communicator& members) 
 }
 
 /// The number of the first call that the ranks cannot have finished together.
-std::optional<std::int64_t> parting_of(Communicator& members) {
+std::optional<std::int64_t> first_divergence(Communicator& members) {
   if (std::ranges::all_of(members,
                           [](const CallSequence& sequence) { return sequence.member->is_destroyed; }))
     return std::nullopt;
@@ -118,13 +118,13 @@ class CallComparison {
   }
 
   std::vector<RankProgress> progress() {
-    std::vector<std::pair<std::string, std::int64_t>> partings;
+    std::vector<std::pair<std::string, std::int64_t>> divergences;
     for (auto& [name, members] : communicators_) {
       add_unfinished_start(name, members);
-      if (const auto parting = parting_of(members)) partings.emplace_back(name, *parting);
+      if (const auto divergence = first_divergence(members)) divergences.emplace_back(name, *divergence);
     }
-    for (const auto& [name, parting] : partings) {
-      for (const CallSequence& sequence : communicators_.at(name)) add_calls(name, sequence, parting);
+    for (const auto& [name, divergence] : divergences) {
+      for (const CallSequence& sequence : communicators_.at(name)) add_calls(name, sequence, divergence);
     }
     std::vector<RankProgress> ranks;
     for (auto& [key, process] : processes_) {
@@ -202,16 +202,16 @@ class CallComparison {
     }
   }
 
-  void add_calls(const std::string& name, const CallSequence& sequence, std::int64_t parting) {
+  void add_calls(const std::string& name, const CallSequence& sequence, std::int64_t divergence) {
     GroupProgress group{
         .name = name, .rank_in_group = sequence.member->rank, .last_entered = sequence.last()};
-    for (const std::int64_t number : {parting - 1, parting}) {
+    for (const std::int64_t number : {divergence - 1, divergence}) {
       const auto* const logged = sequence.at(number);
       // The ranks agreed on the call before, unless a lost line has shifted it.
-      if (logged == nullptr || (number < parting && sequence.last() >= parting)) continue;
+      if (logged == nullptr || (number < divergence && sequence.last() >= divergence)) continue;
       RecordedCall& call = group.calls.emplace_back(sequence.log->kinds()[logged->kind]);
       call.sequence = number;
-      call.finished = number < parting;
+      call.finished = number < divergence;
       call.line = logged->line;
       const auto earlier = std::span(sequence.member->calls.data(), logged);
       call.unusual = earlier.size() > 3 &&

@@ -64,8 +64,8 @@ class CallLog {
   bool may_have_lost_lines_ = false;
 };
 
-/// Compares the ranks of each communicator, and keeps the calls around the place where they part. It returns
-/// nothing if they never do.
+/// Compares the ranks of each communicator, and keeps the calls around the place where they diverge. It
+/// returns nothing if they never do.
 std::vector<RankProgress> compare_call_logs(const std::vector<const CallLog*>& logs);
 
 }  // namespace commroof::readers

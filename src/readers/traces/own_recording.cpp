@@ -1,4 +1,4 @@
-// A file of commroof's recorder. docs/profile.md describes its lines.
+// A file of commroof's recorder. docs/reference/profiling.md describes its lines.
 
 #include <algorithm>
 #include <charconv>

@@ -10,7 +10,7 @@ Interval span_of(const MatchedWindow& window) {
                               : Interval{window.steps.front().start, window.steps.back().end};
 }
 
-/// One use may be the barrier at the job's end. A second one shows a habit.
+/// One use may be the barrier at the job's end. A second one shows regular use.
 std::uint64_t count_missed_groups(const Timelines& timelines, const std::vector<MatchedWindow>& used) {
   const Nanos since = span_of(used.front()).start;
   std::set<std::string_view> in_use;

@@ -36,7 +36,8 @@ void drop_first_steps(std::vector<Interval>& steps) {
   steps.erase(steps.begin(), steady);
 }
 
-/// As when a server has no requests. If one rank holds the others up, their kernels wait and the step stays.
+/// Drops the long steps in which all GPUs are mostly idle, as when a server has no requests, and returns
+/// their length. If one rank holds the others up, their kernels wait and the step stays.
 Nanos drop_pauses(MatchedWindow& window) {
   const auto limit = static_cast<Nanos>(5 * median_length(window.steps));
   std::vector<Interval> pauses = window.steps;
@@ -55,7 +56,7 @@ Nanos drop_pauses(MatchedWindow& window) {
   return Coverage(std::move(pauses)).total();
 }
 
-/// That is how a start-up hands out the weights.
+/// A start-up hands out the weights with broadcasts, which repeat like steps.
 bool only_broadcasts(const Timeline& timeline, const std::vector<Interval>& steps) {
   return std::ranges::all_of(beginning_in(timeline.calls, {steps.front().start, steps.back().end}),
                              [](const Call& call) { return call.collective == Collective::broadcast; });

@@ -12,7 +12,7 @@ struct MatchedWindow {
   SharedWindow shared;
   Timelines timelines;
   std::vector<Channel> channels;
-  std::vector<Nanos> ahead;  ///< Each rank's clock, of the one on which the steps are given.
+  std::vector<Nanos> ahead;  ///< How far each rank's clock is ahead of that of `steps`.
   std::size_t kernels_per_step = 0;
   std::vector<Interval> steps;  ///< It is empty if nothing repeats.
   Nanos pauses = 0;             ///< The length of the steps that were left out as idle.
