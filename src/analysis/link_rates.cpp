@@ -1,6 +1,7 @@
 #include "analysis/link_rates.hpp"
 
 #include <algorithm>
+#include <functional>
 #include <map>
 #include <set>
 
