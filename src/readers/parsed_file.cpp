@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "catalogue/signature.hpp"
+#include "util/rank_list.hpp"
 #include "util/regex.hpp"
 #include "util/secrets.hpp"
 
@@ -49,15 +50,17 @@ void ParsedFile::note_unread(std::optional<std::int64_t> line, std::string_view 
     last_ = {std::string(problem), result.notes.size() - 1, result.notes.back().text.size()};
     return;
   }
-  if (unread_notes_ == kMaxUnreadNotes + 1) result.notes.emplace_back(NoteId::unread_input, "");
-  result.notes.back().text = fmt::format("{}: commroof also left out {} of this file.", name,
-                                         counted(unread_notes_ - kMaxUnreadNotes, "more part"));
+  if (unread_notes_ == kMaxUnreadNotes + 1) {
+    overflow_note_ = result.notes.size();
+    result.notes.emplace_back(NoteId::unread_input, "");
+  }
+  result.notes.at(overflow_note_).text = fmt::format("{}: commroof also left out {} of this file.", name,
+                                                     counted(unread_notes_ - kMaxUnreadNotes, "more part"));
 }
 
 bool ParsedFile::has_job_evidence() const {
   const auto is_more_than_context = [](const LogMessage& message) {
-    const catalogue::Signature* const row =
-        message.signatures.empty() ? nullptr : catalogue::find_signature(message.signatures.front());
+    const catalogue::Signature* const row = catalogue::first_signature(message.signatures);
     return row != nullptr && row->role != catalogue::Role::context;
   };
   return has_progress(result) || std::ranges::any_of(result.job_logs, [&](const JobLog& log) {
@@ -90,9 +93,12 @@ void add_setting(Run& run, Setting setting) {
     run.settings.push_back(std::move(setting));
 }
 
+std::optional<int> as_rank_count(std::int64_t count) {
+  return count > 0 && count <= kMaxRanks ? std::optional(static_cast<int>(count)) : std::nullopt;
+}
+
 std::optional<int> parse_ranks(std::string_view text) {
-  const auto count = parse_count(text);
-  return count > 0 && count <= 1'000'000 ? count : std::nullopt;
+  return as_rank_count(parse_integer(text).value_or(0));
 }
 
 std::optional<double> parse_figure(std::string_view text) {

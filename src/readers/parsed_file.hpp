@@ -75,7 +75,7 @@ class ParsedFile {
   CallLog calls;
   timeline::Timelines timelines;
   CommandHints commands;
-  /// Those on which a parallel shell's command failed, with the line.
+  /// The hosts on which a parallel shell's command failed, each with the line that says so.
   std::map<std::string, std::int64_t> failed_hosts;
   std::int64_t last_line = 0;              ///< The last one that is not blank.
   bool is_job_output = false;              ///< It is empty, but reads like the log of a job.
@@ -85,6 +85,7 @@ class ParsedFile {
   std::size_t points_ = 0;
   std::size_t serving_points_ = 0;
   std::size_t unread_notes_ = 0;
+  std::size_t overflow_note_ = 0;  ///< The index of the note that counts those beyond the limit.
   /// Further lines with the same problem extend the last note.
   struct {
     std::string problem;
@@ -98,7 +99,8 @@ class ParsedFile {
 Quote quote_of(Source source, std::string_view text);
 /// Drops secrets, and keeps the first setting of a name.
 void add_setting(Run& run, Setting setting);
-/// Accepts 1 to a million.
+/// These accept 1 to kMaxRanks.
+std::optional<int> as_rank_count(std::int64_t count);
 std::optional<int> parse_ranks(std::string_view text);
 /// Accepts 0 to 10^15, so that no later arithmetic overflows.
 std::optional<double> parse_figure(std::string_view text);

@@ -72,14 +72,14 @@ void count_calls(const MatchedJob& job, TracedJob& summary) {
 
 /// The worst stragglers with their neighbours, and then ranks from all over the job.
 std::set<std::size_t> ranks_to_draw(const TracedJob& summary) {
-  constexpr std::size_t kMaxRanks = 16;
+  constexpr std::size_t kMaxDrawn = 16;
   constexpr std::size_t kMaxStragglers = 3;
   std::set<std::size_t> chosen;
   const std::size_t count = summary.ranks.size();
   for (const Straggler& late :
        std::span(summary.stragglers).first(std::min(summary.stragglers.size(), kMaxStragglers)))
     chosen.insert({late.index, late.index ^ 1U});
-  const std::size_t spread = count <= kMaxRanks ? count : kMaxRanks - chosen.size();
+  const std::size_t spread = count <= kMaxDrawn ? count : kMaxDrawn - chosen.size();
   for (std::size_t i = 0; i < spread; ++i) chosen.insert(i * count / spread);
   std::erase_if(chosen, [&](std::size_t rank) { return rank >= count || !summary.ranks[rank].step; });
   return chosen;
@@ -89,12 +89,9 @@ std::set<std::size_t> ranks_to_draw(const TracedJob& summary) {
 void add_example_step(const MatchedJob& job, TracedJob& summary) {
   constexpr Nanos kSlices = 360;
   const std::set<std::size_t> ranks = ranks_to_draw(summary);
-  std::vector<double> sorted = summary.steps_us;
-  std::ranges::sort(sorted);
+  const std::vector<double>& lengths = summary.steps_us;
   const auto step = static_cast<std::size_t>(
-      sorted.empty()
-          ? 0
-          : std::ranges::find(summary.steps_us, sorted[(sorted.size() - 1) / 2]) - summary.steps_us.begin());
+      lengths.empty() ? 0 : std::ranges::find(lengths, stats::lower_median(lengths)) - lengths.begin());
   std::map<std::size_t, Nanos> start_by_clock;
   const auto own_time = [&](std::size_t rank) {
     return job.steps == 0 ? job.windows[rank] : job.timelines[rank].steps[step].time;

@@ -114,7 +114,7 @@ JobState::JobState(const HangEvidence& evidence, const std::vector<int>& left_ou
     for (const GroupMember& member : group.seen) group.members.push_back(member.rank);
     sort_unique(group.members);
   }
-  for (GroupState* group : of_all_ranks) group->members = unpack_ranks(fmt::format("0-{}", size - 1));
+  for (GroupState* group : of_all_ranks) group->members = ranks_below(size);
 }
 
 bool needs_all_ranks(const RecordedCall& call) {
@@ -122,7 +122,8 @@ bool needs_all_ranks(const RecordedCall& call) {
          call.operation == "barrier";
 }
 
-bool is_same_call(const RecordedCall& a, const RecordedCall& b) {
+/// The arguments count only if both calls have them.
+static bool is_same_call(const RecordedCall& a, const RecordedCall& b) {
   const auto agree = [](const auto& one, const auto& other) { return !one || !other || one == other; };
   return a.operation.empty() || b.operation.empty() ||
          (a.operation == b.operation && agree(a.elements, b.elements) && agree(a.arguments, b.arguments));

@@ -159,8 +159,7 @@ class JobExplainer {
     std::vector<int> ranks = ranks_without(failed, victims);
     // A rank that was killed outright prints nothing at all.
     if (ranks.empty() && !victims.empty() && std::ranges::none_of(job_.logs, &JobLog::deduplicated))
-      ranks = ranks_without(unpack_ranks(fmt::format("0-{}", std::max(victims.back(), stated_size() - 1))),
-                            victims);
+      ranks = ranks_without(ranks_below(std::max(victims.back(), stated_size())), victims);
     return 2 * ranks.size() <= victims.size() || stated_size() == 2 ? ranks : std::vector<int>();
   }
 
@@ -261,7 +260,7 @@ class JobExplainer {
           " The log goes on long after this, so the job may have recovered or been started again.";
   }
 
-  [[nodiscard]] const Run* cut_of_a_run() const {
+  [[nodiscard]] const Run* run_cut_short() const {
     for (const std::size_t index : job_.runs) {
       if (find_clue(result_.runs[index].clues, Clue::Kind::cut_short) != nullptr) return &result_.runs[index];
     }
@@ -283,7 +282,7 @@ class JobExplainer {
 
   /// The other errors go into the finding run-aborted, which is made for them if the cause is known.
   void add_consequences() {
-    const Run* const cut = cut_of_a_run();
+    const Run* const cut = run_cut_short();
     const auto general = std::ranges::find_if(
         findings_, [](const Finding& finding) { return id_of(finding) == name_of(FindingId::run_aborted); });
     const bool is_explained =

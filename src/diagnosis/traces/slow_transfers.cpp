@@ -6,15 +6,14 @@ namespace {
 
 using analysis::TransferHealth;
 
-std::string yardstick_of(const TransferHealth& health) {
+std::string describe_expected_time(const TransferHealth& health) {
   const std::string time = format_time(health.expected.value().time_us);
   if (health.basis == TransferHealth::Basis::other_groups)
     return fmt::format("the job's other groups take {}", time);
   if (health.basis == TransferHealth::Basis::measurement)
     return fmt::format("{} has {}",
                        describe_source(health.measurement->source.value_or(Source{"the measurement"})), time);
-  return fmt::format("healthy hardware takes about {} on {}", time,
-                     counted(static_cast<std::uint64_t>(health.nodes.value()), "host"));
+  return fmt::format("healthy hardware takes about {} on {}", time, counted(health.nodes.value(), "host"));
 }
 
 std::string describe_time_of(const TracedTransfer& transfer, const TransferHealth& health) {
@@ -42,7 +41,6 @@ std::string remedy_for_slow_transfer(const TracedTransfer& transfer, const Trans
 }  // namespace
 
 Findings find_slow_transfers(const TracedJob& job, const TransferHealths& healths) {
-  constexpr double kMinShareOfStep = 0.03;
   constexpr std::size_t kMaxEvidence = 4;
   const auto is_costly = [&](TransferHealth::State state) {
     return cost_of_slow_transfers(job, healths, state) > kMinShareOfStep * job.step_us;
@@ -66,9 +64,8 @@ Findings find_slow_transfers(const TracedJob& job, const TransferHealths& health
     finding.evidence.push_back(
         {{job.name},
          fmt::format("{} among {} takes {}, and {}", describe_call(transfer),
-                     members.empty() ? counted(static_cast<std::uint64_t>(transfer.ranks.value_or(0)), "rank")
-                                     : members,
-                     describe_time_of(transfer, health), yardstick_of(health))});
+                     members.empty() ? counted(transfer.ranks.value_or(0), "rank") : members,
+                     describe_time_of(transfer, health), describe_expected_time(health))});
     if (!finding.remedy) finding.remedy = remedy_for_slow_transfer(transfer, health);
   }
   sort_unique(finding.ranks);

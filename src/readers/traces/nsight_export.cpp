@@ -123,13 +123,12 @@ class NsightReader {
   /// Within a group of calls, NCCL launches the kernel only after their ranges have ended.
   void add_range_of_nccl(std::string_view name, timeline::HostCall call, std::string_view blob,
                          timeline::Recording& process) const {
-    constexpr Bytes kMaxMessageBytes = 1024 * kGiB;
     if (const auto id = payload_field<std::uint64_t>(blob, "NCCL communicator ID")) {
       file_.require_room(process.common.groups.size(), kMaxGroupsPerFile, "process groups", std::nullopt);
       timeline::Group& group = process.group_named(call.facts.group = fmt::format("{:#x}", *id));
       const auto size = payload_field<std::int32_t>(blob, "No. of ranks");
       if (size && (name == "ncclCommCount" || name.starts_with("ncclCommInit")))
-        group.size = parse_ranks(std::to_string(*size));
+        group.size = as_rank_count(*size);
     }
     call.facts.collective = timeline::collective_in_name(name);
     if (!call.facts.collective) return;
