@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 #include <set>
 
 #include "fit.hpp"
+#include "stats/difference.hpp"
 #include "stats/quantiles.hpp"
 #include "util/error.hpp"
 
@@ -77,8 +77,7 @@ FitErrors errors_of(const PredictedPoints& points) {
     errors.push_back((1 / point.ratio()) - 1);
     sizes.push_back(std::abs(errors.back()));
   }
-  return {std::accumulate(sizes.begin(), sizes.end(), 0.0) / static_cast<double>(sizes.size()),
-          stats::median(sizes), stats::median(errors)};
+  return {stats::mean(sizes), stats::median(sizes), stats::median(errors)};
 }
 
 decode::ErrorBands bands_of(const PredictedPoints& held_out) {

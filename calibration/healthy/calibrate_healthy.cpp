@@ -2,11 +2,11 @@
 
 #include <cmath>
 #include <map>
-#include <numeric>
 
 #include "../generated_header.hpp"
 #include "healthy_fit.hpp"
 #include "render/document.hpp"
+#include "stats/difference.hpp"
 #include "stats/quantiles.hpp"
 #include "util/error.hpp"
 #include "util/files.hpp"
@@ -30,7 +30,7 @@ class Score {
     const auto points = static_cast<double>(errors_.size());
     return {std::string(what),
             fmt::format("{}", errors_.size()),
-            as_percent(std::accumulate(errors_.begin(), errors_.end(), 0.0) / points),
+            as_percent(stats::mean(errors_)),
             as_percent(stats::median(errors_)),
             as_percent(in_band_ / points),
             fmt::format("{:.2f}", stats::median(widths_))};

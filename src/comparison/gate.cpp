@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "comparison/gate_rules.hpp"
+#include "util/rank_list.hpp"
 
 namespace commroof::comparison {
 namespace {
@@ -145,8 +146,7 @@ RegressionGate apply_gate(const SweepComparison& comparison, double allowed) {
   if (comparison.series.empty()) gate.upper_bound.reset();
   for (const SeriesComparison& series : comparison.series)
     check_sweep(gate, series, comparison.series.size(), check_hosts(gate, series));
-  std::ranges::sort(gate.hosts);
-  drop_repeated(gate.hosts);
+  sort_unique(gate.hosts);
   return gate;
 }
 

@@ -41,6 +41,7 @@ struct Forecast {
   [[nodiscard]] bool weights_fit() const { return !memory || memory->max_requests > 0; }
   [[nodiscard]] bool batch_fits() const { return !memory || memory->max_requests >= batch(); }
   [[nodiscard]] bool can_run() const { return !refusal && weights_fit(); }
+  [[nodiscard]] bool has_queue() const { return running_batch < batch(); }
   /// Whether the chunks of prefill admit fewer requests than the KV cache would hold.
   [[nodiscard]] bool waits_for_prefill() const {
     return memory && running_batch < std::min(batch(), memory->max_requests);

@@ -169,8 +169,7 @@ PlanAdvice::PlanAdvice(const PlanQuery& asked)
 
 bool PlanAdvice::is_close(const Forecast& plan) const {
   const Forecast& best = ranking.plans.front();
-  const auto queues = [](const Forecast& one) { return one.running_batch < one.batch(); };
-  return &plan != &best && queues(plan) == queues(best) &&
+  return &plan != &best && plan.has_queue() == best.has_queue() &&
          are_close(plan.prediction.value(), best.prediction.value());
 }
 

@@ -17,7 +17,7 @@ double most_tok_s(const decode::Prediction& prediction) {
 /// Running all requests comes first, then nearness to the targets, and then throughput.
 std::tuple<bool, double, double> place_of(const Forecast& plan, const Goal& goal) {
   const decode::Prediction& prediction = plan.prediction.value();
-  const bool queues = plan.running_batch < plan.batch();
+  const bool queues = plan.has_queue();
   return {queues, queues ? 1 : std::max(goal.share_of_target(prediction), 1.0), -least_tok_s(prediction)};
 }
 
@@ -28,7 +28,7 @@ double Goal::share_of_target(const decode::Prediction& prediction) const {
 }
 
 bool Goal::is_met_by(const Forecast& forecast) const {
-  return forecast.can_run() && forecast.prediction && forecast.running_batch == forecast.batch() &&
+  return forecast.can_run() && forecast.prediction && !forecast.has_queue() &&
          share_of_target(*forecast.prediction) <= 1;
 }
 

@@ -22,6 +22,11 @@ constexpr bool has_rmsnorm_kernels(Datatype type) {
   return type == Datatype::float16 || type == Datatype::bfloat16;
 }
 
+/// MPI has no floating-point type narrower than float.
+constexpr bool has_mpi_type(Datatype type) {
+  return type <= Datatype::uint64 || size_of(type) >= sizeof(float);
+}
+
 /// Throws InputError.
 int parse_hidden_size(const std::string& text);
 

@@ -13,8 +13,6 @@ std::string before_and_after(const std::string& before, const std::string& after
   return before == after ? before : fmt::format("{} → {}", before, after);
 }
 
-std::string format_whole(double value) { return fmt::format("{:.0f}", value); }
-
 std::string list_or_none(const Strings& items) { return items.empty() ? "none" : join(items, ", "); }
 
 std::string describe_processes(const std::vector<GpuProcess>& processes) {

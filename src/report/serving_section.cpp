@@ -125,9 +125,8 @@ void add_metrics_table(Document& document, const LoadLevelGroup& group) {
                           {"preemptions"}}};
   add_level_table(document, group, std::move(table), [](const LoadLevel& level) {
     const ServingPoint point = level.typical();
-    const auto whole = [](double count) { return fmt::format("{:.0f}", count); };
-    return Strings{cell(point.server_running, whole), cell(point.server_waiting, whole),
-                   cell(point.kv_cache_usage, format_percent), cell(point.preemptions, whole)};
+    return Strings{cell(point.server_running, format_whole), cell(point.server_waiting, format_whole),
+                   cell(point.kv_cache_usage, format_percent), cell(point.preemptions, format_whole)};
   });
 }
 

@@ -55,6 +55,10 @@ std::string describe_setup(const Run& run) {
   return library.empty() ? describe_ranks(run) : describe_ranks(run) + ", " + library;
 }
 
+std::string format_whole(double value) { return fmt::format("{:.0f}", value); }
+
+std::string format_calls(double calls) { return fmt::format("{:g}", std::round(calls * 10) / 10); }
+
 std::string format_change(double change) {
   return change >= kMaxChangeShown ? "over +900%"
                                    : fmt::format("{:+.1f}%", (std::round(1000 * change) / 10) + 0.0);

@@ -20,6 +20,9 @@ std::string describe_pcie(PcieLink link);
 /// "18 × 26.562 GB/s".
 std::string describe_nvlinks(const Gpu& gpu);
 
+std::string format_whole(double value);
+/// The mean number of calls in a step, to a tenth: "12", "0.5".
+std::string format_calls(double calls);
 /// "+3.2%".
 std::string format_change(double change);
 /// "-1.0% to +7.4%", or kUnknown.

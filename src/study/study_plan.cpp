@@ -250,7 +250,7 @@ class StudyPlanner {
       arm.launch = Launch::eager;
       add_once({NoteId::no_graphs, "MPI has no CUDA graphs, so all arms use eager launches."});
     }
-    if (size_of(arm.datatype) < sizeof(float) && arm.datatype > Datatype::uint8) {
+    if (!has_mpi_type(arm.datatype)) {
       add_once(
           {NoteId::left_out, fmt::format("MPI has no {}, so the arms use float.", name_of(arm.datatype))});
       arm.datatype = Datatype::float32;

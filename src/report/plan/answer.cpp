@@ -179,12 +179,11 @@ Banner why_nothing_will_do(const PlanAdvice& advice) {
   const Forecast& nearest = advice.ranking.plans.front();
   const std::string gpus = advice.query.gpus ? count_of(advice.ranking.gpus, "GPU") : "any number of GPUs";
   return {Banner::Tone::bad,
-          nearest.running_batch < nearest.batch()
-              ? fmt::format("No split of {} runs {} requests at once", gpus, nearest.batch())
-              : fmt::format("No split of {} meets the target", gpus),
+          nearest.has_queue() ? fmt::format("No split of {} runs {} requests at once", gpus, nearest.batch())
+                              : fmt::format("No split of {} meets the target", gpus),
           fmt::format("The nearest is {}, which {}.{}", describe_split(nearest.split),
                       shortfall_of(nearest, advice.query.goal),
-                      nearest.running_batch < nearest.batch() ? " The others would wait in a queue." : "")};
+                      nearest.has_queue() ? " The others would wait in a queue." : "")};
 }
 
 }  // namespace

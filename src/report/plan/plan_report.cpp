@@ -24,7 +24,7 @@ double tok_s_per_gpu(const PlanAdvice& advice, const Forecast& plan) {
 }
 
 std::string remark_on(const PlanAdvice& advice, const Forecast& plan) {
-  if (plan.running_batch < plan.batch()) return fmt::format("only {} run", plan.running_batch);
+  if (plan.has_queue()) return fmt::format("only {} run", plan.running_batch);
   if (!advice.query.goal.is_met_by(plan)) return "too slow";
   return advice.is_close(plan) ? "close" : "";
 }

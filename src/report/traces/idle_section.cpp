@@ -1,7 +1,5 @@
 #include "report/traces/idle_section.hpp"
 
-#include <cmath>
-
 #include "analysis/traces/idle_comparison.hpp"
 #include "report/wording.hpp"
 
@@ -13,7 +11,7 @@ Strings row_of_idle_call(const analysis::IdleCall& idle) {
   return {std::string(name_of(call.collective)),
           format_size(call.bytes),
           call.nodes > 1 ? fmt::format("{} on {}", call.ranks, *call.nodes) : fmt::format("{}", call.ranks),
-          fmt::format("{:g}", std::round(call.calls * 10) / 10),
+          format_calls(call.calls),
           cell(idle.job_us, format_number),
           idle.run->medium == Medium::time_sliced_gpu ? kUnknown : format_number(idle.idle_us),
           cell(idle.healthy, [](const healthy::HealthyTime& time) { return format_number(time.time_us); }),

@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <cmath>
 
 #include "report/tune/tune_section.hpp"
 #include "report/wording.hpp"
@@ -62,7 +61,7 @@ void add_job_mix(Document& document, const TuneRecord& record) {
       .columns = {{"collective", "", kLeft}, {"size"}, {"calls"}, {"transfer"}, {"exposed"}, {"weight"}}};
   for (const TunedCall& call : job.calls) {
     table.rows.push_back({std::string(name_of(call.collective)), format_size(call.bytes),
-                          fmt::format("{:g}", std::round(call.calls * 10) / 10),
+                          format_calls(call.calls),
                           call.transfer_us > 0 ? format_time(call.transfer_us) : kUnknown,
                           cell(call.exposed_us, format_time), format_percent(call.weight)});
   }

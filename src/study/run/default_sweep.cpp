@@ -191,10 +191,17 @@ class DefaultSweep {
 
 }  // namespace
 
+supervisor::BenchRequest::Sampling sampling_for(Medium medium, bool quick) {
+  if (medium == Medium::time_sliced_gpu) return {.interval_percent = 100, .point_time_s = 0};
+  if (quick) return {.interval_percent = 5, .point_time_s = 0.01};
+  return {};
+}
+
 DefaultSweepPlan plan_default_sweep(const supervisor::Layout& layout, const Host& host, bool quick,
                                     std::optional<Bytes> max_bytes) {
   DefaultSweepPlan plan{.sizes = {.min = 8, .max = kFullSweepEnd, .factor = 2},
                         .launches = {Launch::eager},
+                        .sampling = sampling_for(layout.medium, quick),
                         .tail_flags = {"--tails", "--tail-samples", "400", "--tail-max-bytes", "1M"}};
   if (family_of(layout.library) == LibraryFamily::own_kernel) plan.collectives = {Collective::all_reduce};
   const bool on_cpus = layout.medium == Medium::host_memory;
@@ -203,12 +210,10 @@ DefaultSweepPlan plan_default_sweep(const supervisor::Layout& layout, const Host
   if (quick) {
     plan.sizes.factor = 4;
     plan.sizes.max = on_cpus ? 8 * kMiB : 512 * kMiB;
-    plan.sampling = {.interval_percent = 5, .point_time_s = 0.01};
     plan.tail_flags = {"--tails", "--tail-samples", "200", "--tail-max-bytes", "64K"};
   }
   if (time_sliced) {
     plan.sizes.factor = 8;
-    plan.sampling = {.interval_percent = 100, .point_time_s = 0};
     plan.tail_flags.clear();
     end_at(plan, 16 * kMiB, "ranks that time-slice a GPU are slow");
   }

@@ -16,6 +16,9 @@ struct DefaultSweepPlan {
   std::vector<Note> notes{};  ///< They say where the plan falls short of the full sweep, and why.
 };
 
+/// How tightly, and for how long, `run` samples each point.
+supervisor::BenchRequest::Sampling sampling_for(Medium medium, bool quick);
+
 /// Throws MeasurementError if the host has too little memory.
 DefaultSweepPlan plan_default_sweep(const supervisor::Layout& layout, const Host& host, bool quick,
                                     std::optional<Bytes> max_bytes);

@@ -5,7 +5,9 @@
 #include <set>
 #include <span>
 
+#include "protocol/call.hpp"
 #include "study/rank_shapes.hpp"
+#include "study/run/default_sweep.hpp"
 
 namespace commroof::study {
 namespace {
@@ -14,13 +16,10 @@ using analysis::JobCall;
 
 constexpr std::size_t kMaxKindsOfCall = 32;
 
-bool backend_has(const supervisor::Layout& layout, Datatype type) {
-  return layout.medium != Medium::host_memory || type <= Datatype::uint64 || size_of(type) >= sizeof(float);
-}
-
 /// Another type keeps the size in bytes, which matters far more for the time.
 Datatype datatype_to_measure(const JobCall& call, const supervisor::Layout& layout) {
-  if (call.datatype && backend_has(layout, *call.datatype)) return *call.datatype;
+  if (call.datatype && (layout.medium != Medium::host_memory || has_mpi_type(*call.datatype)))
+    return *call.datatype;
   const bool holds_floats =
       analysis::in_whole_elements(call.bytes, call.collective, call.ranks, sizeof(float)) == call.bytes;
   return holds_floats ? Datatype::float32 : Datatype::uint8;
@@ -152,9 +151,7 @@ class JobSweep {
 
 JobSweepPlan plan_job_sweep(const analysis::JobCalls& job, const supervisor::Layout& whole, bool quick,
                             std::optional<Bytes> max_bytes) {
-  JobSweepPlan plan;
-  if (quick) plan.sampling = {.interval_percent = 5, .point_time_s = 0.01};
-  if (whole.medium == Medium::time_sliced_gpu) plan.sampling = {.interval_percent = 100, .point_time_s = 0};
+  JobSweepPlan plan{.sampling = sampling_for(whole.medium, quick)};
   std::map<std::string, std::vector<JobCall>> unmeasured;
   std::size_t kinds = 0;
   for (const JobCall& call : job.calls) {
