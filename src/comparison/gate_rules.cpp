@@ -10,6 +10,9 @@
 namespace commroof::comparison {
 namespace {
 
+/// The regression that noisy data must rule out to pass a gate with that limit.
+double large_regression_limit(double allowed) { return 3 * std::max(allowed, kMinChange); }
+
 /// The sample size per side at which a one-sided test at level `tail` detects an effect of `distance` with
 /// 80% power. It is always more than the runs at hand.
 int runs_to_resolve(double distance, double tail, const stats::Difference& difference,
@@ -116,8 +119,6 @@ void narrow_to_slower_sizes(TimeChange& range, std::span<const TimeChange> all) 
 }
 
 }  // namespace
-
-double large_regression_limit(double allowed) { return 3 * std::max(allowed, kMinChange); }
 
 std::optional<double> upper_bound_of(const TimeChange& change) {
   if (!change.test) return std::nullopt;

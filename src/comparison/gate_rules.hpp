@@ -21,9 +21,6 @@ struct GateBlocker {
   int runs_needed = 0;  ///< Per side. It is 0 if B is shown to be slower.
 };
 
-/// The regression that noisy data must rule out to pass a gate with that limit.
-double large_regression_limit(double allowed);
-
 /// Returns the change's one-sided 95% upper bound, or nothing if the noise is unknown.
 std::optional<double> upper_bound_of(const TimeChange& change);
 

@@ -9,6 +9,8 @@
 namespace commroof::comparison {
 namespace {
 
+/// A time this many times the usual one is a spike.
+constexpr double kSpike = 1.25;
 /// The tests for drift and for load each get half of the false-alarm budget.
 constexpr double kAlphaOfEach = 0.025;
 

@@ -4,9 +4,6 @@
 
 namespace commroof::comparison {
 
-/// A time this many times the usual one is a spike.
-inline constexpr double kSpike = 1.25;
-
 /// How one configuration fared over its repeats. Changes are fractions of its time.
 struct Stability {
   struct Effect {

@@ -62,7 +62,7 @@ struct RunEnd {};
 /// What a thread is doing, from the likeliest cause of a stall to its likeliest victim.
 enum class Phase : std::uint8_t { blocked, polling, at_barrier };
 constexpr std::array<std::string_view, 3> names_of(Phase /*tag*/) {
-  return {"blocked", "polling", "meeting"};
+  return {"blocked", "polling", "at_barrier"};
 }
 
 /// Where a thread is and what it is doing. It is sent when the thread makes no progress within the timeout.

@@ -1,7 +1,5 @@
 #include "report/expect_report.hpp"
 
-#include <algorithm>
-
 #include "healthy/band.hpp"
 #include "report/healthy_band.hpp"
 #include "util/json.hpp"

@@ -37,8 +37,7 @@ bool keeps_ring(const std::string& algorithms) {
   });
 }
 
-}  // namespace
-
+/// Returns nothing for a setting that is always safe.
 std::optional<Condition> condition_of(const Variable& setting) {
   const std::string& name = setting.name;
   // A value that is no plain number may still be one to NCCL, such as 0x0.
@@ -52,6 +51,8 @@ std::optional<Condition> condition_of(const Variable& setting) {
   if (name == "NCCL_LEGACY_CUDA_REGISTER" && number != 0) return Condition::registration_may_block;
   return std::nullopt;
 }
+
+}  // namespace
 
 bool needs_unstated_condition(const Variable& setting, std::span<const Condition> assumed) {
   const std::optional<Condition> condition = condition_of(setting);

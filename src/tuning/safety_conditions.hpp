@@ -22,8 +22,6 @@ constexpr std::array<std::string_view, 5> names_of(Condition /*tag*/) {
   return {"no-graph-mixing", "ordered-graphs", "reliable-pcie", "same-collectives", "registration-may-block"};
 }
 
-/// Returns nothing for a setting that is always safe.
-std::optional<Condition> condition_of(const Variable& setting);
 bool needs_unstated_condition(const Variable& setting, std::span<const Condition> assumed);
 
 /// Returns a sentence with the setting's condition or its cost, or an empty string if it has neither.

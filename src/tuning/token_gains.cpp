@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "decode/work_per_token.hpp"
+#include "decode/deployment.hpp"
 
 namespace commroof::tuning {
 

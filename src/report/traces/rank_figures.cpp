@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <set>
 
-#include "diagnosis/traces/trace_findings.hpp"
 #include "report/traces/trace_section.hpp"
 
 namespace commroof::report {
