@@ -9,7 +9,7 @@
 namespace commroof::calibration {
 namespace {
 
-Model understood_model(const std::string& path) {
+Model read_model_with_architecture(const std::string& path) {
   auto model = readers::find_model(path, std::nullopt);
   if (!model) throw InputError(fmt::format("there is no {}.", path));
   if (!model->architecture) throw InputError(fmt::format("{}: {}.", path, model->why_no_architecture));
@@ -56,7 +56,8 @@ MeasuredTpots read_measured_tpots(const std::string& path, const std::string& mo
   MeasuredTpots measured;
   readers::read_tsv(path, [&](const readers::TsvRow& row) {
     const std::string& name = row.text("model");
-    if (!known.contains(name)) known.emplace(name, understood_model(fmt::format("{}/{}.json", models, name)));
+    if (!known.contains(name))
+      known.emplace(name, read_model_with_architecture(fmt::format("{}/{}.json", models, name)));
     measured.push_back(measured_tpot_in(row, known.at(name), comm));
   });
   return measured;

@@ -25,9 +25,9 @@ ErrorBand ErrorBands::at(bool has_experts, const DecodeWorkload& workload,
 
 std::vector<Gap> gaps_of(const ServingSetup& setup, const Split& split, const DecodeWorkload& workload,
                          std::span<const MeasuredKind> kinds) {
-  constexpr int kMostGpus = 8;
-  constexpr int kLongestRequest = 16'000;
-  constexpr int kLargestBatch = 512;
+  constexpr int kMaxMeasuredGpus = 8;
+  constexpr int kMaxMeasuredTokens = 16'000;
+  constexpr int kMaxMeasuredBatch = 512;
   const hardware::GpuSpec& gpu = setup.gpu.value();
   const auto has_gpu = [&](const MeasuredKind& kind) { return kind.system == gpu.system; };
   // The GPUs of one architecture run the same kernels.
@@ -45,9 +45,9 @@ std::vector<Gap> gaps_of(const ServingSetup& setup, const Split& split, const De
   if (split.has_dp_attention() && std::ranges::none_of(kinds, has_dp_attention))
     gaps.push_back(Gap::dp_attention);
   if (split.pp > 1) gaps.push_back(Gap::pipeline);
-  if (split.replica_gpus() > std::min(kMostGpus, setup.linked_gpus())) gaps.push_back(Gap::many_gpus);
-  if (workload.input_tokens + workload.output_tokens > kLongestRequest) gaps.push_back(Gap::long_requests);
-  if (workload.batch > kLargestBatch) gaps.push_back(Gap::large_batch);
+  if (split.replica_gpus() > std::min(kMaxMeasuredGpus, setup.linked_gpus())) gaps.push_back(Gap::many_gpus);
+  if (workload.input_tokens + workload.output_tokens > kMaxMeasuredTokens) gaps.push_back(Gap::long_requests);
+  if (workload.batch > kMaxMeasuredBatch) gaps.push_back(Gap::large_batch);
   return gaps;
 }
 

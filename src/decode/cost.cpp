@@ -82,10 +82,13 @@ std::optional<CommCost> comm_cost_of(DecodeAnalysis& analysis, const DecodeRow& 
   if (!step || step->empty() || !step->front().timing.curve->crosses_links()) return std::nullopt;
   const double step_ms = traffic_of(*step).comm_ms;
   CommCost cost{.collectives = std::move(*step), .baseline_ms = step_ms};
-  if (row.prediction) cost.baseline = CostBaseline::predicted;
-  if (row.prediction) cost.baseline_ms = row.prediction->tpot.ms;
-  if (row.serving.observed_tpot_ms) cost.baseline = CostBaseline::observed;
-  if (row.serving.observed_tpot_ms) cost.baseline_ms = *row.serving.observed_tpot_ms;
+  if (row.serving.observed_tpot_ms) {
+    cost.baseline = CostBaseline::observed;
+    cost.baseline_ms = *row.serving.observed_tpot_ms;
+  } else if (row.prediction) {
+    cost.baseline = CostBaseline::predicted;
+    cost.baseline_ms = row.prediction->tpot.ms;
+  }
 
   double fixed_ms = 0;
   for (const auto& [what, timing] : cost.collectives) fixed_ms += what.count * timing.fixed_us / 1e3;

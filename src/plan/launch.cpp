@@ -95,7 +95,7 @@ class CommandWriter {
   }
 
   void write_vllm(int node) {
-    constexpr int kLeastDefaultSequences = 256;
+    constexpr int kMinDefaultMaxNumSeqs = 256;
     words_ = {"vllm", "serve", model()};
     if (split_.uses_deepep && split_.ep <= setup_.gpu.value().rack_gpus)
       words_.insert(words_.begin(), {"env", "VLLM_DEEPEP_LOW_LATENCY_USE_MNNVL=1"});
@@ -107,7 +107,7 @@ class CommandWriter {
     if (asks_for_fp8_cache()) add("--kv-cache-dtype", "fp8");
     if (const auto length = shorter_context()) add("--max-model-len", *length);
     if (const int requests = decode::divide_rounding_up(plan_.running_batch, split_.dp);
-        requests > kLeastDefaultSequences)
+        requests > kMinDefaultMaxNumSeqs)
       add("--max-num-seqs", requests);
     if (nodes_ > 1) add_vllm_node(node);
   }

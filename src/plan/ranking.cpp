@@ -7,18 +7,18 @@ namespace {
 
 using decode::Forecast;
 
-double least_tok_s(const decode::Prediction& prediction) {
+double low_tok_s(const decode::Prediction& prediction) {
   return prediction.tok_s * prediction.tpot.ms / prediction.tpot.high_ms;
 }
-double most_tok_s(const decode::Prediction& prediction) {
+double high_tok_s(const decode::Prediction& prediction) {
   return prediction.tok_s * prediction.tpot.ms / prediction.tpot.low_ms;
 }
 
 /// Running all requests comes first, then nearness to the targets, and then throughput.
-std::tuple<bool, double, double> place_of(const Forecast& plan, const Goal& goal) {
+std::tuple<bool, double, double> sort_key_of(const Forecast& plan, const Goal& goal) {
   const decode::Prediction& prediction = plan.prediction.value();
   const bool queues = plan.has_queue();
-  return {queues, queues ? 1 : std::max(goal.share_of_target(prediction), 1.0), -least_tok_s(prediction)};
+  return {queues, queues ? 1 : std::max(goal.share_of_target(prediction), 1.0), -low_tok_s(prediction)};
 }
 
 }  // namespace
@@ -34,9 +34,9 @@ bool Goal::is_met_by(const Forecast& forecast) const {
 
 int max_concurrency(decode::CommPrices& prices, const decode::Split& split, const Goal& goal) {
   // Engines run no more requests in an attention group unless they are told to.
-  constexpr int kMostInGroup = 1024;
+  constexpr int kMaxInGroup = 1024;
   int met = 0;
-  int missed = std::min(kMostInGroup * split.dp, kMaxConcurrency) + 1;
+  int missed = std::min(kMaxInGroup * split.dp, kMaxConcurrency) + 1;
   while (missed - met > 1) {
     const int middle = met == 0 ? 1 : std::min(4 * met, (met + missed) / 2);
     (goal.is_met_by(forecast_of(prices, split, goal.workload(middle))) ? met : missed) = middle;
@@ -58,12 +58,12 @@ Ranking rank_plans(decode::CommPrices& prices, int gpus, const Goal& goal) {
       ranking.plans.push_back(std::move(forecast));
     }
   }
-  std::ranges::stable_sort(ranking.plans, {}, [&](const Forecast& plan) { return place_of(plan, goal); });
+  std::ranges::stable_sort(ranking.plans, {}, [&](const Forecast& plan) { return sort_key_of(plan, goal); });
   return ranking;
 }
 
 bool are_close(const decode::Prediction& one, const decode::Prediction& other) {
-  return least_tok_s(one) <= most_tok_s(other) && least_tok_s(other) <= most_tok_s(one);
+  return low_tok_s(one) <= high_tok_s(other) && low_tok_s(other) <= high_tok_s(one);
 }
 
 }  // namespace commroof::plan

@@ -10,9 +10,8 @@ namespace {
 bool is_one_of(char c, std::string_view set) { return set.find(c) != std::string_view::npos; }
 
 bool is_inside_word(std::string_view text, std::size_t at) {
-  const auto is_word_character = [](unsigned char c) { return std::isalnum(c) != 0; };
-  return at > 0 && at + 1 < text.size() && is_word_character(static_cast<unsigned char>(text[at - 1])) &&
-         is_word_character(static_cast<unsigned char>(text[at + 1]));
+  const auto is_word_character = [](char c) { return std::isalnum(static_cast<unsigned char>(c)) != 0; };
+  return at > 0 && at + 1 < text.size() && is_word_character(text[at - 1]) && is_word_character(text[at + 1]);
 }
 
 }  // namespace

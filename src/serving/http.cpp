@@ -115,7 +115,7 @@ void allow_many_sockets() {
 struct HttpClient::State {
   SocketPoller poller;
   std::optional<Clock::time_point> timer;
-  Stopwatch since_timeouts;
+  Stopwatch since_abort_check;
   std::unique_ptr<CURLM, MultiCleanup> multi{curl().multi_init()};
   std::unique_ptr<curl_slist, CurlCleanup> headers;
   std::map<CURL*, CurlTransfer> transfers;
@@ -155,13 +155,13 @@ struct HttpClient::State {
     act(event.socket, (event.can_read ? CURL_CSELECT_IN : 0) | (event.can_write ? CURL_CSELECT_OUT : 0));
   }
 
-  void end_those_given_up() {
-    std::vector<CURL*> given_up;
+  void end_aborted() {
+    std::vector<CURL*> aborted;
     for (const auto& [easy, transfer] : transfers) {
-      if (transfer.receiver->should_abort()) given_up.push_back(easy);
+      if (transfer.receiver->should_abort()) aborted.push_back(easy);
     }
-    for (CURL* const easy : given_up) end(easy, std::nullopt);
-    since_timeouts.restart();
+    for (CURL* const easy : aborted) end(easy, std::nullopt);
+    since_abort_check.restart();
   }
 
   void end(CURL* easy, std::optional<CURLcode> code) {
@@ -221,7 +221,7 @@ void HttpClient::start(const std::string& url, const std::optional<std::string>&
 }
 
 void HttpClient::step(Seconds max_wait) {
-  constexpr Seconds kTimeoutInterval{0.02};
+  constexpr Seconds kAbortCheckInterval{0.02};
   State& state = *state_;
   const auto end_finished = [&] {
     int left = 0;
@@ -237,7 +237,7 @@ void HttpClient::step(Seconds max_wait) {
   for (const SocketEvent& event : state.poller.wait(max_wait, state.effort.waited)) state.serve(event);
   state.run_due_timer();
   end_finished();
-  if (state.since_timeouts.elapsed() >= kTimeoutInterval) state.end_those_given_up();
+  if (state.since_abort_check.elapsed() >= kAbortCheckInterval) state.end_aborted();
 }
 
 ClientEffort HttpClient::take_effort() { return std::exchange(state_->effort, {}); }

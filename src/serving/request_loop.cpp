@@ -59,7 +59,7 @@ class RequestLoop {
       for (int sends = 0; sends < kMaxSendsInStep && time_until_next_send() <= Seconds::zero(); ++sends)
         send();
       client_.step(std::min(time_until_next_send(), is_closing_ ? Seconds(1e-3) : kLongestWait));
-      if (!plan_.goes_on()) {
+      if (!plan_.should_continue()) {
         client_.abandon_all();
         return std::nullopt;
       }

@@ -23,7 +23,7 @@ struct Measurement {
   Seconds timeout{};
   bool counts_events = false;  ///< On this server, a reply is whole once it has had as many events as tokens.
   /// It is called between the steps of the client. False interrupts the measurement.
-  std::function<bool()> goes_on{};
+  std::function<bool()> should_continue{};
 };
 
 /// Gives nothing if it was interrupted.

@@ -110,7 +110,7 @@ Measurement ServerSession::measurement_of(int requests) {
           .targets = plan_.targets,
           .timeout = Seconds(plan_.timeout_s),
           .counts_events = counts_events_,
-          .goes_on = [this] { return !is_interrupted_(); }};
+          .should_continue = [this] { return !is_interrupted_(); }};
 }
 
 std::optional<ReplyStats> ServerSession::send_one(const Prompt& prompt) {
@@ -159,7 +159,7 @@ std::optional<MeasuredLevel> ServerSession::measure(const Level& level, bool is_
   measurement.concurrency = level.concurrency;
   if (level.rate) measurement.due = traffic_.arrivals(requests, duration);
   measurement.is_staggered = plan_.is_staggered && level.concurrency > 1;
-  measurement.goes_on = [this] {
+  measurement.should_continue = [this] {
     metrics_.poll();
     return !is_interrupted_();
   };

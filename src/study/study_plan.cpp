@@ -58,7 +58,7 @@ std::optional<std::string> why_not_own_kernel(const Arm& arm) {
   return std::nullopt;
 }
 
-void require_normalisable(const Arm& arm) {
+void require_rmsnorm_support(const Arm& arm) {
   if (arm.collective != Collective::all_reduce || !has_rmsnorm_kernels(arm.datatype))
     throw InputError(
         "an arm with rmsnorm needs the collective all_reduce, and the datatype bfloat16 or half.");
@@ -217,7 +217,7 @@ class StudyPlanner {
   /// Finds the arm's program and checks that it is supported. Returns false to drop the arm silently.
   bool complete(Arm& arm) {
     arm.placement = traits(arm.collective).works_in_place ? definition_.placement : Placement::out_of_place;
-    if (arm.hidden_size > 0) require_normalisable(arm);
+    if (arm.hidden_size > 0) require_rmsnorm_support(arm);
     if (family_of(arm.layout.library) == LibraryFamily::own_kernel) {
       arm.unsupported = why_not_own_kernel(arm);
       return true;

@@ -121,9 +121,11 @@ class StudyRunner {
     for (const StudyStep& step : steps_of(plan_)) {
       auto finished = journal_.find(step.name());
       // What made a step fail may have passed, so it is tried again.
-      if (finished && !finished->failures.empty()) finished.reset();
-      if (finished) record(step, std::move(*finished));
-      if (!finished) due.push_back(step);
+      if (finished && finished->failures.empty()) {
+        record(step, std::move(*finished));
+      } else {
+        due.push_back(step);
+      }
       if (step.round == plan_.record.repeats && journal_.find(StudyStep{step.arm, step.round + 1}.name()))
         add_note(start_, {NoteId::left_out, "steps/ holds more rounds. Raise --repeats to include them."});
     }

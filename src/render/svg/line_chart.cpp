@@ -63,21 +63,21 @@ class SvgChart {
     for (const Chart::Rule& rule : chart_.rules) highest = std::max(highest, rule.value);
     const bool has_powers_of_two =
         chart_.x_axis == Chart::XAxis::size || chart_.x_axis == Chart::XAxis::concurrency;
-    sizes_ = (has_powers_of_two ? size_axis : log_time_axis)(std::min(smallest, largest), largest);
+    x_axis_ = (has_powers_of_two ? size_axis : log_time_axis)(std::min(smallest, largest), largest);
     const bool is_load =
         chart_.x_axis == Chart::XAxis::concurrency || chart_.x_axis == Chart::XAxis::request_rate;
-    for (Axis::Tick& tick : sizes_.ticks) {
+    for (Axis::Tick& tick : x_axis_.ticks) {
       if (is_load) tick.label = fmt::format("{:g}", tick.value);
     }
-    values_ = chart_.scale == Chart::Scale::linear ? linear_axis(highest)
+    y_axis_ = chart_.scale == Chart::Scale::linear ? linear_axis(highest)
                                                    : log_time_axis(std::min(lowest, highest), highest);
   }
 
   [[nodiscard]] double bottom() const { return top_ + kPlotHeight; }
-  [[nodiscard]] double x(double bytes) const {
-    return kPlotLeft + (sizes_.fraction(bytes) * (kPlotRight - kPlotLeft));
+  [[nodiscard]] double x(double value) const {
+    return kPlotLeft + (x_axis_.fraction(value) * (kPlotRight - kPlotLeft));
   }
-  [[nodiscard]] double y(double value) const { return bottom() - (values_.fraction(value) * kPlotHeight); }
+  [[nodiscard]] double y(double value) const { return bottom() - (y_axis_.fraction(value) * kPlotHeight); }
 
   void text(double at_x, double at_y, std::string_view content, const TextStyle& style) {
     body_ += svg_text(at_x, at_y, content, style);
@@ -165,13 +165,13 @@ class SvgChart {
   }
 
   void draw_grid() {
-    for (const auto& [value, label] : values_.ticks) {
+    for (const auto& [value, label] : y_axis_.ticks) {
       horizontal(kPlotLeft, kPlotRight, y(value), kGridLine, 1);
       text(kPlotLeft - 8, y(value) + 4, label, {.anchor = "end"});
     }
-    for (const auto& [bytes, label] : sizes_.ticks) {
-      path(fmt::format("M{:.1f} {:.1f}v5", x(bytes), bottom()), kMutedInk, 1);
-      text(x(bytes), bottom() + 19, label, {.anchor = "middle"});
+    for (const auto& [value, label] : x_axis_.ticks) {
+      path(fmt::format("M{:.1f} {:.1f}v5", x(value), bottom()), kMutedInk, 1);
+      text(x(value), bottom() + 19, label, {.anchor = "middle"});
     }
     if (!chart_.strips.empty()) {
       for (const Chart::Span& span : chart_.strips.front().spans) {
@@ -239,8 +239,8 @@ class SvgChart {
   }
 
   const Chart& chart_;
-  Axis sizes_;
-  Axis values_;
+  Axis x_axis_;
+  Axis y_axis_;
   double top_ = 0;
   std::string body_;
 };

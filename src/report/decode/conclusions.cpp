@@ -85,13 +85,13 @@ void say_link_limit(MergedSentences& text, const DecodeRow& row, const std::stri
            format_percent(*with_bandwidth) + where, ".");
   const double with_latency = cost.gain_with(WhatIf::Kind::half_latency).value();
   if (with_latency < kWorthwhileGain) return;
-  const bool runs_nccl = cost.all_reduces && cost.all_reduces->timing.curve->link &&
-                         cost.all_reduces->timing.curve->link->kind == hardware::LinkBudget::Kind::pcie &&
-                         row.split.tp > 2;
+  const bool is_on_pcie = cost.all_reduces && cost.all_reduces->timing.curve->link &&
+                          cost.all_reduces->timing.curve->link->kind == hardware::LinkBudget::Kind::pcie &&
+                          row.split.tp > 2;
   text.add("Halving the collectives' latency would gain ", format_percent(with_latency) + where,
-           runs_nccl ? ". On PCIe the way to that is a one-shot all-reduce kernel or a smaller TP size, not "
-                       "NCCL's settings."
-                     : ".");
+           is_on_pcie ? ". On PCIe the way to that is a one-shot all-reduce kernel or a smaller TP size, not "
+                        "NCCL's settings."
+                      : ".");
 }
 
 void say_comm_cost(MergedSentences& text, const DecodeAnalysis& analysis) {
@@ -157,7 +157,7 @@ Strings decode_conclusions(const DecodeAnalysis& analysis) {
   say_tp_advice(text, analysis.advice);
   say_comm_cost(text, analysis);
   for (const DecodeRow& row : analysis.rows) say_what_does_not_run(text, analysis.query.setup, row);
-  return text.followed_by({});
+  return text.sentences();
 }
 
 std::string decode_next_step(const DecodeAnalysis& analysis) {

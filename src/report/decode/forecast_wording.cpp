@@ -156,7 +156,7 @@ void add_collectives(Document& document, const Forecasts& forecasts, const Strin
   }
   if (!crosses_network) table.caption = "The collectives of a decode step";
   document.add_filled(std::move(table));
-  document.add_paragraph(join(sources.followed_by({}), " "));
+  document.add_paragraph(join(sources.sentences(), " "));
 }
 
 }  // namespace

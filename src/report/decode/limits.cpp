@@ -122,7 +122,7 @@ Strings decode_limits(const DecodeAnalysis& analysis, const Strings& remarks) {
   for (const DecodeRow& row : analysis.rows) {
     if (row.is_worth_showing()) say_limits_of_times(text, setup, row);
   }
-  return text.followed_by(remarks);
+  return text.sentences(remarks);
 }
 
 Strings decode_sources(const DecodeAnalysis& analysis) {
@@ -141,7 +141,7 @@ Strings decode_sources(const DecodeAnalysis& analysis) {
     say_kv_cache_type(text, analysis);
     text.add("TTFT follows from the prefill that was fitted to TPOT. No measurement of TTFT has checked it.");
   }
-  return text.followed_by({});
+  return text.sentences();
 }
 
 }  // namespace commroof::report

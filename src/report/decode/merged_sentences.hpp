@@ -15,12 +15,12 @@ class MergedSentences {
     add_unique(items_[frame], item);
   }
 
-  [[nodiscard]] Strings followed_by(const Strings& others) const {
-    Strings sentences;
+  [[nodiscard]] Strings sentences(const Strings& appended = {}) const {
+    Strings all;
     for (const auto& frame : frames_)
-      sentences.push_back(frame.first + join_in_prose(items_.at(frame)) + frame.second);
-    sentences.insert(sentences.end(), others.begin(), others.end());
-    return sentences;
+      all.push_back(frame.first + join_in_prose(items_.at(frame)) + frame.second);
+    all.insert(all.end(), appended.begin(), appended.end());
+    return all;
   }
 
  private:

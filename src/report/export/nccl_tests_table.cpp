@@ -73,8 +73,8 @@ std::string aligned(const std::vector<BenchColumn>& columns, Part part) {
   return line;
 }
 
-std::string leading_cells(const Strings& c) {
-  return fmt::format("{:>10}  {:>12}  {:>8}  {:>6}  {:>6}", c[0], c[1], c[2], c[3], c[4]);
+std::string leading_cells(const Strings& cells) {
+  return fmt::format("{:>10}  {:>12}  {:>8}  {:>6}  {:>6}", cells[0], cells[1], cells[2], cells[3], cells[4]);
 }
 
 std::string remarks_on_flags(const BenchTableSettings& settings) {

@@ -150,7 +150,7 @@ Strings plan_limits(const PlanAdvice& advice, const Strings& remarks) {
                     "equal ones, pass their number to --nodes.",
                     gpus % node, node));
   }
-  if (advice.shortlist.empty()) return text.followed_by(remarks);
+  if (advice.shortlist.empty()) return text.sentences(remarks);
   say_why_not_plain_tp(text, advice);
   say_what_is_unchecked(text, setup, advice.shortlist, 1);
   if (advice.query.goal.ttft_ms) text.add("No measurement has checked the prediction of TTFT.");
@@ -166,7 +166,7 @@ Strings plan_limits(const PlanAdvice& advice, const Strings& remarks) {
     text.add(
         "The best plan's all-reduce times are not your measured ones, which are of another kernel or rank "
         "count. --details names their source.");
-  return text.followed_by(remarks);
+  return text.sentences(remarks);
 }
 
 Document build_plan_report(const PlanAdvice& advice, const Strings& remarks, bool with_details) {

@@ -184,8 +184,11 @@ void add_tune_section(Document& document, const Result& result, bool in_full) {
   const bool is_search = record.tried.empty();
   document.add(Paragraph{is_search ? summarize_search(result) : summarize_list(result)});
   if (record.job) add_step_gain(document, record);
-  if (is_search) add_steps(document, record);
-  if (!is_search) add_tried(document, record);
+  if (is_search) {
+    add_steps(document, record);
+  } else {
+    add_tried(document, record);
+  }
   for (const ConditionalGain& gain : record.conditional) {
     std::string text(trim(describe_conditional(gain, is_search)));
     if (gain.step_gain && record.job)
