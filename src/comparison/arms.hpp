@@ -15,8 +15,8 @@ struct ArmPair {
   bool operator==(const ArmPair&) const = default;
 };
 
-/// Applies the gate of `compare` to each pair, and gives a finding for each. A pair is left out if its
-/// baseline was not measured.
+/// Applies the gate of `compare` to each pair, and gives a finding for each. A pair is left out if neither of
+/// its arms was measured.
 diagnosis::Findings gate_arms(const Result& study, const std::vector<ArmPair>& pairs, double allowed);
 
 }  // namespace commroof::comparison

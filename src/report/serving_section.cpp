@@ -133,8 +133,7 @@ void add_metrics_table(Document& document, const LoadLevelGroup& group) {
 std::string remarks_on_levels(const std::vector<LoadLevelGroup>& groups) {
   Strings remarks{
       "Throughput counts the output tokens of all requests. TTFT is a request's time to its first token, "
-      "TPOT its time per "
-      "further token, and ITL the gap between two chunks of a stream."};
+      "TPOT its time per further token, and ITL the gap between two chunks of a stream."};
   for (const LoadLevelGroup& group : groups) {
     for (const LoadLevel& level : group.levels) {
       if (level.points.size() > 1)
@@ -161,8 +160,8 @@ double request_latency_ms(const analysis::Rung& rung) {
       has_parts ? *point.ttft.typical_ms() + (*point.tpot.typical_ms() * (*rung.lengths.output - 1)) : 0);
 }
 
-/// Draws a line for each ladder of the kind of load that the first one has. Without a
-/// `Chart::XAxis::latency_us`, the load is on the horizontal axis.
+/// Draws a line for each ladder. Unless the chart has latency on its horizontal axis, that axis is the
+/// concurrency or the request rate, whichever the first ladder varies, and other ladders are left out.
 void add_ladder_chart(Document& document, const std::vector<analysis::Ladder>& ladders, Chart chart,
                       std::optional<double> (*get)(const ServingPoint&)) {
   constexpr std::size_t kMaxSeries = 10;

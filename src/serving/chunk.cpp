@@ -13,7 +13,7 @@
 namespace commroof::serving {
 namespace {
 
-/// White space alone is one.
+/// A text of white space alone counts as one word.
 int words_in(std::string_view text) {
   return text.empty() ? 0 : std::max(static_cast<int>(split_words(text).size()), 1);
 }

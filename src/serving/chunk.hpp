@@ -14,7 +14,7 @@ struct Usage {
 
 /// One event of a stream.
 struct Chunk {
-  int words = 0;  ///< In its text, reasoning and tool calls. White space alone is one.
+  int words = 0;  ///< In its text, reasoning and tool calls. White space alone counts as one word.
   int bytes = 0;  ///< In its text and reasoning.
   bool has_reasoning = false;
   /// Its text is empty, and it neither opens nor closes the stream. Only the counts show if it is a token.

@@ -32,8 +32,8 @@ class HttpReceiver {
 /// How well the client kept up with the server.
 struct ClientEffort {
   Seconds waited{};
-  std::vector<double>
-      delays_ms{};  ///< For a sample of the reads, how long their bytes had been in the kernel.
+  /// For a sample of the reads, how long their bytes had been in the kernel.
+  std::vector<double> delays_ms{};
 };
 
 /// Many HTTP/1.1 transfers at once on one thread, through the system's libcurl. It uses no proxy and follows

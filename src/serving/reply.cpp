@@ -80,7 +80,7 @@ void StreamedReply::parse_line(std::string_view line) {
     event_.clear();
   }
   if (line.starts_with("data:")) event_.append(line.substr(line.find(':') + 1)).append(" ");
-  // Older llama.cpp's own field.
+  // Some versions of llama.cpp send an error in a field of its own.
   if (line.starts_with("error:"))
     fail(FaultKind::server_error, error_message(line.substr(line.find(':') + 1)));
 }

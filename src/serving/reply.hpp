@@ -20,7 +20,7 @@ class PlainReply : public HttpReceiver {
   [[nodiscard]] const std::string& body() const { return body_; }
 
  protected:
-  /// Only the first counts.
+  /// Only the first fault is kept.
   void fail(RequestFault::Kind kind, std::string what, std::optional<int> status = std::nullopt);
   void note_progress() { silence_.restart(); }
   [[nodiscard]] Seconds silence() const { return silence_.elapsed(); }

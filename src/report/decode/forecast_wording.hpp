@@ -13,7 +13,7 @@ using Forecasts = std::vector<const decode::Forecast*>;
 std::string format_gib(double bytes);
 /// "9.0 to 13.6".
 std::string format_band(const decode::BandedTime& time);
-/// "vLLM, fp8 weights and a bf16 KV cache".
+/// "vLLM, fp8 weights, bf16 KV cache".
 std::string describe_engine(const decode::ServingSetup& setup);
 
 /// A whole sentence. The forecast must have a refusal.

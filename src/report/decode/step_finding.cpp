@@ -37,8 +37,7 @@ std::string whether_links_matter(const DecodeRow& row) {
   const double share = *row.cost->share;
   return fmt::format(
       "The interconnect {}: by the model, communication takes about {} of TPOT, and twice the bandwidth "
-      "would give {} more "
-      "tokens/s.",
+      "would give {} more tokens/s.",
       share < kSmallShare ? "is not the limit" : "matters", format_percent(share),
       format_percent(row.cost->gain_with(decode::WhatIf::Kind::twice_bandwidth).value_or(0)));
 }

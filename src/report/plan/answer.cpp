@@ -168,8 +168,7 @@ Banner why_nothing_starts(const PlanAdvice& advice) {
   return {Banner::Tone::bad, "The model does not fit on " + gpus,
           fmt::format(
               "With {} a GPU holds {} GiB of weights, the least of any split. An engine has {} GiB for the "
-              "weights "
-              "and the KV cache{}.",
+              "weights and the KV cache{}.",
               describe_split(nearest.split), format_gib(memory.weight_bytes), format_gib(memory.usable_bytes),
               memory.weight_bytes < memory.usable_bytes ? ", which leaves no room for one request" : "")};
 }
@@ -195,8 +194,7 @@ Banner plan_answer(const PlanAdvice& advice) {
   if (!advice.meets_goal() && advice.alternatives.empty() && !advice.ranking.plans.empty())
     banner.reasons.emplace_back(
         "Neither more GPUs, nor smaller weights, nor fewer requests would be enough. Relax the target, or "
-        "choose a "
-        "smaller model or a faster GPU.");
+        "choose a smaller model or a faster GPU.");
   if (const auto requests = advice.query.goal.concurrency;
       advice.query.assumes_concurrency && !advice.ranking.plans.empty()) {
     banner.reasons.push_back(fmt::format("This assumes {}{}. Pass yours with --concurrency.",

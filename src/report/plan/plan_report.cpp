@@ -52,8 +52,7 @@ void add_plan_table(Document& document, const PlanAdvice& advice) {
       advice.shortlist, [&](const Forecast* plan) { return plan->split.gpus() < advice.ranking.gpus; });
   document.add_paragraph(
       fmt::format("TPOT is the time per output token, and TTFT that to the first. Nine real servers in ten "
-                  "should lie within "
-                  "the band, and plans rank by its slow end.{}",
+                  "should lie within the band, and plans rank by its slow end.{}",
                   has_idle && advice.query.gpus ? " Tokens/s per GPU count idle GPUs too." : ""));
 }
 
@@ -146,8 +145,7 @@ Strings plan_limits(const PlanAdvice& advice, const Strings& remarks) {
       advice.query.gpus && gpus > node && gpus % node != 0) {
     text.add(
         fmt::format("The last node is assumed to have {} of the GPUs and every other {}, and a replica "
-                    "cannot span unequal nodes. For "
-                    "equal ones, pass their number to --nodes.",
+                    "cannot span unequal nodes. For equal ones, pass their number to --nodes.",
                     gpus % node, node));
   }
   if (advice.shortlist.empty()) return text.sentences(remarks);

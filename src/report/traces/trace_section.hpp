@@ -7,7 +7,7 @@
 
 namespace commroof::report {
 
-/// "4 ranks on NVIDIA H200, 3 steps from torch.profiler".
+/// "4 ranks on NVIDIA H200, 3 steps of 12.0 ms, from torch.profiler".
 std::string describe_traced_job(const TracedJob& job);
 std::string describe_traced_jobs(const Result& result);
 

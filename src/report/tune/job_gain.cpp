@@ -74,11 +74,10 @@ void add_job_mix(Document& document, const TuneRecord& record) {
   }
   const auto is_gain = [](const ConditionalGain& gain) { return gain.speedup && gain.speedup->is_gain(); };
   if (record.speedup || std::ranges::any_of(record.conditional, is_gain)) {
-    document.add(
-        Paragraph{fmt::format("A real job can gain less than a benchmark. To check the gain, run the job "
-                              "again with the settings, under commroof profile -o after. "
-                              "Then run: commroof compare {} after",
-                              shell_command({job.name}))});
+    document.add(Paragraph{fmt::format(
+        "A real job can gain less than a benchmark. To check the gain, run the job "
+        "again with the settings, under commroof profile -o after. Then run: commroof compare {} after",
+        shell_command({job.name}))});
   }
 }
 
