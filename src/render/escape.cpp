@@ -47,6 +47,14 @@ std::string escape_markdown(std::string_view text) {
   return escaped;
 }
 
+std::string markdown_code_span(std::string_view text) {
+  const std::string code = printable(text);
+  std::string fence = "`";
+  while (contains(code, fence)) fence += '`';
+  // A space keeps a backtick at either end apart from the fence, and Markdown drops it.
+  return fmt::format("{0}{1}{2}{1}{0}", fence, fence.size() > 1 ? " " : "", code);
+}
+
 std::string escape_csv(std::string_view text) {
   std::string cell = printable(text);
   const std::string_view content = trim(cell);

@@ -54,7 +54,7 @@ std::string markdown(const Callout& callout) {
                                   escape_markdown(callout.message));
   for (const auto& [caption, text, is_command] : callout.details) {
     quote += fmt::format("> - {}: {}\n", caption.empty() ? "evidence" : caption,
-                         is_command ? "`" + text + "`" : escape_markdown(text));
+                         is_command ? markdown_code_span(text) : escape_markdown(text));
   }
   return quote;
 }

@@ -133,6 +133,15 @@ TEST(ForeignText, StaysTextInEveryFormat) {
   EXPECT_THAT(render_csv(result), AllOf(HasSubstr(",'=cmd()"), Not(HasSubstr(",=cmd"))));
 }
 
+TEST(ForeignText, StaysInsideTheCodeSpanOfACommand) {
+  const auto markdown_of = [](const std::string& command) {
+    return render_markdown({.blocks = {Callout{.details = {{"Command", command, true}}}}});
+  };
+  EXPECT_THAT(markdown_of("vllm serve a"), HasSubstr("Command: `vllm serve a`\n"));
+  EXPECT_THAT(markdown_of("vllm serve 'a`<b>``'"), HasSubstr("Command: ``` vllm serve 'a`<b>``' ```\n"));
+  EXPECT_THAT(markdown_of("vllm serve 'a\n# b'"), Not(HasSubstr("\n# b")));
+}
+
 TEST(TableHeaders, AreBrokenOnlyInATerminalAndOnlyUnitsGetBrackets) {
   const Document document{
       .blocks = {Table{
