@@ -132,7 +132,8 @@ double size_of_load(const ServingPoint& point) {
 std::string describe_load(const ServingPoint& point) {
   Strings parts;
   if (point.concurrency) parts.push_back(fmt::format("concurrency {}", *point.concurrency));
-  if (point.request_rate) parts.push_back(fmt::format("{:g} requests/s", *point.request_rate));
+  if (point.request_rate)
+    parts.push_back(fmt::format("{:g} request{}/s", *point.request_rate, point.request_rate == 1 ? "" : "s"));
   return parts.empty()
              ? "a burst of " + counted(static_cast<std::uint64_t>(std::get<2>(load_key(point))), "request")
              : join(parts, ", ");

@@ -73,6 +73,13 @@ TEST(BadRows, AreTheLoadLevelsWithFailedRequests) {
   EXPECT_THAT(bad_rows_of(result, "concurrency"), ElementsAre(::testing::StartsWith("8:")));
 }
 
+TEST(LoadLevels, ARateOfOneIsInTheSingular) {
+  const Result result{
+      .serving = {{.points = {{.request_rate = 1, .tok_s = 80}, {.request_rate = 2, .tok_s = 160}}}}};
+  EXPECT_THAT(render_markdown(report_of(result)),
+              AllOf(HasSubstr("| 1 request/s |"), HasSubstr("| 2 requests/s |")));
+}
+
 TEST(Tables, ShowColumnGroupsAndBadRowsInEveryFormatAndEscapeThem) {
   Table table{.columns = {{"size"}}, .rows = {{"1", "2", "3", "4"}, {"5", "6", "7", "8"}}};
   table.add_column_group("A", {{"time"}, {"busbw"}});
