@@ -161,7 +161,7 @@ double request_latency_ms(const analysis::Rung& rung) {
 }
 
 /// Draws a line for each ladder. Unless the chart has latency on its horizontal axis, that axis is the
-/// concurrency or the request rate, whichever the first ladder varies, and other ladders are left out.
+/// concurrency or the request rate, whichever the first ladder varies. Those of the other kind are left out.
 void add_ladder_chart(Document& document, const std::vector<analysis::Ladder>& ladders, Chart chart,
                       std::optional<double> (*get)(const ServingPoint&)) {
   constexpr std::size_t kMaxSeries = 10;
