@@ -58,7 +58,7 @@ std::optional<std::string> why_not_own_kernel(const Arm& arm) {
   return std::nullopt;
 }
 
-void require_normalisable(const Arm& arm) {
+void require_rmsnorm_support(const Arm& arm) {
   if (arm.collective != Collective::all_reduce || !has_rmsnorm_kernels(arm.datatype))
     throw InputError(
         "an arm with rmsnorm needs the collective all_reduce, and the datatype bfloat16 or half.");
@@ -217,7 +217,7 @@ class StudyPlanner {
   /// Finds the arm's program and checks that it is supported. Returns false to drop the arm silently.
   bool complete(Arm& arm) {
     arm.placement = traits(arm.collective).works_in_place ? definition_.placement : Placement::out_of_place;
-    if (arm.hidden_size > 0) require_normalisable(arm);
+    if (arm.hidden_size > 0) require_rmsnorm_support(arm);
     if (family_of(arm.layout.library) == LibraryFamily::own_kernel) {
       arm.unsupported = why_not_own_kernel(arm);
       return true;
@@ -250,7 +250,7 @@ class StudyPlanner {
       arm.launch = Launch::eager;
       add_once({NoteId::no_graphs, "MPI has no CUDA graphs, so all arms use eager launches."});
     }
-    if (size_of(arm.datatype) < sizeof(float) && arm.datatype > Datatype::uint8) {
+    if (!has_mpi_type(arm.datatype)) {
       add_once(
           {NoteId::left_out, fmt::format("MPI has no {}, so the arms use float.", name_of(arm.datatype))});
       arm.datatype = Datatype::float32;

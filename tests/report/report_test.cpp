@@ -73,6 +73,13 @@ TEST(BadRows, AreTheLoadLevelsWithFailedRequests) {
   EXPECT_THAT(bad_rows_of(result, "concurrency"), ElementsAre(::testing::StartsWith("8:")));
 }
 
+TEST(LoadLevels, ARateOfOneIsInTheSingular) {
+  const Result result{
+      .serving = {{.points = {{.request_rate = 1, .tok_s = 80}, {.request_rate = 2, .tok_s = 160}}}}};
+  EXPECT_THAT(render_markdown(report_of(result)),
+              AllOf(HasSubstr("| 1 request/s |"), HasSubstr("| 2 requests/s |")));
+}
+
 TEST(Tables, ShowColumnGroupsAndBadRowsInEveryFormatAndEscapeThem) {
   Table table{.columns = {{"size"}}, .rows = {{"1", "2", "3", "4"}, {"5", "6", "7", "8"}}};
   table.add_column_group("A", {{"time"}, {"busbw"}});
@@ -131,6 +138,15 @@ TEST(ForeignText, StaysTextInEveryFormat) {
               AllOf(HasSubstr(R"(&lt;script&gt;\|\[a\](b))"), Not(HasSubstr("<script"))));
   EXPECT_THAT(render_terminal(document, {}), AllOf(HasSubstr("<script>"), Not(HasSubstr("\x1b"))));
   EXPECT_THAT(render_csv(result), AllOf(HasSubstr(",'=cmd()"), Not(HasSubstr(",=cmd"))));
+}
+
+TEST(ForeignText, StaysInsideTheCodeSpanOfACommand) {
+  const auto markdown_of = [](const std::string& command) {
+    return render_markdown({.blocks = {Callout{.details = {{"Command", command, true}}}}});
+  };
+  EXPECT_THAT(markdown_of("vllm serve a"), HasSubstr("Command: `vllm serve a`\n"));
+  EXPECT_THAT(markdown_of("vllm serve 'a`<b>``'"), HasSubstr("Command: ``` vllm serve 'a`<b>``' ```\n"));
+  EXPECT_THAT(markdown_of("vllm serve 'a\n# b'"), Not(HasSubstr("\n# b")));
 }
 
 TEST(TableHeaders, AreBrokenOnlyInATerminalAndOnlyUnitsGetBrackets) {

@@ -24,7 +24,7 @@ double tok_s_per_gpu(const PlanAdvice& advice, const Forecast& plan) {
 }
 
 std::string remark_on(const PlanAdvice& advice, const Forecast& plan) {
-  if (plan.running_batch < plan.batch()) return fmt::format("only {} run", plan.running_batch);
+  if (plan.has_queue()) return fmt::format("only {} run", plan.running_batch);
   if (!advice.query.goal.is_met_by(plan)) return "too slow";
   return advice.is_close(plan) ? "close" : "";
 }
@@ -52,8 +52,7 @@ void add_plan_table(Document& document, const PlanAdvice& advice) {
       advice.shortlist, [&](const Forecast* plan) { return plan->split.gpus() < advice.ranking.gpus; });
   document.add_paragraph(
       fmt::format("TPOT is the time per output token, and TTFT that to the first. Nine real servers in ten "
-                  "should lie within "
-                  "the band, and plans rank by its slow end.{}",
+                  "should lie within the band, and plans rank by its slow end.{}",
                   has_idle && advice.query.gpus ? " Tokens/s per GPU count idle GPUs too." : ""));
 }
 
@@ -146,11 +145,10 @@ Strings plan_limits(const PlanAdvice& advice, const Strings& remarks) {
       advice.query.gpus && gpus > node && gpus % node != 0) {
     text.add(
         fmt::format("The last node is assumed to have {} of the GPUs and every other {}, and a replica "
-                    "cannot span unequal nodes. For "
-                    "equal ones, pass their number to --nodes.",
+                    "cannot span unequal nodes. For equal ones, pass their number to --nodes.",
                     gpus % node, node));
   }
-  if (advice.shortlist.empty()) return text.followed_by(remarks);
+  if (advice.shortlist.empty()) return text.sentences(remarks);
   say_why_not_plain_tp(text, advice);
   say_what_is_unchecked(text, setup, advice.shortlist, 1);
   if (advice.query.goal.ttft_ms) text.add("No measurement has checked the prediction of TTFT.");
@@ -166,7 +164,7 @@ Strings plan_limits(const PlanAdvice& advice, const Strings& remarks) {
     text.add(
         "The best plan's all-reduce times are not your measured ones, which are of another kernel or rank "
         "count. --details names their source.");
-  return text.followed_by(remarks);
+  return text.sentences(remarks);
 }
 
 Document build_plan_report(const PlanAdvice& advice, const Strings& remarks, bool with_details) {
