@@ -158,7 +158,8 @@ std::optional<int> Cluster::processes() const {
 
 Strings Cluster::hosts_by_rank() const {
   Strings by_rank;
-  if (!processes()) return by_rank;
+  // torchrun numbers the hosts at its own rendezvous, whatever their order in the list.
+  if (!processes() || mentions(*this, {"torchrun", "torch.distributed.run"})) return by_rank;
   for (const std::string& host : hosts)
     by_rank.insert(by_rank.end(), static_cast<std::size_t>(per_node), host);
   return by_rank;
