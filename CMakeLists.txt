@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(commroof VERSION 0.1.0 LANGUAGES CXX DESCRIPTION "Measure GPU collectives, and say what the figures mean")
+project(commroof VERSION 0.2.0 LANGUAGES CXX DESCRIPTION "Measure GPU collectives, and say what the figures mean")
 
 option(COMMROOF_CUDA "Build the GPU backends if a CUDA toolkit is found" ON)
 option(COMMROOF_SANITIZE "Build under ASan and UBSan" OFF)

@@ -17,9 +17,7 @@ include(CMakePackageConfigHelpers)
 write_basic_package_version_file(commroofConfigVersion.cmake COMPATIBILITY AnyNewerVersion ARCH_INDEPENDENT)
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/commroofConfigVersion.cmake DESTINATION share/cmake/commroof)
 
-add_custom_command(OUTPUT commroof.1 COMMAND commroof manual man >commroof.1 DEPENDS commroof)
-add_custom_target(man ALL DEPENDS commroof.1)
-install(FILES ${CMAKE_CURRENT_BINARY_DIR}/commroof.1 DESTINATION share/man/man1)
+install(FILES ${PROJECT_BINARY_DIR}/src/commroof.1 DESTINATION share/man/man1)
 install(FILES completion.bash RENAME commroof DESTINATION share/bash-completion/completions)
 # Debian's zsh looks only in the second.
 foreach(folder site-functions vendor-completions)
@@ -27,15 +25,20 @@ foreach(folder site-functions vendor-completions)
 endforeach()
 install(FILES ../README.md ../CHANGELOG.md ../LICENSE ../NOTICE DESTINATION share/doc/commroof)
 install(DIRECTORY ../docs ../examples DESTINATION share/doc/commroof)
+install(DIRECTORY kubernetes DESTINATION share/doc/commroof/packaging)
+install(FILES Dockerfile DESTINATION share/doc/commroof/packaging)
 # scripts/package collects them from the very packages that it builds with.
 install(DIRECTORY ${PROJECT_BINARY_DIR}/licenses DESTINATION share/doc/commroof OPTIONAL)
+
+# make-wheel packs this with the installed files.
+configure_file(METADATA.in METADATA)
 
 set(CPACK_GENERATOR TGZ DEB)
 set(CPACK_PACKAGE_FILE_NAME commroof-${PROJECT_VERSION}-linux-${CMAKE_SYSTEM_PROCESSOR})
 set(CPACK_PACKAGE_CONTACT "The commroof authors")
-set(CPACK_PACKAGE_DESCRIPTION "commroof runs real NCCL and reads nccl-tests logs. It says how fast the
-collectives are, whether that is normal, what it costs a language model in
-tokens per second, and whether a change helped.")
+set(CPACK_PACKAGE_DESCRIPTION "commroof measures NCCL, and reads the logs, dumps and traces of GPU jobs. It
+says why a job crashed, hung or is slow, whether a node is healthy, how to split
+a model, and whether a change helped.")
 set(CPACK_STRIP_FILES ON)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION science)

@@ -5,6 +5,7 @@ root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 build=$root/build
 python_tools=$build/python-tools
 package_folder=$root/build-package
+wheel_folder=$root/build-wheel
 oldest_glibc=2.28
 
 say() { printf '%s\n' "$*" >&2; }
@@ -31,4 +32,18 @@ suitable_nvcc() {
     fi
   done
   return 1
+}
+
+# Builds in a folder that `scripts/setup package` or `scripts/setup wheel` has filled. Further arguments go to CMake.
+build_with_tools_in() {
+  local folder=$1 tools=$1/tools
+  shift
+  PATH=$tools/bin:$PATH
+  # Flags from the user's environment are meant for another compiler.
+  unset CFLAGS CPPFLAGS CXXFLAGS LDFLAGS NVCC_PREPEND_FLAGS
+  cmake -S "$root" -B "$folder" -G Ninja --log-level=NOTICE -DCMAKE_UNITY_BUILD=ON -DCMAKE_UNITY_BUILD_BATCH_SIZE=16 \
+    -DCMAKE_CXX_COMPILER="$tools/bin/g++" -DCMAKE_CUDA_COMPILER="$tools/bin/nvcc" -DCMAKE_PREFIX_PATH="$tools" \
+    -DCMAKE_IGNORE_PREFIX_PATH='/usr;/usr/local;/' -DCMAKE_SKIP_RPATH=ON -DCOMMROOF_TESTS=OFF \
+    -DCOMMROOF_MPI_HEADERS="$folder/mpi" "$@"
+  cmake --build "$folder" --parallel "$(nproc)"
 }

@@ -88,3 +88,5 @@ add_executable(commroof cli/main.cpp)
 target_link_libraries(commroof PRIVATE commroof_cli CLI11::CLI11)
 target_compile_options(commroof PRIVATE ${COMMROOF_COLD_OPTIONS})
 target_link_options(commroof PRIVATE ${COMMROOF_RUNTIME_LINK_OPTIONS})
+# Whoever has built the binary can then install.
+add_custom_command(TARGET commroof POST_BUILD COMMAND commroof manual man >commroof.1 BYPRODUCTS commroof.1)

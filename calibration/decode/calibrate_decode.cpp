@@ -104,7 +104,7 @@ std::string calibrate_decode(const std::string& data, const std::string& models,
   write_file_atomically(checkout + "/src/decode/fitted/calibration.hpp", calibration_header(calibration));
   write_file_atomically(checkout + "/src/decode/fitted/published_times.hpp",
                         published_times_header(table.rows));
-  write_file_atomically(checkout + "/docs/decode-fit.svg",
+  write_file_atomically(checkout + "/docs/reference/decode-fit.svg",
                         draw_scatter(validation.by_model, calibration.bands));
 
   render::Document document{.title = "Calibration"};

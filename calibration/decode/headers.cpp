@@ -34,7 +34,7 @@ std::string calibration_header(const decode::Calibration& calibration) {
   body += fmt::format("        .long_prompts = {},\n", edges(calibration.bands.long_prompts));
   body += "    },\n    .kinds = kMeasuredKinds};\n";
   return render_header(
-      {"decode", "calibration.hpp", "decode-model.md",
+      {"decode", "calibration.hpp", "reference/decode-model.md",
        "Fitted to measurements from NVIDIA's aiconfigurator (Apache-2.0) and from gpt-fast's README."},
       body);
 }
@@ -48,7 +48,7 @@ std::string published_times_header(std::span<const decode::PublishedTimes> table
     body += fmt::format("    {{\"{}\", AllReduceImpl::{}, Launch::{}, {}, {{{}}}}},\n", row.system,
                         name_of(row.all_reduce), name_of(row.launch), row.ranks, join(times, ", "));
   }
-  return render_header({"decode", "published.hpp", "decode-model.md",
+  return render_header({"decode", "published.hpp", "reference/decode-model.md",
                         "Medians of measurements from NVIDIA's aiconfigurator (Apache-2.0)."},
                        body + "}};\n");
 }

@@ -90,7 +90,7 @@ std::string healthy_header(const healthy::Calibration& fitted) {
                         names_of(healthy::BandClass{}).at(kind));
   }
   body += fmt::format("    }}}},\n    .curves = {},\n    .sources = {}}};\n", fitted.curves, fitted.sources);
-  return render_header({"healthy", "band.hpp", "healthy-model.md",
+  return render_header({"healthy", "band.hpp", "reference/healthy-model.md",
                         "Fitted to public measurements, whose sources that page lists."},
                        body);
 }

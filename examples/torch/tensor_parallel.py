@@ -1,6 +1,6 @@
 """Runs a small tensor-parallel Llama with NCCL and with commroof's fused kernel, and compares the logits.
 
-usage: PYTHONPATH=build/python torchrun --standalone --nproc-per-node gpu examples/torch/tensor_parallel.py
+usage: torchrun --standalone --nproc-per-node gpu examples/torch/tensor_parallel.py
 """
 
 import os

@@ -1,6 +1,7 @@
 #pragma once
 
-// What `commroof profile` and the reader know about the recorder. docs/profile.md describes the file.
+// What `commroof profile` and the reader know about the recorder. docs/reference/profiling.md describes the
+// file.
 
 #include <array>
 #include <cstdint>

@@ -8,11 +8,11 @@ namespace {
 
 constexpr std::string_view kCausesIntroduction = R"(# Causes of crashes and hangs
 
-Search this page for the words of your error, or let `commroof check` do it: [Crashes and hangs](failures.md) says how. Each
+Search this page for the words of your error, or let `commroof check` do it: [Crashes and hangs](../guides/crashed.md) says how. Each
 heading is the id of a finding. Under it are the lines that lead to it, each with its meaning and its fix.
 
 A line that is marked as a symptom has several possible causes. Its entry gives the likeliest, and `check` reports that only
-if it finds nothing better. This page is made from [`data/signatures.toml`](../data/signatures.toml).
+if it finds nothing better. This page is made from [`data/signatures.toml`](../../data/signatures.toml).
 )";
 
 std::string as_markdown_prose(const std::string& text) {

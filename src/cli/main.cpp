@@ -15,6 +15,9 @@
 namespace commroof::cli {
 namespace {
 
+/// CLI11 would split a file's name such as "[a,b]" into a list. No real argument can start with this mark.
+constexpr char kNoList = '\0';
+
 void add_option(CLI::App& parser, const Option& option) {
   if (option.kind == Option::Kind::flag) {
     parser.add_flag_callback(option.names, [&option] { option.set(""); });
@@ -22,7 +25,7 @@ void add_option(CLI::App& parser, const Option& option) {
   }
   const auto set_all = [&option](const Strings& values) {
     try {
-      for (const std::string& value : values) option.set(value);
+      for (const std::string& value : values) option.set(value.substr(value.starts_with(kNoList) ? 1 : 0));
     } catch (const InputError& error) {
       if (option.is_positional()) throw;
       throw InputError(fmt::format("{}: {}", split(option.names, ',').back(), error.what()));
@@ -92,6 +95,9 @@ ExitCode parse_and_run(const Command& command, const Strings& command_line) {
     } else {
       add_option(parser, option);
     }
+  }
+  for (std::string& word : words) {
+    if (word.starts_with('[') && word.ends_with(']') && file_exists(word)) word.insert(0, 1, kNoList);
   }
   try {
     parser.parse(Strings(words.rbegin(), words.rend()));

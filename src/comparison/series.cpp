@@ -41,7 +41,7 @@ std::string describe_gpu_models(const Run& run) {
 /// Returns an empty text if the run does not state the field.
 std::string config_value(const Run& run, ConfigField field) {
   const auto count = [](std::optional<int> number, std::string_view noun) {
-    return number ? counted(static_cast<std::uint64_t>(*number), noun) : "";
+    return number ? counted(*number, noun) : "";
   };
   switch (field) {
     case ConfigField::collective: return run.collective ? describe_work(run) : "";

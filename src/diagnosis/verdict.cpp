@@ -98,7 +98,7 @@ static Verdict verdict_on_the_rest(const Findings& findings) {
     return {Verdict::Kind::normal, "Normal."};
   if (std::ranges::any_of(findings, [](const Finding& found) { return has_flag(found.id, kCrossedNoLink); }))
     return {Verdict::Kind::unknown, "No fault found, but the data crossed no GPU link, so none was judged."};
-  return {Verdict::Kind::unknown, "Cannot tell, because too little is known to call it normal."};
+  return {Verdict::Kind::unknown, "Cannot tell whether this is normal."};
 }
 
 Verdict verdict_of(const Findings& findings) {

@@ -28,8 +28,7 @@ void add_change_cells(Table& table, const TimeChange& change) {
 
 Table change_table(const comparison::SeriesComparison& series, bool all_sizes) {
   Table table{.caption = fmt::format("{} ({} in A, {} in B)", comparison::describe_with_placement(series),
-                                     counted(static_cast<std::uint64_t>(series.a_processes), "process"),
-                                     series.b_processes),
+                                     counted(series.a_processes, "process"), series.b_processes),
               .columns = {{"size", "", kLeft}}};
   table.add_column_group("time", {{"A", "µs"}, {"B", "µs"}});
   table.add_column_group("change in time", {{"estimate"}, {"interval"}, {"B is", "", kLeft}});

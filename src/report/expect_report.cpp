@@ -12,7 +12,7 @@ using healthy::HealthyTime;
 
 std::string describe_cluster(const Cluster& cluster) {
   return fmt::format("{} {} GPUs in {}", cluster.setup.ranks, cluster.gpu->name,
-                     counted(static_cast<std::uint64_t>(cluster.hosts), "node"));
+                     counted(cluster.hosts, "node"));
 }
 
 std::string describe_expected_curve(const healthy::Setup& setup) {

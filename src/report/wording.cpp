@@ -24,8 +24,7 @@ namespace {
 constexpr double kMaxChangeShown = 9;
 
 std::string describe_ranks(const Run& run) {
-  const std::string ranks =
-      run.ranks ? counted(static_cast<std::uint64_t>(*run.ranks), "rank") : "an unknown number of ranks";
+  const std::string ranks = run.ranks ? counted(*run.ranks, "rank") : "an unknown number of ranks";
   Strings names;
   for (const Device& device : run.devices) {
     if (device.name) add_unique(names, *device.name);

@@ -49,7 +49,8 @@ std::string laid_out(const Json& json, const std::string& indent, bool is_key_li
 std::string result_schema() {
   Json schema{{"$schema", "https://json-schema.org/draft/2020-12/schema"},
               {"title", "A commroof result"},
-              {"description", "result-format.md explains the keys. Later releases may add keys and names."}};
+              {"description",
+               "reference/result-format.md explains the keys. Later releases may add keys and names."}};
   schema.update(schema_of<Result>());
   schema["properties"]["failures"] = schema_of<Strings>();
   schema["required"].push_back("format");

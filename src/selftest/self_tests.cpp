@@ -5,11 +5,11 @@
 
 #include "plugins/recorder/interface.hpp"
 #include "readers/inputs.hpp"
-#include "result/nccl_version.hpp"
 #include "study/run/default_sweep.hpp"
 #include "study/run/pairs.hpp"
 #include "util/enum_names.hpp"
 #include "util/files.hpp"
+#include "util/regex.hpp"
 #include "util/signals.hpp"
 
 // A test passes by returning. It throws Unsupported to be skipped, and any other Error to fail.
@@ -153,8 +153,9 @@ void test_tuner_plugin(Attempt& attempt) {
 void test_recorder(Attempt& attempt) {
   require_gpus(attempt);
   supervisor::Layout& layout = attempt.context.layout;
-  if (NcclVersion::parse(layout.library.version.value_or("")) < NcclVersion{2, 27, 0})
-    throw Unsupported("this needs NCCL 2.27 or later.");
+  static const Regex kTooOld(R"(^2\.(?:1?\d\.|2[0-6]\.|27\.[0-4]$))");
+  if (kTooOld.matches(layout.library.version.value_or("")))
+    throw Unsupported("this needs NCCL 2.27.5 or later.");
   // The recorder follows processes, as real jobs have them.
   if (layout.ranks_are_threads()) {
     layout.medium = Medium::time_sliced_gpu;
@@ -254,7 +255,10 @@ void run_self_tests(const JobContext& context, bool quick, Result& result) {
     const std::string stage = fmt::format("test {} of {}", result.self_tests.size() + 1, kSelfTests.size());
     Attempt attempt{context, row.name, quick, result};
     attempt.context.on_progress = [&](const supervisor::Progress& now) {
-      context.on_progress({.stage = fmt::format("{}, {}", stage, row.name), .detail = now.stage});
+      context.on_progress(
+          {.stage = fmt::format("{}, {}", stage, row.name),
+           .detail = now.stage,
+           .fraction_done = static_cast<double>(result.self_tests.size()) / kSelfTests.size()});
     };
     attempt.context.on_progress({});
     SelfTest test{.name = row.name};

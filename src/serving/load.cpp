@@ -120,10 +120,10 @@ class LoadRunner {
 
   void note_failed_trial(const Level& level, const ServingPoint& point) {
     if (point.faults.empty()) return;
-    add_first_of_each({{NoteId::warm_up_failures,
-                        fmt::format("While warming up with {}, {} failed: {}.", describe_level(level),
-                                    counted(static_cast<std::uint64_t>(point.failed.value()), "request"),
-                                    point.faults.front().example)}});
+    add_first_of_each(
+        {{NoteId::warm_up_failures,
+          fmt::format("While warming up with {}, {} failed: {}.", describe_level(level),
+                      counted(point.failed.value(), "request"), point.faults.front().example)}});
   }
 
   void give_up_level(const Level& level, const ServingPoint& point) {

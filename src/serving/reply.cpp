@@ -146,8 +146,7 @@ void StreamedReply::end(const HttpOutcome& outcome) {
 }
 
 std::string StreamedReply::progress() const {
-  return chunks_ == 0 ? "before the first token"
-                      : "after " + counted(static_cast<std::uint64_t>(chunks_), "chunk");
+  return chunks_ == 0 ? "before the first token" : "after " + counted(chunks_, "chunk");
 }
 
 std::optional<Seconds> StreamedReply::time_since_complete(bool counts_events) const {

@@ -71,17 +71,14 @@ std::optional<supervisor::Layout> layout_for_group(const supervisor::Layout& who
 }
 
 std::string describe_misfit(const supervisor::Layout& whole) {
-  return fmt::format("such a group cannot be formed on {} with up to {}{}",
-                     counted(static_cast<std::uint64_t>(whole.nodes), "host"),
-                     counted(static_cast<std::uint64_t>(max_per_node(whole)), "rank"),
-                     whole.nodes > 1 ? " each" : "");
+  return fmt::format("such a group cannot be formed on {} with up to {}{}", counted(whole.nodes, "host"),
+                     counted(max_per_node(whole), "rank"), whole.nodes > 1 ? " each" : "");
 }
 
 std::string describe_shape(const RankShape& shape) {
-  if (shape.kind != RankShape::Kind::grid) return counted(static_cast<std::uint64_t>(shape.count), "rank");
-  return fmt::format(
-      "{} of {}", counted(static_cast<std::uint64_t>(shape.count), "node"),
-      shape.per_node ? counted(static_cast<std::uint64_t>(*shape.per_node), "GPU") : "all GPUs");
+  if (shape.kind != RankShape::Kind::grid) return counted(shape.count, "rank");
+  return fmt::format("{} of {}", counted(shape.count, "node"),
+                     shape.per_node ? counted(*shape.per_node, "GPU") : "all GPUs");
 }
 
 }  // namespace commroof::study

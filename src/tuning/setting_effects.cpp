@@ -41,8 +41,7 @@ std::optional<std::string> why_not_judgeable(const TuneTarget& target, const Var
 }
 
 std::string describe_with_channels(const Choice& choice) {
-  return describe_choice(choice) +
-         (choice.channels ? " on " + counted(static_cast<std::uint64_t>(*choice.channels), "channel") : "");
+  return describe_choice(choice) + (choice.channels ? " on " + counted(*choice.channels, "channel") : "");
 }
 
 std::optional<std::string> changed_choices(const TrialResults& defaults, const TrialResults& with_setting) {

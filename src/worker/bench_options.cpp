@@ -56,7 +56,7 @@ std::vector<Call> every_call(const BenchOptions& options, Collective collective,
   const CollectiveTraits& kind = traits(collective);
   if (kind.is_rooted() && options.root >= ranks)
     throw InputError(fmt::format("--root: {} is not among the {}, numbered from 0.", options.root,
-                                 counted(static_cast<std::uint64_t>(ranks), "rank")));
+                                 counted(ranks, "rank")));
   std::vector<int> roots{kind.is_rooted() ? options.root : 0};
   if (roots.front() == kEveryRoot) {
     roots.resize(static_cast<std::size_t>(ranks));

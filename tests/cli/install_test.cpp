@@ -37,6 +37,16 @@ TEST_F(Installed, AnotherProjectFindsTheHeader) {
   EXPECT_EQ(outcome.code, 0) << outcome.out << outcome.err;
 }
 
+/// scripts/quickstart builds only that target.
+TEST_F(Installed, BuildingTheBinaryMakesAllThatIsInstalled) {
+  if (!file_exists(executable_folder() + "/build.ninja")) GTEST_SKIP() << "not built with Ninja";
+  const std::string commands = shell(fmt::format("ninja -C {} -t commands commroof", built(""))).out;
+  const std::string names =
+      shell("find 'moved here' -name '*.so' -printf '%f ' -o -name '*.1' -printf '%f '").out;
+  ASSERT_GE(split_words(names).size(), 3U);
+  for (const std::string_view name : split_words(names)) EXPECT_TRUE(contains(commands, name)) << name;
+}
+
 /// Without a CUDA toolkit, the build leaves out the emulated kernel tests, and nothing else would say so.
 TEST(Build, IncludesTheCudaCode) {
   if (lacks_built_file("commroof-stress")) GTEST_SKIP() << "built without CUDA";

@@ -17,8 +17,9 @@ namespace {
 namespace fs = std::filesystem;
 
 std::vector<fs::path> pages_of_manual() {
-  std::vector<fs::path> pages{in_source("README.md")};
-  for (const auto& entry : fs::directory_iterator(in_source("docs"))) {
+  std::vector<fs::path> pages{in_source("README.md"), in_source("CHANGELOG.md"),
+                              in_source("examples/README.md")};
+  for (const auto& entry : fs::recursive_directory_iterator(in_source("docs"))) {
     if (entry.path().extension() == ".md") pages.push_back(entry.path());
   }
   std::ranges::sort(pages);
@@ -39,7 +40,8 @@ Strings commands_on(const fs::path& page) {
 }
 
 bool measures_gpus(const std::string& line) {
-  static const Regex kMeasuring(R"(commroof"? (?:run|bench|tune|study [^-]|profile .*-- )|--replay)");
+  static const Regex kMeasuring(
+      R"(commroof"? (?:run|bench|selftest|tune|study [^-]|profile .*-- )|--replay)");
   return kMeasuring.matches(line.substr(0, line.find('#')));
 }
 
@@ -110,7 +112,9 @@ TEST_F(Manual, EveryCommandThatNeedsNoGpuRuns) {
                                     contains(line, "--rate") ? "--duration 0.3" : "--max-concurrency 2"));
       }
       const Outcome outcome = shell("kubectl() { cat all_reduce.log; }; " + line);
-      EXPECT_EQ(outcome.code, 0) << page << ": " << line << "\n" << outcome.out << outcome.err;
+      // Most of the examples are there to show a problem.
+      EXPECT_LE(outcome.code, contains(line, " examples/") ? 1 : 0) << page << ": " << line << "\n"
+                                                                    << outcome.out << outcome.err;
       ++ran;
     }
   }
@@ -157,27 +161,39 @@ TEST_F(Manual, ItsLinksLeadSomewhere) {
 }
 
 TEST_F(Manual, ItsDerivedPagesAreCurrent) {
-  for (const auto& [part, file] : {std::pair{"reference", "docs/commands.md"},
+  for (const auto& [part, file] : {std::pair{"reference", "docs/reference/commands.md"},
                                    {"schema", "docs/result.schema.json"},
-                                   {"findings", "docs/findings.md"},
-                                   {"causes", "docs/causes.md"}}) {
+                                   {"findings", "docs/reference/findings.md"},
+                                   {"causes", "docs/reference/causes.md"}}) {
     EXPECT_TRUE(shell(fmt::format("commroof manual {}", part)).out == read_file(in_source(file)))
         << "Run: build/commroof manual " << part << " >" << file;
   }
 }
 
-TEST_F(Manual, TheReadmesOutputAndChartAreThoseOfTheExample) {
-  const Outcome outcome =
-      shell(shell_command({"commroof", "report", in_source("examples/h200.json"), "-o", "out"}));
-  const std::string readme = read_file(in_source("README.md")).value();
-  const std::string sample(Regex("```text\n([^`]+)```").search(readme).value()[1]);
-  EXPECT_THAT(outcome.out, testing::StartsWith(sample));
-  EXPECT_TRUE(read("out/charts/all_reduce-latency.svg") == read_file(in_source("docs/latency.svg")));
+TEST_F(Manual, TheOutputThatItShowsIsReal) {
+  static const Regex kBlock("(?s)```console\n\\$ ([^\n]+)\n(.*?)```");
+  fs::create_symlink(in_source("examples"), path("examples"));
+  int shown = 0;
+  for (const fs::path& page : pages_of_manual()) {
+    const std::string text = read_file(page).value();
+    for (std::string_view rest = text; const auto block = kBlock.search(rest); ++shown) {
+      const std::string printed = shell(std::string((*block)[1])).out;
+      std::size_t at = 0;
+      // A line of three dots marks a cut.
+      const std::string parts = replaced("\n" + std::string((*block)[2]), "\n...\n", "\f");
+      for (const std::string_view part : split(parts, '\f')) {
+        at = printed.find(trim(part), at);
+        ASSERT_NE(at, std::string::npos) << page << " shows\n" << part << "\nbut it prints\n" << printed;
+      }
+      rest = text_after(rest, block->front());
+    }
+  }
+  EXPECT_GE(shown, 10);
 }
 
 TEST_F(Manual, ExplainsEveryKeyOfTheSchema) {
   static const Regex kKey(R"re(^ *"(\w+)": \{)re");
-  const std::string page = read_file(in_source("docs/result-format.md")).value();
+  const std::string page = read_file(in_source("docs/reference/result-format.md")).value();
   const std::string schema = read_file(in_source("docs/result.schema.json")).value();
   Strings missing;
   for (const std::string_view line : split(schema, '\n')) {

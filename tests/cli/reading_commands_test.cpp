@@ -227,5 +227,26 @@ TEST_F(OwnOutput, AResultFolderAndItsRawLogReadAlike) {
   EXPECT_NEAR(log.runs[2].points.back().time_us, folder.runs[2].points.back().time_us, 0.006);
 }
 
+class Examples : public InFolder {};
+
+TEST_F(Examples, ANameInBracketsIsOneFile) {
+  write("[a,b]", sample("all_reduce.log"));
+  const Outcome outcome = shell("commroof import '[a,b]' --csv");
+  EXPECT_EQ(outcome.code, 0) << outcome.err;
+}
+
+TEST_F(Examples, ImportKeepsAHungJobWithoutAskingForRows) {
+  const Outcome outcome =
+      shell(shell_command({"commroof", "import", in_source("examples/hang"), "-o", "job.json"}));
+  EXPECT_EQ(outcome.code, 0) << outcome.err;
+  EXPECT_THAT(shell("commroof check job.json").out, HasSubstr("[rank-missing]"));
+}
+
+TEST_F(Examples, TheLogOfBenchGivesItsNcclVersion) {
+  const Outcome outcome =
+      shell(shell_command({"commroof", "import", in_source("examples/change/after/run1.log"), "--json"}));
+  EXPECT_EQ(describe_library(result_from_json(outcome.out).runs.at(0).library), "NCCL 2.30.7");
+}
+
 }  // namespace
 }  // namespace commroof::test

@@ -106,7 +106,7 @@ TEST_F(SlowJob, NamesARankThatRecordedNoCommunicationAndAFolderOfEmptyFiles) {
   record("t", {});
   write("t/rank2.json",
         replaced(replaced(read("t/rank2.json"), "nccl", "other"), "Collective name", "other"));
-  EXPECT_THAT(unwrapped(shell("commroof check t").out), HasSubstr("rank 2 ran no kernel of communication"));
+  EXPECT_THAT(unwrapped(shell("commroof check t").out), HasSubstr("rank 2 ran no communication kernel"));
   EXPECT_THAT(shell("mkdir e && gzip </dev/null >e/host-pid1.log.gz && commroof check e").err,
               HasSubstr("is empty"));
 }

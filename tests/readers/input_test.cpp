@@ -11,7 +11,7 @@ namespace {
 using readers::InputFile;
 
 TEST(InputFormats, AreThoseOfTheManualsTable) {
-  const std::string page = read_file(in_source("docs/reading.md")).value();
+  const std::string page = read_file(in_source("docs/reference/inputs.md")).value();
   const std::string table = page.substr(page.find("| Format |"));
   Strings documented;
   for (const std::string_view row : split(std::string_view(table).substr(0, table.find("\n\n")), '\n'))

@@ -231,7 +231,7 @@ TEST_F(NsightExports, KeepABusyProcessThatDoesNotCommunicate) {
                 .code,
             0);
   EXPECT_THAT(unwrapped(shell("commroof check a*.sqlite").out),
-              HasSubstr("GPU 1 (pid 101) ran no kernel of communication"));
+              HasSubstr("GPU 1 (pid 101) ran no communication kernel"));
 }
 
 TEST_F(NsightExports, AreReadFromGzipAndRefusedIfCutOrForeign) {

@@ -26,7 +26,7 @@ def load() -> ctypes.CDLL:
     path = Path(__file__).with_name("libcommroof-kernels.so")
     if not path.exists():
         raise UnsupportedError(
-            f"{path} is missing. Build commroof with a CUDA toolkit, and put build/python on PYTHONPATH."
+            f"{path} is missing. Install commroof with pip, or build it with a CUDA toolkit."
         )
     library = ctypes.CDLL(str(path))
     library.commroof_last_error.restype = c_char_p

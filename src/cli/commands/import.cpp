@@ -41,7 +41,8 @@ bool warn_of_gaps(const Result& result, bool as_csv) {
                            : "the inputs describe a machine, but hold no run.");
   }
   for (const Run& run : result.runs) {
-    if (!run.points.empty()) continue;
+    // The log of a job is kept whole beside its dumps, and was never meant to have rows.
+    if (!run.points.empty() || (needs_json && !as_csv && tool_of(run) == Tool::debug_log)) continue;
     lacks_rows = true;
     warn(fmt::format("{}: this {} has no rows. Use commroof check to see what else it shows.",
                      describe_source(run.source.value_or(Source{})),

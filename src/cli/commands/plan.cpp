@@ -80,22 +80,23 @@ ExitCode print_plan(const PlanOptions& options) {
 
 Command plan_command() {
   auto o = std::make_shared<PlanOptions>();
-  Command command{.name = "plan",
-                  .summary = "Say how to split an LLM over your GPUs, and how to start it",
-                  .examples =
-                      "  commroof plan --model deepseek-v3 --gpu h200 --gpus 16 --concurrency 64\n"
-                      "  commroof plan --model llama-3.3-70b --gpu l40s --gpus 4 --tpot-ms 60\n"
-                      "  commroof plan --model config.json --gpu a100-40gb --engine sglang\n",
-                  .options = {value("--gpus", "N", "The GPUs of all nodes together (the fewest that will do)",
-                                    o->gpus, as_integer(1, plan::kMaxGpus)),
-                              value("--concurrency", "N",
-                                    "Requests in flight (the most that meet the targets, or 64 for 8 GPUs)",
-                                    o->goal.concurrency, as_integer(1, plan::kMaxConcurrency)),
-                              value("--tpot-ms", "MS", "The target for the time per output token",
-                                    o->goal.tpot_ms, as_positive_real),
-                              value("--ttft-ms", "MS", "The target for the time to the first token",
-                                    o->goal.ttft_ms, as_positive_real)},
-                  .run = [o](const Strings& /*command_line*/) { return print_plan(*o); }};
+  Command command{
+      .name = "plan",
+      .summary = "Say how to split an LLM over your GPUs, and how to start it",
+      .examples =
+          "  commroof plan --model deepseek-v3 --gpu h200 --gpus 16 --concurrency 64\n"
+          "  commroof plan --model llama-3.3-70b --gpu l40s --gpus 4 --tpot-ms 60\n"
+          "  commroof plan --model config.json --gpu a100-40gb --engine sglang\n",
+      .options = {value("--gpus", "N", "The GPUs of all nodes together (the fewest that meet the goal)",
+                        o->gpus, as_integer(1, plan::kMaxGpus)),
+                  value("--concurrency", "N",
+                        "Requests in flight (the most that meet the targets, or 64 for 8 GPUs)",
+                        o->goal.concurrency, as_integer(1, plan::kMaxConcurrency)),
+                  value("--tpot-ms", "MS", "The target for the time per output token", o->goal.tpot_ms,
+                        as_positive_real),
+                  value("--ttft-ms", "MS", "The target for the time to the first token", o->goal.ttft_ms,
+                        as_positive_real)},
+      .run = [o](const Strings& /*command_line*/) { return print_plan(*o); }};
   o->serving.add_to(command.options);
   command.options.push_back(
       flag("--details", "Also show the parts of each plan's TPOT, and its collectives", o->details));

@@ -61,11 +61,10 @@ void require_even_placement(const bootstrap::World& world) {
   for (const std::string& node : world.nodes) ++counts[node];
   for (std::size_t i = 0; i < world.nodes.size(); ++i) {
     if (counts[world.nodes[i]] == counts[world.nodes[0]]) continue;
-    throw InputError(
-        fmt::format("the launcher put {} on {}, but {} on {}. Give every host the same number of ranks. "
-                    "Under Slurm, allocate with --ntasks-per-node.",
-                    counted(static_cast<std::uint64_t>(counts[world.nodes[0]]), "rank"), world.hosts[0],
-                    counts[world.nodes[i]], world.hosts[i]));
+    throw InputError(fmt::format(
+        "the launcher put {} on {}, but {} on {}. Give every host the same number of ranks. "
+        "Under Slurm, allocate with --ntasks-per-node.",
+        counted(counts[world.nodes[0]], "rank"), world.hosts[0], counts[world.nodes[i]], world.hosts[i]));
   }
 }
 

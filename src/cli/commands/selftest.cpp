@@ -19,7 +19,8 @@ struct SelfTestOptions {
 };
 
 void copy_anonymised_logs(const std::string& from, const std::string& to, selftest::Anonymiser& anonymiser) {
-  for (const std::filesystem::path path : std::filesystem::directory_iterator(from)) {
+  for (const auto& entry : std::filesystem::directory_iterator(from)) {
+    const std::filesystem::path& path = entry.path();
     const std::string original = read_file(path).value_or("");
     Strings lines;
     for (const std::string_view line : split(original, '\n'))

@@ -129,8 +129,7 @@ void print_dry_run(const StudyOptions& options, const study::StudyPlan& plan) {
   }
   print_line(fmt::format(
       "# The study runs {} in {} and takes about {}. It skips arms that the library does not support.",
-      counted(plan.arms.size(), "arm"), counted(static_cast<std::uint64_t>(plan.record.repeats), "round"),
-      describe_duration(time)));
+      counted(plan.arms.size(), "arm"), counted(plan.record.repeats, "round"), describe_duration(time)));
 }
 
 ExitCode run_study(StudyOptions options, const Strings& command_line) {

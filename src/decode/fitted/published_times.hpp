@@ -1,6 +1,6 @@
 #pragma once
 
-// Written by commroof-calibrate; docs/decode-model.md says how.
+// Written by commroof-calibrate; docs/reference/decode-model.md says how.
 // Medians of measurements from NVIDIA's aiconfigurator (Apache-2.0).
 
 #include "decode/published.hpp"

@@ -311,10 +311,11 @@ class HangWriter {
   [[nodiscard]] Finding too_few_ranks() const {
     const RanksAtCall& first = hang_.calls.front();
     return {.id = FindingId::run_aborted,
-            .message = fmt::format("{} waited in vain in {}{}. A rank that waits is usually a victim, and "
-                                   "the inputs hold too little about {} to name the culprit.",
-                                   as_sentence(who(first.ranks)), name_call(*first.call), in_group(first),
-                                   hang_.unseen.empty() ? "the other ranks" : who(hang_.unseen)),
+            .message =
+                fmt::format("{} waited without an answer in {}{}. A rank that waits is usually a victim, and "
+                            "the inputs hold too little about {} to name the culprit.",
+                            as_sentence(who(first.ranks)), name_call(*first.call), in_group(first),
+                            hang_.unseen.empty() ? "the other ranks" : who(hang_.unseen)),
             .evidence = quote_all(hang_.calls, "waits in", "wait in"),
             .remedy = fmt::format("Pass the {} of all ranks, from every host.{} Most often one rank was "
                                   "still busy, for example with preparing data, or skipped the call.",

@@ -178,7 +178,7 @@ Findings no_failure_found(Diagnosis& diagnosis) {
       {.id = FindingId::no_failure_found,
        .message = result.dumps.empty()
                       ? "Nothing in these inputs shows a crash or a hang, and no measurement was recognised "
-                        "in them. A job can also hang without a word."
+                        "in them. A job can also hang without logging anything."
                       : "These dumps show no rank that is stuck in a collective. Calls inside CUDA graphs "
                         "are not recorded in them.",
        .remedy = "If the job hangs, take two reports with ncclras, ten seconds apart, and each rank's stack "

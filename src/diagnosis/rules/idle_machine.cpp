@@ -68,7 +68,7 @@ Finding compare_job_with_idle(const TracedJob& job, const IdleComparison& compar
                 fmt::format("The job cannot be compared with this measurement, because {}.", doubt->reason),
             .remedy = doubt->remedy,
             .headline = comparison.machine_is_slow
-                            ? "Cannot tell whether the job adds to that."
+                            ? "Cannot tell whether the job slows its transfers further."
                             : "Cannot tell whether the machine or the job limits the transfers."};
   }
   const bool is_healthy = !comparison.machine_is_slow && !comparison.machine_doubt;

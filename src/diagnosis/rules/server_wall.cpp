@@ -151,8 +151,8 @@ void describe_slow_step(Finding& finding, const Ladder& ladder, const Wall& wall
 }
 
 void describe_client(Finding& finding, const Rung& top) {
-  finding.headline =
-      fmt::format("The limit with {} is commroof itself, so the server's is unknown.", top.name());
+  finding.headline = fmt::format(
+      "With {}, commroof's load generator is the bottleneck, so the server's limit is unknown.", top.name());
   finding.message = fmt::format(
       "commroof was busy {} of the time{}.", format_percent(top.point.client_busy.value_or(0)),
       top.point.client_delay_ms ? ", and read a typical token " + in_ms(*top.point.client_delay_ms) + " late"
@@ -206,7 +206,7 @@ std::optional<Finding> finding_on_targets(const Ladder& ladder) {
   finding.headline = missing == ladder.begin()
                          ? fmt::format("The latency targets are missed even with {}.", missing->name())
                          : fmt::format("The latency targets hold up to {}.", (missing - 1)->name());
-  finding.message = fmt::format("A level holds the targets if {} of its requests do.",
+  finding.message = fmt::format("A load meets the latency targets if {} of its requests do.",
                                 format_percent(analysis::kShareWithinTargets));
   if (missing != ladder.end())
     finding.message +=

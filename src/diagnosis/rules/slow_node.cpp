@@ -100,11 +100,14 @@ std::string describe_slow_members(const Strings& suspects, const std::vector<dou
 
 void add_advice(Finding& finding, const Run& run, double usual, PeerMeasure measure) {
   const bool of_gpus = analysis::is_gpu_pair(run);
-  finding.expected =
-      measure == PeerMeasure::latency
-          ? fmt::format("about {}, as in the faster quarter of these runs", format_time(1 / usual))
-          : fmt::format("an algbw of about {}, as in the faster quarter of these runs",
-                        format_bandwidth(usual));
+  const auto busbw = run.collective && run.ranks
+                         ? std::optional(usual * traits(*run.collective).bus_factor(*run.ranks))
+                         : std::nullopt;
+  const std::string figure = measure == PeerMeasure::latency
+                                 ? "about " + format_time(1 / usual)
+                                 : fmt::format("{} of about {}", busbw ? "a busbw" : "an algbw",
+                                               format_bandwidth(busbw.value_or(usual)));
+  finding.expected = figure + ", as in the faster quarter of these runs";
   finding.confirm = of_gpus ? "nvidia-smi nvlink --status; nvidia-smi -q -d PERFORMANCE" : "commroof run";
   if (of_gpus) {
     finding.remedy = "Check its NVLinks, its PCIe link and its clocks.";

@@ -61,7 +61,7 @@ std::optional<Finding> lacks_kernels_of_communication(const TracedJob& job) {
   }
   if (silent.empty() || silent.size() == job.ranks.size()) return std::nullopt;
   return gap_in_traces(
-      fmt::format("Unlike the others, {} ran no kernel of communication while the profiler recorded.",
+      fmt::format("Unlike the others, {} ran no communication kernel while the profiler recorded.",
                   describe_traced_ranks(job, silent)),
       "Check that all ranks recorded the same steps of the same run.");
 }

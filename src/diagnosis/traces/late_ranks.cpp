@@ -52,7 +52,7 @@ DelayWords words_for(const TracedJob& job, const Straggler& late) {
   if (late.cause == DelayCause::gpu) return words_for_slow_gpu(late);
   if (late.cause == DelayCause::host) {
     return {"its CPU launches work late", "their CPUs launch work late",
-            fmt::format("its GPU is idle for {} longer, waiting for its CPU", format_time(late.more_idle_us)),
+            fmt::format("its GPU waits {} longer for its CPU to launch work", format_time(late.more_idle_us)),
             "Find what that process does on the CPU that the others do not: loading data, logging, "
             "collecting garbage, or sharing its cores.",
             "py-spy top --pid PID"};
@@ -65,9 +65,10 @@ DelayWords words_for(const TracedJob& job, const Straggler& late) {
 }
 
 std::string evidence_of_delay(const TracedJob& job, const Straggler& late) {
-  return fmt::format("in {}, {} waits {} in collectives where a typical rank waits {}, and {}",
-                     period_of(job), job.ranks.at(late.index).name, format_time(late.wait_us),
-                     format_time(late.typical_wait_us), words_for(job, late).evidence);
+  return fmt::format(
+      "in {}, {} waits {} in collectives, and a typical rank {}, some of it beside compute; {}",
+      period_of(job), job.ranks.at(late.index).name, format_time(late.wait_us),
+      format_time(late.typical_wait_us), words_for(job, late).evidence);
 }
 
 Finding finding_for(const TracedJob& job, const std::vector<const Straggler*>& late) {

@@ -1,6 +1,6 @@
 #pragma once
 
-// Written by commroof-calibrate; docs/healthy-model.md says how.
+// Written by commroof-calibrate; docs/reference/healthy-model.md says how.
 // Fitted to public measurements, whose sources that page lists.
 
 #include "healthy/band.hpp"

@@ -12,7 +12,7 @@ namespace commroof::readers {
 namespace {
 
 constexpr const char* kHeaderOrFooterLine =
-    R"(CCL version|ccl-tests|test starting|maxBytes|[dD]evice\s+\d|algbw|Out of bounds|Avg bus|###|taking turns|Blocking Enabled|# Epilogue)";
+    R"(CCL version|ccl-tests|ccl-library=|test starting|maxBytes|[dD]evice\s+\d|algbw|Out of bounds|Avg bus|###|taking turns|Blocking Enabled|# Epilogue)";
 
 /// mpirun tags lines with "[1,3]<stdout>:", and srun with "3:".
 bool is_rank_tag(const std::string& stream) {

@@ -136,14 +136,12 @@ void say_what_does_not_run(MergedSentences& text, const decode::ServingSetup& se
     text.add("There is no prediction for ", split_of(row),
              ", because its GPUs do not divide evenly among nodes.");
   } else if (row.waits_for_prefill()) {
-    text.add("Prefill keeps up with only ",
-             counted(static_cast<std::uint64_t>(row.running_batch), "request") + " with " + split_of(row),
+    text.add("Prefill keeps up with only ", counted(row.running_batch, "request") + " with " + split_of(row),
              ". The rest of a larger batch waits, which shows in TTFT.");
   } else if (!row.batch_fits()) {
-    text.add(
-        "The KV cache holds only ",
-        counted(static_cast<std::uint64_t>(row.memory->max_requests), "request") + " with " + split_of(row),
-        ". The rest of a larger batch waits, which shows in TTFT.");
+    text.add("The KV cache holds only ",
+             counted(row.memory->max_requests, "request") + " with " + split_of(row),
+             ". The rest of a larger batch waits, which shows in TTFT.");
   }
 }
 

@@ -145,7 +145,7 @@ Strings prediction_cells(const DecodeRow& row) {
           row.cost ? format_percent(prediction.comm_share()) : kUnknown,
           format_gib(row.memory.value().weight_bytes +
                      (row.memory->cache_bytes * row.running_batch / row.batch())),
-          row.has_queue() ? fmt::format("only {} run", row.running_batch) : ""};
+          row.has_queue() ? fmt::format("only {} run at once", row.running_batch) : ""};
 }
 
 std::string describe_serving_setup(const decode::DecodeQuery& query) {

@@ -38,8 +38,7 @@ void say_assumed_links(MergedSentences& text, const decode::ServingSetup& setup,
     const hardware::NodeNics nics = setup.nics();
     text.add(fmt::format(
         "Each node is assumed to have {} and {} of {:g} Gb/s with RDMA. For others, pass --nodes and --nics.",
-        counted(static_cast<std::uint64_t>(setup.gpus_per_node()), "GPU"),
-        counted(static_cast<std::uint64_t>(nics.count), "NIC"), nics.gigabits));
+        counted(setup.gpus_per_node(), "GPU"), counted(nics.count, "NIC"), nics.gigabits));
   }
   if (one.what.crosses_network) return;
   if (one.what.ranks > setup.gpus_per_node()) text.add("The nodes are assumed to be in one NVLink rack.");

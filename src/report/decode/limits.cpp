@@ -111,10 +111,9 @@ Strings decode_limits(const DecodeAnalysis& analysis, const Strings& remarks) {
   const ServingSetup& setup = analysis.query.setup;
   MergedSentences text;
   if (!setup.model.architecture) {
-    text.add(
-        fmt::format("TPOT cannot be predicted, because {}. The ceiling assumes {} per layer.",
-                    setup.model.why_no_architecture,
-                    counted(static_cast<std::uint64_t>(setup.model.all_reduces_per_layer), "all-reduce")));
+    text.add(fmt::format("TPOT cannot be predicted, because {}. The ceiling assumes {} per layer.",
+                         setup.model.why_no_architecture,
+                         counted(setup.model.all_reduces_per_layer, "all-reduce")));
   } else if (!setup.gpu) {
     text.add(why_no_gpu(analysis.query));
   }

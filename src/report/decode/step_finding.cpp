@@ -53,10 +53,10 @@ diagnosis::Finding step_finding(const decode::DecodeAnalysis& analysis) {
   const double observed_ms = row.serving.observed_tpot_ms.value();
   diagnosis::Finding finding{
       .id = diagnosis::FindingId::step_parts,
-      .message = fmt::format("With {} running on {} of the {} ({}), {}",
-                             counted(static_cast<std::uint64_t>(row.running_batch), "request"),
-                             describe_split(row.split), setup.gpu.value().label(), describe_engine(setup),
-                             describe_parts(row.prediction->parts, observed_ms)),
+      .message =
+          fmt::format("With {} running on {} of the {} ({}), {}", counted(row.running_batch, "request"),
+                      describe_split(row.split), setup.gpu.value().label(), describe_engine(setup),
+                      describe_parts(row.prediction->parts, observed_ms)),
       .headline = whether_links_matter(row)};
   if (observed_ms > row.prediction->tpot.high_ms) {
     finding.message += " Check those settings, and test the links with commroof run.";

@@ -8,9 +8,7 @@ using decode::Forecast;
 using plan::Alternative;
 using plan::PlanAdvice;
 
-std::string count_of(int count, std::string_view noun) {
-  return counted(static_cast<std::uint64_t>(count), noun);
-}
+std::string count_of(int count, std::string_view noun) { return counted(count, noun); }
 
 std::string explain_replica(const decode::Split& split) {
   if (split.replica_gpus() == 1) return "Each GPU holds the whole model.";
@@ -80,7 +78,7 @@ std::string why_it_is_best(const PlanAdvice& advice) {
   const Forecast& next = *advice.shortlist[1];
   const std::string other = describe_split(next.split);
   if (!advice.query.goal.is_met_by(next))
-    return fmt::format("No other split will do. The next best, {}, {}.", other,
+    return fmt::format("No other split meets the goal. The next best, {}, {}.", other,
                        shortfall_of(next, advice.query.goal));
   const double lead = (best.prediction.value().tok_s / next.prediction.value().tok_s) - 1;
   if (lead < -kNoticeable) {
@@ -149,7 +147,8 @@ Banner recommendation(const PlanAdvice& advice) {
                 describe_plan(advice, best),
                 {why_it_is_best(advice)}};
   if (!advice.query.gpus)
-    banner.headline += fmt::format(" on {}, the fewest that will do", count_of(advice.ranking.gpus, "GPU"));
+    banner.headline +=
+        fmt::format(" on {}, the fewest that meet the goal", count_of(advice.ranking.gpus, "GPU"));
   if (advice.query.goal.has_target()) banner.reasons.push_back(describe_margin(advice));
   return banner;
 }

@@ -24,7 +24,7 @@ double tok_s_per_gpu(const PlanAdvice& advice, const Forecast& plan) {
 }
 
 std::string remark_on(const PlanAdvice& advice, const Forecast& plan) {
-  if (plan.has_queue()) return fmt::format("only {} run", plan.running_batch);
+  if (plan.has_queue()) return fmt::format("only {} run at once", plan.running_batch);
   if (!advice.query.goal.is_met_by(plan)) return "too slow";
   return advice.is_close(plan) ? "close" : "";
 }
@@ -72,8 +72,8 @@ void add_load_chart(Document& document, const PlanAdvice& advice) {
           {.x = 1e3 * prediction.tpot.ms,
            .value = per_gpu,
            .tooltip = fmt::format("{}: {}, TPOT {} ms, {} tokens/s per GPU", series.label,
-                                  counted(static_cast<std::uint64_t>(point.batch()), "request"),
-                                  format_number(prediction.tpot.ms), format_number(per_gpu))});
+                                  counted(point.batch(), "request"), format_number(prediction.tpot.ms),
+                                  format_number(per_gpu))});
     }
     chart.series.push_back(std::move(series));
   }

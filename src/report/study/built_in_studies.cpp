@@ -28,8 +28,7 @@ std::string describe_load(const comparison::Stability& stability, const Run& run
                        stability.loaded_repeats == 0 ? "none was running" : "it ran during every repeat");
   return fmt::format("Other work on the machine {} the time: the {} beside it differed by {}.",
                      stability.of_load->is_real() ? "changes" : "was not shown to change",
-                     counted(static_cast<std::uint64_t>(stability.loaded_repeats), "repeat"),
-                     describe_effect(*stability.of_load));
+                     counted(stability.loaded_repeats, "repeat"), describe_effect(*stability.of_load));
 }
 
 /// The table has a row for each shape and metric, and a column for each variant of each collective.
@@ -217,7 +216,7 @@ void add_library_tables(Document& document, const std::vector<ArmGroup>& groups,
   tables.front().caption =
       groups.front().curves.front()->run->medium == Medium::time_sliced_gpu
           ? "The ranks time-sliced one GPU, so this shows only which libraries work, not how fast they are"
-          : "busbw is in GB/s, and all collectives except alltoall ran in place";
+          : "busbw is in GB/s";
   for (Table& table : tables) document.add_filled(std::move(table));
 }
 

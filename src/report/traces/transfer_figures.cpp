@@ -99,7 +99,7 @@ std::string explain_transfer_table(const TracedJob& job, const std::vector<Trans
       "transfer is the median time of one call after the last rank has arrived.",
       period_of(job));
   if (std::ranges::any_of(job.transfers, &TracedTransfer::may_include_wait))
-    text += " With ≤, ranks of the group are missing, so it may still include waiting.";
+    text += " A time marked ≤ may include waiting, because some ranks were not traced.";
   if (std::ranges::any_of(job.transfers, &TracedTransfer::is_erratic))
     text += " The mean is shown, and judged, where some calls take far longer than most.";
   Strings bases;

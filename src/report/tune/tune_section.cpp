@@ -200,7 +200,7 @@ void add_tune_section(Document& document, const Result& result, bool in_full) {
   add_tokens(document, result);
   if (in_full) add_search_tables(document, record);
   document.add(Paragraph{fmt::format("Each time is the median of {}, interleaved with the defaults.{}",
-                                     counted(static_cast<std::uint64_t>(record.repeats), "fresh process"),
+                                     counted(record.repeats, "fresh process"),
                                      is_search ? " No time from the search itself is reported." : "")});
 }
 

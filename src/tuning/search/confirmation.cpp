@@ -127,8 +127,8 @@ class Confirmation {
         speedup_of(target_.mix, arm.plain, record_.rules.empty() ? arm.with_overrides : with_rules(arm),
                    Pairing::same_processes);
     if (const auto lost = claims - std::ranges::count_if(overrides_, &TunerOverride::is_set); lost > 0)
-      own.remark = fmt::format("The gain that the search found was not confirmed at {}.",
-                               counted(static_cast<std::uint64_t>(lost), "size"));
+      own.remark =
+          fmt::format("The gain that the search found was not confirmed at {}.", counted(lost, "size"));
   }
 
   /// With the rule file loaded as an application would load it, each size must run as under its override.
