@@ -99,7 +99,7 @@ std::string render_overview(std::size_t width) {
   HelpSection commands{"Commands"};
   for (const Command& command : public_commands())
     commands.entries.push_back({command.name, command.summary});
-  constexpr std::size_t kNameWidth = 7;
+  constexpr std::size_t kNameWidth = 8;
   return fmt::format(
       "{}.\n\nUsage: commroof COMMAND [OPTIONS]\n       commroof COMMAND --help\n       commroof "
       "--version\n{}{}\nExamples:\n{}",
