@@ -26,6 +26,11 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
+  # Fused multiply-adds round differently, and the same input must give the same report as on x86-64.
+  # GCC's notes on how its calling convention changed concern only code from before GCC 10.
+  add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-ffp-contract=off;-Wno-psabi>")
+endif()
 if(COMMROOF_SANITIZE OR COMMROOF_FUZZ)
   add_compile_options(-g1 -fsanitize=address,undefined -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS)
   add_link_options(-fsanitize=address,undefined)

@@ -6,6 +6,7 @@ build=$root/build
 python_tools=$build/python-tools
 package_folder=$root/build-package
 wheel_folder=$root/build-wheel
+arm_folder=$root/build-arm
 oldest_glibc=2.28
 
 say() { printf '%s\n' "$*" >&2; }

@@ -300,6 +300,7 @@ std::optional<hardware::LinkBudget> link_budget(const Result& result, const Run&
 std::optional<hardware::LinkBudget> gpu_pcie_budget(const Result& result, const Run& run) {
   const hardware::GpuSpec* const spec = gpu_spec(result, run);
   if (spec != nullptr && spec->pcie.generation == 0) return std::nullopt;
+  if (spec != nullptr && spec->is_integrated) return hardware::pcie_budget(spec->pcie);
   // This takes what the GPU and its slot can do, so that a link which has trained down stays a fault.
   if (const GpuList gpus = measured_gpus(result, run); !gpus.empty() && gpus.front()->pcie_max)
     return hardware::pcie_budget(*gpus.front()->pcie_max);

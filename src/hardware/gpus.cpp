@@ -101,6 +101,7 @@ void read_gpu_links(GpuKeys& keys, GpuSpec& gpu) {
   keys.read("host.max_gpus", gpu.max_host_gpus);
   keys.read("pcie.generation", gpu.pcie.generation);
   keys.read("pcie.lanes", gpu.pcie.width);
+  keys.read("soc.integrated", gpu.is_integrated);
   gpu.built_in_nics = keys.read_with("built_in.nics", parse_nics);
   gpu.efa_nics = keys.read_with("efa.nics", parse_nics);
 }
@@ -333,6 +334,11 @@ Strings gpu_names() {
 const GpuSpec* find_system_of_gpu(std::string_view gpu_name) {
   const GpuSpec* const gpu = find_gpu(gpu_name);
   return gpu == nullptr || gpu_name == gpu->not_printed_as ? nullptr : find_variant(*gpu, gpu_name);
+}
+
+bool has_placeholder_pcie(std::string_view gpu_name) {
+  const GpuSpec* const gpu = find_gpu(gpu_name);
+  return gpu != nullptr && gpu->is_integrated;
 }
 
 int gpus_per_rack(std::string_view gpu_name) {

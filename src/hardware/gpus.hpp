@@ -30,6 +30,7 @@ struct GpuSpec {
   int host_gpus = kUsualGpusPerHost;
   int max_host_gpus = kUsualGpusPerHost;
   PcieLink pcie{0, 16};
+  bool is_integrated = false;
   std::optional<NodeNics> built_in_nics{};
   std::optional<NodeNics> efa_nics{};
   GpuVendor vendor = GpuVendor::nvidia;
@@ -78,6 +79,8 @@ Strings gpu_names();
 const GpuSpec* find_system_of_gpu(std::string_view gpu_name);
 /// The GPUs that NVLink joins in a rack of several hosts, or 0 if such GPUs do not come in racks.
 int gpus_per_rack(std::string_view gpu_name);
+/// Whether the PCIe link that NVML and lspci show for this GPU carries no data.
+bool has_placeholder_pcie(std::string_view gpu_name);
 
 /// The names that --system takes, in alphabetical order.
 Strings system_names();

@@ -113,14 +113,48 @@ bool is_nvidia_display_device(const std::filesystem::directory_entry& device) {
   return value_in(folder + "/vendor", "0x10de") && value_in(folder + "/class", "0x03");
 }
 
+/// The names are lscpu's, for the cores that come with GPUs. Grace has the Neoverse-V2.
+std::string arm_core_name(std::string_view implementer, std::string_view part) {
+  constexpr std::string_view kArm = "0x41";
+  constexpr std::array<std::pair<std::string_view, std::string_view>, 9> kCores{{
+      {"0xd0c", "Neoverse-N1"},
+      {"0xd40", "Neoverse-V1"},
+      {"0xd42", "Cortex-A78AE"},
+      {"0xd49", "Neoverse-N2"},
+      {"0xd4f", "Neoverse-V2"},
+      {"0xd83", "Neoverse-V3AE"},
+      {"0xd84", "Neoverse-V3"},
+      {"0xd85", "Cortex-X925"},
+      {"0xd87", "Cortex-A725"},
+  }};
+  for (const auto& [number, name] : kCores) {
+    if (implementer == kArm && part == number) return std::string(name);
+  }
+  return fmt::format("Arm core {} of implementer {}", part, implementer);
+}
+
 }  // namespace
+
+std::optional<std::string> cpu_name(const std::string& root) {
+  const std::string path = root + "/proc/cpuinfo";
+  const std::string content = read_file(path).value_or("");
+  // An Arm kernel gives numbers instead of a model name, and one chip can have several kinds of core.
+  Strings cores;
+  std::string_view implementer;
+  for (const std::string_view line : split(content, '\n')) {
+    const std::string_view value = trim(line.substr(line.find(':') + 1));
+    if (line.starts_with("CPU implementer")) implementer = value;
+    if (line.starts_with("CPU part")) add_unique(cores, arm_core_name(implementer, value));
+  }
+  return cores.empty() ? value_in(path, "model name") : join_in_prose(cores);
+}
 
 Host describe_host() {
   Snapshot before = snapshot_of_cpus();
   GpuState state = read_gpu_state();
   before.gpus = std::move(state.gpus);
   Host host{.name = host_name(),
-            .cpu = value_in("/proc/cpuinfo", "model name"),
+            .cpu = cpu_name(),
             .driver = state.driver,
             .driver_cuda = state.driver_cuda,
             .gpu_state_error = state.error,

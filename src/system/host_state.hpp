@@ -12,6 +12,8 @@ inline constexpr std::chrono::milliseconds kCpuLoadInterval{100};
 /// Describes this host, including its `before` snapshot.
 Host describe_host();
 Snapshot read_snapshot();
+/// Returns the CPU's model, or on Arm its kinds of core. `root` holds proc.
+std::optional<std::string> cpu_name(const std::string& root = "");
 /// Returns the host's available memory, or less if a cgroup limits it. `root` holds proc and sys.
 std::optional<Bytes> available_memory(const std::string& root = "");
 

@@ -2,6 +2,7 @@
 #include "diagnosis/finding.hpp"
 #include "support/answers.hpp"
 #include "support/process.hpp"
+#include "support/samples.hpp"
 #include "support/snapshot.hpp"
 
 namespace commroof::test {
@@ -137,6 +138,42 @@ TEST(Check, PcieFaultsCountOnlyWhereTheyMatter) {
   EXPECT_EQ(answer_to(replaced(lspci, "SrcValid-", "SrcValid+")), "acs-iommu-on");
   EXPECT_EQ(answer_to(replaced(lspci, "(downgraded), Width x16", "(downgraded), Width x8")),
             "pcie-downgraded");
+}
+
+TEST(Check, ThePlaceholderPcieLinkOfAGb10IsNoFault) {
+  const auto lspci = [](std::string_view device) {
+    return fmt::format(
+        "000f:01:00.0 VGA compatible controller: NVIDIA Corporation {} (rev a1)\n"
+        "\t\tLnkCap:\tPort #0, Speed 2.5GT/s, Width x16\n\t\tLnkSta:\tSpeed 2.5GT/s, Width x1 (downgraded)\n",
+        device);
+  };
+  EXPECT_EQ(answer_to(lspci("GB20B [GB10]")), "info: cannot-tell");
+  EXPECT_EQ(answer_to(lspci("Device 2e12")), "info: cannot-tell");
+  EXPECT_EQ(answer_to(lspci("GB202 [GeForce RTX 5090]")), "pcie-downgraded");
+  EXPECT_EQ(
+      answer_to(lspci("GB20B [GB10]") + "0002:01:00.0 Ethernet controller: Mellanox Technologies MT2910\n"
+                                        "\t\tLnkSta:\tSpeed 32GT/s, Width x2 (downgraded)\n"),
+      "pcie-downgraded");
+
+  const auto nvidia_smi = [](std::string_view gpu) {
+    return fmt::format("    Product Name    : NVIDIA {}\n        Max    : 16x\n        Current    : 1x\n",
+                       gpu);
+  };
+  EXPECT_EQ(answer_to(nvidia_smi("GB10")), "info: cannot-tell");
+  EXPECT_EQ(answer_to(nvidia_smi("L40S")), "pcie-downgraded");
+}
+
+TEST(Check, WhatNvmlSaysOfAGb10sPcieLinkIsNeitherAFaultNorALimit) {
+  const auto measured_on = [](const char* name) {
+    Host host = switched_host(1);
+    host.before.gpus.at(0) = {
+        .name = name, .uuid = "GPU-0", .pcie = PcieLink{1, 1}, .pcie_max = PcieLink{1, 16}};
+    return Result{.hosts = {host}, .runs = {ideal_run(host, 1, 20, 20)}};
+  };
+  EXPECT_THAT(answer_to(measured_on("NVIDIA L40S")), testing::HasSubstr("pcie-downgraded"));
+  const Result spark = measured_on("NVIDIA GB10");
+  EXPECT_THAT(answer_to(spark), testing::Not(testing::HasSubstr("pcie-downgraded")));
+  EXPECT_GT(analysis::gpu_pcie_budget(spark, spark.runs.at(0)).value().line_gbs, 200.0 / 8);
 }
 
 TEST(Check, TheHostCommonToTheSlowPairsIsNamed) {

@@ -158,6 +158,22 @@ TEST_F(InFolder, AJobsMemoryLimitCountsUnderBothVersionsOfCgroups) {
   EXPECT_EQ(system::available_memory(path("")), 2500U);
 }
 
+TEST_F(InFolder, AnArmCpuIsNamedByItsKindsOfCore) {
+  const auto core = [](std::string_view implementer, std::string_view part) {
+    return fmt::format("processor\t: 0\nCPU implementer\t: {}\nCPU architecture: 8\nCPU part\t: {}\n\n",
+                       implementer, part);
+  };
+  const auto name_for = [&](const std::string& cpuinfo) {
+    write("proc/cpuinfo", cpuinfo);
+    return system::cpu_name(path(""));
+  };
+  EXPECT_EQ(name_for(core("0x41", "0xd4f") + core("0x41", "0xd4f")), "Neoverse-V2");
+  EXPECT_EQ(name_for(core("0x41", "0xd87") + core("0x41", "0xd85")), "Cortex-A725 and Cortex-X925");
+  EXPECT_EQ(name_for(core("0x48", "0xd40")), "Arm core 0xd40 of implementer 0x48");
+  EXPECT_EQ(name_for("model\t\t: 17\nmodel name\t: AMD EPYC 9654\n"), "AMD EPYC 9654");
+  EXPECT_EQ(name_for(""), std::nullopt);
+}
+
 /// Returns every pair of six GPUs, at the time that `time_us` gives it.
 Result pairs_of_gpus(const std::function<double(int, int)>& time_us) {
   Result result;

@@ -1,6 +1,7 @@
 #include "backends/cuda/pattern_kernels.hpp"
 #include "backends/gpu.hpp"
 #include "commroof/communicator/runtime.hpp"
+#include "system/host_state.hpp"
 #include "util/environment.hpp"
 #include "util/error.hpp"
 #include "util/shared_library.hpp"
@@ -76,7 +77,12 @@ Bytes free_memory() {
   std::size_t free = 0;
   std::size_t total = 0;
   check(cudaMemGetInfo(&free, &total), "reading the free memory");
-  return free;
+  int index = 0;
+  int is_integrated = 0;
+  check(cudaGetDevice(&index), "asking for the current GPU");
+  check(cudaDeviceGetAttribute(&is_integrated, cudaDevAttrIntegrated, index), "describing the current GPU");
+  // A GB10 uses the host's memory. CUDA counts the page cache as taken, although an allocation reclaims it.
+  return is_integrated != 0 ? system::available_memory().value_or(free) : free;
 }
 
 std::vector<VisibleGpu> list_gpus() {

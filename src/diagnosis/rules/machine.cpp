@@ -115,7 +115,7 @@ Findings pcie_downgraded(const Result& result) {
   for (const Host& host : result.hosts) {
     for (const Gpu* gpu : used.in(host.after ? *host.after : host.before)) {
       if (!gpu->pcie || !gpu->pcie_max || gpu->pcie->width >= gpu->pcie_max->width ||
-          evidence.size() >= kMaxQuotes)
+          hardware::has_placeholder_pcie(gpu->name) || evidence.size() >= kMaxQuotes)
         continue;
       evidence.push_back({.text = fmt::format("GPU {} on {} uses {} of its {} lanes", gpu->index, host.name,
                                               gpu->pcie->width, gpu->pcie_max->width)});

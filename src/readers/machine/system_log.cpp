@@ -1,5 +1,6 @@
 // Lines of lspci, the kernel's log, `nvidia-smi -q` and mpirun's bindings, pasted beside a slow result.
 
+#include "hardware/gpus.hpp"
 #include "readers/formats.hpp"
 #include "util/regex.hpp"
 
@@ -7,7 +8,7 @@ namespace commroof::readers {
 namespace {
 
 constexpr const char* kSystemLine =
-    R"(ACSCtl|Lnk|iommu|Link Width|Max +:|Current +:|MCW rank|[0-9a-f]{2}:[0-9a-f]{2}\.\d )";
+    R"(ACSCtl|Lnk|iommu|Link Width|Product Name +: NVIDIA|Max +:|Current +:|MCW rank|[0-9a-f]{2}:[0-9a-f]{2}\.\d )";
 
 class SystemLogReader final : public LineReader {
  public:
@@ -31,8 +32,15 @@ class SystemLogReader final : public LineReader {
       is_gpu_ = contains((*device)[1], "3D") || contains((*device)[1], "VGA");
       is_gpu_or_nic_ = is_gpu_ ? contains(text, "NVIDIA")
                                : contains((*device)[1], "Infiniband") || contains(text, "Mellanox");
+      // Older lists of PCI devices know the GB10 only by its number.
+      has_placeholder_link_ =
+          is_gpu_ && (hardware::has_placeholder_pcie((*device)[2]) || contains(text, "Device 2e12"));
       capability_.reset();
       device_ = file_.quote({(*device)[0], line.number}).text;
+      return false;
+    }
+    if (contains(text, "Product Name")) {
+      has_placeholder_link_ = hardware::has_placeholder_pcie(text.substr(text.rfind(':') + 1));
       return false;
     }
     return read_lspci_link(line) || read_smi_width(line);
@@ -67,7 +75,8 @@ class SystemLogReader final : public LineReader {
     const std::string text = fmt::format(
         "{}{}{}{}", device_, device_.empty() ? "" : ": ", trim(line.text),
         capability_ ? fmt::format("; it can do {:g}GT/s x{}", capability_->speed, capability_->width) : "");
-    return record({text, line.number}, is_gpu_or_nic_ && link.width > 0 && (narrow || (slow && !may_be_idle)),
+    const bool matters = is_gpu_or_nic_ && !has_placeholder_link_ && link.width > 0;
+    return record({text, line.number}, matters && (narrow || (slow && !may_be_idle)),
                   Clue::Kind::pcie_downgraded);
   }
 
@@ -77,12 +86,13 @@ class SystemLogReader final : public LineReader {
     if (!match) return false;
     const auto width = parse_count((*match)[2]);
     if ((*match)[1] == "Max") max_width_ = width;
-    return record(line, width < max_width_, Clue::Kind::pcie_downgraded);
+    return record(line, width < max_width_ && !has_placeholder_link_, Clue::Kind::pcie_downgraded);
   }
 
   // Until a device is named, the lines are taken to be a GPU's, picked out with grep.
   bool is_gpu_or_nic_ = true;
   bool is_gpu_ = true;
+  bool has_placeholder_link_ = false;
   std::string device_;
   std::optional<LinkState> capability_;
   std::optional<int> max_width_;
