@@ -100,7 +100,7 @@ std::string calibrate_decode(const std::string& data, const std::string& models,
                                         kinds};
 
   make_writable_folder(checkout + "/src/decode/fitted");
-  make_writable_folder(checkout + "/docs");
+  make_writable_folder(checkout + "/docs/reference");
   write_file_atomically(checkout + "/src/decode/fitted/calibration.hpp", calibration_header(calibration));
   write_file_atomically(checkout + "/src/decode/fitted/published_times.hpp",
                         published_times_header(table.rows));
