@@ -91,7 +91,7 @@ endif()
 
 # Always compiled, so that it cannot rot; linked only with libFuzzer.
 add_library(fuzz_targets OBJECT fuzz/targets.cpp)
-target_link_libraries(fuzz_targets PUBLIC commroof_readers commroof_report commroof_serving)
+target_link_libraries(fuzz_targets PUBLIC commroof_readers commroof_report commroof_selftest commroof_serving)
 target_compile_options(fuzz_targets PRIVATE $<$<CONFIG:Release>:-O0>)
 if(COMMROOF_FUZZ)
   add_executable(commroof-fuzz ../plugins/tuner/rules.cpp)

@@ -160,6 +160,8 @@ Strings Cluster::hosts_by_rank() const {
   Strings by_rank;
   // torchrun numbers the hosts at its own rendezvous, whatever their order in the list.
   if (!processes() || mentions(*this, {"torchrun", "torch.distributed.run"})) return by_rank;
+  // srun follows Slurm's own order of the nodes, which is that of their names.
+  if (mentions(*this, {"srun"}) && !std::ranges::is_sorted(hosts)) return by_rank;
   for (const std::string& host : hosts)
     by_rank.insert(by_rank.end(), static_cast<std::size_t>(per_node), host);
   return by_rank;

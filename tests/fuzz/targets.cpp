@@ -19,6 +19,7 @@
 #include "report/plan/plan_report.hpp"
 #include "report/report.hpp"
 #include "result/result_json.hpp"
+#include "selftest/anonymiser.hpp"
 #include "serving/endpoint.hpp"
 #include "serving/openai_api.hpp"
 #include "serving/reply.hpp"
@@ -84,6 +85,12 @@ void fuzz_text(std::string_view data) {
     require(line->text.find_first_of("\r\n\x1b") == std::string_view::npos);
 }
 
+void fuzz_anonymiser(std::string_view data) {
+  selftest::Anonymiser anonymiser;
+  anonymiser.hide_host_in({"NCCL_COMM_ID", std::string(split(data, '\n').front())});
+  require(!contains(anonymiser.anonymise_line(fmt::format("10.1.2.3 {}", data)).substr(0, 8), "10.1.2.3"));
+}
+
 void fuzz_model(std::string_view data) {
   const decode::DecodeQuery query{.setup = {.model = read_model_config({"input", std::string(data)}),
                                             .gpu = hardware::system_named("h100")},
@@ -139,8 +146,9 @@ std::function<void(std::string_view)> fuzz_target_named(const std::string& name)
     if (format.name == name) return std::bind_front(fuzz_format, format);
   }
   const std::map<std::string, void (*)(std::string_view)> others{
-      {"any_format", fuzz_any_format}, {"text", fuzz_text}, {"values", fuzz_values}, {"model", fuzz_model},
-      {"stream", fuzz_stream},         {"list", fuzz_list}, {"rules", fuzz_rules},   {"ranks", fuzz_ranks}};
+      {"any_format", fuzz_any_format}, {"text", fuzz_text},     {"values", fuzz_values},
+      {"model", fuzz_model},           {"stream", fuzz_stream}, {"list", fuzz_list},
+      {"rules", fuzz_rules},           {"ranks", fuzz_ranks},   {"anonymiser", fuzz_anonymiser}};
   return others.at(name);
 }
 

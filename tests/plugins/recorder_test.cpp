@@ -201,7 +201,7 @@ TEST_F(Recorded, PrintedVariablesRecordInWindows) {
 }
 
 TEST(RecordedOnAGpu, APytorchJobWithEveryKindOfCallGetsItsGroupsSizesAndStages) {
-  const TracedJob job = readers::read_inputs({in_source("tests/samples/profile")}, {}).jobs.at(0);
+  const TracedJob job = readers::read_inputs({in_source("tests/stored/1-from-0.2/profile")}, {}).jobs.at(0);
   Strings calls;
   for (const TracedTransfer& transfer : job.transfers) {
     EXPECT_TRUE(transfer.calls == 1 || transfer.collective == Collective::sendrecv) << transfer.calls;
@@ -217,7 +217,7 @@ TEST(RecordedOnAGpu, APytorchJobWithEveryKindOfCallGetsItsGroupsSizesAndStages) 
 }
 
 TEST_F(Recorded, TheTableCountsTheSendsOfARankOverAllItsPeers) {
-  EXPECT_THAT(shell("commroof report " + shell_command({in_source("tests/samples/profile")})).out,
+  EXPECT_THAT(shell("commroof report " + shell_command({in_source("tests/stored/1-from-0.2/profile")})).out,
               testing::ContainsRegex("sendrecv +512 KiB +2 "));
 }
 

@@ -20,19 +20,31 @@ Strings stored_results() {
 class StoredResults : public InFolder {};
 
 TEST_F(StoredResults, OpenWhole) {
-  ASSERT_GE(stored_results().size(), 9U);
+  ASSERT_GE(stored_results().size(), 17U);
   for (const std::string& file : stored_results()) {
     const Outcome outcome = shell(shell_command({"commroof", "import", file, "--json"}));
-    ASSERT_EQ(outcome.code, 0) << outcome.err;
+    const Result result = result_from_json(outcome.out);
+    // `import` warns of a job's log that has neither rows nor dumps beside it.
+    ASSERT_EQ(outcome.code, file.ends_with("/crash.json") ? 1 : 0) << outcome.err;
     // The way back to the stored file may only remove keys, or make a value unknown again.
     for (const Json& step : Json::diff(Json::parse(outcome.out), Json::parse(read_file(file).value())))
       EXPECT_TRUE(text_at(step, "op") != "add" && member(step, "value").is_null())
           << file << " " << text_at(step, "path");
-    EXPECT_EQ(
-        shell(fmt::format("commroof report {0} -o out && commroof compare {0} {0}", shell_command({file})))
-            .code,
-        0)
-        << file;
+    EXPECT_EQ(shell(shell_command({"commroof", "report", file, "-o", "out"})).code, 0) << file;
+    if (has_rows(result) || !result.serving.empty() || !result.jobs.empty()) {
+      EXPECT_EQ(shell(shell_command({"commroof", "compare", file, file})).code, 0) << file;
+    }
+  }
+}
+
+TEST_F(StoredResults, TheyKeepTheirFindings) {
+  for (const auto& [file, id] : {std::pair{"calls", "collective-mismatch"},
+                                 {"crash", "gpu-out-of-memory"},
+                                 {"hang", "rank-missing"},
+                                 {"load", "server-queueing"},
+                                 {"straggler", "straggler"}}) {
+    const std::string stored = in_source(fmt::format("tests/stored/1-from-0.2/{}.json", file));
+    EXPECT_THAT(shell(shell_command({"commroof", "check", stored})).out, HasSubstr(fmt::format("[{}]", id)));
   }
 }
 

@@ -66,12 +66,13 @@ TEST_F(TorchrunOnHosts, RunProbesEveryHostThroughATemplateAndExplainsTheMissingM
   EXPECT_THAT(survivors(), IsEmpty());
 }
 
-TEST(Cluster, ARanksHostIsNotGuessedUnderTorchrun) {
+TEST(Cluster, ARanksHostIsNotGuessedWhereTheLauncherHasItsOwnOrder) {
   const auto hosts_by_rank = [](const std::string& launcher) {
     return supervisor::make_cluster(launcher, {"b", "a"}).hosts_by_rank();
   };
   EXPECT_THAT(hosts_by_rank("/bin/mpirun -np {ranks} -H {slots}"), ElementsAre("b", "a"));
   EXPECT_THAT(hosts_by_rank("/bin/mpirun -H {hosts} /bin/torchrun --nproc-per-node {per_node}"), IsEmpty());
+  EXPECT_THAT(hosts_by_rank("srun"), IsEmpty());
 }
 
 }  // namespace

@@ -95,13 +95,17 @@ __device__ __forceinline__ std::int64_t nanoseconds() {
   return now;
 }
 
-/// A barrier of the block's threads, which tells whether all voted true.
+/// A barrier of the block's threads, which tells whether all voted true. Each warp converges first. A
+/// diverged one would take a copy of the barrier, which is legal, but which compute-sanitizer reports as an
+/// error.
 __device__ __forceinline__ bool syncthreads_and(bool vote) {
   int all;
-  asm volatile("{ .reg .pred p; setp.ne.b32 p, %1, 0; barrier.red.and.pred p, 0, p; selp.b32 %0, 1, 0, p; }"
-               : "=r"(all)
-               : "r"(static_cast<int>(vote))
-               : "memory");
+  asm volatile(
+      "{ .reg .pred p; bar.warp.sync -1; setp.ne.b32 p, %1, 0; bar.red.and.pred p, 0, p; selp.b32 %0, 1, 0, "
+      "p; }"
+      : "=r"(all)
+      : "r"(static_cast<int>(vote))
+      : "memory");
   return all != 0;
 }
 

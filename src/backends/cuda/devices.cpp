@@ -30,8 +30,8 @@ std::string explain_missing_gpus(cudaError_t status) {
     int driver = 0;
     (void)cudaDriverGetVersion(&driver);  // Leaves 0 without a driver.
     if (driver == 0) {
-      return "the NVIDIA driver's libcuda.so.1 cannot be loaded. Install the driver; in a container, pass "
-             "--gpus all.";
+      return "the NVIDIA driver's libcuda.so.1 cannot be loaded. Install the driver. In a container, pass "
+             "--gpus all, or in Kubernetes request nvidia.com/gpu.";
     }
     return fmt::format(
         "the driver supports CUDA {}, and this commroof was built with CUDA {}. {}",
