@@ -4,6 +4,7 @@
 #include "healthy/calibrate_healthy.hpp"
 #include "util/error.hpp"
 #include "util/files.hpp"
+#include "util/text.hpp"
 
 namespace commroof::calibration {
 namespace {

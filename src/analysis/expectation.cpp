@@ -135,7 +135,7 @@ std::string matching_nics(const Run& run) {
   if (matches.empty()) return "";
   const bool may_be_tree = run.nodes == 2 && run.collective == Collective::all_reduce;
   return fmt::format(" Healthy NICs of {} would give this peak{}.", join(matches, " or "),
-                     may_be_tree ? " with a Ring, and half of that with a Tree" : "");
+                     may_be_tree ? " with Ring. With Tree, NICs half as fast would" : "");
 }
 
 /// A Tree's peak can be high enough for a Ring while the NICs carry far less than they should.

@@ -26,9 +26,17 @@ using ProcessTimesBySize = std::map<Bytes, std::vector<ProcessValue>>;
 
 std::vector<double> values_of_processes(std::span<const ProcessValue> processes);
 
-enum class Direction : std::uint8_t { faster, slower, mixed, no_difference, unknown_noise, different_shapes };
-constexpr std::array<std::string_view, 6> names_of(Direction /*tag*/) {
-  return {"faster", "slower", "mixed", "no-difference", "unknown-noise", "different-shapes"};
+enum class Direction : std::uint8_t {
+  faster,
+  slower,
+  mixed,
+  no_difference,
+  unknown_noise,
+  different_shapes,
+  wrong_results
+};
+constexpr std::array<std::string_view, 7> names_of(Direction /*tag*/) {
+  return {"faster", "slower", "mixed", "no-difference", "unknown-noise", "different-shapes", "wrong-results"};
 }
 
 /// Any real change outweighs unknown noise, which outweighs no difference. Opposite changes are mixed.

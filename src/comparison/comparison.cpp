@@ -216,6 +216,8 @@ void note_defects(const Result& a, const Result& b, SweepComparison& comparison)
       const bool is_broken =
           finding.level == diagnosis::Level::error || has_flag(finding.id, diagnosis::kFailsComparison);
       if (!is_broken && !has_flag(finding.id, diagnosis::kSpoilsComparison)) continue;
+      if (result == &b && finding.id == diagnosis::FindingId::wrong_results)
+        comparison.verdict = Direction::wrong_results;
       const std::string file = finding.evidence.empty() ? "" : finding.evidence.front().source.file;
       (result == &b && is_broken ? comparison.defects_of_b : comparison.remarks)
           .push_back(fmt::format(
@@ -268,7 +270,7 @@ SweepComparison compare(const Result& a, const Result& b) {
     if (!differ_only_in_shape(of_a, of_b))
       throw InputError(fmt::format("there is nothing to compare. {} {}", join(comparison.defects_of_b, " "),
                                    join(comparison.remarks, " ")));
-    comparison.verdict = Direction::different_shapes;
+    comparison.verdict = std::max(comparison.verdict, Direction::different_shapes);
   }
   const std::vector<const Run*> ours = compared_runs(of_a, matching.only_in_a);
   const std::vector<const Run*> theirs = compared_runs(of_b, matching.only_in_b);

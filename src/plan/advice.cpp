@@ -119,6 +119,18 @@ std::optional<Alternative> with_smaller_types(const PlanQuery& query, int gpus, 
   return std::nullopt;
 }
 
+std::optional<Ranking> on_more_gpus(PlanAdvice& advice, int gpus) {
+  PlanQuery query = advice.query;
+  // A number of requests that the user never asked for must not call for more GPUs than `--gpus` would
+  // accept.
+  if (query.assumes_concurrency) query.goal.concurrency = 1;
+  const std::optional<Ranking> more = on_fewest_gpus(advice.prices, query.goal, gpus + 1, kMaxGpus);
+  if (!more || !query.assumes_concurrency) return more;
+  query.gpus = more->gpus;
+  query.goal.concurrency = default_concurrency(query);
+  return rank_plans(advice.prices, more->gpus, query.goal);
+}
+
 void add_remedies(PlanAdvice& advice) {
   const PlanQuery& query = advice.query;
   const int gpus = advice.ranking.gpus;
@@ -126,7 +138,7 @@ void add_remedies(PlanAdvice& advice) {
     if (const auto smaller = with_smaller_types(query, gpus, false)) advice.alternatives.push_back(*smaller);
     return;
   }
-  if (const auto more = on_fewest_gpus(advice.prices, query.goal, gpus + 1, kMaxGpus))
+  if (const auto more = on_more_gpus(advice, gpus))
     advice.alternatives.push_back(alternative_of(Change::more_gpus, query.setup, *more));
   const Ranking fewer = with_fewer_requests(advice.prices, gpus, query.goal);
   auto smaller = with_smaller_types(query, gpus, false);

@@ -15,8 +15,8 @@ using comparison::RegressionGate;
 using comparison::TimeChange;
 
 constexpr const char* kWhatCounts =
-    "A change counts if it is at least 1% and its interval excludes 0. All intervals hold together with 95% "
-    "confidence.";
+    "A change counts if it is at least 1% and its interval excludes 0. The 95% confidence covers all "
+    "intervals at once.";
 
 /// Ends the table's last row with the estimate, its interval and its direction.
 void add_change_cells(Table& table, const TimeChange& change) {
@@ -104,16 +104,16 @@ std::string verdict_detail(const comparison::ServingComparison& comparison) {
 
 Banner verdict_banner(const auto& comparison) {
   using enum Banner::Tone;
-  constexpr std::array<std::pair<Banner::Tone, std::string_view>, 6> kByDirection{
+  constexpr std::array<std::pair<Banner::Tone, std::string_view>, 7> kByDirection{
       {{good, "B is faster than A"},
        {bad, "B is slower than A"},
        {bad, "B is faster than A in some cases and slower in others"},
        {good, "No difference between A and B was found"},
        {unknown, "There are too few repeats to tell a change from noise"},
-       {unknown, "A and B ran with different numbers of ranks or nodes, so they did different work"}}};
+       {unknown, "A and B ran with different numbers of ranks or nodes, so they did different work"},
+       {bad, "B computed wrong values, so its times do not count"}}};
   const auto& [tone, sentence] = kByDirection.at(static_cast<std::size_t>(comparison.verdict));
-  const bool is_broken =
-      !comparison.defects_of_b.empty() && comparison.verdict != Direction::different_shapes;
+  const bool is_broken = !comparison.defects_of_b.empty() && comparison.verdict < Direction::different_shapes;
   return {is_broken ? bad : tone, fmt::format("Verdict: {}", name_of(comparison.verdict)),
           fmt::format("{}{}.{}", sentence, verdict_detail(comparison),
                       is_broken ? " B is incomplete or broken." : "")};
@@ -228,7 +228,7 @@ void add_setup_differences(Document& document, const comparison::SweepComparison
   if (!differing.rows.empty()) document.add(std::move(differing));
   document.add(Paragraph{fmt::format(
       "A and B have the same {}.{}", join_in_prose(same),
-      unknown.empty() ? "" : fmt::format(" They do not record their {}.", join_in_prose(unknown)))});
+      unknown.empty() ? "" : fmt::format(" The inputs do not record the {}.", join_in_prose(unknown)))});
 }
 
 }  // namespace
@@ -237,8 +237,9 @@ Document build_comparison(const comparison::SweepComparison& comparison,
                           const std::optional<RegressionGate>& gate, bool all_sizes) {
   Document document = start_comparison(comparison, gate, "run",
                                        "over each whole sweep and over its small, middle and large sizes");
-  const char* advice = kWhatCounts;
-  if (comparison.verdict == Direction::different_shapes)
+  std::string advice =
+      fmt::format("{} A row for a range of sizes gives the median change over them.", kWhatCounts);
+  if (comparison.series.empty())
     advice = "Run both with the same ranks and nodes, or overlay their curves with commroof report.";
   if (comparison.verdict == Direction::unknown_noise)
     advice =

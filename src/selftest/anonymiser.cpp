@@ -7,6 +7,7 @@
 #include <filesystem>
 
 #include "result/result_json.hpp"
+#include "util/files.hpp"
 #include "util/regex.hpp"
 #include "util/secrets.hpp"
 
@@ -30,9 +31,23 @@ std::string replace_groups(const Regex& pattern, std::string_view text, const au
 std::string without_folders(std::string_view text) {
   static const Regex kPath(R"((?:^|[\s=:"'(\[,;])((?:\.{0,2}|~)/[\w.][^\s:"',;)\]]*))");
   static const Regex kKernelsPath("^/(?:proc|sys|dev/(?:infiniband|nvidia|shm/nccl-))");
+  static const Regex kProgram(R"(/((?:lib[\w+-]+\.so[\d.]*|commroof|mpirun[\w.]*|nccl\.conf))$)");
   return replace_groups(kPath, text, [](std::string_view path) {
-    return kKernelsPath.matches(path) ? std::string(path) : ".../" + std::string(split(path, '/').back());
+    if (kKernelsPath.matches(path)) return std::string(path);
+    const auto program = kProgram.search(path);
+    return program ? ".../" + std::string((*program)[1]) : "...";
   });
+}
+
+/// Only these are known to hold no name. Any other variable could hold a host, a project or a folder.
+bool is_harmless(const Variable& variable) {
+  static const Regex kNumberOrSwitch(
+      R"((?i)^(?:[\d,^=x-]*|\d*\.?\d+[kmg]?|on|off|true|false|yes|no|auto|none|all|default|.{0,2})$)");
+  static const Regex kKeywordsOrDevices(
+      "(?:_ALGO|_PROTO|_DEBUG|_SUBSYS|_LEVEL|_IFNAME|_HCA|_NET|_TLS|_PROVIDER|_DEVICES|_KERNEL|_MODE|_FAMILY|"
+      "_LOADING|"
+      "_ORDER|_btl|_pml)$");
+  return kNumberOrSwitch.matches(variable.value) || kKeywordsOrDevices.matches(variable.name);
 }
 
 }  // namespace
@@ -55,12 +70,19 @@ void Anonymiser::hide_host(std::string_view name) {
   if (short_name != name) hide(name.substr(short_name.size() + 1), "domain");
 }
 
-void Anonymiser::hide_host_in(const Variable& variable) {
+void Anonymiser::hide_value_of(const Variable& variable) {
   static const Regex kHoldsAHost(
       "(?:_ADDR|_ADDRESS|HOSTID|HOSTNAME|NODENAME|_HOST|COMM_ID|_SERVER|_ENDPOINT)$");
   static const Regex kName(R"(^(?:\w+://)?([\w.-]*[A-Za-z][\w.-]*)(?::\d+)?(?:/|$))");
-  if (!kHoldsAHost.matches(variable.name)) return;
-  if (const auto host = kName.search(variable.value)) hide_host((*host)[1]);
+  if (is_harmless(variable)) return;
+  // A log may name such a host apart from the variable.
+  if (const auto host = kName.search(variable.value); host && kHoldsAHost.matches(variable.name))
+    hide_host((*host)[1]);
+  if (is_recordable(variable)) hide(variable.value, "...");
+}
+
+void Anonymiser::hide_folder(std::string_view folder) {
+  if (folder.size() > 1) hide(folder, "/folder");
 }
 
 std::string Anonymiser::numbered(std::string_view kind, std::string_view original) {
@@ -86,7 +108,7 @@ std::string Anonymiser::without_names(std::string_view text) const {
 
 std::string Anonymiser::anonymise_line(std::string_view line) {
   static const Regex kHostInUrl(R"(\w://([^\s/:"']+))");
-  static const Regex kIpv4(R"((?:^|[^\d.])(\d{1,3}(?:\.\d{1,3}){3})\b)");
+  static const Regex kIpv4(R"((?:^|[^\d.])(\d{1,3}(?:\.\d{1,3}){3})(?:$|\D))");
   // This finds IPv6 and MAC addresses, and InfiniBand's GIDs and GUIDs. Bus ids and times have three groups.
   static const Regex kHexAddress(
       R"((?i)\b((?:[0-9a-f]{1,4}:)+(?::[0-9a-f]{1,4})+\b|(?:[0-9a-f]{1,4}:){3,}[0-9a-f]{1,4}\b))");
@@ -105,8 +127,9 @@ std::string Anonymiser::anonymise_line(std::string_view line) {
 
 void Anonymiser::anonymise(Result& result) {
   for (const Run& run : result.runs) {
+    if (run.library.path) hide_folder(std::filesystem::path(*run.library.path).parent_path().string());
     // Some of these come from nccl.conf, and not from the environment.
-    for (const Setting& setting : run.settings) hide_host_in({setting.name, setting.value});
+    for (const Setting& setting : run.settings) hide_value_of({setting.name, setting.value});
   }
   for_each_text(result, [&](std::string_view key, std::string& text) {
     // The program acts on these, and a host may have the same name as one of their words.
@@ -117,19 +140,18 @@ void Anonymiser::anonymise(Result& result) {
 Anonymiser anonymiser_of_this_machine() {
   Anonymiser anonymiser;
   anonymiser.hide_host(host_name());
-  for (const Variable& variable : whole_environment()) anonymiser.hide_host_in(variable);
+  for (const Variable& variable : whole_environment()) anonymiser.hide_value_of(variable);
   const passwd* const account = getpwuid(geteuid());  // NOLINT(concurrency-mt-unsafe): there is one thread.
   for (const std::string& user :
        {environment_value("USER").value_or(""), std::string(account != nullptr ? account->pw_name : "")}) {
     // That name is nobody's, and is also a word of NCCL's.
     if (user != "root") anonymiser.hide(user, "user");
   }
-  // A folder with spaces in its name cannot be found by its form.
   std::error_code ignored;
   for (const std::string& folder :
-       {std::filesystem::current_path(ignored).string(), environment_value("HOME").value_or("")}) {
-    if (folder.size() > 1) anonymiser.hide(folder, "/folder");
-  }
+       {std::filesystem::current_path(ignored).string(), environment_value("HOME").value_or(""),
+        temporary_root(), std::filesystem::path(executable_folder()).parent_path().string()})
+    anonymiser.hide_folder(folder);
   return anonymiser;
 }
 

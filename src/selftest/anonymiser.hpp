@@ -15,8 +15,11 @@ class Anonymiser {
   void hide(std::string_view name, std::string replacement);
   /// Replaces the name with and without its domain, and the domain alone.
   void hide_host(std::string_view name);
-  /// Hides the value if the variable holds a host, as NCCL_COMM_ID does.
-  void hide_host_in(const Variable& variable);
+  /// Hides a setting's value unless it is known to be harmless, and the host in a variable such as
+  /// NCCL_COMM_ID.
+  void hide_value_of(const Variable& variable);
+  /// Most paths are found by their form, but not one with spaces in it.
+  void hide_folder(std::string_view folder);
 
   std::string anonymise_line(std::string_view line);
   void anonymise(Result& result);
@@ -30,7 +33,7 @@ class Anonymiser {
   std::map<std::string, std::map<std::string, std::size_t>> numbers_by_kind_;
 };
 
-/// Knows the names of this host and its user, and the hosts that the environment names.
+/// Knows the names of this host and its user, its folders, and what the environment holds.
 Anonymiser anonymiser_of_this_machine();
 
 }  // namespace commroof::selftest

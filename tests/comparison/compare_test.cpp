@@ -167,6 +167,9 @@ TEST_F(CompareCommand, AGateFailsOnlyOnASlowdownOverItsLimitOrABrokenRun) {
   EXPECT_THAT(compared("a b --fail-over 5%").at("gate").at("failures").get<Strings>(),
               ElementsAre(AllOf(HasSubstr("8.0%"), HasSubstr("16 MiB to 1 GiB"))));
   EXPECT_EQ(shell("commroof compare a wrong --fail-over 5").code, 1);
+  const Outcome ungated = shell("commroof compare a wrong");
+  EXPECT_EQ(ungated.code, 1);
+  EXPECT_THAT(ungated.out, testing::StartsWith("Verdict: wrong-results"));
   EXPECT_THAT(shell("commroof compare a/1.json spike --fail-over 5 --json").out, HasSubstr(R"("undecided")"));
   EXPECT_EQ(shell("commroof compare a/1.json b/1.json --fail-over 5").code, 1);
 }

@@ -87,7 +87,7 @@ void fuzz_text(std::string_view data) {
 
 void fuzz_anonymiser(std::string_view data) {
   selftest::Anonymiser anonymiser;
-  anonymiser.hide_host_in({"NCCL_COMM_ID", std::string(split(data, '\n').front())});
+  anonymiser.hide_value_of({"NCCL_COMM_ID", std::string(split(data, '\n').front())});
   require(!contains(anonymiser.anonymise_line(fmt::format("10.1.2.3 {}", data)).substr(0, 8), "10.1.2.3"));
 }
 

@@ -34,6 +34,12 @@ TEST_F(PlanCommand, ReadsAsItsSnapshots) {
   expect_snapshot("plan-too-small.txt", shell("commroof plan --model llama-3.1-70b --gpu 4090 --gpus 2").out);
 }
 
+TEST_F(PlanCommand, AsksForNoMoreGpusThanItWouldAccept) {
+  const std::string plan = "commroof plan --model llama-3.1-70b --precision fp8 --gpu 4090 --gpus ";
+  EXPECT_THAT(shell(plan + "2").out, HasSubstr("It would work on 4 GPUs"));
+  EXPECT_EQ(shell(plan + "4").code, 0);
+}
+
 TEST_F(PlanCommand, PredictsWhatDecodeDoes) {
   const auto best =
       planned("deepseek-r1 --gpu h100 --gpus 16 --concurrency 100 --input-tokens 3000")["plans"][0];

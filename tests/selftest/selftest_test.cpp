@@ -12,7 +12,7 @@ selftest::Anonymiser anonymiser_of_alice() {
   selftest::Anonymiser anonymiser;
   anonymiser.hide_host("dgx-07.lab.acme.com");
   anonymiser.hide("alice", "user");
-  anonymiser.hide_host_in({"NCCL_COMM_ID", "head.corp:29500"});
+  anonymiser.hide_value_of({"NCCL_COMM_ID", "head.corp:29500"});
   return anonymiser;
 }
 
@@ -24,10 +24,10 @@ TEST(Anonymiser, ReplacesNamesAddressesFoldersAndIdsInNcclsLines) {
             "OOB ib0:address1%ib0<0> to address2<4711>"},
            {"remoteGids::ffff:10.0.0.7 mac 0c:42:a1:b2:c3:d4", "remoteGids::ffff:address1 mac address2"},
            {"on dgx-07.lab.acme.com and n2.lab.acme.com, by alice_1", "on host1 and n2.domain, by user_1"},
-           {"NCCL_COMM_ID set by environment to head.corp:29500",
-            "NCCL_COMM_ID set by environment to host2:29500"},
+           {"NCCL_COMM_ID set by environment to head.corp:29500", "NCCL_COMM_ID set by environment to ..."},
            {"Loaded /scratch/moonshot/lib/libnccl.so.2, file=../moonshot/topo.xml",
-            "Loaded .../libnccl.so.2, file=.../topo.xml"},
+            "Loaded .../libnccl.so.2, file=..."},
+           {"nccl_192.0.2.9_7.log on head, in ~/secret", "nccl_address1_7.log on host2, in ..."},
            {"see tcp://store.acme.org:1234", "see tcp://address1:1234"},
            {"GPU-3ded10f8-ed48-f52a-2501-e14badd86731 commId 0x9f2c3a51d07be641 guid 0c42a10300b2c3d4",
             "GPU-id1 commId id2 guid id3"}})
@@ -59,14 +59,18 @@ TEST(Anonymiser, EqualAddressesStayEqualAndOthersStayApart) {
 class SelfTestCommand : public WithMpi {
  protected:
   Outcome selftest(const std::string& variables = "") {
+    write("zebra/file", "");
     return shell(variables +
                  " USER=alice NCCL_COMM_ID=head.acme.com:99 NCCL_RAS_ADDR=10.9.8.7:1 "
                  "NCCL_TOPO_FILE=/srv/moonshot/topo.xml "
-                 "commroof selftest --backend mpi --ranks 2 --quick -o out");
+                 "NCCL_CONF_FILE='/mnt/zebra corp/okapi team/nccl.conf' NCCL_GRAPH_FILE=okapi/g.xml "
+                 "NCCL_PEERS=ibex01,ibex02 NCCL_ALGO=Ring "
+                 "commroof selftest --backend mpi --ranks 2 --quick -o zebra/../out");
   }
 
   void expect_nothing_private_in(const std::string& folder) {
-    EXPECT_EQ(shell("grep -rwoh -e \"$(hostname)\" -e alice -e acme -e 10.9.8.7 -e moonshot -e \"$PWD\" -e " +
+    EXPECT_EQ(shell("grep -rwoh -e \"$(hostname)\" -e alice -e acme -e 10.9.8.7 -e moonshot -e zebra -e "
+                    "okapi -e ibex02 -e \"$PWD\" -e " +
                     built("") + " " + folder)
                   .out,
               "");
@@ -84,7 +88,7 @@ TEST_F(SelfTestCommand, RunsWhatSuitsTheMachineAndLeavesNothingPrivate) {
     EXPECT_EQ(name_of(test.status), needs_no_gpu ? "passed" : "skipped") << test.name;
   }
   EXPECT_EQ(result.hosts.at(0).name, "host1");
-  EXPECT_THAT(read("out/result.json"), HasSubstr("\".../topo.xml\""));
+  EXPECT_THAT(read("out/result.json"), HasSubstr("\"Ring\""));
   EXPECT_THAT(read("out/logs/collectives.log"), Not(testing::IsEmpty()));
   expect_nothing_private_in("out");
   EXPECT_THAT(selftest().err, HasSubstr("out is not empty"));

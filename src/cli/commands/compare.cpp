@@ -86,8 +86,9 @@ ExitCode conclude_comparison(auto comparison, const Result& a, const Result& b,
   show_comparison(report::build_comparison(comparison, gate, options.all_sizes),
                   options.inputs.json ? report::render_comparison_json(comparison, gate) : "", {&a, &b},
                   options);
-  return gate && gate->outcome != comparison::RegressionGate::Outcome::passed ? ExitCode::problem_found
-                                                                              : ExitCode::fine;
+  const bool fails_gate = gate && gate->outcome != comparison::RegressionGate::Outcome::passed;
+  return fails_gate || comparison.verdict == comparison::Direction::wrong_results ? ExitCode::problem_found
+                                                                                  : ExitCode::fine;
 }
 
 ExitCode compare_servers(const Result& a, const Result& b, const CompareOptions& options) {

@@ -29,7 +29,7 @@ void copy_anonymised_logs(const std::string& from, const std::string& to, selfte
   }
 }
 
-ExitCode run_selftest(const SelfTestOptions& options, const Strings& command_line) {
+ExitCode run_selftest(const SelfTestOptions& options) {
   const worker::HardwareOptions& hardware = options.placement.hardware;
   if (hardware.backend == backends::BackendKind::kernel)
     throw InputError("selftest always tests our own kernel beside NCCL, so leave out --backend kernel.");
@@ -40,7 +40,9 @@ ExitCode run_selftest(const SelfTestOptions& options, const Strings& command_lin
       output && is_folder(*output) && !std::filesystem::is_empty(*output))
     throw InputError(
         fmt::format("{} is not empty. Choose a new folder, so that all of it is safe to share.", *output));
-  Result result = result_of_command(command_line);
+  // The other options may hold folders, and the result shows their effect anyway.
+  Result result = result_of_command(options.quick ? Strings{"commroof", "selftest", "--quick"}
+                                                  : Strings{"commroof", "selftest"});
   const Stopwatch wall_clock;
   catch_interrupts();
   ResultFolder folder(options.conclusion.output, false);
@@ -66,7 +68,8 @@ ExitCode run_selftest(const SelfTestOptions& options, const Strings& command_lin
   copy_anonymised_logs(raw_logs.path(), folder.logs(), anonymiser);
   const ExitCode code = options.conclusion.conclude(result, diagnosis::diagnose(result), folder);
   print_diagnostic(
-      fmt::format("You can share {}: host names, addresses, user names, folders and GPU ids are replaced.\n",
+      fmt::format("You can share {}. Host names, addresses, user names, paths and GPU ids are replaced in "
+                  "it. It still shows the hardware, the versions and the names of network interfaces.\n",
                   printable(folder.path())));
   return code;
 }
@@ -82,7 +85,7 @@ Command selftest_command() {
           "  commroof selftest\n"
           "  commroof selftest --quick --devices 0,1 -o two-gpus\n",
       .options = {flag("--quick", "Use smaller messages and fewer calls, and skip the pairs", o->quick)},
-      .run = [o](const Strings& command_line) { return run_selftest(*o, command_line); }};
+      .run = [o](const Strings& /*command_line*/) { return run_selftest(*o); }};
   o->conclusion.add_to(command.options);
   o->placement.add_to(command.options);
   // It tests one machine, and writes only to a new folder.

@@ -209,7 +209,9 @@ Findings busy_machine(const Result& result) {
          .level = Level::warning,
          .message = fmt::format("The machine was busy, so the times may be too high. On {}, {}.", host.name,
                                 join(signs, "; ")),
-         .remedy = "Run again when it is idle, or choose idle GPUs with --devices."});
+         .remedy = host.before.gpus.size() > 1
+                       ? "Run again when it is idle, or choose idle GPUs with --devices."
+                       : "Run again when it is idle."});
   }
   return limit_to_a_few_hosts(std::move(findings));
 }

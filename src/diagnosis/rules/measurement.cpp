@@ -42,7 +42,8 @@ std::optional<Finding> wrong_results(const Subject& subject) {
                   .remedy =
                       "Do not trust these timings. Unset any forced NCCL_PROTO (LL128 above all), try a "
                       "newer NCCL, and check the hardware for errors.",
-                  .confirm = "all_reduce_perf -b 8 -e 1G -f 2 -c 10"};
+                  .confirm = "all_reduce_perf -b 8 -e 1G -f 2 -c 10",
+                  .hosts = subject.lone_host()};
   if (family_of(run.library) == LibraryFamily::own_kernel) {
     finding.remedy =
         "Do not use commroof's kernels on this machine. If NCCL's results are wrong too, check the hardware "

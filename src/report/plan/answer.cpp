@@ -104,8 +104,8 @@ std::string describe_margin(const PlanAdvice& advice) {
   const bool may_miss = (goal.tpot_ms && prediction.tpot.high_ms > *goal.tpot_ms) ||
                         (goal.ttft_ms && prediction.ttft.high_ms > *goal.ttft_ms);
   if (!goal.concurrency) {
-    return may_miss ? "That is the most requests that meet the target, so a real server is about as likely "
-                      "to miss it."
+    return may_miss ? "With so many requests, a real server misses the target about half the time. Run fewer "
+                      "for a margin."
                     : "More requests would meet the target, but the server would not run them at once.";
   }
   return fmt::format("It {} up to about {}.",

@@ -50,10 +50,10 @@ void add_plan_table(Document& document, const PlanAdvice& advice) {
   if (advice.shortlist.empty()) return;
   const bool has_idle = std::ranges::any_of(
       advice.shortlist, [&](const Forecast* plan) { return plan->split.gpus() < advice.ranking.gpus; });
-  document.add_paragraph(
-      fmt::format("TPOT is the time per output token, and TTFT that to the first. Nine real servers in ten "
-                  "should lie within the band, and plans rank by its slow end.{}",
-                  has_idle && advice.query.gpus ? " Tokens/s per GPU count idle GPUs too." : ""));
+  document.add_paragraph(fmt::format(
+      "TPOT is the time per output token, and TTFT is the time to the first token. Nine real servers in ten "
+      "should lie within the band, whose slow end decides the order of the plans.{}",
+      has_idle && advice.query.gpus ? " Tokens/s per GPU count idle GPUs too." : ""));
 }
 
 void add_load_chart(Document& document, const PlanAdvice& advice) {

@@ -10,9 +10,14 @@ void add_gains(Document& document, const TracedJob& job, const diagnosis::Transf
   Table table{.caption = fmt::format("What would help{}, with the most that it could take off {}",
                                      names_job ? " " + job.name : "", period_of(job)),
               .columns = {{"at most"}, {"share"}, {"change", "", kLeft}}};
+  const TimeSplit mean = mean_split(job).value_or(TimeSplit{});
   for (const analysis::Gain& gain : possible_gains(job, healths)) {
-    table.rows.push_back({format_time(gain.at_most_us), format_percent(gain.at_most_us / job.step_us),
-                          std::string(diagnosis::advice_for(gain.change))});
+    const bool is_doubtful =
+        gain.change == analysis::Gain::Change::overlap && mean.unsplit_us > mean.transfer_us;
+    table.rows.push_back(
+        {format_time(gain.at_most_us), format_percent(gain.at_most_us / job.step_us),
+         std::string(is_doubtful ? "Overlap the collectives with compute, unless they are waiting for a rank."
+                                 : diagnosis::advice_for(gain.change))});
   }
   document.add_filled(std::move(table));
 }

@@ -1,6 +1,7 @@
 #include "tuning/search/confirmation.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "tuning/search/algorithm_search.hpp"
 
