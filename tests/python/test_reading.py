@@ -93,7 +93,7 @@ def test_a_report_has_a_row_for_each_point():
 
 
 def test_a_report_has_rows_for_ranks_and_servers():
-    answer = commroof.report(SAMPLES / "profile", SAMPLES / "serving.jsonl")
+    answer = commroof.report(ROOT / "tests/stored/1-from-0.2/profile", SAMPLES / "serving.jsonl")
     ranks = frame(answer.rank_rows)
     assert ranks["rank"].tolist() == [0, 1, 2, 3]
     assert (ranks.step_compute_us > 0).all()

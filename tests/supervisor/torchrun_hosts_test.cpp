@@ -72,7 +72,7 @@ TEST(Cluster, ARanksHostIsNotGuessedWhereTheLauncherHasItsOwnOrder) {
   };
   EXPECT_THAT(hosts_by_rank("/bin/mpirun -np {ranks} -H {slots}"), ElementsAre("b", "a"));
   EXPECT_THAT(hosts_by_rank("/bin/mpirun -H {hosts} /bin/torchrun --nproc-per-node {per_node}"), IsEmpty());
-  EXPECT_THAT(hosts_by_rank("srun"), IsEmpty());
+  EXPECT_THAT(hosts_by_rank("env srun -n {ranks} -w {hosts}"), IsEmpty());
 }
 
 }  // namespace
