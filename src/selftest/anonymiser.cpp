@@ -27,13 +27,13 @@ std::string replace_groups(const Regex& pattern, std::string_view text, const au
   return replaced.append(text);
 }
 
-/// Folders name people, projects and companies. The kernel's own say which device is meant.
+/// Folders name people, projects and companies. Those of /proc, /sys and /dev only name a device.
 std::string without_folders(std::string_view text) {
   static const Regex kPath(R"((?:^|[\s=:"'(\[,;])((?:\.{0,2}|~)/[\w.][^\s:"',;)\]]*))");
-  static const Regex kKernelsPath("^/(?:proc|sys|dev/(?:infiniband|nvidia|shm/nccl-))");
+  static const Regex kSystemPath("^/(?:proc|sys|dev/(?:infiniband|nvidia|shm/nccl-))");
   static const Regex kProgram(R"(/((?:lib[\w+-]+\.so[\d.]*|commroof|mpirun[\w.]*|nccl\.conf))$)");
   return replace_groups(kPath, text, [](std::string_view path) {
-    if (kKernelsPath.matches(path)) return std::string(path);
+    if (kSystemPath.matches(path)) return std::string(path);
     const auto program = kProgram.search(path);
     return program ? ".../" + std::string((*program)[1]) : "...";
   });
@@ -45,8 +45,7 @@ bool is_harmless(const Variable& variable) {
       R"((?i)^(?:[\d,^=x-]*|\d*\.?\d+[kmg]?|on|off|true|false|yes|no|auto|none|all|default|.{0,2})$)");
   static const Regex kKeywordsOrDevices(
       "(?:_ALGO|_PROTO|_DEBUG|_SUBSYS|_LEVEL|_IFNAME|_HCA|_NET|_TLS|_PROVIDER|_DEVICES|_KERNEL|_MODE|_FAMILY|"
-      "_LOADING|"
-      "_ORDER|_btl|_pml)$");
+      "_LOADING|_ORDER|_btl|_pml)$");
   return kNumberOrSwitch.matches(variable.value) || kKeywordsOrDevices.matches(variable.name);
 }
 
@@ -131,10 +130,15 @@ void Anonymiser::anonymise(Result& result) {
     // Some of these come from nccl.conf, and not from the environment.
     for (const Setting& setting : run.settings) hide_value_of({setting.name, setting.value});
   }
+  // Labels and the keys below hold only commroof's own words, which it acts on. A host or a user may have the
+  // same name as one of them.
+  std::vector<std::vector<Label>> labels;
+  labels.reserve(result.runs.size());
+  for (const Run& run : result.runs) labels.push_back(run.labels);
   for_each_text(result, [&](std::string_view key, std::string& text) {
-    // The program acts on these, and a host may have the same name as one of their words.
     if (key != "id" && key != "tool" && key != "created_by") text = anonymise_line(text);
   });
+  for (std::size_t i = 0; i < labels.size(); ++i) result.runs[i].labels = std::move(labels[i]);
 }
 
 Anonymiser anonymiser_of_this_machine() {
@@ -144,7 +148,7 @@ Anonymiser anonymiser_of_this_machine() {
   const passwd* const account = getpwuid(geteuid());  // NOLINT(concurrency-mt-unsafe): there is one thread.
   for (const std::string& user :
        {environment_value("USER").value_or(""), std::string(account != nullptr ? account->pw_name : "")}) {
-    // That name is nobody's, and is also a word of NCCL's.
+    // "root" identifies no one, and NCCL uses the word for a rank.
     if (user != "root") anonymiser.hide(user, "user");
   }
   std::error_code ignored;

@@ -42,6 +42,20 @@ TEST(Anonymiser, KeepsWhatDescribesTheHardware) {
     EXPECT_EQ(anonymiser_of_alice().anonymise_line(line), line);
 }
 
+TEST(Anonymiser, KeepsALabelThatEqualsTheNameOfAHostOrUser) {
+  selftest::Anonymiser anonymiser;
+  anonymiser.hide_host("gpus");
+  anonymiser.hide("arm", "user");
+  const std::vector<Label> labels{{"pair", "gpus"}, {"arm", "own-kernel"}};
+  Result result;
+  auto& run = result.runs.emplace_back();
+  run.labels = labels;
+  run.devices.emplace_back().host = "gpus";
+  anonymiser.anonymise(result);
+  EXPECT_EQ(run.labels, labels);
+  EXPECT_EQ(run.devices.at(0).host, "host1");
+}
+
 TEST(Anonymiser, EqualAddressesStayEqualAndOthersStayApart) {
   std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed)
   selftest::Anonymiser anonymiser;
