@@ -185,7 +185,7 @@ void test_recorder(Attempt& attempt) {
     throw MeasurementError("the recorder did not find the all-reduce of 1 MiB on every rank.");
 }
 
-/// Leaves the first ranks, as many as our kernel can join.
+/// Keeps only as many ranks as our kernel supports.
 void use_own_kernel(Attempt& attempt) {
   constexpr int kMaxRanks = 8;
   require_gpus(attempt);
@@ -205,7 +205,7 @@ void measure_own_kernel(Attempt& attempt, const Strings& more_flags) {
                              .adaptive = BenchRequest::Sampling{.interval_percent = 2, .point_time_s = 0.05},
                              .more_flags = more_flags};
   for (Run& run : verify(attempt, request)) {
-    // An arm is not held to the curve of a healthy NCCL.
+    // The label keeps the findings from judging this run against a healthy NCCL.
     set_label(run, {std::string(kArmLabel), attempt.name});
     attempt.result.runs.push_back(std::move(run));
   }

@@ -68,11 +68,11 @@ int run_in_foreground(const ChildCommand& command) {
   const bool has_started = read_rest(failure.get()).value_or("").empty();
   const int status = wait_and_pass_on(signals, job);
   if (!has_started) end_like(status);
-  // Those that came as the job ended must not cost its summary.
+  // Signals that came as the job ended are dropped, so that its summary is still written.
   for (const timespec now{}; sigtimedwait(&signals, nullptr, &now) > 0;) {
   }
   sigprocmask(SIG_SETMASK, &before, nullptr);
-  // Nor may a reader that has gone replace its status.
+  // A closed pipe must not replace the job's exit status.
   (void)std::signal(SIGPIPE, SIG_IGN);
   return status;
 }

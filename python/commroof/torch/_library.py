@@ -25,9 +25,7 @@ _ERRORS = {2: UnsupportedError, 5: DeadlineError}
 def load() -> ctypes.CDLL:
     path = Path(__file__).with_name("libcommroof-kernels.so")
     if not path.exists():
-        raise UnsupportedError(
-            f"{path} is missing. Install commroof with pip, or build it with a CUDA toolkit."
-        )
+        raise UnsupportedError(f"{path} is missing. Install commroof with pip, or build it with a CUDA toolkit.")
     library = ctypes.CDLL(str(path))
     library.commroof_last_error.restype = c_char_p
     for name, parameters in _PARAMETERS.items():

@@ -41,7 +41,7 @@ void print_variables(const ProfileOptions& options) {
   print_result(options.inputs.json ? dump_json(list) : exports);
 }
 
-/// The job's own variables are no business of ours, however odd they are.
+/// Inconsistent launcher variables must not keep the job from starting.
 bootstrap::Launcher launcher_around_us() {
   try {
     return bootstrap::detect_launcher();
@@ -100,8 +100,7 @@ void summarize_profile(InputOptions inputs, const std::string& folder) {
     print_diagnostic(
         fmt::format("warning: nothing was recorded in {}. Either the job ran no CUDA kernel while a window "
                     "was open, or its processes did not get the recorder's variables or cannot see this "
-                    "folder. For containers and other "
-                    "hosts, see: commroof profile --print-env -o DIR\n",
+                    "folder. For containers and other hosts, see: commroof profile --print-env -o DIR\n",
                     printable(folder)));
     return;
   }

@@ -191,7 +191,8 @@ ExitCode run_tune(const TuneOptions& options, const Strings& command_line) {
   const Datatype datatype = mix ? mix->datatype : options.datatype.value_or(usual_type);
   const std::vector<Variable> list =
       options.list ? readers::read_settings_list(readers::InputFile(*options.list)) : std::vector<Variable>{};
-  tuner_plugin_path();
+  // A missing plugin should fail before the long search.
+  (void)tuner_plugin_path();
 
   const Stopwatch wall_clock;
   catch_interrupts();

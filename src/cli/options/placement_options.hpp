@@ -7,7 +7,7 @@
 
 namespace commroof::cli {
 
-/// These options say where `run`, `study`, `tune` and `decode --replay` put their ranks.
+/// These options say where a measuring command puts its ranks.
 struct PlacementOptions {
   worker::HardwareOptions hardware{};
   std::optional<int> ranks{};

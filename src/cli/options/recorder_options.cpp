@@ -91,7 +91,7 @@ std::vector<Variable> RecorderOptions::variables(const std::string& folder) cons
       {recorder::kFolderVariable, std::filesystem::absolute(folder).lexically_normal()}};
   if (!injected) all.push_back({recorder::kInjectionVariable, library});
   if (!plugin) all.push_back({recorder::kProfilerVariable, library});
-  // Whoever names a length wants all of it.
+  // With --window, the default limits must not end the window early.
   const auto bytes = window_ms && !max_bytes ? std::optional<std::int64_t>(512 * kMiB) : max_bytes;
   const auto kernels = window_ms && !max_kernels ? std::optional(recorder::kMaxKernels.max) : max_kernels;
   for (const auto& [setting, number] : {std::pair{recorder::kDelayMs, delay_ms},

@@ -33,11 +33,14 @@ void StepOptions::add_to(std::vector<Option>& options, bool with_gpu) {
     if (!is_gpu && !describes_gpu && std::ranges::count(kWanted, option.names) == 0) continue;
     option.needs = {option.names == "--tp" ? "--gpu" : "--tp"};
     if (is_gpu) option.names = "--gpu";
-    if (option.names == "--tp")
-      option = {option.names, "N", "The server's TP size", option.kind, option.set,
-                false,        "",  option.choices,         option.needs};
-    if (option.names == "--model") option.help = "The model's config.json or name (the one that is served)";
-    if (option.names == "--model") option.names = "--config";
+    if (option.names == "--tp") {
+      option.value_name = "N";
+      option.help = "The server's TP size";
+    }
+    if (option.names == "--model") {
+      option.names = "--config";
+      option.help = "The model's config.json or name (the one that is served)";
+    }
     wanted.push_back(std::move(option));
   }
   add_section(options, "To split a server's step into its parts", std::move(wanted));
