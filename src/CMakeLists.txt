@@ -31,6 +31,9 @@ endif()
 # Measuring.
 commroof_layer(system USES util result)
 commroof_layer(bootstrap USES util result protocol HEADERS_OF plugins/mpi)
+if(COMMROOF_SANITIZE OR COMMROOF_FUZZ)
+  set_property(SOURCE bootstrap/mpi.cpp PROPERTY COMPILE_DEFINITIONS COMMROOF_SANITIZED)
+endif()
 commroof_layer(bench USES util stats result protocol bootstrap)
 
 if(COMMROOF_HAS_CUDA)
@@ -73,7 +76,8 @@ set_property(SOURCE serving/http.cpp PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
 commroof_layer(study USES util stats result protocol readers supervisor analysis)
 commroof_embed(study studies kBuiltInStudies studies/*.toml)
 commroof_layer(tuning USES util stats result protocol analysis decode supervisor study)
-commroof_layer(selftest USES util result protocol readers supervisor study HEADERS_OF plugins/tuner plugins/recorder)
+commroof_layer(selftest USES util result protocol readers supervisor study HEADERS_OF commroof plugins/tuner plugins/recorder
+  LIBRARIES commroof::all_reduce)
 
 # Showing.
 commroof_layer(render USES util)

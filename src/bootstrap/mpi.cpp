@@ -139,7 +139,7 @@ std::unique_ptr<RankGroup> join_mpi_world() {
 
 }  // namespace commroof::bootstrap
 
-#ifdef __SANITIZE_ADDRESS__
+#ifdef COMMROOF_SANITIZED
 // Both MPIs leak, from plugins that are unloaded before a suppression could name them.
 extern "C" int __lsan_is_turned_off() { return commroof::bootstrap::loaded_module != nullptr ? 1 : 0; }
 // The tests preload a library that causes MPI's faults.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <span>
 
+#include "commroof/communicator/plan.hpp"
 #include "plugins/recorder/interface.hpp"
 #include "readers/inputs.hpp"
 #include "study/run/default_sweep.hpp"
@@ -187,12 +188,11 @@ void test_recorder(Attempt& attempt) {
 
 /// Keeps only as many ranks as our kernel supports.
 void use_own_kernel(Attempt& attempt) {
-  constexpr int kMaxRanks = 8;
   require_gpus(attempt);
   supervisor::Layout& layout = attempt.context.layout;
   layout.library = own_kernel_library();
-  layout.ranks = std::min(layout.ranks, kMaxRanks);
-  layout.gpus.resize(std::min<std::size_t>(layout.gpus.size(), kMaxRanks));
+  layout.ranks = std::min(layout.ranks, kernel::kMostRanks);
+  layout.gpus.resize(std::min<std::size_t>(layout.gpus.size(), kernel::kMostRanks));
   if (layout.medium == Medium::time_sliced_gpu) layout.medium = Medium::shared_gpu;
 }
 

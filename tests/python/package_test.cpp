@@ -22,7 +22,7 @@ TEST_F(PythonPackage, ItsReadingCommandsPassTheirTests) { expect_pytest_to_pass(
 
 TEST_F(PythonPackage, ItsKernelsPassTheirTestsWithoutAGpu) {
   if (lacks_built_file("python/commroof/torch/libcommroof-kernels.so")) GTEST_SKIP() << "built without CUDA";
-#ifdef __SANITIZE_ADDRESS__
+#ifdef COMMROOF_SANITIZED
   GTEST_SKIP() << "Python cannot load a library that was built with ASan";
 #endif
   expect_pytest_to_pass("test_package.py");

@@ -18,6 +18,7 @@ from commroof import _binary
 
 ROOT = Path(__file__).resolve().parents[2]
 SAMPLES = ROOT / "tests/samples"
+PROFILE = ROOT / "tests/stored/1-from-0.2/profile"
 LOG, H200 = SAMPLES / "all_reduce.log", ROOT / "examples/h200.json"
 PACKAGE, BINARY = Path(commroof.__file__).parent, _binary.find()
 
@@ -93,7 +94,7 @@ def test_a_report_has_a_row_for_each_point():
 
 
 def test_a_report_has_rows_for_ranks_and_servers():
-    answer = commroof.report(ROOT / "tests/stored/1-from-0.2/profile", SAMPLES / "serving.jsonl")
+    answer = commroof.report(PROFILE, SAMPLES / "serving.jsonl")
     ranks = frame(answer.rank_rows)
     assert ranks["rank"].tolist() == [0, 1, 2, 3]
     assert (ranks.step_compute_us > 0).all()
@@ -111,9 +112,9 @@ def test_a_comparison_has_a_row_for_each_size_and_a_gate(doubled):
     assert commroof.compare(*reversed(doubled), fail_over="5%").gate == "passed"
 
 
-@pytest.mark.parametrize(("sample", "column"), [("serving.jsonl", "measure"), ("profile", "b_transfer_us")])
-def test_servers_and_traces_are_compared_too(sample, column):
-    answer = commroof.compare(SAMPLES / sample, SAMPLES / sample)
+@pytest.mark.parametrize(("path", "column"), [(SAMPLES / "serving.jsonl", "measure"), (PROFILE, "b_transfer_us")])
+def test_servers_and_traces_are_compared_too(path, column):
+    answer = commroof.compare(path, path)
     assert answer.gate is None
     assert frame(answer.rows)[column].notna().all()
     assert column in repr(answer)

@@ -21,6 +21,14 @@ TEST(Summary, OfFourH100sReadsAsExpected) {
                   render_terminal(build_summary(ideal_result(), diagnosis::diagnose(ideal_result())), {}));
 }
 
+TEST(Charts, OfRunsWithAnRmsNormHaveNamesThatALinkCanHold) {
+  Result result = ideal_result();
+  result.runs.resize(1);
+  set_label(result.runs.front(), {std::string(kEpilogueLabel), "rmsnorm:8192"});
+  EXPECT_THAT(render_markdown(report_of(result)),
+              HasSubstr("(charts/all_reduce-with-RMSNorm-hidden-8192-latency.svg)"));
+}
+
 TEST(VerdictBanner, HasTheVerdictsToneAndStandsAboveTheLinks) {
   Result result = ideal_result();
   EXPECT_THAT(render_html(report_of(result)), ::testing::ContainsRegex(R"(class="banner good".*<nav>)"));

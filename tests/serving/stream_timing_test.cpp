@@ -99,7 +99,7 @@ RC_GTEST_PROP(StreamTimes, AreTrueOrUnknownHoweverTokensAreGroupedOrHidden, ()) 
   transcript.usage = {.output_tokens = made, .reasoning_tokens = *rc::gen::element(0, hidden)};
   transcript.finish = when_made(made + *rc::gen::element(0, 30));
   const serving::ReplyTimes times = serving::times_of(transcript);
-  RC_ASSERT(!times.per_token || std::abs((times.per_token->count() / 0.01) - 1) < 0.051);
+  if (times.per_token) RC_ASSERT(std::abs((times.per_token->count() / 0.01) - 1) < 0.051);
   RC_ASSERT(times.last_token.value_or(when_made(made)) == when_made(made));
   RC_ASSERT(times.first_arrival >= when_made(1));
   RC_ASSERT(times.starts_late || times.first_arrival <= when_made(7));

@@ -3,6 +3,7 @@
 #include "analysis/link_traffic.hpp"
 #include "report/sweeps/sections.hpp"
 #include "report/wording.hpp"
+#include "util/regex.hpp"
 
 namespace commroof::report {
 namespace {
@@ -96,10 +97,13 @@ void add_collective_sections(Document& document, const std::vector<CurveGroup>& 
   for (const CurveGroup& group : groups) add_unique(collectives, group.collective);
   for (const std::string& collective : collectives) {
     document.add(Heading{collective});
+    // The heading can be "all_reduce with RMSNorm (hidden 8192)", and a Markdown link cannot have spaces.
+    static const Regex kNotInFileName(R"(\W+)");
+    const std::string file = kNotInFileName.replace_all(replaced(collective, ")", ""), "-");
     int shown = 0;
     for (const CurveGroup& group : groups) {
       if (group.collective != collective || ++shown > kMaxGroupsShown) continue;
-      add_curves(document, group, shown == 1 ? collective : fmt::format("{}-{}", collective, shown));
+      add_curves(document, group, shown == 1 ? file : fmt::format("{}-{}", file, shown));
     }
     if (shown > kMaxGroupsShown)
       document.add(Paragraph{fmt::format("{} more sets of runs are not charted; result.csv has them.",
