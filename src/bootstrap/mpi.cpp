@@ -1,6 +1,7 @@
 #include "bootstrap/mpi.hpp"
 
 #include <algorithm>
+#include <numeric>
 
 #include "util/environment.hpp"
 #include "util/error.hpp"

@@ -2,6 +2,7 @@
 
 #include <filesystem>
 
+#include "result/result_json.hpp"
 #include "support/process.hpp"
 #include "support/reading.hpp"
 #include "util/json.hpp"

@@ -99,7 +99,8 @@ void add_collective_sections(Document& document, const std::vector<CurveGroup>& 
     document.add(Heading{collective});
     // The heading can be "all_reduce with RMSNorm (hidden 8192)", and a Markdown link cannot have spaces.
     static const Regex kNotInFileName(R"(\W+)");
-    const std::string file = kNotInFileName.replace_all(replaced(collective, ")", ""), "-");
+    std::string file = kNotInFileName.replace_all(collective, "-");
+    if (file.ends_with('-')) file.pop_back();
     int shown = 0;
     for (const CurveGroup& group : groups) {
       if (group.collective != collective || ++shown > kMaxGroupsShown) continue;

@@ -5,6 +5,8 @@ set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
 include_directories(../..)
 link_libraries(commroof_options Threads::Threads ${CMAKE_DL_LIBS})
 add_compile_options(-O0)
+# These and the recorder each declare the C interfaces for themselves, so Clang would find that the types' names differ.
+add_compile_options($<$<CXX_COMPILER_ID:Clang>:-fno-sanitize=function>)
 
 add_library(stand_in_cuda SHARED cuda.cpp)
 set_target_properties(stand_in_cuda PROPERTIES OUTPUT_NAME cuda SOVERSION 1)
