@@ -55,7 +55,8 @@ void Recorder::start(LoadedBy loader) {
   static std::atomic_flag was_started;
   const std::string_view folder = text_of_variable(kFolderVariable);
   if (folder.empty() || was_started.test_and_set()) return;
-  auto* const recorder = new Recorder(folder.data(), loader);
+  // It is never freed, since callbacks may come until the process ends. A leak checker must still find it.
+  [[gnu::used]] static auto* const recorder = new Recorder(folder.data(), loader);
   pthread_atfork(nullptr, nullptr, [] { running_recorder = nullptr; });
   running_recorder = recorder;
   // The job may be starting CUDA only in order to profile.

@@ -9,6 +9,7 @@
 #include "bench/watchdog.hpp"
 #include "protocol/record_stream.hpp"
 #include "util/console.hpp"
+#include "util/environment.hpp"
 #include "util/error.hpp"
 #include "util/signals.hpp"
 

@@ -62,7 +62,8 @@ Outcome InFolder::shell(const std::string& script) const {
       "cd {0} && export PATH={1}:$PATH TEST_FOLDER={0} OMPI_ALLOW_RUN_AS_ROOT=1 "
       "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_rmaps_base_oversubscribe=1 OMPI_MCA_oob_tcp_if_include=lo "
       "OMPI_MCA_btl_tcp_if_include=lo OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,vader,tcp OMPI_MCA_osc=^ucx "
-      "UCX_TLS=self,sm",
+      // UCX would patch the same memory functions as Clang's ASan.
+      "UCX_TLS=self,sm UCX_MEM_EVENTS=no",
       shell_command({folder_.path()}), shell_command({executable_folder()}));
   const std::string command = fmt::format("{} && {} </dev/null >.out 2>.err", prelude,
                                           shell_command({"timeout", "-k", "5", "150", "bash", "-c", script}));

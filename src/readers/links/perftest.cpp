@@ -4,6 +4,7 @@
 #include <map>
 #include <set>
 #include <span>
+#include <utility>
 
 #include "readers/formats.hpp"
 #include "readers/input/line_prefix.hpp"
