@@ -209,8 +209,7 @@ std::vector<const Run*> compared_runs(const std::vector<RunSeries>& all,
   return runs;
 }
 
-void note_defects(const Result& a, const Result& b, SweepComparison& comparison) {
-  const std::size_t known_defects = comparison.defects_of_b.size();
+void note_findings(const Result& a, const Result& b, SweepComparison& comparison) {
   for (const auto& [side, result] : {std::pair{"A", &a}, std::pair{"B", &b}}) {
     for (const diagnosis::Finding& finding : diagnosis::diagnose(*result)) {
       const bool is_broken =
@@ -225,6 +224,11 @@ void note_defects(const Result& a, const Result& b, SweepComparison& comparison)
               file.empty() || contains(finding.message, file) ? "" : fmt::format(" See {}.", file)));
     }
   }
+}
+
+void note_defects(const Result& a, const Result& b, SweepComparison& comparison) {
+  const std::size_t known_defects = comparison.defects_of_b.size();
+  note_findings(a, b, comparison);
   const auto cut =
       std::ranges::find_if(b.runs, [](const Run& run) { return !run.complete && !run.points.empty(); });
   if (cut != b.runs.end() && comparison.defects_of_b.size() == known_defects)

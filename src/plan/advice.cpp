@@ -124,7 +124,7 @@ std::optional<Ranking> on_more_gpus(PlanAdvice& advice, int gpus) {
   // A number of requests that the user never asked for must not call for more GPUs than `--gpus` would
   // accept.
   if (query.assumes_concurrency) query.goal.concurrency = 1;
-  const std::optional<Ranking> more = on_fewest_gpus(advice.prices, query.goal, gpus + 1, kMaxGpus);
+  std::optional<Ranking> more = on_fewest_gpus(advice.prices, query.goal, gpus + 1, kMaxGpus);
   if (!more || !query.assumes_concurrency) return more;
   query.gpus = more->gpus;
   query.goal.concurrency = default_concurrency(query);

@@ -13,10 +13,8 @@ class KubernetesManifests : public WithHosts {
   static std::string script_of(const std::string& manifest) {
     const std::string text = read_file(in_source("packaging/kubernetes/" + manifest)).value();
     static const Regex kBlock(R"(- \|\n((?: {14} {0,8}[^ ].*\n)+?) +exit "\$status"\n)");
-    std::string script(kBlock.search(text).value().front().substr(3));
-    for (const std::string folder : {"/etc/", "/results/", "/root/"})
-      script = replaced(script, folder, "." + folder);
-    return script;
+    static const Regex kFolder("/(etc|results|root)/");
+    return kFolder.replace_all(std::string(kBlock.search(text).value().front().substr(3)), R"(.\0)");
   }
 };
 

@@ -5,6 +5,7 @@
 #include "result/result_json.hpp"
 #include "support/process.hpp"
 #include "system/host_state.hpp"
+#include "util/regex.hpp"
 
 namespace commroof::test {
 namespace {
@@ -25,9 +26,10 @@ TEST_F(RunCommand, WithoutAGpuSaysSoFirstAndWritesTheWholeFolder) {
   ASSERT_EQ(outcome.code, 0) << outcome.err;
   EXPECT_THAT(outcome.err, AllOf(::testing::StartsWith("No NVIDIA GPU was found"), HasSubstr("s left")));
   EXPECT_THAT(outcome.out, HasSubstr("[host-memory]"));
-  // Other work on the machine adds a warning.
-  EXPECT_LE(split(outcome.out, '\n').size(), contains(outcome.out, "warning [") ? 32U : 24U);
-  for (const std::string_view line : split(outcome.out, '\n')) EXPECT_LE(display_width(line), 80U) << line;
+  // Other work on the machine adds warnings and marks rows. The rest must fit on one screen.
+  const std::string screen = Regex(R"(\nwarning \[(.+\n)+|  ! .*)").replace_all(outcome.out, "");
+  EXPECT_LE(split(screen, '\n').size(), 24U) << outcome.out;
+  for (const std::string_view line : split(screen, '\n')) EXPECT_LE(display_width(line), 80U) << line;
 
   const Result result = result_in("out");
   ASSERT_EQ(result.runs.size(), 3U);
