@@ -25,7 +25,8 @@ class Wheel : public WithMpi {
     EXPECT_THAT(shell(commroof + " profile -o prof --print-env").out,
                 HasSubstr(prefix + "/libexec/commroof/libcommroof-recorder.so"));
     EXPECT_EQ(
-        shell(python + " -c 'import commroof; print(len(commroof.report(\"out\").json[\"runs\"]), commroof.__file__)'")
+        shell(python +
+              " -c 'import commroof; print(len(commroof.report(\"out\").json[\"runs\"]), commroof.__file__)'")
             .out,
         fmt::format("3 {}/commroof/__init__.py\n", path(site)));
 
@@ -35,7 +36,8 @@ class Wheel : public WithMpi {
                   .code,
               0);
     const auto found_nccl = [&](const std::string& variables) {
-      const Outcome probe = shell(fmt::format("STAND_IN_VERSION=22809 {} {} probe --library-only", variables, commroof));
+      const Outcome probe =
+          shell(fmt::format("STAND_IN_VERSION=22809 {} {} probe --library-only", variables, commroof));
       EXPECT_EQ(probe.code, 0) << probe.err;
       return std::get<Inventory>(records_in(probe.out).at(0)).library.path.value_or("");
     };
