@@ -59,7 +59,7 @@ Expectation by_the_model(const Run& run, const healthy::Setup& setup, const std:
     expected.fault_share = std::min(kNormalShare, 1 / healthy_time(setup, largest).fault_factor());
   }
   if (expected.busbw_gbs < healthy_busbw(setup, largest))
-    expected.source = "with a Ring, which a Tree can exceed, " + expected.source;
+    expected.source = "for NCCL's Ring " + expected.source;
   if (setup.nodes == 1 && setup.has_nvls && healthy_busbw(ring, largest) < expected.busbw_gbs) {
     expected.without_nvls_gbs = healthy_busbw(ring, largest);
     expected.source = "with NVLS " + expected.source;

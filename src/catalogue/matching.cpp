@@ -43,6 +43,12 @@ const Signature* failure_among(const Matches& rows) {
   return row == rows.end() || (*row)->is_notice() ? nullptr : *row;
 }
 
+bool is_kernel_line(std::string_view line) {
+  static const Regex kKernelLine(
+      R"(^\[ *\d+\.\d{6}\] |^\[\w{3} \w{3} [ \d]\d [\d:]{8} \d{4}\] |:\d\d\S* [\w.-]+ kernel: )");
+  return kKernelLine.matches(line);
+}
+
 Captures capture(const Signature& row, std::string_view line) {
   const Regex& pattern = compiled(row.pattern);
   const auto groups = pattern.search(line);

@@ -11,6 +11,9 @@ Matches match_line(std::string_view line, Place place = Place::anywhere);
 /// The first of the rows that shows a failure by itself. It is null if a notice comes before that.
 const Signature* failure_among(const Matches& rows);
 
+/// Whether the line has the form that dmesg or syslog gives the Linux kernel's messages.
+bool is_kernel_line(std::string_view line);
+
 /// The parts of a line that a row matched. Those that its pattern does not name are empty.
 struct Captures {
   std::string_view words{};

@@ -23,6 +23,15 @@ ErrorBand ErrorBands::at(bool has_experts, const DecodeWorkload& workload,
           std::pow(band.high, std::sqrt(variance + (kVarianceOfNewKernels * new_kernels)))};
 }
 
+ErrorBand ErrorBands::of_tpot(bool has_experts, const DecodeWorkload& workload, const std::vector<Gap>& gaps,
+                              double share_alone) const {
+  DecodeWorkload alone = workload;
+  alone.batch = 1;
+  ErrorBand band = at(has_experts, workload, gaps);
+  band.low = std::max(band.low, std::min(share_alone, 1.0) * at(has_experts, alone, gaps).low);
+  return band;
+}
+
 std::vector<Gap> gaps_of(const ServingSetup& setup, const Split& split, const DecodeWorkload& workload,
                          std::span<const MeasuredKind> kinds) {
   constexpr int kMaxMeasuredGpus = 8;

@@ -57,6 +57,9 @@ struct ErrorBands {
 
   [[nodiscard]] ErrorBand at(bool has_experts, const DecodeWorkload& workload,
                              const std::vector<Gap>& gaps) const;
+  /// As `at`, but no load is faster than a request on its own, which takes this share of the load's TPOT.
+  [[nodiscard]] ErrorBand of_tpot(bool has_experts, const DecodeWorkload& workload,
+                                  const std::vector<Gap>& gaps, double share_alone) const;
 };
 
 struct Calibration {

@@ -30,8 +30,9 @@ void add_times(const ServingSetup& setup, Forecast& forecast) {
   prediction.gaps = gaps_of(setup, forecast.split, load.workload);
   prediction.parts = tpot_of(load, fitted.constants);
   const bool experts = has_experts(setup.model);
-  prediction.tpot =
-      with_band(prediction.parts.total_ms(), fitted.bands.at(experts, load.workload, prediction.gaps));
+  prediction.tpot = with_band(
+      prediction.parts.total_ms(),
+      fitted.bands.of_tpot(experts, load.workload, prediction.gaps, share_alone(load, fitted.constants)));
 
   const PrefillTime prefill = prefill_of(load, fitted.constants);
   const double outputs = forecast.workload.output_tokens;

@@ -11,7 +11,8 @@ constexpr bool has_four_bits(Precision precision) {
   return precision == Precision::fp4 || precision == Precision::int4;
 }
 
-/// Four-bit formats keep a byte of scale for each 16 weights.
+/// The time to read four-bit weights was fitted with a byte of scale for each 16 of them, whatever the
+/// format.
 constexpr double bytes_of(Precision precision) {
   if (has_four_bits(precision)) return 0.5 + (1.0 / 16);
   return precision == Precision::fp8 || precision == Precision::int8 ? 1 : 2;
@@ -63,12 +64,19 @@ class WorkCounter {
     return 2 * products / tflops / 1e6;
   }
 
+  /// Without a config to go by, integers are as in AWQ's usual groups of 128, or as in Kimi K2's experts.
+  [[nodiscard]] double resident_bytes_of(Precision precision) const {
+    if (precision == Precision::int4)
+      return 0.5 + model_.int4_scale_bytes.value_or(shape_.moe ? 2.0 / 32 : 2.5 / 128);
+    return precision == Precision::fp4 && model_.is_mxfp4 ? 0.5 + (1.0 / 32) : bytes_of(precision);
+  }
+
   [[nodiscard]] double mlp_weights(int layers, int width) const { return 3 * hidden_ * width * layers / tp_; }
 
   void add_weights(double count, Precision precision) {
     (has_four_bits(precision) ? work_.four_bit_weight_bytes : work_.weight_bytes) +=
         count * bytes_of(precision);
-    work_.resident_bytes += count * bytes_of(precision);
+    work_.resident_bytes += count * resident_bytes_of(precision);
     work_.dense_us += multiply_us(count, precision);
   }
 
@@ -147,7 +155,8 @@ class WorkCounter {
                     .bytes = weights * bytes_of(deployment_.weights),
                     .token_us = multiply_us(weights, deployment_.weights),
                     .token_bytes = static_cast<double>(message_bytes(model_, moe.count))};
-    work_.resident_bytes += work_.expert.bytes * divide_rounding_up(moe.num_experts, split.ep);
+    work_.resident_bytes +=
+        weights * resident_bytes_of(deployment_.weights) * divide_rounding_up(moe.num_experts, split.ep);
     work_.layers.routed = moe.count;
     if (loses_shared_expert_fusion(moe, deployment_)) work_.layers.unfused_shared_expert = moe.count;
   }

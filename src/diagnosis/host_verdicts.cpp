@@ -32,12 +32,20 @@ class HostsInPaths {
       ++logs;
       const std::string& path = run.source->file;
       const std::size_t place = hosts.size() == 1 ? path.rfind(hosts.front()) : std::string::npos;
-      if (place != std::string::npos)
-        ++uses[{path.substr(0, place), path.substr(place + hosts.front().size())}];
+      if (place == std::string::npos) continue;
+      ++uses[{path.substr(0, place), path.substr(place + hosts.front().size())}];
+      hosts_by_stem_[without_numbers(hosts.front())].insert(hosts.front());
     }
     for (const auto& [around, count] : uses) {
       if (count > 1 && 2 * count > logs) around_ = around;
     }
+    std::size_t hosts = 0;
+    std::size_t numbered = 0;
+    for (const auto& [stem, alike] : hosts_by_stem_) {
+      hosts += alike.size();
+      if (alike.size() > 1) numbered += alike.size();
+    }
+    are_numbered_ = 2 * numbered > hosts;
   }
 
   [[nodiscard]] std::optional<std::string> host_of(const std::string& path) const {
@@ -46,11 +54,15 @@ class HostsInPaths {
     if (path.size() <= before.size() + after.size() || !path.starts_with(before) || !path.ends_with(after))
       return std::nullopt;
     const std::string host = path.substr(before.size(), path.size() - before.size() - after.size());
-    return contains(host, "/") ? std::nullopt : std::optional(host);
+    // Beside node01.log and node02.log, submit.log is no host's log.
+    const bool is_unlike = are_numbered_ && !hosts_by_stem_.contains(without_numbers(host));
+    return contains(host, "/") || is_unlike ? std::nullopt : std::optional(host);
   }
 
  private:
   std::optional<std::pair<std::string, std::string>> around_;
+  std::map<std::string, std::set<std::string>> hosts_by_stem_;  ///< A stem is a name without its numbers.
+  bool are_numbered_ = false;  ///< Most hosts differ from another only by a number.
 };
 
 class HostJudge {

@@ -6,16 +6,20 @@
 
 namespace commroof::diagnosis {
 
-/// The ids of the warnings and errors. The first names its culprits.
+/// The ids of the warnings and errors. The first that has culprits names them.
 static Strings alarms_in(const Findings& findings) {
   Strings alarms;
+  std::optional<std::pair<std::size_t, std::string>> culprits;
   for (const Finding& finding : findings) {
     // Without a remedy, it only lists the consequences of the findings before it.
     const bool is_consequence = finding.id == FindingId::run_aborted && !finding.remedy;
-    if (finding.level != Level::info && !is_consequence) add_unique(alarms, id_of(finding));
+    if (finding.level == Level::info || is_consequence || std::ranges::count(alarms, id_of(finding)) > 0)
+      continue;
+    if (!culprits && !finding.ranks.empty())
+      culprits = {alarms.size(), describe_numbers("rank", finding.ranks)};
+    alarms.emplace_back(id_of(finding));
   }
-  if (!alarms.empty() && !findings.front().ranks.empty())
-    alarms.front() += fmt::format(" ({})", describe_numbers("rank", findings.front().ranks));
+  if (culprits) alarms[culprits->first] += fmt::format(" ({})", culprits->second);
   return alarms;
 }
 

@@ -59,8 +59,9 @@ class CommandWriter {
     // The engine's own figure for its cache may be lower than ours.
     const std::uint64_t safe = held / 2;
     const auto full = static_cast<std::uint64_t>(setup_.model.max_position_embeddings);
-    if (full > 0 && safe >= full) return std::nullopt;
-    return full == 0 ? request : std::max(std::bit_floor(safe), request);
+    // An unknown length is 0. Any limit could then be above it, which vLLM refuses, or needlessly low.
+    if (safe >= full) return std::nullopt;
+    return std::max(std::bit_floor(safe), request);
   }
 
   [[nodiscard]] bool asks_for_fp8_cache() const {

@@ -110,6 +110,7 @@ ParsedFile read_input(InputFile input) {
   }
   const std::string start(input.peek());
   read_lines(input, file, kInputFormats);
+  for (JobLog& log : file.result.job_logs) log.start_s = first_time_in(start);
   file.is_job_output = file.is_empty() && !is_source_code(file.name) && looks_like_job_output(start);
   return file;
 }

@@ -114,9 +114,10 @@ Banner verdict_banner(const auto& comparison) {
        {bad, "B computed wrong values, so its times do not count"}}};
   const auto& [tone, sentence] = kByDirection.at(static_cast<std::size_t>(comparison.verdict));
   const bool is_broken = !comparison.defects_of_b.empty() && comparison.verdict < Direction::different_shapes;
-  return {is_broken ? bad : tone, fmt::format("Verdict: {}", name_of(comparison.verdict)),
-          fmt::format("{}{}.{}", sentence, verdict_detail(comparison),
-                      is_broken ? " B is incomplete or broken." : "")};
+  return {is_broken ? bad : tone,
+          fmt::format("Verdict: {}{}", name_of(comparison.verdict),
+                      is_broken ? ", but B is incomplete or broken" : ""),
+          fmt::format("{}{}.", sentence, verdict_detail(comparison))};
 }
 
 /// `unit` is the unit of evidence, and `scope` says what the gate's upper bound covers.
@@ -211,7 +212,7 @@ void add_setup_differences(Document& document, const comparison::SweepComparison
     } else if (a && a == b) {
       same.push_back(name);
     } else if (a.value_or("").empty() && b.value_or("").empty()) {
-      unknown.push_back(name);
+      unknown.push_back(name == "library" ? "library's version" : name);
     } else {
       differing.rows.push_back({name, a.value_or("unknown"), b.value_or("unknown")});
     }

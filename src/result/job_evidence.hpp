@@ -82,8 +82,9 @@ struct HostAddress {
 
 struct JobLog {
   std::string file{};
-  std::optional<int> ranks{};  ///< The job has at least this many.
-  bool deduplicated = false;   ///< A log collector left out repeats, so a rank's silence means nothing.
+  std::optional<int> ranks{};       ///< The job has at least this many.
+  std::optional<double> start_s{};  ///< The first time that it states near its top. A kernel's log has none.
+  bool deduplicated = false;        ///< A log collector left out repeats, so a rank's silence means nothing.
   std::vector<RankHost> hosts{};
   std::vector<HostAddress> addresses{};
   std::vector<LogMessage> context{};  ///< Known lines that show no failure by themselves.

@@ -75,6 +75,7 @@ void describe_fields(auto& field, Is<HostAddress> auto& place) {
 void describe_fields(auto& field, Is<JobLog> auto& log) {
   field("file", log.file);
   field("ranks", log.ranks);
+  field("start_s", log.start_s);
   field("deduplicated", log.deduplicated);
   field("hosts", log.hosts);
   field("addresses", log.addresses);

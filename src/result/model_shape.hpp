@@ -96,6 +96,8 @@ struct Model {
   std::optional<Precision> precision = Precision::bf16;  ///< It is empty for an unknown quantization.
   int all_reduces_per_layer = 2;
   std::optional<WeightBlock> weight_block{};
+  /// The bytes of scales and zero points for each 4-bit integer weight, if the config has their group size.
+  std::optional<double> int4_scale_bytes{};
   Fp8Cache fp8_cache = Fp8Cache::no;
   bool is_mxfp4 = false;            ///< Its FP4 weights are in the OCP's format, not NVIDIA's.
   std::string hub_id{};             ///< An engine's command line takes this name. It is empty if unknown.

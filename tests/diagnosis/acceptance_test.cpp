@@ -63,6 +63,13 @@ TEST_F(Acceptance, NamesExactlyThePlantedHostsAmongAThousandWorstFirst) {
   EXPECT_THAT(unwrapped(shell("commroof check logs").out), HasSubstr("Of 1000 hosts, 6 fail and 994 pass."));
 }
 
+TEST_F(Acceptance, AStrayLogIsNoHostToDrain) {
+  add_fleet(4);
+  write("logs/submit.log", "Submitted batch job 4117\n");
+  write("logs/n0009.log", "");
+  EXPECT_EQ(checked("logs").at("failed_hosts"), Strings{"n0009"});
+}
+
 TEST_F(Acceptance, AHostDoesNotFailForAnUnfitTestNorPassForBeingLikeTheOthers) {
   for (const char* host : {"a", "b", "c"}) add({.host = host, .gpu = "NVIDIA X1"});
   add({.host = "d", .largest = 2 * kMiB});

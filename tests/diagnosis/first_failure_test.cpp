@@ -131,6 +131,46 @@ TEST(FirstFailure, IsNoKernelLineOfAnotherTime) {
         << line;
 }
 
+TEST(FirstFailure, IsNoProcessThatDiedOnAnotherDay) {
+  const auto verdict = [](const std::string& log, const char* date, const char* xid) {
+    const std::string line = fmt::format("[{} 2026] NVRM: Xid (PCI:0000:1a:00): {}\n", date, xid);
+    return diagnosis::verdict_of(diagnosis::diagnose(read_texts({{"job.log", log}, {"dmesg", line}}))).text;
+  };
+  const char* const fault = "13, pid=11, name=python, Graphics Exception: ESR 0x505648=0x117000e";
+  const char* const lost_gpu = "79, GPU has fallen off the bus.";
+  const std::string quiet = "[2026-03-02 09:00:00] epoch 0\n" + training_output(3);
+  EXPECT_EQ(verdict(quiet, "Fri Feb 27 10:11:12", fault), "No crash or hang found.");
+  EXPECT_EQ(verdict(quiet, "Fri Feb 27 10:11:12", lost_gpu), "Not normal: gpu-xid.");
+  // The job may have hung without a word, and the two logs may be in different time zones.
+  for (const char* date : {"Mon Mar  2 01:00:00", "Thu Mar  5 10:11:12"})
+    EXPECT_EQ(verdict(quiet, date, fault), "Not normal: gpu-kernel-fault.") << date;
+
+  const std::string hung = timed_out(0) + timed_out(1) + timed_out(3);
+  for (const char* date : {"Fri Feb 27 10:11:12", "Thu Mar  5 10:11:12"})
+    EXPECT_EQ(verdict(hung, date, fault), "Not normal: rank-missing (rank 2).") << date;
+  EXPECT_EQ(verdict(hung, "Mon Mar  2 10:11:12", lost_gpu), "Not normal: gpu-xid, rank-missing (rank 2).");
+}
+
+TEST(FirstFailure, KeepsItsRankAndHostWhenAKernelLogExplainsIt) {
+  const auto fault_on = [](int rank, const char* host) {
+    return fmt::format(
+               "{0}:44{1}:45 [0] NCCL INFO comm 0x1 rank {1} nranks 4 cudaDev 0 busId 1a000 - Init "
+               "COMPLETE\n",
+               host, rank) +
+           exception_on(rank, "RuntimeError: CUDA error: unspecified launch failure");
+  };
+  const auto culprits = [](const std::string& log, const std::string& prefix) {
+    const diagnosis::Finding top = top_finding(
+        read_texts({{"job.log", lost_peer(0) + log},
+                    {"dmesg", prefix + " NVRM: Xid (PCI:0000:1a:00): 79, GPU has fallen off the bus.\n"}}));
+    return fmt::format("{} [{}] [{}]", id_of(top), comma_list(top.ranks), join(top.hosts, " "));
+  };
+  EXPECT_EQ(culprits(fault_on(3, "node2"), "[  812.123456]"), "gpu-xid [3] [node2]");
+  EXPECT_EQ(culprits(fault_on(3, "node2"), "Mar  2 11:20:00 node2 kernel:"), "gpu-xid [3] [node2]");
+  EXPECT_EQ(culprits(fault_on(3, "node2"), "Mar  2 11:20:00 node9 kernel:"), "gpu-xid [] [node9]");
+  EXPECT_EQ(culprits(fault_on(3, "node2") + fault_on(1, "node1"), "[  812.123456]"), "gpu-xid [] []");
+}
+
 TEST(FirstFailure, GetsItsRankFromTheHeadingOfItsTracebackOrFromTheLauncher) {
   const std::string traceback =
       "[2026-03-02 10:15:03 TP2] Scheduler hit an exception: Traceback (most recent call last):\n  File "

@@ -40,6 +40,39 @@ TEST_F(PlanCommand, AsksForNoMoreGpusThanItWouldAccept) {
   EXPECT_EQ(shell(plan + "4").code, 0);
 }
 
+TEST_F(PlanCommand, DoesNotCapAContextThatItDoesNotKnow) {
+  write("config.json", R"({"model_type": "llama", "num_hidden_layers": 8, "hidden_size": 1024,
+                           "num_attention_heads": 16, "intermediate_size": 4096, "vocab_size": 1000})");
+  const std::string options = "config.json --gpu h100 --gpus 1";
+  EXPECT_THAT(planned(options)["plans"][0]["launch"]["first_node"].dump(),
+              AllOf(HasSubstr("vllm serve"), Not(HasSubstr("--max-model-len"))));
+  EXPECT_THAT(unwrapped(shell("commroof plan --model " + options).out),
+              HasSubstr("context length is unknown"));
+}
+
+TEST_F(PlanCommand, CountsTheScalesThatFourBitWeightsReallyHave) {
+  // Qwen2.5-72B takes 19.4 GiB on each of two GPUs in groups of 128, and 21.3 GiB in groups of 32.
+  for (const auto& [group, code] : {std::pair{128, 0}, {32, 1}}) {
+    write("config.json", fmt::format(R"({{"model_type": "qwen2", "num_hidden_layers": 80, "hidden_size": 8192,
+        "num_attention_heads": 64, "num_key_value_heads": 8, "intermediate_size": 29696, "vocab_size": 152064,
+        "quantization_config": {{"quant_method": "awq", "bits": 4, "zero_point": true, "group_size": {}}}}})",
+                                     group));
+    EXPECT_EQ(shell("commroof plan --model config.json --gpu 4090 --gpus 2 --concurrency 1").code, code)
+        << group;
+  }
+}
+
+TEST_F(PlanCommand, NoBandReachesBelowThatOfOneRequest) {
+  const auto low_ms = [&](int concurrency) {
+    return plan_named(fmt::format("qwen3-32b --gpu h100 --gpus 2 --input-tokens 16000 --concurrency {}",
+                                  concurrency),
+                      "TP 2")
+        .at("tpot_low_ms")
+        .get<double>();
+  };
+  for (const int concurrency : {2, 8}) EXPECT_GE(low_ms(concurrency), 0.999 * low_ms(1)) << concurrency;
+}
+
 TEST_F(PlanCommand, PredictsWhatDecodeDoes) {
   const auto best =
       planned("deepseek-r1 --gpu h100 --gpus 16 --concurrency 100 --input-tokens 3000")["plans"][0];

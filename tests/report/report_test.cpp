@@ -168,6 +168,13 @@ TEST(TableHeaders, AreBrokenOnlyInATerminalAndOnlyUnitsGetBrackets) {
                                            HasSubstr("<th>floor<small>ms<")));
 }
 
+TEST_F(InFolder, CallsOfOneGroupWhoseSizesPrintAlikeAreAddedUp) {
+  // Two of the example's buckets take 8.01 MiB. A rank spends 11.9 ms in one of them, and 3.1 ms in the
+  // other.
+  EXPECT_THAT(shell("commroof report " + in_source("examples/slow-job")).out,
+              testing::ContainsRegex("\nworld +4 +all_reduce +8.01 MiB +2 +15.1 "));
+}
+
 TEST(Logs, ALineThatSeveralRunsShareIsListedOnce) {
   Result result = ideal_result();
   commroof::Run run = result.runs[0];

@@ -78,10 +78,10 @@ constexpr std::array kSimulatedWalls{
                   "--output-tokens 3 --concurrency 1,8",
                   "prefill-stalls"},
     SimulatedWall{
-        "Step", {.step_ms = 2, .request_ms = 6}, "--output-tokens 8 --concurrency 1,4,8", "step-bound"},
+        "Step", {.step_ms = 2, .request_ms = 6}, "--output-tokens 20 --concurrency 1,4,8", "step-bound"},
     SimulatedWall{"StaggeredStep",
                   {.step_ms = 2, .request_ms = 6},
-                  "--output-tokens 8 --concurrency 1,4,8 --stagger",
+                  "--output-tokens 20 --concurrency 1,4,8 --stagger",
                   "step-bound"}};
 INSTANTIATE_TEST_SUITE_P(Kinds, SimulatedWalls, ::testing::ValuesIn(kSimulatedWalls),
                          [](const auto& test) { return test.param.name; });
@@ -178,7 +178,7 @@ TEST_F(Walls, InTypedFiguresAreDescribedWithTheirDoubts) {
            {fmt::format("{}4,40,960,10.6,1000,39,42\n{}", rates, overloaded), "[step-bound]"},
            {rates + overloaded, "finished only 8.64 a second"},
            // Long replies end well after the last arrival on any server.
-           {rates + "1,10,10000,20,10030,30,10\n4,40,40000,22,12030,30,12\n", "throughput still rises"},
+           {rates + "1,10,10000,20,10030,30,10\n4,40,40000,22,12030,30,12\n", "Throughput still rises"},
            {"concurrency,tok_s\n1,50\n16,700\n32,300\n", "peaks at 700 tokens/s with concurrency 16"},
            {"concurrency,tok_s,peak_decoding\n1,98,1\n4,374,4\n8,485,7\n", "at most 7 requests"},
            {"concurrency,tok_s,kv_cache_usage\n1,50,0.05\n8,400,40\n", "not a share from 0 to 1"}}) {

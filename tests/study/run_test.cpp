@@ -26,9 +26,9 @@ TEST_F(RunCommand, WithoutAGpuSaysSoFirstAndWritesTheWholeFolder) {
   ASSERT_EQ(outcome.code, 0) << outcome.err;
   EXPECT_THAT(outcome.err, AllOf(::testing::StartsWith("No NVIDIA GPU was found"), HasSubstr("s left")));
   EXPECT_THAT(outcome.out, HasSubstr("[host-memory]"));
-  // Other work on the machine adds warnings and marks rows. The rest must fit on one screen.
-  const std::string screen = Regex(R"(\nwarning \[(.+\n)+|  ! .*)").replace_all(outcome.out, "");
-  EXPECT_LE(split(screen, '\n').size(), 24U) << outcome.out;
+  // Other work on the machine adds findings and marks rows. The rest must leave room on one screen.
+  const std::string screen = Regex(R"(\n(?:warning|info) \[(?:.+\n)+|  ! .*)").replace_all(outcome.out, "");
+  EXPECT_LE(split(trim(screen), '\n').size(), 20U) << outcome.out;
   for (const std::string_view line : split(screen, '\n')) EXPECT_LE(display_width(line), 80U) << line;
 
   const Result result = result_in("out");

@@ -7,6 +7,7 @@
 #include <map>
 #include <set>
 
+#include "catalogue/matching.hpp"
 #include "diagnosis/failure_lines.hpp"
 #include "util/rank_list.hpp"
 #include "util/regex.hpp"
@@ -99,10 +100,9 @@ bool starts_a_failure(const Incident& incident, const LogMessage& message) {
 }
 
 bool is_of_the_kernel(const Incident& incident) {
-  static const Regex kKernelLine(
-      R"(^\[ *\d+\.\d{6}\] |^\[\w{3} \w{3} [ \d]\d [\d:]{8} \d{4}\] |:\d\d\S* [\w.-]+ kernel: )");
-  return std::ranges::all_of(
-      incident.messages, [](const LogMessage& message) { return kKernelLine.matches(message.first.text); });
+  return std::ranges::all_of(incident.messages, [](const LogMessage& message) {
+    return catalogue::is_kernel_line(message.first.text);
+  });
 }
 
 bool starts_with_own_exception(const Incident& incident) {
@@ -229,6 +229,8 @@ std::vector<std::vector<const RankProgress*>> split_by_job(const std::vector<Ran
 
 /// A restart overwrites the dumps, so the newest set belongs to the latest failure.
 void add_progress(const Result& result, std::vector<FailedJob>& jobs) {
+  if (jobs.front().is_of_another_day && has_progress(result))
+    jobs.insert(jobs.begin(), FailedJob{.logs = jobs.front().logs});
   const auto distribute = [&](std::vector<std::vector<const RankProgress*>> sets,
                               std::vector<const RankProgress*> FailedJob::* member) {
     for (std::size_t i = 0; i < sets.size(); ++i)
@@ -237,6 +239,35 @@ void add_progress(const Result& result, std::vector<FailedJob>& jobs) {
   distribute(split_by_job(result.dumps, true), &FailedJob::dumps);
   distribute(split_by_job(result.call_logs, false), &FailedJob::call_logs);
   jobs.front().ras_reports = result.ras_reports;
+}
+
+bool is_only_in_kernel_log(const FailedJob& job) {
+  return !job.incidents.empty() && std::ranges::all_of(job.incidents, is_of_the_kernel);
+}
+
+/// The margin of a day allows for logs in different time zones.
+void mark_those_of_other_days(const Result& result, std::vector<FailedJob>& jobs) {
+  constexpr double kDaySeconds = 24 * 3600;
+  std::vector<const FailedJob*> logged;
+  for (const FailedJob& job : jobs) {
+    if (job.has_failure_in_logs() && !is_only_in_kernel_log(job)) logged.push_back(&job);
+  }
+  std::optional<double> first_line_s;
+  for (const JobLog& log : result.job_logs) {
+    if (log.start_s && (!first_line_s || seconds_between(*first_line_s, *log.start_s) < 0))
+      first_line_s = log.start_s;
+  }
+  for (FailedJob& job : jobs) {
+    if (!job.start_s || !job.end_s || !is_only_in_kernel_log(job)) continue;
+    const auto is_far = [&](const FailedJob* other) {
+      return other->start_s && other->end_s &&
+             std::max(seconds_between(*job.end_s, *other->start_s),
+                      seconds_between(*other->end_s, *job.start_s)) > kDaySeconds;
+    };
+    job.is_of_another_day = logged.empty()
+                                ? first_line_s && seconds_between(*job.end_s, *first_line_s) > kDaySeconds
+                                : std::ranges::all_of(logged, is_far);
+  }
 }
 
 }  // namespace
@@ -267,9 +298,8 @@ std::vector<FailedJob> find_failed_jobs(const Result& result) {
       std::ranges::reverse(open);
     } else {
       std::ranges::stable_sort(open, std::greater{}, time_of);
-      std::ranges::stable_partition(open, [](const OpenJob& each) {
-        return each.job.incidents.empty() || !std::ranges::all_of(each.job.incidents, is_of_the_kernel);
-      });
+      std::ranges::stable_partition(open,
+                                    [](const OpenJob& each) { return !is_only_in_kernel_log(each.job); });
     }
   }
 
@@ -289,6 +319,7 @@ std::vector<FailedJob> find_failed_jobs(const Result& result) {
     sort_unique(each.job.runs);
     jobs.push_back(std::move(each.job));
   }
+  mark_those_of_other_days(result, jobs);
   add_progress(result, jobs);
   return jobs;
 }

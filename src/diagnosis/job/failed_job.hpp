@@ -15,6 +15,9 @@ struct FailedJob {
   std::optional<double> start_s{};
   std::optional<double> end_s{};
   bool is_benchmark = false;
+  /// It is only in a kernel's log, on a day other than that of the job's failure, or before the job's log
+  /// begins.
+  bool is_of_another_day = false;
 
   /// Whether a log shows that it failed. Dumps and reports are also made of jobs that are well.
   [[nodiscard]] bool has_failure_in_logs() const { return !incidents.empty() || !runs.empty(); }

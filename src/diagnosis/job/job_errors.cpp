@@ -230,7 +230,8 @@ Quote quote_message(const LogMessage& message, const JobNames& names) {
   std::string lead = names.describe(message.ranks, message.hosts);
   // Many messages start with their host.
   if (message.first.text.starts_with(lead + ":")) lead.clear();
-  if (message.time_s) {
+  // A kernel's line keeps its own date and time.
+  if (message.time_s && !catalogue::is_kernel_line(message.first.text)) {
     const auto second = static_cast<std::int64_t>(std::fmod(*message.time_s, 24 * 3600));
     lead +=
         fmt::format("{}{}{:02}:{:02}:{:02}", lead.empty() ? "" : ", ",

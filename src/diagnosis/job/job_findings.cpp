@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "catalogue/matching.hpp"
 #include "diagnosis/job/hang_findings.hpp"
 #include "util/enum_names.hpp"
 #include "util/rank_list.hpp"
@@ -70,6 +71,7 @@ class JobExplainer {
     }
     add_consequences();
     note_later_output();
+    set_aside_if_past();
     return std::move(findings_);
   }
 
@@ -240,7 +242,28 @@ class JobExplainer {
         add_culprits_of(other, finding);
     }
     finding.message += describe_culprits(error, finding);
+    if (finding.ranks.empty() && catalogue::is_kernel_line(error.message.first.text))
+      add_ranks_that_died(finding);
     return finding;
+  }
+
+  /// A kernel's log names no rank, and dmesg names no host either. The job's log has both, but with deaths on
+  /// several hosts it cannot tell which of them the kernel's log is from.
+  void add_ranks_that_died(Finding& finding) const {
+    std::vector<int> ranks;
+    for (const JobError& error : errors_) {
+      if (explanation_in(error) == Explanation::own_error)
+        ranks.insert(ranks.end(), error.first_hand_ranks.begin(), error.first_hand_ranks.end());
+    }
+    sort_unique(ranks);
+    Strings hosts = names_.hosts_of(ranks, {});
+    if (hosts.empty() && ranks.size() != 1) return;
+    hosts.insert(hosts.end(), finding.hosts.begin(), finding.hosts.end());
+    hosts = names_.hosts_of({}, hosts);
+    if (hosts.size() > 1) return;
+    finding.ranks = ranks;
+    finding.hosts = std::move(hosts);
+    finding.message += fmt::format(" In the job, {} failed first.", names_.describe(ranks));
   }
 
   /// The kernel's line names only a host, and the rank's own line for the same cause has the rank.
@@ -258,6 +281,21 @@ class JobExplainer {
         std::ranges::all_of(job_.incidents, goes_on))
       findings_.front().message +=
           " The log goes on long after this, so the job may have recovered or been started again.";
+  }
+
+  /// A fault of the hardware lasts until it is mended, but a process that died on another day is of no
+  /// concern.
+  void set_aside_if_past() {
+    const auto is_death = [](const JobError& error) { return error.kind() == Involvement::process; };
+    if (!job_.is_of_another_day || !std::ranges::all_of(errors_, is_death)) return;
+    for (Finding& finding : findings_) {
+      finding.level = Level::info;
+      finding.message =
+          "This line of the kernel log is from another day, so it is not about this job. " + finding.message;
+      finding.hosts.clear();
+      finding.remedy.reset();
+      finding.confirm.reset();
+    }
   }
 
   [[nodiscard]] const Run* run_cut_short() const {

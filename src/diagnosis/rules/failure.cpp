@@ -111,6 +111,10 @@ Findings run_aborted(Diagnosis& diagnosis) {
   for (const FailedJob& job : jobs) {
     Findings findings = explain_job(job, result);
     if (findings.empty()) continue;
+    if (job.is_of_another_day && findings.front().level == Level::info) {
+      for (Finding& finding : findings) all.add(std::move(finding), true);
+      continue;
+    }
     // A job's dumps can be there both as pickles and as JSON.
     const std::pair answer(findings.front().id, findings.front().ranks);
     if (!job.has_failure_in_logs() && answer == first_answer) continue;
@@ -125,7 +129,7 @@ Findings run_aborted(Diagnosis& diagnosis) {
     }
   }
   Findings findings = std::move(all).release();
-  diagnosis.has_job_finding = !findings.empty();
+  diagnosis.has_job_finding = first_answer.has_value();
   for (const Failure& failure : result.failures)
     std::ranges::move(explain_own_failure(failure, result), std::back_inserter(findings));
   return findings;

@@ -46,13 +46,15 @@ void describe_rise(Finding& finding, const Ladder& ladder) {
   finding.message = analysis::time_per_token_ms(top.point) ? "No queue shows in the figures."
                                                            : "Without TPOT, the figures cannot show a queue.";
   if (1.5 * ladder.front().load > top.load) {
-    finding.headline = fmt::format("No limit on throughput shows with {}.", top.name());
+    finding.headline =
+        fmt::format("The levels up to {} do not show where throughput stops rising.", top.name());
     finding.message += " Only a much lower or higher level can tell whether more load gives more throughput.";
   } else if (const Rung& below = ladder[ladder.size() - 2]; below.point.tok_s > top.point.tok_s) {
-    finding.headline = fmt::format("No limit on throughput shows up to {}, although {} had more throughput.",
-                                   top.name(), below.name());
+    finding.headline =
+        fmt::format("No limit on throughput was found up to {}, although {} had more throughput.", top.name(),
+                    below.name());
   } else {
-    finding.headline = fmt::format("No wall up to {}: throughput still rises, to {} tokens/s.", top.name(),
+    finding.headline = fmt::format("Throughput still rises at {}, where it is {} tokens/s.", top.name(),
                                    format_number(top.point.tok_s.value()));
   }
 }

@@ -35,6 +35,14 @@ bool is_source_code(const std::string& file) {
   return kSourceName.matches(file);
 }
 
+std::optional<double> first_time_in(std::string_view lines) {
+  for (const std::string_view line : split(lines.substr(0, kMaxKnownLineLength), '\n')) {
+    if (catalogue::is_kernel_line(line)) break;
+    if (const auto time_s = time_in(line)) return time_s;
+  }
+  return std::nullopt;
+}
+
 JobLogReader::JobLogReader(const std::string& file)
     : log_{.file = file}, processes_(file), is_source_code_(is_source_code(file)) {}
 

@@ -12,6 +12,9 @@ namespace commroof::readers {
 /// A job's script often lies beside its logs, and holds the very words of the errors that it handles.
 bool is_source_code(const std::string& file);
 
+/// The time of the first of these lines that has one, unless they are from a kernel's log.
+std::optional<double> first_time_in(std::string_view lines);
+
 /// Matches the lines of one file against the catalogue, and sorts those that show a failure into incidents.
 class JobLogReader {
  public:

@@ -22,6 +22,8 @@ std::optional<int> rank_in(const Regex& pattern, std::string_view text) {
   return parse_rank_number(first_group(pattern, text));
 }
 
+}  // namespace
+
 std::optional<double> time_in(std::string_view text) {
   // The forms of glog, whose month PyTorch does not pad, of ISO 8601 with or without its year, and of syslog.
   static const Regex kTime(
@@ -38,8 +40,6 @@ std::optional<double> time_in(std::string_view text) {
   return ((((kDaysBeforeMonth.at(month) + day - 1) * 24.0) + number(7)) * 3600) + (number(8) * 60) +
          number(9);
 }
-
-}  // namespace
 
 LineOrigin origin_of(std::string_view line) {
   // torchrun --tee puts the local rank before PyTorch's global one, so the last tag counts.

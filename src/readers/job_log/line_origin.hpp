@@ -28,6 +28,8 @@ struct LineOrigin {
 
 /// Understands the prefixes of PyTorch, NCCL, srun, mpirun, pdsh, Ray, kubectl, vLLM, SGLang and syslog.
 LineOrigin origin_of(std::string_view line);
+/// The first date and time in the text, in seconds since the start of the year.
+std::optional<double> time_in(std::string_view text);
 
 /// Completes printers from what other lines of their file, and its name, say about ranks.
 class ProcessTable {

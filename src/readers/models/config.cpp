@@ -250,6 +250,16 @@ std::optional<WeightBlock> weight_block_of(const Json& quantization, const Model
   return std::nullopt;
 }
 
+/// Each group has a 16-bit scale, and a 4-bit zero point unless the quantization is symmetric.
+std::optional<double> int4_scale_bytes_of(const Json& quantization) {
+  const Json& weights = weights_in(quantization);
+  if (member(weights, "group_size") == -1 || text_at(weights, "strategy") == "channel") return 0;
+  const auto group = parse_count(text_at(weights, "group_size"));
+  const bool is_symmetric = member(weights, "symmetric") == true || member(weights, "sym") == true ||
+                            member(weights, "zero_point") == false;
+  return group > 0 ? std::optional((is_symmetric ? 2 : 2.5) / *group) : std::nullopt;
+}
+
 Fp8Cache fp8_cache_of(const Json& quantization) {
   const Json& scheme = member(quantization, "kv_cache_scheme");
   const bool is_asked = uppercase(text_at(quantization, "kv_cache_quant_algo")) == "FP8" ||
@@ -268,6 +278,7 @@ void give_up_on_architecture(Model& model, const UnsupportedConfig& problem) {
 /// The architecture must have been read before.
 void apply_quantization(Model& model, const Json& quantization) {
   model.precision = precision_of(quantization);
+  if (model.precision == Precision::int4) model.int4_scale_bytes = int4_scale_bytes_of(quantization);
   model.fp8_cache = fp8_cache_of(quantization);
   model.is_mxfp4 = text_at(quantization, "quant_method") == "mxfp4";
   try {

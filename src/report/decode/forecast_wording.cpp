@@ -188,7 +188,8 @@ void say_what_is_unchecked(MergedSentences& text, const decode::ServingSetup& se
         text.add("The band is wider than usual, because no measurement has checked the prediction for ",
                  describe_gap(gap, setup), ".");
       } else {
-        text.add("Among the other plans, no measurement has checked ", describe_gap(gap, setup), ".");
+        text.add("For the other plans, no measurement has checked the prediction for ",
+                 describe_gap(gap, setup), ".");
       }
     }
   }

@@ -52,7 +52,7 @@ void add_plan_table(Document& document, const PlanAdvice& advice) {
       advice.shortlist, [&](const Forecast* plan) { return plan->split.gpus() < advice.ranking.gpus; });
   document.add_paragraph(fmt::format(
       "TPOT is the time per output token, and TTFT is the time to the first token. Nine real servers in ten "
-      "should lie within the band, whose slow end decides the order of the plans.{}",
+      "should lie within the band. Plans are ranked by their tokens/s at its slow end.{}",
       has_idle && advice.query.gpus ? " Tokens/s per GPU count idle GPUs too." : ""));
 }
 
@@ -103,6 +103,10 @@ std::string how_to_start(const decode::ServingSetup& setup, const Forecast& best
     text += fmt::format(
         " It limits requests to {} tokens, since the KV cache may not hold one of the model's full length.",
         *commands.max_model_len);
+  if (setup.engine == decode::Engine::vllm && setup.model.max_position_embeddings == 0)
+    text +=
+        " The model's context length is unknown. If vLLM says that its KV cache is too small for it, add "
+        "--max-model-len.";
   if (setup.model.model_type == "kimi_k2")
     text += " The model has code of its own, so add --trust-remote-code if you trust it.";
   if (best.split.uses_deepep) text += " DeepEP must be installed.";

@@ -1,6 +1,7 @@
 // The table of a job's collectives, and their charts on the healthy curve.
 
 #include <algorithm>
+#include <set>
 
 #include "analysis/summary.hpp"
 #include "report/healthy_band.hpp"
@@ -39,13 +40,28 @@ std::vector<AlikeTransfers> group_alike_transfers(const TracedJob& job,
   return all;
 }
 
-/// A rank is in one group of a kind, but may send and receive in several pairs.
+auto group_of(const TracedTransfer& transfer) { return std::pair(transfer.group, transfer.members); }
+
+std::size_t count_groups(const TracedJob& job, const AlikeTransfers& row) {
+  std::set<decltype(group_of({}))> groups;
+  for (const std::size_t index : row.indices) groups.insert(group_of(job.transfers[index]));
+  return groups.size();
+}
+
+/// A rank is in one group of a kind, but may send and receive in several pairs. One group can have several
+/// sizes that are printed alike, as DDP's buckets often are.
 TracedTransfer transfer_of_row(const TracedJob& job, const AlikeTransfers& row) {
   TracedTransfer shown = job.transfers[row.median()];
-  if (shown.collective != Collective::sendrecv || !shown.members || shown.traced_ranks != shown.ranks)
-    return shown;
-  std::vector<int> ranks;
   shown.calls = shown.total_us = 0;
+  if (shown.collective != Collective::sendrecv || !shown.members || shown.traced_ranks != shown.ranks) {
+    for (const std::size_t index : row.indices) {
+      if (group_of(job.transfers[index]) != group_of(shown)) continue;
+      shown.calls += job.transfers[index].calls;
+      shown.total_us += job.transfers[index].total_us;
+    }
+    return shown;
+  }
+  std::vector<int> ranks;
   for (const std::size_t index : row.indices) {
     const TracedTransfer& pair = job.transfers[index];
     std::ranges::copy(unpack_ranks(pair.members.value_or("")), std::back_inserter(ranks));
@@ -164,7 +180,7 @@ void add_calls_without_times(Document& document, const TracedJob& job, std::span
       .caption = "The collectives that move the most bytes, with the calls of one rank in all windows",
       .columns = {{"group", "", kLeft}, {"ranks"}, {"collective", "", kLeft}, {"size"}, {"calls"}}};
   for (const AlikeTransfers& row : rows) {
-    table.rows.push_back(row_of_transfers(job.transfers[row.median()], {}, row.indices.size()));
+    table.rows.push_back(row_of_transfers(transfer_of_row(job, row), {}, count_groups(job, row)));
     table.rows.back().resize(table.columns.size());
   }
   document.add(std::move(table));
@@ -199,7 +215,7 @@ void add_transfers(Document& document, const TracedJob& job, const std::vector<T
   if (shown < rows.size()) table.caption += fmt::format(" ({} of {}; --json has all)", shown, rows.size());
   for (const AlikeTransfers& row : std::span(rows).first(shown)) {
     table.rows.push_back(
-        row_of_transfers(transfer_of_row(job, row), healths[row.median()], row.indices.size()));
+        row_of_transfers(transfer_of_row(job, row), healths[row.median()], count_groups(job, row)));
     if (healths[row.median()].state == TransferHealth::State::slow) table.mark_last_row_bad();
   }
   document.add_filled(std::move(table));
