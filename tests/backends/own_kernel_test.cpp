@@ -8,13 +8,13 @@
 #include "backends/factory.hpp"
 #include "commroof/communicator/error.hpp"
 #include "diagnosis/finding.hpp"
-#include "report/report.hpp"
 #include "result/result_json.hpp"
 #include "study/pooling.hpp"
 #include "supervisor/supervisor.hpp"
 #include "support/process.hpp"
 #include "support/property.hpp"
 #include "support/samples.hpp"
+#include "support/summary.hpp"
 
 namespace commroof::test {
 namespace {
@@ -78,7 +78,7 @@ TEST(KernelStudy, TheLatencyStudysArmRunsTheKernelWithoutNccl) {
   EXPECT_THAT(command(plan.arms.front()), Not(HasSubstr("--backend")));
 }
 
-/// Five repeats of the sizes from 1 KiB up.
+/// Adds an arm of five repeats, with a time for each size from 1 KiB up in factors of two.
 void add_backend_arm(Result& result, const char* name, const Library& library,
                      const std::vector<double>& times_us, int hidden_size = 0) {
   constexpr double kNoise = 0.002;
@@ -104,7 +104,7 @@ TEST(KernelStudy, ItWinsOnlyWhereItBeatsEveryOtherArm) {
   add_backend_arm(result, "symmetric", {"NCCL"}, {3, 3, 5, 9, 30});
   add_backend_arm(result, "ours", own_kernel_library(), {2, 2, 5, 12, 25});
   EXPECT_THAT(
-      unwrapped(render::render_terminal(report::build_summary(result, diagnosis::diagnose(result)), {})),
+      summary_of(result),
       HasSubstr("The kernel is faster from 1 KiB to 2 KiB. Neither was shown to be faster at 4 KiB. NCCL is "
                 "faster from 8 KiB to 16 KiB."));
 }
@@ -114,9 +114,8 @@ TEST(KernelStudy, ArmsWithAnRmsNormAreComparedOnlyWithEachOther) {
   add_backend_arm(result, "graph", {"NCCL"}, {3, 3});
   add_backend_arm(result, "then norm", {"NCCL"}, {6, 6}, 4096);
   add_backend_arm(result, "fused", own_kernel_library(), {4, 4}, 4096);
-  EXPECT_THAT(
-      unwrapped(render::render_terminal(report::build_summary(result, diagnosis::diagnose(result)), {})),
-      AllOf(HasSubstr("The kernel is faster from 1 KiB to 2 KiB."), HasSubstr("all_reduce with RMSNorm")));
+  EXPECT_THAT(summary_of(result), AllOf(HasSubstr("The kernel is faster from 1 KiB to 2 KiB."),
+                                        HasSubstr("all_reduce with RMSNorm")));
 }
 
 class KernelInDecode : public InFolder {
@@ -166,16 +165,16 @@ TEST_F(KernelInDecode, FusingAlsoSavesTheNormKernels) {
 TEST_F(KernelInDecode, RowsOfAnotherLengthAreNotCalledMeasuredAndGiveNoGain) {
   const auto row = first_row(Medium::gpus, 1024);
   EXPECT_EQ(row["fusion"]["basis"], "extrapolated");
-  EXPECT_EQ(row["fusion"]["separate_us"], nullptr);
-  EXPECT_EQ(row["fusion"]["norm_us"], nullptr);
+  EXPECT_EQ(row.at("fusion").at("separate_us"), nullptr);
+  EXPECT_EQ(row.at("fusion").at("norm_us"), nullptr);
   EXPECT_THAT(row["what_ifs"].dump(), Not(HasSubstr("fused_kernel")));
 }
 
 TEST_F(KernelInDecode, TimesFromOneSharedGpuAreNotSetAgainstALink) {
   const auto row = first_row(Medium::shared_gpu);
-  EXPECT_EQ(row["own_kernel"], nullptr);
+  EXPECT_EQ(row.at("own_kernel"), nullptr);
   EXPECT_THAT(row["what_ifs"].dump(), Not(HasSubstr("_kernel")));
-  EXPECT_EQ(row["fusion"]["separate_us"], nullptr);
+  EXPECT_EQ(row.at("fusion").at("separate_us"), nullptr);
 }
 
 TEST(KernelResults, WrongOnesAreNotBlamedOnNccl) {
@@ -188,7 +187,7 @@ TEST(KernelResults, WrongOnesAreNotBlamedOnNccl) {
 class RmsNormTable : public InFolder {};
 
 TEST_F(RmsNormTable, IsNeitherJudgedNorComparedAsAPlainAllReduce) {
-  const std::string plain = read_file(in_source("tests/samples/all_reduce.log")).value();
+  const std::string plain = sample("all_reduce.log");
   std::string with_norm = plain;
   with_norm.insert(with_norm.find("# Using devices"), "# Epilogue: rmsnorm:4096 (each time includes more)\n");
   write("plain.log", plain);

@@ -50,7 +50,7 @@ struct Arithmetic {
     return std::ldexp(std::nearbyint(std::ldexp(exact, -unit)), unit);
   }
 
-  /// As NCCL does, over the ranks in that order.
+  /// Reduces over the ranks in that order, and rounds each step as NCCL does.
   [[nodiscard]] long double reduce(Pattern pattern, const std::vector<std::uint32_t>& order,
                                    std::uint64_t index) const {
     std::optional<long double> result;
@@ -221,7 +221,7 @@ class ScriptedBackend final : public IdleBackend {
   std::vector<double> events_us_;
 };
 
-/// Two ranks; the script is given the rank first.
+/// Measures a point on two ranks, whose operations take as many µs as the script says.
 Point scripted_point(const std::function<double(int rank, int events, int operation)>& script,
                      double event_us = 0) {
   bench::Watchdog watchdog(Seconds(100), false, {});

@@ -121,7 +121,7 @@ TEST_F(Joining, ProcessesThatWereAskedForOtherSizesOrPassesAreRefused) {
   }
 }
 
-TEST_F(Joining, AnEmptyTmpdirAndAFullMaskAreTaken) {
+TEST_F(Joining, AnEmptyTmpdirAndASplitMaskOfAllBitsAreAccepted) {
   expect_one_job_of(3, start(fmt::format("TMPDIR= {}3", kTorchrunWorker)));
   EXPECT_EQ(shell("NCCL_TESTS_SPLIT_MASK=0xFFFFFFFF commroof bench all_reduce --backend mpi -b 8 -e 8").code,
             0);

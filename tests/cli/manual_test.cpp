@@ -8,7 +8,7 @@
 #include "support/simulated_engine.hpp"
 #include "support/simulated_job.hpp"
 #include "support/simulated_recordings.hpp"
-#include "support/simulated_traces.hpp"
+#include "support/traces.hpp"
 #include "util/regex.hpp"
 
 namespace commroof::test {
@@ -26,7 +26,7 @@ std::vector<fs::path> pages_of_manual() {
   return pages;
 }
 
-/// The lines of a page's shell blocks that call commroof.
+/// Returns the lines of a page's shell blocks that call commroof.
 Strings commands_on(const fs::path& page) {
   static const Regex kCall(R"((?:^|[\s/])commroof"? [a-z])");
   const std::string text = replaced(read_file(page).value(), "\\\n", "");
@@ -64,7 +64,7 @@ void take_options_of(const std::string& line) {
 
 class Manual : public InFolder {
  protected:
-  /// The files that the examples name.
+  /// Writes the files that the examples name.
   void lay_out_inputs() const {
     const std::string log = MadeUpLog{}.text();
     for (const char* name :
@@ -82,11 +82,7 @@ class Manual : public InFolder {
     write("slurm-4117.out", job.call_log(0));
     write("dumps/rank_0", job.pickle(0));
     write("dmesg.txt", "[    2.104211] nvidia: loading out-of-tree module taints kernel.\n");
-    const Strings traces = SimulatedTraces{}.traces();
-    for (const char* folder : {"traces", "traces-before", "traces-after"}) {
-      for (std::size_t rank = 0; rank < traces.size(); ++rank)
-        write(fmt::format("{}/rank{}.json", folder, rank), traces[rank]);
-    }
+    for (const char* folder : {"traces", "traces-before", "traces-after"}) write_traces(path(folder), {});
     for (const std::string& file : SimulatedRecordings{}.files())
       write(fmt::format("prof/{}.commroof", std::hash<std::string>{}(file)), file);
     write("prompts.jsonl", R"({"prompt": "Hello"})");
@@ -122,17 +118,19 @@ TEST_F(Manual, EveryCommandThatNeedsNoGpuRuns) {
 }
 
 TEST_F(Manual, TheOtherCommandsHaveValidOptions) {
+  int checked = 0;
   for (const fs::path& page : pages_of_manual()) {
     for (const std::string& line : commands_on(page)) {
-      if (measures_gpus(line)) {
-        EXPECT_NO_THROW(take_options_of(line)) << page << ": " << line;
-      }
+      if (!measures_gpus(line)) continue;
+      EXPECT_NO_THROW(take_options_of(line)) << page << ": " << line;
+      ++checked;
     }
   }
+  EXPECT_GE(checked, 20);
   EXPECT_THROW(take_options_of("commroof tune --budget 1s"), InputError);
 }
 
-/// As GitHub makes them of the headings.
+/// Returns the anchors that GitHub makes from the headings.
 Strings anchors_in(const std::string& text) {
   Strings anchors;
   for (const std::string_view line : split(text, '\n')) {
@@ -146,6 +144,7 @@ Strings anchors_in(const std::string& text) {
 
 TEST_F(Manual, ItsLinksLeadSomewhere) {
   static const Regex kLink(R"(\]\(([^):#]*)(?:#([^)]*))?\))");
+  int links = 0;
   for (const fs::path& page : pages_of_manual()) {
     const std::string text = read_file(page).value();
     std::string_view rest = text;
@@ -156,8 +155,10 @@ TEST_F(Manual, ItsLinksLeadSomewhere) {
         EXPECT_THAT(anchors_in(read_file(target).value_or("")), testing::Contains((*link)[2])) << page;
       }
       rest = text_after(rest, link->front());
+      ++links;
     }
   }
+  EXPECT_GE(links, 100);
 }
 
 TEST_F(Manual, ItsDerivedPagesAreCurrent) {
@@ -196,12 +197,15 @@ TEST_F(Manual, ExplainsEveryKeyOfTheSchema) {
   const std::string page = read_file(in_source("docs/reference/result-format.md")).value();
   const std::string schema = read_file(in_source("docs/result.schema.json")).value();
   Strings missing;
+  int keys = 0;
   for (const std::string_view line : split(schema, '\n')) {
     const auto key = kKey.search(line);
     if (!key || (*key)[1] == "properties" || (*key)[1] == "items") continue;
+    ++keys;
     if (!contains(page, fmt::format("`{}`", (*key)[1])) && !contains(page, fmt::format("`{}[]`", (*key)[1])))
       add_unique(missing, (*key)[1]);
   }
+  EXPECT_GE(keys, 100);
   EXPECT_EQ(join(missing, " "), "");
 }
 

@@ -74,7 +74,7 @@ TEST_F(ProfileCommand, APluginInNcclsConfigurationFileKeepsItsPlace) {
   EXPECT_THAT(outcome.err, HasSubstr("already has a profiler, libinspector.so"));
 }
 
-TEST_F(ProfileCommand, UnderALauncherOnlyTheFirstTaskSumsUp) {
+TEST_F(ProfileCommand, UnderALauncherOnlyTheFirstTaskPrintsTheSummary) {
   const Outcome outcome = shell(
       "for task in 0 1 2; do SLURM_PROCID=$task SLURM_STEP_NUM_TASKS=3 SLURM_NTASKS=3 SLURM_STEP_ID=0 "
       "commroof "

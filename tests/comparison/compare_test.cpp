@@ -41,7 +41,7 @@ struct Noise {
     return times;
   }
 
-  /// Of 1,000 trials.
+  /// Returns in how many of 1,000 trials `counts` accepts the verdict.
   [[nodiscard]] int count(int processes, double factor, const std::function<bool(Direction)>& counts) const {
     std::mt19937 random(static_cast<unsigned>(sizes + processes));
     int found = 0;
@@ -218,12 +218,14 @@ TEST_F(CompareCommand, MatchesRoundedSizesAndCountsSlowProcesses) {
               ::testing::Contains(::testing::ContainsRegex("^0 .* 6 .* 2 .* 6 ")));
 }
 
-TEST_F(CompareCommand, NamesNoOneVersionForSidesOfSeveral) {
+TEST_F(CompareCommand, NamesTheCommonVersionOnlyIfEachSideHasJustOne) {
   write_side("a", 4, unchanged, [](commroof::Run& run) {
     run.library.version = fmt::format("2.{}.0", run.devices[0].pid.value() % 2);
   });
-  EXPECT_THAT(shell("commroof compare a a").out,
-              AllOf(HasSubstr("library"), Not(HasSubstr("NCCL 2.0.0, NCCL"))));
+  EXPECT_THAT(unwrapped(shell("commroof compare a a").out),
+              AllOf(HasSubstr("library"), Not(HasSubstr("version is the same"))));
+  write_side("one", 4, unchanged);
+  EXPECT_THAT(unwrapped(shell("commroof compare one one").out), HasSubstr("version is the same"));
 }
 
 TEST_F(CompareCommand, SidesWithNothingInCommonAreRefused) {

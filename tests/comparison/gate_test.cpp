@@ -14,16 +14,16 @@ comparison::RegressionGate gate_between(const MadeUpSide& a, const MadeUpSide& b
   return comparison::apply_gate(comparison::compare(before, b.measure(random)), 0.05);
 }
 
-/// How the noise is made up, for each 1 of drift.
+/// A drift is multiplied by `of_process` for whole processes, and by `of_size` for single times.
 struct DriftModel {
   const char* name;
   int sizes;
   double of_process;
   double of_size;
-  double jitter;  ///< Besides, whatever the drift.
+  double jitter;  ///< Single times vary by this much more, whatever the drift.
   int hosts = 1;
 
-  /// The share of trials in which the gate of 5% does not pass.
+  /// Returns the share of trials in which the gate of 5% does not pass.
   [[nodiscard]] double stopped(int runs, double drift, double factor, int trials) const {
     std::mt19937 random(static_cast<unsigned>(sizes + runs));
     const MadeUpSide a{

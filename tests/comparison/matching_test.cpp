@@ -14,7 +14,7 @@ RunChange with_setting(const std::string& name, const std::string& value, double
   };
 }
 
-/// The verdict and the processes of each series out of place.
+/// Returns the verdict and the process counts of each out-of-place series, as in "slower 5 5".
 Strings series_in(const nlohmann::json& json) {
   Strings all;
   for (const auto& series : json.at("series")) {

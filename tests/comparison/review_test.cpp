@@ -1,4 +1,4 @@
-// What a pull request or a library upgrade gets.
+// These tests check the files that `compare` writes for a review, and the gate on a library upgrade.
 
 #include "comparison/arms.hpp"
 #include "support/sweeps.hpp"

@@ -13,7 +13,7 @@ namespace {
 
 class CompareServers : public InFolder {
  protected:
-  /// Five repeats of equal throughput, with these whole milliseconds.
+  /// Writes five repeats of nearly equal throughput. TTFT and TPOT are whole milliseconds.
   void write_repeats(const std::string& name, const char* ttft, const char* tpot) {
     std::string text = "concurrency,tok_s,ttft_p50_ms,tpot_p50_ms\n";
     for (int i = 0; i < 5; ++i) text += fmt::format("8,40{0},{1}.0{0},{2}.0{0}\n", i, ttft, tpot);

@@ -33,7 +33,7 @@ class Calibrate : public InFolder {
     write("allreduce-latency.tsv", times);
   }
 
-  /// Times that follow the model exactly, with constants far from the priors, and then a factor.
+  /// Returns rows whose times are `factor` times the model's, under constants far from the priors.
   [[nodiscard]] std::string points_on(const char* system_name, double factor) const {
     decode::FittedConstants truth = decode::calibration().constants;
     truth.weight_efficiency = 0.5;

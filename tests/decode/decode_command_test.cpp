@@ -37,8 +37,8 @@ TEST_F(DecodeCommand, EightyLayersAt25MicrosecondsAllow250TokensPerSecond) {
   EXPECT_EQ(first["eager"]["ceiling_tok_s"], 250);
   EXPECT_EQ(first["ceiling_tok_s"], 500);
   EXPECT_EQ(first["basis"], "given");
-  EXPECT_EQ(first["comm_limit"], nullptr);
-  EXPECT_EQ(first["tpot_ms"], nullptr);
+  EXPECT_EQ(first.at("comm_limit"), nullptr);
+  EXPECT_EQ(first.at("tpot_ms"), nullptr);
   EXPECT_THAT(sentences("limits", "--model qwen3-8b --system h100 --latency-us 25,12.5"),
               Not(one_naming("0 ranks")));
 }
@@ -75,7 +75,7 @@ TEST_F(DecodeCommand, NeverTakesASharedGpuOrACpuForAnInterconnect) {
       continue;
     }
     EXPECT_EQ(row(options)["interconnect"], false);
-    EXPECT_EQ(row(options)["comm_limit"], nullptr);
+    EXPECT_EQ(row(options).at("comm_limit"), nullptr);
     EXPECT_THAT(words(options), HasSubstr("interconnect"));
     EXPECT_EQ(row(options + " --system h100")["tpot_ms"],
               row("--model llama-3.1-70b --system h100 --tp 4 --batch 1")["tpot_ms"]);
@@ -102,7 +102,7 @@ TEST_F(DecodeCommand, TakesTheObservedSpeedFromAServingResult) {
   EXPECT_EQ(first["batch"], 8);
   EXPECT_EQ(first["input_tokens"], 500);
   EXPECT_NEAR(first["comm_share"].get<double>(), 1.6 / 15.25, 1e-5);
-  EXPECT_EQ(row("--model llama-3.1-70b --tp 4 --latency-us 100 --from bench.jsonl")["max_gain"], nullptr);
+  EXPECT_EQ(row("--model llama-3.1-70b --tp 4 --latency-us 100 --from bench.jsonl").at("max_gain"), nullptr);
 }
 
 TEST_F(DecodeCommand, SpreadsAnObservedThroughputOverTheRequestsThatFit) {
@@ -177,7 +177,8 @@ TEST_F(DecodeCommand, SaysWhenAGpuLacksTheUnitsAndComputesIn16Bits) {
   EXPECT_EQ(row(prefill + "fp4")["ttft_ms"], row(prefill + "bf16")["ttft_ms"]);
   EXPECT_LT(row(prefill + "fp8")["ttft_ms"], row(prefill + "bf16")["ttft_ms"]);
   EXPECT_NE(row(options + "a100 --precision fp8 --engine trtllm")["refusal"], nullptr);
-  EXPECT_EQ(row("--model gpt-oss-120b --system h200 --engine trtllm --tp 2 --batch 1")["refusal"], nullptr);
+  EXPECT_EQ(row("--model gpt-oss-120b --system h200 --engine trtllm --tp 2 --batch 1").at("refusal"),
+            nullptr);
   EXPECT_THAT(answer(options + "b200 --precision int8")["warnings"].dump(), HasSubstr("W8A8"));
 }
 
@@ -244,7 +245,7 @@ TEST_F(DecodeCommand, GivesAnUnknownArchitectureTheCeilingAloneAndKeepsItsNameTe
   write("<script>.json", R"({"model_type": "<script>\u001b[1m", "n_layer": 12, "n_embd": 768})");
   const std::string options = "--model '<script>.json' --system h100 --tp 2 -o out";
   EXPECT_GT(row(options)["ceiling_tok_s"], 0);
-  EXPECT_EQ(row(options)["tpot_ms"], nullptr);
+  EXPECT_EQ(row(options).at("tpot_ms"), nullptr);
   EXPECT_THAT(words(options), AllOf(HasSubstr("--model-type"), Not(HasSubstr("\x1b"))));
   EXPECT_THAT(read("out/decode.html"), Not(HasSubstr("<script")));
 }

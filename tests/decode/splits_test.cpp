@@ -129,9 +129,9 @@ TEST_F(DecodeSplits, AreNoFasterBetweenNodesThanWithinOne) {
 
 TEST_F(DecodeSplits, AreRefusedWhereTheEngineRefusesThem) {
   const std::string options = "--model qwen3-235b --gpu h200 --precision fp8 --batch 8 ";
-  EXPECT_EQ(row(options + "--tp 8 --ep 8")["refusal"], nullptr);
-  EXPECT_EQ(row(options + "--tp 8 --ep 2 --engine sglang")["refusal"], nullptr);
-  EXPECT_EQ(row(options + "--dp 6 --ep 6")["refusal"], nullptr);
+  EXPECT_EQ(row(options + "--tp 8 --ep 8").at("refusal"), nullptr);
+  EXPECT_EQ(row(options + "--tp 8 --ep 2 --engine sglang").at("refusal"), nullptr);
+  EXPECT_EQ(row(options + "--dp 6 --ep 6").at("refusal"), nullptr);
   for (const auto& [split, reason] : {std::pair{"--tp 8 --ep 2", "TP × DP"},
                                       {"--dp 6 --ep 6 --engine sglang", "(128)"},
                                       {"--tp 2 --ep 8 --engine trtllm", "either"},

@@ -186,7 +186,7 @@ TEST(Check, TheHostCommonToTheSlowPairsIsNamed) {
             a + b, MadeUpLog{.hosts = {a, b}, .busbw_gbs = a == "n3" || b == "n3" ? 90.0 : 185.0}.text());
     }
   }
-  const diagnosis::Finding top = diagnosis::diagnose(read_texts(files)).at(0);
+  const diagnosis::Finding top = top_finding(read_texts(files));
   EXPECT_EQ(top.id, FindingId::slow_node);
   EXPECT_THAT(top.hosts, ElementsAre("n3"));
 }
@@ -232,7 +232,9 @@ TEST(Check, AStoredNoteCannotPassForAFindingOfARule) {
   EXPECT_EQ(answer_to(result), "info: cannot-tell note left-out");
 }
 
-TEST_F(InFolder, CheckExplainsAFolderWithSlowAndFailedNodes) {
+using NodeLogs = InFolder;
+
+TEST_F(NodeLogs, CheckExplainsAFolderWithSlowAndFailedNodes) {
   for (const auto& [host, busbw_gbs] :
        {std::pair{"n1", 230.0}, {"n2", 231.0}, {"n3", 229.0}, {"n4", 145.0}, {"n5", 175.0}})
     write(fmt::format("logs/{}.log", host), MadeUpLog{.hosts = {host}, .busbw_gbs = busbw_gbs}.text());
@@ -246,10 +248,9 @@ TEST(Budgets, ComeFromATopologyBeforeTheGpusName) {
         read_texts({{"log", log.text()}, {"topology", topology != nullptr ? sample(topology) : ""}});
     return analysis::link_budget(result, result.runs.at(0)).value();
   };
-  const std::string h100 = "NVIDIA H100 80GB HBM3";
-  EXPECT_TRUE(budget({.gpus_per_host = 2, .gpu = h100}, nullptr).assumed);
-  EXPECT_EQ(budget({.gpus_per_host = 2, .gpu = h100}, "topo.txt").line_gbs, 150);
-  EXPECT_EQ(budget({.gpus_per_host = 4, .gpu = h100}, "topo.txt").line_gbs, 450);
+  EXPECT_TRUE(budget({.gpus_per_host = 2, .gpu = kH100}, nullptr).assumed);
+  EXPECT_EQ(budget({.gpus_per_host = 2, .gpu = kH100}, "topo.txt").line_gbs, 150);
+  EXPECT_EQ(budget({.gpus_per_host = 4, .gpu = kH100}, "topo.txt").line_gbs, 450);
   EXPECT_EQ(budget({.gpus_per_host = 2}, "topo.xml").line_gbs, 300);
   EXPECT_EQ(budget({.gpus_per_host = 4}, "topo.xml").links, "PCIe Gen4 x16");
   EXPECT_EQ(budget(two_nodes(24), "topo.xml").line_gbs, 25);

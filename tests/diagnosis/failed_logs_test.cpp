@@ -180,7 +180,8 @@ TEST_F(Fleet, ANodeWithFewerGpusIsNamedButASweepOverGpuCountsIsNot) {
   const Outcome outcome = shell("commroof check logs");
   EXPECT_EQ(outcome.code, 1);
   EXPECT_THAT(outcome.out, HasSubstr("[missing-gpu]: n4 "));
-  EXPECT_THAT(outcome.out, Not(HasSubstr("n4.log:23")));
+  EXPECT_THAT(outcome.out.substr(outcome.out.find("[as-expected]")),
+              AllOf(HasSubstr("n3.log"), Not(HasSubstr("n4.log"))));
 }
 
 TEST(HealthyLogs, MayMentionAnError) {
@@ -212,7 +213,9 @@ TEST(FailedLogs, KeepAnErrorOfNcclsThroughCsvThoughTheRunEnded) {
   EXPECT_EQ(top.level, diagnosis::Level::error);
 }
 
-TEST_F(InFolder, AnEmptyLogIsADeadNodeUnlessItIsNamedForErrors) {
+using EmptyLogs = InFolder;
+
+TEST_F(EmptyLogs, AnEmptyLogIsADeadNodeUnlessItIsNamedForErrors) {
   write("logs/apple.log", MadeUpLog{}.text());
   write("logs/stderr.log", "");
   EXPECT_EQ(shell("commroof check logs").code, 0);

@@ -239,7 +239,9 @@ TEST(JobLogs, KeepSecretsOutOfAResult) {
               AllOf(HasSubstr("ValueError"), HasSubstr("CUDA out of memory"), Not(HasSubstr("hunter2"))));
 }
 
-TEST_F(InFolder, TheOutputOfAHealthyJobIsNoErrorAndNoAlarm) {
+using JobFiles = InFolder;
+
+TEST_F(JobFiles, TheOutputOfAHealthyJobIsNoErrorAndNoAlarm) {
   write("job/rank0.log", training_output(3));
   write("job/train.py", "try:\n    step()\nexcept RuntimeError:\n    print('CUDA out of memory')\n");
   for (const char* input : {"job", "job/rank0.log"}) {
@@ -249,7 +251,7 @@ TEST_F(InFolder, TheOutputOfAHealthyJobIsNoErrorAndNoAlarm) {
   }
 }
 
-TEST_F(InFolder, ACleanKernelLogBesideABenchmarkIsNoError) {
+TEST_F(JobFiles, ACleanKernelLogBesideABenchmarkIsNoError) {
   write("a.log", MadeUpLog{}.text());
   write("dmesg.txt", "[    2.104211] nvidia: loading out-of-tree module taints kernel.\n");
   const Outcome outcome = shell("commroof check a.log dmesg.txt");
@@ -257,7 +259,7 @@ TEST_F(InFolder, ACleanKernelLogBesideABenchmarkIsNoError) {
   EXPECT_THAT(outcome.out, HasSubstr("dmesg.txt: nothing was recognised"));
 }
 
-TEST_F(InFolder, CheckExplainsACrashWithItsVictims) {
+TEST_F(JobFiles, CheckExplainsACrashWithItsVictims) {
   std::string log = torchrun_reports(5, -9);
   for (int rank = 0; rank < 16; ++rank) log += rank == 5 ? "" : lost_peer(rank);
   write("job.log", log);

@@ -309,7 +309,9 @@ TEST(RasReports, NameAProcessThatDoesNotAnswer) {
       "rank-missing 3");
 }
 
-TEST_F(InFolder, CheckExplainsARealHangFromEachKindOfEvidence) {
+using HangFiles = InFolder;
+
+TEST_F(HangFiles, CheckExplainsARealHangFromEachKindOfEvidence) {
   const std::string enter = fmt::format("cd {} && ", shell_command({in_source("tests/samples/hang")}));
   for (const char* inputs : {"job.log", "dumps", "json", "dumps/* json job.log ras1.txt ras2.txt"}) {
     const Outcome outcome = shell(enter + "commroof check " + inputs);
@@ -320,7 +322,7 @@ TEST_F(InFolder, CheckExplainsARealHangFromEachKindOfEvidence) {
   expect_snapshot("check-hang.txt", shell(enter + "commroof check dumps job.log").out);
 }
 
-TEST_F(InFolder, TheEvidenceOfAHangIsImportedAndReportedButNeverOverwritten) {
+TEST_F(HangFiles, TheEvidenceOfAHangIsImportedAndReportedButNeverOverwritten) {
   shell(fmt::format("cp -r {} hang", shell_command({in_source("tests/samples/hang/dumps")})));
   EXPECT_EQ(shell("commroof import hang -o hang.json").code, 0);
   EXPECT_EQ(shell("commroof check hang.json").out, shell("commroof check hang").out);
@@ -329,7 +331,7 @@ TEST_F(InFolder, TheEvidenceOfAHangIsImportedAndReportedButNeverOverwritten) {
   expect_snapshot("report-hang.txt", shell("commroof report hang").out);
 }
 
-TEST_F(InFolder, DumpsThatAreNamedOneByOneMayBeEmptyOrDamaged) {
+TEST_F(HangFiles, DumpsThatAreNamedOneByOneMayBeEmptyOrDamaged) {
   for (const auto& [name, content] : dumps_of(kStuckJob)) write(name, content);
   write("out/trace_0", "");
   write("out/trace_1", read("out/trace_1").substr(0, 500));

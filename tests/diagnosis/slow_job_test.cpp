@@ -12,8 +12,7 @@ namespace {
 class SlowJob : public InFolder {
  protected:
   void record(const std::string& folder, const SimulatedTraces& job) const {
-    int rank = 0;
-    for (const std::string& trace : job.traces()) write(fmt::format("{}/rank{}.json", folder, rank++), trace);
+    write_traces(path(folder), job);
   }
 
   [[nodiscard]] nlohmann::json json_of(const std::string& arguments) const {
@@ -128,7 +127,7 @@ TEST_F(SlowJob, PrefersAMeasurementGivenBesideTheTraces) {
               AllOf(HasSubstr("[slow-transfer]"), HasSubstr("idle.log")));
 }
 
-TEST_F(SlowJob, NamesTheGroupThatIsSlowerThanItsLikeAndNoStraggler) {
+TEST_F(SlowJob, NamesTheGroupThatIsSlowerThanItsPeersAndNoStraggler) {
   record("t", {.tp = 2, .dp = 4, .transfer_us = 200, .gpu = "Unknown GPU", .transfer_factor = {{4, 5}}});
   const nlohmann::json findings = json_of("check t").at("findings");
   EXPECT_EQ(findings.at(0).at("id"), "slow-transfer");
@@ -142,8 +141,11 @@ TEST_F(SlowJob, OffersLargerMessagesWhereLatencyLimitsAndGraphsWhereLaunchesDo) 
   EXPECT_THAT(shell("commroof check small").out, HasSubstr("fewer and larger messages"));
   record("eager", {.kernel_us = 2, .transfer_us = 8});
   EXPECT_EQ(largest_gain("eager"), "use-graphs");
+  constexpr const char* kAdvice = "Launch the kernels with CUDA graphs";
+  EXPECT_THAT(unwrapped(shell("commroof check eager").out), HasSubstr(kAdvice));
   record("graphs", {.style = SimulatedTraces::Style::graphs, .kernel_us = 2, .transfer_us = 8});
-  EXPECT_THAT(shell("commroof check graphs").out, Not(HasSubstr("Launch the kernels with CUDA graphs")));
+  EXPECT_THAT(unwrapped(shell("commroof check graphs").out),
+              AllOf(HasSubstr("Verdict"), Not(HasSubstr(kAdvice))));
 }
 
 TEST_F(SlowJob, HasAReportThatStaysSmallAndShowsTheStragglerAmongManyRanks) {
@@ -184,7 +186,8 @@ TEST_F(SlowJob, IsComparedWithAnother) {
   record("uneven", {.host_delay_us = [](int /*rank*/, int step) { return step == 1 ? 30000.0 : 0.0; }});
   EXPECT_EQ(json_of("compare a uneven").at("verdict"), "unknown-noise");
   record("unmarked", {.marks_steps = false});
-  EXPECT_THAT(shell("commroof compare a unmarked").out, Not(HasSubstr("difference")));
+  EXPECT_THAT(shell("commroof compare a unmarked").out,
+              testing::StartsWith("Cannot tell which job is faster"));
   EXPECT_EQ(shell("commroof compare a b --fail-over 5%").code, 2);
   EXPECT_THAT(shell("commroof compare a .").err, HasSubstr("5 jobs"));
 }

@@ -50,13 +50,13 @@ TEST(NoFalseNormal, AHealthyPeakDoesNotExcuseAVeryHighLatency) {
   EXPECT_EQ(top_finding(read_text(CurveLog{.latency_us = 35}.text())).id, FindingId::as_expected);
 }
 
-RC_GTEST_PROP(NoFalseNormal, TheYardstickDoesNotDependOnTheResult, ()) {
+RC_GTEST_PROP(NoFalseNormal, TheExpectedBandwidthDoesNotDependOnTheResult, ()) {
   const int busbw_gbs = *rc::gen::inRange(30, 480);
   const Result result = read_text(MadeUpLog{.gpu = kH100, .busbw_gbs = 1.0 * busbw_gbs}.text());
   const diagnosis::Finding top = top_finding(result);
-  const std::string yardstick =
+  const std::string of_healthy_run =
       top_finding(read_text(MadeUpLog{.gpu = kH100, .busbw_gbs = 478}.text())).expected.value();
-  RC_ASSERT(top.expected.value() == yardstick);
+  RC_ASSERT(top.expected.value() == of_healthy_run);
   RC_PRE(busbw_gbs < 370 || busbw_gbs > 390);
   RC_ASSERT(top.id == (busbw_gbs < 380 ? FindingId::below_expected : FindingId::as_expected));
 }

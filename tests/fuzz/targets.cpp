@@ -61,7 +61,7 @@ void use(ParsedFile file, std::string_view input) {
   use_all(std::move(files), input);
 }
 
-/// Form feeds part the files of several ranks.
+/// Form feeds separate the files of several ranks.
 void fuzz_ranks(std::string_view data) {
   std::vector<ParsedFile> files;
   for (const std::string_view text : split(data, '\f'))

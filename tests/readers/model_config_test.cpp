@@ -187,7 +187,7 @@ TEST_F(ModelFiles, AreFoundInAFolderAndInTheHubCache) {
 
 TEST_F(ModelFiles, ASyntaxErrorIsNamedWithItsLine) {
   write("config.json", replaced(sample("model-config.json"), "8192,", "8192"));
-  EXPECT_THAT(decode("config.json"), AllOf(HasSubstr("config.json"), HasSubstr("9")));
+  EXPECT_THAT(decode("config.json"), HasSubstr("config.json:9:"));
 }
 
 }  // namespace

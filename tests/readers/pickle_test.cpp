@@ -23,7 +23,9 @@ TEST(Pickles, AreReadAsPythonWritesThem) {
   EXPECT_EQ(data.text(data.items(data.field(data.root(), "b"))[1]), "x");
 }
 
-TEST_F(InFolder, APickleThatWouldRunACommandIsRefused) {
+using PickleFiles = InFolder;
+
+TEST_F(PickleFiles, APickleThatWouldRunACommandIsRefused) {
   write("rank_0", "\x80\x02}X\x07\0\0\0entriescos\nsystem\nX\x09\0\0\0touch ran\x85Rs."s);
   const Outcome outcome = shell("commroof check rank_0");
   EXPECT_EQ(outcome.code, 2);

@@ -108,7 +108,7 @@ RC_GTEST_PROP(Readings, DoNotChangeWithDebugLinesAnywhereInTheRows, ()) {
   RC_ASSERT(reading_of(with_prefix(mixed, prefix)) == reading_of(text));
 }
 
-/// As a terminal breaks lines, or a mail program, which does so at a space and drops it.
+/// Breaks lines as a terminal does or, with `between_words`, as a mail program does, which drops the space.
 std::string wrapped(const std::string& text, std::size_t width, bool between_words) {
   std::string narrow;
   for (std::string_view line : split(std::string_view(text).substr(0, text.size() - 1), '\n')) {

@@ -5,7 +5,7 @@
 namespace commroof::test {
 namespace {
 
-TEST(TryList, AListIsReadAsPeoplePassItAround) {
+TEST(SettingsList, IsReadAsPeoplePassItAround) {
   for (const char* text :
        {"A=1\nB_2=x,y\n",
         "\xef\xbb\xbf# theirs\r\nexport A=0\r\nexport A=\"1\"  # it's best\r\nexport B_2='x,y'",

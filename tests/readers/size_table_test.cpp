@@ -64,7 +64,8 @@ TEST_F(SizeTables, OfCommroofsOwnReportsAreNotReadAsMeasurements) {
   ASSERT_EQ(
       shell("commroof report logs -o logs/report; commroof expect all_reduce --gpu a100 -o logs/expect").code,
       0);
-  EXPECT_THAT(shell("commroof import logs --json").out, Not(HasSubstr("\"table\"")));
+  EXPECT_THAT(shell("commroof import logs --json").out,
+              AllOf(HasSubstr(R"("tool": "nccl-tests")"), Not(HasSubstr(R"("tool": "table")"))));
 }
 
 }  // namespace

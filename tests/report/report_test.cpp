@@ -38,7 +38,7 @@ TEST(VerdictBanner, HasTheVerdictsToneAndStandsAboveTheLinks) {
   EXPECT_THAT(render_html(report_of(result)), HasSubstr(R"(class="banner bad")"));
 }
 
-/// The first cell and the reason, for each bad row of the tables whose first column has that title.
+/// Returns the first cell and the reason of each bad row, in the tables whose first column has that title.
 Strings bad_rows_of(const Result& result, std::string_view first_title) {
   Strings rows;
   for (const Block& block : report_of(result).blocks) {
@@ -119,11 +119,12 @@ TEST(Charts, ShowTheBudgetTheAlgorithmsAndTheDecodeSizes) {
 TEST(Charts, OfASharedGpuSaySoAndDrawNoBudget) {
   Result result = ideal_result();
   result.runs[0].medium = Medium::shared_gpu;
+  Strings charts;
   for (const Block& block : report_of(result).blocks) {
-    if (const auto* chart = std::get_if<Chart>(&block)) {
-      EXPECT_THAT(render_svg(*chart), AllOf(HasSubstr("no link was crossed"), Not(HasSubstr("line rate"))));
-    }
+    if (const auto* chart = std::get_if<Chart>(&block)) charts.push_back(render_svg(*chart));
   }
+  EXPECT_THAT(charts, Not(IsEmpty()));
+  EXPECT_THAT(charts, testing::Each(AllOf(HasSubstr("no link was crossed"), Not(HasSubstr("line rate")))));
   result.runs[0].medium = Medium::time_sliced_gpu;
   EXPECT_THAT(render_html(report_of(result)),
               AllOf(Not(HasSubstr("<svg")), HasSubstr("timings mean nothing")));

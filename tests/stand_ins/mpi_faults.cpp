@@ -3,14 +3,16 @@
 
 #include <mpi.h>
 #include <sched.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <csignal>
 #include <cstdlib>
 #include <string_view>
 
 namespace {
+
+std::atomic<bool> waits_for_hung_peer = false;
 
 std::string_view fault_asked() {
   const char* const asked = std::getenv("MPI_FAULT");
@@ -27,16 +29,15 @@ bool fault_is(std::string_view kind) {
 
 }  // namespace
 
-/// A rank that waits for a slow peer sleeps, since spinning would keep a core from the other tests. Beside a
-/// hung peer it must spin as a real MPI does, because that is how the watchdog tells the two ranks apart.
-int sched_yield() noexcept {
-  static const bool kMustSpin = fault_asked() == "hang";
-  return kMustSpin ? static_cast<int>(syscall(SYS_sched_yield)) : usleep(20);
-}
+/// A waiting rank sleeps, since spinning would keep a core from the other tests. Beside a hung peer it spins,
+/// because the watchdog tells the two ranks apart by their CPU time. It must not yield then: on a busy
+/// machine, a thread that keeps yielding gets almost no CPU time.
+int sched_yield() noexcept { return waits_for_hung_peer ? 0 : usleep(20); }
 
 int MPI_Allreduce(const void* sendbuf, void* recvbuf, int count, MPI_Datatype datatype, MPI_Op op,
                   MPI_Comm comm) {
   const bool due = count == 2048;
+  waits_for_hung_peer = due && fault_asked() == "hang";
   if (due && fault_is("die")) (void)raise(SIGKILL);
   if (due && fault_is("freeze")) (void)raise(SIGSTOP);
   if (due && fault_is("exit")) _exit(0);

@@ -22,7 +22,7 @@ Result forward(const char* symbol, Arguments... arguments) {
 
 void* driver() { return dlopen("libcuda.so.1", RTLD_NOW); }
 
-/// Of captured operations only the first after an eager one, which is the one that gets verified: a long
+/// Only an eager operation or the first of a capture gets verified. The others are left alone, since a long
 /// graph with extra nodes on one rank deadlocks ranks that share a GPU.
 bool is_checked_operation(Stream stream) {
   thread_local int captures_in_a_row = 0;

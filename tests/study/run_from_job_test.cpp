@@ -35,18 +35,13 @@ TracedJob job_on_hosts(int ranks, int hosts, std::vector<TracedTransfer> transfe
 
 class RunFromJob : public WithMpi {
  protected:
-  void write_traces(const std::string& folder, const SimulatedTraces& job) const {
-    make_writable_folder(path(folder));
-    int rank = 0;
-    for (const std::string& trace : job.traces()) write(fmt::format("{}/rank{}.json", folder, rank++), trace);
-  }
   void write_job(TracedJob job) const {
     write("job.json", result_to_json({.created_by = "commroof", .jobs = {std::move(job)}}));
   }
 };
 
 TEST_F(RunFromJob, MeasuresTheJobsOwnCallsAndCheckAndReportAgree) {
-  write_traces("traces", {.dp = 2, .bytes = 24 * kKiB});
+  write_traces(path("traces"), {.dp = 2, .bytes = 24 * kKiB});
   const Outcome outcome = shell(fmt::format("{} traces -o out --json", kRunFrom));
   ASSERT_EQ(outcome.code, 0) << outcome.err;
   const Result result = result_in("out");
@@ -86,9 +81,9 @@ TEST_F(RunFromJob, NamesWhatItCannotMeasure) {
 }
 
 TEST_F(RunFromJob, RefusesInputsThatItCannotUseAndLeavesThemAlone) {
-  write_traces("a", {.dp = 2});
-  write_traces("b", {.dp = 2, .seed = 2});
-  write_traces("graphs", {.dp = 2, .style = SimulatedTraces::Style::graphs});
+  write_traces(path("a"), {.dp = 2});
+  write_traces(path("b"), {.dp = 2, .seed = 2});
+  write_traces(path("graphs"), {.dp = 2, .style = SimulatedTraces::Style::graphs});
   write_job(job_on_hosts(16, 2, {transfer_among("0-15", 16, 2048)}));
   const std::string before = shell("find . | sort").out;
   for (const auto& [arguments, message] : {std::pair{"a --from b", "hold 2"},
@@ -105,7 +100,9 @@ TEST_F(RunFromJob, RefusesInputsThatItCannotUseAndLeavesThemAlone) {
   EXPECT_EQ(shell("find . | sort").out, before);
 }
 
-TEST_F(WithHosts, AJobsGroupsWithinAndAcrossHostsRunSideBySideAsInTheJob) {
+using RunFromJobOnHosts = WithHosts;
+
+TEST_F(RunFromJobOnHosts, AJobsGroupsWithinAndAcrossHostsRunSideBySideAsInTheJob) {
   write("job.json", result_to_json({.created_by = "commroof",
                                     .jobs = {job_on_hosts(
                                         4, 2,

@@ -3,11 +3,11 @@
 #include <nlohmann/json.hpp>
 #include <random>
 
-#include "report/report.hpp"
 #include "result/result_json.hpp"
 #include "study/external_programs.hpp"
 #include "study/pooling.hpp"
 #include "support/snapshot.hpp"
+#include "support/summary.hpp"
 
 namespace commroof::test {
 namespace {
@@ -63,7 +63,9 @@ TEST_F(StudyCommand, KilledAtRandomMomentsAndResumedItLosesNoStepAndRepeatsNone)
   const std::string steps = "md5sum out/steps/*.step.json 2>/dev/null";
   Strings finished;
   for (int kill = 0; kill < 3; ++kill) {
-    shell(fmt::format("{} & sleep {:.2f}; kill -KILL $!", kStudy,
+    // The last attempt waits for a step, so that there is one to lose even on a slow machine.
+    const std::string wait = kill == 2 ? fmt::format("until {}; do sleep 0.05; done;", steps) : "";
+    shell(fmt::format("{} & {} sleep {:.2f}; kill -KILL $!", kStudy, wait,
                       std::uniform_real_distribution(0.2, 1.8)(random)));
     EXPECT_THAT(survivors(), IsEmpty());
     const std::string listed = shell(steps).out;
@@ -256,8 +258,7 @@ TEST(StudyResults, ASettingOrRegistrationThatDidNothingIsFlaggedAndNeverWins) {
                {Choice{"TREE", "LL"}, ring}, 5);
   add_measured(result, {.name = "windows", .registration = Registration::symmetric}, "NCCL", {ring, ring}, 5);
   add_measured(result, {.name = "typo", .environment = {{"NCCL_BUFSIZE", "1"}}}, "NCCL", {ring, ring});
-  const std::string text =
-      unwrapped(render::render_terminal(report::build_summary(result, diagnosis::diagnose(result)), {}));
+  const std::string text = summary_of(result);
   const std::vector<ArmState>& arms = result.study->arms;
   EXPECT_TRUE(arms.at(1).status == Status::measured && arms.at(1).remark.empty());
   EXPECT_TRUE(arms.at(2).status == Status::ineffective && arms.at(3).status == Status::ineffective);

@@ -70,7 +70,9 @@ TEST_F(AcrossHosts, APlacementThatIsNotTheOneAskedForIsRefused) {
               AllOf(HasSubstr("2 hosts"), HasSubstr("ranks on 1"), HasSubstr("{hosts}")));
 }
 
-TEST(Pairs, OfThreeTheOneWithoutTheSlowMemberIsTheUsual) { EXPECT_EQ(analysis::usual_rate({1, 20, 1}), 20); }
+TEST(Pairs, AmongThreeHostsThePairWithoutTheSlowOneGivesTheUsualRate) {
+  EXPECT_EQ(analysis::usual_rate({1, 20, 1}), 20);
+}
 
 using Nics = InFolder;
 
@@ -141,7 +143,9 @@ TEST_F(Nics, CountWhatABondASecondAttachmentAndPcieReallyAllow) {
   EXPECT_EQ(line_gbs({nics[4]}), 50);
 }
 
-TEST_F(InFolder, AJobsMemoryLimitCountsUnderBothVersionsOfCgroups) {
+using HostFacts = InFolder;
+
+TEST_F(HostFacts, AJobsMemoryLimitCountsUnderBothVersionsOfCgroups) {
   write("proc/meminfo", "MemTotal: 900 kB\nMemAvailable: 800 kB\n");
   write("proc/self/cgroup", "0::/job/step/task\n");
   EXPECT_EQ(system::available_memory(path("")), 800 * kKiB);
@@ -158,7 +162,7 @@ TEST_F(InFolder, AJobsMemoryLimitCountsUnderBothVersionsOfCgroups) {
   EXPECT_EQ(system::available_memory(path("")), 2500U);
 }
 
-TEST_F(InFolder, AnArmCpuIsNamedByItsKindsOfCore) {
+TEST_F(HostFacts, AnArmCpuIsNamedByItsKindsOfCore) {
   const auto core = [](std::string_view implementer, std::string_view part) {
     return fmt::format("processor\t: 0\nCPU implementer\t: {}\nCPU architecture: 8\nCPU part\t: {}\n\n",
                        implementer, part);

@@ -75,7 +75,7 @@ TEST_F(ScriptedWorkers, AnArmIsUnsupportedByItsFailuresKindAndNeverByItsWords) {
   EXPECT_THAT(refused.failures, IsEmpty());
 }
 
-TEST_F(ScriptedWorkers, AForeignProgramRefusesOnlyInNcclsWords) {
+TEST_F(ScriptedWorkers, AnExternalProgramIsUnsupportedOnlyIfNcclReportsInvalidUsage) {
   write("run", one_run());
   const auto status_after = [&](const std::string& line) {
     return status_in(

@@ -29,7 +29,7 @@ std::string in_source(const std::string& name);
 /// Returns the content of a file in tests/samples.
 std::string sample(const std::string& name);
 
-/// Each says whether a test must skip. CI must run every such test, so there they also fail it.
+/// These say whether a test must skip. CI may skip nothing, so there they also fail the test.
 bool lacks_program(const std::string& program);
 bool lacks_built_file(const std::string& name);
 

@@ -1,5 +1,5 @@
 #pragma once
 
 #include <gtest/gtest.h>
-// After GoogleTest, which it does not include itself.
+// This header needs GoogleTest, but does not include it.
 #include <rapidcheck/gtest.h>

@@ -3,9 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "diagnosis/finding.hpp"
-#include "report/report.hpp"
-#include "support/process.hpp"
+#include "support/summary.hpp"
 
 namespace commroof::test {
 
@@ -97,9 +95,6 @@ Result result_of_tuning(const tuning::TuneResult& tuned) {
   return {.created_by = "commroof", .failures = tuned.failures, .runs = tuned.runs, .tune = tuned.record};
 }
 
-std::string summary_of_tuning(const tuning::TuneResult& tuned) {
-  const Result result = result_of_tuning(tuned);
-  return unwrapped(render::render_terminal(report::build_summary(result, diagnosis::diagnose(result)), {}));
-}
+std::string summary_of_tuning(const tuning::TuneResult& tuned) { return summary_of(result_of_tuning(tuned)); }
 
 }  // namespace commroof::test

@@ -10,10 +10,11 @@ class RecordingWriter {
  public:
   RecordingWriter(const SimulatedRecordings& job, int rank) : job_(job), error_us_(job.clock_error_us(rank)) {
     text = fmt::format(
-        "commroof recording 1\nprocess {:.0f}000000000 {} {} {} node{}\ngpu 0 uuid{} NVIDIA H100 80GB HBM3\n"
+        "commroof recording 1\nprocess 1800000000000000000 {} {} {} node{}\ngpu 0 uuid{} NVIDIA H100 80GB "
+        "HBM3\n"
         "comm 0 {} 0 {} {} 1 -\nname 0 gemm\nname 1 ncclDevKernel_AllReduce_Sum_bf16_RING_LL\nname 2 "
         "sample\nname 3 rare\n",
-        job.origin_s, 100 + rank, rank, job.ranks, rank, rank, job.communicator, rank, job.ranks);
+        100 + rank, rank, job.ranks, rank, rank, job.communicator, rank, job.ranks);
     for (int layer = 0; job.in_graph && layer < job.layers; ++layer)
       text +=
           fmt::format("captured 1 {} 0 {} AllReduce ncclBfloat16 8192 0 0 0\n", (2 * layer) + 1, layer + 1);

@@ -21,7 +21,6 @@ struct SimulatedRecordings {
   /// Every so many steps, all ranks run one more kernel of this length.
   std::pair<int, double> rare_kernel{0, 0};
   std::uint64_t communicator = 7;
-  double origin_s = 1.8e9;
 
   [[nodiscard]] Strings files() const;
 };

@@ -30,7 +30,7 @@ struct SimulatedTraces {
   Style style = Style::named_groups;
   bool marks_steps = true;
   double kernel_us = 1000;
-  double jitter = 0.01;  ///< Of every kernel.
+  double jitter = 0.01;  ///< Every kernel's time varies by this share.
   Bytes bytes = 16 * kMiB;
   double transfer_us = 100;
   std::string gpu = "NVIDIA H100 80GB HBM3";
@@ -39,7 +39,7 @@ struct SimulatedTraces {
 
   // Faults, by rank.
   std::map<int, double> kernel_factor{};
-  std::map<int, double> transfer_factor{};  ///< Of every call that the rank takes part in.
+  std::map<int, double> transfer_factor{};  ///< It applies to every call that the rank takes part in.
   std::function<double(int rank, int step)> host_delay_us{};
   std::function<double(int step)> transfer_factor_in_step{};
   std::map<int, int> calls_not_recorded{};  ///< The rank's trace begins after that many.

@@ -3,6 +3,7 @@
 #include "diagnosis/finding.hpp"
 #include "support/reading.hpp"
 #include "support/simulated_traces.hpp"
+#include "util/files.hpp"
 
 namespace commroof::test {
 
@@ -15,7 +16,14 @@ inline Result read_traces(const Strings& traces) {
   return read_texts(files);
 }
 
-/// The stragglers as in "5 gpu", or "none".
+inline void write_traces(const std::string& folder, const SimulatedTraces& job) {
+  make_writable_folder(folder);
+  int rank = 0;
+  for (const std::string& trace : job.traces())
+    write_file_atomically(fmt::format("{}/rank{}.json", folder, rank++), trace, Durability::scratch);
+}
+
+/// Returns the stragglers as in "5 gpu", or "none".
 inline std::string stragglers_in(const Result& result) {
   Strings found;
   for (const diagnosis::Finding& finding : diagnosis::diagnose(result)) {

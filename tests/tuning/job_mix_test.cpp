@@ -2,11 +2,10 @@
 
 #include "tuning/job_mix.hpp"
 
-#include "diagnosis/finding.hpp"
-#include "report/report.hpp"
 #include "result/result_json.hpp"
 #include "support/process.hpp"
 #include "support/simulated_nccl.hpp"
+#include "support/summary.hpp"
 
 namespace commroof::test {
 namespace {
@@ -52,10 +51,6 @@ Result tuned_for(const TracedJob& job, bool assumes = true, Medium medium = Medi
   return result_from_json(result_to_json(result));
 }
 
-std::string summary_for_job(const Result& result) {
-  return unwrapped(render::render_terminal(report::build_summary(result, diagnosis::diagnose(result)), {}));
-}
-
 TEST(TuneForJob, TheExposedSizesDecideAndTheGainIsThatOfTheirExposedCalls) {
   const Result result = tuned_for(job_to_tune());
   // 50 exposed calls save 10 µs each, and 0.1 calls lose 110 µs each. Some processes are 10% slower.
@@ -63,7 +58,7 @@ TEST(TuneForJob, TheExposedSizesDecideAndTheGainIsThatOfTheirExposedCalls) {
   EXPECT_NEAR(gain.saved_us, 505, 50);
   EXPECT_TRUE(gain.low_us > 0 && gain.low_us < gain.saved_us && gain.saved_us < gain.high_us);
   EXPECT_NEAR(result.tune->speedup->factor, 1.97, 0.15);
-  EXPECT_THAT(summary_for_job(result),
+  EXPECT_THAT(summary_of(result),
               AllOf(HasSubstr("The job could save up to about"), HasSubstr("commroof compare prof after")));
 
   TracedJob reversed = job_to_tune();
@@ -77,7 +72,7 @@ TEST(TuneForJob, AStepSavesNoMoreThanItsExposedTransfers) {
   const Result result = tuned_for(job);
   EXPECT_NEAR(result.tune->step_gain.value().saved_us, 20, 1e-6);
   EXPECT_LE(result.tune->step_gain->high_us, 20.001);
-  EXPECT_THAT(summary_for_job(result), HasSubstr("Compute hides nearly all"));
+  EXPECT_THAT(summary_of(result), HasSubstr("Compute hides nearly all"));
 }
 
 TEST(TuneForJob, AConditionalGainHasItsOwnEstimate) {

@@ -78,7 +78,7 @@ TEST(Sweep, EndlessAndEmptyRangesAreRefused) {
   EXPECT_THROW(requested_sizes({.min = 16, .max = 8}), InputError);
 }
 
-TEST(Environment, SecretsAndStrangersAreNotRecordable) {
+TEST(Environment, SecretsAndUnrelatedVariablesAreNotRecordable) {
   EXPECT_TRUE(is_recordable({"NCCL_ALGO", "Ring"}));
   EXPECT_TRUE(is_recordable({"NCCL_IB_PKEY", "1"}));
   EXPECT_FALSE(is_recordable({"HOME", "/home/me"}));

@@ -16,7 +16,7 @@ class BenchCommand : public WithMpi {
                              ranks, fault, built("stand_ins/libmpi_faults.so"), arguments));
   }
 
-  /// The given columns of each row.
+  /// Returns those columns of each row, joined by spaces.
   static Strings cells_of(const std::string& table, const std::vector<std::size_t>& columns) {
     Strings rows;
     for (const std::string_view line : split(table, '\n')) {
@@ -57,6 +57,7 @@ TEST_F(BenchCommand, TypesRootsAndCyclesShareOneTable) {
               ElementsAre("512 int8 none 0 N/A", "512 int8 none 0 N/A", "512 int8 none 1 N/A",
                           "512 int8 none 1 N/A", "64 double none 0 N/A", "64 double none 0 N/A",
                           "64 double none 1 N/A", "64 double none 1 N/A"));
+  EXPECT_THAT(outcome.out, HasSubstr("Out of bounds"));
   EXPECT_EQ(outcome.out.find("Out of bounds"), outcome.out.rfind("Out of bounds"));
 }
 
@@ -114,7 +115,7 @@ TEST_F(BenchCommand, WritesNcclTestsJsonWithoutSecretsAndKeepsAnEarlierFile) {
   EXPECT_EQ(iterations.at("per_process_max_times_us").size(), 2U);
 }
 
-TEST_F(BenchCommand, ASlowRankIsNamedAndAveragesTellItApart) {
+TEST_F(BenchCommand, ASlowRankIsNamedAndShowsInTheMeanAndTheMaximumButNotTheMinimum) {
   // Rank 1 sleeps for 50 ms after each operation, and rank 0 does not wait for that in a loop of one.
   const auto time_with = [&](int average) {
     return parse_real(
@@ -124,6 +125,10 @@ TEST_F(BenchCommand, ASlowRankIsNamedAndAveragesTellItApart) {
   };
   EXPECT_GE(time_with(3), 50'000);
   EXPECT_GE(time_with(1), 25'000);
+  // Other work can only add time, so one fast reading shows that the minimum is taken.
+  bool has_seen_rank_0 = false;
+  for (int tries = 0; tries < 10 && !has_seen_rank_0; ++tries) has_seen_rank_0 = time_with(2) < 25'000;
+  EXPECT_TRUE(has_seen_rank_0);
   const Outcome outcome = bench(2, "all_reduce -b 8K -e 8K -n 1 --per-rank", "slow");
   EXPECT_THAT(unwrapped(outcome.err),
               AllOf(HasSubstr("straggler"), ::testing::ContainsRegex("[Rr]ank 1 on ")));

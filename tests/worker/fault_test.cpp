@@ -11,13 +11,13 @@ class FaultAcrossHosts : public WithHosts {
  protected:
   static std::string run_with(const std::string& fault, const std::string& wrapper = "") {
     return fmt::format(
-        "commroof run --backend mpi --quick --max-bytes 128K --timeout 4 -o disk/out --hosts n[1-2] "
+        "commroof run --backend mpi --quick --max-bytes 128K --timeout 100 -o disk/out --hosts n[1-2] "
         "--per-node 1 --launcher {}",
         shell_command({fmt::format("mpirun -np {{ranks}} -H {{slots}} -x MPI_FAULT={} -x LD_PRELOAD={} {}",
                                    fault, built("stand_ins/libmpi_faults.so"), wrapper)}));
   }
 
-  /// Returns the failure.
+  /// Expects a result with the finished points and no worker left, and returns the message of the failure.
   std::string expect_clean_end(const Outcome& outcome, int code = 3) {
     EXPECT_EQ(outcome.code, code) << outcome.err;
     const Result result = result_in("disk/out");
@@ -34,12 +34,14 @@ class RankFault : public FaultAcrossHosts,
                   public ::testing::WithParamInterface<std::pair<const char*, const char*>> {};
 
 TEST_P(RankFault, IsNamed) {
-  EXPECT_THAT(expect_clean_end(on_hosts(2, run_with(GetParam().first))),
+  const std::string fault = GetParam().first;
+  // A short timeout could also end a slow start, so only the faults that need one get it.
+  const bool stalls = fault == "hang" || fault == "freeze";
+  EXPECT_THAT(expect_clean_end(on_hosts(2, run_with(fault) + (stalls ? " --timeout 4" : ""))),
               AllOf(::testing::StartsWith("rank 1 on n2"), HasSubstr("all_reduce of 8 KiB"),
                     HasSubstr(GetParam().second)));
-  const std::string_view fault = GetParam().first;
   const Failure failure = result_in("disk/out").failures.at(0);
-  const std::string_view kind = fault == "die" || fault == "exit" ? "crashed" : "hung";
+  const std::string_view kind = stalls ? "hung" : "crashed";
   EXPECT_EQ(name_of(failure.kind), fault == "error" ? "library_error" : kind);
   EXPECT_EQ(failure.rank, 1);
   EXPECT_EQ(failure.host, "n2");
@@ -55,7 +57,7 @@ INSTANTIATE_TEST_SUITE_P(Kinds, RankFault,
 TEST_F(FaultAcrossHosts, CtrlCAndSigtermEndTheRun) {
   for (const auto& [signal, code] : {std::pair{"INT", 130}, {"TERM", 3}}) {
     const Outcome outcome = on_hosts(
-        2, fmt::format("rm -rf disk; {} --timeout 100 & until grep -qs '^ *2048 ' "
+        2, fmt::format("rm -rf disk; {} & until grep -qs '^ *2048 ' "
                        "disk/out/logs/eager.log; do sleep 0.1; done; sleep 0.5; kill -{} $!; wait $!",
                        run_with("hang"), signal));
     EXPECT_THAT(expect_clean_end(outcome, code), HasSubstr("all_reduce of 8 KiB"));
@@ -65,7 +67,7 @@ TEST_F(FaultAcrossHosts, CtrlCAndSigtermEndTheRun) {
 
 TEST_F(FaultAcrossHosts, AKilledSupervisorLeavesNoWorkerAndAResultThatSaysItIsUnfinished) {
   on_hosts(2, run_with("hang") +
-                  " --timeout 100 & until [ \"$(grep -so '\"time_us\"' disk/out/result.json | wc -l)\" = 10 "
+                  " & until [ \"$(grep -so '\"time_us\"' disk/out/result.json | wc -l)\" = 10 "
                   "]; do sleep 0.1; done; kill -KILL $!");
   EXPECT_THAT(survivors(), IsEmpty());
   const Result result = result_in("disk/out");
@@ -78,7 +80,8 @@ TEST_F(FaultAcrossHosts, AKilledSupervisorLeavesNoWorkerAndAResultThatSaysItIsUn
 
 TEST_F(FaultAcrossHosts, ARankThatNeverStartsIsNamed) {
   const Outcome outcome = on_hosts(
-      2, run_with("none", R"(sh -c '[ "$OMPI_COMM_WORLD_RANK" = 0 ] || exec sleep 600; exec "$@"' sh)"));
+      2, run_with("none", R"(sh -c '[ "$OMPI_COMM_WORLD_RANK" = 0 ] || exec sleep 600; exec "$@"' sh)") +
+             " --timeout 4");
   EXPECT_EQ(outcome.code, 3);
   EXPECT_THAT(outcome.err, AllOf(HasSubstr("error: rank 1 on n2"), HasSubstr("joining the other ranks")));
   EXPECT_THAT(survivors(), IsEmpty());
@@ -136,7 +139,7 @@ class FaultUnderBench : public WithMpi {
   }
 };
 
-TEST_F(FaultUnderBench, TheRankThatHangsSpeaksFirstAndTheJsonIsKept) {
+TEST_F(FaultUnderBench, TheRankThatHangsReportsFirstAndTheJsonIsKept) {
   const Outcome outcome = bench_with("hang", "-T 2 -w 0 -J out.json");
   EXPECT_EQ(outcome.code, 3);
   EXPECT_THAT(outcome.err.substr(outcome.err.find("error: ")),

@@ -39,7 +39,7 @@ class EmulatedGpus {
   EmulatedGpus& operator=(const EmulatedGpus&) = delete;
   ~EmulatedGpus() { current = nullptr; }
 
-  /// Each rank's launches in order, and the ranks at paces of their own.
+  /// Runs each rank's launches in order, and interleaves the ranks at random.
   void run(std::vector<std::deque<EmulatedLaunch>> launches) {
     std::vector<EmulatedStream> streams(launches.size());
     for (std::size_t rank = 0; rank < streams.size(); ++rank) streams[rank].queue = std::move(launches[rank]);
@@ -49,7 +49,7 @@ class EmulatedGpus {
     }
   }
 
-  /// A microsecond for each step.
+  /// Each step of the scheduler takes a microsecond.
   [[nodiscard]] std::int64_t now_ns() const { return now_ns_; }
 
   void maybe_pause() {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "kernel/emulated/ranks.hpp"
-// After it, since that takes the place of the PTX.
+// The header above comes first, because it replaces the kernel's inline PTX.
 #include <gtest/gtest.h>
 
 #include "commroof/all_reduce/algorithms.cuh"
@@ -81,7 +81,7 @@ struct EmulatedCall {
     return rounded(element, sum);
   }
 
-  /// The right sum, with the same bits as rank 0's, and nothing else changed.
+  /// Checks that the rank has the right sum with the same bits as rank 0, and that nothing else changed.
   [[nodiscard]] testing::AssertionResult is_right_on(std::size_t rank) const {
     const RankBuffers& own = of[rank];
     for (std::size_t at = 0; at < bytes; at += detail::bytes_of(element)) {

@@ -3,7 +3,7 @@
 // Ranks on emulated GPUs, with their mailboxes.
 
 #include "kernel/emulated/gpu.hpp"
-// After it, since that takes the place of the PTX.
+// The header above comes first, because it replaces the kernel's inline PTX.
 #include <bit>
 
 #include "commroof/communicator/dispatch.hpp"
@@ -62,7 +62,7 @@ constexpr std::uint32_t failure_of(detail::FailureCause cause, int peer) {
   return static_cast<std::uint32_t>((cause * kernel::kMostRanks) + peer);
 }
 
-/// Any of the first `count` schemes that so many ranks have.
+/// Draws one of the first `count` schemes. Only two ranks can use `one_shot_pair`.
 inline Scheme random_scheme(std::mt19937& random, int ranks, unsigned count) {
   const auto scheme = static_cast<Scheme>(random() % count);
   return scheme == Scheme::one_shot_pair && ranks > 2 ? Scheme::one_shot : scheme;

@@ -1,7 +1,7 @@
 // The fused all-reduce, residual add and RMSNorm, on emulated GPUs.
 
 #include "kernel/emulated/plain_call.hpp"
-// After it, since that takes the place of the PTX.
+// The header above comes first, because it replaces the kernel's inline PTX.
 #include <gmock/gmock.h>
 
 #include <numeric>
@@ -91,7 +91,7 @@ struct FusedCall {
     return sums;
   }
 
-  /// The exact residual and a norm within one rounding, with the same bits on every rank.
+  /// Checks that the residual is exact, that the norm is within one rounding, and that all ranks agree.
   [[nodiscard]] testing::AssertionResult is_right() {
     const Halves residual = unfused_residual();
     for (RankBuffers& own : of) {

@@ -172,7 +172,7 @@ int main(int argc, char** argv) {
     run_rank(rank, origin);
     return 0;
   }
-  int code = option("exit", 0);
+  int code = 0;
   for (int status = 0; wait(&status) > 0;) code = status == 0 ? code : 1;
   std::puts("the job is done");
   return code;
