@@ -1,11 +1,13 @@
 #include "bench/watchdog.hpp"
 
 #include <pthread.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <utility>
 
 #include "util/environment.hpp"
+#include "util/files.hpp"
 #include "util/text.hpp"
 
 namespace commroof::bench {
@@ -17,10 +19,16 @@ Seconds cpu_time(clockid_t clock) {
   return std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec);
 }
 
+bool is_runnable(pid_t thread) {
+  const std::string stat = read_file(fmt::format("/proc/self/task/{}/stat", thread)).value_or("");
+  // The state follows the thread's name, which may itself hold brackets.
+  return stat.substr(stat.rfind(')') + 1).starts_with(" R");
+}
+
 }  // namespace
 
 Watchdog::Slot::Slot(Watchdog& watchdog)
-    : watchdog_(watchdog), status_{.host = host_name(), .activity = "starting"} {
+    : watchdog_(watchdog), status_{.host = host_name(), .activity = "starting"}, thread_id_(gettid()) {
   pthread_getcpuclockid(pthread_self(), &cpu_clock_);
 }
 
@@ -57,13 +65,16 @@ Watchdog::Slot& Watchdog::add_slot() {
 
 std::vector<Stall> Watchdog::statuses(Seconds stalled_for) const {
   constexpr double kPollingShare = 0.05;
+  constexpr int kPollingTicks = 8;
   std::vector<Stall> stalls;
   for (const Slot& slot : slots_) {
     Stall& stall = stalls.emplace_back(slot.status_);
     stall.phase = slot.phase_.load();
     // MPI waits for its peers inside the call, by polling. A call that hangs on its own mostly sleeps.
+    // On a busy host, a thread that yields as it polls gets almost no CPU time, but it stays runnable.
     if (stall.phase == Phase::blocked &&
-        cpu_time(slot.cpu_clock_) - slot.cpu_at_last_step_ > kPollingShare * stalled_for)
+        (slot.runnable_ticks_ >= kPollingTicks ||
+         cpu_time(slot.cpu_clock_) - slot.cpu_at_last_step_ > kPollingShare * stalled_for))
       stall.phase = Phase::polling;
   }
   std::ranges::stable_sort(stalls, {}, &Stall::phase);
@@ -94,6 +105,10 @@ void Watchdog::watch(const std::stop_token& stop) {
       stalled_for = {};
       reported = false;
     }
+    const bool is_nearly_due =
+        !reported && stalled_for > Seconds::zero() && stalled_for + Seconds(1) >= timeout_;
+    for (Slot& slot : slots_)
+      slot.runnable_ticks_ = is_nearly_due && is_runnable(slot.thread_id_) ? slot.runnable_ticks_ + 1 : 0;
     const std::vector<Stall> stalls =
         !reported && stalled_for >= timeout_ ? statuses(stalled_for) : std::vector<Stall>{};
     const bool is_due = !stalls.empty() && stalled_for >= timeout_ + delay_of(stalls.front().phase);

@@ -51,6 +51,8 @@ class Watchdog {
     std::atomic<Phase> phase_ = Phase::blocked;
     std::atomic<std::uint64_t> steps_ = 0;
     std::atomic<double> others_take_s_ = 0;
+    pid_t thread_id_;
+    int runnable_ticks_ = 0;  ///< It has been runnable for this many ticks in a row.
     clockid_t cpu_clock_{};
     Seconds cpu_at_last_step_{};
   };

@@ -195,7 +195,7 @@ class HostJudge {
     if (row.runs.empty()) return;
     const auto preference = [&](const Run* run) {
       return std::tuple(run->collective ? runs_of_collective_[*run->collective] : 0,
-                        run->collective == Collective::all_reduce,
+                        run->collective == Collective::all_reduce, run->nodes == 1 ? run->ranks : 0,
                         analysis::summarize(*run).peak.value_or(Point{}).algbw_gbs);
     };
     const Run& run =

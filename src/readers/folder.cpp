@@ -17,19 +17,20 @@ namespace {
 
 namespace fs = std::filesystem;
 
-bool is_report_of_profile(const fs::path& path, const std::set<fs::path>& profiles) {
+/// `reported` has the folders into which `profile` or `report -o` may have written a report.
+bool is_own_report(const fs::path& path, const std::set<fs::path>& reported) {
   const fs::path folder = path.parent_path();
   if (path.extension() == ".svg")
-    return folder.filename() == "charts" && profiles.contains(folder.parent_path());
+    return folder.filename() == "charts" && reported.contains(folder.parent_path());
   const fs::path name = path.filename();
-  return profiles.contains(folder) && (name == "report.md" || name == "report.html");
+  return reported.contains(folder) && (name == "report.md" || name == "report.html");
 }
 
 /// The order is stable. Links to folders are not followed, because they could loop.
 Strings files_in(const std::string& root) {
   if (is_result_folder(root)) return {fs::path(root) / "result.json"};
   Strings paths;
-  std::set<fs::path> profiles;
+  std::set<fs::path> reported;
   std::error_code error;
   for (fs::recursive_directory_iterator entry(root, error), end; !error && entry != end;
        entry.increment(error)) {
@@ -38,10 +39,11 @@ Strings files_in(const std::string& root) {
     if (hidden || is_result_folder(entry->path())) entry.disable_recursion_pending();
     if (!hidden && is_result_folder(entry->path())) paths.push_back(entry->path() / "result.json");
     if (!hidden && entry->is_regular_file(ignored)) paths.push_back(entry->path());
-    if (!hidden && entry->path().extension() == recorder::kFileEnding)
-      profiles.insert(entry->path().parent_path());
+    if (!hidden &&
+        (entry->path().extension() == recorder::kFileEnding || entry->path().filename() == "result.csv"))
+      reported.insert(entry->path().parent_path());
   }
-  std::erase_if(paths, [&](const std::string& path) { return is_report_of_profile(path, profiles); });
+  std::erase_if(paths, [&](const std::string& path) { return is_own_report(path, reported); });
   if (error) refuse_input({root}, "{}.", error.message());
   std::ranges::sort(paths, {}, [](const std::string& path) {
     return std::pair(fs::path(path).parent_path().string(), path);

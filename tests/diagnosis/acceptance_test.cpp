@@ -63,6 +63,21 @@ TEST_F(Acceptance, NamesExactlyThePlantedHostsAmongAThousandWorstFirst) {
   EXPECT_THAT(unwrapped(shell("commroof check logs").out), HasSubstr("Of 1000 hosts, 6 fail and 994 pass."));
 }
 
+TEST_F(Acceptance, AHostIsShownWithItsRunOnTheMostGpus) {
+  add_fleet(3);
+  write("logs/half.log", CurveLog{.host = "n0001", .ranks = 4, .busbw_gbs = 470}.text());
+  const nlohmann::json rows = checked("logs").at("host_verdicts");
+  ASSERT_EQ(rows.size(), 3U);
+  for (const nlohmann::json& row : rows) EXPECT_EQ(row.at("ranks"), 8) << row;
+}
+
+TEST_F(Acceptance, AReportAmongTheLogsIsNoForeignFile) {
+  add_fleet(3);
+  const Outcome outcome = shell("commroof report logs -o logs/report >/dev/null && commroof check logs");
+  EXPECT_THAT(outcome.out, testing::StartsWith("Verdict: Normal."));
+  EXPECT_THAT(outcome.out + outcome.err, Not(HasSubstr("report.html")));
+}
+
 TEST_F(Acceptance, AStrayLogIsNoHostToDrain) {
   add_fleet(4);
   write("logs/submit.log", "Submitted batch job 4117\n");

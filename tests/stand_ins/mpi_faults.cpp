@@ -3,6 +3,7 @@
 
 #include <mpi.h>
 #include <sched.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <atomic>
@@ -29,10 +30,11 @@ bool fault_is(std::string_view kind) {
 
 }  // namespace
 
-/// A waiting rank sleeps, since spinning would keep a core from the other tests. Beside a hung peer it spins,
-/// because the watchdog tells the two ranks apart by their CPU time. It must not yield then: on a busy
-/// machine, a thread that keeps yielding gets almost no CPU time.
-int sched_yield() noexcept { return waits_for_hung_peer ? 0 : usleep(20); }
+/// A waiting rank sleeps, since spinning would keep a core from the other tests. Beside a hung peer it must
+/// poll as a real MPI does, because that is how the watchdog tells the two ranks apart.
+int sched_yield() noexcept {
+  return waits_for_hung_peer ? static_cast<int>(syscall(SYS_sched_yield)) : usleep(20);
+}
 
 int MPI_Allreduce(const void* sendbuf, void* recvbuf, int count, MPI_Datatype datatype, MPI_Op op,
                   MPI_Comm comm) {
