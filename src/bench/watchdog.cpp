@@ -1,6 +1,7 @@
 #include "bench/watchdog.hpp"
 
 #include <pthread.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -19,6 +20,9 @@ Seconds cpu_time(clockid_t clock) {
   return std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec);
 }
 
+/// The packages run on glibc 2.28, which has no gettid.
+pid_t own_thread_id() { return static_cast<pid_t>(syscall(SYS_gettid)); }
+
 bool is_runnable(pid_t thread) {
   const std::string stat = read_file(fmt::format("/proc/self/task/{}/stat", thread)).value_or("");
   // The state follows the thread's name, which may itself hold brackets.
@@ -28,7 +32,7 @@ bool is_runnable(pid_t thread) {
 }  // namespace
 
 Watchdog::Slot::Slot(Watchdog& watchdog)
-    : watchdog_(watchdog), status_{.host = host_name(), .activity = "starting"}, thread_id_(gettid()) {
+    : watchdog_(watchdog), status_{.host = host_name(), .activity = "starting"}, thread_id_(own_thread_id()) {
   pthread_getcpuclockid(pthread_self(), &cpu_clock_);
 }
 

@@ -70,7 +70,7 @@ Findings explain_own_failure(const Failure& failure, const Result& result) {
     return finding.id == FindingId::peer_exited || id_of(finding) == name_of(FindingId::run_aborted);
   });
   for (Finding& finding : findings) {
-    if (failure.rank) finding.ranks = {*failure.rank};
+    if (failure.rank) finding.ranks.assign(1, *failure.rank);
     if (failure.host) finding.hosts = {*failure.host};
   }
   findings.push_back(
