@@ -144,6 +144,10 @@ TEST(FirstFailure, IsNoProcessThatDiedOnAnotherDay) {
   // The job may have hung without a word, and the two logs may be in different time zones.
   for (const char* date : {"Mon Mar  2 01:00:00", "Thu Mar  5 10:11:12"})
     EXPECT_EQ(verdict(quiet, date, fault), "Not normal: gpu-kernel-fault.") << date;
+  const std::string stalled =
+      quiet +
+      "n1:44:45 [0] NCCL INFO ncclCommInitRank comm 0x1 rank 0 nranks 4 cudaDev 0 busId 1a000 - Init START\n";
+  EXPECT_EQ(verdict(stalled, "Fri Feb 27 10:11:12", fault), "Not normal: run-aborted.");
 
   const std::string hung = timed_out(0) + timed_out(1) + timed_out(3);
   for (const char* date : {"Fri Feb 27 10:11:12", "Thu Mar  5 10:11:12"})

@@ -229,8 +229,6 @@ std::vector<std::vector<const RankProgress*>> split_by_job(const std::vector<Ran
 
 /// A restart overwrites the dumps, so the newest set belongs to the latest failure.
 void add_progress(const Result& result, std::vector<FailedJob>& jobs) {
-  if (jobs.front().is_of_another_day && has_progress(result))
-    jobs.insert(jobs.begin(), FailedJob{.logs = jobs.front().logs});
   const auto distribute = [&](std::vector<std::vector<const RankProgress*>> sets,
                               std::vector<const RankProgress*> FailedJob::* member) {
     for (std::size_t i = 0; i < sets.size(); ++i)
@@ -268,6 +266,23 @@ void mark_those_of_other_days(const Result& result, std::vector<FailedJob>& jobs
                                 ? first_line_s && seconds_between(*job.end_s, *first_line_s) > kDaySeconds
                                 : std::ranges::all_of(logged, is_far);
   }
+}
+
+/// Dumps, and runs that stopped without a word, show a failure that no line of another day explains.
+void separate_from_other_days(const Result& result, std::vector<FailedJob>& jobs) {
+  FailedJob silent;
+  for (FailedJob& job : jobs) {
+    if (!job.is_of_another_day) continue;
+    const auto stopped = std::ranges::stable_partition(
+        job.runs, [&](std::size_t index) { return !failure_lines(result.runs[index]).empty(); });
+    if (stopped.empty() && &job != &jobs.front()) continue;
+    silent.logs.insert(silent.logs.end(), job.logs.begin(), job.logs.end());
+    silent.runs.insert(silent.runs.end(), stopped.begin(), stopped.end());
+    silent.is_benchmark = silent.is_benchmark || job.is_benchmark;
+    job.runs.erase(stopped.begin(), stopped.end());
+  }
+  if (!silent.runs.empty() || (jobs.front().is_of_another_day && has_progress(result)))
+    jobs.insert(jobs.begin(), std::move(silent));
 }
 
 }  // namespace
@@ -320,6 +335,7 @@ std::vector<FailedJob> find_failed_jobs(const Result& result) {
     jobs.push_back(std::move(each.job));
   }
   mark_those_of_other_days(result, jobs);
+  separate_from_other_days(result, jobs);
   add_progress(result, jobs);
   return jobs;
 }

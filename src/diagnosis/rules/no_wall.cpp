@@ -47,7 +47,7 @@ void describe_rise(Finding& finding, const Ladder& ladder) {
                                                            : "Without TPOT, the figures cannot show a queue.";
   if (1.5 * ladder.front().load > top.load) {
     finding.headline =
-        fmt::format("The levels up to {} do not show where throughput stops rising.", top.name());
+        fmt::format("The measurements up to {} do not show where throughput stops rising.", top.name());
     finding.message += " Only a much lower or higher level can tell whether more load gives more throughput.";
   } else if (const Rung& below = ladder[ladder.size() - 2]; below.point.tok_s > top.point.tok_s) {
     finding.headline =
