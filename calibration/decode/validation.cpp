@@ -35,8 +35,8 @@ bool has_long_prompts(const PredictedPoint& point) {
 }
 
 bool is_inside(const PredictedPoint& point, const decode::ErrorBands& bands) {
-  const decode::ErrorBand band =
-      bands.of_tpot(point.has_experts(), point.measured->load.workload, point.gaps, point.share_alone);
+  const decode::ErrorBand band = bands.of_tpot(point.has_experts(), point.measured->load.workload, point.gaps,
+                                               point.alone_ms / point.predicted_ms);
   return point.ratio() >= band.low && point.ratio() <= band.high;
 }
 
@@ -58,7 +58,7 @@ PredictedPoints hold_out_each(const MeasuredTpots& measured,
     for (std::size_t i = 0; i < measured.size(); ++i) {
       const MeasuredTpot& one = measured[i];
       if (group_of(one) != group) continue;
-      points[i] = {&one, one.predicted_ms(constants), decode::share_alone(one.load, constants),
+      points[i] = {&one, one.predicted_ms(constants), decode::tpot_alone_ms(one.load, constants),
                    decode::gaps_of(*one.setup, one.load.deployment.split, one.load.workload, kinds)};
     }
   }
@@ -68,7 +68,7 @@ PredictedPoints hold_out_each(const MeasuredTpots& measured,
 PredictedPoints predictions_of(const MeasuredTpots& measured, const decode::FittedConstants& constants) {
   PredictedPoints points;
   for (const MeasuredTpot& one : measured)
-    points.push_back({&one, one.predicted_ms(constants), decode::share_alone(one.load, constants), {}});
+    points.push_back({&one, one.predicted_ms(constants), decode::tpot_alone_ms(one.load, constants), {}});
   return points;
 }
 

@@ -9,7 +9,7 @@ namespace commroof::calibration {
 struct PredictedPoint {
   const MeasuredTpot* measured;
   double predicted_ms;
-  double share_alone;
+  double alone_ms;                ///< This is predicted for one of its requests on its own.
   std::vector<decode::Gap> gaps;  ///< These are the ways in which it is unlike all points of the fit.
 
   [[nodiscard]] bool has_experts() const { return measured->kind().has_experts; }

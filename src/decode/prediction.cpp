@@ -30,9 +30,10 @@ void add_times(const ServingSetup& setup, Forecast& forecast) {
   prediction.gaps = gaps_of(setup, forecast.split, load.workload);
   prediction.parts = tpot_of(load, fitted.constants);
   const bool experts = has_experts(setup.model);
-  prediction.tpot = with_band(
-      prediction.parts.total_ms(),
-      fitted.bands.of_tpot(experts, load.workload, prediction.gaps, share_alone(load, fitted.constants)));
+  const double tpot_ms = prediction.parts.total_ms();
+  const double share_alone = tpot_alone_ms(load, fitted.constants) / tpot_ms;
+  prediction.tpot =
+      with_band(tpot_ms, fitted.bands.of_tpot(experts, load.workload, prediction.gaps, share_alone));
 
   const PrefillTime prefill = prefill_of(load, fitted.constants);
   const double outputs = forecast.workload.output_tokens;

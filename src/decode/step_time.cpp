@@ -203,11 +203,11 @@ TpotParts tpot_of(const ReplicaLoad& load, const FittedConstants& constants) {
   return StepModel(load, constants).tpot();
 }
 
-double share_alone(const ReplicaLoad& load, const FittedConstants& constants) {
+double tpot_alone_ms(const ReplicaLoad& load, const FittedConstants& constants) {
   ReplicaLoad alone = load;
   alone.workload.batch = 1;
   alone.comm.bytes_us /= load.workload.batch;
-  return tpot_of(alone, constants).total_ms() / tpot_of(load, constants).total_ms();
+  return tpot_of(alone, constants).total_ms();
 }
 
 PrefillTime prefill_of(const ReplicaLoad& load, const FittedConstants& constants) {

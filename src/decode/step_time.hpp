@@ -51,8 +51,8 @@ int micro_batch(const Split& split, int requests);
 int group_batch(const Split& split, int requests);
 
 TpotParts tpot_of(const ReplicaLoad& load, const FittedConstants& constants);
-/// The TPOT that one of the requests would have on its own, as a share of their TPOT together.
-double share_alone(const ReplicaLoad& load, const FittedConstants& constants);
+/// The TPOT that one of the requests would have on its own.
+double tpot_alone_ms(const ReplicaLoad& load, const FittedConstants& constants);
 
 struct PrefillTime {
   double own_ms;      ///< One prompt takes this long.

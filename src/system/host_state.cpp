@@ -19,14 +19,17 @@ namespace commroof::system {
 namespace {
 
 /// Returns what follows the key on its line, in files such as /proc/meminfo.
-std::optional<std::string> value_in(const std::string& path, std::string_view key) {
-  const std::string content = read_file(path).value_or("");
+std::optional<std::string> value_after(std::string_view key, std::string_view content) {
   for (std::string_view line : split(content, '\n')) {
     if (!line.starts_with(key)) continue;
     line.remove_prefix(std::min(line.find_first_not_of(" \t:", key.size()), line.size()));
     return std::string(trim(line));
   }
   return std::nullopt;
+}
+
+std::optional<std::string> value_in(const std::string& path, std::string_view key) {
+  return value_after(key, read_file(path).value_or(""));
 }
 
 std::optional<double> number_in(const std::string& path, std::string_view key = "") {
@@ -136,8 +139,7 @@ std::string arm_core_name(std::string_view implementer, std::string_view part) {
 }  // namespace
 
 std::optional<std::string> cpu_name(const std::string& root) {
-  const std::string path = root + "/proc/cpuinfo";
-  const std::string content = read_file(path).value_or("");
+  const std::string content = read_file(root + "/proc/cpuinfo").value_or("");
   // An Arm kernel gives numbers instead of a model name, and one chip can have several kinds of core.
   Strings cores;
   std::string_view implementer;
@@ -146,7 +148,7 @@ std::optional<std::string> cpu_name(const std::string& root) {
     if (line.starts_with("CPU implementer")) implementer = value;
     if (line.starts_with("CPU part")) add_unique(cores, arm_core_name(implementer, value));
   }
-  return cores.empty() ? value_in(path, "model name") : join_in_prose(cores);
+  return cores.empty() ? value_after("model name", content) : join_in_prose(cores);
 }
 
 Host describe_host() {

@@ -111,6 +111,12 @@ bool starts_with_own_exception(const Incident& incident) {
   return row != nullptr && row->id == "application-error";
 }
 
+/// The time between two jobs or incidents. It is negative if they overlap, and unknown if one has no times.
+std::optional<double> seconds_apart(const auto& a, const auto& b) {
+  if (!a.start_s || !a.end_s || !b.start_s || !b.end_s) return std::nullopt;
+  return std::max(seconds_between(*a.end_s, *b.start_s), seconds_between(*b.end_s, *a.start_s));
+}
+
 /// A kernel's log covers weeks, and everything else that ran on the host. `gap_s` is unknown without times.
 bool is_unrelated_to_kernel_log(const FailedJob& job, const Incident& incident, std::optional<double> gap_s) {
   constexpr double kMaxSecondsFromKernelLine = 1800;
@@ -125,15 +131,11 @@ bool is_another_failure(const OpenJob& open, const Piece& piece) {
   if (!piece.incident) return false;
   const Incident& incident = *piece.incident;
   const FailedJob& job = open.job;
-  const bool is_timed = job.start_s && job.end_s && incident.start_s && incident.end_s;
-  const double gap = is_timed ? std::max(seconds_between(*job.end_s, *incident.start_s),
-                                         seconds_between(*incident.end_s, *job.start_s))
-                              : 0;
+  const std::optional<double> gap_s = seconds_apart(job, incident);
+  const bool is_timed = gap_s.has_value();
   const bool shares_file = open.files.contains(piece.file);
-  if (gap > kMaxSecondsWithinFailure ||
-      is_unrelated_to_kernel_log(job, incident, is_timed ? std::optional(gap) : std::nullopt))
-    return true;
-  if (is_timed ? gap <= kQuietSeconds : open.stems.contains(stem_of(piece.file))) return false;
+  if (gap_s > kMaxSecondsWithinFailure || is_unrelated_to_kernel_log(job, incident, gap_s)) return true;
+  if (is_timed ? gap_s <= kQuietSeconds : open.stems.contains(stem_of(piece.file))) return false;
   return std::ranges::any_of(incident.messages, [&](const LogMessage& message) {
     const auto failed_before = [&](int rank) {
       return is_timed
@@ -257,11 +259,7 @@ void mark_those_of_other_days(const Result& result, std::vector<FailedJob>& jobs
   }
   for (FailedJob& job : jobs) {
     if (!job.start_s || !job.end_s || !is_only_in_kernel_log(job)) continue;
-    const auto is_far = [&](const FailedJob* other) {
-      return other->start_s && other->end_s &&
-             std::max(seconds_between(*job.end_s, *other->start_s),
-                      seconds_between(*other->end_s, *job.start_s)) > kDaySeconds;
-    };
+    const auto is_far = [&](const FailedJob* other) { return seconds_apart(job, *other) > kDaySeconds; };
     job.is_of_another_day = logged.empty()
                                 ? first_line_s && seconds_between(*job.end_s, *first_line_s) > kDaySeconds
                                 : std::ranges::all_of(logged, is_far);
